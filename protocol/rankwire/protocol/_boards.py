@@ -1,0 +1,308 @@
+"""The ops of leaderboards."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+from ._requests import Answer, Counter, Instant, PlayerId, Read, Role, Write
+
+Order = Literal["desc", "asc"]
+Operator = Literal["best", "set", "increment", "decrement"]
+ScoreType = Literal["float", "int64"]
+Ties = Literal["player", "earliest", "latest"]
+Ranks = Literal["ordinal", "competition", "dense"]
+Format = Literal["points", "time_ms"]
+
+Score = Annotated[
+    int | float | str,
+    Meta(description="A number. On an int64 board, an integer or (in answers) a decimal string."),
+]
+
+IMPORT_ROWS_MAX = 256
+
+
+class Entry(Answer, frozen=True):
+    """A player's place on a list."""
+
+    player: str
+    rank: int
+    score: Score
+    subscore: int
+    tied: bool
+    updated_at: int
+    submits: int
+    name: str | None = None
+    metadata: Any = None
+    position: int | None = None
+
+
+class Submitted(Answer, frozen=True):
+    """Where a write left the player. With `scopes`, `lists` has the same for each list."""
+
+    season: str
+    score: Score
+    rank: int
+    previous_rank: int | None
+    total: int
+    improved: bool
+    subscore: int = 0
+    replaced_metadata: Any = None
+    scope: str | None = None
+    lists: "list[Submitted] | None" = None
+
+
+class Submit(Write[Submitted], tag="submit"):
+    """Send a score, which the board's operator combines with the player's record."""
+
+    role: ClassVar[Role] = "player"
+
+    board: str
+    score: Score
+    player: PlayerId | None = None
+    name: str | None = None
+    subscore: int = 0
+    metadata: Any = None
+    ref: str | None = None
+    at: Instant | None = None
+    season: str | None = None
+    scope: str | None = None
+    scopes: list[str] | None = None
+
+
+class Increment(Write[Submitted], tag="increment"):
+    """Add `delta` to a player's score, whatever the board's operator."""
+
+    board: str
+    delta: Score
+    player: PlayerId
+    name: str | None = None
+    ref: str | None = None
+    at: Instant | None = None
+    season: str | None = None
+    scope: str | None = None
+    scopes: list[str] | None = None
+
+
+class Page(Answer, frozen=True):
+    """`truncated` says that the page is shorter than asked because of its size in bytes."""
+
+    season: str
+    entries: list[Entry]
+    total: int
+    next: str | None
+    truncated: bool = False
+
+
+class Top(Read[Page], tag="top"):
+    """A page of the ranking: from the top, from `offset`, or after a `cursor` given as `next`."""
+
+    board: str
+    limit: int = 0
+    offset: Counter = 0
+    cursor: str | None = None
+    season: str | None = None
+    scope: str | None = None
+
+
+class Standing(Answer, frozen=True):
+    """`percentile` is the share of the list that does not rank ahead of the player."""
+
+    season: str
+    entry: Entry | None
+    total: int
+    percentile: float | None
+
+
+class Rank(Read[Standing], tag="rank"):
+    """One player's entry, which is null if they are unranked."""
+
+    board: str
+    player: PlayerId | None = None
+    season: str | None = None
+    scope: str | None = None
+
+
+class Neighbours(Answer, frozen=True):
+    """`truncated` says that some metadata was left out because of its size."""
+
+    season: str
+    entries: list[Entry]
+    rank: int | None
+    total: int
+    truncated: bool = False
+
+
+class Around(Read[Neighbours], tag="around"):
+    """A player with up to `radius` entries on each side."""
+
+    board: str
+    player: PlayerId | None = None
+    radius: int = 5
+    season: str | None = None
+    scope: str | None = None
+
+
+class Selection(Answer, frozen=True):
+    """`truncated` says that players past the limit, or some metadata, were left out."""
+
+    season: str
+    entries: list[Entry]
+    total: int
+    truncated: bool = False
+
+
+class Subset(Read[Selection], tag="subset"):
+    """The ranked among `players`, such as friends, in rank order and with their global ranks."""
+
+    board: str
+    players: list[PlayerId]
+    season: str | None = None
+    scope: str | None = None
+
+
+class Placement(Answer, frozen=True):
+    board: str
+    season: str
+    scope: str
+    entry: Entry
+    total: int
+
+
+class Placements(Answer, frozen=True):
+    records: list[Placement]
+    next: str | None
+
+
+class PlayerRecords(Read[Placements], tag="player.records"):
+    """A player's entry on every list of the boards whose names start with `prefix`."""
+
+    player: PlayerId | None = None
+    prefix: str = ""
+    limit: int = 0
+    cursor: str | None = None
+
+
+class Referenced(Answer, frozen=True):
+    """One accepted write, as it was sent."""
+
+    ref: str
+    score: Score
+    subscore: int
+    at: int
+
+
+class Trail(Answer, frozen=True):
+    """`ref` is that of the standing score; `recent` is newest first."""
+
+    season: str
+    ref: str | None
+    recent: list[Referenced]
+
+
+class PlayerRefs(Read[Trail], tag="player.refs"):
+    """The match or room ids behind a player's score on one list."""
+
+    role: ClassVar[Role] = "server"
+
+    board: str
+    player: PlayerId
+    season: str | None = None
+    scope: str | None = None
+
+
+class BoardInfo(Answer, frozen=True):
+    board: str
+    title: str
+    order: Order
+    operator: Operator
+    score: ScoreType
+    subscore_order: Order
+    ties: Ties
+    ranks: Ranks
+    submit: Literal["server", "player"]
+    public: bool
+    format: Format
+    min_score: Score | None = None
+    max_score: Score | None = None
+
+
+class Catalog(Answer, frozen=True):
+    boards: list[BoardInfo]
+    next: str | None = None
+
+
+class Boards(Read[Catalog], tag="boards"):
+    """The boards that the caller may read, by name; or just `board`, even if it is still empty."""
+
+    board: str | None = None
+    prefix: str = ""
+    limit: int = 0
+    cursor: str | None = None
+
+
+class ImportRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    player: PlayerId
+    score: Score
+    name: str | None = None
+    subscore: int = 0
+    metadata: Any = None
+    at: Instant | None = None
+    scope: str = ""
+
+
+class Refusal(Answer, frozen=True):
+    row: int
+    code: str
+    message: str
+
+
+class Imported(Answer, frozen=True):
+    """`done` and `refused` count the source's rows so far; `refusals` are from this request."""
+
+    done: int
+    refused: int
+    refusals: list[Refusal]
+
+
+class Import(Write[Imported], tag="import"):
+    """Submit rows `start`, `start` + 1, ... of `source`, skipping any that the board has had.
+
+    With `check`, only report the rows that no state of the board could accept.
+    """
+
+    board: str
+    source: Annotated[str, Meta(min_length=1, max_length=128)]
+    start: Counter = 0
+    rows: Annotated[list[ImportRow], Meta(max_length=IMPORT_ROWS_MAX)] = []  # noqa: RUF012
+    check: bool = False
+    season: str | None = None
+
+
+class ExportRow(Answer, frozen=True):
+    """Sorting rows by `order`, as text, puts them in the board's order."""
+
+    order: str
+    player: str
+    score: Score
+    subscore: int
+    updated_at: int
+    submits: int
+    name: str | None = None
+    metadata: Any = None
+
+
+class Exported(Answer, frozen=True):
+    season: str
+    rows: list[ExportRow]
+    next: str | None
+
+
+class Export(Read[Exported], tag="export"):
+    """A page of a list in id order, so that each player comes once however the ranks move."""
+
+    role: ClassVar[Role] = "server"
+
+    board: str
+    cursor: str | None = None
+    season: str | None = None
+    scope: str | None = None

@@ -1,0 +1,192 @@
+"""Bytes to requests and back, in JSON and msgpack.
+
+A frame in which everything is in order becomes typed requests in one call to msgspec. Any other
+is taken apart message by message, so that each mistake gets its own error and spoils nothing else.
+"""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Union
+
+import msgspec
+
+from ._errors import RankwireError, quote, suggest
+from ._requests import Request
+from ._session import Subscribe
+from ._table import OPS, Op
+
+_ENVELOPE = {"id", "seq", "ack"}
+_UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
+
+# `subscribe` carries the fields of another op, so it always goes the long way.
+_Typed: Any = Union[tuple(op.request for op in OPS.values() if op.request is not Subscribe)]  # noqa: UP007
+
+
+@dataclass(frozen=True, slots=True)
+class Invalid:
+    """A message that is no request, with its id if it had one."""
+
+    id: int | None
+    error: RankwireError
+
+
+@dataclass(frozen=True, eq=False)
+class Codec:
+    subprotocol: str
+    binary: bool
+    encode: Callable[[Any], bytes]
+    decoder: Callable[[Any], Any]
+    _decode_typed: Callable[[bytes], Any]
+    _decode_plain: Callable[[bytes], Any]
+
+    def decode(self, data: bytes) -> Any:
+        """Plain lists and dicts."""
+        try:
+            return self._decode_plain(data)
+        except _UNREADABLE as error:
+            form = "msgpack" if self.binary else "JSON"
+            cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+            raise RankwireError("bad_request", f"cannot read this as {form}: {cause}") from None
+
+    def decode_requests(self, frame: bytes, count_max: int) -> Sequence[Request[Any] | Invalid]:
+        try:
+            typed = self._decode_typed(frame)
+        except _UNREADABLE:
+            pass
+        else:
+            if type(typed) is not list:
+                return (typed,)
+            if len(typed) <= count_max:
+                return typed
+        try:
+            plain = self.decode(frame)
+        except RankwireError as error:
+            return (Invalid(None, error),)
+        messages = plain if isinstance(plain, list) else [plain]
+        if len(messages) > count_max:
+            remedy = f"a frame holds at most {count_max} requests, not {len(messages)}; split it"
+            return (Invalid(None, RankwireError("too_large", remedy)),)
+        return [_parse_or_explain(message) for message in messages]
+
+    def join(self, messages: list[bytes]) -> bytes:
+        """One frame's payload from encoded messages."""
+        if len(messages) == 1:
+            return messages[0]
+        return self.encode(list(map(msgspec.Raw, messages)))
+
+
+def _decode_json(data: bytes) -> Any:
+    # The standard parser reads NaN and 1e999, so their sender gets an error with the request's id.
+    return json.loads(data.decode())
+
+
+def _whole_first(decode: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
+    """Walk msgpack before building from it: an array header alone can ask for megabytes."""
+    walk = msgspec.msgpack.Decoder(msgspec.Raw).decode
+
+    def checked(data: bytes) -> Any:
+        walk(data)
+        return decode(data)
+
+    return checked
+
+
+JSON = Codec(
+    "rankwire.v1.json",
+    False,
+    msgspec.json.Encoder().encode,
+    msgspec.json.Decoder,
+    msgspec.json.Decoder(_Typed | list[_Typed]).decode,
+    _decode_json,
+)
+MSGPACK = Codec(
+    "rankwire.v1.msgpack",
+    True,
+    msgspec.msgpack.Encoder().encode,
+    msgspec.msgpack.Decoder,
+    _whole_first(msgspec.msgpack.Decoder(_Typed | list[_Typed]).decode),
+    _whole_first(msgspec.msgpack.decode),
+)
+CODECS = {codec.subprotocol: codec for codec in (MSGPACK, JSON)}
+
+
+def find_op(name: object, code: str = "bad_request") -> Op:
+    if isinstance(name, str) and (op := OPS.get(name)):
+        return op
+    raise RankwireError(code, f"there is no op {quote(name)}; {suggest(str(name), OPS)}")
+
+
+def parse(message: Any) -> Request[Any]:
+    """The request that a plain dict describes, or `bad_request`."""
+    if not isinstance(message, dict) or "op" not in message:
+        raise RankwireError("bad_request", 'a request is an object such as {"id":1,"op":"boards"}')
+    op = find_op(message["op"])
+    if op.request is not Subscribe:
+        return _convert(message, op)
+    fields = dict(message)
+    own = {name: fields.pop(name) for name in ("op", "id", "to", "diff") if name in fields}
+    subscribe = _convert(own, op)
+    assert isinstance(subscribe, Subscribe)
+    watched = find_op(subscribe.to)
+    if not watched.reads:
+        reads = ", ".join(name for name, each in OPS.items() if each.reads)
+        raise RankwireError("bad_request", f"{watched.name} cannot be watched; `to` takes {reads}")
+    subscribe.to = _convert(fields, watched)
+    return subscribe
+
+
+def to_message(request: Request[Any]) -> dict[str, Any]:
+    """A deep copy of a request as a plain dict. Whatever is not JSON is left to be refused."""
+    try:
+        message: dict[str, Any] = msgspec.to_builtins(
+            request, builtin_types=(bytes, bytearray, memoryview)
+        )
+    except (TypeError, ValueError, RecursionError) as error:
+        raise RankwireError("bad_request", f"a request holds only JSON values: {error}") from None
+    return message
+
+
+def _parse_or_explain(message: Any) -> Request[Any] | Invalid:
+    try:
+        return parse(message)
+    except RankwireError as error:
+        sent_id = message.get("id") if isinstance(message, dict) else None
+        return Invalid(sent_id if type(sent_id) is int else None, error)
+
+
+def _convert(fields: dict[Any, Any], op: Op) -> Request[Any]:
+    try:
+        request = msgspec.convert(fields, op.request)
+        _refuse_surrogates(request)
+    except msgspec.ValidationError as error:
+        raise RankwireError("bad_request", _explain(str(error), fields, op)) from None
+    except UnicodeEncodeError:
+        raise RankwireError("bad_request", "text holds half of a surrogate pair") from None
+    except RecursionError:
+        raise RankwireError("bad_request", "the request is nested too deeply") from None
+    return request
+
+
+def _refuse_surrogates(request: Request[Any]) -> None:
+    try:
+        JSON.encode(request)
+    except UnicodeEncodeError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise msgspec.ValidationError(f"a request holds only JSON values: {error}") from None
+
+
+def _explain(complaint: str, fields: dict[Any, Any], op: Op) -> str:
+    known = op.request.__struct_fields__
+    for name in fields:
+        if name != "op" and name not in known:
+            return (
+                f"{op.name} has no field {quote(name)}; {suggest(str(name), {*known} - _ENVELOPE)}"
+            )
+    if missing := re.fullmatch(r"Object missing required field (`\w+`)", complaint):
+        return f"{op.name} needs the field {missing[1]}"
+    if placed := re.fullmatch(r"(.)(.*) - at `\$\.(.*)`", complaint, re.DOTALL):
+        complaint = f"`{placed[3]}`: {placed[1].lower()}{placed[2]}"
+    return complaint[:300]

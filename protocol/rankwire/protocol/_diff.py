@@ -1,0 +1,55 @@
+"""Sending only the change between two answers that have `entries`.
+
+Most of a large view survives a change, at worst a rank higher or lower. Such entries travel as
+runs `(to, from, count, shift)`: copy `count` entries from index `from` of the old list to index
+`to` of the new one, and add `shift` to their ranks. The other entries fill the gaps in order.
+"""
+
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from ._boards import Entry
+
+Run = tuple[int, int, int, int]
+
+
+def make_diff(old: Any, new: Any) -> tuple[Any, list[Run]] | None:
+    """`new` without the entries that `old` can supply, and their runs; None if that saves little."""
+    if not getattr(new, "entries", None):
+        return None
+    index_of = {entry.player: index for index, entry in enumerate(old.entries)}
+    fresh: list[Entry] = []
+    runs: list[Run] = []
+    for to, entry in enumerate(new.entries):
+        source = index_of.get(entry.player)
+        shift = 0 if source is None else entry.rank - old.entries[source].rank
+        if source is None or _moved(old.entries[source], to, shift) != entry:
+            fresh.append(entry)
+            continue
+        if runs:
+            run_to, run_source, count, run_shift = runs[-1]
+            if (run_to + count, run_source + count, run_shift) == (to, source, shift):
+                runs[-1] = (run_to, run_source, count + 1, shift)
+                continue
+        runs.append((to, source, 1, shift))
+    if 2 * len(fresh) > len(new.entries):
+        return None
+    return replace(new, entries=fresh), runs
+
+
+def apply_diff(old: Any, partial: Any, runs: list[Run]) -> Any:
+    fresh = iter(partial.entries)
+    entries: list[Entry] = []
+    for to, source, count, shift in runs:
+        entries += islice(fresh, to - len(entries))
+        for entry in old.entries[source : source + count]:
+            entries.append(_moved(entry, len(entries), shift))
+    return replace(partial, entries=[*entries, *fresh])
+
+
+def _moved(entry: Entry, index: int, shift: int) -> Entry:
+    if entry.position is not None:
+        return replace(entry, rank=entry.rank + shift, position=index + 1)
+    return replace(entry, rank=entry.rank + shift) if shift else entry

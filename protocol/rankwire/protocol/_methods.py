@@ -1,0 +1,49 @@
+"""Each op as a typed method, shared by the async client, the blocking one and the engine."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+
+from . import _boards
+from ._requests import Request
+
+A = TypeVar("A")
+P = ParamSpec("P")
+
+
+class _Async(Protocol):
+    def call(self, request: Request[A], /) -> Coroutine[Any, Any, A]: ...
+
+
+class _Blocking(Protocol):
+    def call(self, request: Request[A], /) -> A: ...
+
+
+class _Method(Generic[P, A]):
+    """`api.top(...)` is `api.call(Top(...))`, and keeps the signature of `Top`."""
+
+    def __init__(self, request: Callable[P, Request[A]]) -> None:
+        self._request = request
+        self.__doc__ = request.__doc__
+
+    @overload
+    def __get__(self, api: None, owner: type) -> Self: ...
+    @overload
+    def __get__(self, api: _Async, owner: type) -> Callable[P, Coroutine[Any, Any, A]]: ...
+    @overload
+    def __get__(self, api: _Blocking, owner: type) -> Callable[P, A]: ...
+    def __get__(self, api: Any, owner: type) -> Any:
+        if api is None:
+            return self
+        return lambda *args, **fields: api.call(self._request(*args, **fields))
+
+
+class Methods:
+    submit = _Method(_boards.Submit)
+    increment = _Method(_boards.Increment)
+    top = _Method(_boards.Top)
+    rank = _Method(_boards.Rank)
+    around = _Method(_boards.Around)
+    subset = _Method(_boards.Subset)
+    player_records = _Method(_boards.PlayerRecords)
+    player_refs = _Method(_boards.PlayerRefs)
+    boards = _Method(_boards.Boards)

@@ -1,0 +1,62 @@
+"""What all requests have in common.
+
+A request class is the whole definition of an op: its tag is the op's name, its type argument the
+answer, its base says whether it reads or writes, and `role` who may send it.
+"""
+
+from typing import Annotated, ClassVar, Generic, Literal, TypeVar
+
+from msgspec import Meta, Struct
+
+A = TypeVar("A")
+
+Role = Literal["spectator", "player", "server", "admin"]
+ROLES: tuple[Role, ...] = ("spectator", "player", "server", "admin")  # each may do more
+
+PlayerId = Annotated[str | int, Meta(description="An integer means its decimal string.")]
+Instant = Annotated[int | str, Meta(description="Unix milliseconds, or ISO 8601 with an offset.")]
+Counter = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Answer(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
+    """Base of everything that an op returns. Fields at their default are left off the wire."""
+
+
+class Request(
+    Struct,
+    Generic[A],
+    tag_field="op",
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+    repr_omit_defaults=True,
+    kw_only=True,
+    gc=False,
+):
+    role: ClassVar[Role] = "spectator"
+
+    id: int | None = None
+
+
+class Control(Request[A]):
+    """Changes the state of one websocket, so it has no HTTP route."""
+
+
+class Read(Request[A]):
+    """Changes nothing, and can be subscribed to."""
+
+
+class Write(Request[A], kw_only=True):
+    """Answered once it is durable. `key` makes it safe to repeat.
+
+    Client libraries use `seq` and `ack` to the same end, at less cost: see docs/protocol.md.
+    """
+
+    role: ClassVar[Role] = "server"
+
+    key: str | None = None
+    seq: Counter = 0
+    ack: Counter = 0
+
+
+class Done(Answer, frozen=True):
+    """The answer of an op that has nothing to report."""
