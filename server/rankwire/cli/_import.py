@@ -1,0 +1,275 @@
+"""`rankwire import`: a file of results onto a board, exactly once.
+
+The rows to send, in their order, are named by a digest: the source. A board counts the rows that it
+has had from each source in the commit that applies them, so a rerun carries on from that count,
+however the last run ended, and this side keeps no state.
+"""
+
+import asyncio
+import hashlib
+import json
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+from msgspec.structs import replace
+from rich.progress import MofNCompleteColumn, Progress
+
+from rankwire.client import Client
+from rankwire.protocol import BoardInfo, Boards, RankwireError
+from rankwire.protocol._boards import IMPORT_ROWS_MAX, Import, Imported, ImportRow
+
+from ._files import (
+    Columns,
+    DateOrder,
+    DecimalMark,
+    Faults,
+    Options,
+    Place,
+    Result,
+    Results,
+    TimeUnit,
+    Totals,
+    count,
+    read_number,
+    read_results,
+)
+from ._remote import DEFAULT_URL, Season, Tenant, Url, connect
+from ._terminal import CliError, err, out, printable
+
+_REQUEST_BYTES_MAX = 256 * 1024  # as JSON, which leaves room in a 1 MiB frame under either codec
+_IN_FLIGHT_MAX = 4
+
+_canonical = msgspec.json.Encoder(order="sorted").encode
+
+
+def _column(meaning: str) -> Any:
+    return typer.Option(metavar="COL", help=meaning, rich_help_panel="Columns")
+
+
+def _override(meaning: str, **settings: Any) -> Any:
+    return typer.Option(help=meaning, rich_help_panel="If the file leaves it open", **settings)
+
+
+def import_file(
+    file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON or JSON Lines.")],
+    board: Annotated[str, typer.Option(help="The board to write to.")],
+    player: Annotated[str | None, _column("Player ids.")] = None,
+    score: Annotated[str | None, _column("Scores.")] = None,
+    value: Annotated[
+        str | None, typer.Option(metavar="N", help="Every row's score, in place of --score.")
+    ] = None,
+    name: Annotated[str | None, _column("Display names.")] = None,
+    subscore: Annotated[str | None, _column("Integers that decide between equal scores.")] = None,
+    at: Annotated[str | None, _column("Times; rows are applied in their order.")] = None,
+    scope: Annotated[str | None, _column("Scopes; an empty cell is the global list.")] = None,
+    metadata: Annotated[str | None, _column("JSON to keep with the score.")] = None,
+    season: Season = None,
+    again: Annotated[
+        str, typer.Option(metavar="LABEL", help="Apply the same rows once more for each new label.")
+    ] = "",
+    encoding: Annotated[str | None, _override("Such as cp1251 or shift_jis.")] = None,
+    delimiter: Annotated[str | None, _override("One character, or `tab`.")] = None,
+    header_line: Annotated[int | None, _override("The line that names the columns.", min=1)] = None,
+    decimal: Annotated[DecimalMark | None, _override("The decimal mark.")] = None,
+    date_order: Annotated[DateOrder | None, _override("For dates like 01/02/2024.")] = None,
+    time_unit: Annotated[TimeUnit | None, _override("For times that are numbers.")] = None,
+    totals: Annotated[Totals | None, _override("For a last row labelled Total.")] = None,
+    url: Url = DEFAULT_URL,
+    tenant: Tenant = None,
+) -> None:
+    """Load a file of results onto a board. Safe to run again: no row counts twice."""
+    if score is not None and value is not None:
+        raise CliError("give --score for a column or --value for a constant, not both")
+    try:
+        constant = None if value is None else read_number(value)
+    except ValueError as error:
+        raise CliError(f"--value: {error}") from None
+    columns = Columns(
+        player=player,
+        score=score,
+        value=constant,
+        name=name,
+        subscore=subscore,
+        at=at,
+        scope=scope,
+        metadata=metadata,
+    )
+    options = Options(
+        encoding=encoding,
+        delimiter=delimiter,
+        header_line=header_line,
+        decimal=decimal,
+        date_order=date_order,
+        time_unit=time_unit,
+        totals=totals,
+    )
+    with err.status("Reading"):
+        results = read_results(file, columns, options, err.print)
+
+    async def run() -> str:
+        async with connect(url, tenant) as client:
+            (info,) = (await client.call(Boards(board=board))).boards
+            return await _load(client, Plan.of(results, info, season, again))
+
+    out.print(asyncio.run(run()))
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The rows for a board in the order to apply them, each with its size and place in the file."""
+
+    board: str
+    season: str | None
+    source: str
+    rows: Sequence[ImportRow]
+    sizes: Sequence[int]
+    places: Sequence[Place]
+
+    @classmethod
+    def of(cls, results: Results, board: BoardInfo, season: str | None, label: str) -> "Plan":
+        if results.is_ranking:
+            ordered = _recreating(results.rows, board)
+        else:
+            ordered = sorted(results.rows, key=lambda result: result.at or 0)
+        rows = [
+            ImportRow(
+                player=result.player,
+                score=result.score,
+                name=result.name,
+                subscore=result.subscore or 0,
+                metadata=result.metadata,
+                at=result.at,
+                scope=result.scope or "",
+            )
+            for result in ordered
+        ]
+
+        # Spellings that can mean the same list must not make two sources of one file.
+        season_key = "" if season in (None, "current") else season
+        digest = hashlib.sha256(json.dumps([season_key, label]).encode())
+        sizes = []
+        for encoded in map(_canonical, rows):
+            digest.update(encoded)
+            sizes.append(len(encoded))
+        places = [result.place for result in ordered]
+        return cls(board.board, season, digest.hexdigest(), rows, sizes, places)
+
+    def request(self, start: int, stop: int, *, check: bool = False) -> Import:
+        rows = list(self.rows[start:stop])
+        return Import(self.board, self.source, start, rows, check, self.season)
+
+    def requests(self, start: int, *, check: bool = False) -> Iterator[Import]:
+        size = 0
+        for index in range(start, len(self.rows)):
+            if index - start == IMPORT_ROWS_MAX or size + self.sizes[index] > _REQUEST_BYTES_MAX:
+                yield self.request(start, index, check=check)
+                start, size = index, 0
+            size += self.sizes[index]
+        yield self.request(start, len(self.rows), check=check)
+
+
+def _recreating(ranking: list[Result], board: BoardInfo) -> list[Result]:
+    """The submits that give an empty board this ranking."""
+    if board.ties == "latest":  # equals are ordered by arrival, whatever their times
+        ranking = ranking[::-1]
+    if board.operator != "decrement":
+        return ranking
+    submits = []
+    for result in ranking:
+        amount = -result.score
+        if amount == 2**63 and board.score == "int64":  # the lowest score takes two steps
+            submits.append(replace(result, score=1, subscore=0))
+            amount -= 1
+        submits.append(replace(result, score=amount, subscore=-(result.subscore or 0)))
+    return submits
+
+
+async def _load(client: Client, plan: Plan) -> str:
+    """Returns what to tell the user."""
+    total, board = len(plan.rows), printable(plan.board)
+    if not total:
+        return "The file has no rows, so nothing was imported."
+    earlier = await client.call(plan.request(0, 0))
+    refused = Faults()
+    if earlier.done == total:
+        outcome = (
+            f"Nothing changed: these {count(total, 'row')} were already imported into {board}. "
+            "To apply them once more, add --again LABEL."
+        )
+    else:
+        if earlier.done:
+            err.print(f"Resuming: {board} already has {earlier.done:,} of the {total:,} rows.")
+        await _check(client, plan, earlier.done)
+        await _write(client, plan, earlier.done, refused)
+        applied = total - earlier.done - len(refused)
+        outcome = f"Imported {count(applied, 'row')} into {board}."
+    if refused or earlier.refused:
+        raise CliError(f"{_explain_refusals(refused, earlier.refused)}\n{outcome}")
+    return outcome
+
+
+async def _check(client: Client, plan: Plan, start: int) -> None:
+    faults = Faults()
+    for place, size in zip(plan.places, plan.sizes, strict=True):
+        if size > _REQUEST_BYTES_MAX:
+            faults.add(place, f"at {size // 1024:,} KiB the row is too large to send; shorten it")
+    faults.stop_if_any()
+    await _send(client, plan, start, faults, check=True)
+    faults.stop_if_any()
+
+
+async def _write(client: Client, plan: Plan, start: int, refused: Faults) -> None:
+    try:
+        await _send(client, plan, start, refused, check=False)
+    except (RankwireError, asyncio.CancelledError):
+        if refused:  # the board keeps only their number, so the next run could not name them
+            err.print(_explain_refusals(refused, earlier=0))
+        err.print("The import stopped early. Run the same command again to finish it.")
+        raise
+
+
+async def _send(client: Client, plan: Plan, start: int, refused: Faults, *, check: bool) -> None:
+    """Keeps a few requests in flight, so that the server never waits for the next."""
+    in_flight: deque[tuple[int, asyncio.Future[Imported]]] = deque()
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    progress = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
+    bar = progress.add_task(
+        "Checking" if check else "Writing", completed=start, total=len(plan.rows)
+    )
+
+    async def receive() -> None:
+        row_count, answer = in_flight.popleft()
+        for refusal in (await answer).refusals:
+            refused.add(plan.places[refusal.row], refusal.message)
+        progress.advance(bar, row_count)
+
+    try:
+        with progress:
+            for request in plan.requests(start, check=check):
+                in_flight.append((len(request.rows), asyncio.ensure_future(client.call(request))))
+                if len(in_flight) == _IN_FLIGHT_MAX:
+                    await receive()
+            while in_flight:
+                await receive()
+    finally:
+        for _, answer in in_flight:
+            answer.cancel()
+        await asyncio.gather(*(answer for _, answer in in_flight), return_exceptions=True)
+
+
+def _explain_refusals(refused: Faults, earlier: int) -> str:
+    parts = []
+    if refused:
+        parts.append(f"the board refused {count(len(refused), 'row')}:\n{refused.listing()}")
+    if earlier:
+        parts.append(f"the board refused {count(earlier, 'row')} in an earlier run of this import")
+    parts.append(
+        "Import only the refused lines again, from a file of their own: "
+        "the whole file, once edited, would count every other row twice."
+    )
+    return "\n".join(parts)
