@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from ._requests import Answer, Counter, Instant, PlayerId, Read, Role, Write
+from ._requests import Answer, Counter, Instant, PlayerId, Read, Request, Role, Write
 
 Order = Literal["desc", "asc"]
 Operator = Literal["best", "set", "increment", "decrement"]
@@ -297,7 +297,7 @@ class Exported(Answer, frozen=True):
     next: str | None
 
 
-class Export(Read[Exported], tag="export"):
+class Export(Request[Exported], tag="export"):
     """A page of a list in id order, so that each player comes once however the ranks move."""
 
     role: ClassVar[Role] = "server"

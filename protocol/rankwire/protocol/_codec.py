@@ -158,7 +158,7 @@ def _parse_or_explain(message: Any) -> Request[Any] | Invalid:
 
 def _convert(fields: dict[Any, Any], op: Op) -> Request[Any]:
     try:
-        request = msgspec.convert(fields, op.request)
+        request: Request[Any] = msgspec.convert(fields, op.request)
         _refuse_surrogates(request)
     except msgspec.ValidationError as error:
         raise RankwireError("bad_request", _explain(str(error), fields, op)) from None

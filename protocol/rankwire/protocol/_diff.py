@@ -16,7 +16,7 @@ Run = tuple[int, int, int, int]
 
 
 def make_diff(old: Any, new: Any) -> tuple[Any, list[Run]] | None:
-    """`new` without the entries that `old` can supply, and their runs; None if that saves little."""
+    """`new` without the entries that `old` can supply, and their runs; None if few can."""
     if not getattr(new, "entries", None):
         return None
     index_of = {entry.player: index for index, entry in enumerate(old.entries)}

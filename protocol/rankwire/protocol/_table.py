@@ -14,7 +14,7 @@ class Op:
     name: str
     role: Role
     request: type[Request[Any]]
-    answer: type[Any]
+    answer: Any
     summary: str
     reads: bool
     writes: bool

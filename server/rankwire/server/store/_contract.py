@@ -1,0 +1,111 @@
+"""What Rankwire asks of a database.
+
+A store holds two things. The *journal* is, for each partition, a numbered run of opaque entries:
+appending to it is what makes a write durable. The *keys* are byte strings in order, within named
+*spaces*; the owner of a partition folds its journal into them later, and then trims the journal.
+
+Each partition has an *epoch*, which `claim` raises. Every change names the epoch that it expects,
+so an owner that has been replaced can change nothing. A store knows nothing about ranking.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+FORMAT = 1  # of everything stored: tables, keys, values and journal entries
+
+Epochs = Mapping[int, int]
+Row = tuple[bytes, bytes, bytes | None]  # space, key, and a value, or None to delete
+
+
+class StoreError(Exception):
+    """The store failed. A change that fails this way may or may not have happened."""
+
+
+class NotWritten(StoreError):
+    """The change did not happen, and never will: the disk is full, for example."""
+
+
+class Fenced(NotWritten):
+    """The partition has another owner."""
+
+
+class Entry(NamedTuple):
+    partition: int
+    epoch: int
+    seq: int
+    effects: bytes
+
+
+class Claim(NamedTuple):
+    epoch: int
+    seq: int  # of the last entry ever committed; the first is 1
+    journal: list[bytes]  # the entries not yet trimmed, oldest first
+
+
+class Store(ABC):
+    """A place for Rankwire's data. Its methods are for Rankwire alone, and may change."""
+
+    @abstractmethod
+    async def open(self) -> None:
+        """Create the schema, or check it. Data in a newer format is refused untouched."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    @abstractmethod
+    async def claim(self, partitions: Iterable[int]) -> dict[int, Claim]:
+        """Raise each partition's epoch. That also settles any commit whose outcome was unknown."""
+
+    @abstractmethod
+    async def commit(self, entries: Sequence[Entry]) -> None:
+        """Append one entry to each of some partitions, all or none, and return once it is durable.
+
+        Raises `Fenced` unless each has its partition's epoch and the next `seq`.
+        """
+
+    @abstractmethod
+    async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
+        """Put and delete distinct keys. Need not be atomic: the journal can do it again."""
+
+    @abstractmethod
+    async def clear(self, epochs: Epochs, space: bytes) -> bool:
+        """Delete a bounded number of a space's keys. True once there are none left."""
+
+    @abstractmethod
+    async def trim(self, epochs: Epochs, through: Mapping[int, int]) -> bool:
+        """Drop a bounded number of the oldest entries, up to each partition's `seq` in `through`.
+
+        True once there are none left. A trim never outlives a fold that came before it.
+        """
+
+    @abstractmethod
+    async def get(self, keys: Sequence[tuple[bytes, bytes]]) -> list[bytes | None]:
+        """The folded value of each (space, key)."""
+
+    @abstractmethod
+    async def range(
+        self, space: bytes, start: bytes, end: bytes | None, limit: int
+    ) -> dict[bytes, bytes]:
+        """The first `limit` folded keys of a space in [start, end), in order, with their values."""
+
+
+class Fence:
+    """Epochs and positions, for a store that only one process can have open."""
+
+    def __init__(self) -> None:
+        self.epochs: dict[int, int] = {}
+        self.seqs: dict[int, int] = {}
+
+    def check(self, epochs: Epochs) -> None:
+        if not epochs.items() <= self.epochs.items():
+            raise Fenced("another server has claimed this data")
+
+    def check_entries(self, entries: Sequence[Entry]) -> None:
+        for partition, epoch, seq, _ in entries:
+            if epoch != self.epochs.get(partition) or seq != self.seqs[partition] + 1:
+                raise Fenced("another server has claimed this data")
+
+    def advance(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            self.seqs[entry.partition] = entry.seq

@@ -1,0 +1,83 @@
+"""A store that lasts as long as the object does."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+from sortedcontainers import SortedDict
+
+from ._contract import Claim, Entry, Epochs, Fence, Row, Store
+
+_CLEAR_KEYS_MAX = 1000
+
+
+class MemoryStore(Store):
+    """For tests and trials. A new engine on the same object is like a restart."""
+
+    def __init__(self) -> None:
+        self._fence = Fence()
+        self._journals: defaultdict[int, deque[Entry]] = defaultdict(deque)
+        self._spaces: dict[bytes, SortedDict[bytes, bytes]] = {}
+
+    async def open(self) -> None:
+        pass
+
+    async def close(self) -> None:
+        pass
+
+    async def claim(self, partitions: Iterable[int]) -> dict[int, Claim]:
+        claims = {}
+        for partition in partitions:
+            epoch = self._fence.epochs[partition] = self._fence.epochs.get(partition, 0) + 1
+            seq = self._fence.seqs.setdefault(partition, 0)
+            claims[partition] = Claim(epoch, seq, [e.effects for e in self._journals[partition]])
+        return claims
+
+    async def commit(self, entries: Sequence[Entry]) -> None:
+        self._fence.check_entries(entries)
+        for entry in entries:
+            self._journals[entry.partition].append(entry)
+        self._fence.advance(entries)
+
+    async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
+        self._fence.check(epochs)
+        for space, key, value in rows:
+            if value is None:
+                self._delete(space, key)
+            elif space in self._spaces:
+                self._spaces[space][key] = value
+            else:
+                self._spaces[space] = SortedDict({key: value})
+
+    async def clear(self, epochs: Epochs, space: bytes) -> bool:
+        self._fence.check(epochs)
+        for key in list(islice(self._spaces.get(space, ()), _CLEAR_KEYS_MAX)):
+            self._delete(space, key)
+        return space not in self._spaces
+
+    async def trim(self, epochs: Epochs, through: Mapping[int, int]) -> bool:
+        self._fence.check(epochs)
+        for partition, seq in through.items():
+            journal = self._journals[partition]
+            while journal and journal[0].seq <= seq:
+                journal.popleft()
+        return True
+
+    async def get(self, keys: Sequence[tuple[bytes, bytes]]) -> list[bytes | None]:
+        return [
+            self._spaces[space].get(key) if space in self._spaces else None for space, key in keys
+        ]
+
+    async def range(
+        self, space: bytes, start: bytes, end: bytes | None, limit: int
+    ) -> dict[bytes, bytes]:
+        if (values := self._spaces.get(space)) is None:
+            return {}
+        keys = values.irange(start, end, inclusive=(True, False))
+        return {key: values[key] for key in islice(keys, limit)}
+
+    def _delete(self, space: bytes, key: bytes) -> None:
+        if (values := self._spaces.get(space)) is not None:
+            values.pop(key, None)
+            if not values:
+                del self._spaces[space]
