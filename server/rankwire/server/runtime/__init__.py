@@ -1,0 +1,43 @@
+"""Actors, group commit, receipts and live views, for features to build on. Internal."""
+
+from ._actor import Actor, Cell
+from ._call import Call, Route, Session
+from ._caller import DEFAULT_TENANT, TENANT_LENGTH_MAX, Caller
+from ._clock import Clock, ManualClock, SystemClock
+from ._group import Group
+from ._limits import KIB, Duration, Limits, check_name, too_long
+from ._reader import after, past
+from ._receipts import writer_of
+from ._runtime import Runtime
+from ._slices import SLICE_S, Pacer, sorted_runs
+from ._subscriptions import Subscriptions
+from ._views import Update
+
+__all__ = [
+    "DEFAULT_TENANT",
+    "KIB",
+    "SLICE_S",
+    "TENANT_LENGTH_MAX",
+    "Actor",
+    "Call",
+    "Caller",
+    "Cell",
+    "Clock",
+    "Duration",
+    "Group",
+    "Limits",
+    "ManualClock",
+    "Pacer",
+    "Route",
+    "Runtime",
+    "Session",
+    "Subscriptions",
+    "SystemClock",
+    "Update",
+    "after",
+    "check_name",
+    "past",
+    "sorted_runs",
+    "too_long",
+    "writer_of",
+]

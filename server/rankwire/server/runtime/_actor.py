@@ -1,0 +1,144 @@
+"""The actor: sole owner of one piece of stored state.
+
+An actor has one mailbox and one task. The task loads the state and then works off the calls that
+waited for it. When the state is loaded and a sender has nothing waiting, there is nothing to queue
+behind, so the call runs on the spot. Either way a handler runs from start to end without a pause,
+which is all the locking there is.
+
+The mailbox holds *lanes*. A lane is the waiting calls of one session in one group, in order. It
+moves as a whole to whichever actor its first call needs, so a session's calls never pass each
+other, and one session's wait for an old season delays nobody else.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from typing import TYPE_CHECKING
+
+from rankwire.protocol._errors import RankwireError
+
+from ..store import StoreError
+from ._call import Call
+from ._slices import Pacer
+
+if TYPE_CHECKING:
+    from ._group import Group, Stage
+
+log = logging.getLogger("rankwire")
+
+Lane = deque[Call]
+
+
+class NotReady(Exception):
+    """A handler needs an actor that is still loading, and will be run again afterwards."""
+
+    def __init__(self, actor: "Actor") -> None:
+        self.actor = actor
+
+
+class Actor:
+    def __init__(self, group: "Group", key: bytes) -> None:
+        self.group = group
+        self.key = key  # unique in the group
+        self.space = key  # where its state is stored
+        self.ready = False
+        self.used_at_ms = 0
+        self.stage: Stage | None = None  # where its latest changes went
+        self._mailbox: list[Lane] = []
+        self._task: asyncio.Task[None] | None = None
+
+    async def load(self) -> None:
+        """Read the state from the store."""
+        raise NotImplementedError
+
+    async def release(self) -> None:
+        """Take large state apart in slices, because freeing it is O(n) too."""
+
+    def entries(self) -> int:
+        """What it counts for against `limits.resident_entries`."""
+        return 0
+
+    @property
+    def busy(self) -> bool:
+        """Unloading it now would lose something."""
+        return self._task is not None or (self.stage is not None and not self.stage.settled)
+
+    def put(self, space: bytes, key: bytes, value: bytes) -> None:
+        """Stage a change to its stored state, to match the one just made in memory."""
+        stage = self.stage
+        if stage is None or stage.sealed:
+            stage = self.stage = self.group.open_stage()
+        stage.put(space, key, value)
+
+    def post(self, lane: Lane) -> None:
+        self._mailbox.append(lane)
+        self.start()
+
+    def start(self) -> None:
+        if self._task is None:
+            self._task = self.group.runtime.spawn(self._run())
+
+    def stop(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+
+    async def _prepare(self) -> None:
+        if not self.ready:
+            await self.load()
+            self.ready = True
+            self.group.runtime.residents.admit(self)
+
+    async def _run(self) -> None:
+        try:
+            await self._prepare()
+            while self._mailbox:
+                lanes, self._mailbox = self._mailbox, []
+                pacer = Pacer()
+                for lane in lanes:
+                    if (awaited := self.group.drain(lane, pacer)) is not None:
+                        awaited.post(lane)
+                    elif lane:
+                        self._mailbox.append(lane)
+                    if pacer.due:
+                        await pacer.rest()
+                if self._mailbox:
+                    await self._prepare()
+        except Exception as cause:
+            self.group.forget(self)
+            error = explain(cause)
+            for lane in self._mailbox:
+                self.group.refuse_lane(lane, error)
+        finally:
+            self._task = None
+
+
+class Cell(Actor):
+    """Owns a single stored value. Its key is `Cell.key_of(space, name)`."""
+
+    def __init__(self, group: "Group", key: bytes) -> None:
+        super().__init__(group, key)
+        self.space, _, self._name = key.partition(b"\xff")
+        self.value: bytes | None = None
+
+    @staticmethod
+    def key_of(space: bytes, name: bytes) -> bytes:
+        return space + b"\xff" + name
+
+    async def load(self) -> None:
+        reader = self.group.runtime.reader
+        [self.value] = await reader.get(self.space, [self._name], self.group.partition)
+
+    def set(self, value: bytes) -> None:
+        self.value = value
+        self.put(self.space, self._name, value)
+
+
+def explain(cause: Exception) -> RankwireError:
+    """What to tell a caller about a failure that was not theirs. The details go to the log."""
+    if isinstance(cause, RankwireError):
+        return cause
+    if isinstance(cause, StoreError):
+        log.error("reading from the store failed: %s", cause)
+        return RankwireError("unavailable", "the store cannot be read just now; try again")
+    log.error("a request failed", exc_info=cause)
+    return RankwireError("internal", "the server failed, and changed nothing; its log says why")

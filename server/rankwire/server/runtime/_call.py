@@ -1,0 +1,94 @@
+"""A request on its way through the runtime, and the route that it takes."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._requests import ROLES, Request, Write
+from rankwire.protocol._table import OP_OF, Op
+
+from ._caller import Caller
+
+if TYPE_CHECKING:
+    from ._group import Group
+    from ._views import View
+
+
+@dataclass(slots=True)
+class Route:
+    """How a feature serves one op.
+
+    With `locate`, which checks the caller's rights and picks the group, `handle(group, call,
+    request)` is a plain function run by that group: see `Group`. Without it, `handle(call,
+    request)` is a coroutine that gathers an answer from stored keys and from other groups, and
+    changes nothing.
+    """
+
+    request: type[Request[Any]]
+    handle: Callable[..., Any] | Callable[..., Awaitable[Any]]
+    locate: "Callable[[Caller, Any], Group] | None" = None
+    op: Op = field(init=False)
+    level: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.op = OP_OF[self.request]
+        self.level = ROLES.index(self.op.role)
+
+
+def wrong_role(caller: Caller, route: Route) -> RankwireError:
+    needs = "a player token or an API key"
+    if route.op.role != "player":
+        needs = f"an API key with the role {route.op.role}"
+    return RankwireError("forbidden", f"{route.op.name} needs {needs}; you are a {caller.role}")
+
+
+class Session:
+    """A source of requests whose order matters: a connection, say."""
+
+    __slots__ = ("caller", "fence", "writer")
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+        self.writer: bytes | None = None  # who numbers the writes: see `Window`
+        # The first numbered write that was told to retry. Later ones are refused until the client
+        # resumes, or its retry of `set 5` could land after its `set 7`.
+        self.fence = 0
+
+    def note_refusal(self, request: Request[Any], error: RankwireError) -> None:
+        if error.retry and isinstance(request, Write) and request.seq:
+            self.fence = min(self.fence or request.seq, request.seq)
+
+    def check_fence(self, request: Request[Any]) -> None:
+        if self.fence and isinstance(request, Write) and request.seq >= self.fence:
+            raise RankwireError(
+                "unavailable",
+                f"write {self.fence} was refused; send `resume`, then repeat the writes in order",
+            )
+
+
+class Call:
+    """`done(call, result)` is called once, with the answer or a `RankwireError`."""
+
+    __slots__ = ("caller", "done", "now_ms", "pins", "request", "route", "session", "view")
+
+    def __init__(
+        self,
+        session: Session,
+        request: Any,
+        route: Route,
+        done: Callable[["Call", Any], None],
+        view: "View | None" = None,
+    ) -> None:
+        self.session = session
+        self.caller = session.caller
+        self.request = request
+        self.route = route
+        self.done = done
+        self.view = view  # is told what the answer depends on
+        self.now_ms = 0  # stamped once, on the way in
+        self.pins: set[bytes] | None = None  # the actors that must stay loaded while it waits
+
+    def refuse(self, error: RankwireError) -> None:
+        self.session.note_refusal(self.request, error)
+        self.done(self, error.with_traceback(None))

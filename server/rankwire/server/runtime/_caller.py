@@ -1,0 +1,53 @@
+"""Who is asking."""
+
+from dataclasses import dataclass, field
+
+from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._requests import ROLES, Role
+
+DEFAULT_TENANT = "default"
+TENANT_LENGTH_MAX = 64
+
+
+@dataclass(slots=True)
+class Caller:
+    role: Role
+    tenant: str = DEFAULT_TENANT
+    id: str = ""  # a player's id, or the name of an API key
+    name: str | None = None
+    scopes: frozenset[str] = frozenset()  # where a player may write, besides the unscoped list
+    spectates: frozenset[str] | None = None  # what a spectator token reads, instead of the public
+    expires_at_s: float | None = None
+    level: int = field(init=False)
+    trusted: bool = field(init=False)  # holds an API key
+
+    def __post_init__(self) -> None:
+        self.level = ROLES.index(self.role)
+        self.trusted = self.role in ("server", "admin")
+
+    @property
+    def identity(self) -> str:
+        """What receipts belong to. It outlasts any one token or role of a key."""
+        return f"{self.tenant}\0{'key' if self.trusted else self.role}\0{self.id}"
+
+    def may_read(self, name: str, public: bool) -> bool:
+        if self.role != "spectator":
+            return True
+        return public if self.spectates is None else name in self.spectates
+
+    def check_read(self, name: str, public: bool) -> None:
+        if self.may_read(name, public):
+            return
+        if self.spectates is None:
+            remedy = "is not public; say hello with a token, or set public = true"
+        else:
+            remedy = "is not named in this spectator token"
+        raise RankwireError("forbidden", f"{quote(name)} {remedy}")
+
+    def player(self, named: str | int | None) -> str:
+        """The player whom a request is about: the one that it names, or else the caller."""
+        if named is not None:
+            return str(named)
+        if self.role != "player":
+            raise RankwireError("bad_request", "`player` is needed, unless the caller is a player")
+        return self.id

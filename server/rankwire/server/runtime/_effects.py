@@ -1,0 +1,36 @@
+"""What a journal entry holds: changes to keys, so that replaying it runs no rule and no hook."""
+
+import msgspec
+
+Changes = dict[bytes, bytes | None]  # None deletes the key
+
+
+class Effects(msgspec.Struct, array_like=True, omit_defaults=True):
+    """First the spaces in `cleared` are emptied, then the changes in `spaces` are made."""
+
+    spaces: dict[bytes, Changes] = {}
+    cleared: set[bytes] = set()
+    padding: bytes = b""  # lets a probe find out whether the disk has room
+
+    def clear(self, space: bytes) -> None:
+        self.spaces.pop(space, None)
+        self.cleared.add(space)
+
+    def absorb(self, later: "Effects") -> None:
+        """Take over the contents of `later`, which is not to be used again."""
+        for space in later.cleared:
+            self.clear(space)
+        for space, changes in later.spaces.items():
+            if (earlier := self.spaces.setdefault(space, changes)) is not changes:
+                earlier.update(changes)
+
+    def over(self, space: bytes, key: bytes, value: bytes | None) -> bytes | None:
+        """What becomes of a key that had `value`."""
+        changes = self.spaces.get(space)
+        if changes is not None and key in changes:
+            return changes[key]
+        return None if space in self.cleared else value
+
+
+encode_effects = msgspec.msgpack.Encoder().encode
+decode_effects = msgspec.msgpack.Decoder(Effects).decode

@@ -1,0 +1,218 @@
+"""The group: the actors that change together, such as the seasons and scopes of one board.
+
+The rules for a handler:
+
+1. It is a plain function. It first gets every actor that it needs from `need`. If one is not
+   loaded, that raises, and the handler runs again from the top when it is.
+2. It then validates, and only then changes memory and stages the matching effects.
+
+In return, its effects commit together with its receipt, and its answer, be it a read or a
+refusal, is held until everything that it could have seen is durable.
+"""
+
+import zlib
+from collections.abc import Callable, Hashable, Iterable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rankwire.protocol._errors import RankwireError
+
+from ._actor import Actor, Lane, NotReady, explain
+from ._call import Call, Session
+from ._journal import PARTITIONS
+from ._receipts import KeyedReceipts, write_once
+from ._slices import Pacer
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+
+A = TypeVar("A", bound=Actor)
+
+
+class Group:
+    def __init__(self, runtime: "Runtime", address: tuple[str, ...]) -> None:
+        self.runtime = runtime
+        self.address: Hashable = address  # kind, tenant, name
+        self.key = "\0".join(address).encode()
+        self.partition = zlib.crc32(self.key) % PARTITIONS
+        self.actors: dict[bytes, Any] = {}
+        self.lanes: dict[Session, Lane] = {}
+        self.keyed_receipts: KeyedReceipts | None = None
+        self.pending = 0  # calls received and not yet answered
+        self.stage: Stage | None = None  # the latest that is not settled
+
+    def need(self, call: Call, kind: Callable[[Any, bytes], A], key: bytes) -> A:
+        """The loaded actor `key`."""
+        actor: A = self._summon(call, kind, key)
+        if not actor.ready:
+            raise NotReady(actor)
+        return actor
+
+    def need_all(
+        self, call: Call, kind: Callable[[Any, bytes], A], keys: Iterable[bytes]
+    ) -> list[A]:
+        """Like `need`, but the missing ones load side by side."""
+        actors: list[A] = [self._summon(call, kind, key) for key in keys]
+        for actor in actors:
+            if not actor.ready:
+                raise NotReady(actor)
+        return actors
+
+    def _summon(self, call: Call, kind: Callable[[Any, bytes], Actor], key: bytes) -> Any:
+        actor = self.actors.get(key)
+        if actor is None:
+            actor = self.actors[key] = kind(self, key)
+            actor.start()
+        actor.used_at_ms = call.now_ms
+        if call.pins is not None:
+            call.pins.add(key)
+        if call.view is not None:
+            call.view.depend_on(actor.space)
+        return actor
+
+    def open_stage(self) -> "Stage":
+        if self.stage is None or self.stage.sealed:
+            self.stage = Stage(self)
+        return self.stage
+
+    def receive(self, call: Call) -> None:
+        if self.pending >= self.runtime.limits.mailbox:
+            raise RankwireError("overloaded", "too many requests are waiting here; try again")
+        if not self.pending:
+            self.runtime.groups[self.address] = self
+        self.pending += 1
+        if self.lanes and (lane := self.lanes.get(call.session)):
+            lane.append(call)
+        elif (awaited := self._attempt(call)) is not None:
+            lane = self.lanes[call.session] = Lane([call])
+            awaited.post(lane)
+
+    def drain(self, lane: Lane, pacer: Pacer) -> Actor | None:
+        """Run a lane's calls for one slice, or until one needs the actor that is returned."""
+        while lane:
+            call = lane[0]
+            if (awaited := self._attempt(call)) is not None:
+                return awaited
+            lane.popleft()
+            if not lane:
+                del self.lanes[call.session]
+            elif pacer.due:
+                break
+        return None
+
+    def _attempt(self, call: Call) -> Actor | None:
+        route = call.route
+        try:
+            if route.op.writes:
+                result = write_once(self, call)
+            else:
+                result = route.handle(self, call, call.request)
+        except NotReady as wait:
+            if call.pins is None:
+                call.pins = {wait.actor.key}
+            return wait.actor
+        except RankwireError as error:
+            result = error.with_traceback(None)
+            call.session.note_refusal(call.request, error)
+        except Exception as bug:
+            result = explain(bug)
+            if route.op.writes and not self.runtime.journal.read_only:
+                self.open_stage().batch.spoiled = True
+                self.answer(call, result)
+                return None
+        if self.stage is None:
+            self.answer(call, result)
+        else:
+            self.stage.held.append((call, result))
+        return None
+
+    def answer(self, call: Call, result: Any) -> None:
+        self.pending -= 1
+        if not self.pending:
+            self._retire_if_empty()
+        call.done(call, result)
+
+    def refuse_lane(self, lane: Lane, error: RankwireError) -> None:
+        if lane:
+            del self.lanes[lane[0].session]
+        while lane:
+            call = lane.popleft()
+            call.session.note_refusal(call.request, error)
+            self.answer(call, error)
+
+    def is_pinned(self, actor: Actor) -> bool:
+        return any(actor.key in (lane[0].pins or ()) for lane in self.lanes.values())
+
+    def forget(self, actor: Actor) -> None:
+        if actor is self.keyed_receipts:
+            self.keyed_receipts = None
+        elif self.actors.get(actor.key) is actor:
+            del self.actors[actor.key]
+            self.runtime.residents.remove(actor)
+        self._retire_if_empty()
+
+    def reset(self) -> list[Call]:
+        """Drop all that is in memory. Returns the calls that were waiting, still unanswered."""
+        waiting = [call for lane in self.lanes.values() for call in lane]
+        self.lanes.clear()
+        self.stage = None
+        for actor in [*self.actors.values(), self.keyed_receipts]:
+            if actor is not None:
+                actor.stop()
+                self.forget(actor)
+        return waiting
+
+    def _retire_if_empty(self) -> None:
+        if not self.pending and not self.actors and self.runtime.groups.get(self.address) is self:
+            del self.runtime.groups[self.address]
+
+
+class Stage:
+    """One group's part in one batch: its effects, and the answers that wait for them."""
+
+    __slots__ = ("batch", "effects", "group", "held", "on_seal", "sealed", "settled")
+
+    def __init__(self, group: Group) -> None:
+        journal = group.runtime.journal
+        self.group = group
+        self.batch = journal.batch
+        self.effects = journal.effects(group.partition)
+        self.held: list[tuple[Call, Any]] = []
+        self.on_seal: list[Callable[[Stage], None]] = []  # for what is cheaper once a batch
+        self.sealed = False
+        self.settled = False
+        self.batch.participants.append(self)
+
+    def put(self, space: bytes, key: bytes, value: bytes) -> None:
+        changes = self.effects.spaces.get(space)
+        if changes is None:
+            self.effects.spaces[space] = {key: value}
+        else:
+            changes[key] = value
+        self.batch.size_bytes += len(value)
+
+    def seal(self) -> None:
+        for add_effects in self.on_seal:
+            add_effects(self)
+        self.sealed = True
+
+    def discard(self) -> None:
+        self.sealed = True
+        self.held += [(call, None) for call in self.group.reset()]
+
+    def settle(self, error: RankwireError | None) -> None:
+        group, held = self.group, self.held
+        self.settled = True
+        del self.batch, self.effects, self.held, self.on_seal  # idle actors still point here
+        if group.stage is self:
+            group.stage = None
+        if error is None:
+            for call, result in held:
+                group.answer(call, result)
+            return
+        for call, _ in held:
+            if call.route.op.writes:
+                call.session.note_refusal(call.request, error)
+                group.answer(call, error)
+            else:  # a read has done nothing wrong, and can be answered from what is durable
+                group.pending -= 1
+                group.runtime.dispatch(call)

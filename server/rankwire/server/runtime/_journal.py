@@ -1,0 +1,191 @@
+"""Group commit: the only way from memory to the store.
+
+1. Effects are staged in the open batch. One commit is in flight at a time, and the next batch
+   fills meanwhile, so the busier the server, the more writes share an fsync.
+2. Whoever staged effects is a participant, and holds its answers until the batch is settled.
+3. If a commit fails, so does the open batch, which was built on it. All their participants discard
+   what they have in memory, and writes are refused until a probe gets through.
+4. If it is unknown whether the commit happened, nothing is read from the store until the epochs
+   have been raised, which settles the question.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Protocol
+
+from rankwire.protocol._errors import RankwireError
+
+from ..store import Entry, Fenced, NotWritten, Store, StoreError
+from ._effects import Effects, encode_effects
+from ._limits import MIB, Limits
+from ._tail import Tail
+
+log = logging.getLogger("rankwire")
+
+PARTITIONS = 64  # part of the stored format
+
+
+class Participant(Protocol):
+    def seal(self) -> None:
+        """The batch is closing: the last chance to add to it."""
+
+    def discard(self) -> None:
+        """The batch has failed: forget any state that it produced."""
+
+    def settle(self, error: RankwireError | None) -> None:
+        """Release the answers."""
+
+
+class Batch:
+    def __init__(self) -> None:
+        self.effects: dict[int, Effects] = {}
+        self.participants: list[Participant] = []
+        self.size_bytes = 0
+        self.spoiled = False  # a handler broke off halfway, so this must not be committed
+
+
+class Journal:
+    def __init__(
+        self,
+        store: Store,
+        limits: Limits,
+        on_change: Callable[[Effects], None],
+        on_fenced: Callable[[], None],
+    ) -> None:
+        self.tail = Tail(store, limits)
+        self.batch = Batch()
+        self.read_only = False
+        self.certain = True  # that the tail agrees with the store's journal
+        self.verdict = asyncio.Event()  # clear during the first attempt to recover
+        self.verdict.set()
+        self._store = store
+        self._limits = limits
+        self._on_change = on_change
+        self._on_fenced = on_fenced
+        self._fenced = False
+        self._seqs: dict[int, int] = {}
+        self._in_flight = Batch()
+        self._due = asyncio.Event()
+
+    async def claim(self) -> None:
+        claims = await self._store.claim(range(PARTITIONS))
+        await self.tail.restore(claims)
+        self._seqs = {partition: claim.seq for partition, claim in claims.items()}
+        self.certain = True
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            raise RankwireError(
+                "unavailable",
+                "the store takes no writes (is its disk full?); nothing was changed, try again",
+                self._limits.store_retry.ms,
+            )
+        if self.batch.size_bytes > self._limits.batch_bytes:
+            raise RankwireError("overloaded", "the store is behind; nothing was changed, try again")
+
+    def effects(self, partition: int) -> Effects:
+        """Where to stage changes that are to be part of the next commit."""
+        effects = self.batch.effects.get(partition)
+        if effects is None:
+            effects = self.batch.effects[partition] = Effects()
+            self._due.set()
+        return effects
+
+    def staged(self, partition: int) -> list[Effects]:
+        """What is not yet committed, oldest first."""
+        batches = (self._in_flight, self.batch)
+        return [batch.effects[partition] for batch in batches if partition in batch.effects]
+
+    async def run(self) -> None:
+        while not self._fenced:
+            await self._due.wait()
+            try:
+                await self.tail.make_room()
+                await self._commit_batch()
+            except Exception as error:
+                await self._fail(error)
+
+    def abandon(self) -> None:
+        """`run` has been cancelled: answer whoever still waits."""
+        unsure = (
+            "the server stopped; this write may have been saved, so repeat it with the same key"
+        )
+        for batch in (self._in_flight, self.batch):
+            for participant in batch.participants:
+                participant.settle(RankwireError("unavailable", unsure))
+        self._in_flight, self.batch = Batch(), Batch()
+
+    async def _commit_batch(self) -> None:
+        batch = self.batch
+        if batch.spoiled:
+            raise NotWritten("a request failed halfway")
+        for participant in batch.participants:
+            participant.seal()
+        self._due.clear()
+        self._in_flight, self.batch = batch, Batch()
+        await self._commit(batch.effects)
+        self._in_flight = Batch()
+        for participant in batch.participants:
+            participant.settle(None)
+
+    async def _commit(self, effects: dict[int, Effects]) -> None:
+        epochs, seqs = self.tail.epochs, self._seqs
+        entries = [Entry(p, epochs[p], seqs[p] + 1, encode_effects(effects[p])) for p in effects]
+        await self._store.commit(entries)
+        for partition, _, seq, encoded in entries:
+            seqs[partition] = seq
+            self._on_change(effects[partition])
+            self.tail.append(partition, seq, effects[partition], len(encoded))
+
+    async def _fail(self, cause: Exception) -> None:
+        log.error("a commit failed: %s", cause, exc_info=not isinstance(cause, StoreError))
+        failed = (self._in_flight, self.batch)
+        participants = [participant for batch in failed for participant in batch.participants]
+        self._in_flight, self.batch = Batch(), Batch()
+        self._due.clear()
+        self.read_only = True
+        self._note(cause)
+        for participant in participants:
+            participant.discard()
+
+        # Most failures pass. Trying once before answering spares the callers a second refusal.
+        probe_bytes = max(MIB, failed[0].size_bytes)
+        outcome = "nothing was changed, try again"
+        if not self.certain:
+            outcome = "it may have been saved, so repeat it with the same key"
+        self.verdict.clear()
+        try:
+            await self._recover(probe_bytes)
+        finally:
+            self.verdict.set()
+            for participant in participants:
+                participant.settle(RankwireError("unavailable", f"the store failed; {outcome}"))
+        for batch in failed:  # views must learn of a commit that did happen
+            for effects in batch.effects.values():
+                self._on_change(effects)
+
+        while self.read_only and not self._fenced:
+            await asyncio.sleep(self._limits.store_retry)
+            await self._recover(probe_bytes)
+
+    async def _recover(self, probe_bytes: int) -> None:
+        if self._fenced:
+            return
+        try:
+            if not self.certain:
+                await self.claim()
+            await self.tail.make_room()
+            await self._commit({0: Effects(padding=bytes(probe_bytes))})
+        except Exception as error:
+            self._note(error)
+        else:
+            log.warning("the store is taking writes again")
+            self.read_only = False
+
+    def _note(self, failure: Exception) -> None:
+        if isinstance(failure, Fenced):
+            self._fenced, self.certain = True, False
+            self._on_fenced()
+        elif not isinstance(failure, NotWritten):
+            self.certain = False

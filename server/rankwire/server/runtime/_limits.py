@@ -1,0 +1,89 @@
+"""Every bound, with its default: the `[limits]` table of the config."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from rankwire.protocol._errors import RankwireError, quote
+
+KIB = 1024
+MIB = 1024 * KIB
+
+Count = Annotated[int, Meta(ge=1)]
+Length = Annotated[int, Meta(ge=1, le=250)]  # sort keys give an id's length one byte
+Size = Annotated[int, Meta(ge=KIB, le=256 * MIB)]
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+class Duration(float):
+    """Seconds; in the config, text such as "90s"."""
+
+    @property
+    def ms(self) -> int:
+        return round(self * 1000)
+
+
+class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+    # Answers
+    top_default: Count = 10
+    top_max: Count = 1000
+    radius_max: Count = 100
+    subset_max: Count = 1000
+    page_bytes: Size = 512 * KIB
+
+    # Requests
+    board_length: Length = 128
+    season_length: Length = 64
+    scope_length: Length = 64
+    player_length: Length = 128
+    name_length: Count = 128
+    ref_length: Count = 128
+    key_length: Count = 256
+    scopes_max: Count = 16
+    metadata_bytes: Annotated[int, Meta(ge=2, le=MIB)] = 16 * KIB
+    metadata_depth: Annotated[int, Meta(ge=1, le=64)] = 16
+
+    # What players can bring into being by submitting to it
+    player_boards: Annotated[int, Meta(ge=0)] = 1000
+    player_lists: Annotated[int, Meta(ge=0)] = 1000
+
+    # Connections
+    frame_bytes: Size = MIB
+    frame_requests: Count = 1024
+    in_flight: Count = 1024
+    views: Count = 256
+    rate: Annotated[float, Meta(gt=0)] = 100
+    rate_burst: Count = 500
+    heartbeat: Duration = Duration(20)
+    push_interval: Duration = Duration(0.05)
+
+    # Runtime
+    mailbox: Count = 16_384
+    batch_bytes: Size = 32 * MIB
+    checkpoint_bytes: Size = 8 * MIB
+    receipt_ttl: Duration = Duration(86_400)
+    idle_unload: Duration = Duration(600)
+    resident_entries: Count = 20_000_000
+    resident_actors: Count = 200_000
+    concurrent_loads: Count = 2
+    store_retry: Duration = Duration(1)
+
+
+def check_name(field: str, text: str, length_max: int, *, may_be_empty: bool = False) -> None:
+    """For whatever names a thing. Having no NUL, names can be joined with it into keys."""
+    if len(text) > length_max:
+        raise too_long(field, text, length_max)
+    if not text.isprintable() and _CONTROL.search(text):
+        raise RankwireError("bad_request", f"{field} {quote(text)} holds a control character")
+    if not text and not may_be_empty:
+        raise RankwireError("bad_request", f"{field} cannot be empty")
+
+
+def too_long(field: str, text: str, length_max: int) -> RankwireError:
+    return RankwireError(
+        "bad_request",
+        f"{field} has {len(text)} characters and the limit is {length_max}; "
+        f"shorten it, or raise limits.{field}_length",
+    )

@@ -1,0 +1,129 @@
+"""Reading stored keys: what the store has folded, overlaid with the tail.
+
+Each read notes the oldest layer of the tail before it asks the store, and applies that layer and
+all later ones afterwards. So a checkpoint that runs meanwhile can hide nothing.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+
+from ..store import Store, StoreError
+from ._journal import Journal
+from ._limits import KIB, Limits
+from ._slices import chunks
+from ._tail import Layer
+
+_FIRST_PAGE_ROWS = 256
+_PAGE_ROWS_MAX = 2048
+_PAGE_BYTES = 256 * KIB
+
+_Lookup = tuple[list[tuple[bytes, bytes]], "asyncio.Task[list[bytes | None]]"]
+
+
+def after(key: bytes) -> bytes:
+    """The least key greater than `key`."""
+    return key + b"\0"
+
+
+def past(prefix: bytes) -> bytes:
+    """A key greater than any text that starts with `prefix`: no UTF-8 holds this byte."""
+    return prefix + b"\xff"
+
+
+class Reader:
+    def __init__(self, store: Store, journal: Journal, limits: Limits) -> None:
+        self._store = store
+        self._journal = journal
+        self._large_loads = asyncio.Semaphore(limits.concurrent_loads)
+        self._lookup: _Lookup | None = None
+
+    async def get(
+        self, space: bytes, keys: Sequence[bytes], staged_in: int | None = None
+    ) -> list[bytes | None]:
+        """The committed values at the moment of return, or with a partition's staged changes."""
+        oldest = await self._begin()
+        # All who ask in one turn of the loop share one trip to the store.
+        if self._lookup is None:
+            self._lookup = [], asyncio.create_task(self._look_up())
+        wanted, lookup = self._lookup
+        start = len(wanted)
+        wanted += [(space, key) for key in keys]
+        values = (await asyncio.shield(lookup))[start : start + len(keys)]
+        await self._begin()
+        staged = [] if staged_in is None else self._journal.staged(staged_in)
+        for effects in [layer.effects for layer in oldest] + staged:
+            if space in effects.spaces or space in effects.cleared:
+                values = [effects.over(space, *pair) for pair in zip(keys, values, strict=True)]
+        return values
+
+    async def _look_up(self) -> list[bytes | None]:
+        assert self._lookup is not None
+        (wanted, _), self._lookup = self._lookup, None
+        return await self._store.get(wanted)
+
+    async def range(
+        self, space: bytes, start: bytes, end: bytes | None, limit: int
+    ) -> tuple[dict[bytes, bytes], bytes | None]:
+        """Up to `limit` committed keys in order, and the `start` of the next page, if any.
+
+        Costs O(the space's changes in the tail); `walk` is for spaces that change a lot.
+        """
+        oldest = await self._begin()
+        stored = await self._store.range(space, start, end, limit + 1)
+        resume = stored.popitem()[0] if len(stored) > limit else None
+        stop = end if resume is None else resume
+        rows: dict[bytes, bytes | None] = dict(stored)
+        for layer in oldest:
+            if space in layer.effects.cleared:
+                rows.clear()
+            for key, value in layer.effects.spaces.get(space, {}).items():
+                if start <= key and (stop is None or key < stop):
+                    rows[key] = value
+        ordered = sorted((key, value) for key, value in rows.items() if value is not None)
+        return dict(ordered[:limit]), ordered[limit][0] if len(ordered) > limit else resume
+
+    async def walk(
+        self, space: bytes, start: bytes, limit: int
+    ) -> tuple[dict[bytes, bytes], bytes | None]:
+        """Like `range`, but values may be as old as the walk's first page, which starts at b""."""
+        await self._begin()
+        tail = self._journal.tail
+        if not start:
+            await tail.checkpoint()
+        if tail.failure is not None:
+            return await self.range(space, start, None, limit)
+        rows = await self._store.range(space, start, None, limit + 1)
+        return rows, rows.popitem()[0] if len(rows) > limit else None
+
+    async def scan(self, space: bytes) -> AsyncIterator[Mapping[bytes, bytes | None]]:
+        """A whole space that nobody is changing, in pages. Later pages override earlier ones."""
+        layers = [layer.effects for layer in await self._begin()]
+        cleared = [index for index, effects in enumerate(layers) if space in effects.cleared]
+        overlays = [effects.spaces.get(space, {}) for effects in layers[max(cleared, default=0) :]]
+        if not cleared:
+            async for page in self._scan_folded(space):
+                yield page
+        for changes in overlays:
+            for chunk in chunks(changes.items(), _PAGE_ROWS_MAX):
+                yield dict(chunk)
+                await asyncio.sleep(0)
+
+    async def _scan_folded(self, space: bytes) -> AsyncIterator[dict[bytes, bytes]]:
+        limit = _FIRST_PAGE_ROWS
+        page = await self._store.range(space, b"", None, limit)
+        yield page
+        if len(page) < limit:
+            return
+        async with self._large_loads:
+            while len(page) == limit:
+                size_bytes = sum(map(len, page.values())) + len(page)
+                limit = max(1, min(_PAGE_ROWS_MAX, _PAGE_BYTES * limit // size_bytes))
+                page = await self._store.range(space, after(next(reversed(page))), None, limit)
+                yield page
+                await asyncio.sleep(0)
+
+    async def _begin(self) -> Layer:
+        await self._journal.verdict.wait()
+        if not self._journal.certain:
+            raise StoreError("the outcome of the last commit is not known yet")
+        return self._journal.tail.oldest

@@ -1,0 +1,192 @@
+"""Doing a write once.
+
+A receipt is a write's first answer, stored in the commit that carries the write. It belongs to a
+caller and a group, not to a season, so a retry that crosses a boundary still finds it. A refused
+write leaves none. There are two ways to name a write:
+
+- A `key` is any text. It is looked up in the store before the write runs, and memory does not grow
+  with the receipts kept.
+- `seq` numbers the writes of one client. Anything above the highest number seen is new without a
+  lookup, and the client's `ack` says which answers it no longer needs.
+"""
+
+import struct
+import zlib
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._requests import Write
+
+from ._actor import Actor, NotReady
+from ._call import Call
+from ._caller import Caller
+from ._limits import KIB, Limits, too_long
+
+if TYPE_CHECKING:
+    from ._group import Group, Stage
+
+WRITTEN_AT = struct.Struct(">q")  # every stored receipt starts with this
+
+_WINDOW_BYTES_MAX = 256 * KIB
+_encode = msgspec.msgpack.Encoder().encode
+_encode_canonical = msgspec.json.Encoder(order="sorted").encode
+_decode_keyed = msgspec.msgpack.Decoder(tuple[bytes, msgspec.Raw]).decode
+_decode_window = msgspec.msgpack.Decoder(tuple[int, dict[int, tuple[int, msgspec.Raw]]]).decode
+
+
+def receipts_space(partition: int) -> bytes:
+    return b"receipts\0%d" % partition
+
+
+def writer_of(caller: Caller, client: str) -> bytes:
+    return b"writer\0" + _digest(f"{caller.identity}\0{client}".encode())
+
+
+def write_once(group: "Group", call: Call) -> Any:
+    request: Write[Any] = call.request
+    if not request.seq:
+        return _write_keyed(group, call)
+    session = call.session
+    if session.fence:
+        session.check_fence(request)
+    if session.writer is None:
+        raise RankwireError("bad_request", "`seq` needs a websocket whose hello named a `client`")
+    window = group.need(call, Window, session.writer)
+    fingerprint = zlib.crc32(_as_sent(request))
+    if request.seq <= window.mark:
+        return window.replay(call, fingerprint)
+    window.make_room(request.ack)
+    answer = _write_keyed(group, call)
+    if not group.runtime.journal.read_only:  # then this is a key's replay, and safe to repeat
+        window.record(call, fingerprint, answer)
+    return answer
+
+
+def _write_keyed(group: "Group", call: Call) -> Any:
+    request: Write[Any] = call.request
+    if request.key is None:
+        group.runtime.journal.check_writable()
+        return call.route.handle(group, call, request)
+    if len(request.key) > group.runtime.limits.key_length:
+        raise too_long("key", request.key, group.runtime.limits.key_length)
+    if not request.key:
+        raise RankwireError("bad_request", "key cannot be empty; leave it out, or make it unique")
+    if group.keyed_receipts is None:
+        group.keyed_receipts = KeyedReceipts(group, receipts_space(group.partition))
+    return group.keyed_receipts.write(call)
+
+
+class KeyedReceipts(Actor):
+    """Looks up the keys of the calls in its mailbox, many at a time, and keeps none for long."""
+
+    def __init__(self, group: "Group", key: bytes) -> None:
+        super().__init__(group, key)
+        self._found: dict[bytes, bytes | None] = {}  # exact until taken: only `write` changes them
+
+    async def _prepare(self) -> None:
+        waiting = (call for lane in self._mailbox for call in lane if call.route.op.writes)
+        keys = list({self._key(call) for call in waiting if call.request.key})
+        reader = self.group.runtime.reader
+        self._found = dict(
+            zip(keys, await reader.get(self.space, keys, self.group.partition), strict=True)
+        )
+
+    def write(self, call: Call) -> Any:
+        group, request, key = self.group, call.request, self._key(call)
+        if key not in self._found:
+            raise NotReady(self)
+        stored = self._found.pop(key)
+        fingerprint = _digest(_as_sent(request))
+        if stored is not None and not is_expired(stored, call.now_ms, group.runtime.limits):
+            first, receipt = _decode_keyed(stored[WRITTEN_AT.size :])
+            if first != fingerprint:
+                raise RankwireError(
+                    "conflict",
+                    f"the key {quote(request.key)} was used for a different request; "
+                    "give each write a key of its own",
+                )
+            return msgspec.msgpack.decode(receipt, type=call.route.op.answer)
+        group.runtime.journal.check_writable()
+        answer = call.route.handle(group, call, request)
+        self.put(self.space, key, WRITTEN_AT.pack(call.now_ms) + _encode((fingerprint, answer)))
+        return answer
+
+    def _key(self, call: Call) -> bytes:
+        return _digest(self.group.key + f"\0{call.caller.identity}\0{call.request.key}".encode())
+
+
+class Window(Actor):
+    """A client's numbered writes to one group: the highest, and answers it may have missed."""
+
+    def __init__(self, group: "Group", key: bytes) -> None:
+        super().__init__(group, key)
+        self.mark = 0
+        self._receipts: dict[int, tuple[int, Any]] = {}  # by seq, ascending
+        self._acked = 0
+        self._size_bytes = 0
+        self._written_at_ms = 0
+        self.space = receipts_space(group.partition)
+        self._stored_as = _digest(group.key + b"\0" + key)
+
+    async def load(self) -> None:
+        reader = self.group.runtime.reader
+        [stored] = await reader.get(self.space, [self._stored_as], self.group.partition)
+        if stored is not None:
+            self.mark, self._receipts = _decode_window(stored[WRITTEN_AT.size :])
+            self._size_bytes = len(stored)
+
+    def replay(self, call: Call, fingerprint: int) -> Any:
+        seq = call.request.seq
+        if seq not in self._receipts:
+            raise RankwireError(
+                "conflict",
+                f"write {seq} comes after write {self.mark} of the same client, and was not "
+                "applied now; it had been refused, given up or already acknowledged",
+            )
+        first, answer = self._receipts[seq]
+        if first != fingerprint:
+            raise RankwireError("conflict", f"write {seq} was a different request the first time")
+        if isinstance(answer, msgspec.Raw):
+            return msgspec.msgpack.decode(answer, type=call.route.op.answer)
+        return answer
+
+    def make_room(self, ack: int) -> None:
+        self._acked = ack
+        if self._size_bytes > _WINDOW_BYTES_MAX and len(self._pack()) > _WINDOW_BYTES_MAX:
+            raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
+
+    def record(self, call: Call, fingerprint: int, answer: Any) -> None:
+        self.mark = call.request.seq
+        self._receipts[self.mark] = (fingerprint, answer)
+        self._written_at_ms = call.now_ms
+        if self.stage is None or self.stage.sealed:
+            self.stage = self.group.open_stage()
+            self.stage.on_seal.append(self._save)
+
+    def _save(self, stage: "Stage") -> None:
+        stage.put(self.space, self._stored_as, WRITTEN_AT.pack(self._written_at_ms) + self._pack())
+
+    def _pack(self) -> bytes:
+        self._receipts = {seq: kept for seq, kept in self._receipts.items() if seq > self._acked}
+        packed = _encode((self.mark, self._receipts))
+        self._size_bytes = len(packed)
+        return packed
+
+
+def is_expired(stored: bytes, now_ms: int, limits: Limits) -> bool:
+    written_at_ms: int = WRITTEN_AT.unpack_from(stored)[0]
+    return now_ms - written_at_ms > limits.receipt_ttl.ms
+
+
+def _as_sent(request: Write[Any]) -> bytes:
+    try:
+        return _encode_canonical(msgspec.structs.replace(request, id=None, key=None, seq=0, ack=0))
+    except (TypeError, ValueError, RecursionError):
+        return b""  # not JSON, so its handler will refuse it
+
+
+def _digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()

@@ -1,0 +1,165 @@
+"""The runtime: routes calls to groups, and runs the background work. It knows no feature."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, Hashable, Iterable
+from contextlib import nullcontext
+from typing import Any, TypeVar
+
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._requests import Request
+from rankwire.protocol._session import SetClock, Time
+
+from ..store import Store
+from ._actor import explain
+from ._call import Call, Route, Session, wrong_role
+from ._clock import Clock, ManualClock
+from ._expiry import expire_receipts
+from ._journal import Journal
+from ._limits import Limits
+from ._reader import Reader
+from ._residents import Residents
+from ._views import View, Views
+
+A = TypeVar("A")
+
+log = logging.getLogger("rankwire")
+
+_DRAIN_S = 10
+
+
+class Runtime:
+    def __init__(self, store: Store, clock: Clock, limits: Limits) -> None:
+        self.store = store
+        self.clock = clock
+        self.limits = limits
+        self.routes: dict[type[Request[Any]], Route] = {}
+        self.groups: dict[Hashable, Any] = {}
+        self.views = Views(self)
+        self.residents = Residents(self)
+        self.journal = Journal(store, limits, self.views.note_changes, self._on_fenced)
+        self.reader = Reader(store, self.journal, limits)
+        self.out_of_service: str | None = "the server has not started"
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._gathering = 0
+        self.add_routes([Route(SetClock, self._set_clock)])
+
+    def add_routes(self, routes: Iterable[Route]) -> None:
+        self.routes.update({route.request: route for route in routes})
+
+    async def open(self) -> None:
+        """After this the store can be read. Calls are refused until `start`."""
+        await self.store.open()
+        try:
+            await self.journal.claim()
+        except BaseException:
+            await self.store.close()
+            raise
+
+    def start(self) -> None:
+        self.spawn(self.journal.run())
+        self.spawn(self.journal.tail.run())
+        self.spawn(self.residents.run())
+        self.spawn(expire_receipts(self))
+        self.out_of_service = None
+
+    async def drain(self) -> None:
+        """Refuse new calls, and give those already taken some time to finish."""
+        self.out_of_service = "the server is shutting down"
+        deadline = asyncio.get_running_loop().time() + _DRAIN_S
+        while self._gathering or any(group.pending for group in self.groups.values()):
+            if asyncio.get_running_loop().time() > deadline:
+                break
+            await asyncio.sleep(0.002)
+
+    async def close(self) -> None:
+        await self.drain()
+        self._refuse_waiting()
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+        self.journal.abandon()
+        try:
+            if self.journal.certain:
+                await self.journal.tail.checkpoint()  # only so that the next start is quicker
+        finally:
+            await self.store.close()
+
+    def check_in_service(self) -> None:
+        if self.out_of_service is not None:
+            raise RankwireError("unavailable", self.out_of_service)
+
+    def dispatch(self, call: Call) -> None:
+        route = call.route
+        try:
+            if self.out_of_service is not None:
+                self.check_in_service()
+            if call.caller.level < route.level:
+                raise wrong_role(call.caller, route)
+            call.now_ms = self.clock.now_ms()
+            if route.locate is not None:
+                route.locate(call.caller, call.request).receive(call)
+            elif self._gathering < self.limits.mailbox:
+                self._gathering += 1
+                self.spawn(self._gather(call))
+            else:
+                raise RankwireError("overloaded", "too many requests are waiting; try again")
+        except RankwireError as error:
+            call.refuse(error)
+
+    def ask(
+        self, session: Session, request: Request[A], view: View | None = None
+    ) -> "asyncio.Future[A]":
+        """Dispatch a request now, and await its answer later."""
+        future: asyncio.Future[A] = asyncio.get_running_loop().create_future()
+
+        def done(call: Call, result: Any) -> None:
+            if future.cancelled():
+                return
+            if isinstance(result, RankwireError):
+                future.set_exception(result)
+            else:
+                future.set_result(result)
+
+        self.dispatch(Call(session, request, self.routes[type(request)], done, view))
+        return future
+
+    def spawn(self, work: Coroutine[Any, Any, A]) -> "asyncio.Task[A]":
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: "asyncio.Task[Any]") -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("background work failed", exc_info=error)
+
+    async def _gather(self, call: Call) -> None:
+        handle: Callable[..., Any] = call.route.handle
+        result: Any = RankwireError("unavailable", "the server is shutting down")
+        try:
+            async with nullcontext() if call.view is None else call.view.turn:
+                result = await handle(call, call.request)
+        except Exception as error:
+            result = explain(error)
+        finally:
+            self._gathering -= 1
+            call.done(call, result)
+
+    async def _set_clock(self, call: Call, request: SetClock) -> Time:
+        if not isinstance(self.clock, ManualClock):
+            raise RankwireError("forbidden", "this server keeps real time; start it with --clock")
+        self.clock.set(request.now)
+        return Time(self.clock.now_ms())
+
+    def _on_fenced(self) -> None:
+        self.out_of_service = "another server has taken over this store"
+        self._refuse_waiting()
+
+    def _refuse_waiting(self) -> None:
+        assert self.out_of_service is not None
+        for group in list(self.groups.values()):
+            for call in group.reset():
+                group.answer(call, RankwireError("unavailable", self.out_of_service))

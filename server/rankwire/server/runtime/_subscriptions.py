@@ -1,0 +1,149 @@
+"""The views that one session watches."""
+
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, Protocol
+
+import msgspec
+
+from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._requests import Read
+from rankwire.protocol._session import Subscribed
+
+from ._call import Call, Route, Session, wrong_role
+from ._caller import Caller
+from ._views import Snapshot, Update, View
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+
+
+class Sink(Protocol):
+    """Where pushes go. While it is `congested` it gets none, and afterwards only the latest."""
+
+    congested: bool
+
+    def push(self, update: Update) -> None: ...
+
+    def end_view(self, view_id: str, error: RankwireError) -> None: ...
+
+
+class Subscription:
+    __slots__ = ("count", "diff", "owner", "shown", "view")
+
+    def __init__(self, owner: "Subscriptions", view: View, shown: Snapshot, diff: bool) -> None:
+        self.owner = owner
+        self.view = view
+        self.shown = shown
+        self.diff = diff
+        self.count = 1  # asking twice gives the same view, and takes two `unsubscribe`s
+
+    def catch_up(self) -> None:
+        if self.count and self.view.latest is not None and not self.owner.sink.congested:
+            self.show(self.view.latest)
+
+    def show(self, snapshot: Snapshot) -> None:
+        if snapshot is not self.shown and (update := snapshot.update_from(self.shown, self.diff)):
+            self.shown = snapshot
+            self.owner.sink.push(update)
+
+    def end(self, error: RankwireError) -> None:
+        if self.count:
+            self.owner.drop(self)
+            self.owner.sink.end_view(self.view.id, error)
+
+
+class Subscriptions:
+    def __init__(self, runtime: "Runtime", session: Session, sink: Sink) -> None:
+        self.sink = sink
+        self._runtime = runtime
+        self._session = session
+        self._active: dict[str, Subscription] = {}
+        self._joining = 0
+        self._closed = False
+
+    def subscribe(self, request: Read[Any], diff: bool, done: Callable[[Any], None]) -> None:
+        """The first answer is an ordinary read, so it sees the caller's earlier writes."""
+        runtime, caller = self._runtime, self._session.caller
+        if len(self._active) + self._joining >= runtime.limits.views:
+            remedy = "unsubscribe from one, or raise limits.views"
+            limit = runtime.limits.views
+            done(RankwireError("full", f"a connection watches at most {limit} views; {remedy}"))
+            return
+        if caller.role == "player" and getattr(request, "player", "") is None:
+            request = msgspec.structs.replace(request, player=caller.id)
+        route = runtime.routes[type(request)]
+        key = (_audience(caller, route), msgspec.json.encode(request))
+        if refusal := self._refusal(request, caller):  # a view is refreshed as its first asker
+            done(refusal)
+            return
+        view = runtime.views.hold(key, caller, request)
+
+        def joined(call: Call, result: Any) -> None:
+            self._joining -= 1
+            if not isinstance(result, RankwireError) and not self._closed:
+                snapshot = view.observe(result)
+                result = self._refusal(request, caller) or self._attach(view, snapshot, diff)
+            runtime.views.let_go(view)
+            done(result)
+
+        self._joining += 1
+        runtime.dispatch(Call(self._session, request, route, joined, view))
+
+    def _attach(self, view: View, snapshot: Snapshot, diff: bool) -> Subscribed:
+        if (subscription := self._active.get(view.id)) is None:
+            subscription = self._active[view.id] = Subscription(self, view, snapshot, diff)
+            view.watchers[subscription] = None
+            view.holds += 1
+        else:
+            subscription.count += 1
+            subscription.diff &= diff
+            subscription.show(snapshot)
+        return Subscribed(view.id, subscription.shown.seq, subscription.shown.data)
+
+    def unsubscribe(self, view_id: str) -> None:
+        if (subscription := self._active.get(view_id)) is None:
+            raise RankwireError("not_found", f"this connection is not watching {quote(view_id)}")
+        subscription.count -= 1
+        if not subscription.count:
+            self.drop(subscription)
+
+    def drop(self, subscription: Subscription) -> None:
+        subscription.count = 0
+        del self._active[subscription.view.id]
+        del subscription.view.watchers[subscription]
+        self._runtime.views.let_go(subscription.view)
+
+    def catch_up(self) -> None:
+        for subscription in list(self._active.values()):
+            subscription.catch_up()
+
+    def review(self) -> None:
+        """The caller has changed: end the views that the new one has no right to."""
+        for subscription in list(self._active.values()):
+            view = subscription.view
+            if refusal := self._refusal(view.request, view.session.caller):
+                subscription.end(refusal)
+
+    def close(self) -> None:
+        self._closed = True
+        for subscription in list(self._active.values()):
+            self.drop(subscription)
+
+    def _refusal(self, request: Read[Any], asker: Caller) -> RankwireError | None:
+        """Why the session's caller may not see what `asker` is answered, if so."""
+        caller, route = self._session.caller, self._runtime.routes[type(request)]
+        if caller.level < route.level:
+            return wrong_role(caller, route)
+        if _audience(caller, route) != _audience(asker, route):
+            return RankwireError("forbidden", "the connection's token changed; subscribe again")
+        try:
+            if route.locate is not None:
+                route.locate(caller, request)
+        except RankwireError as error:
+            return error
+        return None
+
+
+def _audience(caller: Caller, route: Route) -> Hashable:
+    """A group answers all who may ask alike. What is gathered depends on what each may see."""
+    return caller.tenant if route.locate else (caller.tenant, caller.role, caller.spectates)

@@ -1,0 +1,143 @@
+"""The committed effects that the store's keys do not show yet, and the checkpoint that folds them.
+
+The tail is a chain of layers. Commits go into the newest. A checkpoint starts a new layer, writes
+the older ones to the keys a few rows at a time, trims the journal, and lets go of them. Folding is
+idempotent, so a crash at any point just leaves more to do next time.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+
+from ..store import Claim, Row, Store, StoreError
+from ._effects import Effects, decode_effects
+from ._limits import KIB, Limits
+from ._slices import Pacer, sorted_runs
+
+log = logging.getLogger("rankwire")
+
+_CHECKPOINT_AFTER_S = 30  # a quiet server folds too
+_CHECKPOINTS_BEHIND_MAX = 4  # then commits wait
+_FOLD_ROWS = 512
+_FOLD_BYTES = 256 * KIB
+
+
+class Layer:
+    def __init__(self) -> None:
+        self.effects = Effects()
+        self.seqs: dict[int, int] = {}
+        self.size_bytes = 0
+        self.next: Layer | None = None
+
+    def __iter__(self) -> Iterator["Layer"]:
+        """This layer and all later ones, even if they have been folded since."""
+        layer: Layer | None = self
+        while layer is not None:
+            yield layer
+            layer = layer.next
+
+
+class Tail:
+    def __init__(self, store: Store, limits: Limits) -> None:
+        self._store = store
+        self._limits = limits
+        self.oldest = self._newest = Layer()
+        self.epochs: dict[int, int] = {}
+        self.size_bytes = 0
+        self.failure: StoreError | None = None  # of the last checkpoint
+        self._due = asyncio.Event()
+        self._folding = asyncio.Lock()
+
+    async def restore(self, claims: dict[int, Claim]) -> None:
+        """Start again from what the store's journal holds."""
+        layer, pacer = Layer(), Pacer()
+        for partition, claim in claims.items():
+            for entry in claim.journal:
+                layer.effects.absorb(decode_effects(entry))
+                layer.size_bytes += len(entry)
+                layer.seqs[partition] = claim.seq
+                if pacer.due:
+                    await pacer.rest()
+        async with self._folding:
+            self._newest.next = layer
+            self.oldest = self._newest = layer
+            self.size_bytes = layer.size_bytes
+            self.epochs = {partition: claim.epoch for partition, claim in claims.items()}
+
+    def append(self, partition: int, seq: int, effects: Effects, size_bytes: int) -> None:
+        layer = self._newest
+        layer.effects.absorb(effects)
+        layer.seqs[partition] = seq
+        layer.size_bytes += size_bytes
+        self.size_bytes += size_bytes
+        if layer.size_bytes >= self._limits.checkpoint_bytes:
+            self._due.set()
+
+    async def make_room(self) -> None:
+        """Backpressure: wait while checkpoints are too far behind. Raises if they fail."""
+        while self.size_bytes >= _CHECKPOINTS_BEHIND_MAX * self._limits.checkpoint_bytes:
+            async with self._folding:
+                if self.size_bytes >= _CHECKPOINTS_BEHIND_MAX * self._limits.checkpoint_bytes:
+                    await self._fold_oldest()
+
+    async def run(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CHECKPOINT_AFTER_S):
+                    await self._due.wait()
+            self._due.clear()
+            if not await self.checkpoint():
+                await asyncio.sleep(self._limits.store_retry)
+
+    async def checkpoint(self) -> bool:
+        """Fold all that has been committed so far. False if the store would not have it."""
+        goal = self._newest
+        try:
+            async with self._folding:
+                while goal in self.oldest and self.oldest.seqs:
+                    await self._fold_oldest()
+        except StoreError:
+            return False
+        return True
+
+    async def _fold_oldest(self) -> None:
+        layer, store, epochs = self.oldest, self._store, self.epochs
+        if layer.next is None:
+            layer.next = self._newest = Layer()
+        try:
+            for space in layer.effects.cleared:
+                while not await store.clear(epochs, space):
+                    await asyncio.sleep(0)
+            async for rows in _rows(layer.effects):
+                await store.fold(epochs, rows)
+                await asyncio.sleep(0)
+            while not await store.trim(epochs, layer.seqs):
+                await asyncio.sleep(0)
+        except StoreError as error:
+            if self.failure is None:
+                log.warning("checkpoint failed, and will be tried again: %s", error)
+            self.failure = error
+            raise
+        self.failure = None
+        self.oldest = layer.next
+        self.size_bytes -= layer.size_bytes
+
+
+async def _rows(effects: Effects) -> AsyncIterator[list[Row]]:
+    """In key order, so that the store rewrites each of its pages once."""
+    rows: list[Row] = []
+    size_bytes = 0
+    async for spaces in sorted_runs(effects.spaces):
+        for space in spaces:
+            changes = effects.spaces[space]
+            async for keys in sorted_runs(changes):
+                for key in keys:
+                    value = changes[key]
+                    rows.append((space, key, value))
+                    size_bytes += len(value or key)
+                    if len(rows) == _FOLD_ROWS or size_bytes >= _FOLD_BYTES:
+                        yield rows
+                        rows, size_bytes = [], 0
+    if rows:
+        yield rows

@@ -1,0 +1,219 @@
+"""Live views: any read op, answered again whenever what it read has changed.
+
+A view is one question, shared by all who ask it. Answering it records which spaces it depends on.
+Each such space has a feed, which a commit to the space makes stale. A stale feed asks all its views
+again, the way any read is asked, and pushes the answers that differ. So no feature has to know
+about views, and a push can show nothing that a read could not.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import count
+from time import monotonic
+from typing import TYPE_CHECKING, Any, Protocol
+
+from rankwire.protocol._diff import make_diff
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._requests import Read
+from rankwire.protocol._session import Push
+
+from ._call import Call, Session
+from ._caller import Caller
+from ._effects import Effects
+from ._slices import Pacer
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+
+_REST_PER_WORK = 2  # a feed rests twice as long as it worked, which leaves the loop to writes
+
+
+@dataclass(slots=True)
+class Update:
+    """A push, and its encodings: each is made by the first watcher that needs it."""
+
+    push: Push
+    encoded: dict[Any, bytes] = field(default_factory=dict)
+
+
+class Snapshot:
+    """One answer of a view."""
+
+    __slots__ = ("_updates", "data", "seq", "view_id")
+
+    def __init__(self, view_id: str, seq: int, data: Any) -> None:
+        self.view_id = view_id
+        self.seq = seq
+        self.data = data
+        self._updates: dict[tuple[int, bool] | None, Update | None] = {}
+
+    def update_from(self, base: "Snapshot", diff: bool) -> Update | None:
+        """What to send a watcher who has `base`; None if that is the same answer."""
+        key = (base.seq, diff)
+        if key not in self._updates:
+            self._updates[key] = self._make_update(base, diff)
+        return self._updates[key]
+
+    def _make_update(self, base: "Snapshot", diff: bool) -> Update | None:
+        if base.seq != self.seq - 1 and base.data == self.data:
+            return None
+        if diff and (change := make_diff(base.data, self.data)):
+            return Update(Push(self.view_id, self.seq, change[0], base.seq, change[1]))
+        if None not in self._updates:
+            self._updates[None] = Update(Push(self.view_id, self.seq, self.data))
+        return self._updates[None]
+
+
+class Watcher(Protocol):
+    def catch_up(self) -> None:
+        """The view has a newer answer."""
+
+    def end(self, error: RankwireError) -> None:
+        """The view is over."""
+
+
+class View:
+    def __init__(
+        self, views: "Views", key: Hashable, view_id: str, caller: Caller, request: Read[Any]
+    ) -> None:
+        self.id = view_id
+        self.key = key
+        self.request = request
+        self.session = Session(caller)
+        self.watchers: dict[Watcher, None] = {}
+        self.holds = 0  # watchers, and those on their way
+        self.latest: Snapshot | None = None
+        self.published: Snapshot | None = None
+        self.feeds: dict[bytes, Feed] = {}
+        self._views = views
+
+    @cached_property
+    def turn(self) -> asyncio.Lock:
+        """Makes gathered answers arrive in the order asked, as a group's do by themselves."""
+        return asyncio.Lock()
+
+    def depend_on(self, space: bytes) -> None:
+        if space not in self.feeds and self.holds:
+            self.feeds[space] = self._views.feed(space)
+            self.feeds[space].views[self] = None
+
+    def observe(self, data: Any) -> Snapshot:
+        """Take note of an answer, whoever asked for it."""
+        if self.latest is None:
+            self.latest = self.published = Snapshot(self.id, 1, data)
+        elif data != self.latest.data:
+            self.latest = Snapshot(self.id, self.latest.seq + 1, data)
+        return self.latest
+
+
+class Feed:
+    """The views that depend on one space."""
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self.views: dict[View, None] = {}
+        self._runtime = runtime
+        self._stale = False
+        self._task: asyncio.Task[None] | None = None
+        self._asked = 0
+        self._answered: deque[tuple[View, Any]] = deque()
+        self._arrived = asyncio.Event()
+
+    def make_stale(self) -> None:
+        self._stale = True
+        if self._task is None:
+            self._task = self._runtime.spawn(self._run())
+
+    async def _run(self) -> None:
+        try:
+            while self._stale:
+                self._stale = False
+                started, pacer = monotonic(), Pacer()
+                await self._refresh(pacer)
+                period_s = max(
+                    self._runtime.limits.push_interval, pacer.spent_s * (1 + _REST_PER_WORK)
+                )
+                await asyncio.sleep(started + period_s - monotonic())
+        finally:
+            self._task = None
+
+    async def _refresh(self, pacer: Pacer) -> None:
+        runtime = self._runtime
+        for view in list(self.views):
+            route = runtime.routes[type(view.request)]
+            self._asked += 1
+            runtime.dispatch(Call(view.session, view.request, route, self._on_answer, view))
+            if pacer.due:
+                await pacer.rest()
+                await self._publish(pacer)
+        await self._publish(pacer)
+        while self._asked:
+            self._arrived.clear()
+            await pacer.rest(until=self._arrived)
+            await self._publish(pacer)
+
+    def _on_answer(self, call: Call, result: Any) -> None:
+        assert call.view is not None
+        if not isinstance(result, RankwireError):
+            call.view.observe(result)
+        self._asked -= 1
+        self._answered.append((call.view, result))
+        self._arrived.set()
+
+    async def _publish(self, pacer: Pacer) -> None:
+        while self._answered:
+            view, result = self._answered.popleft()
+            if not isinstance(result, RankwireError):
+                if view.published is not view.latest:
+                    view.published = view.latest
+                    for watcher in list(view.watchers):
+                        watcher.catch_up()
+                        if pacer.due:
+                            await pacer.rest()
+            elif result.retry:
+                self._stale = True
+            else:
+                for watcher in list(view.watchers):
+                    watcher.end(result)
+
+
+class Views:
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._views: dict[Hashable, View] = {}
+        self._feeds: dict[bytes, Feed] = {}
+        self._ids = count(1)
+
+    def __len__(self) -> int:
+        return len(self._views)
+
+    def hold(self, key: Hashable, caller: Caller, request: Read[Any]) -> View:
+        view = self._views.get(key)
+        if view is None:
+            view = self._views[key] = View(self, key, f"v{next(self._ids)}", caller, request)
+        view.holds += 1
+        return view
+
+    def let_go(self, view: View) -> None:
+        view.holds -= 1
+        if view.holds:
+            return
+        del self._views[view.key]
+        for space, feed in view.feeds.items():
+            del feed.views[view]
+            if not feed.views:
+                del self._feeds[space]
+
+    def feed(self, space: bytes) -> Feed:
+        if space not in self._feeds:
+            self._feeds[space] = Feed(self._runtime)
+        return self._feeds[space]
+
+    def note_changes(self, effects: Effects) -> None:
+        if self._feeds:
+            for spaces in (effects.spaces, effects.cleared):
+                for space in spaces:
+                    if (feed := self._feeds.get(space)) is not None:
+                        feed.make_stale()
