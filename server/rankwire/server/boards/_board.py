@@ -1,0 +1,201 @@
+"""A board is a group, and each of its seasons and scopes an actor that owns one ranking."""
+
+from collections import defaultdict
+from copy import deepcopy
+
+import msgspec
+
+from rankwire.protocol._boards import Operator, Submitted
+from rankwire.protocol._errors import RankwireError
+
+from ..runtime import Actor, Call, Cell, Group, Pacer, Runtime, check_name, sorted_runs
+from ._hooks import Submission, run_validate
+from ._packing import pack, repack, unpack
+from ._policy import Policy
+from ._ranking import Ranking
+from ._rules import Record, beats, combine
+from ._spaces import CATALOG, BoardHeader, StoredRef, join, ref_key, refs_space, split
+
+_ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
+
+# The player's key, their packed record before and after, whether it moves, and the three records:
+# as it was, as it was sent and as it will be.
+Plan = tuple[bytes, bytes | None, bytes, bool, Record | None, Record, Record]
+PlayersBoards = defaultdict[str, set[str]]  # by tenant, the boards that players have made
+
+
+class Board(Group):
+    def __init__(
+        self,
+        runtime: Runtime,
+        tenant: str,
+        name: str,
+        policy: Policy,
+        players_boards: PlayersBoards,
+    ) -> None:
+        super().__init__(runtime, ("board", tenant, name))
+        self.tenant = tenant
+        self.name = name
+        self.policy = policy
+        self.settings = policy.settings
+        self._players_boards = players_boards
+        self._main_space = join("list", tenant, name, "", "")
+
+    def space(self, season: str | None, scope: str | None) -> bytes:
+        if not season and not scope:
+            return self._main_space
+        season = "" if season is None or season == "current" else season
+        check_name("season", season, self.runtime.limits.season_length, may_be_empty=True)
+        check_name("scope", scope or "", self.runtime.limits.scope_length, may_be_empty=True)
+        return join("list", self.tenant, self.name, season, scope or "")
+
+    def list_of(self, call: Call, season: str | None, scope: str | None) -> "ListActor":
+        return self.need(call, ListActor, self.space(season, scope))
+
+    def header(self, call: Call) -> Cell:
+        return self.need(call, Cell, Cell.key_of(CATALOG, join(self.tenant, self.name)))
+
+    def check_creation(self, call: Call, lists: int) -> None:
+        """Whether the caller may bring the board, and that many seasons and scopes, into being."""
+        stored = self.header(call).value
+        if call.caller.trusted:
+            return
+        limits, made = self.runtime.limits, self._players_boards[self.tenant]
+        is_new = stored is None and self.policy.is_open_family and self.name not in made
+        if is_new and len(made) >= limits.player_boards:
+            raise _capped("boards", limits.player_boards)
+        so_far = msgspec.msgpack.decode(stored, type=BoardHeader).player_lists if stored else 0
+        if lists and so_far + lists > limits.player_lists:
+            raise _capped("lists", limits.player_lists)
+
+    def register(self, call: Call, season: str, scope: str) -> None:
+        """Note a new list, and with the first one the board itself."""
+        cell, by_player = self.header(call), not call.caller.trusted
+        if cell.value is None:
+            header = BoardHeader(self.policy.signature, by_player and self.policy.is_open_family)
+            if header.made_by_player:
+                self._players_boards[self.tenant].add(self.name)
+        else:
+            header = msgspec.msgpack.decode(cell.value, type=BoardHeader)
+        header.player_lists += by_player and bool(season or scope)
+        cell.set(msgspec.msgpack.encode(header))
+        cell.put(join("lists", self.tenant, self.name), join(season, scope), b"")
+
+
+class ListActor(Actor):
+    """Writing has two steps, so that a request can check all its lists before it changes one."""
+
+    def __init__(self, board: Board, key: bytes) -> None:
+        super().__init__(board, key)
+        self.board = board
+        self.season, self.scope = split(key)[-2:]
+        self.ranking = Ranking(board.settings)
+        self.exists = False
+        self._arrivals = self._arrivals_reserved = 0
+        self._index_key = join(board.name, self.season, self.scope)
+        self._index_prefix = join("player", board.tenant, "")
+
+    async def load(self) -> None:
+        packed = self.ranking.packed
+        async for page in self.group.runtime.reader.scan(self.space):
+            packed.update(page)  # type: ignore[arg-type]
+            if None in page.values():
+                for player in [player for player, value in page.items() if value is None]:
+                    del packed[player]
+        if (reserved := packed.pop(b"", None)) is not None:
+            self.exists = True
+            self._arrivals = self._arrivals_reserved = int.from_bytes(reserved)
+        async for run in sorted_runs(packed.values()):
+            self.ranking.append_run(run)
+
+    async def release(self) -> None:
+        pacer = Pacer()
+        while self.ranking.shed():
+            if pacer.due:
+                await pacer.rest()
+
+    def entries(self) -> int:
+        return len(self.ranking)
+
+    def plan(self, call: Call, operator: Operator, sent: Record) -> Plan:
+        """Work out a write, or refuse it. Changes nothing."""
+        policy, rules = self.board.policy, self.board.settings
+        player = sent.player.encode()
+        old = self.ranking.packed.get(player)
+        previous = None if old is None else unpack(old)
+        record = combine(rules, operator, previous, sent)
+        if policy.bounded and operator in ("increment", "decrement"):
+            policy.check_bounds(record.score)
+        if policy.validate is not None:
+            run_validate(policy.validate, self._submission(call, sent), previous)
+        if (
+            old
+            and previous
+            and (previous.score, previous.subscore) == (record.score, record.subscore)
+        ):
+            return player, old, repack(old, record), False, previous, sent, record
+        hook_key = b"" if policy.sort_key is None else policy.sort_key(record)
+        return (
+            player,
+            old,
+            pack(rules, record, self._arrivals, hook_key),
+            True,
+            previous,
+            sent,
+            record,
+        )
+
+    def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
+        player, old, new, moves, previous, sent, record = plan
+        rules = self.board.settings
+        if not self.exists:
+            self.exists = True
+            self.board.register(call, self.season, self.scope)
+        if self._arrivals == self._arrivals_reserved:
+            self._arrivals_reserved += _ARRIVALS_RESERVED
+            self.put(self.space, b"", self._arrivals_reserved.to_bytes(8))
+        self._arrivals += 1
+        previous_rank, rank = self.ranking.put(player, old, new, moves)
+        self.put(self.space, player, new)
+        if sent.ref is not None:
+            ref = StoredRef(record.submits, sent.ref, sent.score, sent.subscore, call.now_ms)
+            self.put(
+                refs_space(self.space), ref_key(player, record.submits), msgspec.msgpack.encode(ref)
+            )
+        replaced = None
+        if previous is None:
+            self.put(self._index_prefix + player, self._index_key, b"")
+        elif previous.metadata is not record.metadata:
+            replaced = previous.metadata
+        if improved is None:
+            improved = previous is None or (moves and beats(rules, record, previous))
+        score = str(record.score) if rules.score == "int64" else record.score
+        total = len(self.ranking.packed)
+        return Submitted(
+            self.season, score, rank, previous_rank, total, improved, record.subscore, replaced
+        )
+
+    def _submission(self, call: Call, sent: Record) -> Submission:
+        return Submission(
+            op="increment" if call.route.op.name == "increment" else "submit",
+            role=call.caller.role,
+            tenant=self.board.tenant,
+            board=self.board.name,
+            season=self.season,
+            scope=self.scope,
+            player=sent.player,
+            name=sent.name,
+            score=sent.score,
+            subscore=sent.subscore,
+            metadata=deepcopy(sent.metadata),
+            ref=sent.ref,
+            at=sent.updated_at,
+        )
+
+
+def _capped(what: str, limit: int) -> RankwireError:
+    return RankwireError(
+        "full",
+        f"players have made {limit} {what} here, and this would be another; "
+        f"have a server send the first score, or raise limits.player_{what}",
+    )

@@ -1,0 +1,99 @@
+"""A studio's own code in the path of a write."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._requests import Role
+
+from ._packing import encode_hook_key
+from ._rules import Record
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+log = logging.getLogger("rankwire")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Submission:
+    """A write to one list, as `validate` sees it. For the `increment` op, `score` is the delta."""
+
+    op: str
+    role: Role
+    tenant: str
+    board: str
+    season: str
+    scope: str
+    player: str
+    name: str | None
+    score: int | float
+    subscore: int
+    metadata: Any
+    ref: str | None
+    at: int
+
+
+class Rejected(RankwireError):
+    """Raise this from `validate` to refuse a write. The caller sees the reason."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("rejected", reason)
+
+
+def versioned(version: int | str) -> Callable[[F], F]:
+    """Marks a hook whose results are stored. Change the version when they would change."""
+
+    def mark(hook: F) -> F:
+        hook.__dict__["rankwire_version"] = str(version)
+        return hook
+
+    return mark
+
+
+def find_hook(hooks: object, name: str) -> Callable[..., Any] | None:
+    """Raises `ValueError` for something that cannot be a hook."""
+    hook = hooks.get(name) if isinstance(hooks, dict) else getattr(hooks, name, None)
+    if hook is not None and (not callable(hook) or inspect.iscoroutinefunction(hook)):
+        raise ValueError(f"the hook {name} must be a plain function: it runs between two writes")
+    return hook
+
+
+def run_validate(hook: Callable[..., Any], submission: Submission, previous: Record | None) -> None:
+    try:
+        verdict = hook(submission, deepcopy(previous))
+    except Rejected:
+        raise
+    except Exception as error:
+        raise _failed("validate", error) from None
+    if verdict is False:
+        raise Rejected("the board's validate hook refused this score")
+    if verdict not in (None, True):
+        misuse = TypeError(f"it returned {verdict!r}; to refuse, raise Rejected(reason)")
+        raise _failed("validate", misuse)
+
+
+class SortKey:
+    def __init__(self, hooks: object, name: str) -> None:
+        """Raises `ValueError` unless there is such a hook, with a version."""
+        hook = find_hook(hooks, name)
+        if hook is None:
+            raise ValueError(f"there is no hook {name!r}; define it in the module named by `hooks`")
+        if (version := getattr(hook, "rankwire_version", None)) is None:
+            raise ValueError(f"the hook {name} needs a version; decorate it with @versioned(1)")
+        self._hook = hook
+        self.label = f"{name}, version {version}"
+
+    def __call__(self, record: Record) -> bytes:
+        try:
+            return encode_hook_key(self._hook(deepcopy(record)))
+        except Exception as error:
+            raise _failed(self.label, error) from None
+
+
+def _failed(name: str, error: Exception) -> RankwireError:
+    log.error("the hook %s failed", name, exc_info=error)
+    return RankwireError("internal", f"the hook {name} failed, so nothing was changed; see the log")

@@ -1,0 +1,88 @@
+"""A record as one `bytes` value that sorts where the record ranks.
+
+    score  subscore  [hook's key]  [arrival]  player id  NUL  the record, in msgpack
+    └─ standing ──┘
+    └────────────────── sort key ───────────────────────────┘
+
+The same value is the entry in memory, its key in the index and its form on disk. It takes half the
+memory of an object with a tuple key, compares with one `memcmp`, and gives the garbage collector
+nothing to visit. Between the standing and the NUL there is no other NUL.
+"""
+
+import math
+import struct
+
+import msgspec
+
+from ._rules import Record, Rules, is_canonical_integer
+
+STANDING_BYTES = 16
+
+_HOOK_KEY_BYTES_MAX = 256
+_ARRIVAL_MAX = 16**12 - 1
+_INT64_BIAS = 2**63
+_INVERT = bytes(range(255, -1, -1))
+
+_pack_float = struct.Struct(">d").pack
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(Record).decode
+
+
+def pack(rules: Rules, record: Record, arrival: int, hook_key: bytes = b"") -> bytes:
+    """`arrival` counts the list's changes of standing; a clock would be too coarse for ties."""
+    score, subscore = record.score, record.subscore
+    if rules.score == "float":
+        first = _float_key(-score if rules.order == "desc" else score)
+    else:
+        first = ((~int(score) if rules.order == "desc" else int(score)) + _INT64_BIAS).to_bytes(8)
+    second = ((~subscore if rules.subscore_order == "desc" else subscore) + _INT64_BIAS).to_bytes(8)
+    if rules.ties != "player":
+        hook_key += b"%012x" % (arrival if rules.ties == "earliest" else _ARRIVAL_MAX - arrival)
+    return b"".join((first, second, hook_key, _id_key(record.player), b"\0", _encode(record)))
+
+
+def repack(packed: bytes, record: Record) -> bytes:
+    """Other contents, in the same place."""
+    return sort_key(packed) + _encode(record)
+
+
+def unpack(packed: bytes) -> Record:
+    return _decode(packed[packed.index(0, STANDING_BYTES) + 1 :])
+
+
+def sort_key(packed: bytes) -> bytes:
+    return packed[: packed.index(0, STANDING_BYTES) + 1]
+
+
+def encode_hook_key(value: object) -> bytes:
+    """Numbers, text or a tuple of them, so that the bytes sort as the values do."""
+    key = b"".join(map(_hook_key_part, value if isinstance(value, tuple | list) else (value,)))
+    if len(key) > _HOOK_KEY_BYTES_MAX:
+        raise ValueError(f"a sort key takes at most {_HOOK_KEY_BYTES_MAX} bytes")
+    return key.hex().encode() + b"!"  # "!" sorts before any hex digit, so a prefix comes first
+
+
+def _hook_key_part(part: object) -> bytes:
+    if isinstance(part, str):
+        return b"\2" + part.encode().replace(b"\0", b"\0\1") + b"\0\0"
+    if isinstance(part, int | float) and math.isfinite(part):
+        rounded_off = part - int(float(part)) if isinstance(part, int) else 0
+        return b"\1" + _float_key(part) + (rounded_off + 2**15).to_bytes(2)
+    raise TypeError(f"a sort key is made of finite numbers and text, not {part!r}")
+
+
+def _float_key(number: int | float) -> bytes:
+    # IEEE 754 sorts by magnitude. Set the sign bit of positives, and invert negatives.
+    if number < 0:
+        return _pack_float(number).translate(_INVERT)
+    return _pack_float(-abs(float(number)))
+
+
+def _id_key(player: str) -> bytes:
+    """Canonical integers first, in numeric order, then other ids by code point."""
+    text = player.encode()
+    if player[0] > "9" or not is_canonical_integer(player):
+        return b"\3" + text
+    if player[0] == "-":
+        return b"\1" + (bytes([len(text)]) + text).translate(_INVERT)
+    return b"\2" + bytes([len(text)]) + text

@@ -1,0 +1,124 @@
+"""What a board accepts: its settings made ready for use, with their schema and hooks."""
+
+from typing import Any
+
+from rankwire.protocol._boards import Score
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._time import to_ms
+
+from ..runtime import Limits, check_name, too_long
+from ._hooks import SortKey, find_hook
+from ._metadata import MetadataRules
+from ._rules import Record, check_score, check_subscore
+from ._settings import BoardSettings, matcher
+
+
+class SettingError(ValueError):
+    def __init__(self, key: str, complaint: object) -> None:
+        super().__init__(str(complaint))
+        self.key = key
+
+
+class Policy:
+    """Shared by the boards of one table in the config."""
+
+    def __init__(self, table: str, settings: BoardSettings, limits: Limits, hooks: object) -> None:
+        """Raises `SettingError` for settings that make no sense, `ValueError` for a bad hook."""
+        _check_settings(table, settings, limits)
+        self.settings = settings
+        self.limits = limits
+        self.is_open_family = "*" in table and settings.names is None
+        self.adds = settings.operator in ("increment", "decrement")
+        self.bounded = settings.min_score is not None or settings.max_score is not None
+        self.validate = find_hook(hooks, "validate")
+        try:
+            self._metadata = MetadataRules(settings.metadata, limits)
+        except ValueError as error:
+            cause = str(error).partition("\n")[0]
+            raise SettingError("metadata", f"this is not a usable JSON Schema: {cause}") from None
+        try:
+            self.sort_key = SortKey(hooks, settings.sort_key) if settings.sort_key else None
+        except ValueError as error:
+            raise SettingError("sort_key", error) from None
+
+    @property
+    def signature(self) -> dict[str, str]:
+        """The settings that give stored records their meaning."""
+        fixed = ("order", "operator", "score", "subscore_order", "ties")
+        signature = {key: getattr(self.settings, key) for key in fixed}
+        return signature | {"sort_key": self.sort_key.label if self.sort_key else "none"}
+
+    def check(
+        self,
+        player: str,
+        score: Score,
+        at: int | str,
+        name: str | None,
+        ref: str | None = None,
+        subscore: int = 0,
+        metadata: Any = None,
+    ) -> Record:
+        """What was sent, as a record, if it could be accepted in any state of the board."""
+        limits = self.limits
+        check_name("player", player, limits.player_length)
+        if name is not None and len(name) > limits.name_length:
+            raise too_long("name", name, limits.name_length)
+        if ref is not None and len(ref) > limits.ref_length:
+            raise too_long("ref", ref, limits.ref_length)
+        if metadata is not None:
+            self._metadata.check(metadata)
+        return Record(
+            player,
+            check_score(self.settings, score),
+            to_ms(at),
+            1,
+            name or None,
+            subscore and check_subscore(subscore),
+            metadata,
+            ref,
+        )
+
+    def check_submit(self, sent: Record) -> None:
+        """The further rules for a submit, which the `increment` op is free of."""
+        if sent.metadata is None and self._metadata.required:
+            self._metadata.check(None)
+        if self.bounded and not self.adds:
+            self.check_bounds(sent.score)
+
+    def check_bounds(self, score: int | float) -> None:
+        low, high = self.settings.min_score, self.settings.max_score
+        if low is not None and score < low:
+            raise RankwireError(
+                "rejected", f"a score of {score} is below this board's min_score, {low}"
+            )
+        if high is not None and score > high:
+            raise RankwireError(
+                "rejected", f"a score of {score} is above this board's max_score, {high}"
+            )
+
+
+def _check_settings(table: str, settings: BoardSettings, limits: Limits) -> None:
+    if settings.submit == "player" and settings.operator in ("increment", "decrement"):
+        raise SettingError(
+            "submit",
+            f'with operator = "{settings.operator}" a player could give themselves any score; '
+            'use submit = "server", or the operator "best" or "set"',
+        )
+    for key, bound in (("min_score", settings.min_score), ("max_score", settings.max_score)):
+        try:
+            if bound is not None:
+                check_score(settings, bound)
+        except RankwireError as error:
+            raise SettingError(key, error.message) from None
+    low, high = settings.min_score, settings.max_score
+    if low is not None and high is not None and low > high:
+        raise SettingError("min_score", f"{low} is above max_score, {high}, so no score would do")
+    if settings.names is not None and "*" not in table:
+        raise SettingError("names", 'only a family, such as [boards."level-*"], has members')
+    for key, name in [("", table), *(("names", name) for name in settings.names or ())]:
+        try:
+            check_name("board", name, limits.board_length)
+        except RankwireError as error:
+            raise SettingError(key, error.message) from None
+        if not matcher(table).fullmatch(name):
+            raise SettingError(key, f"{name!r} does not match {table!r}; give whole board names")

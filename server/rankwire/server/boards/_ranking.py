@@ -1,0 +1,158 @@
+"""One list of records, ranked. Nothing here does I/O or reads a clock."""
+
+from collections.abc import Iterable, Sequence
+
+from rankwire.protocol._boards import Entry
+from rankwire.protocol._errors import RankwireError, quote
+
+from ._order import Order
+from ._packing import STANDING_BYTES, pack, unpack
+from ._rules import Record, Rules, checked
+
+
+class Ranking:
+    """Packed records by player and in order. An *index* is a place in that order, from 0.
+
+    Everything is O(log n), plus the entries returned, however many players share a score: a
+    competition rank is a bisection for the standing, and a dense rank one in a second list that
+    has each standing once.
+    """
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.packed: dict[bytes, bytes] = {}  # by the player's id in UTF-8
+        self._order = Order()
+        self._standings = Order()  # empty unless ranks are dense
+
+    def __len__(self) -> int:
+        return len(self.packed)
+
+    def append_run(self, run: list[bytes]) -> None:
+        """Index values of `packed`, given in order: the way to load in O(n)."""
+        self._order.append_run(run)
+        if self.rules.ranks == "dense":
+            standings = list({packed[:STANDING_BYTES]: None for packed in run})
+            if self._standings and self._standings[-1] == standings[0]:
+                del standings[0]
+            self._standings.append_run(standings)
+
+    def shed(self) -> bool:
+        """Free a bounded part of a ranking that is no longer used. False once nothing is left."""
+        for order in (self._order, self._standings):
+            if order:
+                order.shed()
+        for _ in range(min(1000, len(self.packed))):
+            self.packed.popitem()
+        return bool(self.packed or self._order)
+
+    def put(
+        self, player: bytes, old: bytes | None, new: bytes, moves: bool
+    ) -> tuple[int | None, int]:
+        """Replace a player's record, and return their rank before and after."""
+        order = self._order
+        self.packed[player] = new
+        if old is not None and not moves:
+            rank = self._rank(new, order.swap(old, new))
+            return rank, rank
+        if self.rules.ranks == "ordinal":
+            return None if old is None else order.remove_one(old) + 1, order.insert_one(new) + 1
+        previous = None if old is None else self._rank(old, order.remove_one(old))
+        index = order.insert_one(new)
+        if self.rules.ranks == "dense":
+            self._update_standings(old, new)
+        return previous, self._rank(new, index)
+
+    def index(self, key: bytes) -> int:
+        """How many records sort before `key`."""
+        index: int = self._order.bisect_key_left(key)
+        return index
+
+    def at(self, index: int) -> bytes:
+        packed: bytes = self._order[index]
+        return packed
+
+    def ahead(self, packed: bytes, index: int) -> int:
+        """How many players have a better rank."""
+        return index if self.rules.ranks == "ordinal" else self.index(packed[:STANDING_BYTES])
+
+    def slice(self, start: int, stop: int) -> list[bytes]:
+        return list(self._order.islice(start, stop))
+
+    def entries(self, start: int, stop: int) -> list[Entry]:
+        """The entries with an index in [start, stop)."""
+        # One more record on each side tells whether the outer entries are tied.
+        window = self.slice(max(start - 1, 0), stop + 1)
+        if not start:
+            window.insert(0, b"")
+        window.append(b"")
+        standings = [packed[:STANDING_BYTES] for packed in window]
+        mode, as_text = self.rules.ranks, self.rules.score == "int64"
+        entries = []
+        rank = 0
+        for n in range(1, min(stop, len(self.packed)) - start + 1):
+            follows_equal = standings[n] == standings[n - 1]
+            if n == 1:
+                rank = self._rank(window[1], start)
+            elif mode == "ordinal" or not follows_equal:
+                rank = rank + 1 if mode == "dense" else start + n
+            record = unpack(window[n])
+            entries.append(
+                Entry(
+                    record.player,
+                    rank,
+                    str(record.score) if as_text else record.score,
+                    record.subscore,
+                    follows_equal or standings[n] == standings[n + 1],
+                    record.updated_at,
+                    record.submits,
+                    record.name,
+                    record.metadata,
+                )
+            )
+        return entries
+
+    def _rank(self, packed: bytes, index: int) -> int:
+        if self.rules.ranks == "dense":
+            return int(self._standings.bisect_key_left(packed[:STANDING_BYTES])) + 1
+        return self.ahead(packed, index) + 1
+
+    def _update_standings(self, old: bytes | None, new: bytes) -> None:
+        if new[:STANDING_BYTES] not in self._standings:
+            self._standings.insert_one(new[:STANDING_BYTES])
+        if old is not None:
+            left = old[:STANDING_BYTES]
+            first = next(self._order.irange_key(left), b"")
+            if not first.startswith(left):
+                self._standings.remove_one(left)
+
+
+def rank_records(rules: Rules, records: Iterable[Record]) -> list[Entry]:
+    """Entries in rank order, as a board with these rules would give them. O(n log n).
+
+    Where `ties` is "earliest" or "latest", give the records in the order in which they reached
+    their scores.
+    """
+    ranking = Ranking(rules)
+    for arrival, given in enumerate(records):
+        record = checked(rules, given)
+        player = record.player.encode()
+        if not 0 < len(record.player) <= 250 or b"\0" in player:
+            raise RankwireError("bad_request", f"{quote(record.player)} cannot be a player's id")
+        if player in ranking.packed:
+            raise RankwireError(
+                "bad_request",
+                f"{quote(record.player)} has two records; merge them with apply_score",
+            )
+        ranking.packed[player] = pack(rules, record, arrival)
+    if ranking.packed:
+        ranking.append_run(sorted(ranking.packed.values()))
+    return ranking.entries(0, len(ranking))
+
+
+def slice_around(entries: Sequence[Entry], player: str | int, radius: int) -> list[Entry]:
+    """The player's entry with up to `radius` on each side; empty if they have none. O(n)."""
+    radius = max(radius, 0)
+    for index, entry in enumerate(entries):
+        if entry.player == str(player):
+            return list(entries[max(index - radius, 0) : index + radius + 1])
+    return []
