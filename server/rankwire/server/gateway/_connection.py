@@ -1,0 +1,226 @@
+"""One client on a websocket: its requests in, and its answers and pushes out."""
+
+import asyncio
+import time
+from collections import deque
+from functools import partial
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from rankwire.protocol._codec import Invalid
+from rankwire.protocol._errors import CloseCode, RankwireError, to_problem
+from rankwire.protocol._requests import Done, Request
+from rankwire.protocol._session import (
+    Failure,
+    Hello,
+    Resume,
+    Subscribe,
+    Success,
+    Terms,
+    Unsubscribe,
+    ViewEnded,
+    Welcome,
+)
+
+from ..runtime import KIB, SLICE_S, Call, Caller, Session, Subscriptions, Update, writer_of
+from ._socket import Socket, to_frame
+
+if TYPE_CHECKING:
+    from ._gateway import Gateway
+
+_FRAME_BYTES = 64 * KIB  # answers are batched up to about this much
+_EXPIRY_CHECK_S = 86_400  # timers do not reach as far as `exp` can
+
+
+class Connection(Socket):
+    """Takes requests for one slice of time in a turn, and only as fast as their answers leave.
+
+    While it has any left over it stops reading, so a client that sends too much is slowed by TCP,
+    and nobody else notices.
+    """
+
+    def __init__(self, gateway: "Gateway", **from_uvicorn: Any) -> None:
+        super().__init__(gateway.runtime.limits)
+        self._gateway = gateway
+        self._runtime = gateway.runtime
+        self._limits = gateway.runtime.limits
+        self._serial = next(gateway.serials)
+        self._session = Session(Caller("spectator"))
+        self._subscriptions: Subscriptions | None = None
+        self._frames: deque[bytes] = deque()  # received, not yet decoded
+        self._requests: deque[Request[Any] | Invalid] = deque()  # decoded, not yet taken
+        self._outbox: list[bytes] = []
+        self._outbox_bytes = 0
+        self._in_flight = 0
+        self._resuming = False
+        self._expiry: asyncio.TimerHandle | None = None
+
+    # Receiving
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._gateway.connections.add(self)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._gateway.connections.discard(self)
+
+    def on_messages(self, payloads: list[bytes]) -> None:
+        self._frames += payloads
+        self._take_requests()
+
+    def _take_requests(self) -> None:
+        frames, requests, limits = self._frames, self._requests, self._limits
+        deadline = perf_counter() + SLICE_S
+        while (requests or frames) and self._in_flight < limits.in_flight and not self.congested:
+            if not requests:
+                requests += self.codec.decode_requests(frames.popleft(), limits.frame_requests)
+            if requests:
+                self._take(requests.popleft())
+            if perf_counter() > deadline:
+                self._resume_soon()
+                break
+        if self.is_open:
+            self.set_reading(not (requests or frames or self.congested))
+
+    def _resume_soon(self) -> None:
+        if not self._resuming and (self._requests or self._frames):
+            self._resuming = True
+            self.loop.call_soon(self._resume)
+
+    def _resume(self) -> None:
+        self._resuming = False
+        self._take_requests()
+
+    def _take(self, request: Request[Any] | Invalid) -> None:
+        session = self._session
+        self._in_flight += 1
+        try:
+            if isinstance(request, Invalid):
+                raise request.error
+            if request.id is None:
+                raise RankwireError("bad_request", "a request needs an `id`: any integer")
+            if session.fence:
+                session.check_fence(request)
+            if not session.caller.trusted:
+                self._gateway.rates.charge(session.caller, self._serial)
+            if (route := self._runtime.routes.get(type(request))) is not None:
+                self._runtime.dispatch(Call(session, request, route, self._on_done))
+            else:
+                self._control(request)
+        except RankwireError as error:
+            if not isinstance(request, Invalid):
+                session.note_refusal(request, error)
+            self._answer(request.id, error)
+
+    def _control(self, request: Request[Any]) -> None:
+        match request:
+            case Hello():
+                self._answer(request.id, self._hello(request))
+            case Subscribe():
+                self._views().subscribe(
+                    request.read, request.diff, partial(self._answer, request.id)
+                )
+            case Unsubscribe():
+                self._views().unsubscribe(request.view)
+                self._answer(request.id, Done())
+            case Resume():
+                self._session.fence = 0
+                self._answer(request.id, Done())
+
+    def _views(self) -> Subscriptions:
+        if self._subscriptions is None:
+            self._subscriptions = Subscriptions(self._runtime, self._session, self)
+        return self._subscriptions
+
+    # Identity
+
+    def _hello(self, request: Hello) -> Welcome:
+        session, limits = self._session, self._limits
+        caller = self._gateway.authenticator.authenticate(request.token, request.tenant)
+        if request.client is not None:
+            session.writer = writer_of(caller, request.client)
+        elif caller.identity != session.caller.identity:
+            session.writer = None
+        session.caller = caller
+        if self._subscriptions is not None:
+            self._subscriptions.review()
+        self._watch_expiry()
+        terms = None
+        if request.client is not None:
+            left_ms = None
+            if caller.expires_at_s is not None:
+                left_ms = round(1000 * min(caller.expires_at_s - time.time(), _EXPIRY_CHECK_S))
+            terms = Terms(limits.frame_bytes, limits.frame_requests, limits.in_flight, left_ms)
+        player = caller.id if caller.role == "player" else None
+        return Welcome(caller.role, player, caller.tenant, terms)
+
+    def _watch_expiry(self) -> None:
+        if self._expiry is not None:
+            self._expiry.cancel()
+            self._expiry = None
+        if (expires_at_s := self._session.caller.expires_at_s) is None or not self.is_open:
+            return
+        if (left_s := expires_at_s - time.time()) > 0:
+            self._expiry = self.loop.call_later(min(left_s, _EXPIRY_CHECK_S), self._watch_expiry)
+        else:
+            self.close(
+                CloseCode.TOKEN_EXPIRED, "the token has expired; renew it with hello in time"
+            )
+
+    # Sending
+
+    def _on_done(self, call: Call, result: Any) -> None:
+        self._answer(call.request.id, result)
+
+    def _answer(self, request_id: int | None, result: Any) -> None:
+        self._in_flight -= 1
+        if isinstance(result, RankwireError):
+            self._send(Failure(request_id, to_problem(result)))
+        else:
+            self._send(Success(request_id, result))
+
+    def _send(self, message: Any) -> None:
+        """Queue a message. All that a turn of the loop queues leaves in one write."""
+        if not self.is_open:
+            return
+        encoded = self.codec.encode(message)
+        if self._outbox_bytes + len(encoded) > _FRAME_BYTES:
+            self.flush()
+        if not self._outbox:
+            self._gateway.flush_soon(self)
+        self._outbox.append(encoded)
+        self._outbox_bytes += len(encoded)
+
+    def flush(self) -> None:
+        if self._outbox and not self.transport.is_closing():
+            self.transport.write(to_frame(self.codec.join(self._outbox), self.codec.binary))
+        self._outbox.clear()
+        self._outbox_bytes = 0
+        self._resume_soon()
+
+    def push(self, update: Update) -> None:
+        codec = self.codec
+        if (frame := update.encoded.get(codec)) is None:
+            frame = update.encoded[codec] = to_frame(codec.encode(update.push), codec.binary)
+        if self._outbox:
+            self.flush()  # it may hold the answer to this view's `subscribe`
+        if not self.transport.is_closing():
+            self.transport.write(frame)
+
+    def end_view(self, view_id: str, error: RankwireError) -> None:
+        self._send(ViewEnded(view_id, to_problem(error)))
+
+    def on_drained(self) -> None:
+        if self._subscriptions is not None:
+            self._subscriptions.catch_up()
+        self.loop.call_soon(self._take_requests)
+
+    def on_closing(self) -> None:
+        self.flush()
+        self._frames.clear()
+        self._requests.clear()
+        self._watch_expiry()
+        if self._subscriptions is not None:
+            self._subscriptions.close()
+            self._subscriptions = None

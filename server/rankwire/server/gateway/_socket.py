@@ -1,0 +1,193 @@
+"""One websocket, up to whole messages: the handshake, frames, heartbeats and flow control.
+
+uvicorn serves the port, and hands over each connection that asks for an upgrade. From there this
+protocol drives websockets' sans-I/O core by itself, so a connection costs no task and no queue.
+"""
+
+import asyncio
+import logging
+import socket
+import struct
+from collections.abc import Sequence
+from contextlib import suppress
+from http import HTTPStatus
+from typing import Any, cast
+
+from websockets.frames import Frame, Opcode
+from websockets.http11 import Request
+from websockets.protocol import State
+from websockets.server import ServerProtocol
+from websockets.typing import Subprotocol
+
+from rankwire.protocol._codec import CODECS, JSON
+from rankwire.protocol._errors import CloseCode
+
+from ..runtime import KIB, Limits
+
+# websockets reports every connection, and every client's mistake.
+_quiet = logging.getLogger("rankwire.websocket")
+_quiet.setLevel(logging.WARNING)
+
+_BUFFERED_BYTES_MAX = 64 * KIB
+_CLOSE_TIMEOUT_S = 2
+
+
+def to_frame(payload: bytes, binary: bool) -> bytes:
+    """A server's frames are unmasked, so the same bytes do for any number of connections."""
+    first, size = 0x82 if binary else 0x81, len(payload)
+    if size < 126:
+        return bytes((first, size)) + payload
+    if size < 65536:
+        return struct.pack("!BBH", first, 126, size) + payload
+    return struct.pack("!BBQ", first, 127, size) + payload
+
+
+class Socket(asyncio.Protocol):
+    def __init__(self, limits: Limits) -> None:
+        self.codec = JSON
+        self.is_open = False
+        self.congested = False  # the peer is not keeping up with what we send
+        self.loop = asyncio.get_running_loop()
+        self._heartbeat_s = limits.heartbeat
+        self._wire = ServerProtocol(
+            select_subprotocol=_select_subprotocol, max_size=limits.frame_bytes, logger=_quiet
+        )
+        self._fragments: bytearray | None = None
+        self._reading = True
+        self._alive = True  # a sign of life since the last heartbeat
+        self._buffered_bytes = 0  # at the last heartbeat
+        self._timer: asyncio.TimerHandle | None = None
+
+    def on_messages(self, payloads: list[bytes]) -> None:
+        raise NotImplementedError
+
+    def on_drained(self) -> None:
+        raise NotImplementedError
+
+    def on_closing(self) -> None:
+        """Called once. Nothing more will be received or sent."""
+        raise NotImplementedError
+
+    def set_reading(self, reading: bool) -> None:
+        if reading != self._reading and not self.transport.is_closing():
+            self._reading = reading
+            (self.transport.resume_reading if reading else self.transport.pause_reading)()
+
+    def close(self, code: CloseCode, reason: str) -> None:
+        if self.is_open:
+            if self._wire.state is State.OPEN:  # or the peer has just begun to close
+                self._wire.send_close(code, reason)
+            self._send_control()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self.transport.set_write_buffer_limits(_BUFFERED_BYTES_MAX)
+        # Or the kernel would queue megabytes of stale pushes for a slow reader.
+        with suppress(AttributeError, OSError):
+            raw = transport.get_extra_info("socket")
+            raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _BUFFERED_BYTES_MAX)
+        self._schedule(self._heartbeat_s, self._heartbeat)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        self._end()
+        self._wire.parser.close()  # it is in a reference cycle
+
+    def pause_writing(self) -> None:
+        self.congested = True
+        self.set_reading(False)
+
+    def resume_writing(self) -> None:
+        self.congested = False
+        self._alive = True
+        if self.is_open:
+            self.on_drained()
+
+    def data_received(self, data: bytes) -> None:
+        self._alive = True
+        wire = self._wire
+        wire.receive_data(data)
+        payloads: list[bytes] = []
+        for event in wire.events_received():
+            if isinstance(event, Frame):
+                self._on_frame(event, payloads)
+            elif isinstance(event, Request):
+                self._handshake(event)
+        if payloads and self.is_open:
+            self.on_messages(payloads)
+        if wire.writes or wire.handshake_exc:
+            self._send_control()
+
+    def _handshake(self, request: Request) -> None:
+        if request.path.partition("?")[0] == "/ws":
+            response = self._wire.accept(request)
+        else:
+            response = self._wire.reject(HTTPStatus.NOT_FOUND, "The websocket is at /ws.\n")
+        self._wire.send_response(response)
+        self.is_open = self._wire.state is State.OPEN
+        self.codec = CODECS.get(self._wire.subprotocol or "", JSON)
+        request.headers.clear()  # the parser holds on to the request for as long as it lives
+        self._send_control()
+
+    def _on_frame(self, frame: Frame, payloads: list[bytes]) -> None:
+        if not self.is_open or frame.opcode > Opcode.BINARY:
+            return
+        if frame.opcode is not Opcode.CONT and (frame.opcode is Opcode.BINARY) != self.codec.binary:
+            reason = "rankwire.v1.msgpack takes binary frames; rankwire.v1.json, or none, text"
+            self.close(CloseCode.WRONG_FRAME_TYPE, reason)
+        elif self._fragments is None and frame.fin:
+            payloads.append(bytes(frame.data))
+        else:
+            self._fragments = self._fragments or bytearray()
+            self._fragments += frame.data
+            if frame.fin:
+                payloads.append(bytes(self._fragments))
+                self._fragments = None
+
+    def _send_control(self) -> None:
+        """Send what the protocol has to say for itself: the handshake, pings, pongs, a close."""
+        wire = self._wire
+        if wire.state is not State.OPEN and self.is_open:
+            self._end()
+            self.set_reading(True)  # for the peer's half of the closing handshake
+            self._schedule(_CLOSE_TIMEOUT_S, self.transport.abort)
+        if data := b"".join(wire.data_to_send()):
+            self.transport.write(data)
+        if wire.eof_sent:
+            # Closing outright with input unread would reset the connection, close frame and all.
+            if wire.parser_exc and self.transport.can_write_eof():
+                self.transport.write_eof()
+            else:
+                self.transport.close()
+
+    def _end(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self.on_closing()
+
+    def _heartbeat(self) -> None:
+        buffered_bytes = self.transport.get_write_buffer_size()
+        if self.congested:
+            alive = self._alive or buffered_bytes < self._buffered_bytes
+        else:
+            alive = self._alive or not self._reading  # a pong can wait behind unread requests
+        self._alive, self._buffered_bytes = False, buffered_bytes
+        if alive and self.is_open:
+            self._wire.send_ping(b"")
+            self._send_control()
+            self._schedule(self._heartbeat_s, self._heartbeat)
+        elif self.is_open and not self.congested:
+            self.close(CloseCode.TIMED_OUT, "no answer to a ping")
+        else:
+            self.transport.abort()  # a close frame would only join the queue
+
+    def _schedule(self, delay_s: float, callback: Any) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = self.loop.call_later(delay_s, callback)
+
+
+def _select_subprotocol(_: ServerProtocol, offered: Sequence[Subprotocol]) -> Subprotocol | None:
+    return next((name for name in offered if name in CODECS), None)
