@@ -1,0 +1,8 @@
+"""Python clients for a Rankwire server. Requests and answers are in `rankwire.protocol`."""
+
+from rankwire.protocol import RankwireError
+
+from ._blocking import BlockingClient
+from ._client import Client
+
+__all__ = ["BlockingClient", "Client", "RankwireError"]

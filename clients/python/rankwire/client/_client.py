@@ -1,0 +1,243 @@
+"""The asyncio client."""
+
+import asyncio
+import inspect
+import logging
+import secrets
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import cache
+from typing import Any, Literal, Self, TypeVar
+
+from rankwire.protocol._codec import JSON, MSGPACK, Codec, to_message
+from rankwire.protocol._errors import RankwireError, from_problem
+from rankwire.protocol._methods import Methods
+from rankwire.protocol._requests import Read, Request
+from rankwire.protocol._session import Hello, Terms, Welcome
+from rankwire.protocol._table import OP_OF
+
+from ._link import Link, websocket_url
+from ._queue import Queue, backoff_s, explain
+from ._watches import Watch, Watches
+
+A = TypeVar("A")
+
+Token = str | Callable[[], str | Awaitable[str]] | None
+
+log = logging.getLogger("rankwire.client")
+
+_RENEW_AT = 0.75  # of a token's remaining life
+_STEADY_S = 5  # a connection that lasted this long was no part of a run of failures
+
+
+class Client(Methods):
+    """One connection to a Rankwire server, kept up for you: `async with Client(url, token=...)`.
+
+    `token` is an API key, a player's JWT, or a function that returns a fresh one; a function is
+    called for every connection and before each token expires. With none, you are a spectator.
+
+    Calls made together travel together, and take effect on each board in the order made. What can
+    be retried is, across reconnections, for up to `timeout` seconds. No write applies twice.
+    """
+
+    def __init__(
+        self,
+        url: str = "http://127.0.0.1:7400",
+        *,
+        token: Token = None,
+        tenant: str | None = None,
+        timeout: float = 10,
+        codec: Literal["msgpack", "json"] = "msgpack",
+    ) -> None:
+        self._url = websocket_url(url)
+        self._token = token
+        self._tenant = tenant
+        self._timeout_s = timeout
+        self._codec = {"msgpack": MSGPACK, "json": JSON}[codec]
+        self._client_id = secrets.token_urlsafe(12)
+        self._queue = Queue(self._codec)
+        self._watches = Watches(self._queue, self._codec.decoder)
+        self._identity: tuple[object, ...] | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._closed = False
+
+    async def connect(self) -> None:
+        """Connect now, and raise if that fails. Otherwise the first call connects."""
+        self._check_open()
+        if self._task is None:
+            first = await self._open()
+            if self._task is None and not self._closed:
+                self._task = asyncio.create_task(self._run(first))
+            else:
+                await first[0].close()
+
+    async def close(self) -> None:
+        """End all views. Calls that are still waiting fail."""
+        self._closed = True
+        if self._task is not None:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+        self._queue.fail_all(RankwireError("unavailable", "the client was closed"))
+        self._watches.end_all(None)
+
+    async def __aenter__(self) -> Self:
+        await self.connect()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def call(self, request: Request[A], /) -> A:
+        """Send any request. Raises `RankwireError` if it is refused or time runs out."""
+        self._ensure_running()
+        op, loop = OP_OF[type(request)], asyncio.get_running_loop()
+        future: asyncio.Future[Any] = loop.create_future()
+
+        def done(result: Any) -> None:
+            if not future.done():
+                future.set_result(result)
+
+        def give_up() -> None:
+            silence = RankwireError("unavailable", f"no answer in {self._timeout_s:g} s")
+            done(explain(pending, pending.last_error or silence))
+            self._queue.abandon(pending)
+
+        pending = self._queue.add(to_message(request), done, writes=op.writes)
+        timer = loop.call_later(self._timeout_s, give_up)
+        try:
+            result = await future
+        except asyncio.CancelledError:
+            self._queue.abandon(pending)
+            raise
+        finally:
+            timer.cancel()
+        if isinstance(result, RankwireError):
+            raise result
+        answer: A = _decoder(self._codec, op.answer)(result)
+        return answer
+
+    async def watch(self, request: Read[A], /) -> AsyncGenerator[A, None]:
+        """The answer to a read now, and again whenever it changes. A slow loop skips to the latest.
+
+        It waits out any loss of the connection, and ends when the client is closed.
+        """
+        self._ensure_running()
+        op = OP_OF[type(request)]
+        message = to_message(request) | {"op": "subscribe", "to": op.name, "diff": True}
+        watch = Watch(message, _decoder(self._codec, op.answer))
+        self._watches.start(watch)
+        try:
+            async for answer in watch.latest:
+                yield answer
+        finally:
+            self._watches.stop(watch)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RankwireError("bad_request", "this client has been closed; make a new one")
+
+    def _ensure_running(self) -> None:
+        self._check_open()
+        if self._task is None:
+            self._task = asyncio.create_task(self._run(None))
+
+    async def _run(self, connection: tuple[Link, Terms] | None) -> None:
+        loop, failures = asyncio.get_running_loop(), 0
+        while True:
+            started = loop.time()
+            try:
+                await self._converse(*(connection or await self._open()))
+            except RankwireError as error:
+                if not error.retry:  # the same token would be refused again; a later call may try
+                    self._queue.fail_all(error)
+                    self._watches.end_all(error)
+                    self._task = None
+                    return
+                self._queue.disconnected(error)
+            except Exception as error:
+                log.warning("reconnecting after an unexpected failure", exc_info=error)
+                self._queue.disconnected(RankwireError("unavailable", repr(error)))
+            self._watches.disconnected()
+            connection, failures = None, 0 if loop.time() - started > _STEADY_S else failures + 1
+            await asyncio.sleep(backoff_s(failures))
+
+    async def _open(self) -> tuple[Link, Terms]:
+        hello = await self._hello()
+        link = await Link.open(self._url, self._codec, self._timeout_s)
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                await link.send([self._codec.encode(hello | {"id": 0})])
+                [reply] = await link.receive()
+            if reply.error is not None:
+                raise from_problem(reply.error)
+            return link, self._accept(reply.ok)
+        except BaseException as error:
+            await link.close()
+            if isinstance(error, TimeoutError):
+                raise RankwireError("unavailable", f"{self._url} did not answer") from None
+            raise
+
+    async def _hello(self) -> dict[str, Any]:
+        token = self._token() if callable(self._token) else self._token
+        if inspect.isawaitable(token):
+            token = await asyncio.wait_for(token, self._timeout_s)
+        return to_message(Hello(token, self._tenant, self._client_id))
+
+    def _accept(self, answer: Any) -> Terms:
+        welcome: Welcome = _decoder(self._codec, Welcome)(answer)
+        identity = (welcome.tenant, welcome.player)
+        if self._identity not in (None, identity):  # whose retries would count as new writes
+            raise RankwireError("forbidden", "the new token is someone else's; use a new client")
+        self._identity = identity
+        assert welcome.terms is not None
+        return welcome.terms
+
+    async def _converse(self, link: Link, terms: Terms) -> None:
+        """Runs until the link fails, and raises why."""
+        self._watches.connected()
+        jobs = [self._send(link, terms), self._receive(link), self._renew(terms)]
+        tasks = [asyncio.create_task(job) for job in jobs]
+        try:
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await link.close()
+
+    async def _send(self, link: Link, terms: Terms) -> None:
+        while True:
+            self._queue.sendable.clear()
+            if frame := self._queue.take_frame(terms):
+                await link.send(frame)
+            else:
+                await self._queue.sendable.wait()
+
+    async def _receive(self, link: Link) -> None:
+        while True:
+            for message in await link.receive():
+                if message.view is not None:
+                    self._watches.receive(message.view, message)
+                elif message.id is not None:
+                    result = message.ok if message.error is None else from_problem(message.error)
+                    self._queue.answer(message.id, result)
+
+    async def _renew(self, terms: Terms) -> None:
+        """If this fails, the server closes the socket at expiry, and connecting asks again."""
+        while callable(self._token) and terms.expires_in_ms is not None:
+            await asyncio.sleep(max(0.1, _RENEW_AT * terms.expires_in_ms / 1000))
+            try:
+                hello = await self._hello()
+            except Exception as error:
+                log.warning("the token function failed", exc_info=error)
+                return
+            answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+            self._queue.add(hello, answer.set_result, local=True)
+            if isinstance(result := await asyncio.shield(answer), RankwireError):
+                log.warning("the new token was refused: %s", result)
+                return
+            terms = self._accept(result)
+
+
+@cache
+def _decoder(codec: Codec, answer: Any) -> Callable[[Any], Any]:
+    decode: Callable[[Any], Any] = codec.decoder(answer).decode
+    return decode

@@ -1,0 +1,86 @@
+"""One websocket to the server, from the handshake to its loss."""
+
+from urllib.parse import urlsplit, urlunsplit
+
+from msgspec import Raw, Struct
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.typing import Subprotocol
+
+from rankwire.protocol._codec import Codec
+from rankwire.protocol._errors import Problem, RankwireError
+
+
+class Incoming(Struct, gc=False):
+    """Any message from the server. Its payload is decoded once its type is known."""
+
+    id: int | None = None
+    ok: Raw = Raw()
+    error: Problem | None = None
+    view: str | None = None
+    data: Raw = Raw()
+    base_seq: int | None = None
+    keep: list[tuple[int, int, int, int]] | None = None
+
+
+def websocket_url(url: str) -> str:
+    parts = urlsplit(url if "://" in url else f"ws://{url}")
+    scheme = {"http": "ws", "https": "wss", "ws": "ws", "wss": "wss"}.get(parts.scheme)
+    try:
+        valid = scheme is not None and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid:
+        raise RankwireError("bad_request", f"{url!r} is not a URL such as http://127.0.0.1:7400")
+    path = parts.path.rstrip("/").removesuffix("/ws") + "/ws"
+    return urlunsplit((scheme or "", parts.netloc, path, parts.query, ""))
+
+
+class Link:
+    """Any failure of the socket is raised as `unavailable`."""
+
+    def __init__(self, socket: ClientConnection, codec: Codec) -> None:
+        self._socket = socket
+        self._codec = codec
+        self._decode = codec.decoder(Incoming | list[Incoming]).decode
+
+    @classmethod
+    async def open(cls, url: str, codec: Codec, timeout_s: float) -> "Link":
+        is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
+        try:
+            socket = await connect(
+                url,
+                subprotocols=[Subprotocol(codec.subprotocol)],
+                compression=None,
+                max_size=None,
+                open_timeout=timeout_s,
+                close_timeout=1,
+                proxy=None if is_local else True,
+            )
+        except (OSError, TimeoutError, EOFError, WebSocketException) as error:
+            raise RankwireError(
+                "unavailable",
+                f"cannot connect to {url} ({str(error) or 'no answer'}); is the server running?",
+            ) from None
+        return cls(socket, codec)
+
+    async def send(self, messages: list[bytes]) -> None:
+        try:
+            await self._socket.send(self._codec.join(messages), text=not self._codec.binary)
+        except ConnectionClosed as closed:
+            raise _lost(closed) from None
+
+    async def receive(self) -> list[Incoming]:
+        try:
+            decoded = self._decode(await self._socket.recv(decode=False))
+        except ConnectionClosed as closed:
+            raise _lost(closed) from None
+        return decoded if isinstance(decoded, list) else [decoded]
+
+    async def close(self) -> None:
+        await self._socket.close()
+
+
+def _lost(closed: ConnectionClosed) -> RankwireError:
+    reason = f": {closed.rcvd.reason}" if closed.rcvd and closed.rcvd.reason else ""
+    return RankwireError("unavailable", f"the connection was lost{reason}")

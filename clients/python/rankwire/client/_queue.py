@@ -1,0 +1,196 @@
+"""The requests that have no final answer yet, and when each may be sent. No sockets here.
+
+Every write carries `seq`, a number that the server remembers, so sending it again is always safe.
+Order is kept too: once a write is told to retry, the server refuses all later ones. We wait until
+each has come back, back off, say `resume`, and send them again from the first.
+"""
+
+import asyncio
+import random
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+from rankwire.protocol._codec import Codec
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._session import Terms
+
+_BACKOFF_FIRST_S = 0.05
+_BACKOFF_MAX_S = 5
+_FRAME_OVERHEAD_BYTES = 8
+
+
+def backoff_s(failures: int) -> float:
+    """Doubling, with jitter, so that clients who failed together do not return together."""
+    return random.uniform(0.5, 1) * min(_BACKOFF_MAX_S, _BACKOFF_FIRST_S * 2.0 ** min(failures, 20))
+
+
+@dataclass(slots=True, eq=False)
+class Pending:
+    id: int
+    message: dict[str, Any]
+    writes: bool
+    done: Callable[[Any], None]  # gets the undecoded answer or a RankwireError, once
+    local: bool = False  # means nothing on another connection, so it is dropped with this one
+    sent: bool = False  # and not answered
+    unsure: bool = False  # may have been applied
+    abandoned: bool = False
+    failures: int = 0
+    last_error: RankwireError | None = None
+
+
+class Queue:
+    def __init__(self, codec: Codec) -> None:
+        self.sendable = asyncio.Event()
+        self._codec = codec
+        self._ids = count(1)
+        self._pending: OrderedDict[int, Pending] = OrderedDict()
+        self._ready: deque[Pending] = deque()
+        self._in_flight = 0
+        self._writes_in_flight = 0
+        self._halt: Pending | None = None  # the refusal that has stopped writes
+        self._resumption: asyncio.TimerHandle | None = None
+
+    def add(
+        self,
+        message: dict[str, Any],
+        done: Callable[[Any], None],
+        *,
+        writes: bool = False,
+        local: bool = False,
+    ) -> Pending:
+        pending = Pending(next(self._ids), message, writes, done, local)
+        message["id"] = pending.id
+        if writes:
+            message["seq"] = pending.id
+        self._pending[pending.id] = pending
+        self._make_ready(pending)
+        return pending
+
+    def abandon(self, pending: Pending) -> None:
+        """Nobody waits for it any more. If it is on its way it still counts until it is back."""
+        pending.abandoned = True
+        if not pending.sent:
+            self._pending.pop(pending.id, None)
+
+    def take_frame(self, terms: Terms) -> list[bytes]:
+        """As many encoded requests as may go now, in one frame."""
+        frame: list[bytes] = []
+        room_bytes = terms.frame_bytes - _FRAME_OVERHEAD_BYTES
+        room = min(terms.frame_requests, terms.in_flight - self._in_flight)
+        ack = next(iter(self._pending), 1) - 1
+        while self._ready and len(frame) < room:
+            pending = self._ready[0]
+            if self._is_due(pending) and (encoded := self._encode(pending, ack, terms)):
+                if len(encoded) >= room_bytes:
+                    break
+                room_bytes -= len(encoded) + 1
+                frame.append(encoded)
+                pending.sent = True
+                self._in_flight += 1
+                self._writes_in_flight += pending.writes
+            self._ready.popleft()
+        return frame
+
+    def answer(self, request_id: int, result: Any) -> None:
+        pending = self._pending.get(request_id)
+        if pending is None or not pending.sent:
+            return
+        pending.sent = False
+        self._in_flight -= 1
+        self._writes_in_flight -= pending.writes
+        if isinstance(result, RankwireError) and result.retry:
+            self._retry(pending, result)
+        else:
+            self._finish(pending, result)
+        if self._halt is not None and not self._writes_in_flight and self._resumption is None:
+            self._resumption = _after_backoff(self._halt, self._resume)
+        if self._ready:
+            self.sendable.set()
+
+    def disconnected(self, error: RankwireError) -> None:
+        """All that was on its way will be sent again."""
+        if self._resumption is not None:
+            self._resumption.cancel()
+        self._halt = self._resumption = None
+        self._in_flight = self._writes_in_flight = 0
+        for pending in list(self._pending.values()):
+            pending.unsure |= pending.sent
+            pending.sent = False
+            pending.last_error = error
+            if pending.local or pending.abandoned:
+                del self._pending[pending.id]
+        self._ready = deque(self._pending.values())
+
+    def fail_all(self, error: RankwireError) -> None:
+        self.disconnected(error)
+        for pending in list(self._pending.values()):
+            self._finish(pending, explain(pending, error))
+        self._ready.clear()
+
+    def _is_due(self, pending: Pending) -> bool:
+        if pending.sent or pending.id not in self._pending:
+            return False
+        return not pending.writes or self._halt is None
+
+    def _encode(self, pending: Pending, ack: int, terms: Terms) -> bytes | None:
+        if pending.writes:
+            pending.message["ack"] = ack
+        try:
+            encoded = self._codec.encode(pending.message)
+        except OverflowError:
+            error = RankwireError("overflow", "the request holds an integer of more than 64 bits")
+        except (TypeError, ValueError, RecursionError) as cause:
+            error = RankwireError("bad_request", f"the request cannot be encoded: {cause}")
+        else:
+            if len(encoded) < terms.frame_bytes - _FRAME_OVERHEAD_BYTES:
+                return encoded
+            error = RankwireError("too_large", f"a request takes at most {terms.frame_bytes} bytes")
+        self._finish(pending, error)
+        return None
+
+    def _finish(self, pending: Pending, result: Any) -> None:
+        del self._pending[pending.id]
+        if not pending.abandoned:
+            pending.done(result)
+
+    def _retry(self, pending: Pending, error: RankwireError) -> None:
+        pending.last_error = error
+        pending.unsure |= error.code == "unavailable"
+        if pending.abandoned:
+            del self._pending[pending.id]
+        if not pending.writes:
+            _after_backoff(pending, lambda: self._make_ready(pending))
+        elif self._halt is None or pending.id < self._halt.id:
+            self._halt = pending
+
+    def _resume(self) -> None:
+        def release_writes(_: object) -> None:
+            self._halt = self._resumption = None
+            writes = [each for each in self._pending.values() if each.writes]
+            self._ready = deque([*writes, *(each for each in self._ready if not each.writes)])
+
+        self.add({"op": "resume"}, release_writes, local=True)
+
+    def _make_ready(self, pending: Pending) -> None:
+        self._ready.append(pending)
+        self.sendable.set()
+
+
+def explain(pending: Pending, error: RankwireError) -> RankwireError:
+    """`error`, and for a write what is known of its fate."""
+    if not pending.writes:
+        return RankwireError(error.code, error.message)
+    fate = (
+        "may or may not have been applied" if pending.sent or pending.unsure else "was not applied"
+    )
+    return RankwireError(error.code, f"{error.message} (the write {fate})")
+
+
+def _after_backoff(pending: Pending, action: Callable[[], None]) -> asyncio.TimerHandle:
+    asked_ms = pending.last_error.retry_after_ms if pending.last_error else None
+    delay_s = max(backoff_s(pending.failures), (asked_ms or 0) / 1000)
+    pending.failures += 1
+    return asyncio.get_running_loop().call_later(delay_s, action)
