@@ -1,0 +1,139 @@
+"""`rankwire serve`."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rankwire.server._config import Config, load_config
+from rankwire.server.runtime import Clock, ManualClock, SystemClock
+from rankwire.server.store import store_at
+
+from ._secrets import API_KEY, JWT_SECRET, ensure_secret, secrets_path
+from ._terminal import out, printable
+
+if TYPE_CHECKING:
+    from rankwire.server._serve import Serving
+
+DEFAULT_CONFIG = Path("rankwire.toml")
+
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", help="The config file; rankwire.toml if there is one.")
+]
+Host = Annotated[str | None, typer.Option(help="The address to listen on; 127.0.0.1 by default.")]
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="7400 by default; 0 picks any.")]
+
+_SWITCH_INTERVAL_S = 0.0002
+
+
+def config_file(given: Path | None) -> Path | None:
+    return given or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+
+
+def serve(
+    config: ConfigFile = None,
+    store: Annotated[
+        str | None, typer.Option(help="sqlite:///rankwire.db by default, or memory://.")
+    ] = None,
+    host: Host = None,
+    port: Port = None,
+    clock: Annotated[
+        str | None,
+        typer.Option(metavar="INSTANT", help="Start a manual clock, which only clock.set moves."),
+    ] = None,
+) -> None:
+    """Run the server."""
+    path = config_file(config)
+    loaded = load_config(path)
+    store = store or loaded.settings.server.store
+
+    async def announce(serving: "Serving") -> None:
+        print_banner(
+            serving.url,
+            config=str(path) if path else "none, so servers can write to any board (rankwire init)",
+            store=store,
+        )
+
+    run_server(loaded, store, _clock(clock), host, port, announce)
+
+
+def _clock(start: str | None) -> Clock:
+    if start is None:
+        return SystemClock()
+    return ManualClock(int(start) if start.removeprefix("-").isdecimal() else start)
+
+
+def run_server(
+    config: Config,
+    store_url: str,
+    clock: Clock,
+    host: str | None,
+    port: int | None,
+    alongside: Callable[["Serving"], Coroutine[Any, Any, None]],
+) -> None:
+    """Serve until SIGINT or SIGTERM, with `alongside` running meanwhile."""
+    from rankwire.server import _serve  # the web stack would slow every other command's start
+
+    defaults = config.settings.server
+    store = store_at(store_url)
+    secrets = _serve.Secrets(ensure_secret(API_KEY), ensure_secret(JWT_SECRET))
+    address = host or defaults.host, defaults.port if port is None else port
+
+    async def main() -> None:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            with suppress(NotImplementedError):  # on Windows, Ctrl-C cancels this task instead
+                loop.add_signal_handler(number, stop.set)
+        async with (
+            _serve.serve(config, secrets, store, clock, *address) as serving,
+            asyncio.TaskGroup() as tasks,
+        ):
+            companion = tasks.create_task(alongside(serving))
+            await stop.wait()
+            companion.cancel()
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    tune_process()
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(main())
+
+
+def new_event_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.new_event_loop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def tune_process() -> None:
+    # Each commit needs the GIL a few times, and by default would wait 5 ms for it each time.
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    if sys.platform != "win32":
+        import resource
+
+        # The usual soft limit of 1,024 files would be the limit on connections.
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def print_banner(url: str, **facts: str) -> None:
+    from_file = [name for name in (API_KEY, JWT_SECRET) if not os.environ.get(name)]
+    facts = {
+        "websocket": f"ws{url.removeprefix('http')}/ws",
+        "ops": f"{url}/openapi.json",
+        **facts,
+        "secrets": str(secrets_path()) if from_file else "from the environment",
+    }
+    out.print(f"Rankwire {version('rankwire')} is listening on {url}", style="bold")
+    for label, fact in facts.items():
+        out.print(f"  {label:<10} {printable(fact)}")

@@ -1,0 +1,92 @@
+"""`rankwire init`, `check` and `token`."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rankwire.protocol._time import to_seconds
+from rankwire.server._config import Settings, load_config, load_settings
+from rankwire.server.gateway import SECRET_BYTES_MIN, sign_token
+from rankwire.server.runtime import TENANT_LENGTH_MAX, check_name
+
+from ._secrets import JWT_SECRET, find_secret, secrets_path
+from ._serve import DEFAULT_CONFIG, ConfigFile, config_file
+from ._terminal import CliError, out, printable
+
+File = Annotated[Path | None, typer.Argument(help="The same as --config.", show_default=False)]
+
+
+def init(file: File = None, config: ConfigFile = None) -> None:
+    """Write a commented config to start from."""
+    path = file or config or DEFAULT_CONFIG
+    try:
+        with path.open("xb") as target:
+            target.write(files(__package__).joinpath("rankwire.toml").read_bytes())
+    except FileExistsError:
+        raise CliError(f"{path} is already there; edit it, or name another file") from None
+    except OSError as error:
+        raise CliError(f"cannot write {path}: {error.strerror}") from None
+    flag = "" if path == DEFAULT_CONFIG else f" --config {path}"
+    out.print(printable(f"Wrote {path}. Start the server with: rankwire serve{flag}"))
+
+
+def check(file: File = None, config: ConfigFile = None) -> None:
+    """Check a config, and list its boards."""
+    path = file or config or DEFAULT_CONFIG
+    boards = load_config(path).settings.boards
+    out.print(printable(f"{path} is valid{':' if boards else ', but declares no boards.'}"))
+    for name, board in boards.items():
+        facts = (
+            f"{board.operator}, {board.order}, {board.score}, ties by {board.ties}, {board.ranks} "
+            f"ranks, scores from {board.submit}s, {'public' if board.public else 'not public'}"
+        )
+        out.print(f"  {printable(name)}: {facts}")
+
+
+def token(
+    player: Annotated[
+        list[str], typer.Argument(metavar="PLAYER", help="With --spectator, the boards to read.")
+    ],
+    name: Annotated[str | None, typer.Option(help="The name that their entries show.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="The tenant that it is good for.")] = None,
+    ttl: Annotated[str, typer.Option(help="How long it lasts, such as 90s or 7d.")] = "24h",
+    scope: Annotated[
+        list[str] | None, typer.Option(help="A scope that they may write to; can be repeated.")
+    ] = None,
+    spectator: Annotated[
+        bool, typer.Option("--spectator", help="A token that reads just the named boards.")
+    ] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Print a token for a player or a spectator."""
+    if len(player) > 1 and not spectator:
+        raise CliError("a token is for one player; put an id with spaces in quotes")
+    try:
+        ttl_s = to_seconds(ttl)
+    except ValueError as error:
+        raise CliError(f"--ttl: {error}") from None
+    settings = load_settings(path) if (path := config_file(config)) else Settings()
+    subject = "spectator" if spectator else player[0]
+    check_name("player", subject, settings.limits.player_length)
+    check_name("tenant", tenant or "", TENANT_LENGTH_MAX, may_be_empty=True)
+    if (secret := find_secret(JWT_SECRET)) is None:
+        raise CliError(
+            f"there is no {secrets_path()} here; run this where `rankwire serve` has been "
+            f"started, or set {JWT_SECRET}"
+        )
+    if len(secret.encode()) < SECRET_BYTES_MIN:
+        raise CliError(f"{JWT_SECRET} needs {SECRET_BYTES_MIN} bytes or more; use the server's")
+    print(
+        sign_token(
+            secret,
+            settings.auth,
+            subject,
+            ttl_s,
+            name=name,
+            tenant=tenant,
+            scopes=scope or (),
+            spectate=player if spectator else (),
+        )
+    )
