@@ -2,12 +2,12 @@
 
 import math
 import re
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import Struct
 
 from rankwire.protocol._boards import Operator, Order, Ranks, ScoreType, Ties
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._errors import RankwireError, quote, suggest
 
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
 SAFE_MAX = 2**53 - 1  # every language's numbers are exact up to here
@@ -24,6 +24,11 @@ class Rules(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     subscore_order: Order = "desc"
     ties: Ties = "player"
     ranks: Ranks = "ordinal"
+
+    def __post_init__(self) -> None:
+        for setting, kind in Rules.__annotations__.items():
+            if (value := getattr(self, setting)) not in (choices := get_args(kind)):
+                raise ValueError(f"{setting} cannot be {value!r}; {suggest(str(value), choices)}")
 
 
 class Record(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):

@@ -1,0 +1,114 @@
+import random
+from bisect import bisect_left
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rankwire.server.boards import Record, Rules, rank_records
+from rankwire.server.boards._order import Order
+from rankwire.server.boards._packing import encode_hook_key, pack, unpack
+from rankwire.server.boards._ranking import Ranking
+from rankwire.server.runtime import sorted_runs
+from tests.support import refused
+
+FLOATS = st.floats(allow_nan=False, allow_infinity=False)
+INT64S = st.integers(-(2**63), 2**63 - 1)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_order_agrees_with_sorted_and_keeps_the_librarys_invariants(seed, monkeypatch):
+    monkeypatch.setattr(Order, "DEFAULT_LOAD_FACTOR", 6)
+    rng, order = random.Random(seed), Order()
+    model = sorted({rng.randbytes(4) + b"." for _ in range(100)})
+    for start in range(0, 100, 7):
+        order.append_run(model[start : start + 7])
+    for step in range(3000):
+        if not model or rng.random() < (0.6 if step // 500 % 2 else 0.25):
+            value = rng.randbytes(4) + b"."
+            model.insert(index := bisect_left(model, value), value)
+            assert order.insert_one(value) == index
+        elif rng.random() < 0.8:
+            index = rng.randrange(len(model))
+            assert order.remove_one(model.pop(index)) == index
+        else:
+            index = rng.randrange(len(model))
+            old, model[index] = model[index], model[index][:4] + rng.randbytes(1)
+            assert order.swap(old, model[index]) == index
+        if step % 20 == 0:
+            order._check()
+            assert list(order) == model
+
+
+@given(
+    st.one_of(
+        st.tuples(st.just("float"), FLOATS, FLOATS), st.tuples(st.just("int64"), INT64S, INT64S)
+    )
+)
+def test_packed_records_sort_as_their_scores_do(case):
+    kind, a, b = case
+    for order in ("asc", "desc"):
+        rules = Rules(order=order, score=kind)
+        packed_a, packed_b = (pack(rules, Record("p", score), 0) for score in (a, b))
+        assert (packed_a[:16] < packed_b[:16]) == (a < b if order == "asc" else a > b)
+        assert unpack(packed_a).score == a
+
+
+@given(st.lists(st.tuples(FLOATS | INT64S, st.text(max_size=4), FLOATS), min_size=2, max_size=2))
+def test_hook_keys_sort_as_their_values_do(pair):
+    a, b = pair
+    assert (encode_hook_key(a) < encode_hook_key(b)) == (a < b)
+    assert encode_hook_key(a[:2]) < encode_hook_key(a)
+
+
+@pytest.mark.parametrize("ranks", ["ordinal", "competition", "dense"])
+def test_a_crowd_on_one_score_is_never_walked(ranks):
+    """Counts comparisons: a scan of the tied would make thousands."""
+
+    class Counted(bytes):
+        comparisons = 0
+
+        def __lt__(self, other):
+            Counted.comparisons += 1
+            return bytes.__lt__(self, other)
+
+        def __getitem__(self, part):
+            Counted.comparisons += 1
+            return bytes.__getitem__(self, part)
+
+    rules = Rules(ranks=ranks)
+    ranking = Ranking(rules)
+    ranking.packed = {b"%d" % n: Counted(pack(rules, Record(str(n), 7), n)) for n in range(50_000)}
+    ranking.append_run(list(ranking.packed.values()))
+    Counted.comparisons = 0
+
+    [entry] = ranking.entries(40_000, 40_001)
+    moved = ranking.put(
+        b"40000", ranking.packed[b"40000"], pack(rules, Record("40000", 6), 0), True
+    )
+
+    assert entry.rank == moved[0] == (40_001 if ranks == "ordinal" else 1)
+    assert moved[1] == (2 if ranks == "dense" else 50_000)
+    assert 0 < Counted.comparisons < 200
+
+
+@pytest.mark.parametrize("shape", ["random", "sorted", "reversed"])
+async def test_sorting_in_slices_sorts(shape):
+    rng = random.Random(shape)
+    items = [rng.randbytes(8) for _ in range(30_000)]
+    if shape != "random":
+        items.sort(reverse=shape == "reversed")
+    runs = [run async for run in sorted_runs(items)]
+    assert [item for run in runs for item in run] == sorted(items)
+    assert max(map(len, runs)) <= 4000
+
+
+def test_ranking_refuses_records_that_no_board_could_hold():
+    with refused("bad_request", "two records"):
+        rank_records(Rules(), [Record("a", 1), Record("a", 2)])
+    with refused("bad_request", "finite"):
+        rank_records(Rules(), [Record("a", float("nan"))])
+    with refused("bad_request", "cannot be a player's id"):
+        rank_records(Rules(), [Record("", 1)])
+    with pytest.raises(ValueError, match="choose from asc, desc"):
+        Rules(order="descending")

@@ -1,0 +1,62 @@
+"""The package works outside the checkout."""
+
+import shutil
+import subprocess
+import sys
+import venv
+
+import pytest
+
+from rankwire.protocol import Top
+from tests.support import ROOT, missing
+
+pytestmark = pytest.mark.timeout(600)
+
+
+def run(*command, cwd=None):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The files that git would track, as they are now, in a repository of their own."""
+    if not shutil.which("git") or not (ROOT / ".git").exists():
+        missing("a git checkout")
+    copy = tmp_path_factory.mktemp("repository")
+    for name in run("git", "ls-files", "-z", "-co", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    git = [
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.com",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    for command in (["init"], ["add", "."], ["commit", "-m", "Snapshot"]):
+        run(*git, *command, cwd=copy)
+    return copy
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+async def test_the_demo_runs_when_installed_from(source, repository, site, tmp_path_factory):
+    home = tmp_path_factory.mktemp("installed")
+    venv.create(home, with_pip=True)
+    scripts = home / ("Scripts" if sys.platform == "win32" else "bin")
+    package = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        run(scripts / "pip", "wheel", "--no-deps", "--wheel-dir", home, repository)
+        [package] = home.glob("*.whl")
+    run(scripts / "pip", "install", "--no-compile", package)
+
+    site.command = [scripts / "rankwire"]
+    async with site.start(command="demo").client(None) as spectator:
+        view = spectator.watch(Top("coins"))
+        assert await anext(view) != await anext(view)
+    site.run("init")
+    assert site.stop() == 0
