@@ -1,0 +1,91 @@
+"""The manual says what the code does."""
+
+import re
+import subprocess
+import sys
+import tomllib
+from typing import get_args
+
+import msgspec
+import pytest
+
+from rankwire.protocol._errors import HTTP_STATUS, CloseCode, Code
+from rankwire.server._config import ServerSettings, Settings, load_config
+from rankwire.server.boards._settings import BoardSettings
+from rankwire.server.gateway import ApiKey, AuthSettings
+from rankwire.server.runtime import Limits
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def blocks(language):
+    return [
+        pytest.param(code, id=f"{path.stem}-{n}")
+        for path in PAGES
+        for n, code in enumerate(
+            re.findall(rf"```{language}\n(.*?)```", path.read_text("utf-8"), re.S)
+        )
+    ]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_a_python_sample_runs_and_prints_what_it_says(code, site):
+    if "127.0.0.1:7400" in code:
+        site.run("init")
+        code = code.replace("http://127.0.0.1:7400", site.start().url)
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=site.folder,
+        env=site.env,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == re.findall(r"print\(.*\)  # (.*)", code)
+
+
+@pytest.mark.parametrize("toml", blocks("toml"))
+def test_a_config_sample_is_valid(toml, monkeypatch):
+    monkeypatch.setenv("MATCH_SERVER_KEY", "x" * 16)
+    hook = lambda record: 0  # noqa: E731
+    hook.rankwire_version = "1"
+    assert load_config(tomllib.loads(toml), hooks={"fewest_moves": hook})
+
+
+def test_the_op_reference_is_current():
+    made = subprocess.run(
+        [sys.executable, ROOT / "docs/make_ops.py"], capture_output=True, check=True
+    )
+    assert made.stdout.decode() == page("ops.md"), "run `make docs`"
+
+
+def test_every_setting_and_code_is_documented():
+    for table in (Settings, BoardSettings, ApiKey, AuthSettings, ServerSettings):
+        for key in table.__struct_fields__:
+            assert re.search(rf"`\[*{key}[`\].]", page("configuration.md") + page("boards.md")), key
+    assert set(HTTP_STATUS) == set(get_args(Code))
+    for code in CloseCode:
+        assert f"| {code.value} |" in page("protocol.md")
+
+
+def test_the_documented_limits_are_the_defaults():
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(.*?)` \|", page("configuration.md").split("## Limits")[1], re.M
+    )
+    documented = tomllib.loads("\n".join(f"{key} = {value}" for key, value in rows))
+    assert set(documented) == set(Limits.__struct_fields__)
+    assert msgspec.structs.asdict(load_config({"limits": documented}).settings.limits) == (
+        msgspec.structs.asdict(Limits())
+    )
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text("utf-8")):
+        assert (path.parent / target).exists(), target
