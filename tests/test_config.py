@@ -28,6 +28,7 @@ MISTAKES = [
     ('[boards.""]', "board cannot be empty"),
     ('[boards]\norder = "asc"', "boards.order must be a table"),
     ("[boards.level-*]", "so does a name with *"),
+    ('[boards.a]\norder =\xa0"asc"', "only looks like a space"),
     ('hooks = "no_such_module"', "hooks: importing 'no_such_module' failed"),
     ("port = 1", "it belongs under [server]"),
     ("[server]\nport = 70000", "server.port must be at most 65535"),
@@ -48,7 +49,7 @@ MISTAKES = [
 @pytest.mark.parametrize(("toml", "complaint"), MISTAKES, ids=[toml[-30:] for toml, _ in MISTAKES])
 def test_a_mistake_is_named(tmp_path, toml, complaint):
     path = tmp_path / "rankwire.toml"
-    path.write_text(toml)
+    path.write_text(toml, "utf-8")
     with pytest.raises(ConfigError) as caught:
         load_config(path)
     assert str(caught.value).startswith(f"{path}: ")

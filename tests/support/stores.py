@@ -9,6 +9,7 @@ class FlakyStore(MemoryStore):
     def __init__(self):
         super().__init__()
         self.commits = 0
+        self.commits_left = None  # before the disk is full
         self.full = False  # every change is refused
         self.away = False  # nothing answers
         self.faults = []  # for the next commits: "refused", "lost" or "landed"
@@ -30,6 +31,10 @@ class FlakyStore(MemoryStore):
     async def commit(self, entries):
         await self.may_commit.wait()
         self._check(writing=True)
+        if self.commits_left is not None:
+            if not self.commits_left:
+                raise NotWritten("the disk is full")
+            self.commits_left -= 1
         fault = self.faults.pop(0) if self.faults else None
         if fault == "refused":
             raise NotWritten("refused")

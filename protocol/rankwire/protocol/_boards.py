@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from ._requests import Answer, Counter, Instant, PlayerId, Read, Request, Role, Write
+from ._requests import Answer, Counter, Done, Instant, PlayerId, Read, Request, Role, Write
 
 Order = Literal["desc", "asc"]
 Operator = Literal["best", "set", "increment", "decrement"]
@@ -238,6 +238,14 @@ class Boards(Read[Catalog], tag="boards"):
     prefix: str = ""
     limit: int = 0
     cursor: str | None = None
+
+
+class DeleteBoard(Write[Done], tag="board.delete"):
+    """Delete every season and scope of a board. A board that the config has is then empty."""
+
+    role: ClassVar[Role] = "admin"
+
+    board: str
 
 
 class ImportRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):

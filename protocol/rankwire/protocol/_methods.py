@@ -47,3 +47,4 @@ class Methods:
     player_records = _Method(_boards.PlayerRecords)
     player_refs = _Method(_boards.PlayerRefs)
     boards = _Method(_boards.Boards)
+    board_delete = _Method(_boards.DeleteBoard)

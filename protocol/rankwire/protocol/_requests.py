@@ -13,6 +13,9 @@ A = TypeVar("A")
 Role = Literal["spectator", "player", "server", "admin"]
 ROLES: tuple[Role, ...] = ("spectator", "player", "server", "admin")  # each may do more
 
+# Tenants named like this have boards of their own in place of the config's: see docs/load-test.md.
+LOAD_TEST_TENANTS = "~loadtest"
+
 PlayerId = Annotated[str | int, Meta(description="An integer means its decimal string.")]
 Instant = Annotated[int | str, Meta(description="Unix milliseconds, or ISO 8601 with an offset.")]
 Counter = Annotated[int, Meta(ge=0, le=2**53)]

@@ -73,6 +73,30 @@ class SetClock(Request[Time], tag="clock.set"):
     now: Instant
 
 
+class Vitals(Answer, frozen=True):
+    """`stall_ms` is the longest that the event loop was held since the last `status`, if that was
+    within 10 seconds. `journal_bytes` is what checkpoints have yet to fold."""
+
+    version: str
+    uptime_s: float
+    cpu_s: float
+    memory_bytes: int
+    stall_ms: float
+    actors: int
+    entries: int
+    views: int
+    commits: int
+    checkpoints: int
+    journal_bytes: int
+    read_only: bool
+
+
+class Status(Request[Vitals], tag="status"):
+    """How the server's process is doing. Counts are since it started."""
+
+    role: ClassVar[Role] = "admin"
+
+
 class Success(Struct, gc=False):
     id: int | None
     ok: Any

@@ -1,5 +1,6 @@
 """The `rankwire` command. Its flags are public; this package is not."""
 
+import io
 import os
 import sys
 from importlib.metadata import version as installed_version
@@ -48,6 +49,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not crash an ASCII terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rankwire")
     except (CliError, ConfigError, StoreError, RankwireError) as error:

@@ -84,7 +84,6 @@ def _read(path: Path) -> dict[str, Any]:
         data = path.read_bytes()
         is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-        return tomllib.loads(re.sub("\r\n?", "\n", text))
     except FileNotFoundError:
         raise ConfigError("there is no such file; `rankwire init` writes one") from None
     except OSError as error:
@@ -92,8 +91,12 @@ def _read(path: Path) -> dict[str, Any]:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+    try:
+        return tomllib.loads(re.sub("\r\n?", "\n", text))
     except (ValueError, RecursionError) as error:
         hint = 'text takes straight quotes, as in order = "asc", and so does a name with * or .'
+        if invisible := re.search("[\xa0\u2000-\u200b\u202f\u3000]", text):
+            hint = f"the file holds {invisible[0]!a}, which only looks like a space; retype it"
         raise ConfigError(f"this is not valid TOML: {error}; {hint}") from None
 
 

@@ -47,6 +47,7 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
         await store.close()
         raise
     runtime.start()
+    runtime.spawn(boards.finish_deletions())
     return runtime
 
 

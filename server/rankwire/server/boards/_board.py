@@ -1,20 +1,23 @@
 """A board is a group, and each of its seasons and scopes an actor that owns one ranking."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from copy import deepcopy
 
 import msgspec
 
-from rankwire.protocol._boards import Operator, Submitted
+from rankwire.protocol._boards import DeleteBoard, Operator, Submitted
 from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._requests import Done
 
 from ..runtime import Actor, Call, Cell, Group, Pacer, Runtime, check_name, sorted_runs
+from ._header import Header
 from ._hooks import Submission, run_validate
 from ._packing import pack, repack, unpack
 from ._policy import Policy
 from ._ranking import Ranking
 from ._rules import Record, beats, combine
-from ._spaces import CATALOG, BoardHeader, StoredRef, join, ref_key, refs_space, split
+from ._spaces import CATALOG, BoardHeader, StoredRef, index_space, join, ref_key, refs_space, split
 
 _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
 
@@ -40,6 +43,7 @@ class Board(Group):
         self.settings = policy.settings
         self._players_boards = players_boards
         self._main_space = join("list", tenant, name, "", "")
+        self._header_key = Cell.key_of(CATALOG, join(tenant, name))
 
     def space(self, season: str | None, scope: str | None) -> bytes:
         if not season and not scope:
@@ -50,36 +54,52 @@ class Board(Group):
         return join("list", self.tenant, self.name, season, scope or "")
 
     def list_of(self, call: Call, season: str | None, scope: str | None) -> "ListActor":
-        return self.need(call, ListActor, self.space(season, scope))
+        space = self.space(season, scope)
+        if space not in self.actors:
+            self.header(call)
+        return self.need(call, ListActor, space)
 
-    def header(self, call: Call) -> Cell:
-        return self.need(call, Cell, Cell.key_of(CATALOG, join(self.tenant, self.name)))
+    def lists(self, call: Call, spaces: Iterable[bytes]) -> "list[ListActor]":
+        self.header(call)
+        return self.need_all(call, ListActor, spaces)
+
+    def header(self, call: Call) -> Header:
+        return self.need(call, Header, self._header_key)
 
     def check_creation(self, call: Call, lists: int) -> None:
         """Whether the caller may bring the board, and that many seasons and scopes, into being."""
-        stored = self.header(call).value
+        header = self.header(call).get()
         if call.caller.trusted:
             return
         limits, made = self.runtime.limits, self._players_boards[self.tenant]
-        is_new = stored is None and self.policy.is_open_family and self.name not in made
+        is_new = header is None and self.policy.is_open_family and self.name not in made
         if is_new and len(made) >= limits.player_boards:
             raise _capped("boards", limits.player_boards)
-        so_far = msgspec.msgpack.decode(stored, type=BoardHeader).player_lists if stored else 0
-        if lists and so_far + lists > limits.player_lists:
+        if lists and lists + (header.player_lists if header else 0) > limits.player_lists:
             raise _capped("lists", limits.player_lists)
 
     def register(self, call: Call, season: str, scope: str) -> None:
         """Note a new list, and with the first one the board itself."""
         cell, by_player = self.header(call), not call.caller.trusted
-        if cell.value is None:
+        if (header := cell.get()) is None:
             header = BoardHeader(self.policy.signature, by_player and self.policy.is_open_family)
             if header.made_by_player:
                 self._players_boards[self.tenant].add(self.name)
-        else:
-            header = msgspec.msgpack.decode(cell.value, type=BoardHeader)
         header.player_lists += by_player and bool(season or scope)
-        cell.set(msgspec.msgpack.encode(header))
+        cell.save(header)
         cell.put(join("lists", self.tenant, self.name), join(season, scope), b"")
+
+    def delete(self, call: Call, request: DeleteBoard) -> Done:
+        cell = self.header(call)
+        if (header := cell.get()) is not None:
+            header.deleted = True
+            cell.save(header)
+            for actor in list(self.actors.values()):
+                if isinstance(actor, ListActor | Cell) and actor is not cell:
+                    self.forget(actor)
+            self._players_boards[self.tenant].discard(self.name)
+            cell.reload()
+        return Done()
 
 
 class ListActor(Actor):
@@ -92,8 +112,7 @@ class ListActor(Actor):
         self.ranking = Ranking(board.settings)
         self.exists = False
         self._arrivals = self._arrivals_reserved = 0
-        self._index_key = join(board.name, self.season, self.scope)
-        self._index_prefix = join("player", board.tenant, "")
+        self._index_suffix = join("", board.name, self.season, self.scope)
 
     async def load(self) -> None:
         packed = self.ranking.packed
@@ -164,7 +183,7 @@ class ListActor(Actor):
             )
         replaced = None
         if previous is None:
-            self.put(self._index_prefix + player, self._index_key, b"")
+            self.put(index_space(self.board.tenant, player), player + self._index_suffix, b"")
         elif previous.metadata is not record.metadata:
             replaced = previous.metadata
         if improved is None:

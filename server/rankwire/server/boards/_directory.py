@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-import msgspec
-
-from rankwire.protocol._boards import Submit
+from rankwire.protocol._boards import Submit, Top
 from rankwire.protocol._errors import RankwireError, quote, suggest
+from rankwire.protocol._requests import LOAD_TEST_TENANTS
 
-from ..runtime import Caller, Runtime, check_name
+from ..runtime import Caller, Runtime, Session, check_name
 from ._board import Board, PlayersBoards
 from ._policy import Policy
-from ._settings import Families
-from ._spaces import CATALOG, BoardHeader, split
+from ._settings import BoardSettings, Families
+from ._spaces import CATALOG, join, read_header, split
 
 
 class Directory:
@@ -23,6 +23,9 @@ class Directory:
         self._families = Families({table: policy.settings for table, policy in policies.items()})
         self.declared = sorted(self._families.declared)
         self._players_boards: PlayersBoards = defaultdict(set)
+        self._unpurged: list[tuple[str, str]] = []
+        load_test = BoardSettings(operator="set", submit="player", public=True)
+        self._load_test_policy = Policy("*", load_test, runtime.limits, None)
 
     async def open(self) -> list[str]:
         """Read the catalog. Returns a complaint for each setting that would misread stored data."""
@@ -31,14 +34,17 @@ class Directory:
             headers.update(page)
         complaints: dict[tuple[str, str], str] = {}
         for key, stored in headers.items():
-            if stored is None:
+            if (header := read_header(stored)) is None:
                 continue
             tenant, name = split(key)
-            header = msgspec.msgpack.decode(stored, type=BoardHeader)
+            if header.deleted:
+                self._unpurged.append((tenant, name))
+                continue
             if header.made_by_player:
                 self._players_boards[tenant].add(name)
-            if (table := self._families.table_for(name)) is None:
-                continue  # out of reach, but kept
+            table = self._families.table_for(name)
+            if table is None or tenant.startswith(LOAD_TEST_TENANTS):
+                continue  # the config says nothing about it, and it is kept
             for setting, now in self._policies[table].signature.items():
                 if (was := header.signature[setting]) != now:
                     complaints.setdefault(
@@ -48,12 +54,26 @@ class Directory:
                     )
         return list(complaints.values())
 
-    def policy_for(self, name: str) -> Policy | None:
+    async def finish_deletions(self) -> None:
+        """Any call for a board finishes its purge; this makes sure that one comes."""
+        while self._unpurged:
+            tenant, name = self._unpurged.pop()
+            with suppress(RankwireError):
+                await self.runtime.ask(Session(Caller("admin", tenant)), Top(name))
+
+    async def is_deleted(self, board: Board) -> bool:
+        """For reads that go around the board's actors."""
+        [stored] = await self.runtime.reader.get(CATALOG, [join(board.tenant, board.name)])
+        return (header := read_header(stored)) is not None and header.deleted
+
+    def policy_for(self, tenant: str, name: str) -> Policy | None:
+        if tenant.startswith(LOAD_TEST_TENANTS):
+            return self._load_test_policy
         table = self._families.table_for(name)
         return None if table is None else self._policies[table]
 
     def is_visible(self, caller: Caller, name: str) -> bool:
-        policy = self.policy_for(name)
+        policy = self.policy_for(caller.tenant, name)
         return policy is not None and caller.may_read(name, policy.settings.public)
 
     def to_read(self, caller: Caller, request: Any) -> Board:
@@ -91,7 +111,7 @@ class Directory:
 
     def _new(self, caller: Caller, name: str) -> Board:
         check_name("board", name, self.runtime.limits.board_length)
-        if (policy := self.policy_for(name)) is None:
+        if (policy := self.policy_for(caller.tenant, name)) is None:
             known = [each for each in self.declared if self.is_visible(caller, each)]
             remedy = f"; {suggest(name, known)}" if known else ""
             raise RankwireError("not_found", f"the config has no board {quote(name)}{remedy}")

@@ -25,7 +25,9 @@ from ._spaces import (
     REF_SLOTS,
     StoredRef,
     from_cursor,
+    index_space,
     join,
+    read_header,
     ref_key,
     refs_space,
     split,
@@ -46,8 +48,9 @@ async def boards(directory: Directory, call: Call, request: Boards) -> Catalog:
     start = max(prefix, from_cursor(CATALOG, request.cursor)) if request.cursor else prefix
 
     names: set[str] = set()
-    async for key in _keys(directory, call, CATALOG, start, past(prefix)):
-        if directory.is_visible(caller, name := split(key)[1]):
+    async for key, stored in _rows(directory, call, CATALOG, start, past(prefix)):
+        name, header = split(key)[1], read_header(stored)
+        if header and not header.deleted and directory.is_visible(caller, name):
             names.add(name)
             if len(names) > limit:
                 break
@@ -58,7 +61,11 @@ async def boards(directory: Directory, call: Call, request: Boards) -> Catalog:
     )
     page = sorted(names)[:limit]
     resume = after(join(caller.tenant, page[-1])) if len(names) > limit else None
-    described = [policy.settings.describe(n) for n in page if (policy := directory.policy_for(n))]
+    described = [
+        policy.settings.describe(n)
+        for n in page
+        if (policy := directory.policy_for(caller.tenant, n))
+    ]
     return Catalog(described, to_cursor(CATALOG, resume))
 
 
@@ -68,12 +75,12 @@ async def player_records(directory: Directory, call: Call, request: PlayerRecord
     check_name("player", player, limits.player_length)
     check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)
     limit = min(request.limit if request.limit > 0 else _RECORDS_DEFAULT, limits.top_max)
-    space, prefix = join("player", caller.tenant, player), request.prefix.encode()
+    space, prefix = index_space(caller.tenant, player.encode()), join(player, request.prefix)
     start = max(prefix, from_cursor(space, request.cursor)) if request.cursor else prefix
 
     keys: list[bytes] = []
-    async for key in _keys(directory, call, space, start, past(prefix)):
-        if directory.is_visible(caller, split(key)[0]):
+    async for key, _ in _rows(directory, call, space, start, past(prefix)):
+        if directory.is_visible(caller, split(key)[1]):
             keys.append(key)
             if len(keys) > limit:
                 break
@@ -81,7 +88,7 @@ async def player_records(directory: Directory, call: Call, request: PlayerRecord
     session = Session(caller)  # of its own, so that the caller's writes do not wait for its loads
 
     async def placement(key: bytes) -> Placement | None:
-        board, season, scope = split(key)
+        _, board, season, scope = split(key)
         standing = await runtime.ask(session, Rank(board, player, season, scope), call.view)
         if standing.entry is None:
             return None
@@ -108,6 +115,8 @@ async def player_refs(directory: Directory, call: Call, request: PlayerRefs) -> 
         call.view.depend_on(space)
     [packed] = await reader.get(space, [player])
     slots = await reader.get(refs_space(space), [ref_key(player, n) for n in range(REF_SLOTS)])
+    if await directory.is_deleted(board):
+        packed, slots = None, []
     refs = [msgspec.msgpack.decode(slot, type=StoredRef) for slot in slots if slot is not None]
     as_text = board.settings.score == "int64"
     recent = [
@@ -117,13 +126,13 @@ async def player_refs(directory: Directory, call: Call, request: PlayerRefs) -> 
     return Trail(split(space)[-2], unpack(packed).ref if packed else None, recent)
 
 
-async def _keys(
+async def _rows(
     directory: Directory, call: Call, space: bytes, start: bytes | None, end: bytes
-) -> AsyncIterator[bytes]:
+) -> AsyncIterator[tuple[bytes, bytes]]:
     if call.view is not None:
         call.view.depend_on(space)
     while start is not None:
         page, start = await directory.runtime.reader.range(space, start, end, 256)
-        for key in page:
-            yield key
+        for row in page.items():
+            yield row
         await asyncio.sleep(0)

@@ -6,6 +6,7 @@ from rankwire.protocol import _boards as ops
 
 from ..runtime import Route
 from . import _gathers, _reads, _transfer, _writes
+from ._board import Board
 from ._directory import Directory
 
 
@@ -15,6 +16,7 @@ def routes(directory: Directory) -> list[Route]:
         Route(ops.Submit, _writes.submit, directory.to_submit),
         Route(ops.Increment, _writes.increment, to_board),
         Route(ops.Import, _transfer.import_rows, to_board),
+        Route(ops.DeleteBoard, Board.delete, to_board),
         Route(ops.Top, _reads.top, to_board),
         Route(ops.Rank, _reads.rank, to_board),
         Route(ops.Around, _reads.around, to_board),

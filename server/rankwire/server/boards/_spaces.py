@@ -8,24 +8,27 @@
 | | the empty key | arrivals reserved so far; there as soon as the list exists |
 | refs, list, board, season, scope | player, slot | `StoredRef` |
 | imports, board | source | rows done, rows refused |
-| player, tenant, player | name, season, scope | nothing: the player's lists |
+| players, tenant, shard | player, name, season, scope | nothing: the player's lists |
 """
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from zlib import crc32
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from rankwire.protocol._errors import RankwireError
 
 CATALOG = b"boards"
 REF_SLOTS = 20
 
+_INDEX_SHARDS = 256  # so that a lookup scans a small part of the tail
+
 
 class BoardHeader(Struct):
     signature: dict[str, str]
     made_by_player: bool
     player_lists: int = 0
+    deleted: bool = False  # and its data is yet to be purged
 
 
 class StoredRef(Struct, array_like=True):
@@ -36,12 +39,20 @@ class StoredRef(Struct, array_like=True):
     at: int
 
 
+def read_header(stored: bytes | None) -> BoardHeader | None:
+    return None if stored is None else msgpack.decode(stored, type=BoardHeader)
+
+
 def join(*names: str) -> bytes:
     return "\0".join(names).encode()
 
 
 def split(joined: bytes) -> list[str]:
     return joined.decode().split("\0")
+
+
+def index_space(tenant: str, player: bytes) -> bytes:
+    return b"players\0%b\0%d" % (tenant.encode(), crc32(player) % _INDEX_SHARDS)
 
 
 def refs_space(list_space: bytes) -> bytes:

@@ -28,6 +28,7 @@ _EXPORT_ROWS = 500
 def import_rows(board: Board, call: Call, request: Import) -> Imported:
     """The count of rows done commits with the rows, and unlike a receipt it never expires."""
     board.space(request.season, None)
+    board.header(call)
     imports = join("imports", board.tenant, board.name)
     progress = board.need(call, Cell, Cell.key_of(imports, request.source.encode()))
     done, refused = msgspec.msgpack.decode(progress.value) if progress.value else (0, 0)
@@ -61,8 +62,7 @@ def _summon_lists(board: Board, call: Call, request: Import) -> None:
     for scope in {row.scope for row in request.rows}:
         with suppress(RankwireError):  # it is refused with its row
             spaces.add(board.space(request.season, scope))
-    board.need_all(call, ListActor, spaces)
-    board.header(call)
+    board.lists(call, spaces)
 
 
 def _check(board: Board, call: Call, row: ImportRow) -> Record:
@@ -80,6 +80,8 @@ async def export(directory: Directory, call: Call, request: Export) -> Exported:
     start = from_cursor(space, request.cursor) if request.cursor else b""
     page, resume = await runtime.reader.walk(space, start, _EXPORT_ROWS)
     page.pop(b"", None)
+    if await directory.is_deleted(board):
+        page, resume = {}, None
     rows: list[ExportRow] = []
     size_bytes = 0
     for player, packed in page.items():

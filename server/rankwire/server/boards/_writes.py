@@ -46,7 +46,7 @@ def _write(
         return target.apply(call, target.plan(call, operator, sent), improved)
 
     scopes = _check_scopes(board, request.scope, request.scopes)
-    lists = board.need_all(call, ListActor, [board.space(request.season, s) for s in scopes])
+    lists = board.lists(call, [board.space(request.season, s) for s in scopes])
     _check_creation(board, call, lists)
     plans = [target.plan(call, operator, sent) for target in lists]
     answers = [

@@ -41,6 +41,7 @@ class Actor:
         self.group = group
         self.key = key  # unique in the group
         self.space = key  # where its state is stored
+        self.shown = True  # its state appears in answers, so views must follow it
         self.ready = False
         self.used_at_ms = 0
         self.stage: Stage | None = None  # where its latest changes went
@@ -63,12 +64,16 @@ class Actor:
         """Unloading it now would lose something."""
         return self._task is not None or (self.stage is not None and not self.stage.settled)
 
-    def put(self, space: bytes, key: bytes, value: bytes) -> None:
+    def put(self, space: bytes, key: bytes, value: bytes | None) -> None:
         """Stage a change to its stored state, to match the one just made in memory."""
         stage = self.stage
         if stage is None or stage.sealed:
             stage = self.stage = self.group.open_stage()
         stage.put(space, key, value)
+
+    def reload(self) -> None:
+        self.ready = False
+        self.start()
 
     def post(self, lane: Lane) -> None:
         self._mailbox.append(lane)
@@ -86,12 +91,13 @@ class Actor:
         if not self.ready:
             await self.load()
             self.ready = True
-            self.group.runtime.residents.admit(self)
+            if self.group.actors.get(self.key) is self:  # or it was dropped meanwhile
+                self.group.runtime.residents.admit(self)
 
     async def _run(self) -> None:
         try:
-            await self._prepare()
-            while self._mailbox:
+            while self._mailbox or not self.ready:
+                await self._prepare()
                 lanes, self._mailbox = self._mailbox, []
                 pacer = Pacer()
                 for lane in lanes:
@@ -101,8 +107,6 @@ class Actor:
                         self._mailbox.append(lane)
                     if pacer.due:
                         await pacer.rest()
-                if self._mailbox:
-                    await self._prepare()
         except Exception as cause:
             self.group.forget(self)
             error = explain(cause)
@@ -117,7 +121,7 @@ class Cell(Actor):
 
     def __init__(self, group: "Group", key: bytes) -> None:
         super().__init__(group, key)
-        self.space, _, self._name = key.partition(b"\xff")
+        self.space, _, self.name = key.partition(b"\xff")
         self.value: bytes | None = None
 
     @staticmethod
@@ -126,11 +130,11 @@ class Cell(Actor):
 
     async def load(self) -> None:
         reader = self.group.runtime.reader
-        [self.value] = await reader.get(self.space, [self._name], self.group.partition)
+        [self.value] = await reader.get(self.space, [self.name], self.group.partition)
 
-    def set(self, value: bytes) -> None:
+    def set(self, value: bytes | None) -> None:
         self.value = value
-        self.put(self.space, self._name, value)
+        self.put(self.space, self.name, value)
 
 
 def explain(cause: Exception) -> RankwireError:

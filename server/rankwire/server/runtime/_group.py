@@ -10,6 +10,7 @@ In return, its effects commit together with its receipt, and its answer, be it a
 refusal, is held until everything that it could have seen is durable.
 """
 
+import asyncio
 import zlib
 from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -65,7 +66,7 @@ class Group:
         actor.used_at_ms = call.now_ms
         if call.pins is not None:
             call.pins.add(key)
-        if call.view is not None:
+        if call.view is not None and actor.shown:
             call.view.depend_on(actor.space)
         return actor
 
@@ -73,6 +74,12 @@ class Group:
         if self.stage is None or self.stage.sealed:
             self.stage = Stage(self)
         return self.stage
+
+    async def settled(self) -> None:
+        """Wait until what is staged is durable. If it fails, the waiting actor is stopped."""
+        if self.stage is not None:
+            self.stage.committed = self.stage.committed or asyncio.Event()
+            await self.stage.committed.wait()
 
     def receive(self, call: Call) -> None:
         if self.pending >= self.runtime.limits.mailbox:
@@ -153,7 +160,8 @@ class Group:
     def reset(self) -> list[Call]:
         """Drop all that is in memory. Returns the calls that were waiting, still unanswered."""
         waiting = [call for lane in self.lanes.values() for call in lane]
-        self.lanes.clear()
+        while self.lanes:
+            self.lanes.popitem()[1].clear()
         self.stage = None
         for actor in [*self.actors.values(), self.keyed_receipts]:
             if actor is not None:
@@ -169,7 +177,7 @@ class Group:
 class Stage:
     """One group's part in one batch: its effects, and the answers that wait for them."""
 
-    __slots__ = ("batch", "effects", "group", "held", "on_seal", "sealed", "settled")
+    __slots__ = ("batch", "committed", "effects", "group", "held", "on_seal", "sealed", "settled")
 
     def __init__(self, group: Group) -> None:
         journal = group.runtime.journal
@@ -178,17 +186,18 @@ class Stage:
         self.effects = journal.effects(group.partition)
         self.held: list[tuple[Call, Any]] = []
         self.on_seal: list[Callable[[Stage], None]] = []  # for what is cheaper once a batch
+        self.committed: asyncio.Event | None = None
         self.sealed = False
         self.settled = False
         self.batch.participants.append(self)
 
-    def put(self, space: bytes, key: bytes, value: bytes) -> None:
+    def put(self, space: bytes, key: bytes, value: bytes | None) -> None:
         changes = self.effects.spaces.get(space)
         if changes is None:
             self.effects.spaces[space] = {key: value}
         else:
             changes[key] = value
-        self.batch.size_bytes += len(value)
+        self.batch.size_bytes += len(value or key)
 
     def seal(self) -> None:
         for add_effects in self.on_seal:
@@ -206,6 +215,8 @@ class Stage:
         if group.stage is self:
             group.stage = None
         if error is None:
+            if self.committed is not None:
+                self.committed.set()
             for call, result in held:
                 group.answer(call, result)
             return

@@ -55,6 +55,7 @@ class Journal:
     ) -> None:
         self.tail = Tail(store, limits)
         self.batch = Batch()
+        self.commits = 0
         self.read_only = False
         self.certain = True  # that the tail agrees with the store's journal
         self.verdict = asyncio.Event()  # clear during the first attempt to recover
@@ -133,6 +134,7 @@ class Journal:
         epochs, seqs = self.tail.epochs, self._seqs
         entries = [Entry(p, epochs[p], seqs[p] + 1, encode_effects(effects[p])) for p in effects]
         await self._store.commit(entries)
+        self.commits += 1
         for partition, _, seq, encoded in entries:
             seqs[partition] = seq
             self._on_change(effects[partition])

@@ -87,6 +87,7 @@ class KeyedReceipts(Actor):
         self._found: dict[bytes, bytes | None] = {}  # exact until taken: only `write` changes them
 
     async def _prepare(self) -> None:
+        self.ready = True
         waiting = (call for lane in self._mailbox for call in lane if call.route.op.writes)
         keys = list({self._key(call) for call in waiting if call.request.key})
         reader = self.group.runtime.reader

@@ -39,7 +39,7 @@ class Residents:
     def remove(self, actor: Actor) -> None:
         entries, _ = self._queue.pop(actor, (0, 0))
         self.entries -= entries
-        if actor.entries():
+        if actor.ready and actor.entries():
             self._runtime.spawn(actor.release())
 
     async def run(self) -> None:

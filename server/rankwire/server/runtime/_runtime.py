@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Request
-from rankwire.protocol._session import SetClock, Time
 
 from ..store import Store
 from ._actor import explain
 from ._call import Call, Route, Session, wrong_role
-from ._clock import Clock, ManualClock
+from ._clock import Clock
 from ._expiry import expire_receipts
 from ._journal import Journal
 from ._limits import Limits
 from ._reader import Reader
 from ._residents import Residents
+from ._server_ops import ServerOps
 from ._views import View, Views
 
 A = TypeVar("A")
@@ -42,7 +42,7 @@ class Runtime:
         self.out_of_service: str | None = "the server has not started"
         self._tasks: set[asyncio.Task[Any]] = set()
         self._gathering = 0
-        self.add_routes([Route(SetClock, self._set_clock)])
+        self.add_routes(ServerOps(self).routes)
 
     def add_routes(self, routes: Iterable[Route]) -> None:
         self.routes.update({route.request: route for route in routes})
@@ -147,12 +147,6 @@ class Runtime:
         finally:
             self._gathering -= 1
             call.done(call, result)
-
-    async def _set_clock(self, call: Call, request: SetClock) -> Time:
-        if not isinstance(self.clock, ManualClock):
-            raise RankwireError("forbidden", "this server keeps real time; start it with --clock")
-        self.clock.set(request.now)
-        return Time(self.clock.now_ms())
 
     def _on_fenced(self) -> None:
         self.out_of_service = "another server has taken over this store"

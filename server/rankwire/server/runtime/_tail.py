@@ -45,6 +45,7 @@ class Tail:
         self.oldest = self._newest = Layer()
         self.epochs: dict[int, int] = {}
         self.size_bytes = 0
+        self.checkpoints = 0
         self.failure: StoreError | None = None  # of the last checkpoint
         self._due = asyncio.Event()
         self._folding = asyncio.Lock()
@@ -120,6 +121,7 @@ class Tail:
             self.failure = error
             raise
         self.failure = None
+        self.checkpoints += 1
         self.oldest = layer.next
         self.size_bytes -= layer.size_bytes
 

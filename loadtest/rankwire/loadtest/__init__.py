@@ -1,0 +1,1 @@
+"""The load generator behind `rankwire loadtest`, and the benchmark. Internal."""

@@ -1,0 +1,65 @@
+"""The ops that concern the server itself: `status` and `clock.set`."""
+
+import asyncio
+import time
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import psutil
+
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._session import SetClock, Status, Time, Vitals
+
+from ._call import Call, Route
+from ._clock import ManualClock
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+
+_PULSE_S = 0.002
+_WATCH_S = 10
+
+
+class ServerOps:
+    def __init__(self, runtime: "Runtime") -> None:
+        self.routes = [Route(Status, self._status), Route(SetClock, self._set_clock)]
+        self._runtime = runtime
+        self._started = time.monotonic()
+        self._version = version("rankwire")
+        self._stall_s = 0.0
+        self._watch_until = 0.0
+        self._watch: asyncio.Task[None] | None = None
+
+    async def _set_clock(self, call: Call, request: SetClock) -> Time:
+        clock = self._runtime.clock
+        if not isinstance(clock, ManualClock):
+            raise RankwireError("forbidden", "this server keeps real time; start it with --clock")
+        clock.set(request.now)
+        return Time(clock.now_ms())
+
+    async def _status(self, call: Call, request: Status) -> Vitals:
+        runtime, journal = self._runtime, self._runtime.journal
+        stall_s, self._stall_s = self._stall_s, 0.0
+        self._watch_until = time.monotonic() + _WATCH_S
+        if self._watch is None or self._watch.done():
+            self._watch = runtime.spawn(self._watch_for_stalls())
+        return Vitals(
+            version=self._version,
+            uptime_s=time.monotonic() - self._started,
+            cpu_s=time.process_time(),
+            memory_bytes=psutil.Process().memory_info().rss,
+            stall_ms=1000 * stall_s,
+            actors=len(runtime.residents),
+            entries=runtime.residents.entries,
+            views=len(runtime.views),
+            commits=journal.commits,
+            checkpoints=journal.tail.checkpoints,
+            journal_bytes=journal.tail.size_bytes,
+            read_only=journal.read_only,
+        )
+
+    async def _watch_for_stalls(self) -> None:
+        """Only while someone is asking, so that an idle server stays idle."""
+        while (before := time.monotonic()) < self._watch_until:
+            await asyncio.sleep(_PULSE_S)
+            self._stall_s = max(self._stall_s, time.monotonic() - before - _PULSE_S)
