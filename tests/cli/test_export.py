@@ -14,11 +14,14 @@ from msgspec.structs import replace
 from rankwire.protocol import Submit, Top
 from tests.support.processes import Site
 
+OPERATORS = ["best", "set", "increment", "decrement"]
+TIES = ["player", "earliest", "latest"]
+
 # Every operator with every `ties`; the other settings take turns.
 BOARDS = {
     f"{operator}-{ties}": {"operator": operator, "ties": ties, **others}
     for (operator, ties), others in zip(
-        product(["best", "set", "increment", "decrement"], ["player", "earliest", "latest"]),
+        product(OPERATORS, TIES),
         cycle(
             [
                 {"ranks": "ordinal", "score": "float"},
@@ -89,16 +92,22 @@ def awkward_submits(board, settings):
         yield Submit(board, 1, "extreme0")  # down to the score that has no opposite
 
 
-@pytest.mark.parametrize(
-    ("family", "suffix"), list(zip(BOARDS, cycle(["csv", "csv", "jsonl", "csv"])))
-)
-async def test_round_trip(shared, family, suffix):
-    original, copy, file = f"{family}-original", f"{family}-copy", f"{family}.{suffix}"
-    await submit(shared, awkward_submits(original, BOARDS[family]))
-    shared.run("export", original, "-o", file)
-    assert "columns of `rankwire export`" in shared.run("import", file, "--board", copy).stderr
+@pytest.mark.parametrize("operator", OPERATORS)
+async def test_round_trip(shared, operator):
+    suffixes = random.Random(operator).sample(["csv", "csv", "jsonl"], k=3)
+    async with asyncio.TaskGroup() as trips:  # together, since starting processes is the slow part
+        for ties, suffix in zip(TIES, suffixes, strict=True):
+            trips.create_task(round_trip(shared, f"{operator}-{ties}", suffix))
 
-    before, after = await entries(shared, original), await entries(shared, copy)
+
+async def round_trip(site, family, suffix):
+    original, copy, file = f"{family}-original", f"{family}-copy", f"{family}.{suffix}"
+    await submit(site, awkward_submits(original, BOARDS[family]))
+    await asyncio.to_thread(site.run, "export", original, "-o", file)
+    imported = await asyncio.to_thread(site.run, "import", file, "--board", copy)
+    assert "columns of `rankwire export`" in imported.stderr
+
+    before, after = await entries(site, original), await entries(site, copy)
     assert sum(entry.tied for entry in before) > 5
     assert [replace(e, submits=1) for e in after] == [replace(e, submits=1) for e in before]
 
