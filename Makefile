@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint docs
+.PHONY: run test lint docs bench
 
 run: .venv/.installed
 	$(BIN)/rankwire demo
@@ -14,6 +14,9 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.installed
+	@$(BIN)/python -m rankwire.loadtest.bench $(ARGS)
 
 docs: .venv/.installed
 	$(BIN)/python docs/make_ops.py > docs/ops.md

@@ -15,6 +15,7 @@ from ._call import call
 from ._demo import demo
 from ._export import export
 from ._import import import_file
+from ._loadtest import loadtest
 from ._secrets import API_KEY, find_api_key
 from ._serve import serve
 from ._setup import check, init, token
@@ -31,6 +32,7 @@ for command in (serve, demo, init, check, token, top, call):
     app.command()(command)
 app.command("import")(import_file)
 app.command()(export)
+app.command()(loadtest)
 
 
 def _print_version(asked: bool) -> None:

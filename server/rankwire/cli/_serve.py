@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import signal
-import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from importlib.metadata import version
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rankwire.server._config import Config, load_config
+from rankwire.server._process import new_event_loop, tune_process
 from rankwire.server.runtime import Clock, ManualClock, SystemClock
 from rankwire.server.store import store_at
 
@@ -30,8 +30,6 @@ ConfigFile = Annotated[
 ]
 Host = Annotated[str | None, typer.Option(help="The address to listen on; 127.0.0.1 by default.")]
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="7400 by default; 0 picks any.")]
-
-_SWITCH_INTERVAL_S = 0.0002
 
 
 def config_file(given: Path | None) -> Path | None:
@@ -104,26 +102,6 @@ def run_server(
     tune_process()
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(main())
-
-
-def new_event_loop() -> asyncio.AbstractEventLoop:
-    if sys.platform == "win32":
-        return asyncio.new_event_loop()
-    import uvloop
-
-    return uvloop.new_event_loop()
-
-
-def tune_process() -> None:
-    # Each commit needs the GIL a few times, and by default would wait 5 ms for it each time.
-    sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    if sys.platform != "win32":
-        import resource
-
-        # The usual soft limit of 1,024 files would be the limit on connections.
-        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
 def print_banner(url: str, **facts: str) -> None:

@@ -6,14 +6,13 @@ from typing import Annotated
 
 import typer
 
-from rankwire.protocol._time import to_seconds
 from rankwire.server._config import Settings, load_config, load_settings
 from rankwire.server.gateway import SECRET_BYTES_MIN, sign_token
 from rankwire.server.runtime import TENANT_LENGTH_MAX, check_name
 
 from ._secrets import JWT_SECRET, find_secret, secrets_path
 from ._serve import DEFAULT_CONFIG, ConfigFile, config_file
-from ._terminal import CliError, out, printable
+from ._terminal import CliError, out, printable, seconds_in
 
 File = Annotated[Path | None, typer.Argument(help="The same as --config.", show_default=False)]
 
@@ -63,10 +62,7 @@ def token(
     """Print a token for a player or a spectator."""
     if len(player) > 1 and not spectator:
         raise CliError("a token is for one player; put an id with spaces in quotes")
-    try:
-        ttl_s = to_seconds(ttl)
-    except ValueError as error:
-        raise CliError(f"--ttl: {error}") from None
+    ttl_s = seconds_in("--ttl", ttl)
     settings = load_settings(path) if (path := config_file(config)) else Settings()
     subject = "spectator" if spectator else player[0]
     check_name("player", subject, settings.limits.player_length)

@@ -6,6 +6,8 @@ import unicodedata
 import msgspec
 from rich.console import Console
 
+from rankwire.protocol._time import to_seconds
+
 out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
@@ -15,6 +17,13 @@ _STEERING = re.compile(f"[\x7f-\x9f\u2028\u2029{''.join(_REORDERING)}]")
 
 class CliError(Exception):
     """Ends the command with this message, which names the cause and the remedy, and status 1."""
+
+
+def seconds_in(flag: str, duration: str) -> float:
+    try:
+        return to_seconds(duration)
+    except ValueError as error:
+        raise CliError(f"{flag}: {error}") from None
 
 
 def printable(text: str) -> str:

@@ -29,12 +29,16 @@ if TYPE_CHECKING:
 A = TypeVar("A", bound=Actor)
 
 
+def partition_of(address: tuple[str, ...]) -> int:
+    return zlib.crc32("\0".join(address).encode()) % PARTITIONS
+
+
 class Group:
     def __init__(self, runtime: "Runtime", address: tuple[str, ...]) -> None:
         self.runtime = runtime
         self.address: Hashable = address  # kind, tenant, name
         self.key = "\0".join(address).encode()
-        self.partition = zlib.crc32(self.key) % PARTITIONS
+        self.partition = partition_of(address)
         self.actors: dict[bytes, Any] = {}
         self.lanes: dict[Session, Lane] = {}
         self.keyed_receipts: KeyedReceipts | None = None

@@ -1,0 +1,105 @@
+"""A test's boards: filling them, checking them against the ledger, and removing them."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from typing import Any, Protocol, TypeVar
+
+from rankwire.protocol._boards import IMPORT_ROWS_MAX, DeleteBoard, Import, ImportRow, Top
+from rankwire.protocol._requests import Request
+
+from ._plan import Layout, LoadTestError
+from ._tally import Ledger
+
+A = TypeVar("A")
+
+_AT_ONCE = 16
+_FAULTS_SHOWN = 5
+
+
+class Api(Protocol):
+    """A client, or the engine."""
+
+    async def call(self, request: Request[A], /) -> A: ...
+
+
+async def seed(api: Api, layout: Layout, advance: Callable[[int], None] = lambda n: None) -> None:
+    def requests() -> Iterable[Import]:
+        for first in range(layout.boards):
+            slots = range(first, layout.entries, layout.boards)
+            for start in range(0, len(slots), IMPORT_ROWS_MAX):
+                rows = [
+                    ImportRow(
+                        player := layout.player(slot), layout.first_score(slot), player.upper()
+                    )
+                    for slot in slots[start : start + IMPORT_ROWS_MAX]
+                ]
+                yield Import(layout.board(first), "seed", start, rows)
+
+    async def send(request: Import) -> None:
+        if refusals := (await api.call(request)).refusals:
+            raise LoadTestError(f"the server refused a test record: {refusals[0].message}")
+        advance(len(request.rows))
+
+    await _each(send, requests())
+
+
+async def verify(api: Api, layout: Layout, ledger: Ledger) -> list[str]:
+    """What is wrong, if anything. A write that was lost or doubled shows in `submits`."""
+    faults: list[str] = []
+
+    async def check_board(first: int) -> None:
+        board, seen, above = layout.board(first), 0, None
+        async for entry in _entries(api, board):
+            slot, seen = layout.slot(entry.player), seen + 1
+            expected = ledger.scores.get(slot, layout.first_score(slot)), 1 + ledger.submits[slot]
+            if (entry.score, entry.submits) != expected and slot not in ledger.unsure:
+                faults.append(
+                    f"{entry.player} has a score of {entry.score} after {entry.submits} submits, "
+                    f"but {expected[0]} after {expected[1]} was acknowledged"
+                )
+            if entry.rank != seen or (above is not None and entry.score > above):
+                faults.append(f"{entry.player} is out of order on {board}")
+            above = entry.score
+        if seen != (size := len(range(first, layout.entries, layout.boards))):
+            faults.append(f"{board} has {seen:,} entries instead of {size:,}")
+
+    await _each(check_board, range(layout.boards))
+    if len(faults) > _FAULTS_SHOWN:
+        faults[_FAULTS_SHOWN:] = [f"and {len(faults) - _FAULTS_SHOWN:,} more"]
+    return ledger.faults + faults
+
+
+async def remove(api: Api, layout: Layout) -> None:
+    async def remove_board(first: int) -> None:
+        await api.call(DeleteBoard(layout.board(first)))
+        await api.call(Top(layout.board(first)))  # is answered once the data is gone
+
+    await _each(remove_board, range(layout.boards), at_once=256)
+
+
+async def _entries(api: Api, board: str) -> AsyncIterator[Any]:
+    cursor = None
+    while True:
+        page = await api.call(Top(board, 1000, cursor=cursor))
+        for entry in page.entries:
+            yield entry
+        if (cursor := page.next) is None:
+            return
+
+
+async def _each(
+    work: Callable[[A], Awaitable[None]], items: Iterable[A], at_once: int = _AT_ONCE
+) -> None:
+    """Starts the items in order, a few at a time."""
+    iterator = iter(items)
+
+    async def labour() -> None:
+        for item in iterator:
+            await work(item)
+
+    tasks = [asyncio.create_task(labour()) for _ in range(at_once)]
+    try:
+        await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()

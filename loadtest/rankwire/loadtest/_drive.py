@@ -1,0 +1,170 @@
+"""Running a plan from several processes, and sampling both sides as it goes."""
+
+import asyncio
+import multiprocessing
+from collections import defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from time import monotonic
+from typing import Any, Protocol
+
+from . import _worker
+from ._plan import LoadTestError, Plan, Target
+from ._tally import Ledger, Tally, total
+
+TICK_S = 0.5
+
+_BUSY_CORE = 0.9
+_LATE_S = 0.02
+
+
+class Usage(Protocol):
+    """The part of `status` that any server can be asked for."""
+
+    @property
+    def cpu_s(self) -> float: ...
+    @property
+    def memory_bytes(self) -> int: ...
+
+
+Probe = Callable[[], Awaitable[Usage]]
+Command = Callable[[str], Awaitable[list[Any]]]  # sends it to every worker; their results
+
+
+@dataclass
+class Tick:
+    seconds: float
+    tallies: dict[str, Tally]
+    server_cpu_s: float
+    usage: Any
+    generator_cpu_s: float  # of the busiest process
+    late_s: float
+
+
+@dataclass
+class Run:
+    ticks: list[Tick] = field(default_factory=list)
+    ledger: Ledger = field(default_factory=Ledger)
+    # Those of the warm-up, and of requests that were never answered, count as well.
+    errors: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+
+    @property
+    def seconds(self) -> float:
+        return sum(tick.seconds for tick in self.ticks)
+
+    @property
+    def server_cpu_s(self) -> float:
+        return sum(tick.server_cpu_s for tick in self.ticks)
+
+    def tally(self, crowd: str) -> Tally:
+        return total([self.errors[crowd], *(tick.tallies[crowd] for tick in self.ticks)])
+
+    def throughput(self, crowd: str) -> float:
+        return self.tally(crowd).count / self.seconds
+
+    def cpu_us_each(self, crowd: str) -> float:
+        return 1e6 * self.server_cpu_s / max(1, self.tally(crowd).count)
+
+    @property
+    def generator_load(self) -> float:
+        return sum(tick.generator_cpu_s for tick in self.ticks) / self.seconds
+
+    @property
+    def generator_limit(self) -> str | None:
+        """Why the figures say more about the generator than about the server, if they do."""
+        if self.generator_load > _BUSY_CORE:
+            return f"a generator process used {self.generator_load:.0%} of a core"
+        if 2 * sum(tick.late_s > _LATE_S for tick in self.ticks) > len(self.ticks):
+            return f"the generator kept sending more than {_LATE_S * 1000:.0f} ms late"
+        return None
+
+
+async def drive(
+    command: Command,
+    probe: Probe,
+    lasting: Callable[[], Awaitable[object]],
+    warm_up_s: float,
+    on_tick: Callable[[Tick], None] = lambda tick: None,
+) -> Run:
+    """Measure from the end of the warm-up until `lasting()` returns."""
+    run = Run()
+
+    async def note_errors() -> None:
+        for report in await command("report"):
+            for crowd, tally in report.tallies.items():
+                run.errors[crowd].errors += tally.errors
+
+    await command("start")
+    await asyncio.sleep(warm_up_s)
+    before, _ = await asyncio.gather(probe(), note_errors())
+    since = monotonic()
+    measuring = asyncio.ensure_future(lasting())
+    try:
+        while not (run.ticks and measuring.done()):
+            await asyncio.wait([measuring], timeout=TICK_S)
+            usage, reports = await asyncio.gather(probe(), command("report"))
+            tallies: defaultdict[str, Tally] = defaultdict(Tally)
+            for report in reports:
+                for crowd, tally in report.tallies.items():
+                    tallies[crowd].add(tally)
+            now = monotonic()
+            busiest_s, late_s = max(r.cpu_s for r in reports), max(r.late_s for r in reports)
+            run.ticks.append(
+                Tick(now - since, tallies, usage.cpu_s - before.cpu_s, usage, busiest_s, late_s)
+            )
+            before, since = usage, now
+            on_tick(run.ticks[-1])
+        measuring.result()
+    finally:
+        measuring.cancel()
+        await command("quiesce")
+    await note_errors()
+    for ledger in await command("check"):
+        run.ledger.add(ledger)
+    return run
+
+
+@asynccontextmanager
+async def workers(target: Target, plan: Plan, count: int) -> AsyncIterator[Command]:
+    """Processes whose crowds are connected and ready to start."""
+    plan.slots()  # fails here, with its reason, instead of in each process
+    context = multiprocessing.get_context("spawn")
+    pipes: list[Connection] = []
+    processes = []
+
+    def exchange(name: str) -> list[Any]:
+        try:
+            for pipe in pipes:
+                pipe.send(name)
+            results = [pipe.recv() for pipe in pipes]
+        except (EOFError, OSError):
+            raise LoadTestError("a generator process died") from None
+        for result in results:
+            if isinstance(result, LoadTestError):
+                raise result
+        return results
+
+    with ThreadPoolExecutor(1) as thread:  # one, so that exchanges never overlap
+
+        async def command(name: str) -> list[Any]:
+            return await asyncio.get_running_loop().run_in_executor(thread, exchange, name)
+
+        try:
+            for index in range(count):
+                ours, theirs = context.Pipe()
+                process = context.Process(
+                    target=_worker.main, args=(theirs, target, plan, index, count)
+                )
+                process.start()
+                theirs.close()
+                pipes.append(ours)
+                processes.append(process)
+            await command("connect")
+            yield command
+        finally:
+            for process in processes:
+                process.kill()
+                process.join()

@@ -1,0 +1,56 @@
+"""A server of the test's own, in a process and a folder of its own."""
+
+import os
+import re
+import secrets
+import subprocess
+import sys
+from pathlib import Path
+from typing import Self
+
+from rankwire.protocol._requests import LOAD_TEST_TENANTS
+
+from ._plan import LoadTestError, Target
+
+# Defaults, but for a rate limit that would cap what is being measured. It is still charged.
+_CONFIG = "[limits]\nrate = 1e6\nrate_burst = 1_000_000\n"
+
+
+def new_tenant() -> str:
+    return f"{LOAD_TEST_TENANTS}-{secrets.token_hex(4)}"
+
+
+class OwnServer:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.target = Target("", new_tenant(), secrets.token_hex(16), secrets.token_hex(32))
+        (folder / "rankwire.toml").write_text(_CONFIG)
+
+    def start(self) -> None:
+        target = self.target
+        keys = {"RANKWIRE_API_KEY": target.api_key, "RANKWIRE_JWT_SECRET": target.jwt_secret}
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "rankwire.cli", "serve", "--port", "0"],
+            cwd=self.folder,
+            env=os.environ | keys,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,  # Ctrl-C is for the test, which then stops this
+        )
+        assert self.process.stdout is not None
+        if not (url := re.search(r"http://[\d.:]+", self.process.stdout.readline())):
+            self.stop()
+            raise LoadTestError("the test's own server did not start")
+        self.target = Target(url[0], target.tenant, target.api_key, target.jwt_secret)
+
+    def stop(self) -> None:
+        with self.process:
+            self.process.terminate()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self.process:
+            self.process.kill()

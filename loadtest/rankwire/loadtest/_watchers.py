@@ -1,0 +1,210 @@
+"""Crowds that subscribe: watchers of a view, and players in a reconnect storm."""
+
+import asyncio
+from functools import partial
+from itertools import cycle
+from time import monotonic
+from typing import Any
+
+import msgspec
+
+from ._plan import SCORE_MAX, Layout, LoadTestError, Senders, Storm, Target, Watchers
+from ._senders import Sender, on_schedule, open_all
+from ._socket import Socket, player_token
+from ._tally import Ledger, Meter
+
+_CONVERGE_S = 15
+_STORM_TIMEOUT_S = 60
+
+
+class _Entry(msgspec.Struct, gc=False):
+    subscore: int
+
+
+class _Data(msgspec.Struct, gc=False):
+    entry: _Entry | None = None
+    entries: list[_Entry] = []
+
+
+class _Push(msgspec.Struct, gc=False):
+    data: _Data | None = None
+
+
+_decode_push = msgspec.msgpack.Decoder(_Push).decode
+
+
+class _Probe(Sender):
+    """Writes the time at which it was due into the subscore of one watched record after another."""
+
+    def aim(self, at_the_top: bool) -> None:
+        self._turns = cycle(self.slots)
+        self._at_the_top = at_the_top
+
+    def compose(self, op: str, when: float) -> tuple[dict[str, Any], int, int]:
+        slot, layout = next(self._turns), self.layout
+        score = SCORE_MAX if self._at_the_top else layout.first_score(slot)
+        message = {"op": op, "board": layout.board(slot), "player": layout.player(slot)}
+        return message | {"score": score, "subscore": round(when * 1e6)}, slot, score
+
+
+class _Watcher:
+    __slots__ = ("question", "shown", "socket", "stamp_us")
+
+    def __init__(self, socket: Socket, question: dict[str, Any]) -> None:
+        self.socket = socket
+        self.question = question
+        self.shown = b""
+        self.stamp_us = 0
+
+
+class WatcherCrowd:
+    """Counts pushes. A push's latency is the age of the oldest probe that it is the first to show,
+    so the wait that conflation adds is counted in full."""
+
+    def __init__(
+        self,
+        crowd: Watchers,
+        target: Target,
+        layout: Layout,
+        slots: range,
+        mine: range,
+        ledger: Ledger,
+    ) -> None:
+        self.meter = Meter()
+        self._crowd = crowd
+        self._target = target
+        self._layout = layout
+        self._slots = slots
+        self._mine = mine
+        self._ledger = ledger
+        self._watchers: list[_Watcher] = []
+        self._probe: _Probe | None = None
+        # Between two probes of the same view:
+        self._period_s = (1 if crowd.view == "top" else crowd.connections) / crowd.probe_rate
+        self._started_s = float("inf")
+        self._last_push = b""
+        self._last_stamp_us = 0
+
+    async def connect(self) -> None:
+        self._watchers = await open_all(partial(self._open, number) for number in self._mine)
+        if 0 in self._mine:
+            socket = await Socket.open(self._target, self._target.api_key)
+            as_server = Senders("probes", "server", 1)
+            self._probe = _Probe(
+                socket, as_server, self._layout, self._slots, Meter(), self._ledger
+            )
+            self._probe.aim(at_the_top=self._crowd.view == "top")
+
+    async def _open(self, number: int) -> _Watcher:
+        slot = self._slots[0 if self._crowd.view == "top" else number]
+        player = self._layout.player(slot)
+        token = None if self._crowd.view == "top" else player_token(self._target, player)
+        watcher = _Watcher(
+            await Socket.open(self._target, token), {"board": self._layout.board(slot)}
+        )
+        watcher.socket.on_message = partial(self._receive, watcher)
+        watcher.socket.on_lost = lambda: self.meter.errors.update(["disconnected"])
+        answer = await watcher.socket.request(
+            op="subscribe", to=self._crowd.view, **watcher.question
+        )
+        watcher.shown = watcher.shown or msgspec.msgpack.encode(answer)
+        return watcher
+
+    def _receive(self, watcher: _Watcher, payload: bytes) -> None:
+        if payload != self._last_push:  # spectators all get the same bytes
+            if (data := _decode_push(payload).data) is None:
+                self.meter.errors["view_ended"] += 1
+                return
+            entries = [data.entry] if data.entry else data.entries
+            self._last_push = payload
+            self._last_stamp_us = max([entry.subscore for entry in entries], default=0)
+        self.meter.count += 1
+        watcher.shown = self._last_push
+        if self._last_stamp_us > watcher.stamp_us:
+            if watcher.stamp_us:
+                written_s = min(self._last_stamp_us / 1e6, watcher.stamp_us / 1e6 + self._period_s)
+            else:
+                written_s = self._last_stamp_us / 1e6
+            if written_s >= self._started_s:  # or it is left from an earlier run
+                self.meter.latencies_s.append(monotonic() - written_s)
+            watcher.stamp_us = self._last_stamp_us
+
+    async def run(self) -> None:
+        self._started_s = monotonic()
+        if self._probe is not None:
+            await on_schedule(self._crowd.probe_rate, self.meter, self._probe.send)
+
+    async def quiesce(self) -> None:
+        if self._probe is not None:
+            await self._probe.finish()
+
+    async def check(self) -> None:
+        """Now that all writing has stopped, each watcher's last push must equal a fresh read."""
+        deadline = monotonic() + _CONVERGE_S
+
+        async def converges(watcher: _Watcher) -> bool:
+            fresh = await watcher.socket.request(op=self._crowd.view, **watcher.question)
+            while msgspec.msgpack.decode(watcher.shown)["data"] != fresh:
+                if monotonic() > deadline:
+                    return False
+                await asyncio.sleep(0.05)
+            return True
+
+        live = [each for each in self._watchers if not each.socket.transport.is_closing()]
+        if stale := (await open_all(partial(converges, each) for each in live)).count(False):
+            self._ledger.faults.append(
+                f"{stale:,} views ended on a state that a read does not give"
+            )
+        for watcher in self._watchers:
+            watcher.socket.drop()
+
+
+class StormCrowd:
+    """A reconnection's latency runs from the start of its storm to its view's first answer."""
+
+    def __init__(
+        self,
+        crowd: Storm,
+        target: Target,
+        layout: Layout,
+        slots: range,
+        mine: range,
+        ledger: Ledger,
+    ) -> None:
+        self.meter = Meter()
+        self._target = target
+        self._players = [
+            (layout.board(slots[n]), player_token(target, layout.player(slots[n]))) for n in mine
+        ]
+        self._sockets: list[Socket] = []
+
+    async def connect(self) -> None:
+        await open_all(partial(self._join, *player) for player in self._players)
+
+    async def _join(self, board: str, token: str) -> None:
+        socket = await Socket.open(self._target, token)
+        self._sockets.append(socket)
+        await socket.request(op="subscribe", to="rank", board=board)
+
+    async def run(self) -> None:
+        while True:
+            await self.quiesce()
+            started = monotonic()
+            await asyncio.gather(*(self._rejoin(started, *player) for player in self._players))
+
+    async def _rejoin(self, started: float, board: str, token: str) -> None:
+        try:
+            async with asyncio.timeout(_STORM_TIMEOUT_S):
+                await self._join(board, token)
+        except (LoadTestError, TimeoutError):
+            self.meter.errors["not_connected"] += 1
+        else:
+            self.meter.count += 1
+            self.meter.latencies_s.append(monotonic() - started)
+
+    async def quiesce(self) -> None:
+        while self._sockets:
+            self._sockets.pop().drop()
+
+    async def check(self) -> None:
+        """It wrote nothing."""

@@ -1,0 +1,1 @@
+"""`make bench`: Rankwire against what people build on Redis, in one run."""

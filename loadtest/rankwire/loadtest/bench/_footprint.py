@@ -1,0 +1,150 @@
+"""Memory, and what large boards do to start-up and to their neighbours."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from statistics import median
+from time import monotonic
+
+from rankwire.protocol import Rank
+from rankwire.protocol._boards import Export
+
+from .._drive import Run, workers
+from .._plan import Layout, Plan, Storm, Watchers
+from ._rigs import Rankwire, rankwire, redis
+from ._table import PLAYERS, SERVERS, Row, Scale, cap, compare, figure
+
+_SOAK_S = 600
+
+
+async def _bytes_an_entry(ours: Rankwire, layout: Layout) -> float:
+    """Of a board that was written, not loaded, so what writing leaves behind counts too."""
+    empty = await ours.usage()
+    await ours.seed(layout)
+    await ours.checkpoint()
+    return ((await ours.usage()).memory_bytes - empty.memory_bytes) / layout.entries
+
+
+async def memory(scale: Scale) -> AsyncIterator[Row]:
+    for entries in map(scale.of, (400_000, 1_000_000)):
+        async with rankwire() as ours:
+            each = await _bytes_an_entry(ours, Layout("board", entries))
+        yield cap(f"Memory an entry, at {entries:,}", " B", each, 250)
+    crowd = Storm("idle", scale.of(5000))
+    async with rankwire(Layout("board", crowd.connections)) as ours:
+        before = await ours.usage()
+        async with workers(ours.target, Plan(Layout("board", crowd.connections), (crowd,)), 1):
+            each = ((await ours.usage()).memory_bytes - before.memory_bytes) / crowd.connections
+    yield cap("Memory an idle connection, with a token and a view", " KiB", each / 1024, 20)
+
+
+async def soak(scale: Scale) -> AsyncIterator[Row]:
+    seconds = max(2, scale.of(_SOAK_S))
+    crowds = (
+        replace(SERVERS, connections=2, keys="numbered"),
+        replace(SERVERS, name="keyed", connections=1, rate=1000, keys="arbitrary"),
+        replace(
+            PLAYERS,
+            name="players",
+            rate=2000,
+            mix=("top", "rank", "around", "submit"),
+            keys="numbered",
+        ),
+        Watchers("pushes", "rank", scale.of(500)),
+        Storm("reconnections", 2),
+    )
+    async with rankwire(scale.board) as ours:
+        run = await ours.run(scale.board, seconds, *crowds)
+    fifth = max(1, len(run.ticks) // 5)
+    early, late = (
+        median(tick.usage.memory_bytes for tick in ticks) / 2**20
+        for ticks in (run.ticks[fifth : 2 * fifth], run.ticks[-fifth:])
+    )
+    measure = f"Memory in the last fifth of a {seconds} s soak"
+    yield compare(measure, " MiB", late, "second fifth", early, "≤", 1.05)
+    checkpoints = run.ticks[-1].usage.checkpoints - run.ticks[0].usage.checkpoints
+    journal_mib = max(tick.usage.journal_bytes for tick in run.ticks) / 2**20
+    writes = f"{run.ledger.submits.total():,} writes and {checkpoints} checkpoints"
+    yield Row(f"Longest unfolded journal in its {writes}", figure(journal_mib, " MiB"))
+
+
+async def restart(scale: Scale) -> AsyncIterator[Row]:
+    large = Layout("large", scale.of(1_000_000))
+    async with rankwire(large) as ours, redis() as db:
+        await db.seed(large, names=True)
+
+        async def restart_s() -> float:
+            await ours.stop()
+            return await ours.start(large)
+
+        took, theirs = await scale.medians(restart_s, partial(db.restart_s, large))
+    yield compare(
+        f"Restart to first rank at {large.entries:,}", " s", took, "Redis", theirs, "≤", 3
+    )
+
+
+async def neighbours(scale: Scale) -> AsyncIterator[Row]:
+    board, large = scale.board, Layout("large", scale.of(1_000_000))
+    async with rankwire(board, large) as ours:
+        most = (await ours.run(board, scale.seconds / 2, PLAYERS)).throughput(PLAYERS.name)
+        half_load = replace(PLAYERS, rate=most / 2)
+
+        async def during(event: Callable[[], Awaitable[object]]) -> Run:
+            return await ours.run(board, event, half_load)
+
+        async def undisturbed() -> Run:
+            await ours.checkpoint()
+            return await during(partial(asyncio.sleep, scale.seconds / 2))
+
+        async def loading() -> Run:
+            await ours.stop()
+            await ours.start(board)
+            return await during(lambda: ours.client.call(Rank(large.name, large.player(0))))
+
+        async def checkpointing() -> Run:
+            await ours.checkpoint()
+            await ours.scatter(large, scale.of(100_000))
+            return await during(ours.checkpoint)
+
+        async def export() -> None:
+            cursor = None
+            while cursor := (await ours.client.call(Export(large.name, cursor))).next:
+                pass
+
+        calm, *disturbed = await scale.alternate(
+            undisturbed, loading, checkpointing, partial(during, export)
+        )
+
+    def p99_ms(runs: list[Run]) -> float:
+        return median(run.tally(PLAYERS.name).percentile_ms(99) or 0 for run in runs)
+
+    for event, runs in zip(("loads", "checkpoints", "is exported"), disturbed, strict=True):
+        measure = f"p99 at half load while a board of {large.entries:,} {event}"
+        yield compare(measure, " ms", p99_ms(runs), "undisturbed", p99_ms(calm), "≤", 3)
+    stall_ms = max(tick.usage.stall_ms for runs in disturbed for run in runs for tick in run.ticks)
+    calm_ms = max(tick.usage.stall_ms for run in calm for tick in run.ticks)
+    yield Row(
+        "Longest loop stall in those runs",
+        figure(stall_ms, " ms"),
+        f"undisturbed: {figure(calm_ms, ' ms')}",
+    )
+
+
+async def ten_million(scale: Scale) -> AsyncIterator[Row]:
+    huge = Layout("huge", scale.of(10_000_000))
+    async with rankwire() as ours:
+        started = monotonic()
+        each = await _bytes_an_entry(ours, huge)
+        yield Row(f"Filling a board of {huge.entries:,}", figure(monotonic() - started, " s"))
+        yield cap("Memory an entry", " B", each, 250)
+        run = await ours.run(huge, 4 * scale.seconds, SERVERS)
+        yield Row(
+            "4 servers, 256 submits each in flight", figure(run.throughput(SERVERS.name), "/s")
+        )
+        yield Row(
+            "Longest loop stall meanwhile",
+            figure(max(tick.usage.stall_ms for tick in run.ticks), " ms"),
+        )
+        await ours.stop()
+        yield Row("Restart to first rank", figure(await ours.start(huge), " s"))

@@ -1,0 +1,153 @@
+"""Servers under test, each with its boards filled and a way to run crowds against it."""
+
+import asyncio
+import os
+import random
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+
+import psutil
+
+from rankwire.protocol import Rank
+from rankwire.protocol._boards import IMPORT_ROWS_MAX, Export, Import, ImportRow
+from rankwire.protocol._session import Status
+
+from .._boards import seed, verify
+from .._drive import Run, Usage, drive, workers
+from .._own_server import OwnServer
+from .._plan import SCORE_MAX, Crowd, Layout, LoadTestError, Plan, Target
+from .._tally import Ledger
+from .._test import admin
+from ._redis import Redis
+
+Lasting = float | Callable[[], Awaitable[object]]
+
+_WARM_UP_S = 1
+
+
+@dataclass
+class ProcessUsage:
+    cpu_s: float
+    memory_bytes: int
+
+
+class Rig:
+    def __init__(self, target: Target, pids: list[int]) -> None:
+        self.target = target
+        self._processes = [psutil.Process(pid) for pid in pids]
+
+    async def usage(self) -> Usage:
+        cpu_s = sum(sum(process.cpu_times()[:2]) for process in self._processes)
+        return ProcessUsage(cpu_s, sum(process.memory_info().rss for process in self._processes))
+
+    async def run(self, layout: Layout, lasting: Lasting, *crowds: Crowd) -> Run:
+        """One generator process: with two cores, a second would only take the server's."""
+        until = lasting if callable(lasting) else lambda: asyncio.sleep(lasting)
+        async with workers(self.target, Plan(layout, crowds), 1) as command:
+            run = await drive(command, self.usage, until, _WARM_UP_S)
+        for crowd in crowds:
+            if errors := run.tally(crowd.name).errors:
+                raise LoadTestError(f"{crowd.name} met errors: {dict(errors)}")
+        return run
+
+
+class Rankwire(Rig):
+    """Keeps a ledger over all its runs, against which its boards are checked at the end."""
+
+    def __init__(self, server: OwnServer) -> None:
+        super().__init__(server.target, [])
+        self.server = server
+        self.client = admin(server.target)
+        self.ledgers: defaultdict[Layout, Ledger] = defaultdict(Ledger)
+
+    async def usage(self) -> Usage:
+        return await self.client.call(Status())
+
+    async def seed(self, *layouts: Layout) -> None:
+        for layout in layouts:
+            await seed(self.client, layout)
+            self.ledgers[layout] = Ledger()
+
+    async def run(self, layout: Layout, lasting: Lasting, *crowds: Crowd) -> Run:
+        run = await super().run(layout, lasting, *crowds)
+        self.ledgers[layout].add(run.ledger)
+        return run
+
+    async def checkpoint(self) -> None:
+        await self.client.call(Export("nothing"))  # an export begins with one
+
+    async def scatter(self, layout: Layout, writes: int) -> None:
+        """Give the next checkpoint that many records to rewrite, all over a board."""
+        ledger, slots = self.ledgers[layout], random.sample(range(layout.entries), writes)
+        source = secrets.token_hex(8)
+        for start in range(0, writes, IMPORT_ROWS_MAX):
+            scores = {
+                slot: random.randrange(SCORE_MAX) for slot in slots[start : start + IMPORT_ROWS_MAX]
+            }
+            rows = [ImportRow(layout.player(slot), score) for slot, score in scores.items()]
+            await self.client.call(Import(layout.name, source, start, rows))
+            ledger.add(Ledger(scores, Counter(scores.keys())))
+
+    async def stop(self) -> None:
+        await self.client.close()
+        self.server.stop()
+
+    async def start(self, first: Layout) -> float:
+        """The seconds from starting the process to its first rank on a board."""
+        started = monotonic()
+        self.server.start()
+        self.target, self.client = self.server.target, admin(self.server.target)
+        if (await self.client.call(Rank(first.board(0), first.player(0)))).entry is None:
+            raise LoadTestError("Rankwire lost its data in the restart")
+        return monotonic() - started
+
+
+@asynccontextmanager
+async def rankwire(*layouts: Layout) -> AsyncIterator[Rankwire]:
+    with (
+        tempfile.TemporaryDirectory(prefix="rankwire-") as folder,
+        OwnServer(Path(folder)) as server,
+    ):
+        rig = Rankwire(server)
+        try:
+            await rig.seed(*layouts)
+            yield rig
+            for layout, ledger in rig.ledgers.items():
+                if faults := await verify(rig.client, layout, ledger):
+                    raise LoadTestError("; ".join(faults))
+        finally:
+            await rig.client.close()
+
+
+@asynccontextmanager
+async def redis() -> AsyncIterator[Redis]:
+    with tempfile.TemporaryDirectory(prefix="rankwire-redis-") as folder:
+        async with Redis(Path(folder)) as server:
+            yield server
+
+
+@asynccontextmanager
+async def baseline(module: str, *args: object, also: tuple[int, ...] = ()) -> AsyncIterator[Rig]:
+    """One of this package's servers. The processes in `also` count towards its usage."""
+    api_key, jwt_secret = secrets.token_hex(16), secrets.token_hex(32)
+    with subprocess.Popen(
+        [sys.executable, "-m", f"{__package__}.{module}", *map(str, args)],
+        env=os.environ | {"RANKWIRE_API_KEY": api_key, "RANKWIRE_JWT_SECRET": jwt_secret},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            assert process.stdout is not None
+            if not (url := process.stdout.readline().strip()):
+                raise LoadTestError(f"{module} did not start")
+            yield Rig(Target(url, "default", api_key, jwt_secret), [process.pid, *also])
+        finally:
+            process.kill()

@@ -1,0 +1,77 @@
+"""The benchmark's sizes, its way of taking turns, and the rows that it prints."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from statistics import median
+from typing import Literal, TypeVar
+
+from .._plan import Layout, Senders
+
+T = TypeVar("T")
+
+PLAYERS = Senders("submits", "player", 200)
+SERVERS = Senders("submits", "server", 4, 256)
+
+
+@dataclass(frozen=True)
+class Scale:
+    seconds: float = 8
+    rounds: int = 3
+    divisor: int = 1  # of every size; more than 1 only to check that the benchmark runs
+
+    def of(self, size: int) -> int:
+        return size // self.divisor
+
+    @property
+    def board(self) -> Layout:
+        return Layout("board", max(1000, self.of(100_000)))
+
+    async def alternate(self, *contenders: Callable[[], Awaitable[T]]) -> list[list[T]]:
+        """Each one's results. Taking turns spreads the machine's moods evenly."""
+        rounds = [[await contender() for contender in contenders] for _ in range(self.rounds)]
+        return [list(results) for results in zip(*rounds, strict=True)]
+
+    async def medians(self, *contenders: Callable[[], Awaitable[float]]) -> list[float]:
+        return [median(results) for results in await self.alternate(*contenders)]
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    ours: str
+    against: str = ""
+    result: str = ""
+    target: str = ""
+    met: bool | None = None
+
+    def __str__(self) -> str:
+        verdict = {True: "met", False: "**missed**", None: ""}[self.met]
+        cells = [self.measure, self.ours, self.against, self.result, self.target, verdict]
+        return f"| {' | '.join(cells)} |"
+
+
+HEADING = "| Measure | Rankwire | Against | Ratio | Target | |\n|---|---|---|---|---|---|"
+
+
+def compare(
+    measure: str,
+    unit: str,
+    ours: float,
+    other: str,
+    theirs: float,
+    bound: Literal["≥", "≤"],
+    target: float,
+) -> Row:
+    ratio = ours / theirs
+    met = ratio >= target if bound == "≥" else ratio <= target
+    against = f"{other}: {figure(theirs, unit)}"
+    return Row(measure, figure(ours, unit), against, f"{ratio:.2f}×", f"{bound} {target:g}×", met)
+
+
+def cap(measure: str, unit: str, ours: float, most: float) -> Row:
+    return Row(measure, figure(ours, unit), target=f"≤ {figure(most, unit)}", met=ours <= most)
+
+
+def figure(value: float, unit: str) -> str:
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.0f}{unit}" if rounded >= 100 else f"{rounded:g}{unit}"

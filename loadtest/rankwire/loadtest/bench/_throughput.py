@@ -1,0 +1,130 @@
+"""Requests a second, and what a submit costs as boards grow."""
+
+import random
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from rankwire.protocol import Submitted
+from rankwire.server.runtime._group import partition_of
+from rankwire.server.runtime._journal import PARTITIONS
+from rankwire.server.runtime._receipts import WRITTEN_AT, receipts_space
+from rankwire.server.store import SqliteStore
+
+from .._plan import Layout, Senders
+from ._rigs import Rig, baseline, rankwire, redis
+from ._table import PLAYERS, SERVERS, Row, Scale, compare
+
+
+async def per_second(rig: Rig, scale: Scale, crowd: Senders) -> float:
+    return (await rig.run(scale.board, scale.seconds, crowd)).throughput(crowd.name)
+
+
+async def submits(scale: Scale) -> AsyncIterator[Row]:
+    bare = replace(scale.board, name="bare")
+    async with rankwire(scale.board) as ours, redis() as db:
+        await db.seed(scale.board, names=True)
+        await db.seed(bare, names=False, digits=12)
+        async with baseline("_redis_server", db.port, also=(db.process.pid,)) as theirs:
+            for measure, crowd, over_a, of_b in [
+                ("200 players, one submit each in flight", PLAYERS, 2, 0.5),
+                ("4 servers, 256 submits each in flight", SERVERS, 1, 0.6),
+            ]:
+                rate, a, b = await scale.medians(
+                    partial(per_second, ours, scale, crowd),
+                    partial(per_second, theirs, scale, crowd),
+                    partial(
+                        db.bare_throughput, bare, crowd.connections, crowd.in_flight, scale.seconds
+                    ),
+                )
+                yield compare(measure, "/s", rate, "A", a, "≥", over_a)
+                yield compare(measure, "/s", rate, "B", b, "≥", of_b)
+
+
+async def reads(scale: Scale) -> AsyncIterator[Row]:
+    async with rankwire(scale.board) as ours, redis() as db:
+        await db.seed(scale.board, names=True)
+        async with baseline("_redis_server", db.port, also=(db.process.pid,)) as theirs:
+            for op in ("top", "rank", "around"):
+                brief, crowd = (
+                    replace(scale, seconds=scale.seconds / 2),
+                    replace(PLAYERS, mix=(op,)),
+                )
+                rate, a = await scale.medians(
+                    *(partial(per_second, rig, brief, crowd) for rig in (ours, theirs))
+                )
+                yield compare(f"`{op}`, 200 clients", "/s", rate, "A", a, "≥", 2)
+
+
+async def retries(scale: Scale) -> AsyncIterator[Row]:
+    receipts = scale.of(10_000_000)
+    async with rankwire(scale.board) as ours:
+        await ours.stop()
+        partition = partition_of(("board", ours.target.tenant, scale.board.name))
+        await _store_receipts(ours.server.folder / "rankwire.db", partition, receipts)
+        await ours.start(scale.board)
+
+        async def sustained(crowd: Senders) -> float:
+            """Long enough to be held back by checkpoints, and leaving the next run no backlog."""
+            seconds = scale.seconds * (4 if crowd.keys == "arbitrary" else 1)
+            rate = await per_second(ours, replace(scale, seconds=seconds), crowd)
+            await ours.checkpoint()
+            return rate
+
+        unkeyed, numbered, arbitrary = await scale.medians(
+            partial(sustained, SERVERS),
+            partial(sustained, replace(SERVERS, keys="numbered")),
+            partial(sustained, replace(SERVERS, keys="arbitrary")),
+        )
+    yield compare(
+        "4 servers, with the clients' own retry numbers",
+        "/s",
+        numbered,
+        "unkeyed",
+        unkeyed,
+        "≥",
+        0.8,
+    )
+    measure = f"4 servers, with arbitrary keys and {receipts:,} stored receipts"
+    yield compare(measure, "/s", arbitrary, "unkeyed", unkeyed, "≥", 0.3)
+
+
+async def _store_receipts(path: Path, partition: int, count: int) -> None:
+    """As that many keyed submits would have left them, without taking as long."""
+    store, space = SqliteStore(path), receipts_space(partition)
+    answer = Submitted("", 654_321, 54_321, 43_210, 100_000, True)
+    value = WRITTEN_AT.pack(time.time_ns() // 10**6) + msgspec.msgpack.encode((bytes(16), answer))
+    await store.open()
+    try:
+        epochs = {p: claim.epoch for p, claim in (await store.claim(range(PARTITIONS))).items()}
+        for start in range(0, count, 2048):
+            evenly = (n * 2**64 // count for n in range(start, min(start + 2048, count)))
+            await store.fold(
+                epochs, [(space, n.to_bytes(8) + random.randbytes(8), value) for n in evenly]
+            )
+    finally:
+        await store.close()
+
+
+async def sizes(scale: Scale) -> AsyncIterator[Row]:
+    large = Layout("large", scale.of(1_000_000))
+    equal = replace(scale.board, name="equal", equal_scores=True)
+    many = replace(scale.board, name="many", boards=scale.of(10_000))
+    async with rankwire(scale.board, large, equal, many) as ours:
+
+        async def cost_us(layout: Layout) -> float:
+            await ours.checkpoint()
+            return (await ours.run(layout, scale.seconds, SERVERS)).cpu_us_each(SERVERS.name)
+
+        usual, *others = await scale.medians(
+            *(partial(cost_us, each) for each in (scale.board, large, equal, many))
+        )
+    cases = [f"at {large.entries:,} entries", "among equal scores", f"over {many.boards:,} boards"]
+    for case, cost in zip(cases, others, strict=True):
+        yield compare(
+            f"CPU a submit {case}", " µs", cost, f"{scale.board.entries:,} entries", usual, "≤", 2.5
+        )
