@@ -30,4 +30,6 @@ def tune_process() -> None:
     _raise_file_limit()
     # Each commit needs the GIL a few times, and by default would wait 5 ms for it each time.
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    # Requests free what they allocate, so collecting every 700 objects would find nothing.
     gc.freeze()
+    gc.set_threshold(20_000, 10, 50)

@@ -15,7 +15,7 @@ from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
 from rankwire.server._process import new_event_loop, tune_process
-from rankwire.server.gateway._socket import to_frame
+from rankwire.server.gateway._frames import BINARY, to_frame
 
 
 class Peer(asyncio.Protocol):
@@ -49,7 +49,7 @@ class Peer(asyncio.Protocol):
 
 async def main(push: bytes, rounds_a_second: float) -> None:
     subscribers: set[asyncio.Transport] = set()
-    loop, frame = asyncio.get_running_loop(), to_frame(push, binary=True)
+    loop, frame = asyncio.get_running_loop(), to_frame(push, BINARY)
     server = await loop.create_server(lambda: Peer(push, subscribers), "127.0.0.1", 0, backlog=1024)
     print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", flush=True)
     while True:

@@ -1,7 +1,7 @@
 """A board is a group, and each of its seasons and scopes an actor that owns one ranking."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from copy import deepcopy
 
 import msgspec
@@ -46,20 +46,18 @@ class Board(Group):
         self._header_key = Cell.key_of(CATALOG, join(tenant, name))
 
     def space(self, season: str | None, scope: str | None) -> bytes:
-        if not season and not scope:
-            return self._main_space
         season = "" if season is None or season == "current" else season
         check_name("season", season, self.runtime.limits.season_length, may_be_empty=True)
         check_name("scope", scope or "", self.runtime.limits.scope_length, may_be_empty=True)
         return join("list", self.tenant, self.name, season, scope or "")
 
     def list_of(self, call: Call, season: str | None, scope: str | None) -> "ListActor":
-        space = self.space(season, scope)
+        space = self.space(season, scope) if season or scope else self._main_space
         if space not in self.actors:
             self.header(call)
         return self.need(call, ListActor, space)
 
-    def lists(self, call: Call, spaces: Iterable[bytes]) -> "list[ListActor]":
+    def lists(self, call: Call, spaces: Collection[bytes]) -> "list[ListActor]":
         self.header(call)
         return self.need_all(call, ListActor, spaces)
 
@@ -147,22 +145,15 @@ class ListActor(Actor):
             policy.check_bounds(record.score)
         if policy.validate is not None:
             run_validate(policy.validate, self._submission(call, sent), previous)
-        if (
-            old
-            and previous
-            and (previous.score, previous.subscore) == (record.score, record.subscore)
-        ):
-            return player, old, repack(old, record), False, previous, sent, record
-        hook_key = b"" if policy.sort_key is None else policy.sort_key(record)
-        return (
-            player,
-            old,
-            pack(rules, record, self._arrivals, hook_key),
-            True,
-            previous,
-            sent,
-            record,
-        )
+        moves = True
+        if previous is not None:
+            moves = previous.score != record.score or previous.subscore != record.subscore
+        if old is None or moves:
+            hook_key = b"" if policy.sort_key is None else policy.sort_key(record)
+            new = pack(rules, record, self._arrivals, hook_key)
+        else:
+            new = repack(old, record)
+        return player, old, new, moves, previous, sent, record
 
     def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
         player, old, new, moves, previous, sent, record = plan

@@ -1,77 +1,111 @@
 """A `SortedKeyList` whose changes report where they happened.
 
-The public methods would search twice for each change: once to make it, once to rank it. These use
-the list's internals to search once. That is why sortedcontainers is held to one minor version, and
-why the tests run its own invariant check after them.
+The library keeps values in sublists of about a thousand (`_lists`), their keys likewise (`_keys`),
+each sublist's last key (`_maxes`), and a binary tree of sublist lengths in an array (`_index`),
+which it rebuilds when it finds it empty. Its reads are used as they are. Its changes are replaced,
+for two reasons:
+
+- They would search and climb the tree twice, once to make a change and once to rank it.
+- A value here is its own key, so one sublist can stand in both `_lists` and `_keys`.
+
+That is why sortedcontainers is held to one minor version, and why the tests run the library's own
+invariant check. Use only the methods below to change an `Order`.
 """
 
 from bisect import bisect_left
+from itertools import pairwise
 from typing import Any
 
 from sortedcontainers import SortedKeyList
+
+from .._untracked import untracked
 
 _Untyped: Any = SortedKeyList  # its stubs leave out the internals
 
 
 class Order(_Untyped):  # type: ignore[misc]
-    """Distinct `bytes`, each its own key. All is O(log n) unless it says otherwise."""
+    """Distinct `bytes`. All is O(log n) unless it says otherwise."""
 
     def __init__(self) -> None:
         super().__init__(key=bytes)
+        self._keys = self._lists
 
     def insert_one(self, value: bytes) -> int:
         maxes = self._maxes
         if not maxes:
-            self.add(value)
+            self.append_run([value])
             return 0
-        sublist = bisect_left(maxes, value)
-        if sublist == len(maxes):
-            sublist -= 1
-            maxes[sublist] = value
-        keys = self._keys[sublist]
-        offset = bisect_left(keys, value)
-        index: int = self._loc(sublist, offset)
-        keys.insert(offset, value)
-        self._lists[sublist].insert(offset, value)
-        self._len += 1
-        self._expand(sublist)
-        return index
+        at = bisect_left(maxes, value)
+        if at == len(maxes):
+            at -= 1
+            maxes[at] = value
+        index = self._resize(at, 1)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, value)
+        sublist.insert(offset, value)
+        if len(sublist) > 2 * self._load:
+            self._regroup(at, at + 1, sublist)
+        return index + offset
 
     def remove_one(self, value: bytes) -> int:
         """`value` must be present."""
-        sublist = bisect_left(self._maxes, value)
-        offset = bisect_left(self._keys[sublist], value)
-        index: int = self._loc(sublist, offset)
-        self._delete(sublist, offset)
-        return index
+        at = bisect_left(self._maxes, value)
+        index = self._resize(at, -1)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, value)
+        del sublist[offset]
+        if len(sublist) <= self._load >> 1 and (len(self._lists) > 1 or not sublist):
+            first = max(at - 1, 0)
+            self._regroup(first, first + 2, sum(self._lists[first : first + 2], []))  # noqa: RUF017
+        elif offset == len(sublist):
+            self._maxes[at] = sublist[-1]
+        return index + offset
 
     def swap(self, old: bytes, new: bytes) -> int:
         """Put `new` in the place of `old`, between whose neighbours it must sort."""
-        sublist = bisect_left(self._maxes, old)
-        keys = self._keys[sublist]
-        offset = bisect_left(keys, old)
-        keys[offset] = self._lists[sublist][offset] = new
-        self._maxes[sublist] = keys[-1]
-        index: int = self._loc(sublist, offset)
+        at = bisect_left(self._maxes, old)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, old)
+        sublist[offset] = new
+        self._maxes[at] = sublist[-1]
+        index: int = self._loc(at, offset)
         return index
 
     def append_run(self, run: list[bytes]) -> None:
         """Add sorted values that follow all present ones. O(len(run))."""
-        if not run:
-            return
         self._len += len(run)
-        if self._lists and len(self._lists[-1]) < self._load:
-            run = self._lists.pop() + run
-            del self._keys[-1], self._maxes[-1]
-        for start in range(0, len(run), self._load):
-            sublist = run[start : start + self._load]
-            self._lists.append(sublist)
-            self._keys.append(sublist.copy())
-            self._maxes.append(sublist[-1])
-        self._index.clear()
+        last = len(self._lists)
+        if last and min(len(run), len(self._lists[-1])) < self._load:
+            last -= 1
+            run = self._lists[last] + run
+        self._regroup(last, last + 1, run)
 
     def shed(self) -> None:
         """Drop the last sublist, of at most a few thousand values."""
-        self._len -= len(self._lists.pop())
-        del self._keys[-1], self._maxes[-1]
+        self._len -= len(self._lists[-1])
+        self._regroup(len(self._lists) - 1, len(self._lists), [])
+
+    def _resize(self, at: int, by: int) -> int:
+        """Count a change to a sublist's length, and in the same climb, the values before it."""
+        if not self._index:
+            self._build_index()
+        self._len += by
+        tree, node, before = self._index, self._offset + at, 0
+        while node:
+            tree[node] += by
+            if node & 1:
+                node >>= 1
+            else:
+                before += tree[node - 1]
+                node = (node >> 1) - 1
+        tree[0] += by
+        return before
+
+    def _regroup(self, start: int, stop: int, values: list[bytes]) -> None:
+        """Replace some sublists by even ones that hold `values`."""
+        count = len(values) // self._load or min(len(values), 1)
+        cuts = [len(values) * n // max(count, 1) for n in range(count + 1)]
+        sublists = [untracked(values[low:high]) for low, high in pairwise(cuts)]
+        self._lists[start:stop] = sublists
+        self._maxes[start:stop] = [sublist[-1] for sublist in sublists]
         self._index.clear()

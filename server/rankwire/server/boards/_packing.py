@@ -20,7 +20,7 @@ STANDING_BYTES = 16
 
 _HOOK_KEY_BYTES_MAX = 256
 _ARRIVAL_MAX = 16**12 - 1
-_INT64_BIAS = 2**63
+_NO_SUBSCORE = {"desc": (2**63 - 1).to_bytes(8), "asc": (2**63).to_bytes(8)}
 _INVERT = bytes(range(255, -1, -1))
 
 _pack_float = struct.Struct(">d").pack
@@ -34,8 +34,11 @@ def pack(rules: Rules, record: Record, arrival: int, hook_key: bytes = b"") -> b
     if rules.score == "float":
         first = _float_key(-score if rules.order == "desc" else score)
     else:
-        first = ((~int(score) if rules.order == "desc" else int(score)) + _INT64_BIAS).to_bytes(8)
-    second = ((~subscore if rules.subscore_order == "desc" else subscore) + _INT64_BIAS).to_bytes(8)
+        first = _int_key(~int(score) if rules.order == "desc" else int(score))
+    if subscore:
+        second = _int_key(~subscore if rules.subscore_order == "desc" else subscore)
+    else:
+        second = _NO_SUBSCORE[rules.subscore_order]
     if rules.ties != "player":
         hook_key += b"%012x" % (arrival if rules.ties == "earliest" else _ARRIVAL_MAX - arrival)
     return b"".join((first, second, hook_key, _id_key(record.player), b"\0", _encode(record)))
@@ -69,6 +72,10 @@ def _hook_key_part(part: object) -> bytes:
         rounded_off = part - int(float(part)) if isinstance(part, int) else 0
         return b"\1" + _float_key(part) + (rounded_off + 2**15).to_bytes(2)
     raise TypeError(f"a sort key is made of finite numbers and text, not {part!r}")
+
+
+def _int_key(number: int) -> bytes:
+    return (number + 2**63).to_bytes(8)
 
 
 def _float_key(number: int | float) -> bytes:

@@ -4,7 +4,6 @@ from typing import Any
 
 from rankwire.protocol._boards import Score
 from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._time import to_ms
 
 from ..runtime import Limits, check_name, too_long
 from ._hooks import SortKey, find_hook
@@ -52,7 +51,7 @@ class Policy:
         self,
         player: str,
         score: Score,
-        at: int | str,
+        at_ms: int,
         name: str | None,
         ref: str | None = None,
         subscore: int = 0,
@@ -70,7 +69,7 @@ class Policy:
         return Record(
             player,
             check_score(self.settings, score),
-            to_ms(at),
+            at_ms,
             1,
             name or None,
             subscore and check_subscore(subscore),

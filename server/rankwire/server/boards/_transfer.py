@@ -14,6 +14,7 @@ from rankwire.protocol._boards import (
     Refusal,
 )
 from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._time import to_ms
 
 from ..runtime import Call, Cell
 from ._board import Board, ListActor
@@ -66,7 +67,7 @@ def _summon_lists(board: Board, call: Call, request: Import) -> None:
 
 
 def _check(board: Board, call: Call, row: ImportRow) -> Record:
-    at = call.now_ms if row.at is None else row.at
+    at = call.now_ms if row.at is None else to_ms(row.at)
     sent = board.policy.check(
         str(row.player), row.score, at, row.name, None, row.subscore, row.metadata
     )

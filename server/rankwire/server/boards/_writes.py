@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol._boards import Increment, Operator, Submit, Submitted
 from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._time import to_ms
 
 from ..runtime import Call
 from ._board import Board, ListActor
@@ -15,7 +16,7 @@ def submit(board: Board, call: Call, request: Submit) -> Submitted:
     sent = board.policy.check(
         caller.player(request.player),
         request.score,
-        call.now_ms if request.at is None else request.at,
+        call.now_ms if request.at is None else to_ms(request.at),
         request.name if caller.trusted else caller.name,
         request.ref,
         request.subscore,
@@ -26,7 +27,7 @@ def submit(board: Board, call: Call, request: Submit) -> Submitted:
 
 
 def increment(board: Board, call: Call, request: Increment) -> Submitted:
-    at = call.now_ms if request.at is None else request.at
+    at = call.now_ms if request.at is None else to_ms(request.at)
     sent = board.policy.check(str(request.player), request.delta, at, request.name, request.ref)
     return _write(board, call, request, "increment", sent, improved=sent.score != 0)
 

@@ -23,12 +23,13 @@ from rankwire.protocol._session import (
 )
 
 from ..runtime import KIB, SLICE_S, Call, Caller, Session, Subscriptions, Update, writer_of
-from ._socket import Socket, to_frame
+from ._frames import to_frame
+from ._socket import Socket
 
 if TYPE_CHECKING:
     from ._gateway import Gateway
 
-_FRAME_BYTES = 64 * KIB  # answers are batched up to about this much
+_FRAME_BYTES = 256 * KIB
 _EXPIRY_CHECK_S = 86_400  # timers do not reach as far as `exp` can
 
 
@@ -43,14 +44,12 @@ class Connection(Socket):
         super().__init__(gateway.runtime.limits)
         self._gateway = gateway
         self._runtime = gateway.runtime
-        self._limits = gateway.runtime.limits
         self._serial = next(gateway.serials)
         self._session = Session(Caller("spectator"))
         self._subscriptions: Subscriptions | None = None
         self._frames: deque[bytes] = deque()  # received, not yet decoded
         self._requests: deque[Request[Any] | Invalid] = deque()  # decoded, not yet taken
-        self._outbox: list[bytes] = []
-        self._outbox_bytes = 0
+        self._outbox: list[Success | Failure | ViewEnded] = []
         self._in_flight = 0
         self._resuming = False
         self._expiry: asyncio.TimerHandle | None = None
@@ -77,14 +76,14 @@ class Connection(Socket):
                 requests += self.codec.decode_requests(frames.popleft(), limits.frame_requests)
             if requests:
                 self._take(requests.popleft())
-            if perf_counter() > deadline:
+            if perf_counter() > deadline and (requests or frames):
                 self._resume_soon()
                 break
         if self.is_open:
             self.set_reading(not (requests or frames or self.congested))
 
     def _resume_soon(self) -> None:
-        if not self._resuming and (self._requests or self._frames):
+        if not self._resuming:
             self._resuming = True
             self.loop.call_soon(self._resume)
 
@@ -159,7 +158,7 @@ class Connection(Socket):
         if self._expiry is not None:
             self._expiry.cancel()
             self._expiry = None
-        if (expires_at_s := self._session.caller.expires_at_s) is None or not self.is_open:
+        if (expires_at_s := self._session.caller.expires_at_s) is None:
             return
         if (left_s := expires_at_s - time.time()) > 0:
             self._expiry = self.loop.call_later(min(left_s, _EXPIRY_CHECK_S), self._watch_expiry)
@@ -174,42 +173,37 @@ class Connection(Socket):
         self._answer(call.request.id, result)
 
     def _answer(self, request_id: int | None, result: Any) -> None:
+        """All that one turn of the loop answers leaves in one write."""
         self._in_flight -= 1
-        if isinstance(result, RankwireError):
-            self._send(Failure(request_id, to_problem(result)))
-        else:
-            self._send(Success(request_id, result))
-
-    def _send(self, message: Any) -> None:
-        """Queue a message. All that a turn of the loop queues leaves in one write."""
-        if not self.is_open:
-            return
-        encoded = self.codec.encode(message)
-        if self._outbox_bytes + len(encoded) > _FRAME_BYTES:
-            self.flush()
         if not self._outbox:
             self._gateway.flush_soon(self)
-        self._outbox.append(encoded)
-        self._outbox_bytes += len(encoded)
+        if isinstance(result, RankwireError):
+            self._outbox.append(Failure(request_id, to_problem(result)))
+        else:
+            self._outbox.append(Success(request_id, result))
 
     def flush(self) -> None:
-        if self._outbox and not self.transport.is_closing():
-            self.transport.write(to_frame(self.codec.join(self._outbox), self.codec.binary))
-        self._outbox.clear()
-        self._outbox_bytes = 0
-        self._resume_soon()
+        messages, self._outbox = self._outbox, []
+        if messages and self.is_open:
+            encode = self.codec.encode
+            payload = encode(messages if len(messages) > 1 else messages[0])
+            # Many clients refuse large frames, so large answers are not made larger by batching.
+            for each in (payload,) if len(payload) <= _FRAME_BYTES else map(encode, messages):
+                self.write(to_frame(each, self.first_byte))
+        if self._requests or self._frames:
+            self._resume_soon()
 
     def push(self, update: Update) -> None:
         codec = self.codec
         if (frame := update.encoded.get(codec)) is None:
-            frame = update.encoded[codec] = to_frame(codec.encode(update.push), codec.binary)
+            frame = update.encoded[codec] = to_frame(codec.encode(update.push), self.first_byte)
         if self._outbox:
             self.flush()  # it may hold the answer to this view's `subscribe`
-        if not self.transport.is_closing():
-            self.transport.write(frame)
+        self.write(frame)
 
     def end_view(self, view_id: str, error: RankwireError) -> None:
-        self._send(ViewEnded(view_id, to_problem(error)))
+        self._outbox.append(ViewEnded(view_id, to_problem(error)))
+        self.flush()
 
     def on_drained(self) -> None:
         if self._subscriptions is not None:
@@ -220,7 +214,8 @@ class Connection(Socket):
         self.flush()
         self._frames.clear()
         self._requests.clear()
-        self._watch_expiry()
+        if self._expiry is not None:
+            self._expiry.cancel()
         if self._subscriptions is not None:
             self._subscriptions.close()
             self._subscriptions = None

@@ -7,7 +7,6 @@ protocol drives websockets' sans-I/O core by itself, so a connection costs no ta
 import asyncio
 import logging
 import socket
-import struct
 from collections.abc import Sequence
 from contextlib import suppress
 from http import HTTPStatus
@@ -23,6 +22,7 @@ from rankwire.protocol._codec import CODECS, JSON
 from rankwire.protocol._errors import CloseCode
 
 from ..runtime import KIB, Limits
+from ._frames import BINARY, TEXT, Splitter
 
 # websockets reports every connection, and every client's mistake.
 _quiet = logging.getLogger("rankwire.websocket")
@@ -30,16 +30,7 @@ _quiet.setLevel(logging.WARNING)
 
 _BUFFERED_BYTES_MAX = 64 * KIB
 _CLOSE_TIMEOUT_S = 2
-
-
-def to_frame(payload: bytes, binary: bool) -> bytes:
-    """A server's frames are unmasked, so the same bytes do for any number of connections."""
-    first, size = 0x82 if binary else 0x81, len(payload)
-    if size < 126:
-        return bytes((first, size)) + payload
-    if size < 65536:
-        return struct.pack("!BBH", first, 126, size) + payload
-    return struct.pack("!BBQ", first, 127, size) + payload
+_PROTOCOL_ERROR = 1002
 
 
 class Socket(asyncio.Protocol):
@@ -48,7 +39,8 @@ class Socket(asyncio.Protocol):
         self.is_open = False
         self.congested = False  # the peer is not keeping up with what we send
         self.loop = asyncio.get_running_loop()
-        self._heartbeat_s = limits.heartbeat
+        self.first_byte = TEXT  # of the frames that carry its messages
+        self._limits = limits
         self._wire = ServerProtocol(
             select_subprotocol=_select_subprotocol, max_size=limits.frame_bytes, logger=_quiet
         )
@@ -65,8 +57,12 @@ class Socket(asyncio.Protocol):
         raise NotImplementedError
 
     def on_closing(self) -> None:
-        """Called once. Nothing more will be received or sent."""
+        """Called once: the last chance to send."""
         raise NotImplementedError
+
+    def write(self, frame: bytes) -> None:
+        if not self.transport.is_closing():
+            self.transport.write(frame)
 
     def set_reading(self, reading: bool) -> None:
         if reading != self._reading and not self.transport.is_closing():
@@ -86,7 +82,7 @@ class Socket(asyncio.Protocol):
         with suppress(AttributeError, OSError):
             raw = transport.get_extra_info("socket")
             raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _BUFFERED_BYTES_MAX)
-        self._schedule(self._heartbeat_s, self._heartbeat)
+        self._schedule(self._limits.heartbeat, self._heartbeat)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if self._timer is not None:
@@ -107,18 +103,31 @@ class Socket(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._alive = True
-        wire = self._wire
-        wire.receive_data(data)
         payloads: list[bytes] = []
-        for event in wire.events_received():
+        if self.is_open:
+            for is_ordinary, frame in self._splitter.split(data):
+                if is_ordinary and self._fragments is None:
+                    payloads.append(frame)
+                elif is_ordinary:
+                    self._wire.fail(_PROTOCOL_ERROR, "expected a continuation frame")
+                else:
+                    self._parse(frame, payloads)
+                if self._wire.eof_sent:
+                    break
+        else:
+            self._parse(data, payloads)
+        if payloads and self.is_open:
+            self.on_messages(payloads)
+        if self._wire.writes or self._wire.handshake_exc:
+            self._send_control()
+
+    def _parse(self, data: bytes, payloads: list[bytes]) -> None:
+        self._wire.receive_data(data)
+        for event in self._wire.events_received():
             if isinstance(event, Frame):
                 self._on_frame(event, payloads)
             elif isinstance(event, Request):
                 self._handshake(event)
-        if payloads and self.is_open:
-            self.on_messages(payloads)
-        if wire.writes or wire.handshake_exc:
-            self._send_control()
 
     def _handshake(self, request: Request) -> None:
         if request.path.partition("?")[0] == "/ws":
@@ -128,6 +137,8 @@ class Socket(asyncio.Protocol):
         self._wire.send_response(response)
         self.is_open = self._wire.state is State.OPEN
         self.codec = CODECS.get(self._wire.subprotocol or "", JSON)
+        self.first_byte = BINARY if self.codec.binary else TEXT
+        self._splitter = Splitter(self.first_byte, self._limits.frame_bytes)
         request.headers.clear()  # the parser holds on to the request for as long as it lives
         self._send_control()
 
@@ -154,18 +165,18 @@ class Socket(asyncio.Protocol):
             self.set_reading(True)  # for the peer's half of the closing handshake
             self._schedule(_CLOSE_TIMEOUT_S, self.transport.abort)
         if data := b"".join(wire.data_to_send()):
-            self.transport.write(data)
+            self.write(data)
         if wire.eof_sent:
             # Closing outright with input unread would reset the connection, close frame and all.
-            if wire.parser_exc and self.transport.can_write_eof():
+            if wire.close_sent and not wire.close_rcvd and self.transport.can_write_eof():
                 self.transport.write_eof()
             else:
                 self.transport.close()
 
     def _end(self) -> None:
         if self.is_open:
-            self.is_open = False
             self.on_closing()
+            self.is_open = False
 
     def _heartbeat(self) -> None:
         buffered_bytes = self.transport.get_write_buffer_size()
@@ -177,7 +188,7 @@ class Socket(asyncio.Protocol):
         if alive and self.is_open:
             self._wire.send_ping(b"")
             self._send_control()
-            self._schedule(self._heartbeat_s, self._heartbeat)
+            self._schedule(self._limits.heartbeat, self._heartbeat)
         elif self.is_open and not self.congested:
             self.close(CloseCode.TIMED_OUT, "no answer to a ping")
         else:

@@ -70,7 +70,17 @@ class Session:
 class Call:
     """`done(call, result)` is called once, with the answer or a `RankwireError`."""
 
-    __slots__ = ("caller", "done", "now_ms", "pins", "request", "route", "session", "view")
+    __slots__ = (
+        "caller",
+        "done",
+        "now_ms",
+        "pins",
+        "receipt_key",
+        "request",
+        "route",
+        "session",
+        "view",
+    )
 
     def __init__(
         self,
@@ -87,6 +97,7 @@ class Call:
         self.done = done
         self.view = view  # is told what the answer depends on
         self.now_ms = 0  # stamped once, on the way in
+        self.receipt_key = b""  # where the receipt for its `key` is, once worked out
         self.pins: set[bytes] | None = None  # the actors that must stay loaded while it waits
 
     def refuse(self, error: RankwireError) -> None:

@@ -20,15 +20,12 @@ class Caller:
     expires_at_s: float | None = None
     level: int = field(init=False)
     trusted: bool = field(init=False)  # holds an API key
+    identity: str = field(init=False)  # what receipts belong to; it outlasts a token or a role
 
     def __post_init__(self) -> None:
         self.level = ROLES.index(self.role)
         self.trusted = self.role in ("server", "admin")
-
-    @property
-    def identity(self) -> str:
-        """What receipts belong to. It outlasts any one token or role of a key."""
-        return f"{self.tenant}\0{'key' if self.trusted else self.role}\0{self.id}"
+        self.identity = f"{self.tenant}\0{'key' if self.trusted else self.role}\0{self.id}"
 
     def may_read(self, name: str, public: bool) -> bool:
         if self.role != "spectator":

@@ -12,7 +12,8 @@ refusal, is held until everything that it could have seen is durable.
 
 import asyncio
 import zlib
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rankwire.protocol._errors import RankwireError
@@ -20,7 +21,7 @@ from rankwire.protocol._errors import RankwireError
 from ._actor import Actor, Lane, NotReady, explain
 from ._call import Call, Session
 from ._journal import PARTITIONS
-from ._receipts import KeyedReceipts, write_once
+from ._receipts import KeyedReceipts, write_keyed, write_numbered
 from ._slices import Pacer
 
 if TYPE_CHECKING:
@@ -47,23 +48,7 @@ class Group:
 
     def need(self, call: Call, kind: Callable[[Any, bytes], A], key: bytes) -> A:
         """The loaded actor `key`."""
-        actor: A = self._summon(call, kind, key)
-        if not actor.ready:
-            raise NotReady(actor)
-        return actor
-
-    def need_all(
-        self, call: Call, kind: Callable[[Any, bytes], A], keys: Iterable[bytes]
-    ) -> list[A]:
-        """Like `need`, but the missing ones load side by side."""
-        actors: list[A] = [self._summon(call, kind, key) for key in keys]
-        for actor in actors:
-            if not actor.ready:
-                raise NotReady(actor)
-        return actors
-
-    def _summon(self, call: Call, kind: Callable[[Any, bytes], Actor], key: bytes) -> Any:
-        actor = self.actors.get(key)
+        actor: A | None = self.actors.get(key)
         if actor is None:
             actor = self.actors[key] = kind(self, key)
             actor.start()
@@ -72,7 +57,19 @@ class Group:
             call.pins.add(key)
         if call.view is not None and actor.shown:
             call.view.depend_on(actor.space)
+        if not actor.ready:
+            raise NotReady(actor)
         return actor
+
+    def need_all(
+        self, call: Call, kind: Callable[[Any, bytes], A], keys: Collection[bytes]
+    ) -> list[A]:
+        """Like `need`, but the missing ones load side by side."""
+        for key in keys:
+            if key not in self.actors:
+                with suppress(NotReady):
+                    self.need(call, kind, key)
+        return [self.need(call, kind, key) for key in keys]
 
     def open_stage(self) -> "Stage":
         if self.stage is None or self.stage.sealed:
@@ -111,15 +108,16 @@ class Group:
         return None
 
     def _attempt(self, call: Call) -> Actor | None:
-        route = call.route
+        route, request = call.route, call.request
         try:
-            if route.op.writes:
-                result = write_once(self, call)
+            if not route.op.writes:
+                result = route.handle(self, call, request)
+            elif request.seq:
+                result = write_numbered(self, call)
             else:
-                result = route.handle(self, call, call.request)
+                result = write_keyed(self, call)
         except NotReady as wait:
-            if call.pins is None:
-                call.pins = {wait.actor.key}
+            call.pins = call.pins or {wait.actor.key}
             return wait.actor
         except RankwireError as error:
             result = error.with_traceback(None)

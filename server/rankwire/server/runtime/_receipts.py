@@ -32,7 +32,7 @@ WRITTEN_AT = struct.Struct(">q")  # every stored receipt starts with this
 
 _WINDOW_BYTES_MAX = 256 * KIB
 _encode = msgspec.msgpack.Encoder().encode
-_encode_canonical = msgspec.json.Encoder(order="sorted").encode
+_encode_canonical = msgspec.json.Encoder(order="deterministic").encode
 _decode_keyed = msgspec.msgpack.Decoder(tuple[bytes, msgspec.Raw]).decode
 _decode_window = msgspec.msgpack.Decoder(tuple[int, dict[int, tuple[int, msgspec.Raw]]]).decode
 
@@ -45,10 +45,8 @@ def writer_of(caller: Caller, client: str) -> bytes:
     return b"writer\0" + _digest(f"{caller.identity}\0{client}".encode())
 
 
-def write_once(group: "Group", call: Call) -> Any:
+def write_numbered(group: "Group", call: Call) -> Any:
     request: Write[Any] = call.request
-    if not request.seq:
-        return _write_keyed(group, call)
     session = call.session
     if session.fence:
         session.check_fence(request)
@@ -58,14 +56,17 @@ def write_once(group: "Group", call: Call) -> Any:
     fingerprint = zlib.crc32(_as_sent(request))
     if request.seq <= window.mark:
         return window.replay(call, fingerprint)
-    window.make_room(request.ack)
-    answer = _write_keyed(group, call)
+    window.acked = request.ack
+    if window.size_bytes > _WINDOW_BYTES_MAX and len(window.pack()) > _WINDOW_BYTES_MAX:
+        raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
+    answer = write_keyed(group, call)
     if not group.runtime.journal.read_only:  # then this is a key's replay, and safe to repeat
         window.record(call, fingerprint, answer)
     return answer
 
 
-def _write_keyed(group: "Group", call: Call) -> Any:
+def write_keyed(group: "Group", call: Call) -> Any:
+    """Run a write, unless it has a key and the key a receipt."""
     request: Write[Any] = call.request
     if request.key is None:
         group.runtime.journal.check_writable()
@@ -88,15 +89,13 @@ class KeyedReceipts(Actor):
 
     async def _prepare(self) -> None:
         self.ready = True
-        waiting = (call for lane in self._mailbox for call in lane if call.route.op.writes)
-        keys = list({self._key(call) for call in waiting if call.request.key})
-        reader = self.group.runtime.reader
-        self._found = dict(
-            zip(keys, await reader.get(self.space, keys, self.group.partition), strict=True)
-        )
+        calls = (call for lane in self._mailbox for call in lane if call.route.op.writes)
+        keys = list({call.receipt_key or self._key(call) for call in calls if call.request.key})
+        found = await self.group.runtime.reader.get(self.space, keys, self.group.partition)
+        self._found = dict(zip(keys, found, strict=True))
 
     def write(self, call: Call) -> Any:
-        group, request, key = self.group, call.request, self._key(call)
+        group, request, key = self.group, call.request, call.receipt_key or self._key(call)
         if key not in self._found:
             raise NotReady(self)
         stored = self._found.pop(key)
@@ -116,7 +115,9 @@ class KeyedReceipts(Actor):
         return answer
 
     def _key(self, call: Call) -> bytes:
-        return _digest(self.group.key + f"\0{call.caller.identity}\0{call.request.key}".encode())
+        named = f"\0{call.caller.identity}\0{call.request.key}".encode()
+        call.receipt_key = _digest(self.group.key + named)
+        return call.receipt_key
 
 
 class Window(Actor):
@@ -126,8 +127,8 @@ class Window(Actor):
         super().__init__(group, key)
         self.mark = 0
         self._receipts: dict[int, tuple[int, Any]] = {}  # by seq, ascending
-        self._acked = 0
-        self._size_bytes = 0
+        self.acked = 0
+        self.size_bytes = 0
         self._written_at_ms = 0
         self.space = receipts_space(group.partition)
         self._stored_as = _digest(group.key + b"\0" + key)
@@ -137,7 +138,7 @@ class Window(Actor):
         [stored] = await reader.get(self.space, [self._stored_as], self.group.partition)
         if stored is not None:
             self.mark, self._receipts = _decode_window(stored[WRITTEN_AT.size :])
-            self._size_bytes = len(stored)
+            self.size_bytes = len(stored)
 
     def replay(self, call: Call, fingerprint: int) -> Any:
         seq = call.request.seq
@@ -154,11 +155,6 @@ class Window(Actor):
             return msgspec.msgpack.decode(answer, type=call.route.op.answer)
         return answer
 
-    def make_room(self, ack: int) -> None:
-        self._acked = ack
-        if self._size_bytes > _WINDOW_BYTES_MAX and len(self._pack()) > _WINDOW_BYTES_MAX:
-            raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
-
     def record(self, call: Call, fingerprint: int, answer: Any) -> None:
         self.mark = call.request.seq
         self._receipts[self.mark] = (fingerprint, answer)
@@ -168,12 +164,12 @@ class Window(Actor):
             self.stage.on_seal.append(self._save)
 
     def _save(self, stage: "Stage") -> None:
-        stage.put(self.space, self._stored_as, WRITTEN_AT.pack(self._written_at_ms) + self._pack())
+        stage.put(self.space, self._stored_as, WRITTEN_AT.pack(self._written_at_ms) + self.pack())
 
-    def _pack(self) -> bytes:
-        self._receipts = {seq: kept for seq, kept in self._receipts.items() if seq > self._acked}
+    def pack(self) -> bytes:
+        self._receipts = {seq: kept for seq, kept in self._receipts.items() if seq > self.acked}
         packed = _encode((self.mark, self._receipts))
-        self._size_bytes = len(packed)
+        self.size_bytes = len(packed)
         return packed
 
 
@@ -183,10 +179,15 @@ def is_expired(stored: bytes, now_ms: int, limits: Limits) -> bool:
 
 
 def _as_sent(request: Write[Any]) -> bytes:
+    """The request without the fields that a retry may change."""
+    envelope = request.id, request.key, request.seq, request.ack
+    request.id, request.key, request.seq, request.ack = None, None, 0, 0  # a copy costs far more
     try:
-        return _encode_canonical(msgspec.structs.replace(request, id=None, key=None, seq=0, ack=0))
+        return _encode_canonical(request)
     except (TypeError, ValueError, RecursionError):
         return b""  # not JSON, so its handler will refuse it
+    finally:
+        request.id, request.key, request.seq, request.ack = envelope
 
 
 def _digest(data: bytes) -> bytes:

@@ -7,6 +7,8 @@ from itertools import islice
 from time import perf_counter
 from typing import TypeVar
 
+from .._untracked import untracked
+
 T = TypeVar("T")
 
 SLICE_S = 0.001
@@ -58,7 +60,7 @@ async def sorted_runs(items: Collection[bytes]) -> AsyncIterator[list[bytes]]:
         if pacer.due:
             await pacer.rest()
     bounds = [bound async for run in sorted_runs(sample) for bound in run]
-    buckets: list[list[bytes]] = [[] for _ in range(len(bounds) + 1)]
+    buckets: list[list[bytes]] = [untracked([]) for _ in range(len(bounds) + 1)]
     for chunk in chunks(items, _RUN_ITEMS):
         for item in chunk:
             buckets[bisect(bounds, item)].append(item)

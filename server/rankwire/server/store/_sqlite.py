@@ -140,18 +140,17 @@ class SqliteStore(Store):
 
     async def get(self, keys: Sequence[tuple[bytes, bytes]]) -> list[bytes | None]:
         def get(db: sqlite3.Connection) -> list[bytes | None]:
-            found: list[bytes | None] = [None] * len(keys)
-            for count, values in _statements([(n, *key) for n, key in enumerate(keys)]):
+            found: list[bytes | None] = []
+            for count, values in _statements(keys):
                 words = _words(
                     db,
-                    "SELECT group_concat(column1 || ' ' || hex(value), ' ')"
-                    f" FROM (VALUES {_marks('(?, ?, ?)', count)})"
-                    " CROSS JOIN keys ON space = column2 AND key = column3",
+                    "SELECT group_concat(iif(value IS NULL, '-', hex(value)), ' ')"
+                    f" FROM (VALUES {_marks('(?, ?)', count)})"
+                    " LEFT JOIN keys ON space = column1 AND key = column2",
                     values,
                 )
-                for n, value in zip(words[::2], words[1::2], strict=True):
-                    found[int(n)] = unhexlify(value)
-            return found
+                found += [None if word == "-" else unhexlify(word) for word in words]
+            return found[: len(keys)]
 
         return await self._reader.run(get)
 
@@ -208,7 +207,8 @@ def _statements(rows: Sequence[tuple[Any, ...]]) -> Iterable[tuple[int, list[Any
         chunk = list(rows[start : start + _STATEMENT_ROWS_MAX])
         count = 1 << (len(chunk) - 1).bit_length()
         chunk += [chunk[-1]] * (count - len(chunk))
-        yield count, list(chain.from_iterable(chunk))
+        # sqlite3 binds a bytearray directly, but first looks for an adapter for each `bytes`.
+        yield count, list(map(bytearray, chain.from_iterable(chunk)))
 
 
 def _words(db: sqlite3.Connection, query: str, values: Any) -> list[str]:
