@@ -1,8 +1,11 @@
 """The Python clients, against real servers."""
 
 import asyncio
+import math
+import multiprocessing
 import random
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 
@@ -194,3 +197,54 @@ def test_the_blocking_client_serves_threads_and_outlives_a_restart(site):
     assert list(view) == []
     with refused("bad_request", "closed"):
         client.top("b")
+
+
+@pytest.mark.parametrize("metadata", [math.nan, b"x", {1: 2}, "deep"], ids=str)
+async def test_json_coerces_nothing_and_spoils_no_frame(host, metadata):
+    if metadata == "deep":
+        for _ in range(300):
+            metadata = [metadata]
+    client = await (await host()).client(codec="json")
+    with refused("bad_request"):
+        await client.submit("b", 1, "ada", metadata={"a": metadata})
+
+
+async def test_a_read_does_not_pass_a_write_that_was_told_to_slow_down(host):
+    server = await host({"submit": "player"}, limits={"rate": 100, "rate_burst": 1})
+    client = await server.client(token())
+    for score in range(8):
+        _, standing = await asyncio.gather(client.submit("b", score), client.rank("b"))
+        assert standing.entry.score == score
+
+
+async def test_a_write_is_not_retried_under_another_key(host, store):
+    keys = ["a" * 16, "b" * 16]
+    server = await host(keys=[{"key": key} for key in keys])
+    client = await server.client(lambda: keys.pop())
+    store.may_commit.clear()
+    write = asyncio.ensure_future(client.increment("b", 1, "ada"))
+    await until(lambda: any(group.stage for group in server.runtime.groups.values()))
+    server.cut_connections()
+    store.may_commit.set()
+    with refused("forbidden", "someone else's") as caught:
+        await write
+    assert caught.value.unsure
+    assert standings(await (await server.client()).top("b")) == [(1, "ada", 1)]
+
+
+def test_a_client_can_move_to_a_new_event_loop(site):
+    client = site.start().client()
+    assert [asyncio.run(client.increment("b", 1, "ada")).score for _ in range(2)] == [1, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_blocking_client_works_on_both_sides_of_a_fork(site):
+    with BlockingClient(site.start().url, token=API_KEY) as client:
+        client.increment("b", 1, "ada")
+        child = multiprocessing.get_context("fork").Process(
+            target=client.increment, args=("b", 1, "ada")
+        )
+        child.start()
+        child.join(20)
+        assert (child.exitcode, client.increment("b", 1, "ada").score) == (0, 3)

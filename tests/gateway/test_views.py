@@ -148,3 +148,18 @@ async def test_views_are_limited_counted_and_released(host):
     assert await wire.pushes() == []
     await wire.socket.close()
     await until(lambda: not len(server.runtime.views))
+
+
+async def test_what_a_spectator_watches_is_bounded_in_entries_and_bytes(host):
+    server = await host({"public": True})
+    spectator, trusted = await server.wire(None), await server.wire()
+    first = await spectator.ok("subscribe", to="top", board="b", limit=1000)
+    await spectator.ok("subscribe", to="top", board="b", limit=999)
+    for fields in ({"to": "top", "limit": 998}, {"to": "subset", "players": ["x" * 100] * 400}):
+        assert (
+            "view_entries" in (await spectator.error("subscribe", board="b", **fields))["message"]
+        )
+    await spectator.ok("unsubscribe", view=first["view"])
+    await spectator.ok("subscribe", to="top", board="b", limit=998)
+    for limit in range(990, 1000):
+        await trusted.ok("subscribe", to="top", board="b", limit=limit)

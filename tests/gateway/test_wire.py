@@ -3,14 +3,17 @@
 import asyncio
 import json
 import math
+import random
 
 import jsonschema_rs
 import msgpack
 import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
+from websockets.frames import Frame, Opcode
 
 from rankwire.protocol._table import OPS
+from rankwire.server.gateway._frames import BINARY, Splitter
 from tests.support import token, turns, until
 
 CODECS = pytest.mark.parametrize("codec", ["json", "msgpack", None])
@@ -221,10 +224,86 @@ async def test_openapi_describes_what_is_really_said(host):
             jsonschema_rs.validate(schema | {"components": document["components"]}, value)
 
 
-async def test_only_an_admin_moves_the_manual_clock(host, clock):
-    server = await host(keys=[{"key": "s" * 16}])
+async def test_only_the_root_key_moves_the_manual_clock(host, clock):
+    server = await host(keys=[{"key": "s" * 16, "role": "admin", "tenant": "studio"}])
+    assert (await (await server.wire("s" * 16)).error("status"))["code"] == "forbidden"
     assert (await (await server.wire("s" * 16)).error("clock.set", now=0))["code"] == "forbidden"
     assert await (await server.wire()).ok("clock.set", now="1970-01-01T01:00:01+01:00") == {
         "now": 1000
     }
     assert clock.now_ms() == 1000
+
+
+async def test_an_offer_of_http2_does_not_cost_a_request_its_body(host):
+    http = await (await host()).http()
+    headers = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": ""}
+    assert (await http.post("/v1/top", json={"board": "b"}, headers=headers)).status_code == 200
+
+
+async def test_a_gathered_read_sees_the_writes_sent_before_it(host):
+    wire, at = await (await host()).wire(), {"board": "b", "player": "ada"}
+    submit = {"id": 1, "op": "submit", "score": 1, "ref": "m1"} | at
+    await wire.send(
+        [submit, {"id": 2, "op": "player.refs"} | at, {"id": 3, "op": "export", "board": "b"}]
+    )
+    assert (await wire.receive(lambda reply: reply["id"] == 2))["ok"]["ref"] == "m1"
+    assert len((await wire.receive(lambda reply: reply["id"] == 3))["ok"]["rows"]) == 1
+
+
+async def test_large_reads_behind_a_load_are_taken_a_few_at_a_time(host, store):
+    server = await host()
+    wire = await server.wire()
+    store.slow_space = b"cold"
+    store.may_read.clear()
+    await wire.send(
+        [{"id": n, "op": "top", "board": "b", "season": "cold", "limit": 1000} for n in range(500)]
+    )
+    [board] = await until(lambda: list(server.runtime.groups.values()))
+    await turns()
+    assert board.pending == 17
+    store.may_read.set()
+    assert len({(await wire.receive())["id"] for _ in range(500)}) == 500
+
+
+async def test_mistakes_count_against_the_rate_limit(host):
+    wire = await (await host(limits={"rate": 0.01, "rate_burst": 2})).wire(None)
+    codes = [(await wire.error("top", borad="b"))["code"] for _ in range(3)]
+    assert codes == ["bad_request", "bad_request", "rate_limited"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_frames_are_found_however_the_bytes_arrive(seed):
+    rng = random.Random(seed)
+    frames = [
+        Frame(
+            rng.choice([Opcode.BINARY, Opcode.BINARY, Opcode.TEXT]),
+            rng.randbytes(size),
+            rng.random() < 0.8,
+        )
+        for size in rng.choices([0, 1, 125, 126, 300, 65535, 65536], k=12)
+    ]
+    wire = [frame.serialize(mask=True) for frame in frames]
+    splitter, found, stream = Splitter(BINARY, 65536), [], b"".join(wire)
+    while stream:
+        size = rng.choice([1, 1, 1, 2, 7, 100, 30000])
+        found, stream = found + splitter.split(stream[:size]), stream[size:]
+    assert found == [
+        (True, frame.data) if frame.opcode is Opcode.BINARY and frame.fin else (False, raw)
+        for frame, raw in zip(frames, wire, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        Frame(Opcode.TEXT, b"{}").serialize(mask=False),
+        Frame(Opcode.TEXT, b"{", fin=False).serialize(mask=True)
+        + Frame(Opcode.TEXT, b"{}").serialize(mask=True),
+        b"\xc1\x80\0\0\0\0",
+    ],
+    ids=["unmasked", "inside a fragmented message", "reserved bit"],
+)
+async def test_a_malformed_frame_is_a_protocol_error(host, raw):
+    wire = await (await host()).wire()
+    wire.socket.transport.write(raw)
+    assert await wire.close_code() == 1002

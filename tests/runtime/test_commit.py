@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from rankwire.protocol import RankwireError, Top
+from rankwire.server import Rejected
 from rankwire.server.boards._ranking import Ranking
 from tests.support import refused, standings, turns, until
 
@@ -195,3 +196,19 @@ async def test_keyed_writes_apply_once_through_faults_checkpoints_and_unloading(
     reader = (await start(boards={"*": {}})).tenant("t")
     for (board, scope, player), count in expected.items():
         assert (await reader.rank(board, player, scope=scope)).entry.score == count
+
+
+async def test_closing_lets_a_gathered_read_finish(start):
+    engine = await start()
+    await engine.submit("b", 1, "ada")
+    found, _ = await asyncio.gather(engine.player_records("ada"), engine.close())
+    assert len(found.records) == 1
+
+
+async def test_a_hook_may_reject_with_anything(host):
+    def validate(submission, previous):
+        raise Rejected(ValueError("too \ud800 high"))
+
+    client = await (await host(hooks={"validate": validate})).client()
+    with refused("rejected", r"too \? high"):
+        await client.submit("b", 1, "ada")

@@ -130,3 +130,25 @@ async def test_a_client_that_never_acknowledges_is_bounded(host):
 async def test_numbers_need_a_client_id(host):
     wire = await (await host()).wire()
     assert "`client`" in (await wire.error("submit", **set_to(5, seq=1)))["message"]
+
+
+async def test_a_numbered_refusal_is_repeated_even_after_a_later_write(host):
+    wire = await numbered(await host({"max_score": 9}))
+    first = await wire.error("submit", **set_to(10, seq=1))
+    await wire.ok("submit", **set_to(5, seq=2))
+    wire = await numbered(await host({"max_score": 9}))
+    assert await wire.error("submit", **set_to(10, seq=1)) == first
+
+
+async def test_unacknowledged_answers_of_many_commits_all_replay(host):
+    wire = await numbered(await host())
+    answers = [
+        await wire.ok("submit", **set_to(seq, seq, ack=min(seq - 1, 5))) for seq in range(1, 40)
+    ]
+    wire = await numbered(await host())
+    assert [await wire.ok("submit", **set_to(seq, seq)) for seq in range(6, 40)] == answers[5:]
+
+
+async def test_a_connection_that_numbers_its_writes_stays_one_caller(host):
+    wire = await numbered(await host())
+    assert (await wire.error("hello", token=token(), client="c1"))["code"] == "forbidden"

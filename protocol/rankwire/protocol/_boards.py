@@ -103,6 +103,9 @@ class Top(Read[Page], tag="top"):
     season: str | None = None
     scope: str | None = None
 
+    def entries_asked(self, most: int) -> int:
+        return min(self.limit if self.limit > 0 else 10, most)
+
 
 class Standing(Answer, frozen=True):
     """`percentile` is the share of the list that does not rank ahead of the player."""
@@ -141,6 +144,9 @@ class Around(Read[Neighbours], tag="around"):
     season: str | None = None
     scope: str | None = None
 
+    def entries_asked(self, most: int) -> int:
+        return min(2 * max(self.radius, 0) + 1, most)
+
 
 class Selection(Answer, frozen=True):
     """`truncated` says that players past the limit, or some metadata, were left out."""
@@ -158,6 +164,9 @@ class Subset(Read[Selection], tag="subset"):
     players: list[PlayerId]
     season: str | None = None
     scope: str | None = None
+
+    def entries_asked(self, most: int) -> int:
+        return min(len(self.players) + 1, most)
 
 
 class Placement(Answer, frozen=True):
@@ -180,6 +189,9 @@ class PlayerRecords(Read[Placements], tag="player.records"):
     prefix: str = ""
     limit: int = 0
     cursor: str | None = None
+
+    def entries_asked(self, most: int) -> int:
+        return min(self.limit if self.limit > 0 else 100, most)
 
 
 class Referenced(Answer, frozen=True):
@@ -238,6 +250,9 @@ class Boards(Read[Catalog], tag="boards"):
     prefix: str = ""
     limit: int = 0
     cursor: str | None = None
+
+    def entries_asked(self, most: int) -> int:
+        return 1 if self.board else min(self.limit if self.limit > 0 else 100, most)
 
 
 class DeleteBoard(Write[Done], tag="board.delete"):

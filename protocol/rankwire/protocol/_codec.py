@@ -5,6 +5,7 @@ is taken apart message by message, so that each mistake gets its own error and s
 """
 
 import json
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from ._session import Subscribe
 from ._table import OPS, Op
 
 _ENVELOPE = {"id", "seq", "ack"}
+_DEPTH_MAX = 100
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
 # `subscribe` carries the fields of another op, so it always goes the long way.
@@ -25,11 +27,20 @@ _Typed: Any = Union[tuple(op.request for op in OPS.values() if op.request is not
 
 
 @dataclass(frozen=True, slots=True)
-class Invalid:
-    """A message that is no request, with its id if it had one."""
+class Unparsed:
+    """A message that may be no request. Finding out costs more, so it waits for its turn."""
 
-    id: int | None
-    error: RankwireError
+    message: Any
+
+    @property
+    def id(self) -> int | None:
+        sent = self.message.get("id") if isinstance(self.message, dict) else None
+        return sent if type(sent) is int else None
+
+    def parse(self) -> Request[Any]:
+        if isinstance(self.message, RankwireError):  # about its whole frame
+            raise self.message
+        return parse(self.message)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +61,7 @@ class Codec:
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
             raise RankwireError("bad_request", f"cannot read this as {form}: {cause}") from None
 
-    def decode_requests(self, frame: bytes, count_max: int) -> Sequence[Request[Any] | Invalid]:
+    def decode_requests(self, frame: bytes, count_max: int) -> Sequence[Request[Any] | Unparsed]:
         try:
             typed = self._decode_typed(frame)
         except _UNREADABLE:
@@ -63,12 +74,12 @@ class Codec:
         try:
             plain = self.decode(frame)
         except RankwireError as error:
-            return (Invalid(None, error),)
+            return (Unparsed(error),)
         messages = plain if isinstance(plain, list) else [plain]
         if len(messages) > count_max:
             remedy = f"a frame holds at most {count_max} requests, not {len(messages)}; split it"
-            return (Invalid(None, RankwireError("too_large", remedy)),)
-        return [_parse_or_explain(message) for message in messages]
+            return (Unparsed(RankwireError("too_large", remedy)),)
+        return list(map(Unparsed, messages))
 
     def join(self, messages: list[bytes]) -> bytes:
         """One frame's payload from encoded messages."""
@@ -148,12 +159,20 @@ def to_message(request: Request[Any]) -> dict[str, Any]:
     return message
 
 
-def _parse_or_explain(message: Any) -> Request[Any] | Invalid:
-    try:
-        return parse(message)
-    except RankwireError as error:
-        sent_id = message.get("id") if isinstance(message, dict) else None
-        return Invalid(sent_id if type(sent_id) is int else None, error)
+def check_json(value: Any, depth_left: int = _DEPTH_MAX) -> None:
+    """Refuse what an encoder would quietly change, or a decoder could not read."""
+    if isinstance(value, dict | list | tuple):
+        if not depth_left:
+            raise RankwireError("bad_request", "the request is nested too deeply")
+        if isinstance(value, dict) and set(map(type, value)) - {str}:
+            raise RankwireError("bad_request", "the request has a key that is not a string")
+        for item in value.values() if isinstance(value, dict) else value:
+            if type(item) is not str and type(item) is not int:
+                check_json(item, depth_left - 1)
+    elif isinstance(value, bytes | bytearray | memoryview):
+        raise RankwireError("bad_request", "the request holds bytes, which JSON does not have")
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise RankwireError("bad_request", f"the request holds {value}; numbers must be finite")
 
 
 def _convert(fields: dict[Any, Any], op: Op) -> Request[Any]:

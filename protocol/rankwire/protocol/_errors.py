@@ -64,34 +64,46 @@ class CloseCode(IntEnum):
 
 
 class Problem(Struct, frozen=True, omit_defaults=True):
-    """An error as it travels. `retry` says that the same request may succeed later."""
+    """An error as it travels. `retry` says that the same request may succeed later, and `unsure`
+    that this write may have been applied."""
 
     code: str
     message: str
     retry: bool
     retry_after_ms: int | None = None
+    unsure: bool = False
 
 
 class RankwireError(Exception):
     """A refused request. Programs branch on `code`; `message` gives the cause and the remedy."""
 
-    def __init__(self, code: Code | str, message: str, retry_after_ms: int | None = None) -> None:
+    def __init__(
+        self,
+        code: Code | str,
+        message: str,
+        retry_after_ms: int | None = None,
+        *,
+        unsure: bool = False,
+    ) -> None:
         super().__init__(code, message)
         self.code = code
         self.message = message
         self.retry = code in _RETRYABLE
         self.retry_after_ms = retry_after_ms
+        self.unsure = unsure
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"
 
 
 def to_problem(error: RankwireError) -> Problem:
-    return Problem(error.code, error.message, error.retry, error.retry_after_ms)
+    return Problem(error.code, error.message, error.retry, error.retry_after_ms, error.unsure)
 
 
 def from_problem(problem: Problem) -> RankwireError:
-    error = RankwireError(problem.code, problem.message, problem.retry_after_ms)
+    error = RankwireError(
+        problem.code, problem.message, problem.retry_after_ms, unsure=problem.unsure
+    )
     error.retry = problem.retry  # a newer server may know more retryable codes
     return error
 

@@ -47,6 +47,10 @@ class Control(Request[A]):
 class Read(Request[A]):
     """Changes nothing, and can be subscribed to."""
 
+    def entries_asked(self, most: int) -> int:
+        """Roughly what answering it costs, when no answer has more than `most` entries."""
+        return 1
+
 
 class Write(Request[A], kw_only=True):
     """Answered once it is durable. `key` makes it safe to repeat.

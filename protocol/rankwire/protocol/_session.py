@@ -9,8 +9,12 @@ from ._requests import Answer, Control, Done, Instant, Read, Request, Role
 
 
 class Terms(Answer, frozen=True):
-    """What a client library needs in order to batch, and to renew its token in time."""
+    """What a client library needs in order to batch, and to renew its token in time.
 
+    `writer` stands for the caller and client id together. If it changes, so have the receipts.
+    """
+
+    writer: str
     frame_bytes: int
     frame_requests: int
     in_flight: int
@@ -83,7 +87,6 @@ class Vitals(Answer, frozen=True):
     memory_bytes: int
     stall_ms: float
     actors: int
-    entries: int
     views: int
     commits: int
     checkpoints: int

@@ -19,8 +19,8 @@ from rankwire.protocol._time import to_seconds
 
 from .boards._policy import Policy, SettingError
 from .boards._settings import BoardSettings
-from .gateway import KEY_LENGTH_MIN, ROOT, ApiKey, AuthSettings
-from .runtime import TENANT_LENGTH_MAX, Duration, Limits, check_name
+from .gateway import KEY_LENGTH_MIN, ApiKey, AuthSettings
+from .runtime import ROOT, TENANT_LENGTH_MAX, Duration, Limits, check_name
 
 _MAY_BE_ZERO = ("limits.push_interval", "auth.leeway")
 

@@ -15,6 +15,7 @@ from .boards._directory import Directory
 from .boards._routes import routes
 from .runtime import (
     DEFAULT_TENANT,
+    ROOT,
     TENANT_LENGTH_MAX,
     Caller,
     Clock,
@@ -57,7 +58,7 @@ class Tenant(Methods):
     def __init__(self, engine: "Engine", name: str) -> None:
         check_name("tenant", name, TENANT_LENGTH_MAX)
         self._engine = engine
-        self._session = Session(Caller("admin", name, "root"))
+        self._session = Session(Caller("admin", name, ROOT))
 
     async def call(self, request: Request[A], /) -> A:
         """Raises `RankwireError` if the request is refused. Nothing is retried."""

@@ -1,6 +1,7 @@
 """The client for code without an event loop."""
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable, Coroutine, Generator
 from functools import partial
@@ -13,6 +14,9 @@ from rankwire.protocol._requests import Read, Request
 from ._client import Client
 
 A = TypeVar("A")
+
+_after_fork = threading.Lock()
+_inherited: list[object] = []  # never finalised, which would disturb the parent's sockets
 
 
 class BlockingClient(Methods):
@@ -27,7 +31,8 @@ class BlockingClient(Methods):
         timeout: float = 10,
         codec: Literal["msgpack", "json"] = "msgpack",
     ) -> None:
-        self._client = Client(
+        self._new_client = partial(
+            Client,
             url,
             token=partial(asyncio.to_thread, token) if callable(token) else token,
             tenant=tenant,
@@ -35,16 +40,31 @@ class BlockingClient(Methods):
             codec=codec,
         )
         self._closed = False
+        self._begin()
+
+    def _begin(self) -> None:
+        self._client = self._new_client()
         self._closing = threading.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="rankwire", daemon=True)
         self._thread.start()
+        self._pid = os.getpid()
+
+    def _current(self) -> Client:
+        """A forked process has lost the thread, and must not number its writes as its parent."""
+        if self._pid != os.getpid() and not self._closed:
+            with _after_fork:
+                if self._pid != os.getpid():
+                    _inherited.append((self._client, self._loop))
+                    self._begin()
+        return self._client
 
     def connect(self) -> None:
         """Connect now, and raise if that fails. Otherwise the first call connects."""
-        self._wait(self._client.connect())
+        self._wait(self._current().connect())
 
     def close(self) -> None:
+        self._current()
         with self._closing:
             if self._closed:
                 return
@@ -67,11 +87,11 @@ class BlockingClient(Methods):
 
     def call(self, request: Request[A], /) -> A:
         """Send any request. Raises `RankwireError` if it is refused or time runs out."""
-        return self._wait(self._client.call(request))
+        return self._wait(self._current().call(request))
 
     def watch(self, request: Read[A], /) -> Generator[A, None, None]:
         """The answer to a read now, and again whenever it changes, until the client is closed."""
-        view = self._client.watch(request)
+        view = self._current().watch(request)
 
         async def advance() -> A | None:
             return await anext(view, None)

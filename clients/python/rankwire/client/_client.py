@@ -6,9 +6,10 @@ import logging
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import cache
+from itertools import count
 from typing import Any, Literal, Self, TypeVar
 
-from rankwire.protocol._codec import JSON, MSGPACK, Codec, to_message
+from rankwire.protocol._codec import JSON, MSGPACK, Codec, check_json, to_message
 from rankwire.protocol._errors import RankwireError, from_problem
 from rankwire.protocol._methods import Methods
 from rankwire.protocol._requests import Read, Request
@@ -53,12 +54,16 @@ class Client(Methods):
         self._tenant = tenant
         self._timeout_s = timeout
         self._codec = {"msgpack": MSGPACK, "json": JSON}[codec]
+        self._closed = False
+        self._begin(None)
+
+    def _begin(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        self._loop = loop
         self._client_id = secrets.token_urlsafe(12)
         self._queue = Queue(self._codec)
         self._watches = Watches(self._queue, self._codec.decoder)
-        self._identity: tuple[object, ...] | None = None
+        self._writer: str | None = None
         self._task: asyncio.Task[None] | None = None
-        self._closed = False
 
     async def connect(self) -> None:
         """Connect now, and raise if that fails. Otherwise the first call connects."""
@@ -73,7 +78,7 @@ class Client(Methods):
     async def close(self) -> None:
         """End all views. Calls that are still waiting fail."""
         self._closed = True
-        if self._task is not None:
+        if self._task is not None and not self._task.done():
             self._task.cancel()
             await asyncio.wait([self._task])
         self._queue.fail_all(RankwireError("unavailable", "the client was closed"))
@@ -101,7 +106,8 @@ class Client(Methods):
             done(explain(pending, pending.last_error or silence))
             self._queue.abandon(pending)
 
-        pending = self._queue.add(to_message(request), done, writes=op.writes)
+        check_json(message := to_message(request))
+        pending = self._queue.add(message, done, writes=op.writes)
         timer = loop.call_later(self._timeout_s, give_up)
         try:
             result = await future
@@ -134,6 +140,10 @@ class Client(Methods):
     def _check_open(self) -> None:
         if self._closed:
             raise RankwireError("bad_request", "this client has been closed; make a new one")
+        if (loop := asyncio.get_running_loop()) is not self._loop:
+            if self._loop is not None and not self._loop.is_closed():
+                raise RuntimeError("a Client serves one event loop; make one for each")
+            self._begin(loop)
 
     def _ensure_running(self) -> None:
         self._check_open()
@@ -184,11 +194,10 @@ class Client(Methods):
 
     def _accept(self, answer: Any) -> Terms:
         welcome: Welcome = _decoder(self._codec, Welcome)(answer)
-        identity = (welcome.tenant, welcome.player)
-        if self._identity not in (None, identity):  # whose retries would count as new writes
-            raise RankwireError("forbidden", "the new token is someone else's; use a new client")
-        self._identity = identity
         assert welcome.terms is not None
+        if self._writer not in (None, welcome.terms.writer):  # its retries would count as new
+            raise RankwireError("forbidden", "the new token is someone else's; use a new client")
+        self._writer = welcome.terms.writer
         return welcome.terms
 
     async def _converse(self, link: Link, terms: Terms) -> None:
@@ -219,22 +228,26 @@ class Client(Methods):
                 elif message.id is not None:
                     result = message.ok if message.error is None else from_problem(message.error)
                     self._queue.answer(message.id, result)
+                elif message.error is not None:  # about a whole frame, which will get no answers
+                    raise RankwireError("unavailable", message.error.message)
 
     async def _renew(self, terms: Terms) -> None:
-        """If this fails, the server closes the socket at expiry, and connecting asks again."""
-        while callable(self._token) and terms.expires_in_ms is not None:
+        """If this never succeeds, the server closes the socket, and connecting asks again."""
+        if not callable(self._token):
+            return
+        while terms.expires_in_ms is not None:
             await asyncio.sleep(max(0.1, _RENEW_AT * terms.expires_in_ms / 1000))
-            try:
-                hello = await self._hello()
-            except Exception as error:
-                log.warning("the token function failed", exc_info=error)
-                return
-            answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-            self._queue.add(hello, answer.set_result, local=True)
-            if isinstance(result := await asyncio.shield(answer), RankwireError):
-                log.warning("the new token was refused: %s", result)
-                return
-            terms = self._accept(result)
+            for failures in count():
+                try:
+                    answer: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+                    self._queue.add(await self._hello(), answer.set_result, local=True)
+                    if isinstance(result := await asyncio.shield(answer), RankwireError):
+                        raise result
+                    terms = self._accept(result)
+                    break
+                except Exception as error:
+                    log.warning("renewing the token failed: %r", error)
+                    await asyncio.sleep(backoff_s(failures))
 
 
 @cache

@@ -2,7 +2,8 @@
 
 Every write carries `seq`, a number that the server remembers, so sending it again is always safe.
 Order is kept too: once a write is told to retry, the server refuses all later ones. We wait until
-each has come back, back off, say `resume`, and send them again from the first.
+each has come back, back off, say `resume`, and send them again from the first. Reads of the same
+board wait with them, unless the store is failing: that can last, and reads are served through it.
 """
 
 import asyncio
@@ -40,6 +41,10 @@ class Pending:
     failures: int = 0
     last_error: RankwireError | None = None
 
+    @property
+    def board(self) -> str:
+        return repr(self.message.get("board"))
+
 
 class Queue:
     def __init__(self, codec: Codec) -> None:
@@ -51,6 +56,7 @@ class Queue:
         self._in_flight = 0
         self._writes_in_flight = 0
         self._halt: Pending | None = None  # the refusal that has stopped writes
+        self._stalled: dict[str, int] = {}  # by board, the first write that reads wait for
         self._resumption: asyncio.TimerHandle | None = None
 
     def add(
@@ -103,7 +109,7 @@ class Queue:
         self._writes_in_flight -= pending.writes
         if isinstance(result, RankwireError) and result.retry:
             self._retry(pending, result)
-        else:
+        elif pending.writes or pending.abandoned or not self._is_behind_a_write(pending):
             self._finish(pending, result)
         if self._halt is not None and not self._writes_in_flight and self._resumption is None:
             self._resumption = _after_backoff(self._halt, self._resume)
@@ -115,6 +121,7 @@ class Queue:
         if self._resumption is not None:
             self._resumption.cancel()
         self._halt = self._resumption = None
+        self._stalled.clear()
         self._in_flight = self._writes_in_flight = 0
         for pending in list(self._pending.values()):
             pending.unsure |= pending.sent
@@ -133,7 +140,19 @@ class Queue:
     def _is_due(self, pending: Pending) -> bool:
         if pending.sent or pending.id not in self._pending:
             return False
-        return not pending.writes or self._halt is None
+        if self._halt is None:
+            return True
+        if pending.writes:
+            self._stall(pending)
+        return not pending.writes and not self._is_behind_a_write(pending)
+
+    def _stall(self, write: Pending) -> None:
+        if self._halt and self._halt.last_error and self._halt.last_error.code != "unavailable":
+            board = write.board
+            self._stalled[board] = min(self._stalled.get(board, write.id), write.id)
+
+    def _is_behind_a_write(self, read: Pending) -> bool:
+        return bool(self._stalled) and self._stalled.get(read.board, read.id) < read.id
 
     def _encode(self, pending: Pending, ack: int, terms: Terms) -> bytes | None:
         if pending.writes:
@@ -158,19 +177,21 @@ class Queue:
 
     def _retry(self, pending: Pending, error: RankwireError) -> None:
         pending.last_error = error
-        pending.unsure |= error.code == "unavailable"
+        pending.unsure |= error.unsure
         if pending.abandoned:
             del self._pending[pending.id]
         if not pending.writes:
             _after_backoff(pending, lambda: self._make_ready(pending))
-        elif self._halt is None or pending.id < self._halt.id:
+            return
+        if self._halt is None or pending.id < self._halt.id:
             self._halt = pending
+        self._stall(pending)
 
     def _resume(self) -> None:
         def release_writes(_: object) -> None:
             self._halt = self._resumption = None
-            writes = [each for each in self._pending.values() if each.writes]
-            self._ready = deque([*writes, *(each for each in self._ready if not each.writes)])
+            self._stalled.clear()
+            self._ready = deque(self._pending.values())
 
         self.add({"op": "resume"}, release_writes, local=True)
 
@@ -183,10 +204,9 @@ def explain(pending: Pending, error: RankwireError) -> RankwireError:
     """`error`, and for a write what is known of its fate."""
     if not pending.writes:
         return RankwireError(error.code, error.message)
-    fate = (
-        "may or may not have been applied" if pending.sent or pending.unsure else "was not applied"
-    )
-    return RankwireError(error.code, f"{error.message} (the write {fate})")
+    unsure = pending.sent or pending.unsure
+    fate = "may or may not have been applied" if unsure else "was not applied"
+    return RankwireError(error.code, f"{error.message} (the write {fate})", unsure=unsure)
 
 
 def _after_backoff(pending: Pending, action: Callable[[], None]) -> asyncio.TimerHandle:

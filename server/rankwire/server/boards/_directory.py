@@ -9,11 +9,11 @@ from rankwire.protocol._boards import Submit, Top
 from rankwire.protocol._errors import RankwireError, quote, suggest
 from rankwire.protocol._requests import LOAD_TEST_TENANTS
 
-from ..runtime import Caller, Runtime, Session, check_name
+from ..runtime import Call, Caller, Route, Runtime, Session, check_name
 from ._board import Board, PlayersBoards
 from ._policy import Policy
 from ._settings import BoardSettings, Families
-from ._spaces import CATALOG, join, read_header, split
+from ._spaces import CATALOG, read_header, split
 
 
 class Directory:
@@ -61,10 +61,17 @@ class Directory:
             with suppress(RankwireError):
                 await self.runtime.ask(Session(Caller("admin", tenant)), Top(name))
 
-    async def is_deleted(self, board: Board) -> bool:
-        """For reads that go around the board's actors."""
-        [stored] = await self.runtime.reader.get(CATALOG, [join(board.tenant, board.name)])
-        return (header := read_header(stored)) is not None and header.deleted
+    async def catch_up(self, call: Call) -> Board:
+        """For a read that goes around a board's actors: wait until the caller's earlier requests
+        to it are durable, and until any purge is over."""
+
+        def arrive(board: Board, call: Call, request: Any) -> Board:
+            board.header(call)
+            return board
+
+        route = Route(type(call.request), arrive, self.to_read)
+        board: Board = await self.runtime.ask(call.session, call.request, call, route)
+        return board
 
     def policy_for(self, tenant: str, name: str) -> Policy | None:
         if tenant.startswith(LOAD_TEST_TENANTS):

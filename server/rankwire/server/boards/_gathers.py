@@ -89,7 +89,7 @@ async def player_records(directory: Directory, call: Call, request: PlayerRecord
 
     async def placement(key: bytes) -> Placement | None:
         _, board, season, scope = split(key)
-        standing = await runtime.ask(session, Rank(board, player, season, scope), call.view)
+        standing = await runtime.ask(session, Rank(board, player, season, scope), call)
         if standing.entry is None:
             return None
         return Placement(board, season, scope, standing.entry, standing.total)
@@ -108,15 +108,13 @@ async def player_records(directory: Directory, call: Call, request: PlayerRecord
 
 
 async def player_refs(directory: Directory, call: Call, request: PlayerRefs) -> Trail:
-    board, reader = directory.to_read(call.caller, request), directory.runtime.reader
+    board, reader = await directory.catch_up(call), directory.runtime.reader
     check_name("player", str(request.player), directory.runtime.limits.player_length)
     space, player = board.space(request.season, request.scope), str(request.player).encode()
     if call.view is not None:
         call.view.depend_on(space)
     [packed] = await reader.get(space, [player])
     slots = await reader.get(refs_space(space), [ref_key(player, n) for n in range(REF_SLOTS)])
-    if await directory.is_deleted(board):
-        packed, slots = None, []
     refs = [msgspec.msgpack.decode(slot, type=StoredRef) for slot in slots if slot is not None]
     as_text = board.settings.score == "int64"
     recent = [

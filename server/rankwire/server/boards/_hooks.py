@@ -40,8 +40,8 @@ class Submission:
 class Rejected(RankwireError):
     """Raise this from `validate` to refuse a write. The caller sees the reason."""
 
-    def __init__(self, reason: str) -> None:
-        super().__init__("rejected", reason)
+    def __init__(self, reason: object) -> None:
+        super().__init__("rejected", str(reason)[:1000].encode(errors="replace").decode())
 
 
 def versioned(version: int | str) -> Callable[[F], F]:

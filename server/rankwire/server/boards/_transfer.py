@@ -76,13 +76,11 @@ def _check(board: Board, call: Call, row: ImportRow) -> Record:
 
 
 async def export(directory: Directory, call: Call, request: Export) -> Exported:
-    board, runtime = directory.to_read(call.caller, request), directory.runtime
+    board, runtime = await directory.catch_up(call), directory.runtime
     space = board.space(request.season, request.scope)
     start = from_cursor(space, request.cursor) if request.cursor else b""
     page, resume = await runtime.reader.walk(space, start, _EXPORT_ROWS)
     page.pop(b"", None)
-    if await directory.is_deleted(board):
-        page, resume = {}, None
     rows: list[ExportRow] = []
     size_bytes = 0
     for player, packed in page.items():

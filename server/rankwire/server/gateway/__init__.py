@@ -2,7 +2,6 @@
 
 from ._auth import (
     KEY_LENGTH_MIN,
-    ROOT,
     SECRET_BYTES_MIN,
     ApiKey,
     Authenticator,
@@ -12,7 +11,6 @@ from ._auth import (
 
 __all__ = [
     "KEY_LENGTH_MIN",
-    "ROOT",
     "SECRET_BYTES_MIN",
     "ApiKey",
     "AuthSettings",

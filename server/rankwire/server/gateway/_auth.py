@@ -10,11 +10,10 @@ import msgspec
 
 from rankwire.protocol._errors import RankwireError, quote
 
-from ..runtime import DEFAULT_TENANT, TENANT_LENGTH_MAX, Caller, Duration, Limits, check_name
+from ..runtime import DEFAULT_TENANT, ROOT, TENANT_LENGTH_MAX, Caller, Duration, Limits, check_name
 
 KEY_LENGTH_MIN = 16
 SECRET_BYTES_MIN = 32  # RFC 7518 asks this of HS256
-ROOT = "root"
 
 _TOKEN_LENGTH_MAX = 8192
 

@@ -7,7 +7,7 @@ from functools import partial
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from rankwire.protocol._codec import Invalid
+from rankwire.protocol._codec import Unparsed
 from rankwire.protocol._errors import CloseCode, RankwireError, to_problem
 from rankwire.protocol._requests import Done, Request
 from rankwire.protocol._session import (
@@ -22,7 +22,7 @@ from rankwire.protocol._session import (
     Welcome,
 )
 
-from ..runtime import KIB, SLICE_S, Call, Caller, Session, Subscriptions, Update, writer_of
+from ..runtime import KIB, MIB, SLICE_S, Call, Caller, Session, Subscriptions, Update, writer_of
 from ._frames import to_frame
 from ._socket import Socket
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ._gateway import Gateway
 
 _FRAME_BYTES = 256 * KIB
+_UNSENT_BYTES_MAX = 16 * MIB
 _EXPIRY_CHECK_S = 86_400  # timers do not reach as far as `exp` can
 
 
@@ -48,7 +49,7 @@ class Connection(Socket):
         self._session = Session(Caller("spectator"))
         self._subscriptions: Subscriptions | None = None
         self._frames: deque[bytes] = deque()  # received, not yet decoded
-        self._requests: deque[Request[Any] | Invalid] = deque()  # decoded, not yet taken
+        self._requests: deque[Request[Any] | Unparsed] = deque()  # decoded, not yet taken
         self._outbox: list[Success | Failure | ViewEnded] = []
         self._in_flight = 0
         self._resuming = False
@@ -91,26 +92,42 @@ class Connection(Socket):
         self._resuming = False
         self._take_requests()
 
-    def _take(self, request: Request[Any] | Invalid) -> None:
+    def _take(self, request: Request[Any] | Unparsed) -> None:
         session = self._session
         self._in_flight += 1
         try:
-            if isinstance(request, Invalid):
-                raise request.error
-            if request.id is None:
-                raise RankwireError("bad_request", "a request needs an `id`: any integer")
+            if isinstance(request, Unparsed):
+                request = self._parse_request(request)
             if session.fence:
                 session.check_fence(request)
-            if not session.caller.trusted:
+            # Resuming is free, or it could use up the credit that the retry has waited for.
+            if not session.caller.trusted and not (session.fence and type(request) is Resume):
                 self._gateway.rates.charge(session.caller, self._serial)
-            if (route := self._runtime.routes.get(type(request))) is not None:
-                self._runtime.dispatch(Call(session, request, route, self._on_done))
-            else:
+            if request.id is None:
+                raise RankwireError("bad_request", "a request needs an `id`: any integer")
+            if (route := self._runtime.routes.get(type(request))) is None:
                 self._control(request)
+            elif route.op.reads:
+                self._in_flight += self._extra_weight(request)
+                self._runtime.dispatch(Call(session, request, route, self._on_read))
+            else:
+                self._runtime.dispatch(Call(session, request, route, self._on_done))
         except RankwireError as error:
-            if not isinstance(request, Invalid):
-                session.note_refusal(request, error)
+            session.note_refusal(request, error)
             self._answer(request.id, error)
+
+    def _parse_request(self, unparsed: Unparsed) -> Request[Any]:
+        try:
+            return unparsed.parse()
+        except RankwireError:
+            if not self._session.caller.trusted:  # mistakes are not free
+                self._gateway.rates.charge(self._session.caller, self._serial)
+            raise
+
+    def _extra_weight(self, read: Any) -> int:
+        """Large reads count as several, so that the answers in flight are bounded in size too."""
+        entries: int = read.entries_asked(self._limits.top_max)
+        return entries // 16
 
     def _control(self, request: Request[Any]) -> None:
         match request:
@@ -137,20 +154,29 @@ class Connection(Socket):
     def _hello(self, request: Hello) -> Welcome:
         session, limits = self._session, self._limits
         caller = self._gateway.authenticator.authenticate(request.token, request.tenant)
+        if session.writer is not None and caller.identity != session.caller.identity:
+            # Writes sent behind this hello, or retried after it, would count as someone else's.
+            raise RankwireError(
+                "forbidden", "the new token is someone else's; use a new connection"
+            )
         if request.client is not None:
             session.writer = writer_of(caller, request.client)
-        elif caller.identity != session.caller.identity:
-            session.writer = None
         session.caller = caller
         if self._subscriptions is not None:
             self._subscriptions.review()
         self._watch_expiry()
         terms = None
-        if request.client is not None:
+        if session.writer is not None:
             left_ms = None
             if caller.expires_at_s is not None:
                 left_ms = round(1000 * min(caller.expires_at_s - time.time(), _EXPIRY_CHECK_S))
-            terms = Terms(limits.frame_bytes, limits.frame_requests, limits.in_flight, left_ms)
+            terms = Terms(
+                session.writer[-16:].hex(),
+                limits.frame_bytes,
+                limits.frame_requests,
+                limits.in_flight,
+                left_ms,
+            )
         player = caller.id if caller.role == "player" else None
         return Welcome(caller.role, player, caller.tenant, terms)
 
@@ -172,6 +198,10 @@ class Connection(Socket):
     def _on_done(self, call: Call, result: Any) -> None:
         self._answer(call.request.id, result)
 
+    def _on_read(self, call: Call, result: Any) -> None:
+        self._in_flight -= self._extra_weight(call.request)
+        self._answer(call.request.id, result)
+
     def _answer(self, request_id: int | None, result: Any) -> None:
         """All that one turn of the loop answers leaves in one write."""
         self._in_flight -= 1
@@ -190,6 +220,9 @@ class Connection(Socket):
             # Many clients refuse large frames, so large answers are not made larger by batching.
             for each in (payload,) if len(payload) <= _FRAME_BYTES else map(encode, messages):
                 self.write(to_frame(each, self.first_byte))
+                if self.congested and self.transport.get_write_buffer_size() > _UNSENT_BYTES_MAX:
+                    self.transport.abort()
+                    break
         if self._requests or self._frames:
             self._resume_soon()
 

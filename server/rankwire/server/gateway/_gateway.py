@@ -1,6 +1,8 @@
 """The port: HTTP and websockets together, and what their connections share."""
 
 import asyncio
+import logging
+import re
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -9,6 +11,7 @@ from itertools import count
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from rankwire.protocol._errors import CloseCode
 
@@ -18,7 +21,10 @@ from ._connection import Connection
 from ._http import http_app
 from ._rate import RateLimiter
 
+log = logging.getLogger("rankwire")
+
 _GOODBYE_S = 3
+_H2C = re.compile(rb"\r\nupgrade: *h2c(?=\r\n)", re.IGNORECASE)
 
 
 class Gateway:
@@ -38,7 +44,11 @@ class Gateway:
     def _flush(self) -> None:
         connections, self._unflushed = self._unflushed, []
         for connection in connections:
-            connection.flush()
+            try:
+                connection.flush()
+            except Exception:  # the others must still get theirs
+                log.exception("sending to a connection failed")
+                connection.transport.abort()
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
@@ -46,7 +56,7 @@ class Gateway:
         protocol: Any = partial(Connection, self)
         config = uvicorn.Config(
             http_app(self),
-            http="httptools",
+            http=_Http,
             ws=protocol,
             lifespan="off",
             log_config=None,
@@ -70,6 +80,14 @@ class Gateway:
             for connection in list(self.connections):
                 connection.transport.abort()
             running.result()
+
+
+class _Http(HttpToolsProtocol):
+    def data_received(self, data: bytes) -> None:
+        # Java's client offers HTTP/2 on every request, and httptools drops the body of an upgrade.
+        if data.startswith(b"POST "):
+            data = _H2C.sub(b"", data, count=1)
+        super().data_received(data)
 
 
 class _Server(uvicorn.Server):

@@ -2,10 +2,10 @@
 
 from ._actor import Actor, Cell
 from ._call import Call, Route, Session
-from ._caller import DEFAULT_TENANT, TENANT_LENGTH_MAX, Caller
+from ._caller import DEFAULT_TENANT, ROOT, TENANT_LENGTH_MAX, Caller
 from ._clock import Clock, ManualClock, SystemClock
 from ._group import Group
-from ._limits import KIB, Duration, Limits, check_name, too_long
+from ._limits import KIB, MIB, Duration, Limits, check_name, too_long
 from ._reader import after, past
 from ._receipts import writer_of
 from ._runtime import Runtime
@@ -16,6 +16,8 @@ from ._views import Update
 __all__ = [
     "DEFAULT_TENANT",
     "KIB",
+    "MIB",
+    "ROOT",
     "SLICE_S",
     "TENANT_LENGTH_MAX",
     "Actor",

@@ -55,11 +55,11 @@ class Session:
         # resumes, or its retry of `set 5` could land after its `set 7`.
         self.fence = 0
 
-    def note_refusal(self, request: Request[Any], error: RankwireError) -> None:
+    def note_refusal(self, request: object, error: RankwireError) -> None:
         if error.retry and isinstance(request, Write) and request.seq:
             self.fence = min(self.fence or request.seq, request.seq)
 
-    def check_fence(self, request: Request[Any]) -> None:
+    def check_fence(self, request: object) -> None:
         if self.fence and isinstance(request, Write) and request.seq >= self.fence:
             raise RankwireError(
                 "unavailable",

@@ -6,6 +6,7 @@ from rankwire.protocol._errors import RankwireError, quote
 from rankwire.protocol._requests import ROLES, Role
 
 DEFAULT_TENANT = "default"
+ROOT = "root"  # the name of the root key
 TENANT_LENGTH_MAX = 64
 
 

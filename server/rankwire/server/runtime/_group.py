@@ -11,6 +11,7 @@ refusal, is held until everything that it could have seen is durable.
 """
 
 import asyncio
+import logging
 import zlib
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
@@ -26,6 +27,8 @@ from ._slices import Pacer
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
+
+log = logging.getLogger("rankwire")
 
 A = TypeVar("A", bound=Actor)
 
@@ -138,7 +141,10 @@ class Group:
         self.pending -= 1
         if not self.pending:
             self._retire_if_empty()
-        call.done(call, result)
+        try:
+            call.done(call, result)
+        except Exception:  # the others in its batch or mailbox must still be answered
+            log.exception("delivering an answer failed")
 
     def refuse_lane(self, lane: Lane, error: RankwireError) -> None:
         if lane:

@@ -25,6 +25,8 @@ log = logging.getLogger("rankwire")
 
 PARTITIONS = 64  # part of the stored format
 
+_UNSURE = "this write may have been saved, so repeat it only with the same key"
+
 
 class Participant(Protocol):
     def seal(self) -> None:
@@ -109,12 +111,11 @@ class Journal:
 
     def abandon(self) -> None:
         """`run` has been cancelled: answer whoever still waits."""
-        unsure = (
-            "the server stopped; this write may have been saved, so repeat it with the same key"
-        )
         for batch in (self._in_flight, self.batch):
             for participant in batch.participants:
-                participant.settle(RankwireError("unavailable", unsure))
+                participant.settle(
+                    RankwireError("unavailable", f"the server stopped; {_UNSURE}", unsure=True)
+                )
         self._in_flight, self.batch = Batch(), Batch()
 
     async def _commit_batch(self) -> None:
@@ -153,16 +154,15 @@ class Journal:
 
         # Most failures pass. Trying once before answering spares the callers a second refusal.
         probe_bytes = max(MIB, failed[0].size_bytes)
-        outcome = "nothing was changed, try again"
-        if not self.certain:
-            outcome = "it may have been saved, so repeat it with the same key"
+        unsure = not self.certain
+        message = f"the store failed; {_UNSURE if unsure else 'nothing was changed, try again'}"
         self.verdict.clear()
         try:
             await self._recover(probe_bytes)
         finally:
             self.verdict.set()
             for participant in participants:
-                participant.settle(RankwireError("unavailable", f"the store failed; {outcome}"))
+                participant.settle(RankwireError("unavailable", message, unsure=unsure))
         for batch in failed:  # views must learn of a commit that did happen
             for effects in batch.effects.values():
                 self._on_change(effects)

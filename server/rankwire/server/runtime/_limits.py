@@ -54,7 +54,8 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     frame_requests: Count = 1024
     in_flight: Count = 1024
     views: Count = 256
-    rate: Annotated[float, Meta(gt=0)] = 100
+    view_entries: Count = 2500
+    rate: Annotated[float, Meta(gt=0, le=1e9)] = 100
     rate_burst: Count = 500
     heartbeat: Duration = Duration(20)
     push_interval: Duration = Duration(0.05)

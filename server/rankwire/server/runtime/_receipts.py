@@ -2,7 +2,7 @@
 
 A receipt is a write's first answer, stored in the commit that carries the write. It belongs to a
 caller and a group, not to a season, so a retry that crosses a boundary still finds it. A refused
-write leaves none. There are two ways to name a write:
+write does not use up its name. There are two ways to name a write:
 
 - A `key` is any text. It is looked up in the store before the write runs, and memory does not grow
   with the receipts kept.
@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._errors import Problem, RankwireError, from_problem, quote, to_problem
 from rankwire.protocol._requests import Write
 
 from ._actor import Actor, NotReady
@@ -30,11 +30,23 @@ if TYPE_CHECKING:
 
 WRITTEN_AT = struct.Struct(">q")  # every stored receipt starts with this
 
+_WINDOW_SLOTS = 8
 _WINDOW_BYTES_MAX = 256 * KIB
 _encode = msgspec.msgpack.Encoder().encode
 _encode_canonical = msgspec.json.Encoder(order="deterministic").encode
 _decode_keyed = msgspec.msgpack.Decoder(tuple[bytes, msgspec.Raw]).decode
-_decode_window = msgspec.msgpack.Decoder(tuple[int, dict[int, tuple[int, msgspec.Raw]]]).decode
+_decode_window = msgspec.msgpack.Decoder(
+    tuple[int, dict[int, tuple[int, msgspec.Raw, bool]]]
+).decode
+
+
+_Numbered = tuple[int, Any, bool]  # a fingerprint, an answer or a problem, and whether refused
+
+
+class _Slot(msgspec.Struct, gc=False):
+    receipts: dict[int, _Numbered]
+    last_seq: int
+    size_bytes: int
 
 
 def receipts_space(partition: int) -> bytes:
@@ -56,10 +68,13 @@ def write_numbered(group: "Group", call: Call) -> Any:
     fingerprint = zlib.crc32(_as_sent(request))
     if request.seq <= window.mark:
         return window.replay(call, fingerprint)
-    window.acked = request.ack
-    if window.size_bytes > _WINDOW_BYTES_MAX and len(window.pack()) > _WINDOW_BYTES_MAX:
-        raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
-    answer = write_keyed(group, call)
+    window.make_room(request.ack)
+    try:
+        answer = write_keyed(group, call)
+    except RankwireError as error:
+        if not error.retry:
+            window.note_refusal(call, fingerprint, error)
+        raise
     if not group.runtime.journal.read_only:  # then this is a key's replay, and safe to repeat
         window.record(call, fingerprint, answer)
     return answer
@@ -121,56 +136,90 @@ class KeyedReceipts(Actor):
 
 
 class Window(Actor):
-    """A client's numbered writes to one group: the highest, and answers it may have missed."""
+    """A client's numbered writes to one group: the highest, and answers it may have missed.
+
+    It is stored in a few slots. A batch's answers take one whose own are all acknowledged, so a
+    client with hundreds in flight does not have them all rewritten by every commit.
+    """
 
     def __init__(self, group: "Group", key: bytes) -> None:
         super().__init__(group, key)
-        self.mark = 0
-        self._receipts: dict[int, tuple[int, Any]] = {}  # by seq, ascending
-        self.acked = 0
-        self.size_bytes = 0
-        self._written_at_ms = 0
         self.space = receipts_space(group.partition)
+        self.mark = 0
         self._stored_as = _digest(group.key + b"\0" + key)
+        self._slots: dict[int, _Slot] = {}
+        self._unsaved: dict[int, _Numbered] = {}
+        self._acked = 0
+        self._size_bytes = 0
+        self._written_at_ms = 0
 
     async def load(self) -> None:
-        reader = self.group.runtime.reader
-        [stored] = await reader.get(self.space, [self._stored_as], self.group.partition)
-        if stored is not None:
-            self.mark, self._receipts = _decode_window(stored[WRITTEN_AT.size :])
-            self.size_bytes = len(stored)
+        keys = [self._stored_as + bytes([number]) for number in range(_WINDOW_SLOTS)]
+        values = await self.group.runtime.reader.get(self.space, keys, self.group.partition)
+        for number, stored in enumerate(values):
+            if stored is not None:
+                mark, receipts = _decode_window(stored[WRITTEN_AT.size :])
+                self.mark = max(self.mark, mark)
+                self._slots[number] = _Slot(receipts, max(receipts), len(stored))
+        self._size_bytes = sum(slot.size_bytes for slot in self._slots.values())
 
     def replay(self, call: Call, fingerprint: int) -> Any:
         seq = call.request.seq
-        if seq not in self._receipts:
+        places = [self._unsaved, *(slot.receipts for slot in self._slots.values())]
+        if not (found := [receipts[seq] for receipts in places if seq in receipts]):
             raise RankwireError(
                 "conflict",
                 f"write {seq} comes after write {self.mark} of the same client, and was not "
-                "applied now; it had been refused, given up or already acknowledged",
+                "applied now; it had been given up or already acknowledged",
             )
-        first, answer = self._receipts[seq]
+        first, answer, refused = min(found, key=lambda receipt: receipt[2])  # a success, if any
         if first != fingerprint:
             raise RankwireError("conflict", f"write {seq} was a different request the first time")
         if isinstance(answer, msgspec.Raw):
-            return msgspec.msgpack.decode(answer, type=call.route.op.answer)
+            answer = msgspec.msgpack.decode(
+                answer, type=Problem if refused else call.route.op.answer
+            )
+        if refused:
+            raise from_problem(answer)
         return answer
+
+    def make_room(self, ack: int) -> None:
+        self._acked = ack
+        if self._size_bytes > _WINDOW_BYTES_MAX and self._release() > _WINDOW_BYTES_MAX:
+            raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
 
     def record(self, call: Call, fingerprint: int, answer: Any) -> None:
         self.mark = call.request.seq
-        self._receipts[self.mark] = (fingerprint, answer)
-        self._written_at_ms = call.now_ms
+        self._unsaved[self.mark] = (fingerprint, answer, False)
         if self.stage is None or self.stage.sealed:
+            self._written_at_ms = call.now_ms
             self.stage = self.group.open_stage()
             self.stage.on_seal.append(self._save)
 
-    def _save(self, stage: "Stage") -> None:
-        stage.put(self.space, self._stored_as, WRITTEN_AT.pack(self._written_at_ms) + self.pack())
+    def note_refusal(self, call: Call, fingerprint: int, error: RankwireError) -> None:
+        """Saved only with a later write. Until there is one, a repeat is simply judged again."""
+        if len(self._unsaved) < self.group.runtime.limits.in_flight:
+            self._unsaved[call.request.seq] = (fingerprint, to_problem(error), True)
 
-    def pack(self) -> bytes:
-        self._receipts = {seq: kept for seq, kept in self._receipts.items() if seq > self.acked}
-        packed = _encode((self.mark, self._receipts))
-        self.size_bytes = len(packed)
-        return packed
+    def _release(self) -> int:
+        self._slots = {n: slot for n, slot in self._slots.items() if slot.last_seq > self._acked}
+        self._size_bytes = sum([slot.size_bytes for slot in self._slots.values()])
+        return self._size_bytes
+
+    def _save(self, stage: "Stage") -> None:
+        self._release()
+        slots, receipts, self._unsaved = self._slots, self._unsaved, {}
+        number = 0
+        while number in slots:
+            number += 1
+        if number == _WINDOW_SLOTS:  # none is free, so share the smallest
+            number = min(slots, key=lambda number: slots[number].size_bytes)
+            earlier = slots[number].receipts
+            receipts = {seq: earlier[seq] for seq in earlier if seq > self._acked} | receipts
+        stored = WRITTEN_AT.pack(self._written_at_ms) + _encode((self.mark, receipts))
+        slots[number] = _Slot(receipts, max(receipts), len(stored))
+        self._size_bytes += len(stored)
+        stage.put(self.space, self._stored_as + bytes([number]), stored)
 
 
 def is_expired(stored: bytes, now_ms: int, limits: Limits) -> bool:

@@ -19,7 +19,7 @@ from ._limits import Limits
 from ._reader import Reader
 from ._residents import Residents
 from ._server_ops import ServerOps
-from ._views import View, Views
+from ._views import Views
 
 A = TypeVar("A")
 
@@ -42,6 +42,7 @@ class Runtime:
         self.out_of_service: str | None = "the server has not started"
         self._tasks: set[asyncio.Task[Any]] = set()
         self._gathering = 0
+        self._draining = False
         self.add_routes(ServerOps(self).routes)
 
     def add_routes(self, routes: Iterable[Route]) -> None:
@@ -65,6 +66,7 @@ class Runtime:
 
     async def drain(self) -> None:
         """Refuse new calls, and give those already taken some time to finish."""
+        self._draining |= self.out_of_service is None
         self.out_of_service = "the server is shutting down"
         deadline = asyncio.get_running_loop().time() + _DRAIN_S
         while self._gathering or any(group.pending for group in self.groups.values()):
@@ -90,17 +92,18 @@ class Runtime:
         if self.out_of_service is not None:
             raise RankwireError("unavailable", self.out_of_service)
 
-    def dispatch(self, call: Call) -> None:
+    def dispatch(self, call: Call, inner: bool = False) -> None:
+        """An `inner` call is part of one already taken, so it may finish during a shutdown."""
         route = call.route
         try:
-            if self.out_of_service is not None:
+            if self.out_of_service is not None and not (inner and self._draining):
                 self.check_in_service()
             if call.caller.level < route.level:
                 raise wrong_role(call.caller, route)
             call.now_ms = self.clock.now_ms()
             if route.locate is not None:
                 route.locate(call.caller, call.request).receive(call)
-            elif self._gathering < self.limits.mailbox:
+            elif self._gathering < self.limits.mailbox * (2 if call.caller.trusted else 1):
                 self._gathering += 1
                 self.spawn(self._gather(call))
             else:
@@ -109,9 +112,16 @@ class Runtime:
             call.refuse(error)
 
     def ask(
-        self, session: Session, request: Request[A], view: View | None = None
+        self,
+        session: Session,
+        request: Request[A],
+        within: Call | None = None,
+        route: Route | None = None,
     ) -> "asyncio.Future[A]":
-        """Dispatch a request now, and await its answer later."""
+        """Dispatch a request now, and await its answer later.
+
+        A gathering handler passes its own call as `within`, and may give a `route` of its own.
+        """
         future: asyncio.Future[A] = asyncio.get_running_loop().create_future()
 
         def done(call: Call, result: Any) -> None:
@@ -122,7 +132,8 @@ class Runtime:
             else:
                 future.set_result(result)
 
-        self.dispatch(Call(session, request, self.routes[type(request)], done, view))
+        route, view = route or self.routes[type(request)], within.view if within else None
+        self.dispatch(Call(session, request, route, done, view), inner=within is not None)
         return future
 
     def spawn(self, work: Coroutine[Any, Any, A]) -> "asyncio.Task[A]":
@@ -154,6 +165,7 @@ class Runtime:
 
     def _refuse_waiting(self) -> None:
         assert self.out_of_service is not None
+        self._draining = False
         for group in list(self.groups.values()):
             for call in group.reset():
                 group.answer(call, RankwireError("unavailable", self.out_of_service))

@@ -11,6 +11,7 @@ from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._session import SetClock, Status, Time, Vitals
 
 from ._call import Call, Route
+from ._caller import ROOT
 from ._clock import ManualClock
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class ServerOps:
         self._watch: asyncio.Task[None] | None = None
 
     async def _set_clock(self, call: Call, request: SetClock) -> Time:
+        _check_root(call)
         clock = self._runtime.clock
         if not isinstance(clock, ManualClock):
             raise RankwireError("forbidden", "this server keeps real time; start it with --clock")
@@ -38,6 +40,7 @@ class ServerOps:
         return Time(clock.now_ms())
 
     async def _status(self, call: Call, request: Status) -> Vitals:
+        _check_root(call)
         runtime, journal = self._runtime, self._runtime.journal
         stall_s, self._stall_s = self._stall_s, 0.0
         self._watch_until = time.monotonic() + _WATCH_S
@@ -50,7 +53,6 @@ class ServerOps:
             memory_bytes=psutil.Process().memory_info().rss,
             stall_ms=1000 * stall_s,
             actors=len(runtime.residents),
-            entries=runtime.residents.entries,
             views=len(runtime.views),
             commits=journal.commits,
             checkpoints=journal.tail.checkpoints,
@@ -63,3 +65,9 @@ class ServerOps:
         while (before := time.monotonic()) < self._watch_until:
             await asyncio.sleep(_PULSE_S)
             self._stall_s = max(self._stall_s, time.monotonic() - before - _PULSE_S)
+
+
+def _check_root(call: Call) -> None:
+    if call.caller.id != ROOT:
+        op = call.route.op.name
+        raise RankwireError("forbidden", f"{op} concerns every tenant; use RANKWIRE_API_KEY")

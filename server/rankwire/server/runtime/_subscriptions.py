@@ -28,13 +28,16 @@ class Sink(Protocol):
 
 
 class Subscription:
-    __slots__ = ("count", "diff", "owner", "shown", "view")
+    __slots__ = ("count", "diff", "owner", "shown", "view", "weight")
 
-    def __init__(self, owner: "Subscriptions", view: View, shown: Snapshot, diff: bool) -> None:
+    def __init__(
+        self, owner: "Subscriptions", view: View, shown: Snapshot, diff: bool, weight: int
+    ) -> None:
         self.owner = owner
         self.view = view
         self.shown = shown
         self.diff = diff
+        self.weight = weight
         self.count = 1  # asking twice gives the same view, and takes two `unsubscribe`s
 
     def catch_up(self) -> None:
@@ -59,39 +62,54 @@ class Subscriptions:
         self._session = session
         self._active: dict[str, Subscription] = {}
         self._joining = 0
+        self._weight = 0  # of the active and the joining
         self._closed = False
 
     def subscribe(self, request: Read[Any], diff: bool, done: Callable[[Any], None]) -> None:
         """The first answer is an ordinary read, so it sees the caller's earlier writes."""
         runtime, caller = self._runtime, self._session.caller
-        if len(self._active) + self._joining >= runtime.limits.views:
-            remedy = "unsubscribe from one, or raise limits.views"
-            limit = runtime.limits.views
-            done(RankwireError("full", f"a connection watches at most {limit} views; {remedy}"))
-            return
         if caller.role == "player" and getattr(request, "player", "") is None:
             request = msgspec.structs.replace(request, player=caller.id)
-        route = runtime.routes[type(request)]
-        key = (_audience(caller, route), msgspec.json.encode(request))
-        if refusal := self._refusal(request, caller):  # a view is refreshed as its first asker
+        route, question = runtime.routes[type(request)], msgspec.json.encode(request)
+        # A view is work for every round and keeps its request, so both count.
+        weight = request.entries_asked(runtime.limits.top_max) + len(question) // 64
+        # A view is refreshed as its first asker, who must therefore have the right to it.
+        if refusal := self._refusal(request, caller) or self._over_limit(weight):
             done(refusal)
             return
-        view = runtime.views.hold(key, caller, request)
+        view = runtime.views.hold((_audience(caller, route), question), caller, request)
 
         def joined(call: Call, result: Any) -> None:
             self._joining -= 1
+            self._weight -= weight
             if not isinstance(result, RankwireError) and not self._closed:
                 snapshot = view.observe(result)
-                result = self._refusal(request, caller) or self._attach(view, snapshot, diff)
+                result = self._refusal(request, caller) or self._attach(
+                    view, snapshot, diff, weight
+                )
             runtime.views.let_go(view)
             done(result)
 
         self._joining += 1
+        self._weight += weight
         runtime.dispatch(Call(self._session, request, route, joined, view))
 
-    def _attach(self, view: View, snapshot: Snapshot, diff: bool) -> Subscribed:
+    def _over_limit(self, weight: int) -> RankwireError | None:
+        limits = self._runtime.limits
+        if len(self._active) + self._joining >= limits.views:
+            limit, most = "views", f"{limits.views} views"
+        elif self._weight + weight > limits.view_entries and not self._session.caller.trusted:
+            limit, most = "view_entries", f"{limits.view_entries} entries in all"
+        else:
+            return None
+        remedy = f"watch less, or raise limits.{limit}"
+        return RankwireError("full", f"a connection watches at most {most}; {remedy}")
+
+    def _attach(self, view: View, snapshot: Snapshot, diff: bool, weight: int) -> Subscribed:
         if (subscription := self._active.get(view.id)) is None:
-            subscription = self._active[view.id] = Subscription(self, view, snapshot, diff)
+            subscription = Subscription(self, view, snapshot, diff, weight)
+            self._active[view.id] = subscription
+            self._weight += weight
             view.watchers[subscription] = None
             view.holds += 1
         else:
@@ -109,6 +127,7 @@ class Subscriptions:
 
     def drop(self, subscription: Subscription) -> None:
         subscription.count = 0
+        self._weight -= subscription.weight
         del self._active[subscription.view.id]
         del subscription.view.watchers[subscription]
         self._runtime.views.let_go(subscription.view)
