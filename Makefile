@@ -16,6 +16,7 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 
 bench: .venv/.installed
+	@$(BIN)/python -m compileall -q protocol server clients/python loadtest
 	@$(BIN)/python -m rankwire.loadtest.bench $(ARGS)
 
 docs: .venv/.installed

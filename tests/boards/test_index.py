@@ -1,3 +1,4 @@
+import gc
 import random
 from bisect import bisect_left
 
@@ -6,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankwire.server.boards import Record, Rules, rank_records
+from rankwire.server.boards._by_player import ByPlayer
 from rankwire.server.boards._order import Order
 from rankwire.server.boards._packing import encode_hook_key, pack, unpack
 from rankwire.server.boards._ranking import Ranking
-from rankwire.server.runtime import sorted_runs
+from rankwire.server.runtime import Pacer, sorted_runs
 from tests.support import refused
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
@@ -37,6 +39,10 @@ def test_order_agrees_with_sorted_and_keeps_the_librarys_invariants(seed, monkey
             assert order.swap(old, model[index]) == index
         if step % 20 == 0:
             order._check()
+            if model:
+                index = rng.randrange(len(model))
+                padded = [b"", *model, b""]
+                assert order.find(model[index]) == (index, padded[index], padded[index + 2])
             assert list(order) == model
 
 
@@ -78,14 +84,13 @@ def test_a_crowd_on_one_score_is_never_walked(ranks):
 
     rules = Rules(ranks=ranks)
     ranking = Ranking(rules)
-    ranking.packed = {b"%d" % n: Counted(pack(rules, Record(str(n), 7), n)) for n in range(50_000)}
-    ranking.append_run(list(ranking.packed.values()))
+    packed = {b"%d" % n: Counted(pack(rules, Record(str(n), 7), n)) for n in range(50_000)}
+    ranking.packed.update(packed)
+    ranking.append_run(list(packed.values()))
     Counted.comparisons = 0
 
     [entry] = ranking.entries(40_000, 40_001)
-    moved = ranking.put(
-        b"40000", ranking.packed[b"40000"], pack(rules, Record("40000", 6), 0), True
-    )
+    moved = ranking.put(b"40000", packed[b"40000"], pack(rules, Record("40000", 6), 0), True)
 
     assert entry.rank == moved[0] == (40_001 if ranks == "ordinal" else 1)
     assert moved[1] == (2 if ranks == "dense" else 50_000)
@@ -98,7 +103,7 @@ async def test_sorting_in_slices_sorts(shape):
     items = [rng.randbytes(8) for _ in range(30_000)]
     if shape != "random":
         items.sort(reverse=shape == "reversed")
-    runs = [run async for run in sorted_runs(items)]
+    runs = [run async for run in sorted_runs(items, Pacer())]
     assert [item for run in runs for item in run] == sorted(items)
     assert max(map(len, runs)) <= 4000
 
@@ -112,3 +117,28 @@ def test_ranking_refuses_records_that_no_board_could_hold():
         rank_records(Rules(), [Record("", 1)])
     with pytest.raises(ValueError, match="choose from asc, desc"):
         Rules(order="descending")
+
+
+def test_the_player_map_agrees_with_a_dict_as_it_splits():
+    rng, players, model = random.Random(1), ByPlayer(), {}
+    for _ in range(45_000):
+        player, packed = b"%d" % rng.randrange(40_000), rng.randbytes(4)
+        assert players.get(player) == model.get(player)
+        if rng.random() < 0.05:
+            players.update({player: None})
+            model.pop(player, None)
+        else:
+            (players.replace if player in model else players.add)(player, packed)
+            model[player] = packed
+    assert len(players) == len(model) > 20_000
+    assert sorted(players) == sorted(model.values())
+    while players:
+        players.shed()
+    assert list(players) == []
+
+
+def test_the_garbage_collector_does_not_visit_entries():
+    order = Order()
+    for n in range(5000):
+        order.insert_one(b"%d" % n)
+    assert not any(map(gc.is_tracked, order._lists))

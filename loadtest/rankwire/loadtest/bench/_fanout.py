@@ -12,11 +12,10 @@ from rankwire.protocol._requests import Read
 from rankwire.protocol._session import Push
 
 from .._drive import Run
-from .._plan import Senders, Watchers
+from .._plan import Watchers
 from ._rigs import Rankwire, baseline, rankwire
 from ._table import SERVERS, Row, Scale, compare, figure
 
-_BUSY = Senders("writes", "server", 1, rate=500)
 _BARE_ROUNDS_A_SECOND = 5
 
 
@@ -28,10 +27,11 @@ async def _bare(ours: Rankwire, scale: Scale, read: Read[Any], watchers: Watcher
 
 
 async def spectators(scale: Scale) -> AsyncIterator[Row]:
+    """The probes, a hundred a second that each change the top 10, are what keeps it busy."""
     crowd = Watchers("pushes", "top", scale.of(5000))
     async with rankwire(scale.board) as ours:
         runs, bare_runs = await scale.alternate(
-            partial(ours.run, scale.board, scale.seconds, crowd, _BUSY),
+            partial(ours.run, scale.board, scale.seconds, crowd),
             partial(_bare, ours, scale, Top(scale.board.name), crowd),
         )
     cost, bare = (median(run.cpu_us_each(crowd.name) for run in each) for each in (runs, bare_runs))

@@ -10,7 +10,7 @@ from rankwire.protocol._boards import DeleteBoard, Operator, Submitted
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Done
 
-from ..runtime import Actor, Call, Cell, Group, Pacer, Runtime, check_name, sorted_runs
+from ..runtime import Actor, Call, Cell, Group, Runtime, check_name, sorted_runs
 from ._header import Header
 from ._hooks import Submission, run_validate
 from ._packing import pack, repack, unpack
@@ -113,20 +113,18 @@ class ListActor(Actor):
         self._index_suffix = join("", board.name, self.season, self.scope)
 
     async def load(self) -> None:
-        packed = self.ranking.packed
-        async for page in self.group.runtime.reader.scan(self.space):
-            packed.update(page)  # type: ignore[arg-type]
-            if None in page.values():
-                for player in [player for player, value in page.items() if value is None]:
-                    del packed[player]
-        if (reserved := packed.pop(b"", None)) is not None:
+        runtime, packed = self.group.runtime, self.ranking.packed
+        async for page in runtime.reader.scan(self.space):
+            packed.update(page)
+        if (reserved := packed.get(b"")) is not None:
+            packed.update({b"": None})
             self.exists = True
             self._arrivals = self._arrivals_reserved = int.from_bytes(reserved)
-        async for run in sorted_runs(packed.values()):
+        async for run in sorted_runs(packed, runtime.traffic.pacer()):
             self.ranking.append_run(run)
 
     async def release(self) -> None:
-        pacer = Pacer()
+        pacer = self.group.runtime.traffic.pacer()
         while self.ranking.shed():
             if pacer.due:
                 await pacer.rest()
@@ -180,7 +178,7 @@ class ListActor(Actor):
         if improved is None:
             improved = previous is None or (moves and beats(rules, record, previous))
         score = str(record.score) if rules.score == "int64" else record.score
-        total = len(self.ranking.packed)
+        total = self.ranking.packed.size
         return Submitted(
             self.season, score, rank, previous_rank, total, improved, record.subscore, replaced
         )

@@ -18,7 +18,7 @@ from typing import Any
 
 from sortedcontainers import SortedKeyList
 
-from .._untracked import untracked
+from .._memory import untracked
 
 _Untyped: Any = SortedKeyList  # its stubs leave out the internals
 
@@ -70,6 +70,18 @@ class Order(_Untyped):  # type: ignore[misc]
         self._maxes[at] = sublist[-1]
         index: int = self._loc(at, offset)
         return index
+
+    def find(self, value: bytes) -> tuple[int, bytes, bytes]:
+        """The index of a value that is present, and its neighbours; b"" where it has none."""
+        at = bisect_left(self._maxes, value)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, value)
+        before = sublist[offset - 1] if offset else self._maxes[at - 1] if at else b""
+        if offset + 1 < len(sublist):
+            after = sublist[offset + 1]
+        else:
+            after = self._lists[at + 1][0] if at + 1 < len(self._lists) else b""
+        return self._loc(at, offset), before, after
 
     def append_run(self, run: list[bytes]) -> None:
         """Add sorted values that follow all present ones. O(len(run))."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from rankwire.protocol._boards import Entry
 from rankwire.protocol._errors import RankwireError, quote
 
+from ._by_player import ByPlayer
 from ._order import Order
 from ._packing import STANDING_BYTES, pack, unpack
 from ._rules import Record, Rules, checked
@@ -20,12 +21,12 @@ class Ranking:
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.packed: dict[bytes, bytes] = {}  # by the player's id in UTF-8
+        self.packed = ByPlayer()  # by the player's id in UTF-8
         self._order = Order()
         self._standings = Order()  # empty unless ranks are dense
 
     def __len__(self) -> int:
-        return len(self.packed)
+        return self.packed.size
 
     def append_run(self, run: list[bytes]) -> None:
         """Index values of `packed`, given in order: the way to load in O(n)."""
@@ -41,8 +42,7 @@ class Ranking:
         for order in (self._order, self._standings):
             if order:
                 order.shed()
-        for _ in range(min(1000, len(self.packed))):
-            self.packed.popitem()
+        self.packed.shed()
         return bool(self.packed or self._order)
 
     def put(
@@ -50,7 +50,10 @@ class Ranking:
     ) -> tuple[int | None, int]:
         """Replace a player's record, and return their rank before and after."""
         order = self._order
-        self.packed[player] = new
+        if old is None:
+            self.packed.add(player, new)
+        else:
+            self.packed.replace(player, new)
         if old is not None and not moves:
             rank = self._rank(new, order.swap(old, new))
             return rank, rank
@@ -67,10 +70,6 @@ class Ranking:
         index: int = self._order.bisect_key_left(key)
         return index
 
-    def at(self, index: int) -> bytes:
-        packed: bytes = self._order[index]
-        return packed
-
     def ahead(self, packed: bytes, index: int) -> int:
         """How many players have a better rank."""
         return index if self.rules.ranks == "ordinal" else self.index(packed[:STANDING_BYTES])
@@ -86,30 +85,39 @@ class Ranking:
             window.insert(0, b"")
         window.append(b"")
         standings = [packed[:STANDING_BYTES] for packed in window]
-        mode, as_text = self.rules.ranks, self.rules.score == "int64"
+        mode = self.rules.ranks
         entries = []
         rank = 0
-        for n in range(1, min(stop, len(self.packed)) - start + 1):
+        for n in range(1, min(stop, self.packed.size) - start + 1):
             follows_equal = standings[n] == standings[n - 1]
             if n == 1:
                 rank = self._rank(window[1], start)
             elif mode == "ordinal" or not follows_equal:
                 rank = rank + 1 if mode == "dense" else start + n
-            record = unpack(window[n])
-            entries.append(
-                Entry(
-                    record.player,
-                    rank,
-                    str(record.score) if as_text else record.score,
-                    record.subscore,
-                    follows_equal or standings[n] == standings[n + 1],
-                    record.updated_at,
-                    record.submits,
-                    record.name,
-                    record.metadata,
-                )
-            )
+            tied = follows_equal or standings[n] == standings[n + 1]
+            entries.append(self._entry(window[n], rank, tied))
         return entries
+
+    def entry(self, packed: bytes) -> tuple[Entry, int]:
+        """The entry of a record that is present, and its index."""
+        index, before, after = self._order.find(packed)
+        standing = packed[:STANDING_BYTES]
+        tied = before.startswith(standing) or after.startswith(standing)
+        return self._entry(packed, self._rank(packed, index), tied), index
+
+    def _entry(self, packed: bytes, rank: int, tied: bool) -> Entry:
+        record = unpack(packed)
+        return Entry(
+            record.player,
+            rank,
+            str(record.score) if self.rules.score == "int64" else record.score,
+            record.subscore,
+            tied,
+            record.updated_at,
+            record.submits,
+            record.name,
+            record.metadata,
+        )
 
     def _rank(self, packed: bytes, index: int) -> int:
         if self.rules.ranks == "dense":
@@ -138,14 +146,14 @@ def rank_records(rules: Rules, records: Iterable[Record]) -> list[Entry]:
         player = record.player.encode()
         if not 0 < len(record.player) <= 250 or b"\0" in player:
             raise RankwireError("bad_request", f"{quote(record.player)} cannot be a player's id")
-        if player in ranking.packed:
+        if ranking.packed.get(player):
             raise RankwireError(
                 "bad_request",
                 f"{quote(record.player)} has two records; merge them with apply_score",
             )
-        ranking.packed[player] = pack(rules, record, arrival)
+        ranking.packed.add(player, pack(rules, record, arrival))
     if ranking.packed:
-        ranking.append_run(sorted(ranking.packed.values()))
+        ranking.append_run(sorted(ranking.packed))
     return ranking.entries(0, len(ranking))
 
 

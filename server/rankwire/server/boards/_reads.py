@@ -49,9 +49,10 @@ def rank(board: Board, call: Call, request: Rank) -> Standing:
     ranking, total = source.ranking, len(source.ranking)
     if (packed := ranking.packed.get(player)) is None:
         return Standing(source.season, None, total, None)
-    index = ranking.index(packed)
-    percentile = 100 * (total - ranking.ahead(packed, index)) / total
-    return Standing(source.season, ranking.entries(index, index + 1)[0], total, percentile)
+    entry, index = ranking.entry(packed)
+    return Standing(
+        source.season, entry, total, 100 * (total - ranking.ahead(packed, index)) / total
+    )
 
 
 def around(board: Board, call: Call, request: Around) -> Neighbours:
@@ -63,11 +64,11 @@ def around(board: Board, call: Call, request: Around) -> Neighbours:
         return Neighbours(source.season, [], None, total)
     index, radius = ranking.index(packed), min(max(request.radius, 0), limits.radius_max)
     start, stop = max(index - radius, 0), index + radius + 1
-    whole = _count_within(ranking.slice(start, stop), limits.page_bytes)
+    page = ranking.slice(start, stop)
+    whole = _count_within(page, limits.page_bytes)
     entries = ranking.entries(start, start + whole)
-    bare = [_bare_entry(ranking, at) for at in range(start + whole, min(stop, total))]
-    entries += bare
-    return Neighbours(source.season, entries, entries[index - start].rank, total, bool(bare))
+    entries += [_bare_entry(ranking, each) for each in page[whole:]]
+    return Neighbours(source.season, entries, entries[index - start].rank, total, whole < len(page))
 
 
 def subset(board: Board, call: Call, request: Subset) -> Selection:
@@ -80,12 +81,7 @@ def subset(board: Board, call: Call, request: Subset) -> Selection:
     whole = _count_within(found, limits.page_bytes)
     entries = []
     for position, packed in enumerate(found, 1):
-        index = ranking.index(packed)
-        entry = (
-            ranking.entries(index, index + 1)[0]
-            if position <= whole
-            else _bare_entry(ranking, index)
-        )
+        entry = ranking.entry(packed)[0] if position <= whole else _bare_entry(ranking, packed)
         entries.append(replace(entry, position=position))
     truncated = whole < len(found) or len(named) < len(request.players)
     return Selection(source.season, entries, len(ranking), truncated)
@@ -104,5 +100,5 @@ def _count_within(page: list[bytes], size_bytes: int) -> int:
     return max(1, bisect(list(accumulate(map(len, page))), size_bytes))
 
 
-def _bare_entry(ranking: Ranking, index: int) -> Entry:
-    return replace(ranking.entries(index, index + 1)[0], metadata=None)
+def _bare_entry(ranking: Ranking, packed: bytes) -> Entry:
+    return replace(ranking.entry(packed)[0], metadata=None)

@@ -23,7 +23,7 @@ from ._packing import sort_key, unpack
 from ._rules import Record
 from ._spaces import from_cursor, join, split, to_cursor
 
-_EXPORT_ROWS = 500
+_EXPORT_ROWS = 256
 
 
 def import_rows(board: Board, call: Call, request: Import) -> Imported:

@@ -16,13 +16,18 @@ class Effects(msgspec.Struct, array_like=True, omit_defaults=True):
         self.spaces.pop(space, None)
         self.cleared.add(space)
 
-    def absorb(self, later: "Effects") -> None:
-        """Take over the contents of `later`, which is not to be used again."""
+    def absorb(self, later: "Effects") -> int:
+        """Take over the contents of `later`, which is not to be used again. Returns how many of
+        its keys were new here."""
+        added = 0
         for space in later.cleared:
             self.clear(space)
         for space, changes in later.spaces.items():
             if (earlier := self.spaces.setdefault(space, changes)) is not changes:
+                added -= len(earlier)
                 earlier.update(changes)
+            added += len(earlier)
+        return added
 
     def over(self, space: bytes, key: bytes, value: bytes | None) -> bytes | None:
         """What becomes of a key that had `value`."""

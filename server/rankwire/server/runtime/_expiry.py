@@ -1,6 +1,5 @@
 """Deleting receipts that have had their time."""
 
-import asyncio
 import logging
 from typing import TYPE_CHECKING
 
@@ -35,7 +34,7 @@ async def expire_receipts(runtime: "Runtime") -> None:
 
 async def _sweep(runtime: "Runtime", partition: int) -> None:
     journal, limits, space = runtime.journal, runtime.limits, receipts_space(partition)
-    start = b""
+    start, pacer = b"", runtime.traffic.pacer()
     while page := await runtime.store.range(space, start, None, _PAGE_ROWS):
         start = after(next(reversed(page)))
         now_ms = runtime.clock.now_ms()
@@ -48,4 +47,4 @@ async def _sweep(runtime: "Runtime", partition: int) -> None:
             for key, stored in zip(keys, current, strict=True):
                 if stored is not None and is_expired(stored, now_ms, limits):
                     changes[key] = None
-        await asyncio.sleep(0)
+        await pacer.rest()

@@ -19,6 +19,7 @@ from rankwire.protocol._errors import RankwireError
 from ..store import Entry, Fenced, NotWritten, Store, StoreError
 from ._effects import Effects, encode_effects
 from ._limits import MIB, Limits
+from ._slices import Traffic
 from ._tail import Tail
 
 log = logging.getLogger("rankwire")
@@ -52,10 +53,11 @@ class Journal:
         self,
         store: Store,
         limits: Limits,
+        traffic: Traffic,
         on_change: Callable[[Effects], None],
         on_fenced: Callable[[], None],
     ) -> None:
-        self.tail = Tail(store, limits)
+        self.tail = Tail(store, limits, traffic)
         self.batch = Batch()
         self.commits = 0
         self.read_only = False

@@ -10,11 +10,12 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from ..store import Store, StoreError
 from ._journal import Journal
 from ._limits import KIB, Limits
-from ._slices import chunks
+from ._slices import Traffic, chunks
 from ._tail import Layer
 
 _FIRST_PAGE_ROWS = 256
 _PAGE_ROWS_MAX = 2048
+_PAGE_ROWS_BUSY = 512  # decoding a page holds the GIL
 _PAGE_BYTES = 256 * KIB
 
 _Lookup = tuple[list[tuple[bytes, bytes]], "asyncio.Task[list[bytes | None]]"]
@@ -31,9 +32,10 @@ def past(prefix: bytes) -> bytes:
 
 
 class Reader:
-    def __init__(self, store: Store, journal: Journal, limits: Limits) -> None:
+    def __init__(self, store: Store, journal: Journal, limits: Limits, traffic: Traffic) -> None:
         self._store = store
         self._journal = journal
+        self._traffic = traffic
         self._large_loads = asyncio.Semaphore(limits.concurrent_loads)
         self._lookup: _Lookup | None = None
 
@@ -103,24 +105,32 @@ class Reader:
         if not cleared:
             async for page in self._scan_folded(space):
                 yield page
+        pacer = self._traffic.pacer()
         for changes in overlays:
-            for chunk in chunks(changes.items(), _PAGE_ROWS_MAX):
+            for chunk in chunks(changes.items(), _PAGE_ROWS_BUSY):
                 yield dict(chunk)
-                await asyncio.sleep(0)
+                if pacer.due:
+                    await pacer.rest()
 
     async def _scan_folded(self, space: bytes) -> AsyncIterator[dict[bytes, bytes]]:
-        limit = _FIRST_PAGE_ROWS
+        limit, pacer = _FIRST_PAGE_ROWS, self._traffic.pacer()
         page = await self._store.range(space, b"", None, limit)
+        if len(page) == limit:
+            async with self._large_loads:
+                while len(page) == limit:
+                    size_bytes = sum(map(len, page.values())) + len(page)
+                    most = _PAGE_ROWS_BUSY if self._traffic.busy else _PAGE_ROWS_MAX
+                    limit = max(1, min(most, _PAGE_BYTES * limit // size_bytes))
+                    start = after(next(reversed(page)))
+                    # The store reads the next page while the caller takes in this one.
+                    reading = asyncio.create_task(self._store.range(space, start, None, limit))
+                    try:
+                        await pacer.rest()
+                        yield page
+                        page = await reading
+                    finally:
+                        reading.cancel()
         yield page
-        if len(page) < limit:
-            return
-        async with self._large_loads:
-            while len(page) == limit:
-                size_bytes = sum(map(len, page.values())) + len(page)
-                limit = max(1, min(_PAGE_ROWS_MAX, _PAGE_BYTES * limit // size_bytes))
-                page = await self._store.range(space, after(next(reversed(page))), None, limit)
-                yield page
-                await asyncio.sleep(0)
 
     async def _begin(self) -> Layer:
         await self._journal.verdict.wait()

@@ -4,7 +4,6 @@ from collections import OrderedDict
 from typing import TYPE_CHECKING
 
 from ._actor import Actor
-from ._slices import Pacer
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
@@ -49,7 +48,7 @@ class Residents:
             await self._sweep(idle_since_ms=clock.now_ms() - idle_ms)
 
     async def _sweep(self, idle_since_ms: int) -> None:
-        pacer = Pacer()
+        pacer = self._runtime.traffic.pacer()
         for _ in range(len(self._queue)):
             if not self._queue:
                 break

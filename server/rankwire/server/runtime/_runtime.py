@@ -19,6 +19,7 @@ from ._limits import Limits
 from ._reader import Reader
 from ._residents import Residents
 from ._server_ops import ServerOps
+from ._slices import Traffic
 from ._views import Views
 
 A = TypeVar("A")
@@ -35,10 +36,13 @@ class Runtime:
         self.limits = limits
         self.routes: dict[type[Request[Any]], Route] = {}
         self.groups: dict[Hashable, Any] = {}
+        self.traffic = Traffic()
         self.views = Views(self)
         self.residents = Residents(self)
-        self.journal = Journal(store, limits, self.views.note_changes, self._on_fenced)
-        self.reader = Reader(store, self.journal, limits)
+        self.journal = Journal(
+            store, limits, self.traffic, self.views.note_changes, self._on_fenced
+        )
+        self.reader = Reader(store, self.journal, limits, self.traffic)
         self.out_of_service: str | None = "the server has not started"
         self._tasks: set[asyncio.Task[Any]] = set()
         self._gathering = 0
@@ -95,6 +99,7 @@ class Runtime:
     def dispatch(self, call: Call, inner: bool = False) -> None:
         """An `inner` call is part of one already taken, so it may finish during a shutdown."""
         route = call.route
+        self.traffic.calls += 1
         try:
             if self.out_of_service is not None and not (inner and self._draining):
                 self.check_in_service()

@@ -28,12 +28,13 @@ class Sink(Protocol):
 
 
 class Subscription:
-    __slots__ = ("count", "diff", "owner", "shown", "view", "weight")
+    __slots__ = ("count", "diff", "owner", "shown", "sink", "view", "weight")
 
     def __init__(
         self, owner: "Subscriptions", view: View, shown: Snapshot, diff: bool, weight: int
     ) -> None:
         self.owner = owner
+        self.sink = owner.sink
         self.view = view
         self.shown = shown
         self.diff = diff
@@ -41,18 +42,19 @@ class Subscription:
         self.count = 1  # asking twice gives the same view, and takes two `unsubscribe`s
 
     def catch_up(self) -> None:
-        if self.count and self.view.latest is not None and not self.owner.sink.congested:
-            self.show(self.view.latest)
+        latest = self.view.latest
+        if self.count and latest is not None and not self.sink.congested:
+            self.show(latest)
 
     def show(self, snapshot: Snapshot) -> None:
         if snapshot is not self.shown and (update := snapshot.update_from(self.shown, self.diff)):
             self.shown = snapshot
-            self.owner.sink.push(update)
+            self.sink.push(update)
 
     def end(self, error: RankwireError) -> None:
         if self.count:
             self.owner.drop(self)
-            self.owner.sink.end_view(self.view.id, error)
+            self.sink.end_view(self.view.id, error)
 
 
 class Subscriptions:

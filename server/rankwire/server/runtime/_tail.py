@@ -10,16 +10,19 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 
+from .._memory import return_free_memory
 from ..store import Claim, Row, Store, StoreError
 from ._effects import Effects, decode_effects
-from ._limits import KIB, Limits
-from ._slices import Pacer, sorted_runs
+from ._limits import KIB, MIB, Limits
+from ._slices import Pacer, Traffic, sorted_runs
 
 log = logging.getLogger("rankwire")
 
 _CHECKPOINT_AFTER_S = 30  # a quiet server folds too
 _CHECKPOINTS_BEHIND_MAX = 4  # then commits wait
-_FOLD_ROWS = 512
+_CHECKPOINT_KEYS = 80_000  # bounds a layer's memory, as `checkpoint_bytes` does its replay
+_FOLD_ROWS = 1024
+_FOLD_ROWS_GENTLY = 64  # a commit may have to wait for one fold
 _FOLD_BYTES = 256 * KIB
 
 
@@ -28,6 +31,7 @@ class Layer:
         self.effects = Effects()
         self.seqs: dict[int, int] = {}
         self.size_bytes = 0
+        self.keys = 0
         self.next: Layer | None = None
 
     def __iter__(self) -> Iterator["Layer"]:
@@ -39,9 +43,10 @@ class Layer:
 
 
 class Tail:
-    def __init__(self, store: Store, limits: Limits) -> None:
+    def __init__(self, store: Store, limits: Limits, traffic: Traffic) -> None:
         self._store = store
         self._limits = limits
+        self._traffic = traffic
         self.oldest = self._newest = Layer()
         self.epochs: dict[int, int] = {}
         self.size_bytes = 0
@@ -68,12 +73,16 @@ class Tail:
 
     def append(self, partition: int, seq: int, effects: Effects, size_bytes: int) -> None:
         layer = self._newest
-        layer.effects.absorb(effects)
+        layer.keys += layer.effects.absorb(effects)
         layer.seqs[partition] = seq
         layer.size_bytes += size_bytes
         self.size_bytes += size_bytes
-        if layer.size_bytes >= self._limits.checkpoint_bytes:
+        if self._fullness() >= 1:
             self._due.set()
+
+    def _fullness(self) -> float:
+        layer = self._newest
+        return max(layer.size_bytes / self._limits.checkpoint_bytes, layer.keys / _CHECKPOINT_KEYS)
 
     async def make_room(self) -> None:
         """Backpressure: wait while checkpoints are too far behind. Raises if they fail."""
@@ -93,13 +102,16 @@ class Tail:
 
     async def checkpoint(self) -> bool:
         """Fold all that has been committed so far. False if the store would not have it."""
-        goal = self._newest
+        goal, large = self._newest, self.size_bytes > MIB
         try:
             async with self._folding:
                 while goal in self.oldest and self.oldest.seqs:
                     await self._fold_oldest()
         except StoreError:
             return False
+        del goal  # the last hold on what was folded
+        if large:
+            await asyncio.to_thread(return_free_memory)
         return True
 
     async def _fold_oldest(self) -> None:
@@ -110,7 +122,7 @@ class Tail:
             for space in layer.effects.cleared:
                 while not await store.clear(epochs, space):
                     await asyncio.sleep(0)
-            async for rows in _rows(layer.effects):
+            async for rows in self._rows(layer.effects):
                 await store.fold(epochs, rows)
                 await asyncio.sleep(0)
             while not await store.trim(epochs, layer.seqs):
@@ -125,21 +137,24 @@ class Tail:
         self.oldest = layer.next
         self.size_bytes -= layer.size_bytes
 
+    async def _rows(self, effects: Effects) -> AsyncIterator[list[Row]]:
+        """In key order, so that the store rewrites each of its pages once."""
+        rows: list[Row] = []
+        room, room_bytes, pacer = self._rows_a_fold(), _FOLD_BYTES, self._traffic.pacer()
+        async for spaces in sorted_runs(effects.spaces, pacer):
+            for space in spaces:
+                changes = effects.spaces[space]
+                async for keys in sorted_runs(changes, pacer):
+                    for key in keys:
+                        value = changes[key]
+                        rows.append((space, key, value))
+                        room_bytes -= len(value or key)
+                        if len(rows) == room or room_bytes < 0:
+                            yield rows
+                            rows, room, room_bytes = [], self._rows_a_fold(), _FOLD_BYTES
+        if rows:
+            yield rows
 
-async def _rows(effects: Effects) -> AsyncIterator[list[Row]]:
-    """In key order, so that the store rewrites each of its pages once."""
-    rows: list[Row] = []
-    size_bytes = 0
-    async for spaces in sorted_runs(effects.spaces):
-        for space in spaces:
-            changes = effects.spaces[space]
-            async for keys in sorted_runs(changes):
-                for key in keys:
-                    value = changes[key]
-                    rows.append((space, key, value))
-                    size_bytes += len(value or key)
-                    if len(rows) == _FOLD_ROWS or size_bytes >= _FOLD_BYTES:
-                        yield rows
-                        rows, size_bytes = [], 0
-    if rows:
-        yield rows
+    def _rows_a_fold(self) -> int:
+        """Few while requests are coming in, unless the next checkpoint is catching up with this."""
+        return _FOLD_ROWS_GENTLY if self._traffic.busy and self._fullness() < 0.25 else _FOLD_ROWS

@@ -12,7 +12,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
-from time import monotonic
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, Protocol
 
 from rankwire.protocol._diff import make_diff
@@ -23,12 +23,13 @@ from rankwire.protocol._session import Push
 from ._call import Call, Session
 from ._caller import Caller
 from ._effects import Effects
-from ._slices import Pacer
+from ._slices import SLICE_S
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
 
-_REST_PER_WORK = 2  # a feed rests twice as long as it worked, which leaves the loop to writes
+_SHARE = 0.4  # of the loop's time, which is what a feed takes at most from busy writers
+_SLICE_MAX_S = 0.005
 
 
 @dataclass(slots=True)
@@ -109,6 +110,23 @@ class View:
         return self.latest
 
 
+class _Turns:
+    """Paces a round. Each slice is in proportion to what the others took since the one before."""
+
+    def __init__(self) -> None:
+        self.worked_s = 0.0
+        self._since = perf_counter()
+        self.until = self._since + SLICE_S
+
+    async def rest(self, until: asyncio.Event | None = None) -> None:
+        paused = perf_counter()
+        self.worked_s += paused - self._since
+        await (asyncio.sleep(0) if until is None else until.wait())
+        self._since = perf_counter()
+        earned_s = (self._since - paused) * _SHARE / (1 - _SHARE)
+        self.until = self._since + min(max(earned_s, SLICE_S), _SLICE_MAX_S)
+
+
 class Feed:
     """The views that depend on one space."""
 
@@ -130,29 +148,29 @@ class Feed:
         try:
             while self._stale:
                 self._stale = False
-                started, pacer = monotonic(), Pacer()
-                await self._refresh(pacer)
-                period_s = max(
-                    self._runtime.limits.push_interval, pacer.spent_s * (1 + _REST_PER_WORK)
-                )
-                await asyncio.sleep(started + period_s - monotonic())
+                started, turns = perf_counter(), _Turns()
+                await self._refresh(turns)
+                await turns.rest()
+                # Resting as long as it worked matters only when nobody else made it wait.
+                period_s = max(self._runtime.limits.push_interval, 2 * turns.worked_s)
+                await asyncio.sleep(started + period_s - perf_counter())
         finally:
             self._task = None
 
-    async def _refresh(self, pacer: Pacer) -> None:
+    async def _refresh(self, turns: _Turns) -> None:
         runtime = self._runtime
         for view in list(self.views):
             route = runtime.routes[type(view.request)]
             self._asked += 1
             runtime.dispatch(Call(view.session, view.request, route, self._on_answer, view))
-            if pacer.due:
-                await pacer.rest()
-                await self._publish(pacer)
-        await self._publish(pacer)
+            if perf_counter() > turns.until:
+                await turns.rest()
+                await self._publish(turns)
+        await self._publish(turns)
         while self._asked:
             self._arrived.clear()
-            await pacer.rest(until=self._arrived)
-            await self._publish(pacer)
+            await turns.rest(until=self._arrived)
+            await self._publish(turns)
 
     def _on_answer(self, call: Call, result: Any) -> None:
         assert call.view is not None
@@ -162,7 +180,7 @@ class Feed:
         self._answered.append((call.view, result))
         self._arrived.set()
 
-    async def _publish(self, pacer: Pacer) -> None:
+    async def _publish(self, turns: _Turns) -> None:
         while self._answered:
             view, result = self._answered.popleft()
             if not isinstance(result, RankwireError):
@@ -170,8 +188,8 @@ class Feed:
                     view.published = view.latest
                     for watcher in list(view.watchers):
                         watcher.catch_up()
-                        if pacer.due:
-                            await pacer.rest()
+                        if perf_counter() > turns.until:
+                            await turns.rest()
             elif result.retry:
                 self._stale = True
             else:

@@ -142,9 +142,9 @@ class SqliteStore(Store):
         def get(db: sqlite3.Connection) -> list[bytes | None]:
             found: list[bytes | None] = []
             for count, values in _statements(keys):
-                words = _words(
+                [words] = _words(
                     db,
-                    "SELECT group_concat(iif(value IS NULL, '-', hex(value)), ' ')"
+                    "SELECT group_concat(CASE WHEN value IS NULL THEN '-' ELSE hex(value) END, ' ')"
                     f" FROM (VALUES {_marks('(?, ?)', count)})"
                     " LEFT JOIN keys ON space = column1 AND key = column2",
                     values,
@@ -158,15 +158,14 @@ class SqliteStore(Store):
         self, space: bytes, start: bytes, end: bytes | None, limit: int
     ) -> dict[bytes, bytes]:
         def read(db: sqlite3.Connection) -> dict[bytes, bytes]:
-            words = _words(
+            keys, values = _words(
                 db,
-                "SELECT group_concat(hex(key) || ' ' || hex(value), ' ') FROM ("
+                "SELECT group_concat(hex(key), ' '), group_concat(hex(value), ' ') FROM ("
                 " SELECT key, value FROM keys WHERE space = :space AND key >= :start"
                 f" {'' if end is None else 'AND key < :end'} ORDER BY key LIMIT :limit)",
                 {"space": space, "start": start, "end": end, "limit": limit},
             )
-            blobs = map(unhexlify, words)
-            return dict(zip(blobs, blobs, strict=True))
+            return dict(zip(map(unhexlify, keys), map(unhexlify, values), strict=True))
 
         return await self._reader.run(read)
 
@@ -211,6 +210,7 @@ def _statements(rows: Sequence[tuple[Any, ...]]) -> Iterable[tuple[int, list[Any
         yield count, list(map(bytearray, chain.from_iterable(chunk)))
 
 
-def _words(db: sqlite3.Connection, query: str, values: Any) -> list[str]:
-    [(text,)] = db.execute(query, values).fetchall()
-    return [] if text is None else str(text).split(" ")
+def _words(db: sqlite3.Connection, query: str, values: Any) -> list[list[str]]:
+    """Each column of the one row, split at its spaces."""
+    [row] = db.execute(query, values).fetchall()
+    return [[] if text is None else text.split(" ") for text in row]

@@ -55,6 +55,7 @@ def open_writer(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA synchronous = FULL")  # nothing less survives a power cut
         db.execute("PRAGMA fullfsync = ON")  # nor does macOS's plain fsync
         db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA wal_autocheckpoint = 256")  # commits wait for it, so keep it short
         db.execute("PRAGMA journal_size_limit = 33554432")
         if is_new:
             db.executescript(_SCHEMA)

@@ -1,4 +1,4 @@
-"""Keeping large lists of `bytes` out of the garbage collector's way."""
+"""Two things that Python's memory management does not do by itself, where the platform allows."""
 
 import ctypes
 import sys
@@ -6,6 +6,7 @@ import sys
 _untrack = None
 if sys.implementation.name == "cpython":
     _untrack = ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyObject_GC_UnTrack", ctypes.pythonapi))
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
 def untracked(values: list[bytes]) -> list[bytes]:
@@ -17,3 +18,9 @@ def untracked(values: list[bytes]) -> list[bytes]:
     if _untrack is not None:
         _untrack(values)
     return values
+
+
+def return_free_memory() -> None:
+    """glibc keeps the gaps that outgrown tables leave, and they would add a fifth to a board."""
+    if _trim is not None:
+        _trim(0)

@@ -1,0 +1,67 @@
+"""Packed records by player."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+_SHARDS = 128
+_SPLIT_AT = 20_000
+
+
+class ByPlayer:
+    """A dict that becomes many once it is large.
+
+    A dict grows by copying all of itself, which for a million players would hold the event loop
+    for 50 ms. Shards grow one at a time. The high bits of the hash pick the shard, because a dict
+    uses the low ones. Iterating gives the records, in no order.
+    """
+
+    __slots__ = ("_mask", "_shards", "size")
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._shards: list[dict[bytes, bytes]] = [{}]
+        self._mask = 0
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[bytes]:
+        return chain.from_iterable(shard.values() for shard in self._shards)
+
+    def get(self, player: bytes) -> bytes | None:
+        return self._shards[hash(player) >> 24 & self._mask].get(player)
+
+    def replace(self, player: bytes, packed: bytes) -> None:
+        """`player` must be present."""
+        self._shards[hash(player) >> 24 & self._mask][player] = packed
+
+    def add(self, player: bytes, packed: bytes) -> None:
+        """`player` must be absent."""
+        self._shards[hash(player) >> 24 & self._mask][player] = packed
+        self.size += 1
+        if self.size > _SPLIT_AT and not self._mask:
+            self._split()
+
+    def update(self, changes: Mapping[bytes, bytes | None]) -> None:
+        """None removes a player."""
+        shards, mask = self._shards, self._mask
+        for player, packed in changes.items():
+            if packed is None:
+                shards[hash(player) >> 24 & mask].pop(player, None)
+            else:
+                shards[hash(player) >> 24 & mask][player] = packed
+        self.size = sum(map(len, shards))
+        if self.size > _SPLIT_AT and not mask:
+            self._split()
+
+    def shed(self) -> None:
+        """Free up to a thousand records of a map that is no longer used."""
+        shard = next(filter(None, self._shards), {})
+        for _ in range(min(1000, len(shard))):
+            shard.popitem()
+            self.size -= 1
+
+    def _split(self) -> None:
+        [whole] = self._shards
+        self._shards, self._mask = [{} for _ in range(_SHARDS)], _SHARDS - 1
+        self.update(whole)
