@@ -104,7 +104,7 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
 
         async def checkpointing() -> Run:
             await ours.checkpoint()
-            await ours.scatter(large, scale.of(100_000))
+            await ours.scatter(large, scale.of(75_000))  # just short of causing one
             return await during(ours.checkpoint)
 
         async def export() -> None:

@@ -63,7 +63,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     # Runtime
     mailbox: Count = 16_384
     batch_bytes: Size = 32 * MIB
-    checkpoint_bytes: Size = 8 * MIB
+    checkpoint_bytes: Size = 24 * MIB
     receipt_ttl: Duration = Duration(86_400)
     idle_unload: Duration = Duration(600)
     resident_entries: Count = 20_000_000

@@ -101,17 +101,24 @@ class KeyedReceipts(Actor):
     def __init__(self, group: "Group", key: bytes) -> None:
         super().__init__(group, key)
         self._found: dict[bytes, bytes | None] = {}  # exact until taken: only `write` changes them
+        self._missed = False
 
     async def _prepare(self) -> None:
         self.ready = True
+        if not self._missed:
+            return  # its lanes have only paused between slices
+        self._missed = False
         calls = (call for lane in self._mailbox for call in lane if call.route.op.writes)
-        keys = list({call.receipt_key or self._key(call) for call in calls if call.request.key})
-        found = await self.group.runtime.reader.get(self.space, keys, self.group.partition)
-        self._found = dict(zip(keys, found, strict=True))
+        keys = {call.receipt_key or self._key(call) for call in calls if call.request.key}
+        self._found = {key: self._found[key] for key in keys & self._found.keys()}
+        unknown = list(keys - self._found.keys())
+        values = await self.group.runtime.reader.get(self.space, unknown, self.group.partition)
+        self._found.update(zip(unknown, values, strict=True))
 
     def write(self, call: Call) -> Any:
         group, request, key = self.group, call.request, call.receipt_key or self._key(call)
         if key not in self._found:
+            self._missed = True
             raise NotReady(self)
         stored = self._found.pop(key)
         fingerprint = _digest(_as_sent(request))

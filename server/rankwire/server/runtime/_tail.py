@@ -54,6 +54,8 @@ class Tail:
         self.failure: StoreError | None = None  # of the last checkpoint
         self._due = asyncio.Event()
         self._folding = asyncio.Lock()
+        self._rows_owed: int | None = None  # unless no rows are being folded
+        self._progress = asyncio.Event()
 
     async def restore(self, claims: dict[int, Claim]) -> None:
         """Start again from what the store's journal holds."""
@@ -73,23 +75,39 @@ class Tail:
 
     def append(self, partition: int, seq: int, effects: Effects, size_bytes: int) -> None:
         layer = self._newest
-        layer.keys += layer.effects.absorb(effects)
+        added = layer.effects.absorb(effects)
+        layer.keys += added
         layer.seqs[partition] = seq
         layer.size_bytes += size_bytes
         self.size_bytes += size_bytes
-        if self._fullness() >= 1:
+        if (fullness := self._fullness()) >= 1:
             self._due.set()
+        if fullness >= 0.5 and self._rows_owed is not None:
+            self._rows_owed += 2 * added
 
     def _fullness(self) -> float:
         layer = self._newest
         return max(layer.size_bytes / self._limits.checkpoint_bytes, layer.keys / _CHECKPOINT_KEYS)
 
     async def make_room(self) -> None:
-        """Backpressure: wait while checkpoints are too far behind. Raises if they fail."""
-        while self.size_bytes >= _CHECKPOINTS_BEHIND_MAX * self._limits.checkpoint_bytes:
+        """Backpressure. Raises if checkpoints are far behind and failing.
+
+        Once the next checkpoint is half due, each new key must wait for two of the current one's
+        to be folded. Commits are slowed a little each, and seldom meet the hard stop below.
+        """
+        while self._rows_owed is not None and self._rows_owed > _FOLD_ROWS:
+            self._progress.clear()
+            await self._progress.wait()
+        while self._is_far_behind():
             async with self._folding:
-                if self.size_bytes >= _CHECKPOINTS_BEHIND_MAX * self._limits.checkpoint_bytes:
+                if self._is_far_behind():
                     await self._fold_oldest()
+
+    def _is_far_behind(self) -> bool:
+        return (
+            self.size_bytes >= _CHECKPOINTS_BEHIND_MAX * self._limits.checkpoint_bytes
+            or self._newest.keys >= 1.5 * _CHECKPOINT_KEYS
+        )
 
     async def run(self) -> None:
         while True:
@@ -122,9 +140,7 @@ class Tail:
             for space in layer.effects.cleared:
                 while not await store.clear(epochs, space):
                     await asyncio.sleep(0)
-            async for rows in self._rows(layer.effects):
-                await store.fold(epochs, rows)
-                await asyncio.sleep(0)
+            await self._fold_rows(layer.effects)
             while not await store.trim(epochs, layer.seqs):
                 await asyncio.sleep(0)
         except StoreError as error:
@@ -136,6 +152,18 @@ class Tail:
         self.checkpoints += 1
         self.oldest = layer.next
         self.size_bytes -= layer.size_bytes
+
+    async def _fold_rows(self, effects: Effects) -> None:
+        self._rows_owed = 0
+        try:
+            async for rows in self._rows(effects):
+                await self._store.fold(self.epochs, rows)
+                self._rows_owed = max(0, self._rows_owed - len(rows))
+                self._progress.set()
+                await asyncio.sleep(0)
+        finally:
+            self._rows_owed = None
+            self._progress.set()
 
     async def _rows(self, effects: Effects) -> AsyncIterator[list[Row]]:
         """In key order, so that the store rewrites each of its pages once."""

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 _STATEMENT_ROWS_MAX = 2048
 _CLEAR_KEYS_MAX = 1000
-_TRIM_BYTES_MAX = 512 * 1024
+_TRIM_BYTES_MAX = 128 * 1024
 
 # These stop a transaction before its commit record is whole. After any other, such as a failed
 # fsync, the record may yet be found.
@@ -125,7 +125,7 @@ class SqliteStore(Store):
                 f"WITH folded (part, seq) AS (VALUES {_marks('(?, ?)', len(through))})"
                 " SELECT journal.rowid AS id, length(effects) AS size FROM journal"
                 " CROSS JOIN folded ON folded.part = journal.part AND folded.seq >= journal.seq"
-                " ORDER BY journal.rowid LIMIT 1000"
+                " ORDER BY journal.rowid LIMIT 256"
             )
             values = list(chain.from_iterable(through.items()))
             deleted = db.execute(
