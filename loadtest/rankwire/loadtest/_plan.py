@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from rankwire.server.gateway import AuthSettings
+
 Keys = Literal["none", "numbered", "arbitrary"]
 
 SCORE_MAX = 1_000_000
@@ -18,6 +20,7 @@ class Target:
     tenant: str
     api_key: str = field(repr=False)
     jwt_secret: str = field(repr=False)
+    auth: AuthSettings = field(default_factory=AuthSettings)
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ It trusts the server, and masks with zeros: the server still pays for unmasking.
 import asyncio
 import socket
 import struct
-import time
 from collections.abc import Callable
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-import jwt
 import msgspec
 
 from rankwire.client._link import websocket_url
 from rankwire.protocol._errors import Problem
+from rankwire.server.gateway import sign_token
 
 from ._plan import LoadTestError, Target
 
@@ -45,8 +44,14 @@ def frame(payload: bytes, first: int = 0x82) -> bytes:
 
 
 def player_token(target: Target, player: str) -> str:
-    claims = {"sub": player, "name": player.upper(), "tenant": target.tenant}
-    return jwt.encode(claims | {"exp": int(time.time()) + _TOKEN_TTL_S}, target.jwt_secret)
+    return sign_token(
+        target.jwt_secret,
+        target.auth,
+        player,
+        _TOKEN_TTL_S,
+        name=player.upper(),
+        tenant=target.tenant,
+    )
 
 
 class Socket(asyncio.Protocol):

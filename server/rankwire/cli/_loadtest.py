@@ -16,6 +16,7 @@ from rankwire.protocol._errors import suggest
 from rankwire.server._process import new_event_loop, tune_process
 
 from ._secrets import API_KEY, JWT_SECRET, find_secret
+from ._serve import settings_in
 from ._terminal import CliError, err, out, print_json, printable, seconds_in
 
 if TYPE_CHECKING:
@@ -58,6 +59,9 @@ def loadtest(
         str | None, typer.Option(help="Fail above this latency, such as 50ms.")
     ] = None,
     max_errors: Annotated[int, typer.Option(min=0, help="Fail above this many errors.")] = 0,
+    config: Annotated[
+        Path | None, typer.Option(help="With --url: the config, for its auth table.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(help="Also write a report with plots here.")] = None,
 ) -> None:
@@ -88,7 +92,7 @@ def loadtest(
         plan.slots()
         tune_process()
         with test.progress, asyncio.Runner(loop_factory=new_event_loop) as runner:
-            result = runner.run(test.run(None if url is None else _target(url)))
+            result = runner.run(test.run(None if url is None else _target(url, config)))
     except LoadTestError as error:
         raise CliError(str(error)) from None
     (print_json if as_json else _print)(result)
@@ -97,13 +101,13 @@ def loadtest(
     raise typer.Exit(0 if result.passed else 1)
 
 
-def _target(url: str) -> Target:
+def _target(url: str, config: Path | None) -> Target:
     from rankwire.loadtest._own_server import new_tenant
 
     api_key, jwt_secret = find_secret(API_KEY), find_secret(JWT_SECRET)
     if api_key is None or jwt_secret is None:
         raise CliError(f"testing a server takes its {API_KEY} and {JWT_SECRET}; set both")
-    return Target(url, new_tenant(), api_key, jwt_secret)
+    return Target(url, new_tenant(), api_key, jwt_secret, settings_in(config).auth)
 
 
 def _print(result: "Result") -> None:

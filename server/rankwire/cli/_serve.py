@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rankwire.server._config import Config, load_config
+from rankwire.server._config import Config, Settings, load_config, load_settings
 from rankwire.server._process import new_event_loop, tune_process
 from rankwire.server.runtime import Clock, ManualClock, SystemClock
 from rankwire.server.store import store_at
@@ -34,6 +34,11 @@ Port = Annotated[int | None, typer.Option(min=0, max=65535, help="7400 by defaul
 
 def config_file(given: Path | None) -> Path | None:
     return given or (DEFAULT_CONFIG if DEFAULT_CONFIG.exists() else None)
+
+
+def settings_in(given: Path | None) -> Settings:
+    """For commands that need a few of the server's settings, but not its hooks or keys."""
+    return load_settings(path) if (path := config_file(given)) else Settings()
 
 
 def serve(

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from rankwire.server._config import Settings, load_config, load_settings
+from rankwire.server._config import load_config
 from rankwire.server.gateway import SECRET_BYTES_MIN, sign_token
 from rankwire.server.runtime import TENANT_LENGTH_MAX, check_name
 
 from ._secrets import JWT_SECRET, find_secret, secrets_path
-from ._serve import DEFAULT_CONFIG, ConfigFile, config_file
+from ._serve import DEFAULT_CONFIG, ConfigFile, settings_in
 from ._terminal import CliError, out, printable, seconds_in
 
 File = Annotated[Path | None, typer.Argument(help="The same as --config.", show_default=False)]
@@ -63,7 +63,7 @@ def token(
     if len(player) > 1 and not spectator:
         raise CliError("a token is for one player; put an id with spaces in quotes")
     ttl_s = seconds_in("--ttl", ttl)
-    settings = load_settings(path) if (path := config_file(config)) else Settings()
+    settings = settings_in(config)
     subject = "spectator" if spectator else player[0]
     check_name("player", subject, settings.limits.player_length)
     check_name("tenant", tenant or "", TENANT_LENGTH_MAX, may_be_empty=True)

@@ -10,6 +10,7 @@ from rankwire.protocol._errors import RankwireError
 from ..runtime import Caller, Limits
 
 _TRACKED_MAX = 200_000
+_REMEMBERED_S = 10  # after a bucket is full, so that active senders are not dropped and added
 
 
 class RateLimiter:
@@ -23,7 +24,7 @@ class RateLimiter:
 
     def charge(self, caller: Caller, source: Hashable) -> None:
         """A player has one bucket for all their connections; anyone else has one per `source`."""
-        sender = (caller.tenant, caller.id) if caller.role == "player" else source
+        sender = caller.identity if caller.role == "player" else source
         now, tracked = monotonic(), self._full_at
         known = tracked.get(sender)
         full_at = (now if known is None or known < now else known) + self._cost_s
@@ -42,6 +43,6 @@ class RateLimiter:
         """A full bucket is as good as none. Two for each new one keeps up with any churn."""
         for _ in range(2):
             sender, full_at = next(iter(self._full_at.items()))
-            if full_at > now and len(self._full_at) <= _TRACKED_MAX:
+            if full_at > now - _REMEMBERED_S and len(self._full_at) <= _TRACKED_MAX:
                 return
             del self._full_at[sender]
