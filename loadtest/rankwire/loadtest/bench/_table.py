@@ -1,5 +1,6 @@
 """The benchmark's sizes, its way of taking turns, and the rows that it prints."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from statistics import median
@@ -15,7 +16,7 @@ SERVERS = Senders("submits", "server", 4, 256)
 
 @dataclass(frozen=True)
 class Scale:
-    seconds: float = 8
+    seconds: float = 6
     rounds: int = 3
     divisor: int = 1  # of every size; more than 1 only to check that the benchmark runs
 
@@ -62,7 +63,7 @@ def compare(
     bound: Literal["≥", "≤"],
     target: float,
 ) -> Row:
-    ratio = ours / theirs
+    ratio = ours / theirs if theirs else math.nan  # a trial can be too brief to cost any CPU
     met = ratio >= target if bound == "≥" else ratio <= target
     against = f"{other}: {figure(theirs, unit)}"
     return Row(measure, figure(ours, unit), against, f"{ratio:.2f}×", f"{bound} {target:g}×", met)

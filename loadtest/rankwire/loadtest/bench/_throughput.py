@@ -26,6 +26,7 @@ async def per_second(rig: Rig, scale: Scale, crowd: Senders) -> float:
 
 async def submits(scale: Scale) -> AsyncIterator[Row]:
     bare = replace(scale.board, name="bare")
+    several_checkpoints = replace(scale, seconds=3 * scale.seconds)
     async with rankwire(scale.board) as ours, redis() as db:
         await db.seed(scale.board, names=True)
         await db.seed(bare, names=False, digits=12)
@@ -35,7 +36,9 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
                 ("4 servers, 256 submits each in flight", SERVERS, 1, 0.6),
             ]:
                 rate, a, b = await scale.medians(
-                    partial(per_second, ours, scale, crowd),
+                    partial(
+                        per_second, ours, several_checkpoints if crowd is SERVERS else scale, crowd
+                    ),
                     partial(per_second, theirs, scale, crowd),
                     partial(
                         db.bare_throughput, bare, crowd.connections, crowd.in_flight, scale.seconds
@@ -70,7 +73,7 @@ async def retries(scale: Scale) -> AsyncIterator[Row]:
 
         async def sustained(crowd: Senders) -> float:
             """Long enough to be held back by checkpoints, and leaving the next run no backlog."""
-            seconds = scale.seconds * (4 if crowd.keys == "arbitrary" else 1)
+            seconds = scale.seconds * (4 if crowd.keys == "arbitrary" else 2)
             rate = await per_second(ours, replace(scale, seconds=seconds), crowd)
             await ours.checkpoint()
             return rate
