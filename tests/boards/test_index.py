@@ -11,7 +11,7 @@ from rankwire.server.boards._by_player import ByPlayer
 from rankwire.server.boards._order import Order
 from rankwire.server.boards._packing import encode_hook_key, pack, unpack
 from rankwire.server.boards._ranking import Ranking
-from rankwire.server.runtime import Pacer, sorted_runs
+from rankwire.server.runtime._slices import Pacer, Sorter, chunks, sorted_runs
 from tests.support import refused
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)
@@ -103,9 +103,13 @@ async def test_sorting_in_slices_sorts(shape):
     items = [rng.randbytes(8) for _ in range(30_000)]
     if shape != "random":
         items.sort(reverse=shape == "reversed")
-    runs = [run async for run in sorted_runs(items, Pacer())]
-    assert [item for run in runs for item in run] == sorted(items)
-    assert max(map(len, runs)) <= 4000
+    sorter = Sorter()
+    for chunk in chunks(items, 300):
+        sorter.add(chunk)
+    for source in (sorter.runs(Pacer()), sorted_runs(items, Pacer())):
+        runs = [run async for run in source]
+        assert [item for run in runs for item in run] == sorted(items)
+        assert max(map(len, runs)) <= 2000
 
 
 def test_ranking_refuses_records_that_no_board_could_hold():
@@ -125,11 +129,10 @@ def test_the_player_map_agrees_with_a_dict_as_it_splits():
         player, packed = b"%d" % rng.randrange(40_000), rng.randbytes(4)
         assert players.get(player) == model.get(player)
         if rng.random() < 0.05:
-            players.update({player: None})
-            model.pop(player, None)
+            players.update({player: packed})
         else:
             (players.replace if player in model else players.add)(player, packed)
-            model[player] = packed
+        model[player] = packed
     assert len(players) == len(model) > 20_000
     assert sorted(players) == sorted(model.values())
     while players:

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 
 from rankwire.protocol import Top
-from tests.support import refused, standings, turns
+from tests.support import refused, standings, turns, until
 
 
 async def test_a_sessions_order_holds_while_it_waits_and_nobody_else_waits(start, store):
@@ -65,7 +65,7 @@ async def test_idle_actors_leave_memory_and_their_views_stay_live(start, clock):
         await engine.top("busy")
         clock.advance(timedelta(minutes=4))
         await turns()
-    assert list(engine._runtime.groups) == [("board", "default", "busy")]
+    await until(lambda: list(engine._runtime.groups) == [("board", "default", "busy")])
 
     await engine.submit("idle", 2, "bo")
     assert standings(await anext(view)) == [(1, "bo", 2), (2, "ada", 1)]

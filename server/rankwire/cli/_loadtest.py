@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -77,6 +78,8 @@ def loadtest(
         raise CliError("the actors scenario runs in this process; leave out --url")
     if html is not None and (html.is_dir() or not os.access(html.parent, os.W_OK)):
         raise CliError(f"--html: cannot write {html}; name a file in a folder that exists")
+    if seconds_in("--duration", duration) < 0.5:
+        raise CliError("--duration: give at least 0.5s, or there is nothing to measure")
     plan = SCENARIOS[scenario].plan(entries, boards, clients, in_flight, rate, keys)
     p99_ms = None if max_p99 is None else 1000 * seconds_in("--max-p99", max_p99)
     test = LoadTest(
@@ -91,6 +94,8 @@ def loadtest(
     try:
         plan.slots()
         tune_process()
+        # Being told to stop must clean up as Ctrl-C does.
+        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         with test.progress, asyncio.Runner(loop_factory=new_event_loop) as runner:
             result = runner.run(test.run(None if url is None else _target(url, config)))
     except LoadTestError as error:

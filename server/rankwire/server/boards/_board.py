@@ -10,7 +10,7 @@ from rankwire.protocol._boards import DeleteBoard, Operator, Submitted
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Done
 
-from ..runtime import Actor, Call, Cell, Group, Runtime, check_name, sorted_runs
+from ..runtime import Actor, Call, Cell, Group, Runtime, Sorter, check_name
 from ._header import Header
 from ._hooks import Submission, run_validate
 from ._packing import pack, repack, unpack
@@ -113,14 +113,14 @@ class ListActor(Actor):
         self._index_suffix = join("", board.name, self.season, self.scope)
 
     async def load(self) -> None:
-        runtime, packed = self.group.runtime, self.ranking.packed
+        runtime, sorter = self.group.runtime, Sorter()
         async for page in runtime.reader.scan(self.space):
-            packed.update(page)
-        if (reserved := packed.get(b"")) is not None:
-            packed.update({b"": None})
-            self.exists = True
-            self._arrivals = self._arrivals_reserved = int.from_bytes(reserved)
-        async for run in sorted_runs(packed, runtime.traffic.pacer()):
+            if (reserved := page.pop(b"", None)) is not None:
+                self.exists = True
+                self._arrivals = self._arrivals_reserved = int.from_bytes(reserved)
+            self.ranking.packed.update(page)
+            sorter.add(page.values())
+        async for run in sorter.runs(runtime.traffic.pacer()):
             self.ranking.append_run(run)
 
     async def release(self) -> None:

@@ -42,14 +42,10 @@ class ByPlayer:
         if self.size > _SPLIT_AT and not self._mask:
             self._split()
 
-    def update(self, changes: Mapping[bytes, bytes | None]) -> None:
-        """None removes a player."""
+    def update(self, records: Mapping[bytes, bytes]) -> None:
         shards, mask = self._shards, self._mask
-        for player, packed in changes.items():
-            if packed is None:
-                shards[hash(player) >> 24 & mask].pop(player, None)
-            else:
-                shards[hash(player) >> 24 & mask][player] = packed
+        for player, packed in records.items():
+            shards[hash(player) >> 24 & mask][player] = packed
         self.size = sum(map(len, shards))
         if self.size > _SPLIT_AT and not mask:
             self._split()

@@ -29,7 +29,7 @@ class Directory:
 
     async def open(self) -> list[str]:
         """Read the catalog. Returns a complaint for each setting that would misread stored data."""
-        headers: dict[bytes, bytes | None] = {}
+        headers: dict[bytes, bytes] = {}
         async for page in self.runtime.reader.scan(CATALOG):
             headers.update(page)
         complaints: dict[tuple[str, str], str] = {}

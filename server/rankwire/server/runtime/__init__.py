@@ -9,7 +9,7 @@ from ._limits import KIB, MIB, Duration, Limits, check_name, too_long
 from ._reader import after, past
 from ._receipts import writer_of
 from ._runtime import Runtime
-from ._slices import SLICE_S, Pacer, sorted_runs
+from ._slices import SLICE_S, Sorter
 from ._subscriptions import Subscriptions
 from ._views import Update
 
@@ -29,17 +29,16 @@ __all__ = [
     "Group",
     "Limits",
     "ManualClock",
-    "Pacer",
     "Route",
     "Runtime",
     "Session",
+    "Sorter",
     "Subscriptions",
     "SystemClock",
     "Update",
     "after",
     "check_name",
     "past",
-    "sorted_runs",
     "too_long",
     "writer_of",
 ]

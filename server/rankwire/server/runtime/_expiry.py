@@ -21,10 +21,10 @@ _FIRST_SWEEP_MS = 60_000  # soon, or a server that restarts often would never ge
 async def expire_receipts(runtime: "Runtime") -> None:
     clock = runtime.clock
     period_ms = max(1000, runtime.limits.receipt_ttl.ms // _SWEEPS_PER_TTL)
-    wait_ms = min(period_ms, _FIRST_SWEEP_MS)
+    due_ms = clock.now_ms() + min(period_ms, _FIRST_SWEEP_MS)
     while True:
-        await clock.sleep_until(clock.now_ms() + wait_ms)
-        wait_ms = period_ms
+        await clock.sleep_until(due_ms)
+        due_ms = clock.now_ms() + period_ms
         try:
             for partition in range(PARTITIONS):
                 await _sweep(runtime, partition)

@@ -5,7 +5,7 @@ all later ones afterwards. So a checkpoint that runs meanwhile can hide nothing.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from ..store import Store, StoreError
 from ._journal import Journal
@@ -97,18 +97,26 @@ class Reader:
         rows = await self._store.range(space, start, None, limit + 1)
         return rows, rows.popitem()[0] if len(rows) > limit else None
 
-    async def scan(self, space: bytes) -> AsyncIterator[Mapping[bytes, bytes | None]]:
-        """A whole space that nobody is changing, in pages. Later pages override earlier ones."""
+    async def scan(self, space: bytes) -> AsyncIterator[dict[bytes, bytes]]:
+        """A whole space that nobody is changing, in pages: each key once, in no order."""
         layers = [layer.effects for layer in await self._begin()]
         cleared = [index for index, effects in enumerate(layers) if space in effects.cleared]
-        overlays = [effects.spaces.get(space, {}) for effects in layers[max(cleared, default=0) :]]
+        layers = layers[max(cleared, default=0) :]
+        overlays = [effects.spaces[space] for effects in layers if space in effects.spaces]
+
+        def unless_overlaid(page: dict[bytes, bytes]) -> dict[bytes, bytes]:
+            for changes in overlays:
+                for key in page.keys() & changes.keys():
+                    del page[key]
+            return page
+
         if not cleared:
             async for page in self._scan_folded(space):
-                yield page
+                yield unless_overlaid(page)
         pacer = self._traffic.pacer()
-        for changes in overlays:
-            for chunk in chunks(changes.items(), _PAGE_ROWS_BUSY):
-                yield dict(chunk)
+        while overlays:
+            for chunk in chunks(overlays.pop(0).items(), _PAGE_ROWS_BUSY):
+                yield unless_overlaid({key: value for key, value in chunk if value is not None})
                 if pacer.due:
                     await pacer.rest()
 

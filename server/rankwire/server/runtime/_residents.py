@@ -43,9 +43,11 @@ class Residents:
 
     async def run(self) -> None:
         clock, idle_ms = self._runtime.clock, self._runtime.limits.idle_unload.ms
+        swept_at_ms = clock.now_ms()
         while True:
-            await clock.sleep_until(clock.now_ms() + max(1, min(idle_ms // 4, 30_000)))
-            await self._sweep(idle_since_ms=clock.now_ms() - idle_ms)
+            await clock.sleep_until(swept_at_ms + max(1, min(idle_ms // 4, 30_000)))
+            swept_at_ms = clock.now_ms()
+            await self._sweep(idle_since_ms=swept_at_ms - idle_ms)
 
     async def _sweep(self, idle_since_ms: int) -> None:
         pacer = self._runtime.traffic.pacer()

@@ -2,10 +2,10 @@
 
 import asyncio
 from bisect import bisect
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from itertools import islice
 from time import perf_counter
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from .._memory import untracked
 
@@ -16,7 +16,7 @@ SLICE_S = 0.001
 _BACKGROUND_SLICE_S = 0.0005
 _BACKGROUND_REST_S = 0.001
 _QUIET_S = 0.02
-_RUN_ITEMS = 1000  # sorting this many takes about a slice
+_RUN_ITEMS = 2000  # sorting this many takes about a slice
 
 
 class Pacer:
@@ -67,42 +67,58 @@ class _BackgroundPacer(Pacer):
         return _BACKGROUND_REST_S if self._traffic.busy else 0
 
 
-class Items(Protocol):
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[bytes]: ...
-
-
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
 
 
-async def sorted_runs(items: Items, pacer: Pacer) -> AsyncIterator[list[bytes]]:
-    """Distinct `items`, which must not change meanwhile, in order and a short run at a time.
+class Sorter:
+    """Sorts distinct `bytes` a little at a time; one `sorted` of a million would take seconds.
 
-    One `sorted` would hold the loop for seconds at a million items. This is a sample sort: every
-    so-manyth item becomes a boundary, and the items between two boundaries are sorted apart.
+    This is a sample sort. The first items become boundaries, each later one is dealt into the
+    bucket between two of them as it arrives, and the buckets are sorted one by one.
     """
-    if len(items) <= 2 * _RUN_ITEMS:
+
+    def __init__(self, sample: Iterable[bytes] = ()) -> None:
+        self._bounds = sorted(sample)
+        self._buckets = [untracked([]) for _ in range(len(self._bounds) + 1)]
+
+    def add(self, items: Iterable[bytes]) -> None:
+        bounds, buckets = self._bounds, self._buckets
+        for item in items:
+            buckets[bisect(bounds, item)].append(item)
+        if not bounds and len(early := buckets[0]) > _RUN_ITEMS:
+            self._bounds = sorted(early[:_RUN_ITEMS])
+            self._buckets = [untracked([]) for _ in range(_RUN_ITEMS + 1)]
+            self.add(early)
+
+    async def runs(self, pacer: Pacer) -> AsyncIterator[list[bytes]]:
+        """All the items in order, a short run at a time."""
+        self._buckets.reverse()
+        while self._buckets:
+            async for run in sorted_runs(self._buckets.pop(), pacer):
+                yield run
+            if pacer.due:
+                await pacer.rest()
+
+
+async def sorted_runs(items: Collection[bytes], pacer: Pacer) -> AsyncIterator[list[bytes]]:
+    """Distinct `items`, which must not change meanwhile, in order and a short run at a time."""
+    if len(items) <= _RUN_ITEMS:
         if items:
             yield sorted(items)
         return
-    sample = []
-    for item in islice(items, _RUN_ITEMS // 2, None, _RUN_ITEMS // 2):
+    # With all the items at hand, the sample can be even, whatever order they are in.
+    step, sample = max(_RUN_ITEMS // 4, len(items) // _RUN_ITEMS), []
+    for item in islice(items, step, None, step):
         sample.append(item)
         if pacer.due:
             await pacer.rest()
-    bounds = [bound async for run in sorted_runs(sample, pacer) for bound in run]
-    buckets = [untracked([]) for _ in range(len(bounds) + 1)]
-    for chunk in chunks(items, _RUN_ITEMS // 2):
-        for item in chunk:
-            buckets[bisect(bounds, item)].append(item)
+    sorter = Sorter(sample)
+    for chunk in chunks(items, _RUN_ITEMS // 4):
+        sorter.add(chunk)
         if pacer.due:
             await pacer.rest()
-    buckets.reverse()
-    while buckets:
-        async for run in sorted_runs(buckets.pop(), pacer):
-            yield run
-        if pacer.due:
-            await pacer.rest()
+    async for run in sorter.runs(pacer):
+        yield run

@@ -62,7 +62,7 @@ class Tail:
         layer, pacer = Layer(), Pacer()
         for partition, claim in claims.items():
             for entry in claim.journal:
-                layer.effects.absorb(decode_effects(entry))
+                layer.keys += layer.effects.absorb(decode_effects(entry))
                 layer.size_bytes += len(entry)
                 layer.seqs[partition] = claim.seq
                 if pacer.due:
@@ -72,6 +72,8 @@ class Tail:
             self.oldest = self._newest = layer
             self.size_bytes = layer.size_bytes
             self.epochs = {partition: claim.epoch for partition, claim in claims.items()}
+        if self._fullness() >= 1:
+            self._due.set()
 
     def append(self, partition: int, seq: int, effects: Effects, size_bytes: int) -> None:
         layer = self._newest
