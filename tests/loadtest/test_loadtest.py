@@ -25,6 +25,17 @@ from tests.support import missing, standings, until
 BRIEF = ["--duration", "0.6s", "--warm-up", "0.2s", "--entries", 500]
 
 
+async def under_load(site, seconds):
+    async with site.client() as client:
+        started = await until(lambda: uptime_once_busy(client), timeout=30)
+        await until(lambda: uptime_once_busy(client, started + seconds))
+
+
+async def uptime_once_busy(client, after_s=0):
+    status = await client.call(Status())
+    return status.commits > 30 and status.uptime_s >= after_s and status.uptime_s
+
+
 def stored_spaces(site):
     assert site.stop() == 0
     with closing(sqlite3.connect(site.folder / "rankwire.db")) as db:
@@ -70,19 +81,35 @@ def test_refusals_fail_the_run_and_say_what_to_do(site):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
-async def test_ctrl_c_still_removes_the_boards(site):
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+async def test_being_stopped_still_removes_the_boards(site, stop):
     test = site.start().spawn(
         "loadtest", "servers", "--url", site.url, "--entries", 500, "--duration", "60s"
     )
-    async with site.client() as client:
-
-        async def under_load():
-            return (await client.call(Status())).commits > 30
-
-        await until(under_load, timeout=30)
-    test.send_signal(signal.SIGINT)
+    await under_load(site, seconds=0)
+    test.send_signal(getattr(signal, stop))
     assert "Traceback" not in test.communicate(timeout=60)[1]
     assert not [space for space in stored_spaces(site) if b"~loadtest" in space]
+
+
+async def test_a_server_that_dies_is_a_verdict(site):
+    flags = ["--url", site.start().url, "--entries", 500, "--duration", "60s", "--warm-up", "0s"]
+    test = site.spawn("loadtest", "servers", *flags)
+    await under_load(site, seconds=1.5)
+    site.kill()
+    stdout, stderr = test.communicate(timeout=60)
+    assert (test.returncode, stdout.split()[0]) == (1, "FAILED:")
+    assert "the server stopped answering" in stdout
+    assert "boards are still there" in stderr
+
+
+@pytest.mark.parametrize(("applied", "wrong"), [(0, True), (1, False), (2, False), (3, True)])
+async def test_a_write_of_unknown_fate_excuses_only_itself(start, applied, wrong):
+    engine, layout = await start({"operator": "set"}), Layout("b", 5)
+    await seed(engine, layout)
+    for _ in range(applied):
+        await engine.submit("b", 7, layout.player(3))
+    assert bool(await verify(engine, layout, Ledger({3: 7}, Counter([3]), Counter([3])))) == wrong
 
 
 def test_mistakes_are_explained(site):
@@ -146,7 +173,7 @@ def test_the_benchmark_runs_at_a_small_scale():
         capture_output=True,
         encoding="utf-8",
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
     rows = done.stdout.splitlines()[2:]
     assert len(rows) > 2 * len(parts)
     assert all(row.count("|") == 7 for row in rows)

@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
 from rankwire.protocol._boards import IMPORT_ROWS_MAX, DeleteBoard, Import, ImportRow, Top
+from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Request
+from rankwire.protocol._session import Status
 
 from ._plan import Layout, LoadTestError
 from ._tally import Ledger
@@ -52,7 +54,8 @@ async def verify(api: Api, layout: Layout, ledger: Ledger) -> list[str]:
         async for entry in _entries(api, board):
             slot, seen = layout.slot(entry.player), seen + 1
             expected = ledger.scores.get(slot, layout.first_score(slot)), 1 + ledger.submits[slot]
-            if (entry.score, entry.submits) != expected and slot not in ledger.unsure:
+            maybe_applied = 0 < entry.submits - expected[1] <= ledger.unsure[slot]
+            if (entry.score, entry.submits) != expected and not maybe_applied:
                 faults.append(
                     f"{entry.player} has a score of {entry.score} after {entry.submits} submits, "
                     f"but {expected[0]} after {expected[1]} was acknowledged"
@@ -71,8 +74,19 @@ async def verify(api: Api, layout: Layout, ledger: Ledger) -> list[str]:
 
 async def remove(api: Api, layout: Layout) -> None:
     async def remove_board(first: int) -> None:
-        await api.call(DeleteBoard(layout.board(first)))
-        await api.call(Top(layout.board(first)))  # is answered once the data is gone
+        while True:  # until no write of an interrupted test is still on its way
+            await api.call(DeleteBoard(layout.board(first)))
+            if not await total_once_purged(layout.board(first)):
+                return
+
+    async def total_once_purged(board: str) -> int:
+        while True:
+            try:
+                return (await api.call(Top(board))).total
+            except RankwireError as error:
+                if not error.retry:
+                    raise
+                await api.call(Status())  # a long purge is fine while the server answers
 
     await _each(remove_board, range(layout.boards), at_once=256)
 

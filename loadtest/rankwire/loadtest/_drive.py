@@ -11,6 +11,8 @@ from multiprocessing.connection import Connection
 from time import monotonic
 from typing import Any, Protocol
 
+from rankwire.protocol import RankwireError
+
 from . import _worker
 from ._plan import LoadTestError, Plan, Target
 from ._tally import Ledger, Tally, total
@@ -48,8 +50,10 @@ class Tick:
 class Run:
     ticks: list[Tick] = field(default_factory=list)
     ledger: Ledger = field(default_factory=Ledger)
-    # Those of the warm-up, and of requests that were never answered, count as well.
-    errors: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    first_usage: Any = None
+    broken_off: bool = False  # the server stopped answering
+    # What happened before and after the ticks, and still counts against the server.
+    unmeasured: defaultdict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
 
     @property
     def seconds(self) -> float:
@@ -59,8 +63,12 @@ class Run:
     def server_cpu_s(self) -> float:
         return sum(tick.server_cpu_s for tick in self.ticks)
 
+    @property
+    def checkpoints(self) -> int:
+        return int(self.ticks[-1].usage.checkpoints - self.first_usage.checkpoints)
+
     def tally(self, crowd: str) -> Tally:
-        return total([self.errors[crowd], *(tick.tallies[crowd] for tick in self.ticks)])
+        return total([self.unmeasured[crowd], *(tick.tallies[crowd] for tick in self.ticks)])
 
     def throughput(self, crowd: str) -> float:
         return self.tally(crowd).count / self.seconds
@@ -92,39 +100,51 @@ async def drive(
     """Measure from the end of the warm-up until `lasting()` returns."""
     run = Run()
 
-    async def note_errors() -> None:
+    async def note_unmeasured(with_latencies: bool) -> None:
         for report in await command("report"):
             for crowd, tally in report.tallies.items():
-                run.errors[crowd].errors += tally.errors
+                run.unmeasured[crowd].errors += tally.errors
+                if with_latencies:
+                    run.unmeasured[crowd].latencies += tally.latencies
 
-    await command("start")
-    await asyncio.sleep(warm_up_s)
-    before, _ = await asyncio.gather(probe(), note_errors())
-    since = monotonic()
-    measuring = asyncio.ensure_future(lasting())
-    try:
-        while not (run.ticks and measuring.done()):
-            await asyncio.wait([measuring], timeout=TICK_S)
+    async def measure(until: "asyncio.Future[object]") -> None:
+        before, since = run.first_usage, monotonic()
+        while not (run.ticks and until.done()):
+            await asyncio.wait([until], timeout=TICK_S)
             usage, reports = await asyncio.gather(probe(), command("report"))
-            tallies: defaultdict[str, Tally] = defaultdict(Tally)
-            for report in reports:
-                for crowd, tally in report.tallies.items():
-                    tallies[crowd].add(tally)
             now = monotonic()
-            busiest_s, late_s = max(r.cpu_s for r in reports), max(r.late_s for r in reports)
-            run.ticks.append(
-                Tick(now - since, tallies, usage.cpu_s - before.cpu_s, usage, busiest_s, late_s)
-            )
+            run.ticks.append(_tick(now - since, reports, usage, usage.cpu_s - before.cpu_s))
             before, since = usage, now
             on_tick(run.ticks[-1])
-        measuring.result()
+        until.result()
+
+    measuring = None
+    try:
+        await command("start")
+        await asyncio.sleep(warm_up_s)
+        run.first_usage, _ = await asyncio.gather(probe(), note_unmeasured(with_latencies=False))
+        await measure(measuring := asyncio.ensure_future(lasting()))
+    except RankwireError as error:
+        if not (error.retry and run.ticks):
+            raise
+        run.broken_off = True
     finally:
-        measuring.cancel()
+        if measuring is not None:
+            measuring.cancel()
         await command("quiesce")
-    await note_errors()
-    for ledger in await command("check"):
+    await note_unmeasured(with_latencies=True)  # the slowest requests are among the last answered
+    for ledger in [] if run.broken_off else await command("check"):
         run.ledger.add(ledger)
     return run
+
+
+def _tick(seconds: float, reports: list[_worker.Report], usage: Usage, server_cpu_s: float) -> Tick:
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    for report in reports:
+        for crowd, tally in report.tallies.items():
+            tallies[crowd].add(tally)
+    busiest_s, late_s = max(r.cpu_s for r in reports), max(r.late_s for r in reports)
+    return Tick(seconds, tallies, server_cpu_s, usage, busiest_s, late_s)
 
 
 @asynccontextmanager

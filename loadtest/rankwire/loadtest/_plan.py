@@ -66,6 +66,7 @@ class Watchers:
     name: str
     view: Literal["top", "rank"]
     connections: int
+    probes: bool = True
 
     @property
     def probed(self) -> int:

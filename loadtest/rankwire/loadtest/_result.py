@@ -96,7 +96,7 @@ def conclude(scenario: str, plan: Plan, run: Run, faults: list[str], limits: Thr
         run.server_cpu_s / run.seconds,
         max(usage.memory_bytes for usage in usages),
         max(usage.stall_ms for usage in usages),
-        usages[-1].checkpoints - usages[0].checkpoints,
+        run.checkpoints,
     )
     checks = [_board_check(run, faults), *_threshold_checks(plan, series, limits)]
     passed, layout = all(check.passed for check in checks), plan.layout
@@ -115,11 +115,16 @@ def conclude(scenario: str, plan: Plan, run: Run, faults: list[str], limits: Thr
 
 
 def _board_check(run: Run, faults: list[str]) -> Check:
+    if run.broken_off:
+        return Check(
+            False,
+            f"the server stopped answering after {run.seconds:.0f} s, so nothing was checked",
+        )
     if faults:
         return Check(False, f"the boards differ from what was acknowledged: {'; '.join(faults)}")
     text = f"the boards hold exactly the {run.ledger.submits.total():,} acknowledged writes"
-    if unsure := len(run.ledger.unsure - {-1}):
-        text += f", leaving aside {unsure:,} players with a write of unknown fate"
+    if unsure := run.ledger.unsure.total():
+        text += f", and at most once each the {unsure:,} whose fate the test never learned"
     return Check(True, text)
 
 

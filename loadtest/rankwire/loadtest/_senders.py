@@ -4,21 +4,23 @@ import asyncio
 import random
 import secrets
 from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ._plan import SCORE_MAX, Layout, Senders, Target
 from ._socket import Reply, Socket, decode_replies, encode, frame, player_token
 from ._tally import Ledger, Meter
 
+C = TypeVar("C")
 T = TypeVar("T")
 
 _CONNECTING_MAX = 100
 _UNANSWERED_MAX = 20_000  # on one connection; past that, a request on a schedule is an error
 _FRAME_REQUESTS = 256
-_DRAIN_S = 30
+_DRAIN_S = 15
 
 
 async def open_all(openings: Iterable[Callable[[], Awaitable[T]]]) -> list[T]:
@@ -45,6 +47,31 @@ async def on_schedule(rate: float, meter: Meter, send: Callable[[list[float]], N
             send([started + n / rate for n in range(sent, due)])
             sent = due
         await asyncio.sleep(max(0.001, started + sent / rate - monotonic()))
+
+
+@dataclass
+class Share(Generic[C]):
+    """One process's part of a crowd. A worker calls its methods in the order that they stand in."""
+
+    crowd: C
+    target: Target
+    layout: Layout
+    slots: range  # of the whole crowd
+    mine: range  # the numbers of its connections
+    ledger: Ledger
+    meter: Meter = field(default_factory=Meter)
+
+    async def connect(self) -> None:
+        raise NotImplementedError
+
+    async def run(self) -> None:
+        raise NotImplementedError
+
+    async def quiesce(self) -> None:
+        """Stop writing, and wait for what is unanswered."""
+
+    async def check(self) -> None:
+        """Once no process writes any more, note in the ledger whatever is wrong."""
 
 
 class Sender:
@@ -130,8 +157,8 @@ class Sender:
                 continue
             meter.errors[reply.error.code] += 1
             self._fenced = self._crowd.keys == "numbered"
-            if reply.error.code == "unavailable":
-                ledger.unsure.add(slot)
+            if reply.error.unsure:
+                ledger.unsure[slot] += 1
             if reply.error.retry and self.refilling:  # as a real client would, wait a little
                 answered -= 1
                 asyncio.get_running_loop().call_later(0.05, self._refill, 1)
@@ -143,7 +170,7 @@ class Sender:
             self.send([monotonic()] * count)
 
     def give_up(self) -> None:
-        self._ledger.unsure.update(slot for _, slot, _ in self.unanswered.values())
+        self._ledger.unsure.update(slot for _, slot, _ in self.unanswered.values() if slot >= 0)
         if self.unanswered:
             self._meter.errors["no_answer"] += len(self.unanswered)
         self.unanswered.clear()
@@ -157,38 +184,20 @@ class Sender:
         self.socket.drop()
 
 
-class SenderCrowd:
-    """This process's share of a crowd: the connections numbered in `mine`."""
-
-    def __init__(
-        self,
-        crowd: Senders,
-        target: Target,
-        layout: Layout,
-        slots: range,
-        mine: range,
-        ledger: Ledger,
-    ) -> None:
-        self.meter = Meter()
-        self._crowd = crowd
-        self._target = target
-        self._layout = layout
-        self._slots = [part(slots, number, crowd.connections) for number in mine]
-        self._ledger = ledger
-        self._senders: list[Sender] = []
-
+class SenderCrowd(Share[Senders]):
     async def connect(self) -> None:
-        self._senders = await open_all(partial(self._open, slots) for slots in self._slots)
+        owned = [part(self.slots, number, self.crowd.connections) for number in self.mine]
+        self._senders = await open_all(partial(self._open, slots) for slots in owned)
 
     async def _open(self, slots: range) -> Sender:
-        crowd, target = self._crowd, self._target
+        crowd, target = self.crowd, self.target
         is_server = crowd.role == "server"
-        token = target.api_key if is_server else player_token(target, self._layout.player(slots[0]))
+        token = target.api_key if is_server else player_token(target, self.layout.player(slots[0]))
         socket = await Socket.open(target, token, secrets.token_hex(8))
-        return Sender(socket, crowd, self._layout, slots, self.meter, self._ledger)
+        return Sender(socket, crowd, self.layout, slots, self.meter, self.ledger)
 
     async def run(self) -> None:
-        crowd, senders = self._crowd, self._senders
+        crowd, senders = self.crowd, self._senders
         if crowd.rate is None:
             for sender in senders:
                 sender.refilling = True
@@ -204,6 +213,3 @@ class SenderCrowd:
 
     async def quiesce(self) -> None:
         await asyncio.gather(*(sender.finish() for sender in self._senders))
-
-    async def check(self) -> None:
-        """Its ledger is checked against the board afterwards."""

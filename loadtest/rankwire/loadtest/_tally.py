@@ -60,11 +60,11 @@ class Ledger:
 
     scores: dict[int, int] = field(default_factory=dict)
     submits: Counter[int] = field(default_factory=Counter)
-    unsure: set[int] = field(default_factory=set)  # a write to it may or may not have applied
+    unsure: Counter[int] = field(default_factory=Counter)  # writes that may have been applied
     faults: list[str] = field(default_factory=list)  # wrong things that a crowd saw for itself
 
     def add(self, later: "Ledger") -> None:
         self.scores |= later.scores
         self.submits.update(later.submits)
-        self.unsure |= later.unsure
+        self.unsure.update(later.unsure)
         self.faults += later.faults

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from rankwire.client import Client
+from rankwire.client import Client, RankwireError
 from rankwire.protocol._session import Status
 from rankwire.server import Engine
 
@@ -19,11 +19,11 @@ from ._own_server import OwnServer, new_tenant
 from ._plan import Plan, Target
 from ._result import Result, Thresholds, conclude, ms
 
-_PATIENCE_S = 600  # removing millions of entries takes a while
+_PATIENCE_S = 10
 
 
-def admin(target: Target) -> Client:
-    return Client(target.url, token=target.api_key, tenant=target.tenant, timeout=_PATIENCE_S)
+def admin(target: Target, timeout_s: float = _PATIENCE_S) -> Client:
+    return Client(target.url, token=target.api_key, tenant=target.tenant, timeout=timeout_s)
 
 
 @dataclass
@@ -43,7 +43,7 @@ class LoadTest:
             if target is not None:
                 api = await stack.enter_async_context(admin(target))
                 await api.call(Status())  # so that a key without the right fails before any write
-                stack.push_async_callback(self._remove, api)
+                stack.push_async_callback(self._remove, api, target)
             else:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rankwire-")))
                 if self.scenario == "actors":
@@ -84,11 +84,17 @@ class LoadTest:
         )
         self.progress.update(step, description="Measuring")
         step = self.progress.add_task("Checking the boards", total=1)
-        faults = await verify(api, self.plan.layout, run.ledger)
+        faults = [] if run.broken_off else await verify(api, self.plan.layout, run.ledger)
         self.progress.advance(step)
         return conclude(self.scenario, self.plan, run, faults, self.thresholds)
 
-    async def _remove(self, api: Api) -> None:
+    async def _remove(self, api: Api, target: Target) -> None:
         step = self.progress.add_task("Removing the boards", total=1)
-        await remove(api, self.plan.layout)
-        self.progress.advance(step)
+        try:
+            await remove(api, self.plan.layout)
+            self.progress.advance(step)
+        except RankwireError as error:
+            self.progress.print(
+                f"The test's boards are still there ({error.code}). `rankwire call boards --tenant "
+                f"'{target.tenant}'` lists them, and the op board.delete removes them."
+            )

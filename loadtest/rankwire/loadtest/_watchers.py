@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from ._plan import SCORE_MAX, Layout, LoadTestError, Senders, Storm, Target, Watchers
-from ._senders import Sender, on_schedule, open_all
+from ._plan import SCORE_MAX, LoadTestError, Senders, Storm, Watchers
+from ._senders import Sender, Share, on_schedule, open_all
 from ._socket import Socket, player_token
-from ._tally import Ledger, Meter
+from ._tally import Meter
 
 _CONVERGE_S = 15
 _STORM_TIMEOUT_S = 60
@@ -57,55 +57,36 @@ class _Watcher:
         self.stamp_us = 0
 
 
-class WatcherCrowd:
+class WatcherCrowd(Share[Watchers]):
     """Counts pushes. A push's latency is the age of the oldest probe that it is the first to show,
     so the wait that conflation adds is counted in full."""
 
-    def __init__(
-        self,
-        crowd: Watchers,
-        target: Target,
-        layout: Layout,
-        slots: range,
-        mine: range,
-        ledger: Ledger,
-    ) -> None:
-        self.meter = Meter()
-        self._crowd = crowd
-        self._target = target
-        self._layout = layout
-        self._slots = slots
-        self._mine = mine
-        self._ledger = ledger
-        self._watchers: list[_Watcher] = []
+    async def connect(self) -> None:
+        crowd = self.crowd
         self._probe: _Probe | None = None
         # Between two probes of the same view:
         self._period_s = (1 if crowd.view == "top" else crowd.connections) / crowd.probe_rate
         self._started_s = float("inf")
         self._last_push = b""
         self._last_stamp_us = 0
-
-    async def connect(self) -> None:
-        self._watchers = await open_all(partial(self._open, number) for number in self._mine)
-        if 0 in self._mine:
-            socket = await Socket.open(self._target, self._target.api_key)
+        self._watchers = await open_all(partial(self._open, number) for number in self.mine)
+        if 0 in self.mine and crowd.probes:
+            socket = await Socket.open(self.target, self.target.api_key)
             as_server = Senders("probes", "server", 1)
-            self._probe = _Probe(
-                socket, as_server, self._layout, self._slots, Meter(), self._ledger
-            )
-            self._probe.aim(at_the_top=self._crowd.view == "top")
+            self._probe = _Probe(socket, as_server, self.layout, self.slots, Meter(), self.ledger)
+            self._probe.aim(at_the_top=self.crowd.view == "top")
 
     async def _open(self, number: int) -> _Watcher:
-        slot = self._slots[0 if self._crowd.view == "top" else number]
-        player = self._layout.player(slot)
-        token = None if self._crowd.view == "top" else player_token(self._target, player)
+        slot = self.slots[0 if self.crowd.view == "top" else number]
+        player = self.layout.player(slot)
+        token = None if self.crowd.view == "top" else player_token(self.target, player)
         watcher = _Watcher(
-            await Socket.open(self._target, token), {"board": self._layout.board(slot)}
+            await Socket.open(self.target, token), {"board": self.layout.board(slot)}
         )
         watcher.socket.on_message = partial(self._receive, watcher)
         watcher.socket.on_lost = lambda: self.meter.errors.update(["disconnected"])
         answer = await watcher.socket.request(
-            op="subscribe", to=self._crowd.view, **watcher.question
+            op="subscribe", to=self.crowd.view, **watcher.question
         )
         watcher.shown = watcher.shown or msgspec.msgpack.encode(answer)
         return watcher
@@ -120,19 +101,19 @@ class WatcherCrowd:
             self._last_stamp_us = max([entry.subscore for entry in entries], default=0)
         self.meter.count += 1
         watcher.shown = self._last_push
-        if self._last_stamp_us > watcher.stamp_us:
+        # Stamps from before the start are left over from an earlier run on these boards.
+        if self._last_stamp_us > max(watcher.stamp_us, 1e6 * self._started_s):
             if watcher.stamp_us:
                 written_s = min(self._last_stamp_us / 1e6, watcher.stamp_us / 1e6 + self._period_s)
             else:
                 written_s = self._last_stamp_us / 1e6
-            if written_s >= self._started_s:  # or it is left from an earlier run
-                self.meter.latencies_s.append(monotonic() - written_s)
+            self.meter.latencies_s.append(monotonic() - written_s)
             watcher.stamp_us = self._last_stamp_us
 
     async def run(self) -> None:
         self._started_s = monotonic()
         if self._probe is not None:
-            await on_schedule(self._crowd.probe_rate, self.meter, self._probe.send)
+            await on_schedule(self.crowd.probe_rate, self.meter, self._probe.send)
 
     async def quiesce(self) -> None:
         if self._probe is not None:
@@ -143,7 +124,7 @@ class WatcherCrowd:
         deadline = monotonic() + _CONVERGE_S
 
         async def converges(watcher: _Watcher) -> bool:
-            fresh = await watcher.socket.request(op=self._crowd.view, **watcher.question)
+            fresh = await watcher.socket.request(op=self.crowd.view, **watcher.question)
             while msgspec.msgpack.decode(watcher.shown)["data"] != fresh:
                 if monotonic() > deadline:
                     return False
@@ -152,37 +133,24 @@ class WatcherCrowd:
 
         live = [each for each in self._watchers if not each.socket.transport.is_closing()]
         if stale := (await open_all(partial(converges, each) for each in live)).count(False):
-            self._ledger.faults.append(
-                f"{stale:,} views ended on a state that a read does not give"
-            )
+            self.ledger.faults.append(f"{stale:,} views ended on a state that a read does not give")
         for watcher in self._watchers:
             watcher.socket.drop()
 
 
-class StormCrowd:
+class StormCrowd(Share[Storm]):
     """A reconnection's latency runs from the start of its storm to its view's first answer."""
 
-    def __init__(
-        self,
-        crowd: Storm,
-        target: Target,
-        layout: Layout,
-        slots: range,
-        mine: range,
-        ledger: Ledger,
-    ) -> None:
-        self.meter = Meter()
-        self._target = target
+    async def connect(self) -> None:
+        target, layout, slots, mine = self.target, self.layout, self.slots, self.mine
         self._players = [
             (layout.board(slots[n]), player_token(target, layout.player(slots[n]))) for n in mine
         ]
         self._sockets: list[Socket] = []
-
-    async def connect(self) -> None:
         await open_all(partial(self._join, *player) for player in self._players)
 
     async def _join(self, board: str, token: str) -> None:
-        socket = await Socket.open(self._target, token)
+        socket = await Socket.open(self.target, token)
         self._sockets.append(socket)
         await socket.request(op="subscribe", to="rank", board=board)
 
@@ -205,6 +173,3 @@ class StormCrowd:
     async def quiesce(self) -> None:
         while self._sockets:
             self._sockets.pop().drop()
-
-    async def check(self) -> None:
-        """It wrote nothing."""

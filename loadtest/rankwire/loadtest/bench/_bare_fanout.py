@@ -1,7 +1,7 @@
 """Baseline C: a bare loop that writes one ready frame to every socket. No fan-out can cost less.
 
 Run as `python -m ... PUSH_IN_HEX ROUNDS_A_SECOND`; it prints its URL. It answers the generator's
-requests with what it pushes, and takes none of its writes seriously.
+requests with what it pushes.
 """
 
 import asyncio

@@ -1,6 +1,7 @@
 """Pushing to many watchers."""
 
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import partial
 from statistics import median
 from typing import Any
@@ -23,7 +24,7 @@ async def _bare(ours: Rankwire, scale: Scale, read: Read[Any], watchers: Watcher
     """Baseline C, with a frame such as Rankwire would push for `read`."""
     push = msgspec.msgpack.encode(Push("v1", 100, await ours.client.call(read)))
     async with baseline("_bare_fanout", push.hex(), _BARE_ROUNDS_A_SECOND) as bare:
-        return await bare.run(scale.board, scale.seconds / 2, watchers)
+        return await bare.run(scale.board, scale.seconds / 2, replace(watchers, probes=False))
 
 
 async def spectators(scale: Scale) -> AsyncIterator[Row]:

@@ -1,6 +1,7 @@
 """Memory, and what large boards do to start-up and to their neighbours."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from functools import partial
@@ -63,7 +64,7 @@ async def soak(scale: Scale) -> AsyncIterator[Row]:
     )
     measure = f"Memory in the last fifth of a {seconds} s soak"
     yield compare(measure, " MiB", late, "second fifth", early, "≤", 1.05)
-    checkpoints = run.ticks[-1].usage.checkpoints - run.ticks[0].usage.checkpoints
+    checkpoints = run.checkpoints
     journal_mib = max(tick.usage.journal_bytes for tick in run.ticks) / 2**20
     writes = f"{run.ledger.submits.total():,} writes and {checkpoints} checkpoints"
     yield Row(f"Longest unfolded journal in its {writes}", figure(journal_mib, " MiB"))
@@ -94,7 +95,6 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
             return await ours.run(board, event, half_load)
 
         async def undisturbed() -> Run:
-            await ours.checkpoint()
             return await during(partial(asyncio.sleep, scale.seconds / 2))
 
         async def loading() -> Run:
@@ -103,9 +103,11 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
             return await during(lambda: ours.client.call(Rank(large.name, large.player(0))))
 
         async def checkpointing() -> Run:
-            await ours.checkpoint()
-            await ours.scatter(large, scale.of(75_000))  # just short of causing one
-            return await during(ours.checkpoint)
+            while True:  # again if the timer got there first, and left nothing to measure
+                await ours.scatter(large, scale.of(75_000))  # just short of causing one
+                run = await during(ours.checkpoint)
+                if run.first_usage.journal_bytes > 50 * scale.of(75_000):
+                    return run
 
         async def export() -> None:
             cursor = None
@@ -117,7 +119,7 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
         )
 
     def p99_ms(runs: list[Run]) -> float:
-        return median(run.tally(PLAYERS.name).percentile_ms(99) or 0 for run in runs)
+        return median(run.tally(PLAYERS.name).percentile_ms(99) or math.inf for run in runs)
 
     for event, runs in zip(("loads", "checkpoints", "is exported"), disturbed, strict=True):
         measure = f"p99 at half load while a board of {large.entries:,} {event}"

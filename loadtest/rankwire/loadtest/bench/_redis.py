@@ -13,7 +13,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from .._plan import SCORE_MAX, Layout, LoadTestError
+from .._plan import SCORE_MAX, Layout, LoadTestError, Senders
 from ._redis_server import SUBMIT
 
 _SEED_CHUNK = 10_000
@@ -63,50 +63,35 @@ class Redis:
                 self.db.hset(
                     f"{layout.name}:names", mapping={each: each.upper() for each in scores}
                 )
-        await self._settle()
+        await self.settle()
         self.db.bgrewriteaof()  # so that a restart reads a snapshot, as Rankwire's does
-        await self._settle()
+        await self.settle()
 
-    async def _settle(self) -> None:
+    async def settle(self) -> None:
         while True:
             state = self.db.info("persistence")
             if not state["aof_rewrite_in_progress"] + state["aof_rewrite_scheduled"]:
                 return
             await asyncio.sleep(0.05)
 
-    async def bare_throughput(
-        self, layout: Layout, clients: int, pipeline: int, seconds: float
-    ) -> float:
+    async def bare_throughput(self, layout: Layout, crowd: Senders, seconds: float) -> float:
         """Baseline B. redis-benchmark writes random numbers with 12 digits, so `seed` must too."""
-        scale = "0" * len(str(SCORE_MAX // layout.entries)[1:])
-        command = [
-            "EVALSHA",
-            self.db.script_load(SUBMIT),
-            1,
-            layout.name,
-            "p__rand_int__",
-            f"__rand_int__{scale}",
-        ]
+        await self.settle()
+        clients, pipeline = crowd.connections, crowd.in_flight
+        members = (
+            clients if crowd.role == "player" else layout.entries
+        )  # as many as the crowd writes
+        score = "__rand_int__" + "0" * (len(str(SCORE_MAX // members)) - 1)
+        command = ["EVALSHA", self.db.script_load(SUBMIT), 1, layout.name, "p__rand_int__", score]
 
         async def run(requests: int) -> float:
-            flags = [
-                "-p",
-                self.port,
-                "-c",
-                clients,
-                "-P",
-                pipeline,
-                "-r",
-                layout.entries,
-                "-n",
-                requests,
-            ]
+            flags = f"-p {self.port} -c {clients} -P {pipeline} -r {members} -n {requests}".split()
             process = await asyncio.create_subprocess_exec(
                 "redis-benchmark",
                 "--csv",
                 "-h",
                 "127.0.0.1",
-                *map(str, flags + command),
+                *map(str, [*flags, *command]),
                 stdout=subprocess.PIPE,
             )
             output, _ = await process.communicate()

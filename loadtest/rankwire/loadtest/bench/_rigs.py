@@ -31,6 +31,7 @@ from ._redis import Redis
 Lasting = float | Callable[[], Awaitable[object]]
 
 _WARM_UP_S = 1
+_PATIENCE_S = 600  # ten million entries take a while to load
 
 
 @dataclass
@@ -53,6 +54,10 @@ class Rig:
         until = lasting if callable(lasting) else lambda: asyncio.sleep(lasting)
         async with workers(self.target, Plan(layout, crowds), 1) as command:
             run = await drive(command, self.usage, until, _WARM_UP_S)
+        if run.broken_off:
+            raise LoadTestError("a server stopped answering")
+        if run.generator_limit:
+            print(f"In a run for the next row, {run.generator_limit}.", file=sys.stderr)
         for crowd in crowds:
             if errors := run.tally(crowd.name).errors:
                 raise LoadTestError(f"{crowd.name} met errors: {dict(errors)}")
@@ -65,7 +70,7 @@ class Rankwire(Rig):
     def __init__(self, server: OwnServer) -> None:
         super().__init__(server.target, [])
         self.server = server
-        self.client = admin(server.target)
+        self.client = admin(server.target, _PATIENCE_S)
         self.ledgers: defaultdict[Layout, Ledger] = defaultdict(Ledger)
 
     async def usage(self) -> Usage:
@@ -79,6 +84,7 @@ class Rankwire(Rig):
     async def run(self, layout: Layout, lasting: Lasting, *crowds: Crowd) -> Run:
         run = await super().run(layout, lasting, *crowds)
         self.ledgers[layout].add(run.ledger)
+        await self.checkpoint()  # or it would happen during the next contender's turn
         return run
 
     async def checkpoint(self) -> None:
@@ -104,7 +110,7 @@ class Rankwire(Rig):
         """The seconds from starting the process to its first rank on a board."""
         started = monotonic()
         self.server.start()
-        self.target, self.client = self.server.target, admin(self.server.target)
+        self.target, self.client = self.server.target, admin(self.server.target, _PATIENCE_S)
         if (await self.client.call(Rank(first.board(0), first.player(0)))).entry is None:
             raise LoadTestError("Rankwire lost its data in the restart")
         return monotonic() - started

@@ -26,26 +26,31 @@ async def per_second(rig: Rig, scale: Scale, crowd: Senders) -> float:
 
 async def submits(scale: Scale) -> AsyncIterator[Row]:
     bare = replace(scale.board, name="bare")
-    several_checkpoints = replace(scale, seconds=3 * scale.seconds)
     async with rankwire(scale.board) as ours, redis() as db:
         await db.seed(scale.board, names=True)
         await db.seed(bare, names=False, digits=12)
+        checkpoints = []
+
+        async def sustained(crowd: Senders) -> float:
+            await db.settle()
+            run = await ours.run(scale.board, scale.seconds * (3 if crowd is SERVERS else 1), crowd)
+            checkpoints.append(run.checkpoints)
+            return run.throughput(crowd.name)
+
         async with baseline("_redis_server", db.port, also=(db.process.pid,)) as theirs:
             for measure, crowd, over_a, of_b in [
                 ("200 players, one submit each in flight", PLAYERS, 2, 0.5),
                 ("4 servers, 256 submits each in flight", SERVERS, 1, 0.6),
             ]:
+                checkpoints.clear()
                 rate, a, b = await scale.medians(
-                    partial(
-                        per_second, ours, several_checkpoints if crowd is SERVERS else scale, crowd
-                    ),
+                    partial(sustained, crowd),
                     partial(per_second, theirs, scale, crowd),
-                    partial(
-                        db.bare_throughput, bare, crowd.connections, crowd.in_flight, scale.seconds
-                    ),
+                    partial(db.bare_throughput, bare, crowd, scale.seconds),
                 )
                 yield compare(measure, "/s", rate, "A", a, "≥", over_a)
                 yield compare(measure, "/s", rate, "B", b, "≥", of_b)
+        yield Row("Checkpoints within each of those batched runs, at least", str(min(checkpoints)))
 
 
 async def reads(scale: Scale) -> AsyncIterator[Row]:
@@ -72,11 +77,9 @@ async def retries(scale: Scale) -> AsyncIterator[Row]:
         await ours.start(scale.board)
 
         async def sustained(crowd: Senders) -> float:
-            """Long enough to be held back by checkpoints, and leaving the next run no backlog."""
+            """Long enough to be held back by checkpoints."""
             seconds = scale.seconds * (4 if crowd.keys == "arbitrary" else 2)
-            rate = await per_second(ours, replace(scale, seconds=seconds), crowd)
-            await ours.checkpoint()
-            return rate
+            return await per_second(ours, replace(scale, seconds=seconds), crowd)
 
         unkeyed, numbered, arbitrary = await scale.medians(
             partial(sustained, SERVERS),
@@ -120,7 +123,6 @@ async def sizes(scale: Scale) -> AsyncIterator[Row]:
     async with rankwire(scale.board, large, equal, many) as ours:
 
         async def cost_us(layout: Layout) -> float:
-            await ours.checkpoint()
             return (await ours.run(layout, scale.seconds, SERVERS)).cpu_us_each(SERVERS.name)
 
         usual, *others = await scale.medians(
