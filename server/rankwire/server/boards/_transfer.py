@@ -81,12 +81,16 @@ async def export(directory: Directory, call: Call, request: Export) -> Exported:
     start = from_cursor(space, request.cursor) if request.cursor else b""
     page, resume = await runtime.reader.walk(space, start, _EXPORT_ROWS)
     page.pop(b"", None)
+    pacer = runtime.traffic.pacer()
+    await pacer.rest()
     rows: list[ExportRow] = []
     size_bytes = 0
     for player, packed in page.items():
         if size_bytes >= runtime.limits.page_bytes:
             resume = player
             break
+        if pacer.due:
+            await pacer.rest()
         size_bytes += len(packed)
         record = unpack(packed)
         rows.append(
@@ -101,4 +105,5 @@ async def export(directory: Directory, call: Call, request: Export) -> Exported:
                 record.metadata,
             )
         )
+    await pacer.rest()  # encoding the page is a slice too
     return Exported(split(space)[-2], rows, to_cursor(space, resume))

@@ -73,10 +73,10 @@ class Connection(Socket):
         frames, requests, limits = self._frames, self._requests, self._limits
         deadline = perf_counter() + SLICE_S
         while (requests or frames) and self._in_flight < limits.in_flight and not self.congested:
-            if not requests:
-                requests += self.codec.decode_requests(frames.popleft(), limits.frame_requests)
             if requests:
                 self._take(requests.popleft())
+            else:
+                requests += self.codec.decode_requests(frames.popleft(), limits.frame_requests)
             if perf_counter() > deadline and (requests or frames):
                 self._resume_soon()
                 break
@@ -93,7 +93,7 @@ class Connection(Socket):
         self._take_requests()
 
     def _take(self, request: Request[Any] | Unparsed) -> None:
-        session = self._session
+        session, caller = self._session, self._session.caller
         self._in_flight += 1
         try:
             if isinstance(request, Unparsed):
@@ -101,17 +101,17 @@ class Connection(Socket):
             if session.fence:
                 session.check_fence(request)
             # Resuming is free, or it could use up the credit that the retry has waited for.
-            if not session.caller.trusted and not (session.fence and type(request) is Resume):
-                self._gateway.rates.charge(session.caller, self._serial)
+            if not caller.trusted and not (session.fence and type(request) is Resume):
+                self._gateway.rates.charge(caller, self._serial)
             if request.id is None:
                 raise RankwireError("bad_request", "a request needs an `id`: any integer")
             if (route := self._runtime.routes.get(type(request))) is None:
                 self._control(request)
             elif route.op.reads:
                 self._in_flight += self._extra_weight(request)
-                self._runtime.dispatch(Call(session, request, route, self._on_read))
+                self._runtime.dispatch(Call(session, caller, request, route, self._on_read))
             else:
-                self._runtime.dispatch(Call(session, request, route, self._on_done))
+                self._runtime.dispatch(Call(session, caller, request, route, self._on_done))
         except RankwireError as error:
             session.note_refusal(request, error)
             self._answer(request.id, error)

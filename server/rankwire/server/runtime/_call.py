@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import ROLES, Request, Write
 from rankwire.protocol._table import OP_OF, Op
@@ -67,38 +69,18 @@ class Session:
             )
 
 
-class Call:
+class Call(Struct, eq=False):
     """`done(call, result)` is called once, with the answer or a `RankwireError`."""
 
-    __slots__ = (
-        "caller",
-        "done",
-        "now_ms",
-        "pins",
-        "receipt_key",
-        "request",
-        "route",
-        "session",
-        "view",
-    )
-
-    def __init__(
-        self,
-        session: Session,
-        request: Any,
-        route: Route,
-        done: Callable[["Call", Any], None],
-        view: "View | None" = None,
-    ) -> None:
-        self.session = session
-        self.caller = session.caller
-        self.request = request
-        self.route = route
-        self.done = done
-        self.view = view  # is told what the answer depends on
-        self.now_ms = 0  # stamped once, on the way in
-        self.receipt_key = b""  # where the receipt for its `key` is, once worked out
-        self.pins: set[bytes] | None = None  # the actors that must stay loaded while it waits
+    session: Session
+    caller: Caller  # as the session's was when the call was made
+    request: Any
+    route: Route
+    done: Callable[["Call", Any], None]
+    view: "View | None" = None  # is told what the answer depends on
+    now_ms: int = 0  # stamped once, on the way in
+    receipt_key: bytes = b""  # where the receipt for its `key` is, once worked out
+    pins: set[bytes] | None = None  # the actors that must stay loaded while it waits
 
     def refuse(self, error: RankwireError) -> None:
         self.session.note_refusal(self.request, error)

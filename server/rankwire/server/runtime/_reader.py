@@ -15,7 +15,7 @@ from ._tail import Layer
 
 _FIRST_PAGE_ROWS = 256
 _PAGE_ROWS_MAX = 2048
-_PAGE_ROWS_BUSY = 512  # decoding a page holds the GIL
+_PAGE_ROWS_BUSY = 256  # decoding a page holds the GIL
 _PAGE_BYTES = 256 * KIB
 
 _Lookup = tuple[list[tuple[bytes, bytes]], "asyncio.Task[list[bytes | None]]"]

@@ -99,7 +99,6 @@ class Runtime:
     def dispatch(self, call: Call, inner: bool = False) -> None:
         """An `inner` call is part of one already taken, so it may finish during a shutdown."""
         route = call.route
-        self.traffic.calls += 1
         try:
             if self.out_of_service is not None and not (inner and self._draining):
                 self.check_in_service()
@@ -107,6 +106,7 @@ class Runtime:
                 raise wrong_role(call.caller, route)
             call.now_ms = self.clock.now_ms()
             if route.locate is not None:
+                self.traffic.calls += not inner  # an export must not give way to itself
                 route.locate(call.caller, call.request).receive(call)
             elif self._gathering < self.limits.mailbox * (2 if call.caller.trusted else 1):
                 self._gathering += 1
@@ -138,7 +138,9 @@ class Runtime:
                 future.set_result(result)
 
         route, view = route or self.routes[type(request)], within.view if within else None
-        self.dispatch(Call(session, request, route, done, view), inner=within is not None)
+        self.dispatch(
+            Call(session, session.caller, request, route, done, view), inner=within is not None
+        )
         return future
 
     def spawn(self, work: Coroutine[Any, Any, A]) -> "asyncio.Task[A]":

@@ -94,7 +94,7 @@ class Subscriptions:
 
         self._joining += 1
         self._weight += weight
-        runtime.dispatch(Call(self._session, request, route, joined, view))
+        runtime.dispatch(Call(self._session, caller, request, route, joined, view))
 
     def _over_limit(self, weight: int) -> RankwireError | None:
         limits = self._runtime.limits

@@ -160,9 +160,11 @@ class Feed:
     async def _refresh(self, turns: _Turns) -> None:
         runtime = self._runtime
         for view in list(self.views):
-            route = runtime.routes[type(view.request)]
+            session, route = view.session, runtime.routes[type(view.request)]
             self._asked += 1
-            runtime.dispatch(Call(view.session, view.request, route, self._on_answer, view))
+            runtime.dispatch(
+                Call(session, session.caller, view.request, route, self._on_answer, view)
+            )
             if perf_counter() > turns.until:
                 await turns.rest()
                 await self._publish(turns)
