@@ -10,6 +10,7 @@ from rankwire.server._config import load_config
 from rankwire.server._serve import Secrets, serve
 from tests.support import API_KEY, JWT_SECRET
 from tests.support.processes import Site
+from tests.support.receiver import Receiver
 from tests.support.stores import FlakyStore
 from tests.support.wire import Wire
 
@@ -92,6 +93,12 @@ def host(store, clock, cleanup):
         return Hosted(await cleanup.enter_async_context(serving), cleanup)
 
     return host
+
+
+@pytest.fixture
+async def receiver():
+    async with Receiver() as receiver:
+        yield receiver
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import sys
 
 from rankwire.client import Client
 
-from . import API_KEY, JWT_SECRET
+from . import API_KEY, JWT_SECRET, ROOT
 
 
 class Site:
@@ -45,6 +45,17 @@ class Site:
         self.port = int(banner[1])
         self.env["RANKWIRE_URL"] = self.url
         return self
+
+    def start_mortal(self, *flags):
+        """Start a server that `die_after` can kill at an exact step."""
+        usual, self.command = self.command, [sys.executable, "-m", "tests.support.mortal"]
+        self.env["PYTHONPATH"] = str(ROOT)
+        self.start(*flags)
+        self.command = usual
+        return self
+
+    def die_after(self, commits):
+        (self.folder / "fuse").write_text(str(commits))
 
     def kill(self):
         self.server.kill()

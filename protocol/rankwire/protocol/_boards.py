@@ -12,6 +12,7 @@ ScoreType = Literal["float", "int64"]
 Ties = Literal["player", "earliest", "latest"]
 Ranks = Literal["ordinal", "competition", "dense"]
 Format = Literal["points", "time_ms"]
+ScheduleForm = Literal["rolling", "calendar", "cron", "manual"]
 
 Score = Annotated[
     int | float | str,
@@ -236,6 +237,8 @@ class BoardInfo(Answer, frozen=True):
     format: Format
     min_score: Score | None = None
     max_score: Score | None = None
+    schedule: ScheduleForm | None = None
+    all_time: bool = False
 
 
 class Catalog(Answer, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
-from . import _boards
+from . import _boards, _events, _metrics, _seasons
 from ._requests import Request
 
 A = TypeVar("A")
@@ -48,3 +48,18 @@ class Methods:
     player_refs = _Method(_boards.PlayerRefs)
     boards = _Method(_boards.Boards)
     board_delete = _Method(_boards.DeleteBoard)
+    season = _Method(_seasons.Season)
+    season_roll = _Method(_seasons.RollSeason)
+    history = _Method(_seasons.History)
+    metric_record = _Method(_metrics.RecordMetric)
+    metric_top = _Method(_metrics.MetricTop)
+    metric_rank = _Method(_metrics.MetricRank)
+    metric_around = _Method(_metrics.MetricAround)
+    metric_rollup = _Method(_metrics.RollUpMetric)
+    metric_get_rollup = _Method(_metrics.GetRollup)
+    metric_delete = _Method(_metrics.DeleteMetric)
+    metric_list = _Method(_metrics.ListMetrics)
+    events_list = _Method(_events.ListEvents)
+    webhook_list = _Method(_events.ListWebhooks)
+    webhook_deliveries = _Method(_events.ListDeliveries)
+    webhook_redeliver = _Method(_events.Redeliver)

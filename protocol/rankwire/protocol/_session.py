@@ -70,7 +70,10 @@ class Time(Answer, frozen=True):
 
 
 class SetClock(Request[Time], tag="clock.set"):
-    """Move the manual clock of a server that was started with `--clock`."""
+    """Move the manual clock of a server that was started with `--clock`.
+
+    The answer waits, for up to 5 seconds, until the closes that this makes due are done.
+    """
 
     role: ClassVar[Role] = "admin"
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from . import _boards, _session
+from . import _boards, _events, _metrics, _seasons, _session
 from ._requests import Control, Read, Request, Role, Write
 
 
@@ -21,23 +21,29 @@ class Op:
     http: bool
 
 
+def describe(cls: type[Request[Any]]) -> Op:
+    return Op(
+        name=str(cls.__struct_config__.tag),
+        role=cls.role,
+        request=cls,
+        answer=get_args(vars(cls)["__orig_bases__"][0])[0],
+        summary=inspect.cleandoc(cls.__doc__ or ""),
+        reads=issubclass(cls, Read),
+        writes=issubclass(cls, Write),
+        http=not issubclass(cls, Control),
+    )
+
+
 def _defined_in(*modules: Any) -> Iterator[Op]:
     for module in modules:
         for cls in vars(module).values():
             if getattr(cls, "__module__", None) != module.__name__:
                 continue
             if isinstance(cls, type) and issubclass(cls, Request):
-                yield Op(
-                    name=str(cls.__struct_config__.tag),
-                    role=cls.role,
-                    request=cls,
-                    answer=get_args(vars(cls)["__orig_bases__"][0])[0],
-                    summary=inspect.cleandoc(cls.__doc__ or ""),
-                    reads=issubclass(cls, Read),
-                    writes=issubclass(cls, Write),
-                    http=not issubclass(cls, Control),
-                )
+                yield describe(cls)
 
 
-OPS: dict[str, Op] = {op.name: op for op in _defined_in(_boards, _session)}
+OPS: dict[str, Op] = {
+    op.name: op for op in _defined_in(_boards, _seasons, _metrics, _events, _session)
+}
 OP_OF: dict[type[Request[Any]], Op] = {op.request: op for op in OPS.values()}

@@ -6,7 +6,8 @@ import os
 import re
 import sys
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,14 +16,17 @@ import msgspec
 from msgspec import inspect as kinds
 
 from rankwire.protocol._errors import RankwireError, quote, suggest
-from rankwire.protocol._time import to_seconds
+from rankwire.protocol._time import to_ms, to_seconds
 
-from .boards._policy import Policy, SettingError
+from ._hooks import find_hook
+from .boards._policy import Policy
 from .boards._settings import BoardSettings
+from .events import Endpoint, Handler, Webhook, WebhookSettings
 from .gateway import KEY_LENGTH_MIN, ApiKey, AuthSettings
-from .runtime import ROOT, TENANT_LENGTH_MAX, Duration, Limits, check_name
+from .metrics._settings import MetricSettings
+from .runtime import ROOT, TENANT_LENGTH_MAX, Duration, Limits, Moment, SettingError, check_name
 
-_MAY_BE_ZERO = ("limits.push_interval", "auth.leeway")
+_MAY_BE_ZERO = ("limits.push_interval", "auth.leeway", ".season.grace")
 
 
 class ConfigError(Exception):
@@ -42,6 +46,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     hooks: str | None = None
     boards: dict[str, BoardSettings] = {}
+    metrics: dict[str, MetricSettings] = {}
+    webhooks: list[WebhookSettings] = []
     keys: list[ApiKey] = []
     auth: AuthSettings = AuthSettings()
     limits: Limits = Limits()
@@ -53,15 +59,16 @@ class Config:
     settings: Settings
     policies: dict[str, Policy]
     keys: list[ApiKey]  # with `key_env` resolved
+    endpoints: list[Endpoint]
 
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
 def load_config(source: ConfigSource, hooks: object = None) -> Config:
-    """From a TOML file, or the same as a dict. With neither, any board name will do."""
+    """From a TOML file, or the same as a dict. With neither, any board or metric will do."""
     if source is None:
-        source = {"boards": {"*": {}}}
+        source = {"boards": {"*": {}}, "metrics": {"*": {}}}
     if isinstance(source, Mapping):
         return _resolve(_parse(source), Path.cwd(), hooks)
     path = Path(source)
@@ -103,9 +110,21 @@ def _read(path: Path) -> dict[str, Any]:
 def _parse(data: Mapping[str, Any]) -> Settings:
     _check(data, kinds.type_info(Settings), "")
     try:
-        return msgspec.convert(data, Settings, dec_hook=lambda _, text: Duration(to_seconds(text)))
+        return msgspec.convert(data, Settings, dec_hook=_convert)
     except msgspec.ValidationError as error:
         raise ConfigError(str(error)) from None
+
+
+def _convert(kind: type, value: Any) -> Duration | Moment:
+    """Raises `ValueError`."""
+    if kind is Duration:
+        return Duration(to_seconds(value))
+    try:
+        if not isinstance(value, bool):
+            return Moment(to_ms(value))
+    except RankwireError:
+        pass
+    raise ValueError("give a date and time with an offset, such as 2027-01-04T00:00:00Z")
 
 
 def _check(value: Any, kind: kinds.Type, at: str) -> None:
@@ -116,10 +135,14 @@ def _check(value: Any, kind: kinds.Type, at: str) -> None:
             _check(value, options[-1], at)  # of `int | float`, the one that takes both
     elif isinstance(kind, kinds.StructType):
         fields = {field.name: field.type for field in kind.fields}
-        for key, item in _expect(value, Mapping, f"a table, such as [{at}]", at).items():
+        for key, item in _expect(value, Mapping, _table_like(at), at).items():
             if key not in fields:
                 raise ConfigError(f"{_below(at, key)} is not a setting; {_hint(key, fields, at)}")
             _check(item, fields[key], _below(at, key))
+        if lacking := [
+            each.name for each in kind.fields if each.required and each.name not in value
+        ]:
+            raise ConfigError(f"{at} needs the setting {lacking[0]}")
     elif isinstance(kind, kinds.DictType):
         for key, item in _expect(value, Mapping, "a table", at).items():
             _check(item, kind.value_type, _below(at, key))
@@ -139,7 +162,8 @@ def _check(value: Any, kind: kinds.Type, at: str) -> None:
 def _check_scalar(value: Any, kind: kinds.Type, at: str) -> None:
     if isinstance(kind, kinds.CustomType):
         try:
-            if to_seconds(value) < 0.001 and at not in _MAY_BE_ZERO:
+            converted = _convert(kind.cls, value)
+            if kind.cls is Duration and converted < 0.001 and not at.endswith(_MAY_BE_ZERO):
                 raise ValueError("it must be at least 1ms")
         except ValueError as error:
             raise ConfigError(f"{at}: {error}") from None
@@ -163,9 +187,15 @@ def _check_scalar(value: Any, kind: kinds.Type, at: str) -> None:
 
 def _expect(value: Any, types: Any, wanted: str, at: str) -> Any:
     if not isinstance(value, types):
-        shown = "" if at.startswith("keys") else f", not {quote(value)}"
+        shown = "" if at.startswith(("keys", "webhooks")) else f", not {quote(value)}"
         raise ConfigError(f"{at} must be {wanted}{shown}")
     return value
+
+
+def _table_like(at: str) -> str:
+    if at.startswith("boards.") and at.endswith(".season"):
+        return 'a table, such as { calendar = "weekly" }'
+    return f"a table, such as [{at}]"
 
 
 def _hint(key: Any, fields: Mapping[str, Any], at: str) -> str:
@@ -186,17 +216,40 @@ def _resolve(settings: Settings, folder: Path, hooks: object) -> Config:
         hooks = _import_hooks(settings.hooks, folder)
     policies = {}
     for table, board in settings.boards.items():
-        try:
+        with _blaming(_below("boards", table)):
             policies[table] = Policy(table, board, settings.limits, hooks)
-        except SettingError as error:
-            at = _below("boards", table) + (f".{error.key}" if error.key else "")
-            raise ConfigError(f"{at}: {error}") from None
-        except ValueError as error:
-            raise ConfigError(f"hooks: {error}") from None
+    for table, metric in settings.metrics.items():
+        with _blaming(_below("metrics", table)):
+            metric.check(table, settings.limits)
     keys: list[ApiKey] = []
     for number, key in enumerate(settings.keys, 1):
         keys.append(_resolve_key(key, keys, f"keys[{number}]"))
-    return Config(settings, policies, keys)
+    return Config(settings, policies, keys, _resolve_endpoints(settings.webhooks, hooks))
+
+
+@contextmanager
+def _blaming(table: str) -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
+        raise ConfigError(f"{table}{'.' if error.key else ''}{error.key}: {error}") from None
+    except ValueError as error:
+        raise ConfigError(f"hooks: {error}") from None
+
+
+def _resolve_endpoints(webhooks: list[WebhookSettings], hooks: object) -> list[Endpoint]:
+    with _blaming("hooks"):
+        hook = find_hook(hooks, "on_event", may_be_async=True)
+    endpoints: list[Endpoint] = [] if hook is None else [Handler(hook)]
+    for number, settings in enumerate(webhooks, 1):
+        with _blaming(f"webhooks[{number}]"):
+            webhook = Webhook(settings)
+            if any(other.name == webhook.name for other in endpoints):
+                raise SettingError(
+                    "name", f"{webhook.name!r} is taken; give each a name of its own"
+                )
+        endpoints.append(webhook)
+    return endpoints
 
 
 def _import_hooks(module: str, folder: Path) -> object:

@@ -10,9 +10,12 @@ from rankwire.protocol._latest import Latest
 from rankwire.protocol._methods import Methods
 from rankwire.protocol._requests import Read, Request
 
+from . import seasons
 from ._config import Config, ConfigError, ConfigSource, load_config
 from .boards._directory import Directory
 from .boards._routes import routes
+from .events import Events
+from .metrics._directory import Metrics
 from .runtime import (
     DEFAULT_TENANT,
     ROOT,
@@ -35,20 +38,22 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
     runtime = Runtime(store, clock, config.settings.limits)
     boards = Directory(runtime, config.policies)
     runtime.add_routes(routes(boards))
-    await runtime.open()
+    seasons.install(boards)
+    metrics = Metrics(runtime, config.settings.metrics)
+    events = Events(runtime, config.endpoints)
     try:
+        await runtime.open()
         if complaints := await boards.open():
-            raise ConfigError(
-                "\n".join(complaints)
-                + "\nThat would give the stored scores another meaning. Put the setting back. To "
-                "change it, declare a board with a new name, and copy the scores over with "
-                "`rankwire export` and `rankwire import`."
-            )
+            raise ConfigError("\n".join(complaints))
+        await metrics.open()
+        await events.open()
     except BaseException:
-        await store.close()
+        await runtime.resources.aclose()
         raise
     runtime.start()
-    runtime.spawn(boards.finish_deletions())
+    runtime.spawn(boards.tend())
+    metrics.start()
+    events.start()
     return runtime
 
 

@@ -36,7 +36,7 @@ class Client(Methods):
     `token` is an API key, a player's JWT, or a function that returns a fresh one; a function is
     called for every connection and before each token expires. With none, you are a spectator.
 
-    Calls made together travel together, and take effect on each board in the order made. What can
+    Calls made together travel together, and take effect on each target in the order made. What can
     be retried is, across reconnections, for up to `timeout` seconds. No write applies twice.
     """
 

@@ -3,7 +3,7 @@
 Every write carries `seq`, a number that the server remembers, so sending it again is always safe.
 Order is kept too: once a write is told to retry, the server refuses all later ones. We wait until
 each has come back, back off, say `resume`, and send them again from the first. Reads of the same
-board wait with them, unless the store is failing: that can last, and reads are served through it.
+target wait with them, unless the store is failing: that can last, and reads are served through it.
 """
 
 import asyncio
@@ -42,8 +42,8 @@ class Pending:
     last_error: RankwireError | None = None
 
     @property
-    def board(self) -> str:
-        return repr(self.message.get("board"))
+    def target(self) -> str:
+        return repr([self.message.get(field) for field in ("board", "metric")])
 
 
 class Queue:
@@ -56,7 +56,7 @@ class Queue:
         self._in_flight = 0
         self._writes_in_flight = 0
         self._halt: Pending | None = None  # the refusal that has stopped writes
-        self._stalled: dict[str, int] = {}  # by board, the first write that reads wait for
+        self._stalled: dict[str, int] = {}  # by target, the first write that reads wait for
         self._resumption: asyncio.TimerHandle | None = None
 
     def add(
@@ -148,11 +148,11 @@ class Queue:
 
     def _stall(self, write: Pending) -> None:
         if self._halt and self._halt.last_error and self._halt.last_error.code != "unavailable":
-            board = write.board
-            self._stalled[board] = min(self._stalled.get(board, write.id), write.id)
+            target = write.target
+            self._stalled[target] = min(self._stalled.get(target, write.id), write.id)
 
     def _is_behind_a_write(self, read: Pending) -> bool:
-        return bool(self._stalled) and self._stalled.get(read.board, read.id) < read.id
+        return bool(self._stalled) and self._stalled.get(read.target, read.id) < read.id
 
     def _encode(self, pending: Pending, ack: int, terms: Terms) -> bytes | None:
         if pending.writes:

@@ -1,7 +1,7 @@
 """A board is a group, and each of its seasons and scopes an actor that owns one ranking."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from copy import deepcopy
 
 import msgspec
@@ -10,14 +10,16 @@ from rankwire.protocol._boards import DeleteBoard, Operator, Submitted
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Done
 
-from ..runtime import Actor, Call, Cell, Group, Runtime, Sorter, check_name
+from ..runtime import Call, Cell, Group, Runtime, check_name, join, split
+from ..schedules import ENDLESS
+from ._calendar import Calendar, Season
 from ._header import Header
 from ._hooks import Submission, run_validate
 from ._packing import pack, repack, unpack
 from ._policy import Policy
-from ._ranking import Ranking
+from ._ranked import Ranked
 from ._rules import Record, beats, combine
-from ._spaces import CATALOG, BoardHeader, StoredRef, index_space, join, ref_key, refs_space, split
+from ._spaces import CATALOG, BoardHeader, StoredRef, index_row, list_space, ref_key, refs_space
 
 _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
 
@@ -37,25 +39,56 @@ class Board(Group):
         players_boards: PlayersBoards,
     ) -> None:
         super().__init__(runtime, ("board", tenant, name))
-        self.tenant = tenant
         self.name = name
         self.policy = policy
         self.settings = policy.settings
         self._players_boards = players_boards
-        self._main_space = join("list", tenant, name, "", "")
+        self._main_space = list_space(tenant, name, "", "")
         self._header_key = Cell.key_of(CATALOG, join(tenant, name))
+        self._calendar_key = Cell.key_of(join("calendar", tenant, name), b"")
 
-    def space(self, season: str | None, scope: str | None) -> bytes:
-        season = "" if season is None or season == "current" else season
+    def space(self, season: str, scope: str | None) -> bytes:
+        if scope:
+            check_name("scope", scope, self.runtime.limits.scope_length)
+        return list_space(self.tenant, self.name, season, scope or "")
+
+    def named_season(self, season: str | None) -> str | None:
+        """A request's `season` as a key, or None if it means the current one."""
+        if season is None or season == "current" or season == self.policy.season.current:
+            return None
         check_name("season", season, self.runtime.limits.season_length, may_be_empty=True)
-        check_name("scope", scope or "", self.runtime.limits.scope_length, may_be_empty=True)
-        return join("list", self.tenant, self.name, season, scope or "")
+        return season
+
+    def season_to_read(self, call: Call, season: str | None) -> str:
+        if (named := self.named_season(season)) is not None or self.policy.schedule is None:
+            return named or ""
+        return self.current_season(call).key
+
+    def season_to_write(self, call: Call, season: str | None, at_ms: int | None) -> Season:
+        named = self.named_season(season)
+        if named == "" or self.policy.schedule is None:
+            return Season(named or "", -ENDLESS, ENDLESS)
+        return self.calendar(call).to_write(call.now_ms, named, at_ms)
+
+    def current_season(self, call: Call) -> Season:
+        season = self.calendar(call).current(call.now_ms)
+        if call.view is not None and season.ends_at != ENDLESS:
+            call.view.expire_at(season.ends_at)
+        return season
 
     def list_of(self, call: Call, season: str | None, scope: str | None) -> "ListActor":
-        space = self.space(season, scope) if season or scope else self._main_space
+        """For a read; or for a write, if the board has no schedule."""
+        space = self._main_space
+        if season or scope or self.policy.schedule is not None:
+            space = self.space(self.season_to_read(call, season), scope)
         if space not in self.actors:
             self.header(call)
         return self.need(call, ListActor, space)
+
+    def spaces_to_write(self, season: Season, scopes: Collection[str]) -> list[bytes]:
+        """One for each scope, and then their all-time lists if the write reaches those too."""
+        keys = (season.key, "") if season.key and self.settings.all_time else (season.key,)
+        return [self.space(key, scope) for key in keys for scope in scopes]
 
     def lists(self, call: Call, spaces: Collection[bytes]) -> "list[ListActor]":
         self.header(call)
@@ -63,6 +96,15 @@ class Board(Group):
 
     def header(self, call: Call) -> Header:
         return self.need(call, Header, self._header_key)
+
+    def calendar(self, call: Call) -> Calendar:
+        self.header(call)
+        return self.need(call, Calendar, self._calendar_key)
+
+    def note_played(self, call: Call, season: Season) -> None:
+        """After a write to a season, so that it will be closed."""
+        if season.key and self.policy.schedule and self.calendar(call).note_played(season):
+            self.enrol(call)
 
     def check_creation(self, call: Call, lists: int) -> None:
         """Whether the caller may bring the board, and that many seasons and scopes, into being."""
@@ -73,19 +115,28 @@ class Board(Group):
         is_new = header is None and self.policy.is_open_family and self.name not in made
         if is_new and len(made) >= limits.player_boards:
             raise _capped("boards", limits.player_boards)
+        if self.policy.schedule is not None:
+            return  # the clock names its seasons, and tokens its scopes
         if lists and lists + (header.player_lists if header else 0) > limits.player_lists:
             raise _capped("lists", limits.player_lists)
 
-    def register(self, call: Call, season: str, scope: str) -> None:
-        """Note a new list, and with the first one the board itself."""
+    def enrol(self, call: Call, player_lists: int = 0) -> None:
+        """Note in the catalog that the board holds data, and what gives that data its meaning."""
         cell, by_player = self.header(call), not call.caller.trusted
         if (header := cell.get()) is None:
             header = BoardHeader(self.policy.signature, by_player and self.policy.is_open_family)
             if header.made_by_player:
                 self._players_boards[self.tenant].add(self.name)
-        header.player_lists += by_player and bool(season or scope)
+        if (schedule := self.policy.schedule) is not None:
+            header.schedules[schedule.keyspace] = schedule.label
+        elif by_player:
+            header.player_lists += player_lists
         cell.save(header)
-        cell.put(join("lists", self.tenant, self.name), join(season, scope), b"")
+
+    def register(self, call: Call, season: str, scope: str) -> None:
+        """Note a new list."""
+        self.enrol(call, bool(season or scope))
+        self.open_stage().put(join("lists", self.tenant, self.name), join(season, scope), b"")
 
     def delete(self, call: Call, request: DeleteBoard) -> Done:
         cell = self.header(call)
@@ -100,37 +151,24 @@ class Board(Group):
         return Done()
 
 
-class ListActor(Actor):
+class ListActor(Ranked):
     """Writing has two steps, so that a request can check all its lists before it changes one."""
 
     def __init__(self, board: Board, key: bytes) -> None:
-        super().__init__(board, key)
+        super().__init__(board, key, board.settings)
         self.board = board
         self.season, self.scope = split(key)[-2:]
-        self.ranking = Ranking(board.settings)
         self.exists = False
         self._arrivals = self._arrivals_reserved = 0
-        self._index_suffix = join("", board.name, self.season, self.scope)
 
-    async def load(self) -> None:
-        runtime, sorter = self.group.runtime, Sorter()
-        async for page in runtime.reader.scan(self.space):
+    async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
+        if self.season and self.board.policy.season.delete_after is not None:
+            await self.group.settled()  # its deletion may be staged
+        async for page in super().pages():
             if (reserved := page.pop(b"", None)) is not None:
                 self.exists = True
                 self._arrivals = self._arrivals_reserved = int.from_bytes(reserved)
-            self.ranking.packed.update(page)
-            sorter.add(page.values())
-        async for run in sorter.runs(runtime.traffic.pacer()):
-            self.ranking.append_run(run)
-
-    async def release(self) -> None:
-        pacer = self.group.runtime.traffic.pacer()
-        while self.ranking.shed():
-            if pacer.due:
-                await pacer.rest()
-
-    def entries(self) -> int:
-        return len(self.ranking)
+            yield page
 
     def plan(self, call: Call, operator: Operator, sent: Record) -> Plan:
         """Work out a write, or refuse it. Changes nothing."""
@@ -172,7 +210,7 @@ class ListActor(Actor):
             )
         replaced = None
         if previous is None:
-            self.put(index_space(self.board.tenant, player), player + self._index_suffix, b"")
+            self.put(*index_row(self.space, player), b"")
         elif previous.metadata is not record.metadata:
             replaced = previous.metadata
         if improved is None:

@@ -1,13 +1,16 @@
-"""Packed records by player."""
+"""A map by player that never stalls the event loop."""
 
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from typing import Generic, TypeVar
+
+V = TypeVar("V")
 
 _SHARDS = 128
 _SPLIT_AT = 20_000
 
 
-class ByPlayer:
+class ByPlayer(Generic[V]):
     """A dict that becomes many once it is large.
 
     A dict grows by copying all of itself, which for a million players would hold the event loop
@@ -19,43 +22,43 @@ class ByPlayer:
 
     def __init__(self) -> None:
         self.size = 0
-        self._shards: list[dict[bytes, bytes]] = [{}]
+        self._shards: list[dict[bytes, V]] = [{}]
         self._mask = 0
 
     def __len__(self) -> int:
         return self.size
 
-    def __iter__(self) -> Iterator[bytes]:
+    def __iter__(self) -> Iterator[V]:
         return chain.from_iterable(shard.values() for shard in self._shards)
 
-    def get(self, player: bytes) -> bytes | None:
+    def get(self, player: bytes) -> V | None:
         return self._shards[hash(player) >> 24 & self._mask].get(player)
 
-    def replace(self, player: bytes, packed: bytes) -> None:
+    def replace(self, player: bytes, record: V) -> None:
         """`player` must be present."""
-        self._shards[hash(player) >> 24 & self._mask][player] = packed
+        self._shards[hash(player) >> 24 & self._mask][player] = record
 
-    def add(self, player: bytes, packed: bytes) -> None:
+    def add(self, player: bytes, record: V) -> None:
         """`player` must be absent."""
-        self._shards[hash(player) >> 24 & self._mask][player] = packed
+        self._shards[hash(player) >> 24 & self._mask][player] = record
         self.size += 1
         if self.size > _SPLIT_AT and not self._mask:
             self._split()
 
-    def update(self, records: Mapping[bytes, bytes]) -> None:
+    def update(self, records: Mapping[bytes, V]) -> None:
         shards, mask = self._shards, self._mask
-        for player, packed in records.items():
-            shards[hash(player) >> 24 & mask][player] = packed
+        for player, record in records.items():
+            shards[hash(player) >> 24 & mask][player] = record
         self.size = sum(map(len, shards))
         if self.size > _SPLIT_AT and not mask:
             self._split()
 
-    def shed(self) -> None:
-        """Free up to a thousand records of a map that is no longer used."""
+    def shed(self, count: int = 1000) -> list[tuple[bytes, V]]:
+        """Take out some players and their records; none only once it is empty."""
         shard = next(filter(None, self._shards), {})
-        for _ in range(min(1000, len(shard))):
-            shard.popitem()
-            self.size -= 1
+        taken = [shard.popitem() for _ in range(min(count, len(shard)))]
+        self.size -= len(taken)
+        return taken
 
     def _split(self) -> None:
         [whole] = self._shards

@@ -1,77 +1,75 @@
 """Finding the board behind a name, and deciding who may use it."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
-from rankwire.protocol._boards import Submit, Top
+from rankwire.protocol._boards import Submit
 from rankwire.protocol._errors import RankwireError, quote, suggest
 from rankwire.protocol._requests import LOAD_TEST_TENANTS
 
-from ..runtime import Call, Caller, Route, Runtime, Session, check_name
+from ..runtime import Call, Caller, Families, Runtime, check_name, split
 from ._board import Board, PlayersBoards
 from ._policy import Policy
-from ._settings import BoardSettings, Families
-from ._spaces import CATALOG, read_header, split
+from ._settings import BoardSettings
+from ._spaces import CATALOG, BoardHeader, read_header
+
+A = TypeVar("A")
 
 
 class Directory:
     def __init__(self, runtime: Runtime, policies: Mapping[str, Policy]) -> None:
         self.runtime = runtime
         self._policies = policies
-        self._families = Families({table: policy.settings for table, policy in policies.items()})
-        self.declared = sorted(self._families.declared)
+        self._families = Families({table: each.settings.names for table, each in policies.items()})
+        self.declared = self._families.declared
         self._players_boards: PlayersBoards = defaultdict(set)
-        self._unpurged: list[tuple[str, str]] = []
+        self._to_tend: list[tuple[str, str]] = []
         load_test = BoardSettings(operator="set", submit="player", public=True)
         self._load_test_policy = Policy("*", load_test, runtime.limits, None)
 
     async def open(self) -> list[str]:
         """Read the catalog. Returns a complaint for each setting that would misread stored data."""
-        headers: dict[bytes, bytes] = {}
-        async for page in self.runtime.reader.scan(CATALOG):
-            headers.update(page)
         complaints: dict[tuple[str, str], str] = {}
-        for key, stored in headers.items():
-            if (header := read_header(stored)) is None:
-                continue
-            tenant, name = split(key)
-            if header.deleted:
-                self._unpurged.append((tenant, name))
-                continue
-            if header.made_by_player:
-                self._players_boards[tenant].add(name)
-            table = self._families.table_for(name)
-            if table is None or tenant.startswith(LOAD_TEST_TENANTS):
-                continue  # the config says nothing about it, and it is kept
-            for setting, now in self._policies[table].signature.items():
-                if (was := header.signature[setting]) != now:
-                    complaints.setdefault(
-                        (table, setting),
-                        f"the board {name!r} (tenant {tenant!r}) has scores stored with "
-                        f'{setting} = "{was}", and [boards."{table}"] now says "{now}"',
-                    )
+        async for page in self.runtime.reader.scan(CATALOG):
+            for key, stored in page.items():
+                tenant, name = split(key)
+                header, table = read_header(stored), self._families.table_for(name)
+                assert header is not None
+                if header.made_by_player and not header.deleted:
+                    self._players_boards[tenant].add(name)
+                if (policy := self.policy_for(tenant, name)) is None:
+                    continue  # the config says nothing about it, and it is kept
+                if header.deleted or policy.season.delete_after is not None:
+                    self._to_tend.append((tenant, name))
+                if table is not None and not header.deleted and policy is self._policies[table]:
+                    for setting, complaint in _misreadings(header, policy, table):
+                        board = f"the board {name!r} (tenant {tenant!r})"
+                        complaints.setdefault((table, setting), f"{board} has {complaint}")
         return list(complaints.values())
 
-    async def finish_deletions(self) -> None:
-        """Any call for a board finishes its purge; this makes sure that one comes."""
-        while self._unpurged:
-            tenant, name = self._unpurged.pop()
-            with suppress(RankwireError):
-                await self.runtime.ask(Session(Caller("admin", tenant)), Top(name))
+    async def tend(self) -> None:
+        """Run the job of each board that may have work which no timer knows of: a purge to finish,
+        or retention that is new to the config."""
+        while self._to_tend:
+            tenant, name = self._to_tend.pop()
+            self.board(Caller("admin", tenant), name).run_job()
+            await self.runtime.catch_up()
 
-    async def catch_up(self, call: Call) -> Board:
-        """For a read that goes around a board's actors: wait until the caller's earlier requests
-        to it are durable, and until any purge is over."""
+    async def find_list(
+        self, call: Call, season: str | None, scope: str | None
+    ) -> tuple[Board, bytes]:
+        """For a read that goes around a board's actors: the board and the list's space, once the
+        caller's earlier requests to it are durable, and any purge is over."""
 
-        def arrive(board: Board, call: Call, request: Any) -> Board:
+        def find(board: Board, call: Call) -> tuple[Board, bytes]:
             board.header(call)
-            return board
+            return board, board.space(board.season_to_read(call, season), scope)
 
-        route = Route(type(call.request), arrive, self.to_read)
-        board: Board = await self.runtime.ask(call.session, call.request, call, route)
-        return board
+        return await self.runtime.look(call, self.to_read, find)
+
+    def step(self, tenant: str, name: str, handle: Callable[[Board, Call], A]) -> Awaitable[A]:
+        return self.runtime.step(tenant, lambda caller: self.board(caller, name), handle)
 
     def policy_for(self, tenant: str, name: str) -> Policy | None:
         if tenant.startswith(LOAD_TEST_TENANTS):
@@ -84,8 +82,10 @@ class Directory:
         return policy is not None and caller.may_read(name, policy.settings.public)
 
     def to_read(self, caller: Caller, request: Any) -> Board:
-        """The board that `request.board` names. It takes no memory until it receives a call."""
-        name = request.board
+        return self.board(caller, request.board)
+
+    def board(self, caller: Caller, name: str) -> Board:
+        """It takes no memory until it receives a call."""
         board: Board = self.runtime.groups.get(("board", caller.tenant, name)) or self._new(
             caller, name
         )
@@ -94,7 +94,7 @@ class Directory:
         return board
 
     def to_submit(self, caller: Caller, request: Submit) -> Board:
-        board = self.to_read(caller, request)
+        board = self.board(caller, request.board)
         if caller.trusted:
             return board
         if board.settings.submit != "player":
@@ -123,3 +123,27 @@ class Directory:
             remedy = f"; {suggest(name, known)}" if known else ""
             raise RankwireError("not_found", f"the config has no board {quote(name)}{remedy}")
         return Board(self.runtime, caller.tenant, name, policy, self._players_boards)
+
+
+def _misreadings(header: BoardHeader, policy: Policy, table: str) -> Iterator[tuple[str, str]]:
+    """Each setting that has changed and must not, with a complaint."""
+    for setting, now in policy.signature.items():
+        if (was := header.signature[setting]) != now:
+            yield (
+                setting,
+                f'scores stored with {setting} = "{was}", and [boards."{table}"] now says "{now}". '
+                "That would give them another meaning. Put the setting back. To change it, declare "
+                "a board with a new name, and copy the scores over with `rankwire export` and "
+                "`rankwire import`.",
+            )
+    schedule = policy.schedule
+    if (
+        schedule
+        and (was := header.schedules.get(schedule.keyspace, schedule.label)) != schedule.label
+    ):
+        yield (
+            "season",
+            f'seasons stored under the schedule "{was}", and [boards."{table}"] now says '
+            f'"{schedule.label}". Old keys would name other seasons. Put the schedule back, or '
+            "give the new one a `prefix` that the board has not had.",
+        )

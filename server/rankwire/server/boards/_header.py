@@ -7,8 +7,16 @@ not ready until the purge is over, so a crash halfway shows nothing and loses no
 
 import msgspec
 
-from ..runtime import Cell, Group
-from ._spaces import BoardHeader, index_space, join, read_header, refs_space, split
+from ..runtime import Cell, Group, join, split
+from ._spaces import (
+    BOARD_SPACES,
+    BoardHeader,
+    history_space,
+    index_row,
+    list_space,
+    read_header,
+    refs_space,
+)
 
 
 class Header(Cell):
@@ -30,28 +38,25 @@ class Header(Cell):
             await self._purge()
 
     async def _purge(self) -> None:
-        lists = join("lists", self._tenant, self._board)
-        start: bytes | None = b""
-        while start is not None:
-            page, start = await self.group.runtime.reader.range(lists, start, None, 256)
-            for season_and_scope in page:
-                await self._purge_list(season_and_scope)
-        self._clear(lists, join("imports", self._tenant, self._board))
+        tenant, board = self._tenant, self._board
+        async for lists in self.group.runtime.reader.rows(join("lists", tenant, board)):
+            for season, scope in map(split, lists):
+                await self._purge_list(list_space(tenant, board, season, scope))
+                self._clear(history_space(tenant, board, scope))
+        self._clear(history_space(tenant, board, ""))  # an empty season has no list
+        self._clear(*(join(kind, tenant, board) for kind in BOARD_SPACES))
         self.set(None)
         await self.group.settled()
 
-    async def _purge_list(self, season_and_scope: bytes) -> None:
+    async def _purge_list(self, space: bytes) -> None:
         runtime = self.group.runtime
-        space = join("list", self._tenant, self._board, "") + season_and_scope
-        index_suffix = join("", self._board, "") + season_and_scope
         async for players in runtime.reader.scan(space):
             runtime.journal.check_writable()
             for player in filter(None, players):
-                self.put(index_space(self._tenant, player), player + index_suffix, None)
+                self.put(*index_row(space, player), None)
             await self.group.settled()
         self._clear(space, refs_space(space))
 
     def _clear(self, *spaces: bytes) -> None:
         self.group.runtime.journal.check_writable()
-        for space in spaces:
-            self.group.open_stage().effects.clear(space)
+        self.group.clear(*spaces)

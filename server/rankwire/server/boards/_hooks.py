@@ -1,6 +1,5 @@
 """A studio's own code in the path of a write."""
 
-import inspect
 import logging
 from collections.abc import Callable
 from copy import deepcopy
@@ -10,6 +9,7 @@ from typing import Any, TypeVar
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Role
 
+from .._hooks import find_hook
 from ._packing import encode_hook_key
 from ._rules import Record
 
@@ -52,14 +52,6 @@ def versioned(version: int | str) -> Callable[[F], F]:
         return hook
 
     return mark
-
-
-def find_hook(hooks: object, name: str) -> Callable[..., Any] | None:
-    """Raises `ValueError` for something that cannot be a hook."""
-    hook = hooks.get(name) if isinstance(hooks, dict) else getattr(hooks, name, None)
-    if hook is not None and (not callable(hook) or inspect.iscoroutinefunction(hook)):
-        raise ValueError(f"the hook {name} must be a plain function: it runs between two writes")
-    return hook
 
 
 def run_validate(hook: Callable[..., Any], submission: Submission, previous: Record | None) -> None:

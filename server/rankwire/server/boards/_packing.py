@@ -53,6 +53,11 @@ def unpack(packed: bytes) -> Record:
     return _decode(packed[packed.index(0, STANDING_BYTES) + 1 :])
 
 
+def contents(packed: bytes) -> bytes:
+    """For a subclass of `Record` to decode; `unpack` passes over its further fields."""
+    return packed[packed.index(0, STANDING_BYTES) + 1 :]
+
+
 def sort_key(packed: bytes) -> bytes:
     return packed[: packed.index(0, STANDING_BYTES) + 1]
 

@@ -5,17 +5,15 @@ from typing import Any
 from rankwire.protocol._boards import Score
 from rankwire.protocol._errors import RankwireError
 
-from ..runtime import Limits, check_name, too_long
-from ._hooks import SortKey, find_hook
+from .._hooks import find_hook
+from ..runtime import Limits, SettingError, check_name, matcher, too_long
+from ..schedules import Schedule
+from ._hooks import SortKey
 from ._metadata import MetadataRules
 from ._rules import Record, check_score, check_subscore
-from ._settings import BoardSettings, matcher
+from ._settings import BoardSettings, SeasonSettings
 
-
-class SettingError(ValueError):
-    def __init__(self, key: str, complaint: object) -> None:
-        super().__init__(str(complaint))
-        self.key = key
+_SEASON_NAME_LENGTH_MAX = 28  # after the prefix
 
 
 class Policy:
@@ -29,7 +27,10 @@ class Policy:
         self.is_open_family = "*" in table and settings.names is None
         self.adds = settings.operator in ("increment", "decrement")
         self.bounded = settings.min_score is not None or settings.max_score is not None
+        self.season = settings.season or SeasonSettings()
+        self.schedule = _check_schedule(settings, limits)
         self.validate = find_hook(hooks, "validate")
+        self.summarize = find_hook(hooks, "summarize")
         try:
             self._metadata = MetadataRules(settings.metadata, limits)
         except ValueError as error:
@@ -94,6 +95,19 @@ class Policy:
             raise RankwireError(
                 "rejected", f"a score of {score} is above this board's max_score, {high}"
             )
+
+
+def _check_schedule(settings: BoardSettings, limits: Limits) -> Schedule | None:
+    if (season := settings.season) is None:
+        if settings.all_time:
+            raise SettingError("all_time", "with no `season`, the board is all-time already")
+        return None
+    schedule, room = season.schedule(), max(0, limits.season_length - _SEASON_NAME_LENGTH_MAX)
+    if len(schedule.prefix) > room or not schedule.prefix.isprintable():
+        raise SettingError("season.prefix", f"give at most {room} printable characters")
+    if not season.current or schedule.find(season.current) is not None:
+        raise SettingError("season.current", 'give a word that names no season, such as "live"')
+    return schedule
 
 
 def _check_settings(table: str, settings: BoardSettings, limits: Limits) -> None:

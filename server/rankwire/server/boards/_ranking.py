@@ -21,7 +21,7 @@ class Ranking:
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
-        self.packed = ByPlayer()  # by the player's id in UTF-8
+        self.packed: ByPlayer[bytes] = ByPlayer()  # by the player's id in UTF-8
         self._order = Order()
         self._standings = Order()  # empty unless ranks are dense
 
@@ -64,6 +64,15 @@ class Ranking:
         if self.rules.ranks == "dense":
             self._update_standings(old, new)
         return previous, self._rank(new, index)
+
+    def replace(self, player: bytes, old: bytes | None, new: bytes) -> None:
+        """`put`, without the cost of working out ranks. Not for dense ones."""
+        if old is None:
+            self.packed.add(player, new)
+        else:
+            self.packed.replace(player, new)
+            self._order.remove_one(old)
+        self._order.insert_one(new)
 
     def index(self, key: bytes) -> int:
         """How many records sort before `key`."""
@@ -134,6 +143,13 @@ class Ranking:
                 self._standings.remove_one(left)
 
 
+def check_id(player: str) -> str:
+    """The least that packing needs. A server has stricter limits."""
+    if not 0 < len(player) <= 250 or "\0" in player:
+        raise RankwireError("bad_request", f"{quote(player)} cannot be a player's id")
+    return player
+
+
 def rank_records(rules: Rules, records: Iterable[Record]) -> list[Entry]:
     """Entries in rank order, as a board with these rules would give them. O(n log n).
 
@@ -143,9 +159,7 @@ def rank_records(rules: Rules, records: Iterable[Record]) -> list[Entry]:
     ranking = Ranking(rules)
     for arrival, given in enumerate(records):
         record = checked(rules, given)
-        player = record.player.encode()
-        if not 0 < len(record.player) <= 250 or b"\0" in player:
-            raise RankwireError("bad_request", f"{quote(record.player)} cannot be a player's id")
+        player = check_id(record.player).encode()
         if ranking.packed.get(player):
             raise RankwireError(
                 "bad_request",

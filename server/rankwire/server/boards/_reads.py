@@ -18,11 +18,10 @@ from rankwire.protocol._boards import (
 )
 from rankwire.protocol._errors import RankwireError
 
-from ..runtime import Call, check_name
+from ..runtime import Call, Limits, check_name, from_cursor, to_cursor
 from ._board import Board
 from ._packing import sort_key
 from ._ranking import Ranking
-from ._spaces import from_cursor, to_cursor
 
 
 def top(board: Board, call: Call, request: Top) -> Page:
@@ -35,8 +34,7 @@ def top(board: Board, call: Call, request: Top) -> Page:
             raise RankwireError("bad_request", "give `offset` or `cursor`, not both")
         # The cursor is a sort key, not an index, so it keeps its place while others move.
         start = ranking.index(from_cursor(source.space, request.cursor)[:-1] + b"\1")
-    limit = min(request.limit if request.limit > 0 else limits.top_default, limits.top_max)
-    page = ranking.slice(start, start + limit)
+    page = ranking.slice(start, start + page_size(request.limit, limits))
     count = _count_within(page, limits.page_bytes)
     last = sort_key(page[count - 1]) if start + count < total else None
     entries = ranking.entries(start, start + count)
@@ -44,53 +42,73 @@ def top(board: Board, call: Call, request: Top) -> Page:
 
 
 def rank(board: Board, call: Call, request: Rank) -> Standing:
-    player = _player_key(board, call, request.player)
+    player = player_key(call, request.player, board.runtime.limits)
     source = board.list_of(call, request.season, request.scope)
-    ranking, total = source.ranking, len(source.ranking)
-    if (packed := ranking.packed.get(player)) is None:
-        return Standing(source.season, None, total, None)
-    entry, index = ranking.entry(packed)
-    return Standing(
-        source.season, entry, total, 100 * (total - ranking.ahead(packed, index)) / total
-    )
+    entry, percentile = standing(source.ranking, player)
+    return Standing(source.season, entry, len(source.ranking), percentile)
 
 
 def around(board: Board, call: Call, request: Around) -> Neighbours:
     limits = board.runtime.limits
-    player = _player_key(board, call, request.player)
+    player = player_key(call, request.player, limits)
     source = board.list_of(call, request.season, request.scope)
-    ranking, total = source.ranking, len(source.ranking)
-    if (packed := ranking.packed.get(player)) is None:
-        return Neighbours(source.season, [], None, total)
-    index, radius = ranking.index(packed), min(max(request.radius, 0), limits.radius_max)
-    start, stop = max(index - radius, 0), index + radius + 1
-    page = ranking.slice(start, stop)
-    whole = _count_within(page, limits.page_bytes)
-    entries = ranking.entries(start, start + whole)
-    entries += [_bare_entry(ranking, each) for each in page[whole:]]
-    return Neighbours(source.season, entries, entries[index - start].rank, total, whole < len(page))
+    entries, rank, truncated = neighbours(source.ranking, player, request.radius, limits)
+    return Neighbours(source.season, entries, rank, len(source.ranking), truncated)
 
 
 def subset(board: Board, call: Call, request: Subset) -> Selection:
     limits = board.runtime.limits
     named = request.players[: limits.subset_max]
-    players = {_player_key(board, call, player) for player in named}
+    players = {player_key(call, player, limits) for player in named}
     source = board.list_of(call, request.season, request.scope)
-    ranking = source.ranking
+    found, truncated = select(source.ranking, players, limits)
+    entries = [replace(entry, position=position) for position, entry in enumerate(found, 1)]
+    truncated |= len(named) < len(request.players)
+    return Selection(source.season, entries, len(source.ranking), truncated)
+
+
+# The rest serves any ranking, a board's or not.
+
+
+def page_size(limit: int, limits: Limits) -> int:
+    return min(limit if limit > 0 else limits.top_default, limits.top_max)
+
+
+def player_key(call: Call, named: str | int | None, limits: Limits) -> bytes:
+    player = call.caller.player(named)
+    check_name("player", player, limits.player_length)
+    return player.encode()
+
+
+def standing(ranking: Ranking, player: bytes) -> tuple[Entry | None, float | None]:
+    """Their entry and percentile."""
+    if (packed := ranking.packed.get(player)) is None:
+        return None, None
+    (entry, index), total = ranking.entry(packed), len(ranking)
+    return entry, 100 * (total - ranking.ahead(packed, index)) / total
+
+
+def neighbours(
+    ranking: Ranking, player: bytes, radius: int, limits: Limits
+) -> tuple[list[Entry], int | None, bool]:
+    """The entries around theirs, their rank, and whether metadata was left out."""
+    if (packed := ranking.packed.get(player)) is None:
+        return [], None, False
+    index, radius = ranking.index(packed), min(max(radius, 0), limits.radius_max)
+    start, stop = max(index - radius, 0), index + radius + 1
+    page = ranking.slice(start, stop)
+    whole = _count_within(page, limits.page_bytes)
+    entries = ranking.entries(start, start + whole)
+    entries += [_bare_entry(ranking, each) for each in page[whole:]]
+    return entries, entries[index - start].rank, whole < len(page)
+
+
+def select(ranking: Ranking, players: set[bytes], limits: Limits) -> tuple[list[Entry], bool]:
+    """The entries of those who have one, in order, and whether metadata was left out."""
     found = sorted(filter(None, map(ranking.packed.get, players)))
     whole = _count_within(found, limits.page_bytes)
-    entries = []
-    for position, packed in enumerate(found, 1):
-        entry = ranking.entry(packed)[0] if position <= whole else _bare_entry(ranking, packed)
-        entries.append(replace(entry, position=position))
-    truncated = whole < len(found) or len(named) < len(request.players)
-    return Selection(source.season, entries, len(ranking), truncated)
-
-
-def _player_key(board: Board, call: Call, named: str | int | None) -> bytes:
-    player = call.caller.player(named)
-    check_name("player", player, board.runtime.limits.player_length)
-    return player.encode()
+    entries = [ranking.entry(packed)[0] for packed in found[:whole]]
+    return entries + [_bare_entry(ranking, each) for each in found[whole:]], whole < len(found)
 
 
 def _count_within(page: list[bytes], size_bytes: int) -> int:

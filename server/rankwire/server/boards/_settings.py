@@ -1,12 +1,63 @@
-"""A board's settings, and which of the configured ones a name falls under."""
+"""A board's settings, as the config gives them."""
 
-import re
-from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from rankwire.protocol._boards import BoardInfo, Format
+from msgspec import Meta, Struct
 
+from rankwire.protocol._boards import BoardInfo, Format, ScheduleForm
+
+from ..runtime import Duration, Moment, SettingError
+from ..schedules import Calendar, Cron, Manual, Rolling, Schedule, Unit, find_zone
 from ._rules import Rules
+
+
+class SeasonSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `season` of a board. It has one of `every`, `calendar`, `cron` and `manual`."""
+
+    every: Duration | None = None
+    epoch: Moment | None = None
+    calendar: Unit | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    manual: bool = False
+    prefix: str | None = None
+    current: str = "current"
+    grace: Duration = Duration(0)
+    keep: Annotated[int, Meta(ge=1)] | None = None
+    delete_after: Duration | None = None
+
+    @property
+    def form(self) -> ScheduleForm:
+        if self.every is not None:
+            return "rolling"
+        return "manual" if self.manual else "calendar" if self.calendar else "cron"
+
+    def schedule(self) -> Schedule:
+        """Raises `SettingError`."""
+        forms = self.every, self.calendar, self.cron, self.manual or None
+        if sum(form is not None for form in forms) != 1:
+            raise SettingError(
+                "season",
+                'give one of every = "168h", calendar = "weekly", cron = "0 0 * * 1" '
+                "and manual = true",
+            )
+        if self.epoch is not None and self.every is None:
+            raise SettingError("season.epoch", "only a season with `every` counts from an epoch")
+        if self.timezone is not None and self.form not in ("calendar", "cron"):
+            raise SettingError("season.timezone", "only `calendar` and `cron` go by a time zone")
+        if self.every is not None or self.manual:
+            prefix = "s" if self.prefix is None else self.prefix
+            return Rolling(prefix, self.every.ms, self.epoch or 0) if self.every else Manual(prefix)
+        try:
+            zone = find_zone("UTC" if self.timezone is None else self.timezone)
+        except ValueError as error:
+            raise SettingError("season.timezone", error) from None
+        if self.calendar is not None:
+            return Calendar(self.prefix or "", self.calendar, zone)
+        try:
+            return Cron(self.prefix or "", self.cron or "", zone)
+        except ValueError as error:
+            raise SettingError("season.cron", error) from None
 
 
 class BoardSettings(Rules, frozen=True, kw_only=True):
@@ -21,6 +72,8 @@ class BoardSettings(Rules, frozen=True, kw_only=True):
     title: str | None = None
     format: Format = "points"
     names: list[str] | None = None  # the members of a family
+    season: SeasonSettings | None = None
+    all_time: bool = False
 
     def describe(self, board: str) -> BoardInfo:
         def shown(bound: int | float | None) -> int | float | str | None:
@@ -40,37 +93,6 @@ class BoardSettings(Rules, frozen=True, kw_only=True):
             self.format,
             shown(self.min_score),
             shown(self.max_score),
+            self.season.form if self.season else None,
+            self.all_time,
         )
-
-
-def matcher(pattern: str) -> re.Pattern[str]:
-    """`*` stands for any text, and every other character for itself."""
-    first, *rest = map(re.escape, pattern.split("*"))
-    # Atomic groups take the earliest match of each middle part, so nothing backtracks far.
-    middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
-    return re.compile(first + middle + (f".*{rest[-1]}" if rest else ""))
-
-
-class Families:
-    def __init__(self, boards: Mapping[str, BoardSettings]) -> None:
-        # The most specific first: more fixed characters, then a longer fixed start.
-        patterns = sorted(
-            (pattern for pattern in boards if "*" in pattern),
-            key=lambda pattern: (-len(pattern.replace("*", "")), -pattern.index("*")),
-        )
-        self._families = [
-            (pattern, matcher(pattern), None if names is None else frozenset(names))
-            for pattern in patterns
-            for names in [boards[pattern].names]
-        ]
-        self._exact = {name for name in boards if "*" not in name}
-        self.declared = self._exact.union(*(names or () for _, _, names in self._families))
-
-    def table_for(self, board: str) -> str | None:
-        """The key in `[boards]` that governs a board."""
-        if board in self._exact:
-            return board
-        for pattern, regex, names in self._families:
-            if regex.fullmatch(board) if names is None else board in names:
-                return pattern
-        return None

@@ -1,4 +1,4 @@
-"""Where boards are stored. Names hold no NUL, so it can join them. `board` is tenant NUL name.
+"""Where boards are stored. `board` is its tenant and its name.
 
 | Space | Key | Value |
 |---|---|---|
@@ -8,18 +8,22 @@
 | | the empty key | arrivals reserved so far; there as soon as the list exists |
 | refs, list, board, season, scope | player, slot | `StoredRef` |
 | imports, board | source | rows done, rows refused |
+| calendar, board | the empty key | `CalendarState` |
+| closed, board | season | its number among the closed ones, its start and its end |
+| closed in order, board | that number | the season |
+| history, board, scope | that number, negated | `Summary` |
 | players, tenant, shard | player, name, season, scope | nothing: the player's lists |
 """
 
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from zlib import crc32
 
 from msgspec import Struct, msgpack
 
-from rankwire.protocol._errors import RankwireError
+from ..runtime import join
 
 CATALOG = b"boards"
 REF_SLOTS = 20
+BOARD_SPACES = ("lists", "imports", "calendar", "closed", "closed in order")
 
 _INDEX_SHARDS = 256  # so that a lookup scans a small part of the tail
 
@@ -29,6 +33,7 @@ class BoardHeader(Struct):
     made_by_player: bool
     player_lists: int = 0
     deleted: bool = False  # and its data is yet to be purged
+    schedules: dict[str, str] = {}  # the label of each that has made keys, by its keyspace
 
 
 class StoredRef(Struct, array_like=True):
@@ -43,16 +48,22 @@ def read_header(stored: bytes | None) -> BoardHeader | None:
     return None if stored is None else msgpack.decode(stored, type=BoardHeader)
 
 
-def join(*names: str) -> bytes:
-    return "\0".join(names).encode()
+def list_space(tenant: str, board: str, season: str, scope: str) -> bytes:
+    return f"list\0{tenant}\0{board}\0{season}\0{scope}".encode()
 
 
-def split(joined: bytes) -> list[str]:
-    return joined.decode().split("\0")
+def history_space(tenant: str, board: str, scope: str) -> bytes:
+    return join("history", tenant, board, scope)
 
 
-def index_space(tenant: str, player: bytes) -> bytes:
-    return b"players\0%b\0%d" % (tenant.encode(), crc32(player) % _INDEX_SHARDS)
+def index_space(tenant: bytes, player: bytes) -> bytes:
+    return b"players\0%b\0%d" % (tenant, crc32(player) % _INDEX_SHARDS)
+
+
+def index_row(list_space: bytes, player: bytes) -> tuple[bytes, bytes]:
+    """The space and key that say that a player is on a list."""
+    _, tenant, rest = list_space.split(b"\0", 2)
+    return index_space(tenant, player), player + b"\0" + rest
 
 
 def refs_space(list_space: bytes) -> bytes:
@@ -61,23 +72,3 @@ def refs_space(list_space: bytes) -> bytes:
 
 def ref_key(player: bytes, submits: int) -> bytes:
     return b"%b\0%d" % (player, submits % REF_SLOTS)
-
-
-def to_cursor(space: bytes, key: bytes | None) -> str | None:
-    """An opaque place in a space. The checksum catches a cursor from another list."""
-    if key is None:
-        return None
-    return urlsafe_b64encode(crc32(key, crc32(space)).to_bytes(4) + key).rstrip(b"=").decode()
-
-
-def from_cursor(space: bytes, cursor: str) -> bytes:
-    try:
-        key = urlsafe_b64decode(cursor + "==")[4:]
-        if to_cursor(space, key) == cursor:
-            return key
-    except ValueError:
-        pass
-    raise RankwireError(
-        "bad_request",
-        "this cursor is not from this list; pass `next` from the page before, as it is",
-    )

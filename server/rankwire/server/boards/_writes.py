@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from rankwire.protocol._boards import Increment, Operator, Submit, Submitted
-from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._time import to_ms
 
-from ..runtime import Call
+from ..runtime import Call, check_scopes
 from ._board import Board, ListActor
+from ._calendar import Season
 from ._rules import Record
 
 
@@ -40,34 +40,40 @@ def _write(
     sent: Record,
     improved: bool | None,
 ) -> Submitted:
-    if request.scopes is None:
+    if request.scopes is None and board.policy.schedule is None:
         target = board.list_of(call, request.season, request.scope)
         if not target.exists:
             _check_creation(board, call, [target])
         return target.apply(call, target.plan(call, operator, sent), improved)
 
-    scopes = _check_scopes(board, request.scope, request.scopes)
-    lists = board.lists(call, [board.space(request.season, s) for s in scopes])
-    _check_creation(board, call, lists)
-    plans = [target.plan(call, operator, sent) for target in lists]
-    answers = [
-        target.apply(call, plan, improved) for target, plan in zip(lists, plans, strict=True)
-    ]
-    labelled = [replace(answer, scope=scope) for answer, scope in zip(answers, scopes, strict=True)]
+    scopes = check_scopes(request.scope, request.scopes, board.runtime.limits)
+    dated = None if request.at is None else sent.updated_at
+    season = board.season_to_write(call, request.season, dated)
+    answers = write_to_lists(board, call, season, scopes, operator, sent, improved)
+    if request.scopes is None:
+        return answers[0]
+    labelled = [replace(answers[n], scope=scope) for n, scope in enumerate(scopes)]
     return replace(answers[0], lists=labelled)
+
+
+def write_to_lists(
+    board: Board,
+    call: Call,
+    season: Season,
+    scopes: list[str],
+    operator: Operator,
+    sent: Record,
+    improved: bool | None = None,
+) -> list[Submitted]:
+    """All or none. The first answers are those of the season's lists."""
+    lists = board.lists(call, board.spaces_to_write(season, scopes))
+    _check_creation(board, call, lists)
+    plans = [(target, target.plan(call, operator, sent)) for target in lists]
+    answers = [target.apply(call, plan, improved) for target, plan in plans]
+    board.note_played(call, season)
+    return answers
 
 
 def _check_creation(board: Board, call: Call, lists: list[ListActor]) -> None:
     if new := [target for target in lists if not target.exists]:
         board.check_creation(call, sum(1 for target in new if target.season or target.scope))
-
-
-def _check_scopes(board: Board, scope: str | None, scopes: list[str]) -> list[str]:
-    scopes_max = board.runtime.limits.scopes_max
-    if scope is not None:
-        raise RankwireError("bad_request", "give `scope` or `scopes`, not both")
-    if not 1 <= len(scopes) <= scopes_max:
-        raise RankwireError(
-            "bad_request", f'`scopes` takes 1 to {scopes_max} scopes; "" is the unscoped list'
-        )
-    return list(dict.fromkeys(scopes))  # a scope named twice is still written once

@@ -1,15 +1,27 @@
-"""Actors, group commit, receipts and live views, for features to build on. Internal."""
+"""Actors, group commit, receipts, timers and live views, for features to build on. Internal."""
 
-from ._actor import Actor, Cell
+from ._actor import Actor, Cell, NotReady, StateCell
 from ._call import Call, Route, Session
 from ._caller import DEFAULT_TENANT, ROOT, TENANT_LENGTH_MAX, Caller
+from ._catalog import Families, list_names, matcher
 from ._clock import Clock, ManualClock, SystemClock
 from ._group import Group
-from ._limits import KIB, MIB, Duration, Limits, check_name, too_long
-from ._reader import after, past
+from ._keys import after, from_cursor, int_key, int_of, join, past, split, to_cursor
+from ._limits import (
+    KIB,
+    MIB,
+    Duration,
+    Limits,
+    Moment,
+    SettingError,
+    check_name,
+    check_scopes,
+    too_long,
+)
+from ._outbox import Emitted
 from ._receipts import writer_of
 from ._runtime import Runtime
-from ._slices import SLICE_S, Sorter
+from ._slices import SLICE_S, Sorter, chunks
 from ._subscriptions import Subscriptions
 from ._views import Update
 
@@ -26,19 +38,35 @@ __all__ = [
     "Cell",
     "Clock",
     "Duration",
+    "Emitted",
+    "Families",
     "Group",
     "Limits",
     "ManualClock",
+    "Moment",
+    "NotReady",
     "Route",
     "Runtime",
     "Session",
+    "SettingError",
     "Sorter",
+    "StateCell",
     "Subscriptions",
     "SystemClock",
     "Update",
     "after",
     "check_name",
+    "check_scopes",
+    "chunks",
+    "from_cursor",
+    "int_key",
+    "int_of",
+    "join",
+    "list_names",
+    "matcher",
     "past",
+    "split",
+    "to_cursor",
     "too_long",
     "writer_of",
 ]

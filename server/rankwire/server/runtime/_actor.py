@@ -13,7 +13,9 @@ other, and one session's wait for an old season delays nobody else.
 import asyncio
 import logging
 from collections import deque
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+import msgspec
 
 from rankwire.protocol._errors import RankwireError
 
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
     from ._group import Group, Stage
 
 log = logging.getLogger("rankwire")
+
+S = TypeVar("S")
 
 Lane = deque[Call]
 
@@ -60,6 +64,10 @@ class Actor:
         return 0
 
     @property
+    def forgotten(self) -> bool:
+        return self.group.actors.get(self.key) is not self
+
+    @property
     def busy(self) -> bool:
         """Unloading it now would lose something."""
         return self._task is not None or (self.stage is not None and not self.stage.settled)
@@ -91,7 +99,7 @@ class Actor:
         if not self.ready:
             await self.load()
             self.ready = True
-            if self.group.actors.get(self.key) is self:  # or it was dropped meanwhile
+            if not self.forgotten:
                 self.group.runtime.residents.admit(self)
 
     async def _run(self) -> None:
@@ -135,6 +143,21 @@ class Cell(Actor):
     def set(self, value: bytes | None) -> None:
         self.value = value
         self.put(self.space, self.name, value)
+
+
+class StateCell(Cell, Generic[S]):
+    """A cell that holds a struct: change `state`, then `save`. Until then it has its defaults."""
+
+    shape: type[S]
+    state: S
+
+    async def load(self) -> None:
+        await super().load()
+        stored = self.value
+        self.state = msgspec.msgpack.decode(stored, type=self.shape) if stored else self.shape()
+
+    def save(self) -> None:
+        self.set(msgspec.msgpack.encode(self.state))
 
 
 def explain(cause: Exception) -> RankwireError:

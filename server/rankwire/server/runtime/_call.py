@@ -8,13 +8,20 @@ from msgspec import Struct
 
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import ROLES, Request, Write
-from rankwire.protocol._table import OP_OF, Op
+from rankwire.protocol._table import OP_OF, Op, describe
 
 from ._caller import Caller
 
 if TYPE_CHECKING:
     from ._group import Group
     from ._views import View
+
+
+class Step(Write[Any], tag="step"):
+    """What a job's step travels as. No client can send one."""
+
+
+_STEP = describe(Step)
 
 
 @dataclass(slots=True)
@@ -34,7 +41,7 @@ class Route:
     level: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.op = OP_OF[self.request]
+        self.op = _STEP if self.request is Step else OP_OF[self.request]
         self.level = ROLES.index(self.op.role)
 
 

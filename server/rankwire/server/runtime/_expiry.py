@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ..store import StoreError
 from ._journal import PARTITIONS
-from ._reader import after
+from ._keys import after
 from ._receipts import is_expired, receipts_space
 
 if TYPE_CHECKING:

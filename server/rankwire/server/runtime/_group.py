@@ -14,7 +14,6 @@ import asyncio
 import logging
 import zlib
 from collections.abc import Callable, Collection, Hashable
-from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rankwire.protocol._errors import RankwireError
@@ -22,8 +21,11 @@ from rankwire.protocol._errors import RankwireError
 from ._actor import Actor, Lane, NotReady, explain
 from ._call import Call, Session
 from ._journal import PARTITIONS
+from ._keys import int_key, join
+from ._outbox import Emitted
 from ._receipts import KeyedReceipts, write_keyed, write_numbered
 from ._slices import Pacer
+from ._timers import SPACES as TIMER_SPACES
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
@@ -34,14 +36,15 @@ A = TypeVar("A", bound=Actor)
 
 
 def partition_of(address: tuple[str, ...]) -> int:
-    return zlib.crc32("\0".join(address).encode()) % PARTITIONS
+    return zlib.crc32(join(*address)) % PARTITIONS
 
 
 class Group:
     def __init__(self, runtime: "Runtime", address: tuple[str, ...]) -> None:
         self.runtime = runtime
         self.address: Hashable = address  # kind, tenant, name
-        self.key = "\0".join(address).encode()
+        self.tenant = address[1]
+        self.key = join(*address)
         self.partition = partition_of(address)
         self.actors: dict[bytes, Any] = {}
         self.lanes: dict[Session, Lane] = {}
@@ -68,16 +71,37 @@ class Group:
         self, call: Call, kind: Callable[[Any, bytes], A], keys: Collection[bytes]
     ) -> list[A]:
         """Like `need`, but the missing ones load side by side."""
+        actors, last = [], None
         for key in keys:
-            if key not in self.actors:
-                with suppress(NotReady):
-                    self.need(call, kind, key)
-        return [self.need(call, kind, key) for key in keys]
+            try:
+                actors.append(self.need(call, kind, key))
+            except NotReady as wait:
+                last = wait.actor
+        if last is not None:
+            raise NotReady(last)  # by the time that one is there, the others mostly are too
+        return actors
 
     def open_stage(self) -> "Stage":
         if self.stage is None or self.stage.sealed:
             self.stage = Stage(self)
         return self.stage
+
+    def clear(self, *spaces: bytes) -> None:
+        """Stage the deletion of whole spaces. Their actors are the caller's to forget."""
+        for space in spaces:
+            self.open_stage().effects.clear(space)
+
+    def set_timer(self, due_ms: int | None) -> None:
+        """Stage when the job for this kind of group is next to run for it: see `Timers`."""
+        due = None if due_ms is None else int_key(due_ms)
+        self.open_stage().put(TIMER_SPACES[self.partition], self.key, due)
+
+    def run_job(self) -> None:
+        self.runtime.timers.fire(self.key, TIMER_SPACES[self.partition])
+
+    def emit(self, call: Call, kind: str, data: object) -> None:
+        """Stage an event for the tenant's log."""
+        self.runtime.outbox.put(self.open_stage(), Emitted(self.tenant, kind, call.now_ms, data))
 
     async def settled(self) -> None:
         """Wait until what is staged is durable. If it fails, the waiting actor is stopped."""

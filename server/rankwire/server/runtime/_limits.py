@@ -25,6 +25,18 @@ class Duration(float):
         return round(self * 1000)
 
 
+class Moment(int):
+    """Unix milliseconds; in the config, a date and time with an offset."""
+
+
+class SettingError(ValueError):
+    """A complaint about one key of a table in the config, or with no key about the table."""
+
+    def __init__(self, key: str, complaint: object) -> None:
+        super().__init__(str(complaint))
+        self.key = key
+
+
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     # Answers
     top_default: Count = 10
@@ -65,6 +77,8 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     batch_bytes: Size = 32 * MIB
     checkpoint_bytes: Size = 24 * MIB
     receipt_ttl: Duration = Duration(86_400)
+    event_ttl: Duration = Duration(90 * 86_400)
+    events_kept: Count = 1_000_000
     idle_unload: Duration = Duration(600)
     resident_entries: Count = 20_000_000
     resident_actors: Count = 200_000
@@ -82,9 +96,24 @@ def check_name(field: str, text: str, length_max: int, *, may_be_empty: bool = F
         raise RankwireError("bad_request", f"{field} cannot be empty")
 
 
+def check_scopes(scope: str | None, scopes: list[str] | None, limits: Limits) -> list[str]:
+    """The distinct scopes that a write is for."""
+    if scopes is None:
+        scopes = [scope or ""]
+    elif scope is not None:
+        raise RankwireError("bad_request", "give `scope` or `scopes`, not both")
+    elif not 1 <= len(scopes) <= limits.scopes_max:
+        raise RankwireError(
+            "bad_request",
+            f'`scopes` takes 1 to {limits.scopes_max} scopes; "" is the unscoped list',
+        )
+    return list(dict.fromkeys(scopes))  # a scope named twice is still written once
+
+
 def too_long(field: str, text: str, length_max: int) -> RankwireError:
+    limit = "board" if field == "metric" else field
     return RankwireError(
         "bad_request",
         f"{field} has {len(text)} characters and the limit is {length_max}; "
-        f"shorten it, or raise limits.{field}_length",
+        f"shorten it, or raise limits.{limit}_length",
     )

@@ -5,12 +5,15 @@ all later ones afterwards. So a checkpoint that runs meanwhile can hide nothing.
 """
 
 import asyncio
+from bisect import bisect
 from collections.abc import AsyncIterator, Sequence
 
 from ..store import Store, StoreError
+from ._effects import Changes
 from ._journal import Journal
+from ._keys import after
 from ._limits import KIB, Limits
-from ._slices import Traffic, chunks
+from ._slices import Traffic, chunks, sorted_runs
 from ._tail import Layer
 
 _FIRST_PAGE_ROWS = 256
@@ -21,22 +24,13 @@ _PAGE_BYTES = 256 * KIB
 _Lookup = tuple[list[tuple[bytes, bytes]], "asyncio.Task[list[bytes | None]]"]
 
 
-def after(key: bytes) -> bytes:
-    """The least key greater than `key`."""
-    return key + b"\0"
-
-
-def past(prefix: bytes) -> bytes:
-    """A key greater than any text that starts with `prefix`: no UTF-8 holds this byte."""
-    return prefix + b"\xff"
-
-
 class Reader:
     def __init__(self, store: Store, journal: Journal, limits: Limits, traffic: Traffic) -> None:
         self._store = store
         self._journal = journal
         self._traffic = traffic
         self._large_loads = asyncio.Semaphore(limits.concurrent_loads)
+        self._long_reads = asyncio.Semaphore(limits.concurrent_loads)  # must not hold up loads
         self._lookup: _Lookup | None = None
 
     async def get(
@@ -84,6 +78,17 @@ class Reader:
         ordered = sorted((key, value) for key, value in rows.items() if value is not None)
         return dict(ordered[:limit]), ordered[limit][0] if len(ordered) > limit else resume
 
+    async def rows(
+        self, space: bytes, start: bytes = b"", end: bytes | None = None, page_rows: int = 256
+    ) -> AsyncIterator[dict[bytes, bytes]]:
+        """The pages of `range`, none of them empty."""
+        resume: bytes | None = start
+        while resume is not None:
+            page, resume = await self.range(space, resume, end, page_rows)
+            if page:
+                yield page
+            await asyncio.sleep(0)
+
     async def walk(
         self, space: bytes, start: bytes, limit: int
     ) -> tuple[dict[bytes, bytes], bytes | None]:
@@ -99,10 +104,7 @@ class Reader:
 
     async def scan(self, space: bytes) -> AsyncIterator[dict[bytes, bytes]]:
         """A whole space that nobody is changing, in pages: each key once, in no order."""
-        layers = [layer.effects for layer in await self._begin()]
-        cleared = [index for index, effects in enumerate(layers) if space in effects.cleared]
-        layers = layers[max(cleared, default=0) :]
-        overlays = [effects.spaces[space] for effects in layers if space in effects.spaces]
+        cleared, overlays = await self._overlays(space)
 
         def unless_overlaid(page: dict[bytes, bytes]) -> dict[bytes, bytes]:
             for changes in overlays:
@@ -111,7 +113,7 @@ class Reader:
             return page
 
         if not cleared:
-            async for page in self._scan_folded(space):
+            async for page in self._scan_folded(space, b"", None, self._large_loads):
                 yield unless_overlaid(page)
         pacer = self._traffic.pacer()
         while overlays:
@@ -120,18 +122,63 @@ class Reader:
                 if pacer.due:
                     await pacer.rest()
 
-    async def _scan_folded(self, space: bytes) -> AsyncIterator[dict[bytes, bytes]]:
+    async def stream(
+        self, space: bytes, start: bytes, end: bytes
+    ) -> AsyncIterator[list[tuple[bytes, bytes]]]:
+        """A long range of a space that only grows, in order and in paced pages.
+
+        Every row that was committed at the start is there. Later ones may be.
+        """
+        cleared, overlays = await self._overlays(space)
+        recent: Changes = {}
+        pacer = self._traffic.pacer()
+        for changes in [changes.copy() for changes in overlays]:
+            for chunk in chunks(changes.items(), _PAGE_ROWS_MAX):
+                recent.update(row for row in chunk if start <= row[0] < end)
+                if pacer.due:
+                    await pacer.rest()
+        keys = [key async for run in sorted_runs(recent, pacer) for key in run]
+
+        def merged(rows: list[tuple[bytes, bytes]], more: list[bytes]) -> list[tuple[bytes, bytes]]:
+            both = {**dict(rows), **{key: recent[key] for key in more}}
+            return sorted((key, value) for key, value in both.items() if value is not None)
+
+        done = 0
+        if not cleared:
+            async for page in self._scan_folded(space, start, end, self._long_reads):
+                rows = list(page.items())
+                while rows and done < len(keys) and keys[done] <= rows[-1][0]:
+                    more = keys[done : min(done + _PAGE_ROWS_BUSY, bisect(keys, rows[-1][0]))]
+                    count = bisect(rows, (after(more[-1]),))
+                    yield merged(rows[:count], more)
+                    rows, done = rows[count:], done + len(more)
+                    await pacer.rest()
+                yield rows
+        for more in chunks(keys[done:], _PAGE_ROWS_BUSY):
+            yield merged([], more)
+            await pacer.rest()
+
+    async def _overlays(self, space: bytes) -> tuple[bool, list[Changes]]:
+        """Whether the tail has cleared a space, and its changes since then, oldest first."""
+        layers = [layer.effects for layer in await self._begin()]
+        cleared = [index for index, effects in enumerate(layers) if space in effects.cleared]
+        layers = layers[max(cleared, default=0) :]
+        return bool(cleared), [each.spaces[space] for each in layers if space in each.spaces]
+
+    async def _scan_folded(
+        self, space: bytes, start: bytes, end: bytes | None, if_large: asyncio.Semaphore
+    ) -> AsyncIterator[dict[bytes, bytes]]:
         limit, pacer = _FIRST_PAGE_ROWS, self._traffic.pacer()
-        page = await self._store.range(space, b"", None, limit)
+        page = await self._store.range(space, start, end, limit)
         if len(page) == limit:
-            async with self._large_loads:
+            async with if_large:
                 while len(page) == limit:
                     size_bytes = sum(map(len, page.values())) + len(page)
                     most = _PAGE_ROWS_BUSY if self._traffic.busy else _PAGE_ROWS_MAX
                     limit = max(1, min(most, _PAGE_BYTES * limit // size_bytes))
                     start = after(next(reversed(page)))
                     # The store reads the next page while the caller takes in this one.
-                    reading = asyncio.create_task(self._store.range(space, start, None, limit))
+                    reading = asyncio.create_task(self._store.range(space, start, end, limit))
                     try:
                         await pacer.rest()
                         yield page

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine, Hashable, Iterable
-from contextlib import nullcontext
+from contextlib import AsyncExitStack, nullcontext
 from typing import Any, TypeVar
 
 from rankwire.protocol._errors import RankwireError
@@ -11,18 +11,25 @@ from rankwire.protocol._requests import Request
 
 from ..store import Store
 from ._actor import explain
-from ._call import Call, Route, Session, wrong_role
+from ._call import Call, Route, Session, Step, wrong_role
+from ._caller import Caller
 from ._clock import Clock
+from ._effects import Effects
 from ._expiry import expire_receipts
-from ._journal import Journal
+from ._group import Group
+from ._jobs import Jobs
+from ._journal import PARTITIONS, Journal
 from ._limits import Limits
+from ._outbox import Outbox
 from ._reader import Reader
 from ._residents import Residents
 from ._server_ops import ServerOps
 from ._slices import Traffic
+from ._timers import Timers
 from ._views import Views
 
 A = TypeVar("A")
+G = TypeVar("G", bound=Group)
 
 log = logging.getLogger("rankwire")
 
@@ -39,11 +46,13 @@ class Runtime:
         self.traffic = Traffic()
         self.views = Views(self)
         self.residents = Residents(self)
-        self.journal = Journal(
-            store, limits, self.traffic, self.views.note_changes, self._on_fenced
-        )
+        self.jobs = Jobs(self)
+        self.timers = Timers(self)
+        self.outbox = Outbox(self)
+        self.journal = Journal(store, limits, self.traffic, self._on_change, self._on_fenced)
         self.reader = Reader(store, self.journal, limits, self.traffic)
         self.out_of_service: str | None = "the server has not started"
+        self.resources = AsyncExitStack()  # released last of all
         self._tasks: set[asyncio.Task[Any]] = set()
         self._gathering = 0
         self._draining = False
@@ -55,11 +64,9 @@ class Runtime:
     async def open(self) -> None:
         """After this the store can be read. Calls are refused until `start`."""
         await self.store.open()
-        try:
-            await self.journal.claim()
-        except BaseException:
-            await self.store.close()
-            raise
+        self.resources.push_async_callback(self.store.close)
+        await self.journal.claim()
+        await self.timers.open()
 
     def start(self) -> None:
         self.spawn(self.journal.run())
@@ -67,6 +74,14 @@ class Runtime:
         self.spawn(self.residents.run())
         self.spawn(expire_receipts(self))
         self.out_of_service = None
+        self.timers.fire_due()
+        for partition in range(PARTITIONS):
+            self.outbox.send(partition)
+
+    async def catch_up(self, patience_s: float = 1) -> None:
+        """Give what is due by now, such as a close and its event, a moment to be done."""
+        self.timers.fire_due()
+        await self.jobs.finish(patience_s)
 
     async def drain(self) -> None:
         """Refuse new calls, and give those already taken some time to finish."""
@@ -86,11 +101,9 @@ class Runtime:
                 task.cancel()
             await asyncio.wait(self._tasks)
         self.journal.abandon()
-        try:
+        async with self.resources:
             if self.journal.certain:
                 await self.journal.tail.checkpoint()  # only so that the next start is quicker
-        finally:
-            await self.store.close()
 
     def check_in_service(self) -> None:
         if self.out_of_service is not None:
@@ -143,6 +156,21 @@ class Runtime:
         )
         return future
 
+    def look(
+        self, call: Call, locate: Callable[[Caller, Any], G], handle: Callable[[G, Call], A]
+    ) -> "asyncio.Future[A]":
+        """For a gathering handler: run `handle` in a group, after the caller's earlier requests
+        to it. What it saw is durable by the time it returns, so the store shows it too."""
+        route = Route(type(call.request), lambda group, call, _: handle(group, call), locate)
+        return self.ask(call.session, call.request, call, route)
+
+    def step(
+        self, tenant: str, locate: Callable[[Caller], G], handle: Callable[[G, Call], A]
+    ) -> "asyncio.Future[A]":
+        """For a job: run `handle` in a group, as a write, and return once that is durable."""
+        route = Route(Step, lambda group, call, _: handle(group, call), lambda by, _: locate(by))
+        return self.ask(Session(Caller("admin", tenant)), Step(), None, route)
+
     def spawn(self, work: Coroutine[Any, Any, A]) -> "asyncio.Task[A]":
         task = asyncio.create_task(work)
         self._tasks.add(task)
@@ -165,6 +193,11 @@ class Runtime:
         finally:
             self._gathering -= 1
             call.done(call, result)
+
+    def _on_change(self, effects: Effects) -> None:
+        self.views.note_changes(effects)
+        self.timers.note_changes(effects)
+        self.outbox.note_changes(effects)
 
     def _on_fenced(self) -> None:
         self.out_of_service = "another server has taken over this store"

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _PULSE_S = 0.002
 _WATCH_S = 10
+_CATCH_UP_S = 5
 
 
 class ServerOps:
@@ -37,6 +38,7 @@ class ServerOps:
         if not isinstance(clock, ManualClock):
             raise RankwireError("forbidden", "this server keeps real time; start it with --clock")
         clock.set(request.now)
+        await self._runtime.catch_up(_CATCH_UP_S)
         return Time(clock.now_ms())
 
     async def _status(self, call: Call, request: Status) -> Vitals:

@@ -3,7 +3,8 @@
 A view is one question, shared by all who ask it. Answering it records which spaces it depends on.
 Each such space has a feed, which a commit to the space makes stale. A stale feed asks all its views
 again, the way any read is asked, and pushes the answers that differ. So no feature has to know
-about views, and a push can show nothing that a read could not.
+about views, and a push can show nothing that a read could not. An answer that time alone will
+change says when, and that instant has a feed too.
 """
 
 import asyncio
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 _SHARE = 0.4  # of the loop's time, which is what a feed takes at most from busy writers
 _SLICE_MAX_S = 0.005
+
+Source = bytes | int  # a space, or an instant
 
 
 @dataclass(slots=True)
@@ -88,7 +91,8 @@ class View:
         self.holds = 0  # watchers, and those on their way
         self.latest: Snapshot | None = None
         self.published: Snapshot | None = None
-        self.feeds: dict[bytes, Feed] = {}
+        self.feeds: dict[Source, Feed] = {}
+        self.feeds_needed = 0  # by its first answer, or the first since it was pruned
         self._views = views
 
     @cached_property
@@ -96,13 +100,27 @@ class View:
         """Makes gathered answers arrive in the order asked, as a group's do by themselves."""
         return asyncio.Lock()
 
-    def depend_on(self, space: bytes) -> None:
-        if space not in self.feeds and self.holds:
-            self.feeds[space] = self._views.feed(space)
-            self.feeds[space].views[self] = None
+    def depend_on(self, source: Source) -> None:
+        if source not in self.feeds and self.holds:
+            self.feeds[source] = self._views.feed(source)
+            self.feeds[source].views[self] = None
+
+    def expire_at(self, when_ms: int) -> None:
+        if self.holds:
+            self.depend_on(when_ms)
+            self.feeds[when_ms].wake_at(when_ms)
+
+    def prune(self, but: "Feed | None" = None) -> None:
+        """Leave the feeds, those of old seasons among them. The next answer joins its own."""
+        self.feeds_needed = 0
+        for source, feed in list(self.feeds.items()):
+            if feed is not but:
+                del self.feeds[source]
+                self._views.leave(source, self)
 
     def observe(self, data: Any) -> Snapshot:
         """Take note of an answer, whoever asked for it."""
+        self.feeds_needed = self.feeds_needed or len(self.feeds)
         if self.latest is None:
             self.latest = self.published = Snapshot(self.id, 1, data)
         elif data != self.latest.data:
@@ -128,13 +146,14 @@ class _Turns:
 
 
 class Feed:
-    """The views that depend on one space."""
+    """The views that depend on one source."""
 
     def __init__(self, runtime: "Runtime") -> None:
         self.views: dict[View, None] = {}
         self._runtime = runtime
         self._stale = False
         self._task: asyncio.Task[None] | None = None
+        self._alarm: asyncio.Task[None] | None = None
         self._asked = 0
         self._answered: deque[tuple[View, Any]] = deque()
         self._arrived = asyncio.Event()
@@ -143,6 +162,19 @@ class Feed:
         self._stale = True
         if self._task is None:
             self._task = self._runtime.spawn(self._run())
+
+    def wake_at(self, when_ms: int) -> None:
+        if self._alarm is None:
+            self._alarm = self._runtime.spawn(self._wake(when_ms))
+
+    def close(self) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+
+    async def _wake(self, when_ms: int) -> None:
+        await self._runtime.clock.sleep_until(when_ms)
+        self._alarm = None
+        self.make_stale()
 
     async def _run(self) -> None:
         try:
@@ -161,6 +193,8 @@ class Feed:
         runtime = self._runtime
         for view in list(self.views):
             session, route = view.session, runtime.routes[type(view.request)]
+            if len(view.feeds) > 2 * view.feeds_needed > 0 and view in self.views:
+                view.prune(but=self)
             self._asked += 1
             runtime.dispatch(
                 Call(session, session.caller, view.request, route, self._on_answer, view)
@@ -203,7 +237,7 @@ class Views:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
         self._views: dict[Hashable, View] = {}
-        self._feeds: dict[bytes, Feed] = {}
+        self._feeds: dict[Source, Feed] = {}
         self._ids = count(1)
 
     def __len__(self) -> int:
@@ -221,15 +255,19 @@ class Views:
         if view.holds:
             return
         del self._views[view.key]
-        for space, feed in view.feeds.items():
-            del feed.views[view]
-            if not feed.views:
-                del self._feeds[space]
+        view.prune()
 
-    def feed(self, space: bytes) -> Feed:
-        if space not in self._feeds:
-            self._feeds[space] = Feed(self._runtime)
-        return self._feeds[space]
+    def feed(self, source: Source) -> Feed:
+        if source not in self._feeds:
+            self._feeds[source] = Feed(self._runtime)
+        return self._feeds[source]
+
+    def leave(self, source: Source, view: View) -> None:
+        feed = self._feeds[source]
+        del feed.views[view]
+        if not feed.views:
+            feed.close()
+            del self._feeds[source]
 
     def note_changes(self, effects: Effects) -> None:
         if self._feeds:

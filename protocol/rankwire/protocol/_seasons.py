@@ -1,0 +1,66 @@
+"""The ops of boards that have a schedule."""
+
+from ._boards import Entry
+from ._requests import Answer, Read, Write
+
+
+class SeasonInfo(Answer, frozen=True):
+    """`ends_at` is the first instant after it. A time that there is not, or not yet, reads 0."""
+
+    season: str
+    starts_at: int
+    ends_at: int
+
+
+class Season(Read[SeasonInfo], tag="season"):
+    """The current season, or the one named. All scopes of a board share their seasons."""
+
+    board: str
+    season: str | None = None
+    scope: str | None = None
+
+
+class Rolled(Answer, frozen=True):
+    """The season that was `closed`, and the one that has begun."""
+
+    closed: str
+    season: str
+    starts_at: int
+    ends_at: int
+
+
+class RollSeason(Write[Rolled], tag="season.roll"):
+    """End a cron or manual season now, provided that it is the one `expected`."""
+
+    board: str
+    expected: str
+
+
+class Summary(Answer, frozen=True):
+    """A list as it stood when its season closed. `total` counts all who took part."""
+
+    season: str
+    starts_at: int
+    ends_at: int
+    total: int
+    entries: list[Entry]
+    archived: bool = False
+
+
+class Summaries(Answer, frozen=True):
+    seasons: list[Summary]
+    next: str | None = None
+
+
+class History(Read[Summaries], tag="history"):
+    """Closed seasons, newest first, or just `season`. With `archived`, also those past `keep`."""
+
+    board: str
+    limit: int = 0
+    cursor: str | None = None
+    archived: bool = False
+    season: str | None = None
+    scope: str | None = None
+
+    def entries_asked(self, most: int) -> int:
+        return min(10 * (self.limit if self.limit > 0 else 20), most)

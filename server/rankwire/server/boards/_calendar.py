@@ -1,0 +1,156 @@
+"""Which season a board is in, and which of them still take writes.
+
+The schedule and the clock decide, so no timer has to have run. Only three things are stored: how
+the last `season.roll` cut the schedule, which seasons have yet to be closed, and how far closing
+has got. The board's time never falls behind that mark, so a clock that goes back reopens nothing.
+"""
+
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._time import to_datetime
+
+from ..runtime import StateCell
+from ..schedules import ENDLESS, Schedule
+
+if TYPE_CHECKING:
+    from ._board import Board
+
+
+class Season(Struct, frozen=True, array_like=True):
+    key: str
+    starts_at: int
+    ends_at: int
+
+    @property
+    def times(self) -> tuple[int, int]:
+        """Its start and end as answers give them, with 0 for none."""
+        starts_at, ends_at = self.starts_at, self.ends_at
+        return 0 if starts_at == -ENDLESS else starts_at, 0 if ends_at == ENDLESS else ends_at
+
+
+class Unclosed(Struct):
+    season: Season
+    counts: bool  # it was played or rolled; otherwise it ends without a trace
+    number: int = 0  # among the board's closed seasons, from when it is sealed
+    closed_scope: str | None = None  # its lists are closed in the order of their scopes
+
+
+class CalendarState(Struct):
+    closed_through: int = -ENDLESS
+    rolls: dict[str, tuple[Season, int]] = {}  # by keyspace: what the last began, and its part
+    unclosed: dict[str, Unclosed] = {}
+    sealed: int = 0  # the number of the newest closed season
+    deleted: int = 0  # and of the newest that retention has removed
+    delete_at: int | None = None
+
+
+class Calendar(StateCell[CalendarState]):
+    shape = CalendarState
+
+    def __init__(self, board: "Board", key: bytes) -> None:
+        super().__init__(board, key)
+        self.board = board
+        self._grace_ms = board.policy.season.grace.ms
+        self._current = Season("", 0, 0)
+
+    @property
+    def schedule(self) -> Schedule:
+        assert self.board.policy.schedule is not None
+        return self.board.policy.schedule
+
+    def current(self, now_ms: int) -> Season:
+        now_ms = max(now_ms, self.state.closed_through)
+        if not self._current.starts_at <= now_ms < self._current.ends_at:
+            rolled, _ = self.state.rolls.get(self.schedule.keyspace, (None, 1))
+            is_rolled = rolled is not None and now_ms < rolled.ends_at
+            self._current = rolled if rolled and is_rolled else self._scheduled(now_ms)
+        return self._current
+
+    def to_write(self, now_ms: int, named: str | None, at_ms: int | None) -> Season:
+        """The season that a write is for, if it takes it. `named` is None for the current one."""
+        current = self.current(now_ms)
+        if named is None:
+            if at_ms is None or current.starts_at <= at_ms < current.ends_at:
+                return current
+            if at_ms >= current.ends_at:
+                raise _refusal("not_open", f"the season at {_iso(at_ms)} has not begun", current)
+        elif named == current.key:
+            return current
+        elif (place := self.schedule.find(named)) is None:
+            raise _refusal("bad_request", f"the schedule has no season {quote(named)}", current)
+        elif place > (self.schedule.find(current.key) or place):
+            raise _refusal("not_open", f"the season {named} has not begun", current)
+
+        late = None if at_ms is None else self._in_grace(now_ms, at_ms, current)
+        if late is not None and named in (None, late.key):
+            return late
+        which = named or f"at {_iso(at_ms or 0)}"
+        hint = " (within its grace, a result dated by `at` still counts)" * bool(self._grace_ms)
+        raise _refusal("closed", f"the season {which} is over{hint}", current)
+
+    def note_played(self, season: Season) -> bool:
+        """True the first time."""
+        unclosed = self.state.unclosed.get(season.key)
+        if unclosed is not None and unclosed.counts:
+            return False
+        self.state.unclosed[season.key] = Unclosed(season, counts=True)
+        self.save()
+        return True
+
+    def roll(self, now_ms: int) -> Season:
+        """End the current season, and return the one that follows it."""
+        schedule, state, ending = self.schedule, self.state, self.current(now_ms)
+        now_ms = max(now_ms, state.closed_through, ending.starts_at)
+        rolled, part = state.rolls.get(schedule.keyspace, (None, 1))
+        part = part + 1 if rolled == ending else 2
+        self._current = Season(
+            schedule.key(schedule.period_at(now_ms), part), now_ms, ending.ends_at
+        )
+        state.rolls[schedule.keyspace] = self._current, part
+        state.unclosed[ending.key] = Unclosed(Season(ending.key, ending.starts_at, now_ms), True)
+        state.unclosed[self._current.key] = Unclosed(self._current, counts=False)
+        self.save()
+        return self._current
+
+    def next_to_close(self) -> tuple[int, Unclosed] | None:
+        """When, and which. One that is sealed is overdue, whatever the clock says."""
+        first = min(self.state.unclosed.values(), key=_closing_order, default=None)
+        if first is None or first.season.ends_at == ENDLESS:
+            return None
+        if first.number:
+            return -ENDLESS, first
+        return first.season.ends_at + self._grace_ms, first
+
+    def save(self) -> None:
+        super().save()
+        closing, delete_at = self.next_to_close(), self.state.delete_at
+        times = [when for when in (closing and closing[0], delete_at) if when is not None]
+        self.group.set_timer(min(times, default=None))
+
+    def _scheduled(self, ms: int) -> Season:
+        period = self.schedule.period_at(ms)
+        return Season(self.schedule.key(period), *period)
+
+    def _in_grace(self, now_ms: int, at_ms: int, current: Season) -> Season | None:
+        if not self._grace_ms or not self.state.closed_through <= at_ms < current.starts_at:
+            return None
+        # Every part of a period that was rolled is among these until it is closed.
+        known = (unclosed.season for unclosed in self.state.unclosed.values())
+        held = next((each for each in known if each.starts_at <= at_ms < each.ends_at), None)
+        season = held or self._scheduled(at_ms)
+        return season if now_ms < season.ends_at + self._grace_ms else None
+
+
+def _closing_order(unclosed: Unclosed) -> tuple[bool, int]:
+    return not unclosed.number, unclosed.season.ends_at
+
+
+def _iso(ms: int) -> str:
+    return to_datetime(ms).isoformat().replace("+00:00", "Z")
+
+
+def _refusal(code: str, cause: str, current: Season) -> RankwireError:
+    return RankwireError(code, f"{cause}; the current one is {current.key}")

@@ -1,0 +1,72 @@
+"""Applying each row of a source once, be it to a board or to a metric."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+from rankwire.protocol._boards import Imported, ImportRow, Refusal
+from rankwire.protocol._errors import RankwireError
+
+from ..runtime import Call, Group, StateCell
+
+T = TypeVar("T")
+
+
+class Rows(Protocol):
+    source: str
+    start: int
+    rows: list[ImportRow]
+    check: bool
+
+
+class Progress(Struct, array_like=True):
+    done: int = 0
+    refused: int = 0
+
+
+class _ProgressCell(StateCell[Progress]):
+    shape = Progress
+
+
+def import_once(
+    group: Group,
+    call: Call,
+    request: Rows,
+    space: bytes,
+    check: Callable[[ImportRow], T],
+    summon: Callable[[Iterable[T]], object],
+    apply: Callable[[T], object],
+) -> Imported:
+    """The count of rows done commits with the rows, and unlike a receipt it never expires.
+
+    `summon` needs the actors for all the rows before the first is applied, because a handler that
+    must wait starts again.
+    """
+    cell = group.need(call, _ProgressCell, _ProgressCell.key_of(space, request.source.encode()))
+    progress, rows = cell.state, list(enumerate(request.rows, request.start))
+    if not request.check:
+        if request.start > progress.done:
+            raise RankwireError(
+                "conflict", f"this source's next row is {progress.done}, not {request.start}"
+            )
+        rows = rows[progress.done - request.start :]
+
+    checked: dict[int, T] = {}
+    refusals = []
+    for number, row in rows:
+        try:
+            checked[number] = check(row)
+        except RankwireError as error:
+            refusals.append(Refusal(number, error.code, error.message))
+    if rows and not request.check:
+        summon(checked.values())
+        for number, each in checked.items():
+            try:
+                apply(each)
+            except RankwireError as error:
+                refusals.append(Refusal(number, error.code, error.message))
+        progress.done += len(rows)
+        progress.refused += len(refusals)
+        cell.save()
+    return Imported(progress.done, progress.refused, sorted(refusals, key=lambda each: each.row))

@@ -1,0 +1,86 @@
+"""How far one endpoint has got with one tenant's events.
+
+Each event gets its first attempt in turn. One that fails steps aside, to be retried later, so that
+it holds up no other. But only so many may be waiting for a retry: past that the endpoint is taken
+to be down, and new events stay in the log. Retries go by real time.
+"""
+
+from heapq import nsmallest
+
+import msgspec
+from sortedcontainers import SortedDict
+
+from rankwire.protocol._events import Delivery
+
+from ..runtime import Actor, Group, int_key, int_of
+
+RETRYING_MAX = 1000
+
+
+class Position(msgspec.Struct):
+    through: int  # every event up to this one has had an attempt, or needs none
+    delivered: int = 0
+    expired: int = 0
+
+
+class Courier(Actor):
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.position: Position | None = None  # until there is an event for it
+        self.troubled: SortedDict[int, Delivery] = SortedDict()
+        self.retry_at: dict[int, int] = {}  # of those that have not failed for good
+
+    async def load(self) -> None:
+        async for page in self.group.runtime.reader.scan(self.space):
+            if (stored := page.pop(b"", None)) is not None:
+                self.position = msgspec.msgpack.decode(stored, type=Position)
+            for key, stored in page.items():
+                self._remember(int_of(key), msgspec.msgpack.decode(stored, type=Delivery))
+
+    def begin_after(self, number: int) -> None:
+        """An endpoint that is new to the config is spared the events from before."""
+        if self.position is None:
+            self.position = Position(number)
+            self._save()
+
+    def due(self, last: int, now_ms: int, count: int) -> list[int]:
+        """Up to `count` events to retry, and as many to attempt for the first time."""
+        retries = nsmallest(count, (n for n, at_ms in self.retry_at.items() if at_ms <= now_ms))
+        through = last if self.position is None else self.position.through
+        room = min(count, RETRYING_MAX - len(self.retry_at))
+        return retries + list(range(through + 1, min(through + room, last) + 1))
+
+    def oldest_owed(self, last: int) -> int:
+        through = last if self.position is None else self.position.through
+        return min([through + 1, *self.retry_at])
+
+    def record(self, number: int, trouble: Delivery | None, delivered: bool = False) -> None:
+        if trouble is not None or number in self.troubled:
+            self._remember(number, trouble)
+            stored = None if trouble is None else msgspec.msgpack.encode(trouble)
+            self.put(self.space, int_key(number), stored)
+        if self.position is not None:
+            self.position.delivered += delivered
+            self.position.through += number == self.position.through + 1
+            self._save()
+
+    def expire_before(self, first: int) -> None:
+        if (position := self.position) is None:
+            return
+        for number in list(self.troubled.irange(maximum=first - 1)):
+            self.record(number, None)
+            position.expired += 1
+        position.expired += max(0, first - 1 - position.through)
+        position.through = max(position.through, first - 1)
+        self._save()
+
+    def _remember(self, number: int, trouble: Delivery | None) -> None:
+        self.troubled.pop(number, None)
+        self.retry_at.pop(number, None)
+        if trouble is not None:
+            self.troubled[number] = trouble
+            if trouble.retry_at is not None:
+                self.retry_at[number] = trouble.retry_at
+
+    def _save(self) -> None:
+        self.put(self.space, b"", msgspec.msgpack.encode(self.position))

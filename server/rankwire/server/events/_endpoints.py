@@ -1,0 +1,203 @@
+"""Where events go: one attempt at one delivery. Webhooks are signed as Standard Webhooks says."""
+
+import asyncio
+import base64
+import hmac
+import inspect
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from rankwire.protocol._errors import quote, suggest
+from rankwire.protocol._events import Event
+from rankwire.protocol._time import to_datetime
+
+from ..runtime import KIB, Duration, SettingError, matcher
+
+if TYPE_CHECKING:
+    pass
+
+log = logging.getLogger("rankwire")
+
+TYPES = ("season.closed",)
+
+_RETRIES = [Duration(s) for s in (1, 5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400)]
+_SECRET_BYTES_MIN = 16
+_REPLY_BYTES_MAX = 64 * KIB
+_ATTEMPTS_AT_ONCE = 16  # over all tenants
+
+
+class WebhookSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[[webhooks]]` table of the config."""
+
+    url: str
+    secret: str | None = None
+    secret_env: str | None = None
+    types: list[str] = msgspec.field(default_factory=lambda: ["*"])
+    name: str | None = None
+    tenant: str | None = None
+    timeout: Duration = Duration(15)
+    retries: list[Duration] = msgspec.field(default_factory=_RETRIES.copy)
+    parallel: Annotated[int, msgspec.Meta(ge=1, le=_ATTEMPTS_AT_ONCE)] = 1
+
+
+class Refused(Exception):
+    """An attempt has failed, for a reason that admins may read."""
+
+
+class Endpoint:
+    def __init__(self, name: str, settings: WebhookSettings) -> None:
+        self.name = name
+        self.settings = settings
+        self._patterns = [matcher(pattern) for pattern in settings.types]
+
+    def wants(self, event: Event) -> bool:
+        return any(pattern.fullmatch(event.type) for pattern in self._patterns)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        self._slots = asyncio.Semaphore(_ATTEMPTS_AT_ONCE)
+        yield
+
+    async def attempt(self, event: Event) -> str | None:
+        """What went wrong, if anything."""
+        try:
+            async with self._slots, asyncio.timeout(self.settings.timeout):
+                await self._send(event)
+        except TimeoutError:
+            return f"no answer within {self.settings.timeout:g}s"
+        except Refused as refusal:
+            return str(refusal)[:200]
+        return None
+
+    async def _send(self, event: Event) -> None:
+        raise NotImplementedError
+
+
+class Handler(Endpoint):
+    """The `on_event` hook. A plain function runs in a thread of its own, so that it may block."""
+
+    def __init__(self, hook: Callable[[Event], Any]) -> None:
+        super().__init__("on_event", WebhookSettings(url=""))
+        self._hook = hook
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        self._thread = ThreadPoolExecutor(1, "rankwire-on-event")
+        try:
+            async with super().open():
+                yield
+        finally:
+            self._thread.shutdown(wait=False, cancel_futures=True)
+
+    async def _send(self, event: Event) -> None:
+        hook, loop = self._hook, asyncio.get_running_loop()
+        try:
+            is_async = inspect.iscoroutinefunction(hook)
+            result = (
+                hook(event) if is_async else await loop.run_in_executor(self._thread, hook, event)
+            )
+            if inspect.isawaitable(result):
+                await result
+        except Exception as error:
+            log.exception("the hook on_event failed for %s", event.id)
+            raise Refused(f"it raised {type(error).__name__}; see the log") from None
+
+
+class Webhook(Endpoint):
+    def __init__(self, settings: WebhookSettings) -> None:
+        """Raises `SettingError`."""
+        address = _address(settings.url)
+        name = address if settings.name is None else settings.name
+        if not name or not name.isprintable():
+            raise SettingError("name", "give printable text")
+        _check_types(settings.types)
+        super().__init__(name, settings)
+        self._secret = _secret(settings)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[None]:
+        import httpx  # which a server with no webhooks need not wait for
+
+        # A proxy that the environment names is meant for someone else's requests.
+        client = httpx.AsyncClient(timeout=None, trust_env=False, verify=httpx.create_ssl_context())
+        async with super().open(), client:
+            self._client: httpx.AsyncClient = client
+            yield
+
+    async def _send(self, event: Event) -> None:
+        timestamp = to_datetime(event.at).isoformat().replace("+00:00", "Z")
+        body = msgspec.json.encode(msgspec.structs.asdict(event) | {"timestamp": timestamp})
+        sent_at = str(int(time.time()))
+        signature = hmac.digest(self._secret, f"{event.id}.{sent_at}.".encode() + body, "sha256")
+        headers = {
+            "content-type": "application/json",
+            "user-agent": "rankwire",
+            "webhook-id": event.id,
+            "webhook-timestamp": sent_at,
+            "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        }
+        try:
+            status = await self._post(body, headers)
+        except Exception as error:
+            raise Refused(f"{type(error).__name__}: {error}".removesuffix(": ")) from None
+        if not 200 <= status < 300:
+            raise Refused(f"HTTP {status}")
+
+    async def _post(self, body: bytes, headers: dict[str, str]) -> int:
+        url, size_bytes = self.settings.url, 0
+        async with self._client.stream("POST", url, content=body, headers=headers) as reply:
+            async for chunk in reply.aiter_raw():  # read, so that the connection can be used again
+                if (size_bytes := size_bytes + len(chunk)) > _REPLY_BYTES_MAX:
+                    break
+        return reply.status_code
+
+
+def _address(url: str) -> str:
+    """The URL without the parts that tend to be secret."""
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if is_whole and url.isprintable() and " " not in url:
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    except ValueError:
+        pass
+    raise SettingError("url", 'give a whole URL, such as "https://example.com/rankwire"')
+
+
+def _check_types(patterns: Sequence[str]) -> None:
+    if not patterns:
+        raise SettingError("types", "an empty list would send nothing; leave it out for all events")
+    for pattern in patterns:
+        if not any(map(matcher(pattern).fullmatch, TYPES)):
+            raise SettingError(
+                "types", f"no event is a {quote(pattern)}; {suggest(pattern, TYPES)}"
+            )
+
+
+def _secret(settings: WebhookSettings) -> bytes:
+    variable = settings.secret_env
+    if (settings.secret is None) == (variable is None):
+        raise SettingError("secret", "give it, or secret_env to name an environment variable")
+    text = settings.secret if variable is None else os.environ.get(variable)
+    if text is None:
+        raise SettingError("secret_env", f"the environment has no {variable}; set it")
+    encoded = text.strip().removeprefix("whsec_").rstrip("=")
+    try:
+        secret = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        secret = b""
+    if len(secret) < _SECRET_BYTES_MIN:
+        raise SettingError(
+            "secret" if variable is None else "secret_env",
+            f"a secret is whsec_ and then {_SECRET_BYTES_MIN} or more random bytes in base64; "
+            'make one with: echo "whsec_$(openssl rand -base64 32)"',
+        )
+    return secret

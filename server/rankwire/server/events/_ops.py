@@ -1,0 +1,116 @@
+"""`events.list`, and the ops that show and steer delivery."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import replace
+
+from rankwire.protocol import _events as ops
+from rankwire.protocol._errors import RankwireError, quote, suggest
+
+from ..runtime import Call, Caller, Runtime
+from ._courier import RETRYING_MAX, Courier, Position
+from ._delivery import real_now_ms
+from ._log import Log, number_of, read
+
+_PAGE_DEFAULT = 100
+
+
+async def list_events(
+    runtime: Runtime, locate: Callable[[Caller, Any], Log], call: Call, request: ops.ListEvents
+) -> ops.EventPage:
+    def unread(log: Log, call: Call) -> tuple[range, int]:
+        extent = log.extent(call).state
+        if not request.after:
+            return range(extent.first, extent.last + 1), 0
+        log.event(call, request.after)
+        start = number_of(request.after) + 1
+        return range(max(start, extent.first), extent.last + 1), max(0, extent.first - start)
+
+    if call.view is None:
+        await runtime.catch_up()
+    numbers, missed = await runtime.look(call, locate, unread)
+    events: list[ops.Event] = []
+    size_bytes, last = 0, numbers.start - 1
+    wanted = numbers[: _page_size(request.limit, runtime)]
+    async for last, event, event_bytes in read(runtime, call.caller.tenant, wanted):  # noqa: B007
+        events += [event] if event else []
+        missed += event is None
+        if (size_bytes := size_bytes + event_bytes) >= runtime.limits.page_bytes:
+            break
+    cursor = events[-1].id if events else request.after or None
+    return ops.EventPage(events, cursor, last + 1 in numbers, missed)
+
+
+def list_webhooks(log: Log, call: Call, request: ops.ListWebhooks) -> ops.Webhooks:
+    last, described = log.extent(call).state.last, []
+    for endpoint, courier in zip(log.endpoints.values(), log.couriers(call), strict=True):
+        position, retrying = courier.position or Position(last), len(courier.retry_at)
+        described.append(
+            ops.WebhookInfo(
+                webhook=endpoint.name,
+                types=endpoint.settings.types,
+                delivered=position.delivered,
+                waiting=last - position.through,
+                retrying=retrying,
+                failed=len(courier.troubled) - retrying,
+                expired=position.expired,
+            )
+        )
+    return ops.Webhooks(described)
+
+
+def list_deliveries(log: Log, call: Call, request: ops.ListDeliveries) -> ops.Deliveries:
+    troubled, limit = (
+        _courier(log, call, request.webhook).troubled,
+        _page_size(request.limit, log.runtime),
+    )
+    start = number_of(request.after) + 1 if request.after else 0
+    page = [troubled[number] for number in islice(troubled.irange(start), limit + 1)]
+    return ops.Deliveries(page[:limit], page[limit - 1].event if len(page) > limit else None)
+
+
+def redeliver(log: Log, call: Call, request: ops.Redeliver) -> ops.Redelivering:
+    last, courier = log.extent(call).state.last, _courier(log, call, request.webhook)
+    room = max(0, RETRYING_MAX - len(courier.retry_at))
+    if request.event is None:
+        failed = (number for number in courier.troubled if number not in courier.retry_at)
+        chosen = {n: courier.troubled[n] for n in [*courier.retry_at, *islice(failed, room)]}
+    else:
+        chosen = _one_event(log, call, request.event, request.webhook)
+        if not room and chosen.keys() - courier.retry_at.keys():
+            raise RankwireError(
+                "full", f"{RETRYING_MAX} events are being retried already; wait for those first"
+            )
+    courier.begin_after(last)
+    for number, delivery in chosen.items():
+        fresh = replace(delivery, status="retrying", attempts=0, retry_at=real_now_ms())
+        courier.record(number, fresh)
+    more = request.event is None and len(courier.troubled) > len(chosen)
+    return ops.Redelivering(len(chosen), more)
+
+
+def _one_event(log: Log, call: Call, event_id: str, name: str) -> dict[int, ops.Delivery]:
+    """Nothing, if its first attempt is still to come."""
+    courier, number = log.courier(call, name), number_of(event_id)
+    if (event := log.event(call, event_id)) is None:
+        raise RankwireError("not_found", f"{event_id} is no longer kept; see limits.event_ttl")
+    if not log.endpoints[name].wants(event):
+        raise RankwireError("bad_request", f"{event.type} is not among the `types` of {name}")
+    if courier.position is not None and number > courier.position.through:
+        return {}
+    return {
+        number: courier.troubled.get(number, ops.Delivery(event_id, event.type, "retrying", 0, ""))
+    }
+
+
+def _courier(log: Log, call: Call, name: str) -> Courier:
+    if name not in log.endpoints:
+        remedy = suggest(name, log.endpoints)
+        raise RankwireError("not_found", f"there is no webhook {quote(name)}; {remedy}")
+    return log.courier(call, name)
+
+
+def _page_size(limit: int, runtime: Runtime) -> int:
+    return min(limit if limit > 0 else _PAGE_DEFAULT, runtime.limits.top_max)

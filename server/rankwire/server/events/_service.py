@@ -1,0 +1,86 @@
+"""Connects the logs to the runtime: its outbox, its timers, its routes and its jobs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
+from rankwire.protocol import _events as ops
+
+from ..runtime import Call, Caller, Emitted, Route, Runtime
+from . import _ops
+from ._delivery import deliver, real_now_ms
+from ._endpoints import Endpoint
+from ._log import LOGS, Log
+from ._trimming import trim
+
+A = TypeVar("A")
+
+
+class Events:
+    def __init__(self, runtime: Runtime, endpoints: Sequence[Endpoint]) -> None:
+        self._runtime = runtime
+        self._endpoints = endpoints
+        self._tenants: list[str] = []
+        self._alarms: dict[tuple[str, str], asyncio.Task[None]] = {}
+        runtime.outbox.receiver = self._receive
+        runtime.timers.handlers["events"] = lambda tenant, _: self._step(tenant, trim)
+        runtime.add_routes(
+            [
+                Route(ops.ListEvents, partial(_ops.list_events, runtime, self._log)),
+                Route(ops.ListWebhooks, _ops.list_webhooks, self._log),
+                Route(ops.ListDeliveries, _ops.list_deliveries, self._log),
+                Route(ops.Redeliver, self._redeliver, self._log),
+            ]
+        )
+
+    async def open(self) -> None:
+        for endpoint in self._endpoints:
+            await self._runtime.resources.enter_async_context(endpoint.open())
+        async for page in self._runtime.reader.scan(LOGS):
+            self._tenants += map(bytes.decode, page)
+
+    def start(self) -> None:
+        """Carry on with what the last run left undelivered, under today's limits."""
+        while self._tenants:
+            log = self._log(Caller("admin", self._tenants.pop()))
+            log.run_job()
+            self._wake_all(log)
+
+    def _log(self, caller: Caller, request: object = None) -> Log:
+        tenant = caller.tenant
+        log: Log | None = self._runtime.groups.get(("events", tenant, ""))
+        serving = (each for each in self._endpoints if each.settings.tenant in (None, tenant))
+        return log or Log(self._runtime, tenant, {each.name: each for each in serving})
+
+    def _step(self, tenant: str, handle: Callable[[Log, Call], A]) -> Awaitable[A]:
+        return self._runtime.step(tenant, self._log, handle)
+
+    async def _receive(self, tenant: str, partition: int, emitted: dict[bytes, Emitted]) -> None:
+        await self._step(tenant, lambda log, call: log.append(call, partition, emitted))
+        self._wake_all(self._log(Caller("admin", tenant)))
+
+    def _redeliver(self, log: Log, call: Call, request: ops.Redeliver) -> ops.Redelivering:
+        answer = _ops.redeliver(log, call, request)
+        self._wake(log.tenant, log.endpoints[request.webhook])
+        return answer
+
+    def _wake_all(self, log: Log) -> None:
+        for endpoint in log.endpoints.values():
+            self._wake(log.tenant, endpoint)
+
+    def _wake(self, tenant: str, endpoint: Endpoint) -> None:
+        work = partial(self._deliver, tenant, endpoint)
+        self._runtime.jobs.kick(("deliver", tenant, endpoint.name), work, awaited=False)
+
+    async def _deliver(self, tenant: str, endpoint: Endpoint) -> None:
+        if (alarm := self._alarms.pop((tenant, endpoint.name), None)) is not None:
+            alarm.cancel()
+        retry_at = await deliver(self._runtime, partial(self._step, tenant), tenant, endpoint)
+        if retry_at is not None:
+            waiting = self._wake_at(retry_at, tenant, endpoint)
+            self._alarms[tenant, endpoint.name] = self._runtime.spawn(waiting)
+
+    async def _wake_at(self, when_ms: int, tenant: str, endpoint: Endpoint) -> None:
+        await asyncio.sleep((when_ms - real_now_ms() + 1) / 1000)
+        self._wake(tenant, endpoint)

@@ -1,0 +1,45 @@
+"""Bounding a log: the job behind its timer."""
+
+from ..runtime import Call, Cell, int_key
+from ._log import Log
+
+_DROPPED_A_COMMIT = 256
+_RECHECK_MS = 3_600_000
+
+
+def trim(log: Log, call: Call) -> None:
+    """Drop some of the oldest events, and leave the timer due if more have to go.
+
+    Past `events_kept` they go whatever their state. Age alone drops none that an endpoint is owed.
+    """
+    cell, couriers, limits = log.extent(call), log.couriers(call), log.runtime.limits
+    extent = cell.state
+    if extent.first > extent.last:
+        log.set_timer(None)
+        return
+    surplus = extent.last + 1 - extent.first - limits.events_kept
+    count, due_ms = min(surplus, _DROPPED_A_COMMIT), call.now_ms
+    if surplus <= 0:
+        owed = min([extent.last + 1, *(courier.oldest_owed(extent.last) for courier in couriers)])
+        count, due_ms = _expired(log, call, range(extent.first, owed))
+    for number in range(extent.first, extent.first + count):
+        cell.put(log.space, int_key(number), None)
+        if (loaded := log.actors.get(Cell.key_of(log.space, int_key(number)))) is not None:
+            log.forget(loaded)
+    if count:
+        extent.first += count
+        cell.save()
+        for courier in couriers:
+            courier.expire_before(extent.first)
+    log.set_timer(due_ms)
+
+
+def _expired(log: Log, call: Call, numbers: range) -> tuple[int, int]:
+    """How many of these are past their time, and when to look again."""
+    ttl_ms = log.runtime.limits.event_ttl.ms
+    for count in (_DROPPED_A_COMMIT, 16, 1):  # times rise, so the last of a run speaks for it
+        if count <= len(numbers):
+            due_ms = log.event_numbered(call, numbers[count - 1]).at + ttl_ms
+            if due_ms <= call.now_ms:
+                return count, call.now_ms
+    return 0, due_ms if numbers else call.now_ms + min(ttl_ms, _RECHECK_MS)

@@ -1,0 +1,5 @@
+"""Ranking events over a window of time, as plain functions that need no server."""
+
+from ._rules import MetricEvent, Window, rank_events, resolve_window
+
+__all__ = ["MetricEvent", "Window", "rank_events", "resolve_window"]

@@ -1,0 +1,94 @@
+"""Finding the metric behind a name, and which function serves which op."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from rankwire.protocol import _metrics as ops
+from rankwire.protocol._errors import RankwireError, quote, suggest
+
+from ..runtime import Call, Caller, Families, Route, Runtime, check_name, list_names, split
+from . import _ops
+from ._header import HeaderState
+from ._metric import Metric
+from ._settings import MetricSettings
+from ._spaces import CATALOG
+
+
+class Metrics:
+    def __init__(self, runtime: Runtime, tables: Mapping[str, MetricSettings]) -> None:
+        self._runtime = runtime
+        self._tables = tables
+        self._families = Families(dict.fromkeys(tables))
+        self._unready: list[tuple[str, str]] = []
+        runtime.timers.handlers["metric"] = self._make_ready
+        runtime.add_routes(
+            [
+                Route(ops.RecordMetric, _ops.record, self._locate),
+                Route(ops.ImportMetric, _ops.import_rows, self._locate),
+                Route(ops.DeleteMetric, _ops.delete, self._locate),
+                Route(ops.MetricTop, _ops.top, self._locate),
+                Route(ops.MetricRank, _ops.rank, self._locate),
+                Route(ops.MetricAround, _ops.around, self._locate),
+                Route(ops.RollUpMetric, _ops.rollup, self._locate),
+                Route(ops.GetRollup, _ops.get_rollup, self._locate),
+                Route(ops.ListMetrics, self._list),
+            ]
+        )
+
+    async def open(self) -> None:
+        async for page in self._runtime.reader.scan(CATALOG):
+            for key, stored in page.items():
+                (tenant, name), state = split(key), _read_header(stored)
+                settings = self._settings_for(name)
+                if settings is not None and (state.deletion or not state.fits(settings)):
+                    self._unready.append((tenant, name))
+
+    def start(self) -> None:
+        """Finish deletions and rebuild windows now, rather than when a request comes."""
+        while self._unready:
+            tenant, name = self._unready.pop()
+            self._metric(Caller("admin", tenant), name).run_job()
+
+    async def _make_ready(self, tenant: str, name: str) -> None:
+        await self._runtime.step(tenant, lambda caller: self._metric(caller, name), Metric.header)
+
+    def _settings_for(self, name: str) -> MetricSettings | None:
+        table = self._families.table_for(name)
+        return None if table is None else self._tables[table]
+
+    def _is_visible(self, caller: Caller, name: str) -> bool:
+        settings = self._settings_for(name)
+        return settings is not None and caller.may_read(name, settings.public)
+
+    def _locate(self, caller: Caller, request: Any) -> Metric:
+        return self._metric(caller, request.metric)
+
+    def _metric(self, caller: Caller, name: str) -> Metric:
+        metric: Metric | None = self._runtime.groups.get(("metric", caller.tenant, name))
+        if metric is None:
+            check_name("metric", name, self._runtime.limits.board_length)
+            if (settings := self._settings_for(name)) is None:
+                known = [n for n in self._families.declared if self._is_visible(caller, n)]
+                remedy = suggest(name, known) if known else "declare it in a [metrics.NAME] table"
+                raise RankwireError(
+                    "not_found", f"the config has no metric {quote(name)}; {remedy}"
+                )
+            metric = Metric(self._runtime, caller.tenant, name, settings)
+        caller.check_read(name, metric.settings.public)
+        return metric
+
+    async def _list(self, call: Call, request: ops.ListMetrics) -> ops.MetricCatalog:
+        def shows(name: str, stored: bytes | None) -> bool:
+            deletion = _read_header(stored).deletion if stored else None
+            is_gone = deletion is not None and deletion.scope is None
+            return not is_gone and self._is_visible(call.caller, name)
+
+        declared = self._families.declared
+        names, cursor = await list_names(self._runtime, call, request, CATALOG, declared, shows)
+        found = ((name, self._settings_for(name)) for name in names)
+        return ops.MetricCatalog([each.describe(name) for name, each in found if each], cursor)
+
+
+_read_header = msgspec.msgpack.Decoder(HeaderState).decode

@@ -1,0 +1,193 @@
+"""A metric is a group. Each window of it that someone asks about is an actor that owns a ranking.
+
+A *live* window is stored, and changes in the commit that stores an event. Any other is *computed*:
+loading it means tallying its events. So a request waits for a computation as it would for a load,
+in order and holding up nobody else, and further pages come from memory until an event outdates it.
+"""
+
+from collections.abc import AsyncIterator, Iterable
+from itertools import count
+from typing import NamedTuple
+
+from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._metrics import Aggregate, DeleteMetric, MetricTies
+from rankwire.protocol._requests import Done
+
+from ..boards._ranked import Ranked
+from ..runtime import Actor, Call, Cell, Group, NotReady, Runtime, join
+from ._header import Deletion, Header
+from ._rules import Window, add, pack_tally, resolve_window, rules_for, unpack_tally
+from ._settings import MetricSettings
+from ._spaces import CATALOG, Spaces
+from ._tallying import Question, encode_event, event_key, tally
+
+_COMPUTED_MAX = 8  # of one metric, in memory or under way
+
+
+class Occurrence(NamedTuple):
+    """An event that has been checked."""
+
+    player: str
+    value: int | float
+    at: int
+    name: str | None
+    scopes: list[str]
+
+
+class Metric(Group):
+    def __init__(self, runtime: Runtime, tenant: str, name: str, settings: MetricSettings) -> None:
+        super().__init__(runtime, ("metric", tenant, name))
+        self.name = name
+        self.settings = settings
+        self.rules = rules_for(settings.order)
+        self.spaces = Spaces(tenant, name)
+        self._header_key = Cell.key_of(CATALOG, join(tenant, name))
+        self._computed: list[Computed] = []
+        self._serials = count()
+        self._aggregates = [aggregate for _, aggregate in settings.live]
+        self._recent: tuple[int, int, list[bytes]] = (0, 0, [])  # see `_live_suffixes`
+
+    def header(self, call: Call) -> Header:
+        return self.need(call, Header, self._header_key)
+
+    def question(
+        self, scope: str, window: Window, aggregate: Aggregate, ties: MetricTies | None = None
+    ) -> Question:
+        by_time = (ties or self.settings.ties) == "first_event"
+        ties = "first_event" if by_time else "player"
+        return Question(scope, window, aggregate, ties, self.settings.order)
+
+    # Writing
+
+    def live_windows(self, call: Call, events: Iterable[Occurrence]) -> "list[Stored]":
+        """For each event, scope and declared kind, in that order."""
+        self.header(call)
+        spaces = [
+            self.spaces.under(scope) + suffix
+            for event in events
+            for scope in event.scopes
+            for suffix in self._live_suffixes(event.at)
+        ]
+        return self.need_all(call, Stored, spaces)
+
+    def record(self, call: Call, event: Occurrence) -> None:
+        player, value, at, name, scopes = event
+        windows, key, plans = self.live_windows(call, (event,)), player.encode(), []
+        for window, aggregate in zip(windows, self._aggregates * len(scopes), strict=True):
+            old = window.ranking.packed.get(key)
+            tallied = add(aggregate, unpack_tally(old) if old else None, player, value, at, name)
+            plans.append((window, old, pack_tally(self.rules, self.settings.ties, tallied)))
+
+        header, register = self.header(call), self.spaces.register
+        for window, old, new in plans:
+            if old is None and not window.ranking:
+                window.put(register, window.space, b"")
+            window.ranking.replace(key, old, new)
+            window.put(window.space, key, new)
+        row = event_key(at, header.next_arrival()), encode_event((player, value, name))
+        for scope in scopes:
+            header.put(events := self.spaces.events(scope), *row)
+            header.put(register, events, b"")
+        for computed in self._computed:
+            if computed.question.scope in scopes and computed.question.window.contains(at):
+                computed.outdated = True
+
+    def delete(self, call: Call, request: DeleteMetric) -> Done:
+        header = self.header(call)
+        if header.value is not None:
+            header.state.deletion = Deletion(request.scope)
+            header.save()
+            for actor in list(self.actors.values()):
+                is_inside = actor.space.startswith(self.spaces.under(request.scope))
+                if actor is not header and (is_inside or request.scope is None):
+                    self.forget(actor)
+            header.reload()
+        return Done()
+
+    async def write_page(self, register: bytes, space: bytes, page: dict[bytes, bytes]) -> None:
+        """For an actor that fills a space which nobody reads yet."""
+        self.runtime.journal.check_writable()
+        stage = self.open_stage()
+        stage.put(register, space, b"")
+        for player, packed in page.items():
+            stage.put(space, player, packed)
+        await self.settled()
+
+    def is_drafting(self, space: bytes) -> bool:
+        return space in self.actors
+
+    def _live_suffixes(self, at: int) -> list[bytes]:
+        """How the spaces of the live windows around `at` end. Most events share the last one's."""
+        start, end, suffixes = self._recent
+        if not start <= at < end:
+            settings, skip = self.settings, len(self.spaces.under(""))
+            windows = {
+                name: resolve_window(name, at, settings.timezone) for name in settings.windows
+            }
+            suffixes = [
+                self.spaces.live("", kind, windows[kind[0]].start)[skip:] for kind in settings.live
+            ]
+            start = max(
+                (each.start for each in windows.values() if each.start is not None), default=at
+            )
+            end = min(
+                (each.end for each in windows.values() if each.end is not None), default=at + 1
+            )
+            self._recent = start, end, suffixes
+        return suffixes
+
+    # Computing
+
+    def computed(self, call: Call, question: Question) -> "Computed":
+        arrivals = self.header(call).arrivals
+        usable = (each for each in self._computed if not each.outdated or call in each.waiting)
+        computed = next((each for each in usable if each.question == question), None)
+        if computed is None:
+            self._make_room(call)
+            computed = Computed(self, b"computed\0%d" % next(self._serials), question, arrivals)
+            self._computed.append(computed)
+        computed.waiting.add(call)
+        self.need(call, lambda *_: computed, computed.key)
+        computed.waiting.remove(call)
+        return computed
+
+    def forget(self, actor: Actor) -> None:
+        if actor in self._computed:
+            self._computed.remove(actor)
+        super().forget(actor)
+
+    def _make_room(self, call: Call) -> None:
+        for each in list(self._computed):
+            surplus = each.outdated or len(self._computed) >= _COMPUTED_MAX
+            if surplus and each.ready and not each.waiting:
+                self.forget(each)
+        # Spectators cannot take every place from servers.
+        under_way = [each for each in self._computed if not each.ready]
+        if len(under_way) >= _COMPUTED_MAX // (1 if call.caller.trusted else 2):
+            raise NotReady(under_way[0])
+
+
+class Stored(Ranked):
+    """A live window, or a rollup."""
+
+    def __init__(self, metric: Metric, key: bytes) -> None:
+        super().__init__(metric, key, metric.rules)
+
+
+class Computed(Ranked):
+    def __init__(self, metric: Metric, key: bytes, question: Question, arrivals: int) -> None:
+        super().__init__(metric, key, metric.rules)
+        self.space = metric.spaces.events(question.scope)
+        self.question = question
+        self.outdated = False
+        self.waiting: set[Call] = set()  # it was up to date when each of these came
+        self.refusal: RankwireError | None = None
+        self._arrivals = arrivals
+
+    async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
+        await self.group.settled()
+        try:
+            async for page in tally(self.group.runtime, self.space, self.question, self._arrivals):
+                yield page
+        except RankwireError as error:  # raised here, it would refuse the calls behind it too
+            self.refusal = error.with_traceback(None)

@@ -1,0 +1,217 @@
+"""Windows, and what an event does to a player's tally. Nothing here does I/O or reads a clock."""
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import lru_cache
+from typing import Any, get_args
+
+from msgspec import Struct, msgpack
+
+from rankwire.protocol._boards import Entry, Order
+from rankwire.protocol._errors import RankwireError, quote, suggest
+from rankwire.protocol._metrics import Aggregate, MetricTies, Span, WindowName
+from rankwire.protocol._time import to_ms
+
+from ..boards._packing import contents, pack
+from ..boards._ranking import Ranking, check_id
+from ..boards._rules import SAFE_MAX, Record, Rules, check_score
+from ..schedules import ENDLESS, Calendar, Unit, find_zone
+
+Time = int | str | datetime
+
+_FLOATS = Rules()
+_EARLIEST_MS, _LATEST_MS = to_ms("0002-01-01T00:00Z"), to_ms("9999-01-01T00:00Z")
+
+
+class MetricEvent(Struct, frozen=True, gc=False):
+    """`at` is Unix milliseconds, ISO 8601 with an offset, or a datetime with a zone."""
+
+    player: str | int
+    value: int | float
+    at: Time
+    name: str | None = None
+    scope: str = ""
+
+
+class Window(Struct, frozen=True, gc=False):
+    """Unix milliseconds from `start`, up to but not including `end`. None is no bound."""
+
+    start: int | None = None
+    end: int | None = None
+
+    def contains(self, at: Time) -> bool:
+        ms = to_ms(at)
+        return (self.start is None or self.start <= ms) and (self.end is None or ms < self.end)
+
+
+class Tally(Record, frozen=True):
+    """A record with what it takes to add events in any order. `updated_at` is the latest event's
+    time, and `submits` their count."""
+
+    first_at: int = 0
+    named_at: int = 0
+    exact: tuple[bytes, int] | None = None  # a sum that `score` rounds: see `_add_exactly`
+
+
+def resolve_window(
+    window: WindowName | Mapping[str, Time] | Span | Window,
+    now: Time | None = None,
+    timezone: str = "UTC",
+) -> Window:
+    """The day, ISO week or month around `now`, all time, or `{"start": ..., "end": ...}`."""
+    if isinstance(window, Window):
+        return window
+    if isinstance(window, Mapping) and window.keys() == {"start", "end"}:
+        window = Span(to_ms(window["start"]), to_ms(window["end"]))
+    if isinstance(window, Span):
+        start, end = to_ms(window.start), to_ms(window.end)
+        if start > end:
+            raise RankwireError("bad_request", "the window ends before it starts; swap the two")
+        return Window(start, end)
+    if not isinstance(window, str):
+        raise RankwireError("bad_request", "a window is a name, or has `start` and `end`")
+    _check_choice("window", window, WindowName)
+    if window == "all-time":
+        return Window()
+    if now is None:
+        raise RankwireError("bad_request", f"a {window} window needs `now`, to say which")
+    return Window(*calendar_of(window, timezone).period_at(to_ms(now)))
+
+
+def rank_events(
+    events: Iterable[MetricEvent],
+    window: Window = Window(),  # noqa: B008
+    *,
+    aggregate: Aggregate = "sum",
+    order: Order = "desc",
+    ties: MetricTies = "none",
+    scope: str = "",
+) -> list[Entry]:
+    """The whole ranking, as a metric would give it. O(n log n).
+
+    Of a player's events at the same instant, the later in `events` is the latest.
+    """
+    for setting, choice, kind in (
+        ("aggregate", aggregate, Aggregate),
+        ("order", order, Order),
+        ("ties", ties, MetricTies),
+    ):
+        _check_choice(setting, choice, kind)
+    window = resolve_window(window)
+    tallies: dict[str, Tally] = {}
+    for event in events:
+        player, at, value = check_id(str(event.player)), to_ms(event.at), check_value(event.value)
+        if (event.scope or "") == (scope or "") and window.contains(at):
+            tallies[player] = add(aggregate, tallies.get(player), player, value, at, event.name)
+    ranking = Ranking(rules := rules_for(order))
+    for player, tally in tallies.items():
+        ranking.packed.add(player.encode(), pack_tally(rules, ties, tally))
+    if tallies:
+        ranking.append_run(sorted(ranking.packed))
+    return ranking.entries(0, len(ranking))
+
+
+def check_value(value: object) -> int | float:
+    try:
+        return check_score(_FLOATS, value)
+    except RankwireError:
+        raise RankwireError(
+            "bad_request", f"a value is a finite number that a float holds, not {quote(value)}"
+        ) from None
+
+
+def check_time(at: int) -> int:
+    """Such that the event has a month in every zone, whichever windows are declared later."""
+    if not _EARLIEST_MS <= at < _LATEST_MS:
+        raise RankwireError("bad_request", f"an event's time is from the year 2 to 9998, not {at}")
+    return at
+
+
+def add(
+    aggregate: Aggregate,
+    tally: Tally | None,
+    player: str,
+    value: int | float,
+    at: int,
+    name: str | None,
+) -> Tally:
+    """`value` has been checked. Only among events at one instant does their order matter."""
+    if tally is None:
+        score = 1 if aggregate == "count" else value
+        return Tally(player, score, at, 1, name or None, 0, None, None, at, at)
+    score, exact = tally.score, None
+    if aggregate == "sum":
+        total = score + value
+        if type(total) is int and -SAFE_MAX <= total <= SAFE_MAX and tally.exact is None:
+            score = total
+        else:
+            score, exact = _add_exactly(tally, value)
+    elif aggregate == "count":
+        score += 1
+    elif aggregate == "latest":
+        score = value if at >= tally.updated_at else score
+    else:
+        score = max(score, value) if aggregate == "max" else min(score, value)
+    named_at = at
+    if not name or (at < tally.named_at and tally.name is not None):
+        name, named_at = tally.name, tally.named_at
+    last_at = at if at > tally.updated_at else tally.updated_at
+    first_at = at if at < tally.first_at else tally.first_at
+    count = tally.submits + 1
+    return Tally(player, score, last_at, count, name, 0, None, None, first_at, named_at, exact)
+
+
+def _add_exactly(tally: Tally, value: int | float) -> tuple[int | float, tuple[bytes, int] | None]:
+    """The nearest float to the true sum, and unless that is it, the sum as a numerator and a
+    power of two to divide by. Rounding once is what makes the order of events irrelevant."""
+    if tally.exact is None:
+        sum_over, sum_under = tally.score.as_integer_ratio()
+    else:
+        sum_over, sum_under = int.from_bytes(tally.exact[0], signed=True), 1 << tally.exact[1]
+    value_over, value_under = value.as_integer_ratio()
+    under = max(sum_under, value_under)
+    over = sum_over * (under // sum_under) + value_over * (under // value_under)
+    try:
+        nearest = check_score(_FLOATS, over / under)
+        nearest_over, nearest_under = nearest.as_integer_ratio()
+        if nearest_over * under == over * nearest_under:
+            return nearest, None
+    except OverflowError:
+        nearest = math.inf  # which later events may yet undo
+    return nearest, (over.to_bytes(over.bit_length() // 8 + 1, signed=True), under.bit_length() - 1)
+
+
+def pack_tally(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
+    if tally.score == math.inf:
+        raise RankwireError(
+            "overflow", f"the sum for {quote(tally.player)} is too large for a float"
+        )
+    return pack(
+        rules, tally, 0, b"%016x" % (tally.first_at + ENDLESS) if ties == "first_event" else b""
+    )
+
+
+def unpack_tally(packed: bytes) -> Tally:
+    return _decode_tally(contents(packed))
+
+
+def rules_for(order: Order) -> Rules:
+    return Rules(order=order, ranks="competition")
+
+
+@lru_cache(maxsize=256)
+def calendar_of(unit: Unit, timezone: str) -> Calendar:
+    try:
+        return Calendar("", unit, find_zone(timezone))
+    except ValueError as error:
+        raise RankwireError("bad_request", str(error)) from None
+
+
+def _check_choice(setting: str, value: object, kind: Any) -> None:
+    if value not in (choices := get_args(kind)):
+        remedy = suggest(str(value), choices)
+        raise RankwireError("bad_request", f"{setting} cannot be {quote(value)}; {remedy}")
+
+
+_decode_tally = msgpack.Decoder(Tally).decode

@@ -1,0 +1,46 @@
+"""Where metrics are stored. `metric` is its tenant and its name.
+
+| Space | Key | Value |
+|---|---|---|
+| metrics | metric | `HeaderState` |
+| metric, scope, "events" | time, arrival | player, value, name |
+| metric, scope, "live", window, aggregate, start | player | a packed `Tally` |
+| metric, scope, "rollups" | start, end, aggregate | `Rollup` |
+| metric, scope, "rollup", arrival | player | a packed `Tally` |
+| metric spaces, metric | each of the four spaces above | nothing |
+| metric drafts, metric | the space of a rollup being written | nothing |
+| metric imports, metric | source | rows done, rows refused |
+"""
+
+from ..runtime import join
+from ._settings import Kind
+
+CATALOG = b"metrics"
+
+
+class Spaces:
+    def __init__(self, tenant: str, name: str) -> None:
+        self.root = join("metric", tenant, name, "")
+        self.register = join("metric spaces", tenant, name)
+        self.drafts = join("metric drafts", tenant, name)
+        self.imports = join("metric imports", tenant, name)
+
+    def under(self, scope: str | None) -> bytes:
+        """How the spaces of one scope start, or with None those of all."""
+        return self.root if scope is None else self.root + join(scope, "")
+
+    def events(self, scope: str) -> bytes:
+        return self.root + join(scope, "events")
+
+    def live(self, scope: str, kind: Kind, start: int | None) -> bytes:
+        return self.root + join(scope, "live", *kind, str(start))
+
+    def rollups(self, scope: str) -> bytes:
+        return self.root + join(scope, "rollups")
+
+    def rollup(self, scope: str, arrival: int) -> bytes:
+        return self.root + join(scope, "rollup", str(arrival))
+
+    def parts(self, space: bytes) -> list[str]:
+        """The scope, the kind of space, and whatever follows."""
+        return space.removeprefix(self.root).decode().split("\0")

@@ -1,0 +1,60 @@
+"""Answering a question from the stored events of its window, and from no others."""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+import msgspec
+
+from rankwire.protocol._boards import Order
+from rankwire.protocol._metrics import Aggregate, MetricTies
+
+from ..boards._by_player import ByPlayer
+from ..runtime import Runtime, int_key, int_of
+from ..schedules import ENDLESS
+from ._rules import Tally, Window, add, pack_tally, rules_for
+
+_PACKED_A_PAGE = 256
+
+encode_event = msgspec.msgpack.Encoder().encode
+_decode_event = msgspec.msgpack.Decoder(tuple[str, int | float, str | None]).decode
+
+
+class Question(msgspec.Struct, frozen=True):
+    scope: str
+    window: Window
+    aggregate: Aggregate
+    ties: MetricTies  # never "none", which is ordered as "player" is
+    order: Order
+
+
+def event_key(at_ms: int, arrival: int) -> bytes:
+    return int_key(at_ms) + int_key(arrival)
+
+
+async def tally(
+    runtime: Runtime, events: bytes, question: Question, arrivals: int
+) -> AsyncIterator[dict[bytes, bytes]]:
+    """Pages of packed tallies by player, from the events that came before arrival `arrivals`.
+
+    That makes it the answer at one moment, however long the reading takes.
+    """
+    start, end = question.window.start, question.window.end
+    bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
+    tallies: ByPlayer[Tally] = ByPlayer()
+    async for rows in runtime.reader.stream(events, *bounds):
+        await asyncio.to_thread(_add_rows, tallies, question.aggregate, rows, int_key(arrivals))
+    rules, pacer = rules_for(question.order), runtime.traffic.pacer()
+    while page := tallies.shed(_PACKED_A_PAGE):
+        yield {player: pack_tally(rules, question.ties, each) for player, each in page}
+        await pacer.rest()
+
+
+def _add_rows(
+    tallies: ByPlayer[Tally], aggregate: Aggregate, rows: list[tuple[bytes, bytes]], cut_off: bytes
+) -> None:
+    for key, stored in rows:
+        if key[8:] < cut_off:
+            player, value, name = _decode_event(stored)
+            earlier = tallies.get(encoded := player.encode())
+            put = tallies.add if earlier is None else tallies.replace
+            put(encoded, add(aggregate, earlier, player, value, int_of(key), name))

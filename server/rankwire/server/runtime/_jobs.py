@@ -1,0 +1,81 @@
+"""Background work that is tried until it succeeds."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from rankwire.protocol._errors import RankwireError
+
+from ..store import StoreError
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+
+log = logging.getLogger("rankwire")
+
+Name = tuple[str, ...]
+
+_BACKOFF_DOUBLINGS_MAX = 5
+
+
+class Jobs:
+    """A job finds in the store what there is to do, so it may be cut short or repeated anywhere.
+
+    Nothing here is stored. What makes a job outlast a restart is a timer, or an outbox row.
+    """
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._again: dict[Name, bool] = {}  # for each running job, whether it was kicked meanwhile
+        self._awaited: set[Name] = set()
+        self._idle = asyncio.Event()
+        self._idle.set()
+
+    def kick(self, name: Name, work: Callable[[], Awaitable[None]], awaited: bool = True) -> None:
+        """Have `work` run from its start after this moment, never twice at once for one name.
+
+        Work that waits for the outside world should not be `awaited`: see `finish`.
+        """
+        if name in self._again:
+            self._again[name] = True
+        elif self._runtime.out_of_service is None:
+            self._again[name] = True
+            if awaited:
+                self._awaited.add(name)
+                self._idle.clear()
+            self._runtime.spawn(self._run(name, work))
+
+    async def finish(self, patience_s: float) -> None:
+        """Wait until each awaited job, and each that it sets off, has finished or failed once."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience_s):
+                while self._awaited:
+                    await self._idle.wait()
+
+    async def _run(self, name: Name, work: Callable[[], Awaitable[None]]) -> None:
+        failures = 0
+        try:
+            while self._again[name] and self._runtime.out_of_service is None:
+                self._again[name] = False
+                try:
+                    await work()
+                    failures = 0
+                except Exception as error:
+                    self._again[name] = True
+                    self._stop_awaiting(name)
+                    if not failures and self._runtime.out_of_service is None:
+                        is_bug = not isinstance(error, RankwireError | StoreError)
+                        log.warning("%r will be tried again: %s", name, error, exc_info=is_bug)
+                    doublings = min(failures, _BACKOFF_DOUBLINGS_MAX)
+                    failures += 1
+                    await asyncio.sleep(self._runtime.limits.store_retry * 2**doublings)
+        finally:
+            del self._again[name]
+            self._stop_awaiting(name)
+
+    def _stop_awaiting(self, name: Name) -> None:
+        self._awaited.discard(name)
+        if not self._awaited:
+            self._idle.set()

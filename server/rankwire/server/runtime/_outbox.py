@@ -1,0 +1,71 @@
+"""The outbox: how an event gets from the commit that caused it to its tenant's log.
+
+A group can commit only to its own partition, so that is where `Group.emit` puts the event. A job
+then hands each partition's events to the log, in order, and deletes them. A crash between the two
+hands them over again; their keys only ever rise, so the log can tell.
+"""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from ._effects import Effects
+from ._journal import PARTITIONS
+from ._keys import after, int_key
+
+if TYPE_CHECKING:
+    from ._group import Stage
+    from ._runtime import Runtime
+
+_SPACES = [b"outbox\0%d" % partition for partition in range(PARTITIONS)]
+_PARTITION_OF = {space: partition for partition, space in enumerate(_SPACES)}
+_PAGE_ROWS = 64
+
+
+class Emitted(msgspec.Struct, array_like=True):
+    tenant: str
+    type: str
+    at: int
+    data: Any
+
+
+Receiver = Callable[[str, int, dict[bytes, Emitted]], Awaitable[None]]  # tenant, partition, by key
+
+
+class Outbox:
+    receiver: Receiver
+
+    def __init__(self, runtime: "Runtime") -> None:
+        self._runtime = runtime
+        self._serials = count()
+        self._unsent_from = [b""] * PARTITIONS
+
+    def put(self, stage: "Stage", event: Emitted) -> None:
+        partition = stage.group.partition
+        key = int_key(self._runtime.journal.tail.epochs[partition]) + int_key(next(self._serials))
+        stage.put(_SPACES[partition], key, msgspec.msgpack.encode(event))
+
+    def note_changes(self, effects: Effects) -> None:
+        for space in _PARTITION_OF.keys() & effects.spaces.keys():
+            if any(effects.spaces[space].values()):
+                self.send(_PARTITION_OF[space])
+
+    def send(self, partition: int) -> None:
+        self._runtime.jobs.kick(("outbox", str(partition)), partial(self._send, partition))
+
+    async def _send(self, partition: int) -> None:
+        reader, journal, space = self._runtime.reader, self._runtime.journal, _SPACES[partition]
+        async for page in reader.rows(space, self._unsent_from[partition], None, _PAGE_ROWS):
+            by_tenant: defaultdict[str, dict[bytes, Emitted]] = defaultdict(dict)
+            for key, stored in page.items():
+                event = msgspec.msgpack.decode(stored, type=Emitted)
+                by_tenant[event.tenant][key] = event
+            for tenant, events in by_tenant.items():
+                await self.receiver(tenant, partition, events)
+            journal.check_writable()
+            journal.effects(partition).spaces.setdefault(space, {}).update(dict.fromkeys(page))
+            self._unsent_from[partition] = after(max(page))

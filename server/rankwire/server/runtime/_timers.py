@@ -1,0 +1,109 @@
+"""Timers: stored keys that start a job, whether or not their group is in memory.
+
+A group has one timer. It sets it with `Group.set_timer`, in the commit that gives the reason, and
+the job moves or clears it in the commit that finishes the work. This module only watches the keys,
+and runs the job for as long as one is due. So a crash can repeat a job, and cannot lose one.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from sortedcontainers import SortedList
+
+from ._effects import Effects
+from ._journal import PARTITIONS
+from ._keys import int_of, split
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
+
+SPACES = [b"timers\0%d" % partition for partition in range(PARTITIONS)]
+
+_IS_TIMERS = frozenset(SPACES)
+_RUNNING_MAX = 16
+_READ_AT_ONCE = 256
+
+Handler = Callable[[str, str], Awaitable[None]]  # is given the group's tenant and name
+
+
+class Timers:
+    def __init__(self, runtime: "Runtime") -> None:
+        self.handlers: dict[str, Handler] = {}  # by the kind of group
+        self._runtime = runtime
+        self._set: dict[bytes, tuple[int, bytes, bytes]] = {}  # by key: when, the key, its space
+        self._queue: SortedList[tuple[int, bytes, bytes]] = SortedList()
+        self._changed: dict[bytes, bytes] = {}  # keys to read again, with their spaces
+        self._running: set[bytes] = set()
+        self._alarm: asyncio.Task[None] | None = None
+
+    async def open(self) -> None:
+        for space in SPACES:
+            async for page in self._runtime.reader.scan(space):
+                for key, stored in page.items():
+                    self._note(space, key, stored)
+
+    def note_changes(self, effects: Effects) -> None:
+        """Only the keys are taken: these effects may be those of a commit that failed."""
+        for space in _IS_TIMERS.intersection(effects.spaces):
+            self._read_again(dict.fromkeys(effects.spaces[space], space))
+
+    def fire_due(self) -> None:
+        """Start what is due, as far as there is room, and set the alarm for the next."""
+        if self._alarm is not None:
+            self._alarm.cancel()
+            self._alarm = None
+        runtime = self._runtime
+        while self._queue and len(self._running) < _RUNNING_MAX and not runtime.out_of_service:
+            due_ms, key, space = self._queue[0]
+            if due_ms > runtime.clock.now_ms():
+                self._alarm = runtime.spawn(self._ring_at(due_ms))
+                break
+            self._note(space, key, None)
+            self.fire(key, space)
+
+    def fire(self, key: bytes, space: bytes) -> None:
+        """Run a group's job now, whatever its timer says."""
+        self._running.add(key)
+        self._runtime.jobs.kick(tuple(split(key)), partial(self._run, key, space))
+
+    async def _ring_at(self, due_ms: int) -> None:
+        await self._runtime.clock.sleep_until(due_ms)
+        self._alarm = None
+        self.fire_due()
+
+    async def _run(self, key: bytes, space: bytes) -> None:
+        kind, tenant, name = split(key)
+        try:
+            await self.handlers[kind](tenant, name)
+            self._read_again({key: space})
+        finally:
+            self._running.discard(key)  # one that keeps failing must not keep others waiting
+            self.fire_due()
+
+    def _read_again(self, keys: dict[bytes, bytes]) -> None:
+        self._changed |= keys
+        self._runtime.jobs.kick(("timers",), self._refresh)
+
+    async def _refresh(self) -> None:
+        reader = self._runtime.reader
+        while some := dict(islice(self._changed.items(), _READ_AT_ONCE)):
+            for key in some:
+                del self._changed[key]
+            try:
+                values = await asyncio.gather(*(reader.get(some[key], [key]) for key in some))
+            except Exception:
+                self._changed |= some
+                raise
+            for key, [stored] in zip(some, values, strict=True):
+                self._note(some[key], key, stored)
+            self.fire_due()
+
+    def _note(self, space: bytes, key: bytes, stored: bytes | None) -> None:
+        if (earlier := self._set.pop(key, None)) is not None:
+            self._queue.remove(earlier)
+        if stored is not None:
+            self._set[key] = timer = (int_of(stored), key, space)
+            self._queue.add(timer)
