@@ -1,7 +1,7 @@
-"""`rankwire import`: a file of results onto a board, exactly once.
+"""`rankwire import`: a file of results onto a board or a metric, exactly once.
 
-The rows to send, in their order, are named by a digest: the source. A board counts the rows that it
-has had from each source in the commit that applies them, so a rerun carries on from that count,
+The rows to send, in their order, are named by a digest: the source. A target counts the rows that
+it has had from each source in the commit that applies them, so a rerun carries on from that count,
 however the last run ended, and this side keeps no state.
 """
 
@@ -22,6 +22,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from rankwire.client import Client
 from rankwire.protocol import BoardInfo, Boards, RankwireError
 from rankwire.protocol._boards import IMPORT_ROWS_MAX, Import, Imported, ImportRow
+from rankwire.protocol._metrics import METRIC_IMPORT_ROWS_MAX, ImportMetric
 
 from ._files import (
     Columns,
@@ -57,9 +58,10 @@ def _override(meaning: str, **settings: Any) -> Any:
 
 def import_file(
     file: Annotated[Path, typer.Argument(help="CSV, TSV, JSON or JSON Lines.")],
-    board: Annotated[str, typer.Option(help="The board to write to.")],
+    board: Annotated[str | None, typer.Option(help="The board to write to.")] = None,
+    metric: Annotated[str | None, typer.Option(help="Or a metric: each row is an event.")] = None,
     player: Annotated[str | None, _column("Player ids.")] = None,
-    score: Annotated[str | None, _column("Scores.")] = None,
+    score: Annotated[str | None, _column("Scores, or the values of events.")] = None,
     value: Annotated[
         str | None, typer.Option(metavar="N", help="Every row's score, in place of --score.")
     ] = None,
@@ -82,7 +84,12 @@ def import_file(
     url: Url = DEFAULT_URL,
     tenant: Tenant = None,
 ) -> None:
-    """Load a file of results onto a board. Safe to run again: no row counts twice."""
+    """Load a file of results onto a board or a metric. No row counts twice if run again."""
+    if (board is None) == (metric is None):
+        raise CliError("give either --board or --metric, to say where the rows go")
+    for flag, given in (("--subscore", subscore), ("--metadata", metadata), ("--season", season)):
+        if metric is not None and given is not None:
+            raise CliError(f"{flag} is for boards; leave it out with --metric")
     if score is not None and value is not None:
         raise CliError("give --score for a column or --value for a constant, not both")
     try:
@@ -113,29 +120,39 @@ def import_file(
 
     async def run() -> str:
         async with connect(url, tenant) as client:
+            if metric is not None:
+                return await _load(client, Plan.for_metric(results, metric, again))
             (info,) = (await client.call(Boards(board=board))).boards
-            return await _load(client, Plan.of(results, info, season, again))
+            return await _load(client, Plan.for_board(results, info, season, again))
 
     out.print(asyncio.run(run()))
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The rows for a board in the order to apply them, each with its size and place in the file."""
+    """The rows in the order to apply them, each with its size and place in the file."""
 
-    board: str
-    season: str | None
-    source: str
+    blank: Import | ImportMetric  # a request with no rows
     rows: Sequence[ImportRow]
     sizes: Sequence[int]
     places: Sequence[Place]
 
     @classmethod
-    def of(cls, results: Results, board: BoardInfo, season: str | None, label: str) -> "Plan":
-        if results.is_ranking:
-            ordered = _recreating(results.rows, board)
-        else:
-            ordered = sorted(results.rows, key=lambda result: result.at or 0)
+    def for_board(
+        cls, results: Results, board: BoardInfo, season: str | None, label: str
+    ) -> "Plan":
+        ordered = _recreating(results.rows, board) if results.is_ranking else _by_time(results)
+        # Spellings that can mean the same list must not make two sources of one file.
+        current = "" if board.schedule is None else "current"
+        season_key = current if season in (None, "current") else season
+        return cls._of(ordered, Import(board.board, "", season=season), [season_key, label])
+
+    @classmethod
+    def for_metric(cls, results: Results, metric: str, label: str) -> "Plan":
+        return cls._of(_by_time(results), ImportMetric(metric, ""), [label])
+
+    @classmethod
+    def _of(cls, ordered: list[Result], blank: Import | ImportMetric, salt: list[Any]) -> "Plan":
         rows = [
             ImportRow(
                 player=result.player,
@@ -148,29 +165,35 @@ class Plan:
             )
             for result in ordered
         ]
-
-        # Spellings that can mean the same list must not make two sources of one file.
-        season_key = "" if season in (None, "current") else season
-        digest = hashlib.sha256(json.dumps([season_key, label]).encode())
-        sizes = []
+        digest, sizes = hashlib.sha256(json.dumps(salt).encode()), []
         for encoded in map(_canonical, rows):
             digest.update(encoded)
             sizes.append(len(encoded))
         places = [result.place for result in ordered]
-        return cls(board.board, season, digest.hexdigest(), rows, sizes, places)
+        return cls(replace(blank, source=digest.hexdigest()), rows, sizes, places)
 
-    def request(self, start: int, stop: int, *, check: bool = False) -> Import:
-        rows = list(self.rows[start:stop])
-        return Import(self.board, self.source, start, rows, check, self.season)
+    @property
+    def target(self) -> str:
+        return self.blank.board if isinstance(self.blank, Import) else self.blank.metric
 
-    def requests(self, start: int, *, check: bool = False) -> Iterator[Import]:
-        size = 0
+    def request(self, start: int, stop: int, *, check: bool = False) -> Import | ImportMetric:
+        return replace(self.blank, start=start, rows=list(self.rows[start:stop]), check=check)
+
+    def requests(self, start: int, *, check: bool = False) -> Iterator[Import | ImportMetric]:
+        size, most = (
+            0,
+            IMPORT_ROWS_MAX if isinstance(self.blank, Import) else METRIC_IMPORT_ROWS_MAX,
+        )
         for index in range(start, len(self.rows)):
-            if index - start == IMPORT_ROWS_MAX or size + self.sizes[index] > _REQUEST_BYTES_MAX:
+            if index - start == most or size + self.sizes[index] > _REQUEST_BYTES_MAX:
                 yield self.request(start, index, check=check)
                 start, size = index, 0
             size += self.sizes[index]
         yield self.request(start, len(self.rows), check=check)
+
+
+def _by_time(results: Results) -> list[Result]:
+    return sorted(results.rows, key=lambda result: result.at or 0)
 
 
 def _recreating(ranking: list[Result], board: BoardInfo) -> list[Result]:
@@ -191,23 +214,23 @@ def _recreating(ranking: list[Result], board: BoardInfo) -> list[Result]:
 
 async def _load(client: Client, plan: Plan) -> str:
     """Returns what to tell the user."""
-    total, board = len(plan.rows), printable(plan.board)
+    total, target = len(plan.rows), printable(plan.target)
     if not total:
         return "The file has no rows, so nothing was imported."
     earlier = await client.call(plan.request(0, 0))
     refused = Faults()
     if earlier.done == total:
         outcome = (
-            f"Nothing changed: these {count(total, 'row')} were already imported into {board}. "
+            f"Nothing changed: these {count(total, 'row')} were already imported into {target}. "
             "To apply them once more, add --again LABEL."
         )
     else:
         if earlier.done:
-            err.print(f"Resuming: {board} already has {earlier.done:,} of the {total:,} rows.")
+            err.print(f"Resuming: {target} already has {earlier.done:,} of the {total:,} rows.")
         await _check(client, plan, earlier.done)
         await _write(client, plan, earlier.done, refused)
         applied = total - earlier.done - len(refused)
-        outcome = f"Imported {count(applied, 'row')} into {board}."
+        outcome = f"Imported {count(applied, 'row')} into {target}."
     if refused or earlier.refused:
         raise CliError(f"{_explain_refusals(refused, earlier.refused)}\n{outcome}")
     return outcome
@@ -227,7 +250,7 @@ async def _write(client: Client, plan: Plan, start: int, refused: Faults) -> Non
     try:
         await _send(client, plan, start, refused, check=False)
     except (RankwireError, asyncio.CancelledError):
-        if refused:  # the board keeps only their number, so the next run could not name them
+        if refused:  # the server keeps only their number, so the next run could not name them
             err.print(_explain_refusals(refused, earlier=0))
         err.print("The import stopped early. Run the same command again to finish it.")
         raise
@@ -265,9 +288,9 @@ async def _send(client: Client, plan: Plan, start: int, refused: Faults, *, chec
 def _explain_refusals(refused: Faults, earlier: int) -> str:
     parts = []
     if refused:
-        parts.append(f"the board refused {count(len(refused), 'row')}:\n{refused.listing()}")
+        parts.append(f"the server refused {count(len(refused), 'row')}:\n{refused.listing()}")
     if earlier:
-        parts.append(f"the board refused {count(earlier, 'row')} in an earlier run of this import")
+        parts.append(f"the server refused {count(earlier, 'row')} in an earlier run of this import")
     parts.append(
         "Import only the refused lines again, from a file of their own: "
         "the whole file, once edited, would count every other row twice."

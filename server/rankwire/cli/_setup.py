@@ -32,21 +32,32 @@ def init(file: File = None, config: ConfigFile = None) -> None:
 
 
 def check(file: File = None, config: ConfigFile = None) -> None:
-    """Check a config, and list its boards."""
+    """Check a config, and list what it declares."""
     path = file or config or DEFAULT_CONFIG
-    boards = load_config(path).settings.boards
-    out.print(printable(f"{path} is valid{':' if boards else ', but declares no boards.'}"))
-    for name, board in boards.items():
-        facts = (
-            f"{board.operator}, {board.order}, {board.score}, ties by {board.ties}, {board.ranks} "
-            f"ranks, scores from {board.submit}s, {'public' if board.public else 'not public'}"
+    loaded = load_config(path)
+    lines = []
+    for name, policy in loaded.policies.items():
+        board, schedule = policy.settings, policy.schedule
+        lines.append(
+            f"{name}: {board.operator}, {board.order}, {board.score}, ties by {board.ties}, "
+            f"{board.ranks} ranks, scores from {board.submit}s, "
+            f"{'public' if board.public else 'not public'}"
+            + (f", seasons {schedule.label}" if schedule else "")
         )
-        out.print(f"  {printable(name)}: {facts}")
+    for name, metric in loaded.settings.metrics.items():
+        live = ", ".join(f"{window} {aggregate}" for window, aggregate in metric.live)
+        lines.append(f"metric {name}: live for {live or 'no window'}, in {metric.timezone}")
+    lines += [
+        f"events to {each.name}: {', '.join(each.settings.types)}" for each in loaded.endpoints
+    ]
+    out.print(printable(f"{path} is valid{':' if lines else ', but declares no boards.'}"))
+    for line in lines:
+        out.print(f"  {printable(line)}")
 
 
 def token(
     player: Annotated[
-        list[str], typer.Argument(metavar="PLAYER", help="With --spectator, the boards to read.")
+        list[str], typer.Argument(metavar="PLAYER", help="With --spectator, the names to read.")
     ],
     name: Annotated[str | None, typer.Option(help="The name that their entries show.")] = None,
     tenant: Annotated[str | None, typer.Option(help="The tenant that it is good for.")] = None,
@@ -55,7 +66,7 @@ def token(
         list[str] | None, typer.Option(help="A scope that they may write to; can be repeated.")
     ] = None,
     spectator: Annotated[
-        bool, typer.Option("--spectator", help="A token that reads just the named boards.")
+        bool, typer.Option("--spectator", help="A token that reads only what is named.")
     ] = False,
     config: ConfigFile = None,
 ) -> None:
