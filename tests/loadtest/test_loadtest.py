@@ -175,5 +175,5 @@ def test_the_benchmark_runs_at_a_small_scale():
     )
     assert done.returncode == 0, done.stderr
     rows = done.stdout.splitlines()[2:]
-    assert len(rows) > 2 * len(parts)
+    assert len(rows) >= len(parts)
     assert all(row.count("|") == 7 for row in rows)

@@ -42,7 +42,7 @@ async def seed(api: Api, layout: Layout, advance: Callable[[int], None] = lambda
             raise LoadTestError(f"the server refused a test record: {refusals[0].message}")
         advance(len(request.rows))
 
-    await _each(send, requests())
+    await each(send, requests())
 
 
 async def verify(api: Api, layout: Layout, ledger: Ledger) -> list[str]:
@@ -66,7 +66,7 @@ async def verify(api: Api, layout: Layout, ledger: Ledger) -> list[str]:
         if seen != (size := len(range(first, layout.entries, layout.boards))):
             faults.append(f"{board} has {seen:,} entries instead of {size:,}")
 
-    await _each(check_board, range(layout.boards))
+    await each(check_board, range(layout.boards))
     if len(faults) > _FAULTS_SHOWN:
         faults[_FAULTS_SHOWN:] = [f"and {len(faults) - _FAULTS_SHOWN:,} more"]
     return ledger.faults + faults
@@ -88,7 +88,7 @@ async def remove(api: Api, layout: Layout) -> None:
                     raise
                 await api.call(Status())  # a long purge is fine while the server answers
 
-    await _each(remove_board, range(layout.boards), at_once=256)
+    await each(remove_board, range(layout.boards), at_once=256)
 
 
 async def _entries(api: Api, board: str) -> AsyncIterator[Any]:
@@ -101,7 +101,7 @@ async def _entries(api: Api, board: str) -> AsyncIterator[Any]:
             return
 
 
-async def _each(
+async def each(
     work: Callable[[A], Awaitable[None]], items: Iterable[A], at_once: int = _AT_ONCE
 ) -> None:
     """Starts the items in order, a few at a time."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from rankwire.protocol._requests import LOAD_TEST_TENANTS
+from rankwire.server.runtime import DEFAULT_TENANT
 
 from ._plan import LoadTestError, Target
 
@@ -21,10 +22,12 @@ def new_tenant() -> str:
 
 
 class OwnServer:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, tables: str = "") -> None:
+        """With `tables` for its config, the test uses those in place of the built-in boards."""
         self.folder = folder
-        self.target = Target("", new_tenant(), secrets.token_hex(16), secrets.token_hex(32))
-        (folder / "rankwire.toml").write_text(_CONFIG)
+        tenant = DEFAULT_TENANT if tables else new_tenant()
+        self.target = Target("", tenant, secrets.token_hex(16), secrets.token_hex(32))
+        (folder / "rankwire.toml").write_text(_CONFIG + tables)
 
     def start(self) -> None:
         target = self.target

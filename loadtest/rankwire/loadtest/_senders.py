@@ -104,6 +104,9 @@ class Sender:
         """A request, and for a write its slot and score."""
         layout, slots = self.layout, self.slots
         slot = slots[int(random.random() * len(slots))]
+        if op == "metric.record":
+            value, player = int(random.random() * SCORE_MAX), layout.player(slot)
+            return {"op": op, "metric": layout.name, "player": player, "value": value}, slot, value
         message: dict[str, Any] = {"op": op, "board": layout.board(slot)}
         if self._crowd.role == "server" and op != "top":
             message["player"] = layout.player(slot)

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from rankwire.server._process import new_event_loop, tune_process
 
 from .._plan import LoadTestError
-from . import _fanout, _footprint, _throughput
+from . import _fanout, _features, _footprint, _throughput
 from ._table import HEADING, Row, Scale
 
 PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
@@ -21,6 +21,9 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "memory": _footprint.memory,
     "neighbours": _footprint.neighbours,
     "restart": _footprint.restart,
+    "seasons": _features.seasons,
+    "metrics": _features.metrics,
+    "windows": _features.windows,
     "soak": _footprint.soak,
 }
 ON_REQUEST = {"10m": _footprint.ten_million}

@@ -1,8 +1,6 @@
 """Memory, and what large boards do to start-up and to their neighbours."""
 
-import asyncio
-import math
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -13,6 +11,7 @@ from rankwire.protocol._boards import Export
 
 from .._drive import Run, workers
 from .._plan import Layout, Plan, Storm, Watchers
+from ._bystanders import Bystanders, p99_row
 from ._rigs import Rankwire, rankwire, redis
 from ._table import PLAYERS, SERVERS, Row, Scale, cap, compare, figure
 
@@ -88,14 +87,8 @@ async def restart(scale: Scale) -> AsyncIterator[Row]:
 async def neighbours(scale: Scale) -> AsyncIterator[Row]:
     board, large = scale.board, Layout("large", scale.of(1_000_000))
     async with rankwire(board, large) as ours:
-        most = (await ours.run(board, scale.seconds / 2, PLAYERS)).throughput(PLAYERS.name)
-        half_load = replace(PLAYERS, rate=most / 2)
-
-        async def during(event: Callable[[], Awaitable[object]]) -> Run:
-            return await ours.run(board, event, half_load)
-
-        async def undisturbed() -> Run:
-            return await during(partial(asyncio.sleep, scale.seconds / 2))
+        bystanders = await Bystanders.at_half_load(ours, scale)
+        during = bystanders.during
 
         async def loading() -> Run:
             await ours.stop()
@@ -115,15 +108,11 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
                 pass
 
         calm, *disturbed = await scale.alternate(
-            undisturbed, loading, checkpointing, partial(during, export)
+            bystanders.undisturbed, loading, checkpointing, partial(during, export)
         )
 
-    def p99_ms(runs: list[Run]) -> float:
-        return median(run.tally(PLAYERS.name).percentile_ms(99) or math.inf for run in runs)
-
     for event, runs in zip(("loads", "checkpoints", "is exported"), disturbed, strict=True):
-        measure = f"p99 at half load while a board of {large.entries:,} {event}"
-        yield compare(measure, " ms", p99_ms(runs), "undisturbed", p99_ms(calm), "≤", 3)
+        yield p99_row(f"a board of {large.entries:,} {event}", runs, calm)
     stall_ms = max(tick.usage.stall_ms for runs in disturbed for run in runs for tick in run.ticks)
     calm_ms = max(tick.usage.stall_ms for run in calm for tick in run.ticks)
     yield Row(

@@ -7,7 +7,7 @@ import secrets
 import subprocess
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -71,7 +71,7 @@ class Rankwire(Rig):
         super().__init__(server.target, [])
         self.server = server
         self.client = admin(server.target, _PATIENCE_S)
-        self.ledgers: defaultdict[Layout, Ledger] = defaultdict(Ledger)
+        self.ledgers: dict[Layout, Ledger] = {}
 
     async def usage(self) -> Usage:
         return await self.client.call(Status())
@@ -83,7 +83,8 @@ class Rankwire(Rig):
 
     async def run(self, layout: Layout, lasting: Lasting, *crowds: Crowd) -> Run:
         run = await super().run(layout, lasting, *crowds)
-        self.ledgers[layout].add(run.ledger)
+        if layout in self.ledgers:
+            self.ledgers[layout].add(run.ledger)
         await self.checkpoint()  # or it would happen during the next contender's turn
         return run
 
@@ -117,10 +118,10 @@ class Rankwire(Rig):
 
 
 @asynccontextmanager
-async def rankwire(*layouts: Layout) -> AsyncIterator[Rankwire]:
+async def rankwire(*layouts: Layout, tables: str = "") -> AsyncIterator[Rankwire]:
     with (
         tempfile.TemporaryDirectory(prefix="rankwire-") as folder,
-        OwnServer(Path(folder)) as server,
+        OwnServer(Path(folder), tables) as server,
     ):
         rig = Rankwire(server)
         try:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal, TypeVar
 
@@ -60,13 +60,15 @@ def compare(
     ours: float,
     other: str,
     theirs: float,
-    bound: Literal["≥", "≤"],
-    target: float,
+    bound: Literal["≥", "≤"] = "≥",
+    target: float | None = None,
 ) -> Row:
     ratio = ours / theirs if theirs else math.nan  # a trial can be too brief to cost any CPU
+    row = Row(measure, figure(ours, unit), f"{other}: {figure(theirs, unit)}", f"{ratio:.2f}×")
+    if target is None:
+        return row
     met = ratio >= target if bound == "≥" else ratio <= target
-    against = f"{other}: {figure(theirs, unit)}"
-    return Row(measure, figure(ours, unit), against, f"{ratio:.2f}×", f"{bound} {target:g}×", met)
+    return replace(row, target=f"{bound} {target:g}×", met=met)
 
 
 def cap(measure: str, unit: str, ours: float, most: float) -> Row:
