@@ -12,7 +12,7 @@ HEAD = """\
 # Ops
 
 Generated from the op table by `make docs`. [protocol.md](protocol.md) says how requests travel, and
-[boards.md](boards.md) what the board ops do. A running server has the same at `/openapi.json`.
+each feature's page what its ops do. A running server has the same at `/openapi.json`.
 
 A field marked `?` is optional in a request, and left out of an answer when it is empty. Every write
 also takes `key`. A role may call its own ops and those of the roles before it: spectator, player,
@@ -38,6 +38,8 @@ def describe(kind: kinds.Type, shapes: dict[str, type], optional: bool = False) 
             return " or ".join(name for name in names if not (optional and name == "null"))
         case kinds.ListType():
             return f"list of {describe(kind.item_type, shapes)}"
+        case kinds.DictType():
+            return "object"
         case kinds.LiteralType():
             return " or ".join(f'"{value}"' for value in kind.values)
         case kinds.StructType():

@@ -11,10 +11,14 @@ import pytest
 
 from rankwire.protocol._errors import HTTP_STATUS, CloseCode, Code
 from rankwire.server._config import ServerSettings, Settings, load_config
-from rankwire.server.boards._settings import BoardSettings
+from rankwire.server.boards._settings import BoardSettings, SeasonSettings
+from rankwire.server.events import WebhookSettings
+from rankwire.server.events._endpoints import TYPES
 from rankwire.server.gateway import ApiKey, AuthSettings
+from rankwire.server.metrics._settings import MetricSettings
 from rankwire.server.runtime import Limits
 from tests.support import ROOT
+from tests.support.receiver import SECRET
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -53,6 +57,7 @@ def test_a_python_sample_runs_and_prints_what_it_says(code, site):
 @pytest.mark.parametrize("toml", blocks("toml"))
 def test_a_config_sample_is_valid(toml, monkeypatch):
     monkeypatch.setenv("MATCH_SERVER_KEY", "x" * 16)
+    monkeypatch.setenv("WEBHOOK_SECRET", SECRET)
     hook = lambda record: 0  # noqa: E731
     hook.rankwire_version = "1"
     assert load_config(tomllib.loads(toml), hooks={"fewest_moves": hook})
@@ -69,6 +74,15 @@ def test_every_setting_and_code_is_documented():
     for table in (Settings, BoardSettings, ApiKey, AuthSettings, ServerSettings):
         for key in table.__struct_fields__:
             assert re.search(rf"`\[*{key}[`\].]", page("configuration.md") + page("boards.md")), key
+    for table, name in [
+        (SeasonSettings, "seasons.md"),
+        (MetricSettings, "metrics.md"),
+        (WebhookSettings, "events.md"),
+    ]:
+        for key in table.__struct_fields__:
+            assert re.search(rf"`{key}`|[{{,] {key} =", page(name)), key
+    for kind in TYPES:
+        assert f"| `{kind}` |" in page("events.md")
     assert set(HTTP_STATUS) == set(get_args(Code))
     for code in CloseCode:
         assert f"| {code.value} |" in page("protocol.md")
