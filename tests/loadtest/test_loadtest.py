@@ -84,7 +84,8 @@ def test_refusals_fail_the_run_and_say_what_to_do(site):
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
 async def test_being_stopped_still_removes_the_boards(site, stop):
     test = site.start().spawn(
-        "loadtest", "servers", "--url", site.url, "--entries", 500, "--duration", "60s"
+        *("loadtest", "servers", "--url", site.url, "--entries", 500, "--duration", "60s"),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),  # as `&` in a script does
     )
     await under_load(site, seconds=0)
     test.send_signal(getattr(signal, stop))

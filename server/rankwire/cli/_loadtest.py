@@ -94,7 +94,8 @@ def loadtest(
     try:
         plan.slots()
         tune_process()
-        # Being told to stop must clean up as Ctrl-C does.
+        # SIGTERM must clean up as Ctrl-C does, which a shell's background job would ignore.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         with test.progress, asyncio.Runner(loop_factory=new_event_loop) as runner:
             result = runner.run(test.run(None if url is None else _target(url, config)))

@@ -17,7 +17,7 @@ from ._bystanders import Bystanders, p99_row
 from ._rigs import Rankwire, rankwire
 from ._table import SERVERS, Row, Scale, compare
 
-PLAIN = '[boards.board]\noperator = "set"\nsubmit = "player"\n'
+PLAIN = '[boards."*"]\noperator = "set"\nsubmit = "player"\n'
 
 _TABLES = f"""{PLAIN}
 [boards.seasonal]

@@ -13,7 +13,7 @@ from ..runtime import Runtime, int_key, int_of
 from ..schedules import ENDLESS
 from ._rules import Tally, Window, add, pack_tally, rules_for
 
-_PACKED_A_PAGE = 256
+_PACKED_A_PAGE = 128
 
 encode_event = msgspec.msgpack.Encoder().encode
 _decode_event = msgspec.msgpack.Decoder(tuple[str, int | float, str | None]).decode
@@ -41,9 +41,10 @@ async def tally(
     start, end = question.window.start, question.window.end
     bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
     tallies: ByPlayer[Tally] = ByPlayer()
+    rules, pacer = rules_for(question.order), runtime.traffic.pacer()
     async for rows in runtime.reader.stream(events, *bounds):
         await asyncio.to_thread(_add_rows, tallies, question.aggregate, rows, int_key(arrivals))
-    rules, pacer = rules_for(question.order), runtime.traffic.pacer()
+        await pacer.rest()  # the thread takes its time from the loop's, as long as there is a GIL
     while page := tallies.shed(_PACKED_A_PAGE):
         yield {player: pack_tally(rules, question.ties, each) for player, each in page}
         await pacer.rest()
