@@ -52,8 +52,9 @@ def fields(cls: type, shapes: dict[str, type]) -> list[str]:
     lines = []
     for field in msgspec.structs.fields(cls):
         if field.name not in ENVELOPE:
-            kind = describe(kinds.type_info(field.type), shapes, not field.required)
-            lines.append(f"- `{field.name}{'' if field.required else '?'}`: {kind}")
+            optional = not field.required and field.default is not msgspec.UNSET
+            kind = describe(kinds.type_info(field.type), shapes, optional)
+            lines.append(f"- `{field.encode_name}{'?' * optional}`: {kind}")
     return lines or ["No fields."]
 
 

@@ -197,3 +197,12 @@ def test_webhooks_need_distinct_names_which_leave_out_credentials():
     assert load_config({"webhooks": [webhook]}).endpoints[0].name == "http://127.0.0.1/hook"
     with pytest.raises(ConfigError, match=r"webhooks\[2\].name: .* is taken"):
         load_config({"webhooks": [webhook, webhook]})
+
+
+async def test_a_handler_that_awaits_something_cancelled_has_merely_failed(start):
+    async def on_event(event):
+        raise asyncio.CancelledError
+
+    engine = await start(MANUAL, hooks={"on_event": on_event})
+    await roll(engine, 3)
+    await reaches(engine, retrying=3, waiting=0)

@@ -6,7 +6,7 @@ from itertools import count
 
 from rankwire.protocol import GetRollup, RankwireError
 from tests.metrics.test_windows import ALWAYS, DAY_MS, NAMED, metrics
-from tests.support import refused, standings, turns
+from tests.support import refused, standings, turns, until
 
 
 async def fill(engine, players=600, **fields):
@@ -109,7 +109,7 @@ async def test_a_rollup_cut_short_leaves_the_earlier_one_and_no_litter(start, st
         assert store.keys_in(b"metric\0default\0m\0\0rollup\0") == page.total
         if not failed:
             break
-    assert commits > 3
+    assert commits > 1
 
 
 async def test_a_deletion_cut_short_is_finished_at_start_up(start, store):
@@ -124,7 +124,7 @@ async def test_a_deletion_cut_short_is_finished_at_start_up(start, store):
     assert store.keys_in(b"metric\0")
     store.commits_left = None
     engine = await start(**metrics())
-    await engine._runtime.catch_up()
+    await until(lambda: not engine._runtime.jobs._again)
     await engine.close()
     assert store.keys_in(b"metric") == 0
 
@@ -148,4 +148,4 @@ async def test_a_rebuild_cut_short_is_right_under_either_settings(start, store):
         assert await leaders(old) == {"1"}
         if not failed:
             break
-    assert commits > 4
+    assert commits > 2

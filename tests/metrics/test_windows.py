@@ -235,3 +235,30 @@ async def test_who_may_read_and_write(host):
 async def test_senseless_settings_are_refused(start, settings, complaint):
     with pytest.raises(ConfigError, match=complaint):
         await start(**metrics(**settings))
+
+
+async def test_a_wrong_choice_is_told_the_right_ones(start):
+    with refused("bad_request", "`window` cannot be 'all_time'; did you mean 'all-time'"):
+        await (await start(**metrics())).metric_top("m", "all_time")
+
+
+async def test_a_sum_that_overflows_in_a_new_window_does_not_shut_the_metric(start):
+    engine = await start(**metrics(windows=["daily"]))
+    for day in range(2):
+        await engine.metric_record("m", "ada", 1e308, at=day * DAY_MS)
+    engine = await start(**metrics())
+    await engine.metric_record("m", "ada", -1e308)
+    assert standings(await engine.metric_top("m")) == [(1, "ada", 1e308)]
+
+
+async def test_watched_windows_are_not_computed_again_for_events_outside_them(start):
+    engine = await start(**metrics())
+    views = [engine.watch(MetricTop("m", {"start": 0, "end": end})) for end in range(1, 20)]
+    for view in views:
+        await anext(view)
+    [metric] = [group for group in engine._runtime.groups.values() if group.name == "m"]
+    computed = list(metric._computed)
+    await engine.metric_record("m", "ada", 1)
+    await turns(500)
+    assert metric._computed == computed
+    assert len(computed) == len(views)

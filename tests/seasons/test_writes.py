@@ -44,10 +44,12 @@ async def test_the_boundary_instant_belongs_to_the_new_season(start, clock):
 async def test_a_deadline_binds_before_its_timer_has_run(start, clock, store):
     engine = await start(WEEKLY)
     await engine.submit("b", 5, "ada")
+    await turns()
+    commits = store.commits
     clock._now_ms = MONDAY  # without waking those who sleep on it
     with refused("closed"):
         await engine.submit("b", 1, "ada", season="2027-W01")
-    assert not store.keys_in(b"history")
+    assert store.commits == commits
 
 
 async def test_a_board_with_no_schedule_has_no_season(start):
@@ -231,7 +233,7 @@ async def test_a_schedule_can_change_only_if_its_keys_do(start, clock):
     old = (await engine.submit("b", 5, "ada")).season
     await engine.close()
     for season in ({"every": "12h"}, {"manual": True}):
-        with pytest.raises(ConfigError, match=r"every 86400000 ms .* `prefix`"):
+        with pytest.raises(ConfigError, match=r"every 24h .* `prefix`"):
             await start({"season": season})
     engine = await start({"season": {"every": "12h", "prefix": "half-", "grace": "1s"}})
     assert (await engine.submit("b", 1, "bob")).season.startswith("half-")
@@ -246,3 +248,67 @@ async def test_writes_around_a_roll_each_count_once(start):
     await asyncio.gather(*writes)
     assert standings((await engine.history("b")).seasons[0]) == [(1, "ada", 20)]
     assert standings(await engine.top("b")) == [(1, "ada", 30)]
+
+
+async def test_a_write_that_came_in_time_counts_though_its_list_was_loading(start, clock, store):
+    engine = await start(WEEKLY)
+    await engine.submit("b", 1, "ada")
+    engine = await start(WEEKLY)
+    clock.set(MONDAY - 1)
+    store.slow_space = b"list\0"
+    store.may_read.clear()
+    late = asyncio.ensure_future(engine.submit("b", 9, "bob"))
+    await turns()
+    clock.set(MONDAY)
+    await turns(500)
+    store.may_read.set()
+    assert (await late).season == "2027-W01"
+    assert (await engine.history("b")).seasons[0].entries[0].player == "bob"
+
+
+@pytest.mark.parametrize("then", [{"season": {"calendar": "weekly"}}, {}], ids=str)
+async def test_a_manual_season_closes_when_its_schedule_goes_and_stays_closed(start, then):
+    engine = await start({"season": {"manual": True}})
+    await engine.submit("b", 1, "ada")
+    await engine.close()
+    engine = await start(then)
+    await turns()
+    assert [each.season for each in (await engine.history("b")).seasons] == ["s1"]
+    await engine.close()
+    with pytest.raises(ConfigError, match="since replaced"):
+        await start({"season": {"manual": True}})
+
+
+async def test_a_season_that_was_filled_before_its_schedule_closes_if_it_is_current(start, clock):
+    engine = await start({"operator": "increment"})
+    for season in ("2026-W53", "2027-W01"):
+        await engine.submit("b", 1, "ada", season=season, scope="DE")
+    await engine.close()
+    engine = await start(WEEKLY)
+    await turns()
+    await engine.history("b")
+    clock.advance(WEEK)
+    assert [event.data["season"] for event in (await engine.events_list()).events] == ["2027-W01"]
+
+
+async def test_a_digit_does_not_make_a_prefix_new(start):
+    engine = await start({"season": {"manual": True}})
+    await engine.submit("b", 1, "ada")
+    await engine.close()
+    with pytest.raises(ConfigError, match="not just by a digit"):
+        await start({"season": {"manual": True, "prefix": "s2"}})
+
+
+async def test_bounds_are_for_a_season_and_not_for_all_time(start, clock):
+    engine = await start(WEEKLY | {"all_time": True, "max_score": 100})
+    await engine.submit("b", 80, "ada")
+    with refused("rejected"):
+        await engine.submit("b", 30, "ada")
+    clock.advance(WEEK)
+    await engine.submit("b", 30, "ada")
+    assert (await engine.rank("b", "ada", "")).entry.score == 110
+
+
+async def test_a_key_beyond_all_time_names_no_season(start):
+    with refused("not_found"):
+        await (await start({"season": {"every": "1h"}})).season("b", "s" + "9" * 20)

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
-from ._requests import Answer, Counter, Done, Instant, PlayerId, Read, Request, Role, Write
+from ._requests import A, Answer, Counter, Done, Instant, PlayerId, Read, Request, Role, Write
 
 Order = Literal["desc", "asc"]
 Operator = Literal["best", "set", "increment", "decrement"]
@@ -13,6 +13,7 @@ Ties = Literal["player", "earliest", "latest"]
 Ranks = Literal["ordinal", "competition", "dense"]
 Format = Literal["points", "time_ms"]
 ScheduleForm = Literal["rolling", "calendar", "cron", "manual"]
+Within = Literal["bucket", "global"]
 
 Score = Annotated[
     int | float | str,
@@ -20,6 +21,26 @@ Score = Annotated[
 ]
 
 IMPORT_ROWS_MAX = 256
+
+
+class BoardRead(Read[A], kw_only=True):
+    """`tournament` picks its list. `league`, with no `board`, picks the player's division."""
+
+    tournament: str | None = None
+    league: str | None = None
+
+
+class BoardWrite(Write[A], kw_only=True):
+    tournament: str | None = None
+    league: str | None = None
+
+
+class Reward(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A tier: from the first of `ranks` to the second, or the `top_percent`, rounded up."""
+
+    payload: Any
+    ranks: list[int] | None = None
+    top_percent: int | float | None = None
 
 
 class Entry(Answer, frozen=True):
@@ -38,7 +59,10 @@ class Entry(Answer, frozen=True):
 
 
 class Submitted(Answer, frozen=True):
-    """Where a write left the player. With `scopes`, `lists` has the same for each list."""
+    """Where a write left the player. With `scopes`, `lists` has the same for each list.
+
+    With a `bucket`, the ranks and the total are that bucket's, and `global_rank` the list's.
+    """
 
     season: str
     score: Score
@@ -48,17 +72,19 @@ class Submitted(Answer, frozen=True):
     improved: bool
     subscore: int = 0
     replaced_metadata: Any = None
+    bucket: int | None = None
+    global_rank: int | None = None
     scope: str | None = None
     lists: "list[Submitted] | None" = None
 
 
-class Submit(Write[Submitted], tag="submit"):
+class Submit(BoardWrite[Submitted], tag="submit"):
     """Send a score, which the board's operator combines with the player's record."""
 
     role: ClassVar[Role] = "player"
 
-    board: str
-    score: Score
+    board: str = ""
+    score: Score | UnsetType = UNSET  # needed, but `board` comes first and is not
     player: PlayerId | None = None
     name: str | None = None
     subscore: int = 0
@@ -68,20 +94,24 @@ class Submit(Write[Submitted], tag="submit"):
     season: str | None = None
     scope: str | None = None
     scopes: list[str] | None = None
+    skill: int | float | None = None
+    cohort: str | None = None
 
 
-class Increment(Write[Submitted], tag="increment"):
+class Increment(BoardWrite[Submitted], tag="increment"):
     """Add `delta` to a player's score, whatever the board's operator."""
 
-    board: str
-    delta: Score
-    player: PlayerId
+    board: str = ""
+    delta: Score | UnsetType = UNSET
+    player: PlayerId | None = None
     name: str | None = None
     ref: str | None = None
     at: Instant | None = None
     season: str | None = None
     scope: str | None = None
     scopes: list[str] | None = None
+    skill: int | float | None = None
+    cohort: str | None = None
 
 
 class Page(Answer, frozen=True):
@@ -92,17 +122,25 @@ class Page(Answer, frozen=True):
     total: int
     next: str | None
     truncated: bool = False
+    bucket: int | None = None
 
 
-class Top(Read[Page], tag="top"):
+class Top(BoardRead[Page], tag="top"):
     """A page of the ranking: from the top, from `offset`, or after a `cursor` given as `next`."""
 
-    board: str
+    board: str = ""
     limit: int = 0
     offset: Counter = 0
     cursor: str | None = None
     season: str | None = None
     scope: str | None = None
+    within: Within | None = None
+    player: PlayerId | None = None
+
+    def is_about_caller(self) -> bool:
+        return self.player is None and (
+            self.within == "bucket" or (self.league is not None and not self.board)
+        )
 
     def entries_asked(self, most: int) -> int:
         return min(self.limit if self.limit > 0 else 10, most)
@@ -115,15 +153,17 @@ class Standing(Answer, frozen=True):
     entry: Entry | None
     total: int
     percentile: float | None
+    bucket: int | None = None
 
 
-class Rank(Read[Standing], tag="rank"):
+class Rank(BoardRead[Standing], tag="rank"):
     """One player's entry, which is null if they are unranked."""
 
-    board: str
+    board: str = ""
     player: PlayerId | None = None
     season: str | None = None
     scope: str | None = None
+    within: Within | None = None
 
 
 class Neighbours(Answer, frozen=True):
@@ -134,16 +174,18 @@ class Neighbours(Answer, frozen=True):
     rank: int | None
     total: int
     truncated: bool = False
+    bucket: int | None = None
 
 
-class Around(Read[Neighbours], tag="around"):
+class Around(BoardRead[Neighbours], tag="around"):
     """A player with up to `radius` entries on each side."""
 
-    board: str
+    board: str = ""
     player: PlayerId | None = None
     radius: int = 5
     season: str | None = None
     scope: str | None = None
+    within: Within | None = None
 
     def entries_asked(self, most: int) -> int:
         return min(2 * max(self.radius, 0) + 1, most)
@@ -158,16 +200,20 @@ class Selection(Answer, frozen=True):
     truncated: bool = False
 
 
-class Subset(Read[Selection], tag="subset"):
+class Subset(BoardRead[Selection], tag="subset"):
     """The ranked among `players`, such as friends, in rank order and with their global ranks."""
 
-    board: str
-    players: list[PlayerId]
+    board: str = ""
+    players: list[PlayerId] | UnsetType = UNSET
     season: str | None = None
     scope: str | None = None
+    player: PlayerId | None = None
+
+    def is_about_caller(self) -> bool:
+        return self.player is None and self.league is not None and not self.board
 
     def entries_asked(self, most: int) -> int:
-        return min(len(self.players) + 1, most)
+        return min(len(self.players or ()) + 1, most)
 
 
 class Placement(Answer, frozen=True):
@@ -212,13 +258,13 @@ class Trail(Answer, frozen=True):
     recent: list[Referenced]
 
 
-class PlayerRefs(Read[Trail], tag="player.refs"):
+class PlayerRefs(BoardRead[Trail], tag="player.refs"):
     """The match or room ids behind a player's score on one list."""
 
     role: ClassVar[Role] = "server"
 
-    board: str
-    player: PlayerId
+    board: str = ""
+    player: PlayerId | None = None
     season: str | None = None
     scope: str | None = None
 
@@ -239,6 +285,9 @@ class BoardInfo(Answer, frozen=True):
     max_score: Score | None = None
     schedule: ScheduleForm | None = None
     all_time: bool = False
+    bucket_size: int | None = None
+    league: str | None = None
+    rewards: list[Reward] = []
 
 
 class Catalog(Answer, frozen=True):
@@ -264,6 +313,46 @@ class DeleteBoard(Write[Done], tag="board.delete"):
     role: ClassVar[Role] = "admin"
 
     board: str
+
+
+class Removed(Answer, frozen=True):
+    """`removed` is false if the player had neither a record nor a seat there."""
+
+    season: str
+    removed: bool
+
+
+class DeleteRecord(BoardWrite[Removed], tag="record.delete"):
+    """Take a player off one list. That frees their seat in its bucket or tournament."""
+
+    role: ClassVar[Role] = "admin"
+
+    board: str = ""
+    player: PlayerId | None = None
+    season: str | None = None
+    scope: str | None = None
+
+
+class Seed(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    player: PlayerId
+    skill: int | float | None = None
+    cohort: str | None = None
+
+
+class Seeded(Answer, frozen=True):
+    """`buckets` has the size of each that was opened. Those `skipped` had a seat already."""
+
+    season: str
+    buckets: list[int]
+    skipped: int
+
+
+class SeedBuckets(Write[Seeded], tag="bucket.seed"):
+    """Seat players, in the order given, in as few new buckets as hold them and of even size."""
+
+    board: str
+    players: list[PlayerId | Seed]
+    season: str | None = None
 
 
 class ImportRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
@@ -299,7 +388,7 @@ class Import(Write[Imported], tag="import"):
     board: str
     source: Annotated[str, Meta(min_length=1, max_length=128)]
     start: Counter = 0
-    rows: Annotated[list[ImportRow], Meta(max_length=IMPORT_ROWS_MAX)] = []  # noqa: RUF012
+    rows: Annotated[list[ImportRow], Meta(max_length=IMPORT_ROWS_MAX)] = []
     check: bool = False
     season: str | None = None
 
@@ -332,3 +421,5 @@ class Export(Request[Exported], tag="export"):
     cursor: str | None = None
     season: str | None = None
     scope: str | None = None
+    tournament: str | None = None
+    league: str | None = None

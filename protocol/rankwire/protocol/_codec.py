@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Union
+from typing import Any, Union, get_args, get_type_hints
 
 import msgspec
 
@@ -206,6 +206,16 @@ def _explain(complaint: str, fields: dict[Any, Any], op: Op) -> str:
             )
     if missing := re.fullmatch(r"Object missing required field (`\w+`)", complaint):
         return f"{op.name} needs the field {missing[1]}"
+    if wrong := re.fullmatch(r"Invalid enum value '(.*)' - at `\$\.(\w+)`", complaint, re.DOTALL):
+        choices = _choices(get_type_hints(op.request)[wrong[2]])
+        return f"`{wrong[2]}` cannot be {quote(wrong[1])}; {suggest(wrong[1], choices)}"
     if placed := re.fullmatch(r"(.)(.*) - at `\$\.(.*)`", complaint, re.DOTALL):
         complaint = f"`{placed[3]}`: {placed[1].lower()}{placed[2]}"
     return complaint[:300]
+
+
+def _choices(kind: Any) -> list[str]:
+    """The literals in a type."""
+    if isinstance(kind, str):
+        return [kind]
+    return [choice for part in get_args(kind) for choice in _choices(part)]

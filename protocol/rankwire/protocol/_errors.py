@@ -108,6 +108,10 @@ def from_problem(problem: Problem) -> RankwireError:
     return error
 
 
+def lacking(op: str, field: str) -> RankwireError:
+    return RankwireError("bad_request", f"{op} needs the field `{field}`")
+
+
 def quote(value: object) -> str:
     """Someone's input for use in a message: short, and with control characters escaped."""
     text = repr(value)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
-from . import _boards, _events, _metrics, _seasons
+from . import _boards, _events, _leagues, _metrics, _seasons, _session, _tournaments
 from ._requests import Request
 
 A = TypeVar("A")
@@ -48,9 +48,21 @@ class Methods:
     player_refs = _Method(_boards.PlayerRefs)
     boards = _Method(_boards.Boards)
     board_delete = _Method(_boards.DeleteBoard)
+    record_delete = _Method(_boards.DeleteRecord)
+    bucket_seed = _Method(_boards.SeedBuckets)
     season = _Method(_seasons.Season)
     season_roll = _Method(_seasons.RollSeason)
     history = _Method(_seasons.History)
+    tournament_create = _Method(_tournaments.CreateTournament)
+    tournament_join = _Method(_tournaments.JoinTournament)
+    tournament_status = _Method(_tournaments.TournamentStatus)
+    tournament_close = _Method(_tournaments.CloseTournament)
+    tournament_list = _Method(_tournaments.ListTournaments)
+    league_me = _Method(_leagues.LeagueMe)
+    league_assign = _Method(_leagues.AssignDivision)
+    league_preview = _Method(_leagues.PreviewLeague)
+    league_roll = _Method(_leagues.RollLeague)
+    league_list = _Method(_leagues.ListLeagues)
     metric_record = _Method(_metrics.RecordMetric)
     metric_top = _Method(_metrics.MetricTop)
     metric_rank = _Method(_metrics.MetricRank)
@@ -63,3 +75,4 @@ class Methods:
     webhook_list = _Method(_events.ListWebhooks)
     webhook_deliveries = _Method(_events.ListDeliveries)
     webhook_redeliver = _Method(_events.Redeliver)
+    clock_set = _Method(_session.SetClock)

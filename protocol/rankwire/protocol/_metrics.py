@@ -190,5 +190,5 @@ class ImportMetric(Write[Imported], tag="metric.import"):
     metric: str
     source: Annotated[str, Meta(min_length=1, max_length=128)]
     start: Counter = 0
-    rows: Annotated[list[ImportRow], Meta(max_length=METRIC_IMPORT_ROWS_MAX)] = []  # noqa: RUF012
+    rows: Annotated[list[ImportRow], Meta(max_length=METRIC_IMPORT_ROWS_MAX)] = []
     check: bool = False

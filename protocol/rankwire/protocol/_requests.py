@@ -51,6 +51,10 @@ class Read(Request[A]):
         """Roughly what answering it costs, when no answer has more than `most` entries."""
         return 1
 
+    def is_about_caller(self) -> bool:
+        """Whether a player who sends it means themselves, so that they cannot share its view."""
+        return getattr(self, "player", "") is None
+
 
 class Write(Request[A], kw_only=True):
     """Answered once it is durable. `key` makes it safe to repeat.

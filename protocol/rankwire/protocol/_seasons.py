@@ -1,7 +1,7 @@
 """The ops of boards that have a schedule."""
 
-from ._boards import Entry
-from ._requests import Answer, Read, Write
+from ._boards import BoardRead, Entry
+from ._requests import Answer, PlayerId, Write
 
 
 class SeasonInfo(Answer, frozen=True):
@@ -12,10 +12,10 @@ class SeasonInfo(Answer, frozen=True):
     ends_at: int
 
 
-class Season(Read[SeasonInfo], tag="season"):
+class Season(BoardRead[SeasonInfo], tag="season"):
     """The current season, or the one named. All scopes of a board share their seasons."""
 
-    board: str
+    board: str = ""
     season: str | None = None
     scope: str | None = None
 
@@ -37,13 +37,17 @@ class RollSeason(Write[Rolled], tag="season.roll"):
 
 
 class Summary(Answer, frozen=True):
-    """A list as it stood when its season closed. `total` counts all who took part."""
+    """A list as it stood when its season closed. `total` counts all who took part.
+
+    `truncated` says that some metadata was left out because of its size.
+    """
 
     season: str
     starts_at: int
     ends_at: int
     total: int
     entries: list[Entry]
+    truncated: bool = False
     archived: bool = False
 
 
@@ -52,15 +56,19 @@ class Summaries(Answer, frozen=True):
     next: str | None = None
 
 
-class History(Read[Summaries], tag="history"):
+class History(BoardRead[Summaries], tag="history"):
     """Closed seasons, newest first, or just `season`. With `archived`, also those past `keep`."""
 
-    board: str
+    board: str = ""
     limit: int = 0
     cursor: str | None = None
     archived: bool = False
     season: str | None = None
     scope: str | None = None
+    player: PlayerId | None = None
+
+    def is_about_caller(self) -> bool:
+        return self.player is None and self.league is not None and not self.board
 
     def entries_asked(self, most: int) -> int:
         return min(10 * (self.limit if self.limit > 0 else 20), most)

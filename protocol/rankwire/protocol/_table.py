@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from . import _boards, _events, _metrics, _seasons, _session
+from . import _boards, _events, _leagues, _metrics, _seasons, _session, _tournaments
 from ._requests import Control, Read, Request, Role, Write
 
 
@@ -39,11 +39,16 @@ def _defined_in(*modules: Any) -> Iterator[Op]:
         for cls in vars(module).values():
             if getattr(cls, "__module__", None) != module.__name__:
                 continue
-            if isinstance(cls, type) and issubclass(cls, Request):
+            if (
+                isinstance(cls, type)
+                and issubclass(cls, Request)
+                and cls.__struct_config__.tag != cls.__name__
+            ):
                 yield describe(cls)
 
 
 OPS: dict[str, Op] = {
-    op.name: op for op in _defined_in(_boards, _seasons, _metrics, _events, _session)
+    op.name: op
+    for op in _defined_in(_boards, _seasons, _tournaments, _leagues, _metrics, _events, _session)
 }
 OP_OF: dict[type[Request[Any]], Op] = {op.request: op for op in OPS.values()}

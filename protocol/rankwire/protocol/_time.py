@@ -34,6 +34,10 @@ def to_datetime(ms: int) -> datetime:
     return _EPOCH + ms * _MS
 
 
+def to_iso(ms: int) -> str:
+    return to_datetime(ms).isoformat().replace("+00:00", "Z")
+
+
 def to_seconds(duration: object) -> float:
     if isinstance(duration, str) and (
         match := re.fullmatch(r"\s*([0-9]{1,9}(?:\.[0-9]+)?)\s*(ms|s|m|h|d|w)\s*", duration)

@@ -1,9 +1,9 @@
 """Rankwire in your own process, and what hooks need. The pure rules are in `.boards` and
 `.metrics`."""
 
-from ._config import ConfigError
+from ._config_shape import ConfigError
 from ._engine import Engine, Tenant
-from .boards._hooks import Rejected, Submission, versioned
+from .boards._hooks import Newcomer, OpenBucket, Rejected, Submission, versioned
 from .runtime import Clock, ManualClock
 from .seasons import ClosingList
 from .store import MemoryStore, StoreError
@@ -15,6 +15,8 @@ __all__ = [
     "Engine",
     "ManualClock",
     "MemoryStore",
+    "Newcomer",
+    "OpenBucket",
     "Rejected",
     "StoreError",
     "Submission",

@@ -13,24 +13,26 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-from msgspec import inspect as kinds
 
-from rankwire.protocol._errors import RankwireError, quote, suggest
-from rankwire.protocol._time import to_ms, to_seconds
+from rankwire.protocol._errors import RankwireError
 
+from ._config_shape import ConfigError, below, parse
 from ._hooks import find_hook
 from .boards._policy import Policy
 from .boards._settings import BoardSettings
 from .events import Endpoint, Handler, Webhook, WebhookSettings
 from .gateway import KEY_LENGTH_MIN, ApiKey, AuthSettings
+from .leagues import LeagueSettings
 from .metrics._settings import MetricSettings
-from .runtime import ROOT, TENANT_LENGTH_MAX, Duration, Limits, Moment, SettingError, check_name
-
-_MAY_BE_ZERO = ("limits.push_interval", "auth.leeway", ".season.grace")
-
-
-class ConfigError(Exception):
-    """The config is wrong, or does not fit the stored data."""
+from .runtime import (
+    ROOT,
+    TENANT_LENGTH_MAX,
+    Families,
+    Limits,
+    SettingError,
+    check_name,
+)
+from .tournaments import Terms, TournamentSettings
 
 
 class ServerSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -46,6 +48,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     hooks: str | None = None
     boards: dict[str, BoardSettings] = {}
+    tournaments: dict[str, TournamentSettings] = {}
+    leagues: dict[str, LeagueSettings] = {}
     metrics: dict[str, MetricSettings] = {}
     webhooks: list[WebhookSettings] = []
     keys: list[ApiKey] = []
@@ -57,7 +61,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 @dataclass(frozen=True)
 class Config:
     settings: Settings
-    policies: dict[str, Policy]
+    policies: dict[str, Policy]  # by table, and for each division by its name
+    tournaments: dict[str, Terms]
     keys: list[ApiKey]  # with `key_env` resolved
     endpoints: list[Endpoint]
 
@@ -70,10 +75,10 @@ def load_config(source: ConfigSource, hooks: object = None) -> Config:
     if source is None:
         source = {"boards": {"*": {}}, "metrics": {"*": {}}}
     if isinstance(source, Mapping):
-        return _resolve(_parse(source), Path.cwd(), hooks)
+        return _resolve(parse(source, Settings), Path.cwd(), hooks)
     path = Path(source)
     try:
-        return _resolve(_parse(_read(path)), path.resolve().parent, hooks)
+        return _resolve(parse(_read(path), Settings), path.resolve().parent, hooks)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from error.__cause__
 
@@ -81,7 +86,7 @@ def load_config(source: ConfigSource, hooks: object = None) -> Config:
 def load_settings(path: Path) -> Settings:
     """Just what the file says: no hooks are imported, and no environment is read."""
     try:
-        return _parse(_read(path))
+        return parse(_read(path), Settings)
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
 
@@ -107,124 +112,64 @@ def _read(path: Path) -> dict[str, Any]:
         raise ConfigError(f"this is not valid TOML: {error}; {hint}") from None
 
 
-def _parse(data: Mapping[str, Any]) -> Settings:
-    _check(data, kinds.type_info(Settings), "")
-    try:
-        return msgspec.convert(data, Settings, dec_hook=_convert)
-    except msgspec.ValidationError as error:
-        raise ConfigError(str(error)) from None
-
-
-def _convert(kind: type, value: Any) -> Duration | Moment:
-    """Raises `ValueError`."""
-    if kind is Duration:
-        return Duration(to_seconds(value))
-    try:
-        if not isinstance(value, bool):
-            return Moment(to_ms(value))
-    except RankwireError:
-        pass
-    raise ValueError("give a date and time with an offset, such as 2027-01-04T00:00:00Z")
-
-
-def _check(value: Any, kind: kinds.Type, at: str) -> None:
-    """msgspec would find the same mistakes, but could neither name a board nor suggest a key."""
-    if isinstance(kind, kinds.UnionType):
-        options = [option for option in kind.types if not isinstance(option, kinds.NoneType)]
-        if value is not None:
-            _check(value, options[-1], at)  # of `int | float`, the one that takes both
-    elif isinstance(kind, kinds.StructType):
-        fields = {field.name: field.type for field in kind.fields}
-        for key, item in _expect(value, Mapping, _table_like(at), at).items():
-            if key not in fields:
-                raise ConfigError(f"{_below(at, key)} is not a setting; {_hint(key, fields, at)}")
-            _check(item, fields[key], _below(at, key))
-        if lacking := [
-            each.name for each in kind.fields if each.required and each.name not in value
-        ]:
-            raise ConfigError(f"{at} needs the setting {lacking[0]}")
-    elif isinstance(kind, kinds.DictType):
-        for key, item in _expect(value, Mapping, "a table", at).items():
-            _check(item, kind.value_type, _below(at, key))
-    elif isinstance(kind, kinds.ListType):
-        tables = isinstance(kind.item_type, kinds.StructType)
-        wanted = f"written as [[{at}]] tables" if tables else 'a list, such as ["a", "b"]'
-        for number, item in enumerate(_expect(value, list, wanted, at), 1):
-            _check(item, kind.item_type, f"{at}[{number}]")
-    elif isinstance(kind, kinds.LiteralType):
-        if value not in kind.values:
-            choices = [str(choice) for choice in kind.values]
-            raise ConfigError(f"{at} cannot be {quote(value)}; {suggest(str(value), choices)}")
-    else:
-        _check_scalar(value, kind, at)
-
-
-def _check_scalar(value: Any, kind: kinds.Type, at: str) -> None:
-    if isinstance(kind, kinds.CustomType):
-        try:
-            converted = _convert(kind.cls, value)
-            if kind.cls is Duration and converted < 0.001 and not at.endswith(_MAY_BE_ZERO):
-                raise ValueError("it must be at least 1ms")
-        except ValueError as error:
-            raise ConfigError(f"{at}: {error}") from None
-    elif isinstance(kind, kinds.BoolType):
-        _expect(value, bool, "true or false, without quotes", at)
-    elif isinstance(kind, kinds.StrType):
-        _expect(value, str, "text in quotes", at)
-    elif isinstance(kind, kinds.IntType | kinds.FloatType):
-        whole = isinstance(kind, kinds.IntType)
-        wanted = "a whole number, without quotes" if whole else "a number, without quotes"
-        _expect(
-            value, () if isinstance(value, bool) else int if whole else (int, float), wanted, at
-        )
-        if kind.ge is not None and not value >= kind.ge:
-            raise ConfigError(f"{at} must be at least {kind.ge}")
-        if kind.gt is not None and not value > kind.gt:
-            raise ConfigError(f"{at} must be more than {kind.gt}")
-        if kind.le is not None and not value <= kind.le:
-            raise ConfigError(f"{at} must be at most {kind.le}")
-
-
-def _expect(value: Any, types: Any, wanted: str, at: str) -> Any:
-    if not isinstance(value, types):
-        shown = "" if at.startswith(("keys", "webhooks")) else f", not {quote(value)}"
-        raise ConfigError(f"{at} must be {wanted}{shown}")
-    return value
-
-
-def _table_like(at: str) -> str:
-    if at.startswith("boards.") and at.endswith(".season"):
-        return 'a table, such as { calendar = "weekly" }'
-    return f"a table, such as [{at}]"
-
-
-def _hint(key: Any, fields: Mapping[str, Any], at: str) -> str:
-    if at and key in Settings.__struct_fields__:
-        return "here, that is: move it above the first [table]"
-    if not at and key in ServerSettings.__struct_fields__:
-        return "it belongs under [server]"
-    return suggest(str(key), fields)
-
-
-def _below(at: str, key: Any) -> str:
-    shown = key if re.fullmatch(r"[\w-]+", str(key)) else msgspec.json.encode(str(key)).decode()
-    return f"{at}.{shown}" if at else str(shown)
-
-
 def _resolve(settings: Settings, folder: Path, hooks: object) -> Config:
     if hooks is None and settings.hooks is not None:
         hooks = _import_hooks(settings.hooks, folder)
-    policies = {}
-    for table, board in settings.boards.items():
-        with _blaming(_below("boards", table)):
-            policies[table] = Policy(table, board, settings.limits, hooks)
+    policies = _resolve_boards(settings, hooks)
+    tournaments = {name: _resolve_tournament(name, settings) for name in settings.tournaments}
     for table, metric in settings.metrics.items():
-        with _blaming(_below("metrics", table)):
+        with _blaming(below("metrics", table)):
             metric.check(table, settings.limits)
     keys: list[ApiKey] = []
     for number, key in enumerate(settings.keys, 1):
         keys.append(_resolve_key(key, keys, f"keys[{number}]"))
-    return Config(settings, policies, keys, _resolve_endpoints(settings.webhooks, hooks))
+    return Config(
+        settings, policies, tournaments, keys, _resolve_endpoints(settings.webhooks, hooks)
+    )
+
+
+def _resolve_boards(settings: Settings, hooks: object) -> dict[str, Policy]:
+    boards, league_of = dict(settings.boards), dict[str, str]()
+    for name, league in settings.leagues.items():
+        with _blaming(below("leagues", name)):
+            check_name("league", name, settings.limits.board_length)
+            league.check(settings.limits)
+            for division in league.divisions:
+                board = settings.boards[_table_for(division, settings, "divisions")]
+                if (other := league_of.setdefault(division, name)) != name:
+                    raise SettingError(
+                        "divisions", f"{division!r} is in {other!r}; a board has one league"
+                    )
+                if board.season is not None:
+                    raise SettingError(
+                        "divisions", f"{division!r} has a `season`; the league's is the only one"
+                    )
+                boards[division] = league.for_division(board)
+    policies = {}
+    for table, board in boards.items():
+        if board.names and league_of.keys() >= set(board.names):
+            continue  # each of its members has become a division, with a policy of its own
+        with _blaming(below("boards", table)):
+            policies[table] = Policy(table, board, settings.limits, hooks, league_of.get(table))
+    return policies
+
+
+def _resolve_tournament(name: str, settings: Settings) -> Terms:
+    with _blaming(below("tournaments", name)):
+        check_name("tournament", name, settings.limits.board_length)
+        tournament = settings.tournaments[name]
+        board = settings.boards[_table_for(tournament.board, settings, "board")]
+        terms = tournament.terms(board.public)
+        terms.check(settings.limits)
+    return terms
+
+
+def _table_for(board: str, settings: Settings, key: str) -> str:
+    check_name("board", board, settings.limits.board_length)
+    families = Families({table: each.names for table, each in settings.boards.items()})
+    if "*" in board or (table := families.table_for(board)) is None:
+        raise SettingError(key, f"there is no board {board!r}; declare it in a [boards.NAME] table")
+    return table
 
 
 @contextmanager
@@ -233,6 +178,8 @@ def _blaming(table: str) -> Iterator[None]:
         yield
     except SettingError as error:
         raise ConfigError(f"{table}{'.' if error.key else ''}{error.key}: {error}") from None
+    except RankwireError as error:
+        raise ConfigError(f"{table}: {error.message}") from None
     except ValueError as error:
         raise ConfigError(f"hooks: {error}") from None
 

@@ -11,10 +11,14 @@ from rankwire.protocol._methods import Methods
 from rankwire.protocol._requests import Read, Request
 
 from . import seasons
-from ._config import Config, ConfigError, ConfigSource, load_config
+from ._config import Config, ConfigSource, load_config
+from ._config_shape import ConfigError
 from .boards._directory import Directory
 from .boards._routes import routes
+from .boards._spaces import stored_name
+from .boards._start_up import Survey
 from .events import Events
+from .leagues import Leagues
 from .metrics._directory import Metrics
 from .runtime import (
     DEFAULT_TENANT,
@@ -30,6 +34,7 @@ from .runtime import (
     check_name,
 )
 from .store import MemoryStore, Store, store_at
+from .tournaments import Tournaments
 
 A = TypeVar("A")
 
@@ -39,11 +44,15 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
     boards = Directory(runtime, config.policies)
     runtime.add_routes(routes(boards))
     seasons.install(boards)
+    tournaments = Tournaments(boards, config.tournaments)
+    Leagues(boards, config.settings.leagues, config.policies)
+    survey = Survey(boards)
     metrics = Metrics(runtime, config.settings.metrics)
     events = Events(runtime, config.endpoints)
     try:
         await runtime.open()
-        if complaints := await boards.open():
+        rules_of = {stored_name("tournament", n): t.board for n, t in config.tournaments.items()}
+        if complaints := await survey.read_catalog(rules_of):
             raise ConfigError("\n".join(complaints))
         await metrics.open()
         await events.open()
@@ -51,7 +60,8 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
         await runtime.resources.aclose()
         raise
     runtime.start()
-    runtime.spawn(boards.tend())
+    runtime.spawn(survey.tend())
+    tournaments.start({DEFAULT_TENANT, *(key.tenant for key in config.keys)})
     metrics.start()
     events.start()
     return runtime

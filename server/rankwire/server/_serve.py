@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from ._config import Config, ConfigError
+from ._config import Config
+from ._config_shape import ConfigError
 from ._engine import start_runtime
 from .gateway import KEY_LENGTH_MIN, SECRET_BYTES_MIN, Authenticator
 from .gateway._gateway import Gateway

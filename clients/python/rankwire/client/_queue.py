@@ -21,6 +21,7 @@ from rankwire.protocol._session import Terms
 _BACKOFF_FIRST_S = 0.05
 _BACKOFF_MAX_S = 5
 _FRAME_OVERHEAD_BYTES = 8
+_TARGET_FIELDS = ("tournament", "league", "metric", "board")
 
 
 def backoff_s(failures: int) -> float:
@@ -43,7 +44,7 @@ class Pending:
 
     @property
     def target(self) -> str:
-        return repr([self.message.get(field) for field in ("board", "metric")])
+        return repr(next(filter(None, map(self.message.get, _TARGET_FIELDS)), None))
 
 
 class Queue:

@@ -45,6 +45,11 @@ class ByPlayer(Generic[V]):
         if self.size > _SPLIT_AT and not self._mask:
             self._split()
 
+    def remove(self, player: bytes) -> None:
+        """`player` must be present."""
+        del self._shards[hash(player) >> 24 & self._mask][player]
+        self.size -= 1
+
     def update(self, records: Mapping[bytes, V]) -> None:
         shards, mask = self._shards, self._mask
         for player, record in records.items():

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from rankwire.protocol._errors import RankwireError, quote
-from rankwire.protocol._time import to_datetime
+from rankwire.protocol._time import to_iso
 
 from ..runtime import StateCell
 from ..schedules import ENDLESS, Schedule
 
 if TYPE_CHECKING:
-    from ._board import Board
+    from ._contest import Contest
 
 
 class Season(Struct, frozen=True, array_like=True):
@@ -31,11 +31,21 @@ class Season(Struct, frozen=True, array_like=True):
         return 0 if starts_at == -ENDLESS else starts_at, 0 if ends_at == ENDLESS else ends_at
 
 
+class Closing(Struct):
+    """How far the close of one board has got."""
+
+    scope: str | None = None  # its lists are closed in the order of their scopes
+    bucket: int = 0  # and then its rewards are granted, by bucket and rank
+    after: bytes = b""  # the sort key of the last record looked at there
+    pages: int = 0
+    done: bool = False
+
+
 class Unclosed(Struct):
     season: Season
     counts: bool  # it was played or rolled; otherwise it ends without a trace
     number: int = 0  # among the board's closed seasons, from when it is sealed
-    closed_scope: str | None = None  # its lists are closed in the order of their scopes
+    boards: dict[str, Closing] = {}
 
 
 class CalendarState(Struct):
@@ -45,21 +55,22 @@ class CalendarState(Struct):
     sealed: int = 0  # the number of the newest closed season
     deleted: int = 0  # and of the newest that retention has removed
     delete_at: int | None = None
+    last_run: Season | None = None  # of a tournament: the latest that was ended
 
 
 class Calendar(StateCell[CalendarState]):
     shape = CalendarState
 
-    def __init__(self, board: "Board", key: bytes) -> None:
-        super().__init__(board, key)
-        self.board = board
-        self._grace_ms = board.policy.season.grace.ms
+    def __init__(self, contest: "Contest", key: bytes) -> None:
+        super().__init__(contest, key)
+        self._schedule = contest.schedule
+        self._grace_ms = contest.season.grace.ms
         self._current = Season("", 0, 0)
 
     @property
     def schedule(self) -> Schedule:
-        assert self.board.policy.schedule is not None
-        return self.board.policy.schedule
+        assert self._schedule is not None
+        return self._schedule
 
     def current(self, now_ms: int) -> Season:
         now_ms = max(now_ms, self.state.closed_through)
@@ -69,6 +80,17 @@ class Calendar(StateCell[CalendarState]):
             self._current = rolled if rolled and is_rolled else self._scheduled(now_ms)
         return self._current
 
+    def changes_at(self, now_ms: int) -> int:
+        """When another season will be the current one."""
+        return self.current(now_ms).ends_at
+
+    def find(self, key: str) -> Season | None:
+        """Unless it is closed, or only a roll could tell its times."""
+        if (unclosed := self.state.unclosed.get(key)) is not None:
+            return unclosed.season
+        place = None if self._schedule is None else self._schedule.find(key)
+        return Season(key, *place[0]) if place is not None and place[1] == 1 else None
+
     def to_write(self, now_ms: int, named: str | None, at_ms: int | None) -> Season:
         """The season that a write is for, if it takes it. `named` is None for the current one."""
         current = self.current(now_ms)
@@ -76,7 +98,7 @@ class Calendar(StateCell[CalendarState]):
             if at_ms is None or current.starts_at <= at_ms < current.ends_at:
                 return current
             if at_ms >= current.ends_at:
-                raise _refusal("not_open", f"the season at {_iso(at_ms)} has not begun", current)
+                raise _refusal("not_open", f"the season at {to_iso(at_ms)} has not begun", current)
         elif named == current.key:
             return current
         elif (place := self.schedule.find(named)) is None:
@@ -87,7 +109,7 @@ class Calendar(StateCell[CalendarState]):
         late = None if at_ms is None else self._in_grace(now_ms, at_ms, current)
         if late is not None and named in (None, late.key):
             return late
-        which = named or f"at {_iso(at_ms or 0)}"
+        which = named or f"at {to_iso(at_ms or 0)}"
         hint = " (within its grace, a result dated by `at` still counts)" * bool(self._grace_ms)
         raise _refusal("closed", f"the season {which} is over{hint}", current)
 
@@ -114,6 +136,16 @@ class Calendar(StateCell[CalendarState]):
         state.unclosed[self._current.key] = Unclosed(self._current, counts=False)
         self.save()
         return self._current
+
+    def seal(self, unclosed: Unclosed) -> None:
+        """From now on nothing can be added to it. If it counts, it gets its number."""
+        state = self.state
+        if unclosed.counts:
+            unclosed.number = state.sealed = state.sealed + 1
+        else:
+            del state.unclosed[unclosed.season.key]
+        state.closed_through = max(state.closed_through, unclosed.season.ends_at)
+        self.save()
 
     def next_to_close(self) -> tuple[int, Unclosed] | None:
         """When, and which. One that is sealed is overdue, whatever the clock says."""
@@ -146,10 +178,6 @@ class Calendar(StateCell[CalendarState]):
 
 def _closing_order(unclosed: Unclosed) -> tuple[bool, int]:
     return not unclosed.number, unclosed.season.ends_at
-
-
-def _iso(ms: int) -> str:
-    return to_datetime(ms).isoformat().replace("+00:00", "Z")
 
 
 def _refusal(code: str, cause: str, current: Season) -> RankwireError:

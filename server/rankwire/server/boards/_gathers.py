@@ -30,6 +30,7 @@ from ..runtime import (
 )
 from ._directory import Directory
 from ._packing import unpack
+from ._reads import player_key
 from ._spaces import CATALOG, REF_SLOTS, StoredRef, index_space, read_header, ref_key, refs_space
 
 _RECORDS_DEFAULT = 100
@@ -39,7 +40,8 @@ _ASKED_AT_ONCE = 16
 async def boards(directory: Directory, call: Call, request: Boards) -> Catalog:
     caller = call.caller
     if request.board is not None:
-        return Catalog([directory.to_read(caller, request).settings.describe(request.board)])
+        policy = directory.readable_policy(caller, request.board)
+        return Catalog([policy.settings.describe(request.board, policy.league)])
 
     def shows(name: str, stored: bytes | None) -> bool:
         header = read_header(stored)
@@ -48,7 +50,9 @@ async def boards(directory: Directory, call: Call, request: Boards) -> Catalog:
     runtime = directory.runtime
     names, cursor = await list_names(runtime, call, request, CATALOG, directory.declared, shows)
     policies = ((name, directory.policy_for(caller.tenant, name)) for name in names)
-    return Catalog([policy.settings.describe(name) for name, policy in policies if policy], cursor)
+    return Catalog(
+        [each.settings.describe(name, each.league) for name, each in policies if each], cursor
+    )
 
 
 async def player_records(directory: Directory, call: Call, request: PlayerRecords) -> Placements:
@@ -95,8 +99,10 @@ async def player_records(directory: Directory, call: Call, request: PlayerRecord
 
 async def player_refs(directory: Directory, call: Call, request: PlayerRefs) -> Trail:
     board, space = await directory.find_list(call, request.season, request.scope)
-    check_name("player", str(request.player), directory.runtime.limits.player_length)
-    reader, player = directory.runtime.reader, str(request.player).encode()
+    reader, player = (
+        directory.runtime.reader,
+        player_key(call, request.player, board.runtime.limits),
+    )
     if call.view is not None:
         call.view.depend_on(space)
     [packed] = await reader.get(space, [player])

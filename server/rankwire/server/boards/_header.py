@@ -15,7 +15,7 @@ from ._spaces import (
     index_row,
     list_space,
     read_header,
-    refs_space,
+    spaces_of,
 )
 
 
@@ -55,7 +55,7 @@ class Header(Cell):
             for player in filter(None, players):
                 self.put(*index_row(space, player), None)
             await self.group.settled()
-        self._clear(space, refs_space(space))
+        self._clear(*spaces_of(space))
 
     def _clear(self, *spaces: bytes) -> None:
         self.group.runtime.journal.check_writable()

@@ -1,7 +1,7 @@
 """A studio's own code in the path of a write."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Container, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -35,6 +35,26 @@ class Submission:
     metadata: Any
     ref: str | None
     at: int
+    tournament: str | None = None
+    league: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Newcomer:
+    """A player who needs a seat, as a bucket hook sees them."""
+
+    player: str
+    skill: int | float | None
+    cohort: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class OpenBucket:
+    """A bucket with room, as a bucket hook sees it."""
+
+    bucket: int
+    seated: int
+    size: int
 
 
 class Rejected(RankwireError):
@@ -68,7 +88,7 @@ def run_validate(hook: Callable[..., Any], submission: Submission, previous: Rec
         raise _failed("validate", misuse)
 
 
-class SortKey:
+class Versioned:
     def __init__(self, hooks: object, name: str) -> None:
         """Raises `ValueError` unless there is such a hook, with a version."""
         hook = find_hook(hooks, name)
@@ -79,11 +99,28 @@ class SortKey:
         self._hook = hook
         self.label = f"{name}, version {version}"
 
+
+class SortKey(Versioned):
     def __call__(self, record: Record) -> bytes:
         try:
             return encode_hook_key(self._hook(deepcopy(record)))
         except Exception as error:
             raise _failed(self.label, error) from None
+
+
+class ChooseBucket(Versioned):
+    def __call__(
+        self, newcomer: Newcomer, offered: Sequence[OpenBucket], numbers: Container[int]
+    ) -> int | None:
+        """The number of the bucket chosen, if it chose."""
+        try:
+            chosen = self._hook(newcomer, offered)
+            number = chosen.bucket if isinstance(chosen, OpenBucket) else chosen
+            if number is not None and (type(number) is not int or number not in numbers):
+                raise ValueError(f"it returned {chosen!r}, which is not one of the buckets offered")
+        except Exception as error:
+            raise _failed(self.label, error) from None
+        return number
 
 
 def _failed(name: str, error: Exception) -> RankwireError:

@@ -13,6 +13,7 @@ invariant check. Use only the methods below to change an `Order`.
 """
 
 from bisect import bisect_left
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -92,10 +93,12 @@ class Order(_Untyped):  # type: ignore[misc]
             run = self._lists[last] + run
         self._regroup(last, last + 1, run)
 
-    def shed(self) -> None:
-        """Drop the last sublist, of at most a few thousand values."""
-        self._len -= len(self._lists[-1])
-        self._regroup(len(self._lists) - 1, len(self._lists), [])
+    def shed(self) -> bool:
+        """Drop the last sublist, of at most a few thousand values. False once none is left."""
+        if self._lists:
+            self._len -= len(self._lists[-1])
+            self._regroup(len(self._lists) - 1, len(self._lists), [])
+        return bool(self._lists)
 
     def _resize(self, at: int, by: int) -> int:
         """Count a change to a sublist's length, and in the same climb, the values before it."""
@@ -121,3 +124,55 @@ class Order(_Untyped):  # type: ignore[misc]
         self._lists[start:stop] = sublists
         self._maxes[start:stop] = [sublist[-1] for sublist in sublists]
         self._index.clear()
+
+
+class Few:
+    """What `Order` does, in one plain list: far lighter, and as fast up to some thousands."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self) -> None:
+        self._values = untracked([])
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, index: int) -> bytes:
+        return self._values[index]
+
+    def __contains__(self, value: bytes) -> bool:
+        return next(self.irange_key(value), None) == value
+
+    def bisect_key_left(self, key: bytes) -> int:
+        return bisect_left(self._values, key)
+
+    def islice(self, start: int, stop: int | None) -> Iterator[bytes]:
+        return map(self._values.__getitem__, range(len(self._values))[start:stop])
+
+    def irange_key(self, key: bytes) -> Iterator[bytes]:
+        return self.islice(bisect_left(self._values, key), None)
+
+    def insert_one(self, value: bytes) -> int:
+        self._values.insert(index := bisect_left(self._values, value), value)
+        return index
+
+    def remove_one(self, value: bytes) -> int:
+        del self._values[(index := bisect_left(self._values, value))]
+        return index
+
+    def swap(self, old: bytes, new: bytes) -> int:
+        self._values[(index := bisect_left(self._values, old))] = new
+        return index
+
+    def find(self, value: bytes) -> tuple[int, bytes, bytes]:
+        values = self._values
+        index = bisect_left(values, value)
+        after = values[index + 1] if index + 1 < len(values) else b""
+        return index, values[index - 1] if index else b"", after
+
+    def append_run(self, run: list[bytes]) -> None:
+        self._values += run
+
+    def shed(self) -> bool:
+        self._values.clear()
+        return False

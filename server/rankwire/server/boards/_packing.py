@@ -41,7 +41,7 @@ def pack(rules: Rules, record: Record, arrival: int, hook_key: bytes = b"") -> b
         second = _NO_SUBSCORE[rules.subscore_order]
     if rules.ties != "player":
         hook_key += b"%012x" % (arrival if rules.ties == "earliest" else _ARRIVAL_MAX - arrival)
-    return b"".join((first, second, hook_key, _id_key(record.player), b"\0", _encode(record)))
+    return b"".join((first, second, hook_key, id_key(record.player), b"\0", _encode(record)))
 
 
 def repack(packed: bytes, record: Record) -> bytes:
@@ -90,7 +90,7 @@ def _float_key(number: int | float) -> bytes:
     return _pack_float(-abs(float(number)))
 
 
-def _id_key(player: str) -> bytes:
+def id_key(player: str) -> bytes:
     """Canonical integers first, in numeric order, then other ids by code point."""
     text = player.encode()
     if player[0] > "9" or not is_canonical_integer(player):

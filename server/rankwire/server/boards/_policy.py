@@ -1,15 +1,19 @@
 """What a board accepts: its settings made ready for use, with their schema and hooks."""
 
+from copy import copy
 from typing import Any
 
-from rankwire.protocol._boards import Score
+from msgspec.structs import replace
+
+from rankwire.protocol._boards import Reward, Score
 from rankwire.protocol._errors import RankwireError
 
 from .._hooks import find_hook
 from ..runtime import Limits, SettingError, check_name, matcher, too_long
 from ..schedules import Schedule
-from ._hooks import SortKey
+from ._hooks import ChooseBucket, SortKey
 from ._metadata import MetadataRules
+from ._rewards import check_rewards
 from ._rules import Record, check_score, check_subscore
 from ._settings import BoardSettings, SeasonSettings
 
@@ -19,11 +23,20 @@ _SEASON_NAME_LENGTH_MAX = 28  # after the prefix
 class Policy:
     """Shared by the boards of one table in the config."""
 
-    def __init__(self, table: str, settings: BoardSettings, limits: Limits, hooks: object) -> None:
+    def __init__(
+        self,
+        table: str,
+        settings: BoardSettings,
+        limits: Limits,
+        hooks: object,
+        league: str | None = None,
+    ) -> None:
         """Raises `SettingError` for settings that make no sense, `ValueError` for a bad hook."""
         _check_settings(table, settings, limits)
+        self.table = table
         self.settings = settings
         self.limits = limits
+        self.league = league  # whose schedule `settings.season` then is
         self.is_open_family = "*" in table and settings.names is None
         self.adds = settings.operator in ("increment", "decrement")
         self.bounded = settings.min_score is not None or settings.max_score is not None
@@ -40,6 +53,25 @@ class Policy:
             self.sort_key = SortKey(hooks, settings.sort_key) if settings.sort_key else None
         except ValueError as error:
             raise SettingError("sort_key", error) from None
+        try:
+            chooser = settings.buckets.choose if settings.buckets else None
+            self.choose_bucket = ChooseBucket(hooks, chooser) if chooser else None
+        except ValueError as error:
+            raise SettingError("buckets.choose", error) from None
+
+    @property
+    def schedule_label(self) -> str | None:
+        return None if self.schedule is None else self.schedule.label
+
+    def for_tournament(self, rewards: list[Reward]) -> "Policy":
+        """The same rules for scores, on one list with no schedule and no buckets."""
+        policy = copy(self)
+        policy.settings = replace(
+            self.settings, season=None, all_time=False, buckets=None, rewards=rewards
+        )
+        policy.season, policy.schedule, policy.league = SeasonSettings(), None, None
+        policy.is_open_family = False
+        return policy
 
     @property
     def signature(self) -> dict[str, str]:
@@ -101,7 +133,16 @@ def _check_schedule(settings: BoardSettings, limits: Limits) -> Schedule | None:
     if (season := settings.season) is None:
         if settings.all_time:
             raise SettingError("all_time", "with no `season`, the board is all-time already")
+        if settings.rewards:
+            raise SettingError(
+                "rewards", "they are granted at a close, so the board needs a `season`"
+            )
         return None
+    check_rewards(settings.rewards, limits)
+    return check_season(season, limits)
+
+
+def check_season(season: SeasonSettings, limits: Limits) -> Schedule:
     schedule, room = season.schedule(), max(0, limits.season_length - _SEASON_NAME_LENGTH_MAX)
     if len(schedule.prefix) > room or not schedule.prefix.isprintable():
         raise SettingError("season.prefix", f"give at most {room} printable characters")

@@ -26,10 +26,7 @@ class Ranked(Actor):
             self.ranking.append_run(run)
 
     async def release(self) -> None:
-        pacer = self.group.runtime.traffic.pacer()
-        while self.ranking.shed():
-            if pacer.due:
-                await pacer.rest()
+        await self.group.runtime.traffic.repeat(self.ranking.shed)
 
     def entries(self) -> int:
         return len(self.ranking)

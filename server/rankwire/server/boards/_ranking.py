@@ -1,12 +1,12 @@
 """One list of records, ranked. Nothing here does I/O or reads a clock."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rankwire.protocol._boards import Entry
 from rankwire.protocol._errors import RankwireError, quote
 
 from ._by_player import ByPlayer
-from ._order import Order
+from ._order import Few, Order
 from ._packing import STANDING_BYTES, pack, unpack
 from ._rules import Record, Rules, checked
 
@@ -22,8 +22,8 @@ class Ranking:
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.packed: ByPlayer[bytes] = ByPlayer()  # by the player's id in UTF-8
-        self._order = Order()
-        self._standings = Order()  # empty unless ranks are dense
+        self._order: Order | Few = Order()
+        self._standings: Order | Few = Order()  # empty unless ranks are dense
 
     def __len__(self) -> int:
         return self.packed.size
@@ -39,9 +39,8 @@ class Ranking:
 
     def shed(self) -> bool:
         """Free a bounded part of a ranking that is no longer used. False once nothing is left."""
-        for order in (self._order, self._standings):
-            if order:
-                order.shed()
+        self._order.shed()
+        self._standings.shed()
         self.packed.shed()
         return bool(self.packed or self._order)
 
@@ -49,11 +48,14 @@ class Ranking:
         self, player: bytes, old: bytes | None, new: bytes, moves: bool
     ) -> tuple[int | None, int]:
         """Replace a player's record, and return their rank before and after."""
-        order = self._order
         if old is None:
             self.packed.add(player, new)
         else:
             self.packed.replace(player, new)
+        return self.reorder(old, new, moves)
+
+    def reorder(self, old: bytes | None, new: bytes, moves: bool) -> tuple[int | None, int]:
+        order = self._order
         if old is not None and not moves:
             rank = self._rank(new, order.swap(old, new))
             return rank, rank
@@ -74,10 +76,32 @@ class Ranking:
             self._order.remove_one(old)
         self._order.insert_one(new)
 
+    def withdraw(self, packed: bytes) -> None:
+        """Take a record out of the order."""
+        self._order.remove_one(packed)
+        if self.rules.ranks == "dense":
+            self._drop_standing_if_empty(packed[:STANDING_BYTES])
+
+    def ranked(self, start: int) -> Iterator[tuple[bytes, int]]:
+        """Each record from an index on, with its rank. Nothing may change meanwhile."""
+        mode, rank, above = self.rules.ranks, 0, b""
+        for index, packed in enumerate(self._order.islice(start, None), start):
+            standing = packed[:STANDING_BYTES]
+            if not rank:
+                rank = self._rank(packed, index)
+            elif mode == "ordinal" or standing != above:
+                rank = rank + 1 if mode == "dense" else index + 1
+            above = standing
+            yield packed, rank
+
     def index(self, key: bytes) -> int:
         """How many records sort before `key`."""
         index: int = self._order.bisect_key_left(key)
         return index
+
+    def index_after(self, sort_key: bytes) -> int:
+        """Of the first record behind that place, whether or not it is still taken."""
+        return self.index(sort_key[:-1] + b"\1")
 
     def ahead(self, packed: bytes, index: int) -> int:
         """How many players have a better rank."""
@@ -97,7 +121,7 @@ class Ranking:
         mode = self.rules.ranks
         entries = []
         rank = 0
-        for n in range(1, min(stop, self.packed.size) - start + 1):
+        for n in range(1, min(stop, len(self)) - start + 1):
             follows_equal = standings[n] == standings[n - 1]
             if n == 1:
                 rank = self._rank(window[1], start)
@@ -137,10 +161,11 @@ class Ranking:
         if new[:STANDING_BYTES] not in self._standings:
             self._standings.insert_one(new[:STANDING_BYTES])
         if old is not None:
-            left = old[:STANDING_BYTES]
-            first = next(self._order.irange_key(left), b"")
-            if not first.startswith(left):
-                self._standings.remove_one(left)
+            self._drop_standing_if_empty(old[:STANDING_BYTES])
+
+    def _drop_standing_if_empty(self, standing: bytes) -> None:
+        if not next(self._order.irange_key(standing), b"").startswith(standing):
+            self._standings.remove_one(standing)
 
 
 def check_id(player: str) -> str:

@@ -3,6 +3,7 @@
 from bisect import bisect
 from itertools import accumulate
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from rankwire.protocol._boards import (
@@ -16,55 +17,74 @@ from rankwire.protocol._boards import (
     Subset,
     Top,
 )
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._errors import RankwireError, lacking
 
 from ..runtime import Call, Limits, check_name, from_cursor, to_cursor
-from ._board import Board
+from ._buckets import BucketedList
+from ._contest import Contest
+from ._list import ListActor
 from ._packing import sort_key
 from ._ranking import Ranking
 
 
-def top(board: Board, call: Call, request: Top) -> Page:
-    limits = board.runtime.limits
-    source = board.list_of(call, request.season, request.scope)
-    ranking, total = source.ranking, len(source.ranking)
-    start = request.offset
+def top(contest: Contest, call: Call, request: Top) -> Page:
+    limits = contest.runtime.limits
+    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
+    ranking, bucket = source.ranking, None
+    if request.within == "bucket":
+        ranking, bucket = _within(source, request, player_key(call, request.player, limits))
+    start, total = request.offset, len(ranking)
     if request.cursor is not None:
         if start:
             raise RankwireError("bad_request", "give `offset` or `cursor`, not both")
         # The cursor is a sort key, not an index, so it keeps its place while others move.
-        start = ranking.index(from_cursor(source.space, request.cursor)[:-1] + b"\1")
+        start = ranking.index_after(from_cursor(source.space, request.cursor))
     page = ranking.slice(start, start + page_size(request.limit, limits))
     count = _count_within(page, limits.page_bytes)
     last = sort_key(page[count - 1]) if start + count < total else None
-    entries = ranking.entries(start, start + count)
-    return Page(source.season, entries, total, to_cursor(source.space, last), count < len(page))
+    entries, cursor = ranking.entries(start, start + count), to_cursor(source.space, last)
+    return Page(source.season, entries, total, cursor, count < len(page), bucket)
 
 
-def rank(board: Board, call: Call, request: Rank) -> Standing:
-    player = player_key(call, request.player, board.runtime.limits)
-    source = board.list_of(call, request.season, request.scope)
-    entry, percentile = standing(source.ranking, player)
-    return Standing(source.season, entry, len(source.ranking), percentile)
+def rank(contest: Contest, call: Call, request: Rank) -> Standing:
+    player = player_key(call, request.player, contest.runtime.limits)
+    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
+    ranking, bucket = _within(source, request, player)
+    entry, percentile = standing(ranking, player)
+    return Standing(source.season, entry, len(ranking), percentile, bucket)
 
 
-def around(board: Board, call: Call, request: Around) -> Neighbours:
-    limits = board.runtime.limits
+def around(contest: Contest, call: Call, request: Around) -> Neighbours:
+    limits = contest.runtime.limits
     player = player_key(call, request.player, limits)
-    source = board.list_of(call, request.season, request.scope)
-    entries, rank, truncated = neighbours(source.ranking, player, request.radius, limits)
-    return Neighbours(source.season, entries, rank, len(source.ranking), truncated)
+    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
+    ranking, bucket = _within(source, request, player)
+    entries, rank, truncated = neighbours(ranking, player, request.radius, limits)
+    return Neighbours(source.season, entries, rank, len(ranking), truncated, bucket)
 
 
-def subset(board: Board, call: Call, request: Subset) -> Selection:
-    limits = board.runtime.limits
+def subset(contest: Contest, call: Call, request: Subset) -> Selection:
+    limits = contest.runtime.limits
+    if request.players is UNSET:
+        raise lacking("subset", "players")
     named = request.players[: limits.subset_max]
     players = {player_key(call, player, limits) for player in named}
-    source = board.list_of(call, request.season, request.scope)
+    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
     found, truncated = select(source.ranking, players, limits)
     entries = [replace(entry, position=position) for position, entry in enumerate(found, 1)]
     truncated |= len(named) < len(request.players)
     return Selection(source.season, entries, len(source.ranking), truncated)
+
+
+def _within(
+    source: ListActor, request: Top | Rank | Around, player: bytes
+) -> tuple[Ranking, int | None]:
+    if request.within == "global":
+        return source.ranking, None
+    # Through a league, the caller need not know whether their division has buckets.
+    if request.within and not (request.league or isinstance(source, BucketedList)):
+        raise RankwireError("bad_request", "this list has no buckets; leave out `within`")
+    return source.table_of(player)
 
 
 # The rest serves any ranking, a board's or not.

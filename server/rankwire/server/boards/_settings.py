@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from rankwire.protocol._boards import BoardInfo, Format, ScheduleForm
+from rankwire.protocol._boards import BoardInfo, Format, Reward, ScheduleForm
 
 from ..runtime import Duration, Moment, SettingError
-from ..schedules import Calendar, Cron, Manual, Rolling, Schedule, Unit, find_zone
+from ..schedules import Civil, Cron, Manual, Rolling, Schedule, Unit, find_zone
 from ._rules import Rules
 
 
@@ -53,11 +53,20 @@ class SeasonSettings(Struct, frozen=True, forbid_unknown_fields=True):
         except ValueError as error:
             raise SettingError("season.timezone", error) from None
         if self.calendar is not None:
-            return Calendar(self.prefix or "", self.calendar, zone)
+            return Civil(self.prefix or "", self.calendar, zone)
         try:
             return Cron(self.prefix or "", self.cron or "", zone)
         except ValueError as error:
             raise SettingError("season.cron", error) from None
+
+
+class BucketSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `buckets` of a board."""
+
+    size: Annotated[int, Meta(ge=1, le=10_000)]
+    assign: Literal["hash", "skill", "cohort"] = "hash"
+    skill_width: Annotated[float, Meta(ge=1e-9, le=1e18)] = 100
+    choose: str | None = None  # the name of a hook
 
 
 class BoardSettings(Rules, frozen=True, kw_only=True):
@@ -74,8 +83,10 @@ class BoardSettings(Rules, frozen=True, kw_only=True):
     names: list[str] | None = None  # the members of a family
     season: SeasonSettings | None = None
     all_time: bool = False
+    buckets: BucketSettings | None = None
+    rewards: list[Reward] = []
 
-    def describe(self, board: str) -> BoardInfo:
+    def describe(self, board: str, league: str | None) -> BoardInfo:
         def shown(bound: int | float | None) -> int | float | str | None:
             return str(bound) if bound is not None and self.score == "int64" else bound
 
@@ -95,4 +106,7 @@ class BoardSettings(Rules, frozen=True, kw_only=True):
             shown(self.max_score),
             self.season.form if self.season else None,
             self.all_time,
+            self.buckets.size if self.buckets else None,
+            league,
+            self.rewards,
         )

@@ -7,6 +7,9 @@
 | list, board, season, scope | player | a packed record |
 | | the empty key | arrivals reserved so far; there as soon as the list exists |
 | refs, list, board, season, scope | player, slot | `StoredRef` |
+| seats, list, board, season, scope | player | the number of their bucket |
+| | NUL, that number | the bucket's group |
+| entrants, list, board, season, scope | player | nothing: a tournament's seats |
 | imports, board | source | rows done, rows refused |
 | calendar, board | the empty key | `CalendarState` |
 | closed, board | season | its number among the closed ones, its start and its end |
@@ -34,6 +37,9 @@ class BoardHeader(Struct):
     player_lists: int = 0
     deleted: bool = False  # and its data is yet to be purged
     schedules: dict[str, str] = {}  # the label of each that has made keys, by its keyspace
+    schedule: str | None = None  # the label of the one that its calendar has been fitted to
+    league: str | None = None  # that those schedules were of
+    rules_of: str | None = None  # for a tournament, the board in the config
 
 
 class StoredRef(Struct, array_like=True):
@@ -68,6 +74,24 @@ def index_row(list_space: bytes, player: bytes) -> tuple[bytes, bytes]:
 
 def refs_space(list_space: bytes) -> bytes:
     return b"refs\0" + list_space
+
+
+def seats_space(list_space: bytes) -> bytes:
+    return b"seats\0" + list_space
+
+
+def entrants_space(list_space: bytes) -> bytes:
+    return b"entrants\0" + list_space
+
+
+def spaces_of(list_space: bytes) -> list[bytes]:
+    """All that a list takes with it."""
+    return [list_space, *(each(list_space) for each in (refs_space, seats_space, entrants_space))]
+
+
+def stored_name(kind: str, name: str) -> str:
+    """What a tournament or a league stores a board's things under. No board can be named so."""
+    return f"{kind}\x1f{name}"
 
 
 def ref_key(player: bytes, submits: int) -> bytes:

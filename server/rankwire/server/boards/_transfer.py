@@ -6,8 +6,8 @@ from rankwire.protocol._boards import Export, Exported, ExportRow, Import, Impor
 from rankwire.protocol._time import to_ms
 
 from ..runtime import Call, from_cursor, join, split, to_cursor
-from ._board import Board
 from ._calendar import Season
+from ._contest import Contest
 from ._directory import Directory
 from ._importing import import_once
 from ._packing import sort_key, unpack
@@ -19,7 +19,9 @@ _EXPORT_ROWS = 256
 _Checked = tuple[Season, str, Record]
 
 
-def import_rows(board: Board, call: Call, request: Import) -> Imported:
+def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
+    board = contest.board_for(call, request)
+
     def check(row: ImportRow) -> _Checked:
         at = None if row.at is None else to_ms(row.at)
         sent = board.policy.check(
@@ -37,6 +39,8 @@ def import_rows(board: Board, call: Call, request: Import) -> Imported:
 
     def summon(rows: Iterable[_Checked]) -> None:
         places = {(season, scope) for season, scope, _ in rows}
+        for season, _ in places:
+            contest.doorkeeper(call, season.key)
         board.lists(
             call, [s for season, scope in places for s in board.spaces_to_write(season, [scope])]
         )
@@ -48,7 +52,7 @@ def import_rows(board: Board, call: Call, request: Import) -> Imported:
     board.named_season(request.season)
     board.header(call)
     imports = join("imports", board.tenant, board.name)
-    return import_once(board, call, request, imports, check, summon, apply)
+    return import_once(contest, call, request, imports, check, summon, apply)
 
 
 async def export(directory: Directory, call: Call, request: Export) -> Exported:

@@ -1,18 +1,35 @@
-"""`submit` and `increment`."""
+"""The ops that change a list."""
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
+from rankwire.protocol import _boards as ops
 from rankwire.protocol._boards import Increment, Operator, Submit, Submitted
+from rankwire.protocol._errors import RankwireError, lacking
 from rankwire.protocol._time import to_ms
 
 from ..runtime import Call, check_scopes
-from ._board import Board, ListActor
+from ._board import Board
+from ._buckets import BucketedList, check_traits
 from ._calendar import Season
+from ._contest import Contest
+from ._hooks import Newcomer
+from ._list import ListActor
+from ._packing import unpack
+from ._reads import player_key
 from ._rules import Record
 
 
-def submit(board: Board, call: Call, request: Submit) -> Submitted:
-    caller = call.caller
+def submit(contest: Contest, call: Call, request: Submit) -> Submitted:
+    caller, board = call.caller, contest.board_for(call, request)
+    if not caller.trusted and board.settings.submit != "player":
+        raise RankwireError(
+            "forbidden",
+            f"{board.rules_of} takes scores from servers only; "
+            'set submit = "player" to change that',
+        )
+    if request.score is UNSET:
+        raise lacking("submit", "score")
     sent = board.policy.check(
         caller.player(request.player),
         request.score,
@@ -26,9 +43,12 @@ def submit(board: Board, call: Call, request: Submit) -> Submitted:
     return _write(board, call, request, board.settings.operator, sent, None)
 
 
-def increment(board: Board, call: Call, request: Increment) -> Submitted:
+def increment(contest: Contest, call: Call, request: Increment) -> Submitted:
+    board, player = contest.board_for(call, request), call.caller.player(request.player)
+    if request.delta is UNSET:
+        raise lacking("increment", "delta")
     at = call.now_ms if request.at is None else to_ms(request.at)
-    sent = board.policy.check(str(request.player), request.delta, at, request.name, request.ref)
+    sent = board.policy.check(player, request.delta, at, request.name, request.ref)
     return _write(board, call, request, "increment", sent, improved=sent.score != 0)
 
 
@@ -40,7 +60,11 @@ def _write(
     sent: Record,
     improved: bool | None,
 ) -> Submitted:
-    if request.scopes is None and board.policy.schedule is None:
+    if request.skill is not None or request.cohort is not None:
+        if not board.group.has_buckets:
+            raise _no_buckets(board, "leave out `skill` and `cohort`")
+        check_traits(request.skill, request.cohort, board.runtime.limits)
+    if request.scopes is None and not board.group.has_seasons:
         target = board.list_of(call, request.season, request.scope)
         if not target.exists:
             _check_creation(board, call, [target])
@@ -66,14 +90,63 @@ def write_to_lists(
     improved: bool | None = None,
 ) -> list[Submitted]:
     """All or none. The first answers are those of the season's lists."""
+    door = board.group.doorkeeper(call, season.key)
     lists = board.lists(call, board.spaces_to_write(season, scopes))
-    _check_creation(board, call, lists)
+    if not call.caller.trusted:
+        _check_creation(board, call, lists)
+    if door is not None:
+        old = lists[0].ranking.packed.get(player := sent.player.encode())
+        door.check(board, player, 0 if old is None else unpack(old).submits)
     plans = [(target, target.plan(call, operator, sent)) for target in lists]
     answers = [target.apply(call, plan, improved) for target, plan in plans]
+    if door is not None:
+        door.admit(board, player, scored="" in scopes)
     board.note_played(call, season)
     return answers
+
+
+def delete_record(contest: Contest, call: Call, request: ops.DeleteRecord) -> ops.Removed:
+    player = player_key(call, request.player, contest.runtime.limits)
+    board = contest.board_for(call, request)
+    source = board.list_of(call, request.season, request.scope)
+    door = None if source.scope else contest.doorkeeper(call, source.season)
+    dismissed = door is not None and door.dismiss(board, player)
+    return ops.Removed(source.season, source.remove(player) or dismissed)
+
+
+def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
+    board, limits = contest.board_for(call, request), contest.runtime.limits
+    if len(request.players) > limits.seed_max:
+        remedy = "send them in several requests, or raise limits.seed_max"
+        raise RankwireError("too_large", f"at most {limits.seed_max} players at once; {remedy}")
+    newcomers: dict[bytes, Newcomer] = {}
+    for each in request.players:
+        named = each if isinstance(each, ops.Seed) else ops.Seed(each)
+        check_traits(named.skill, named.cohort, limits)
+        newcomer = Newcomer(str(named.player), named.skill, named.cohort)
+        newcomers.setdefault(player_key(call, named.player, limits), newcomer)
+
+    season = board.season_to_write(call, request.season, None)
+    door = contest.doorkeeper(call, season.key)
+    if not isinstance(target := board.list_of(call, season.key, None), BucketedList):
+        raise _no_buckets(board, "give it `buckets`")
+    board.header(call)
+    if door is not None:
+        for player in newcomers:
+            door.check(board, player, 0)
+    sizes = target.seed(call, newcomers.values())
+    if door is not None:
+        for player in newcomers:
+            door.admit(board, player, scored=False)
+    if sizes:
+        board.note_played(call, season)
+    return ops.Seeded(season.key, sizes, len(request.players) - sum(sizes))
 
 
 def _check_creation(board: Board, call: Call, lists: list[ListActor]) -> None:
     if new := [target for target in lists if not target.exists]:
         board.check_creation(call, sum(1 for target in new if target.season or target.scope))
+
+
+def _no_buckets(board: Board, remedy: str) -> RankwireError:
+    return RankwireError("bad_request", f"this list of {board.rules_of} has no buckets; {remedy}")

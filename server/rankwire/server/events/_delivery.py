@@ -3,13 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Protocol, TypeVar
 
 from rankwire.protocol._events import Delivery, Event
 
-from ..runtime import Call, Runtime
+from ..runtime import Call, Stepper
 from ._endpoints import Endpoint
 from ._log import Log, read
 
@@ -17,22 +15,16 @@ log = logging.getLogger("rankwire")
 
 _TAKEN_AT_ONCE = 16
 
-A = TypeVar("A")
-
-
-class Step(Protocol):
-    def __call__(self, handle: Callable[[Log, Call], A], /) -> Awaitable[A]: ...
-
 
 def real_now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-async def deliver(runtime: Runtime, step: Step, tenant: str, endpoint: Endpoint) -> int | None:
+async def deliver(step: Stepper[Log], endpoint: Endpoint) -> int | None:
     """Until nothing is due. Returns when the next retry is."""
 
-    def look(log: Log, call: Call) -> tuple[list[int], int | None]:
-        extent, courier = log.extent(call).state, log.courier(call, endpoint.name)
+    def look(owner: Log, call: Call) -> tuple[list[int], int | None]:
+        extent, courier = owner.extent(call).state, owner.courier(call, endpoint.name)
         if courier.position is not None and courier.oldest_owed(extent.last) < extent.first:
             courier.expire_before(extent.first)  # it was out of the config for a while
         numbers = courier.due(extent.last, real_now_ms(), _TAKEN_AT_ONCE)
@@ -48,7 +40,7 @@ async def deliver(runtime: Runtime, step: Step, tenant: str, endpoint: Endpoint)
         if not numbers:
             return retry_at
         events: dict[int, Event | None] = {}  # None for those to pass over
-        async for number, event, _ in read(runtime, tenant, numbers):
+        async for number, event, _ in read(step.runtime, step.tenant, numbers):
             events[number] = event if event is not None and endpoint.wants(event) else None
             is_full = sum(map(bool, events.values())) == endpoint.settings.parallel
             if is_full or number == numbers[-1]:

@@ -6,27 +6,25 @@ import hmac
 import inspect
 import logging
 import os
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
 
 from rankwire.protocol._errors import quote, suggest
 from rankwire.protocol._events import Event
-from rankwire.protocol._time import to_datetime
+from rankwire.protocol._time import to_iso
 
 from ..runtime import KIB, Duration, SettingError, matcher
 
-if TYPE_CHECKING:
-    pass
-
 log = logging.getLogger("rankwire")
 
-TYPES = ("season.closed",)
+TYPES = ("season.closed", "tournament.closed", "league.rolled", "rewards.granted")
 
 _RETRIES = [Duration(s) for s in (1, 5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400)]
 _SECRET_BYTES_MIN = 16
@@ -82,33 +80,42 @@ class Endpoint:
 
 
 class Handler(Endpoint):
-    """The `on_event` hook. A plain function runs in a thread of its own, so that it may block."""
+    """The `on_event` hook. A plain function runs in a thread, so that it may block."""
 
     def __init__(self, hook: Callable[[Event], Any]) -> None:
         super().__init__("on_event", WebhookSettings(url=""))
         self._hook = hook
-
-    @asynccontextmanager
-    async def open(self) -> AsyncIterator[None]:
-        self._thread = ThreadPoolExecutor(1, "rankwire-on-event")
-        try:
-            async with super().open():
-                yield
-        finally:
-            self._thread.shutdown(wait=False, cancel_futures=True)
+        self._threads = threading.Semaphore(2 * _ATTEMPTS_AT_ONCE)  # some may never return
 
     async def _send(self, event: Event) -> None:
-        hook, loop = self._hook, asyncio.get_running_loop()
+        is_async, task = inspect.iscoroutinefunction(self._hook), asyncio.current_task()
+        if not is_async and not self._threads.acquire(blocking=False):
+            raise Refused("too many earlier calls have not returned")
         try:
-            is_async = inspect.iscoroutinefunction(hook)
-            result = (
-                hook(event) if is_async else await loop.run_in_executor(self._thread, hook, event)
-            )
+            result = self._hook(event) if is_async else await self._in_thread(event)
             if inspect.isawaitable(result):
                 await result
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
+            if task is not None and task.cancelling():
+                raise  # by the timeout or a shutdown, not by something that the hook awaited
             log.exception("the hook on_event failed for %s", event.id)
             raise Refused(f"it raised {type(error).__name__}; see the log") from None
+
+    def _in_thread(self, event: Event) -> "asyncio.Future[Any]":
+        """Not in a pool, whose threads would keep the process from exiting."""
+        outcome: Future[Any] = Future()
+        outcome.set_running_or_notify_cancel()
+
+        def run() -> None:
+            try:
+                outcome.set_result(self._hook(event))
+            except Exception as error:
+                outcome.set_exception(error)
+            finally:
+                self._threads.release()
+
+        threading.Thread(target=run, name="rankwire-on-event", daemon=True).start()
+        return asyncio.wrap_future(outcome)
 
 
 class Webhook(Endpoint):
@@ -133,8 +140,7 @@ class Webhook(Endpoint):
             yield
 
     async def _send(self, event: Event) -> None:
-        timestamp = to_datetime(event.at).isoformat().replace("+00:00", "Z")
-        body = msgspec.json.encode(msgspec.structs.asdict(event) | {"timestamp": timestamp})
+        body = msgspec.json.encode(msgspec.structs.asdict(event) | {"timestamp": to_iso(event.at)})
         sent_at = str(int(time.time()))
         signature = hmac.digest(self._secret, f"{event.id}.{sent_at}.".encode() + body, "sha256")
         headers = {

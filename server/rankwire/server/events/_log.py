@@ -92,9 +92,8 @@ def events_space(tenant: str) -> bytes:
 
 
 def number_of(event_id: str) -> int:
-    if (match := re.fullmatch(r"evt_([0-9]{12})_[0-9a-f]{16}", event_id)) is None or not int(
-        match[1]
-    ):
+    match = re.fullmatch(r"evt_(?!0{12})([0-9]{12})_[0-9a-f]{16}", event_id)
+    if match is None:
         raise RankwireError("bad_request", f"{quote(event_id)} is not the id of an event")
     return int(match[1])
 

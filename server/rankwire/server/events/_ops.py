@@ -29,7 +29,7 @@ async def list_events(
         return range(max(start, extent.first), extent.last + 1), max(0, extent.first - start)
 
     if call.view is None:
-        await runtime.catch_up()
+        await runtime.catch_up(call.caller.tenant)
     numbers, missed = await runtime.look(call, locate, unread)
     events: list[ops.Event] = []
     size_bytes, last = 0, numbers.start - 1
@@ -62,10 +62,8 @@ def list_webhooks(log: Log, call: Call, request: ops.ListWebhooks) -> ops.Webhoo
 
 
 def list_deliveries(log: Log, call: Call, request: ops.ListDeliveries) -> ops.Deliveries:
-    troubled, limit = (
-        _courier(log, call, request.webhook).troubled,
-        _page_size(request.limit, log.runtime),
-    )
+    troubled = _courier(log, call, request.webhook).troubled
+    limit = _page_size(request.limit, log.runtime)
     start = number_of(request.after) + 1 if request.after else 0
     page = [troubled[number] for number in islice(troubled.irange(start), limit + 1)]
     return ops.Deliveries(page[:limit], page[limit - 1].event if len(page) > limit else None)

@@ -1,20 +1,17 @@
 """Connects the logs to the runtime: its outbox, its timers, its routes and its jobs."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 from rankwire.protocol import _events as ops
 
-from ..runtime import Call, Caller, Emitted, Route, Runtime
+from ..runtime import Call, Caller, Emitted, Route, Runtime, Stepper
 from . import _ops
 from ._delivery import deliver, real_now_ms
 from ._endpoints import Endpoint
 from ._log import LOGS, Log
 from ._trimming import trim
-
-A = TypeVar("A")
 
 
 class Events:
@@ -24,7 +21,7 @@ class Events:
         self._tenants: list[str] = []
         self._alarms: dict[tuple[str, str], asyncio.Task[None]] = {}
         runtime.outbox.receiver = self._receive
-        runtime.timers.handlers["events"] = lambda tenant, _: self._step(tenant, trim)
+        runtime.timers.handlers["events"] = lambda tenant, _: self._step(tenant)(trim)
         runtime.add_routes(
             [
                 Route(ops.ListEvents, partial(_ops.list_events, runtime, self._log)),
@@ -53,11 +50,11 @@ class Events:
         serving = (each for each in self._endpoints if each.settings.tenant in (None, tenant))
         return log or Log(self._runtime, tenant, {each.name: each for each in serving})
 
-    def _step(self, tenant: str, handle: Callable[[Log, Call], A]) -> Awaitable[A]:
-        return self._runtime.step(tenant, self._log, handle)
+    def _step(self, tenant: str) -> Stepper[Log]:
+        return Stepper(self._runtime, tenant, self._log)
 
     async def _receive(self, tenant: str, partition: int, emitted: dict[bytes, Emitted]) -> None:
-        await self._step(tenant, lambda log, call: log.append(call, partition, emitted))
+        await self._step(tenant)(lambda log, call: log.append(call, partition, emitted))
         self._wake_all(self._log(Caller("admin", tenant)))
 
     def _redeliver(self, log: Log, call: Call, request: ops.Redeliver) -> ops.Redelivering:
@@ -76,7 +73,7 @@ class Events:
     async def _deliver(self, tenant: str, endpoint: Endpoint) -> None:
         if (alarm := self._alarms.pop((tenant, endpoint.name), None)) is not None:
             alarm.cancel()
-        retry_at = await deliver(self._runtime, partial(self._step, tenant), tenant, endpoint)
+        retry_at = await deliver(self._step(tenant), endpoint)
         if retry_at is not None:
             waiting = self._wake_at(retry_at, tenant, endpoint)
             self._alarms[tenant, endpoint.name] = self._runtime.spawn(waiting)

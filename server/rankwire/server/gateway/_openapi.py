@@ -26,6 +26,8 @@ def openapi() -> dict[str, Any]:
         for field in _WEBSOCKET_ONLY:
             schema["properties"].pop(field, None)
         schema["required"].remove("op")
+        fields = msgspec.structs.fields(op.request)
+        schema["required"] += [field.name for field in fields if field.default is msgspec.UNSET]
         paths[f"/v1/{op.name}"] = {
             "post": {
                 "operationId": op.name,

@@ -1,6 +1,7 @@
 """Finding the metric behind a name, and which function serves which op."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -8,7 +9,7 @@ import msgspec
 from rankwire.protocol import _metrics as ops
 from rankwire.protocol._errors import RankwireError, quote, suggest
 
-from ..runtime import Call, Caller, Families, Route, Runtime, check_name, list_names, split
+from ..runtime import Call, Caller, Families, Route, Runtime, Stepper, check_name, list_names, split
 from . import _ops
 from ._header import HeaderState
 from ._metric import Metric
@@ -22,7 +23,6 @@ class Metrics:
         self._tables = tables
         self._families = Families(dict.fromkeys(tables))
         self._unready: list[tuple[str, str]] = []
-        runtime.timers.handlers["metric"] = self._make_ready
         runtime.add_routes(
             [
                 Route(ops.RecordMetric, _ops.record, self._locate),
@@ -49,10 +49,12 @@ class Metrics:
         """Finish deletions and rebuild windows now, rather than when a request comes."""
         while self._unready:
             tenant, name = self._unready.pop()
-            self._metric(Caller("admin", tenant), name).run_job()
+            work = partial(self._make_ready, tenant, name)
+            self._runtime.jobs.kick(("metric", tenant, name), work, awaited=False)
 
     async def _make_ready(self, tenant: str, name: str) -> None:
-        await self._runtime.step(tenant, lambda caller: self._metric(caller, name), Metric.header)
+        step = Stepper(self._runtime, tenant, lambda caller: self._metric(caller, name))
+        await step(Metric.header)
 
     def _settings_for(self, name: str) -> MetricSettings | None:
         table = self._families.table_for(name)

@@ -110,11 +110,13 @@ class Header(StateCell[HeaderState]):
         events, start = metric.spaces.events(scope), b""
         while first := await anext(runtime.reader.rows(events, start, None, 1), None):
             window = resolve_window(kind[0], int_of(min(first)), metric.settings.timezone)
-            space, question = (
-                metric.spaces.live(scope, kind, window.start),
+            space = metric.spaces.live(scope, kind, window.start)
+            question, arrivals = (
                 metric.question(scope, window, kind[1]),
+                self.state.arrivals_reserved,
             )
-            async for page in tally(runtime, events, question, self.state.arrivals_reserved):
+            # The events were accepted, so a sum that overflows must not shut the metric.
+            async for page in tally(runtime, events, question, arrivals, saturate=True):
                 await metric.write_page(metric.spaces.register, space, page)
             if window.end is None:
                 return

@@ -14,7 +14,7 @@ from rankwire.protocol._metrics import Aggregate, DeleteMetric, MetricTies
 from rankwire.protocol._requests import Done
 
 from ..boards._ranked import Ranked
-from ..runtime import Actor, Call, Cell, Group, NotReady, Runtime, join
+from ..runtime import KIB, Actor, Call, Cell, Group, NotReady, Runtime, join
 from ._header import Deletion, Header
 from ._rules import Window, add, pack_tally, resolve_window, rules_for, unpack_tally
 from ._settings import MetricSettings
@@ -22,6 +22,8 @@ from ._spaces import CATALOG, Spaces
 from ._tallying import Question, encode_event, event_key, tally
 
 _COMPUTED_MAX = 8  # of one metric, in memory or under way
+_WATCHED_MAX = 64  # those that views keep asking for stay, up to this many
+_STAGED_BYTES_MAX = 64 * KIB
 
 
 class Occurrence(NamedTuple):
@@ -111,7 +113,8 @@ class Metric(Group):
         stage.put(register, space, b"")
         for player, packed in page.items():
             stage.put(space, player, packed)
-        await self.settled()
+        if stage.batch.size_bytes > _STAGED_BYTES_MAX:
+            await self.settled()
 
     def is_drafting(self, space: bytes) -> bool:
         return space in self.actors
@@ -146,6 +149,7 @@ class Metric(Group):
             self._make_room(call)
             computed = Computed(self, b"computed\0%d" % next(self._serials), question, arrivals)
             self._computed.append(computed)
+        computed.watched |= call.view is not None
         computed.waiting.add(call)
         self.need(call, lambda *_: computed, computed.key)
         computed.waiting.remove(call)
@@ -158,7 +162,8 @@ class Metric(Group):
 
     def _make_room(self, call: Call) -> None:
         for each in list(self._computed):
-            surplus = each.outdated or len(self._computed) >= _COMPUTED_MAX
+            most = _WATCHED_MAX if each.watched else _COMPUTED_MAX
+            surplus = each.outdated or len(self._computed) >= most
             if surplus and each.ready and not each.waiting:
                 self.forget(each)
         # Spectators cannot take every place from servers.
@@ -180,6 +185,7 @@ class Computed(Ranked):
         self.space = metric.spaces.events(question.scope)
         self.question = question
         self.outdated = False
+        self.watched = False
         self.waiting: set[Call] = set()  # it was up to date when each of these came
         self.refusal: RankwireError | None = None
         self._arrivals = arrivals

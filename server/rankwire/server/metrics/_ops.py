@@ -44,10 +44,8 @@ def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> Done:
 
 
 def top(metric: Metric, call: Call, request: ops.MetricTop) -> ops.MetricPage:
-    question, size = (
-        _question(metric, call, request),
-        page_size(request.limit, metric.runtime.limits),
-    )
+    question = _question(metric, call, request)
+    size = page_size(request.limit, metric.runtime.limits)
     ranking = _ranking(metric, call, request, question)
     entries = ranking.entries(request.offset, request.offset + size)
     return ops.MetricPage(entries, len(ranking), question.window.start, question.window.end)
@@ -74,10 +72,8 @@ def rollup(metric: Metric, call: Call, request: ops.RollUpMetric) -> ops.RolledU
 
 
 def get_rollup(metric: Metric, call: Call, request: ops.GetRollup) -> ops.RollupPage:
-    question, size = (
-        _question(metric, call, request),
-        page_size(request.limit, metric.runtime.limits),
-    )
+    question = _question(metric, call, request)
+    size = page_size(request.limit, metric.runtime.limits)
     found, source = find_rollup(metric, call, question)
     entries = source.ranking.entries(request.offset, request.offset + size)
     return ops.RollupPage(

@@ -1,12 +1,14 @@
 """Windows, and what an event does to a player's tally. Nothing here does I/O or reads a clock."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, get_args
 
 from msgspec import Struct, msgpack
+from msgspec.structs import replace
 
 from rankwire.protocol._boards import Entry, Order
 from rankwire.protocol._errors import RankwireError, quote, suggest
@@ -16,7 +18,7 @@ from rankwire.protocol._time import to_ms
 from ..boards._packing import contents, pack
 from ..boards._ranking import Ranking, check_id
 from ..boards._rules import SAFE_MAX, Record, Rules, check_score
-from ..schedules import ENDLESS, Calendar, Unit, find_zone
+from ..schedules import ENDLESS, Civil, Unit, find_zone
 
 Time = int | str | datetime
 
@@ -178,18 +180,25 @@ def _add_exactly(tally: Tally, value: int | float) -> tuple[int | float, tuple[b
         if nearest_over * under == over * nearest_under:
             return nearest, None
     except OverflowError:
-        nearest = math.inf  # which later events may yet undo
+        nearest = math.inf if over > 0 else -math.inf  # which later events may yet undo
     return nearest, (over.to_bytes(over.bit_length() // 8 + 1, signed=True), under.bit_length() - 1)
 
 
 def pack_tally(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
-    if tally.score == math.inf:
+    if math.isinf(tally.score):
         raise RankwireError(
             "overflow", f"the sum for {quote(tally.player)} is too large for a float"
         )
     return pack(
         rules, tally, 0, b"%016x" % (tally.first_at + ENDLESS) if ties == "first_event" else b""
     )
+
+
+def saturated(tally: Tally) -> Tally:
+    """A sum that is too large reads as the largest float. It is still kept exactly."""
+    if not math.isinf(tally.score):
+        return tally
+    return replace(tally, score=math.copysign(sys.float_info.max, tally.score))
 
 
 def unpack_tally(packed: bytes) -> Tally:
@@ -201,9 +210,9 @@ def rules_for(order: Order) -> Rules:
 
 
 @lru_cache(maxsize=256)
-def calendar_of(unit: Unit, timezone: str) -> Calendar:
+def calendar_of(unit: Unit, timezone: str) -> Civil:
     try:
-        return Calendar("", unit, find_zone(timezone))
+        return Civil("", unit, find_zone(timezone))
     except ValueError as error:
         raise RankwireError("bad_request", str(error)) from None
 

@@ -11,7 +11,7 @@ from rankwire.protocol._metrics import Aggregate, MetricTies
 from ..boards._by_player import ByPlayer
 from ..runtime import Runtime, int_key, int_of
 from ..schedules import ENDLESS
-from ._rules import Tally, Window, add, pack_tally, rules_for
+from ._rules import Tally, Window, add, pack_tally, rules_for, saturated
 
 _PACKED_A_PAGE = 128
 
@@ -32,7 +32,7 @@ def event_key(at_ms: int, arrival: int) -> bytes:
 
 
 async def tally(
-    runtime: Runtime, events: bytes, question: Question, arrivals: int
+    runtime: Runtime, events: bytes, question: Question, arrivals: int, saturate: bool = False
 ) -> AsyncIterator[dict[bytes, bytes]]:
     """Pages of packed tallies by player, from the events that came before arrival `arrivals`.
 
@@ -46,6 +46,8 @@ async def tally(
         await asyncio.to_thread(_add_rows, tallies, question.aggregate, rows, int_key(arrivals))
         await pacer.rest()  # the thread takes its time from the loop's, as long as there is a GIL
     while page := tallies.shed(_PACKED_A_PAGE):
+        if saturate:
+            page = [(player, saturated(each)) for player, each in page]
         yield {player: pack_tally(rules, question.ties, each) for player, each in page}
         await pacer.rest()
 

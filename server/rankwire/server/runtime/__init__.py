@@ -6,6 +6,7 @@ from ._caller import DEFAULT_TENANT, ROOT, TENANT_LENGTH_MAX, Caller
 from ._catalog import Families, list_names, matcher
 from ._clock import Clock, ManualClock, SystemClock
 from ._group import Group
+from ._jobs import Stepper
 from ._keys import after, from_cursor, int_key, int_of, join, past, split, to_cursor
 from ._limits import (
     KIB,
@@ -51,6 +52,7 @@ __all__ = [
     "SettingError",
     "Sorter",
     "StateCell",
+    "Stepper",
     "Subscriptions",
     "SystemClock",
     "Update",

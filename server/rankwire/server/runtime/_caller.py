@@ -42,6 +42,12 @@ class Caller:
             remedy = "is not named in this spectator token"
         raise RankwireError("forbidden", f"{quote(name)} {remedy}")
 
+    def check_is(self, named: str | int | None, verb: str) -> None:
+        """For what concerns a player's own state, which only they and servers may touch."""
+        if named is None or self.trusted or (self.role == "player" and str(named) == self.id):
+            return
+        raise RankwireError("forbidden", f"a player {verb} only as themselves; leave out `player`")
+
     def player(self, named: str | int | None) -> str:
         """The player whom a request is about: the one that it names, or else the caller."""
         if named is not None:

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from rankwire.protocol._errors import RankwireError
 
 from ._actor import Actor, Lane, NotReady, explain
-from ._call import Call, Session
+from ._call import Call, Session, Step
 from ._journal import PARTITIONS
 from ._keys import int_key, join
 from ._outbox import Emitted
@@ -40,6 +40,8 @@ def partition_of(address: tuple[str, ...]) -> int:
 
 
 class Group:
+    checks_rights = False  # its handlers decide who may read, because that is stored in it
+
     def __init__(self, runtime: "Runtime", address: tuple[str, ...]) -> None:
         self.runtime = runtime
         self.address: Hashable = address  # kind, tenant, name
@@ -110,7 +112,8 @@ class Group:
             await self.stage.committed.wait()
 
     def receive(self, call: Call) -> None:
-        if self.pending >= self.runtime.limits.mailbox:
+        # Those who wait may be waiting for a job, so its steps always get in.
+        if self.pending >= self.runtime.limits.mailbox and call.route.request is not Step:
             raise RankwireError("overloaded", "too many requests are waiting here; try again")
         if not self.pending:
             self.runtime.groups[self.address] = self

@@ -4,20 +4,42 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from rankwire.protocol._errors import RankwireError
 
 from ..store import StoreError
+from ._call import Call, Route, Session, Step
+from ._caller import Caller
+from ._group import Group
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
 
 log = logging.getLogger("rankwire")
 
-Name = tuple[str, ...]
+A = TypeVar("A")
+G = TypeVar("G", bound=Group)
+
+Name = tuple[str, ...]  # a kind, a tenant or "" for all, and anything else
 
 _BACKOFF_DOUBLINGS_MAX = 5
+
+
+class Stepper(Generic[G]):
+    """How a job acts on a group: `await step(handle)` runs `handle` there, as a write and under
+    the rules of any handler, and returns once that is durable."""
+
+    def __init__(self, runtime: "Runtime", tenant: str, locate: Callable[[Caller], G]) -> None:
+        self.runtime = runtime
+        self.tenant = tenant
+        self._locate = locate
+
+    def __call__(self, handle: Callable[[G, Call], A]) -> Awaitable[A]:
+        route = Route(
+            Step, lambda group, call, _: handle(group, call), lambda by, _: self._locate(by)
+        )
+        return self.runtime.ask(Session(Caller("admin", self.tenant)), Step(), None, route)
 
 
 class Jobs:
@@ -30,13 +52,12 @@ class Jobs:
         self._runtime = runtime
         self._again: dict[Name, bool] = {}  # for each running job, whether it was kicked meanwhile
         self._awaited: set[Name] = set()
-        self._idle = asyncio.Event()
-        self._idle.set()
+        self._progress = asyncio.Event()
 
     def kick(self, name: Name, work: Callable[[], Awaitable[None]], awaited: bool = True) -> None:
         """Have `work` run from its start after this moment, never twice at once for one name.
 
-        Work that waits for the outside world should not be `awaited`: see `finish`.
+        Work that may take very long should not be `awaited`: see `finish`.
         """
         if name in self._again:
             self._again[name] = True
@@ -44,15 +65,16 @@ class Jobs:
             self._again[name] = True
             if awaited:
                 self._awaited.add(name)
-                self._idle.clear()
             self._runtime.spawn(self._run(name, work))
 
-    async def finish(self, patience_s: float) -> None:
-        """Wait until each awaited job, and each that it sets off, has finished or failed once."""
+    async def finish(self, tenant: str | None, patience_s: float) -> None:
+        """Wait until the awaited jobs that concern a tenant, and those that they set off, have
+        finished or failed once."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience_s):
-                while self._awaited:
-                    await self._idle.wait()
+                while any(tenant is None or name[1] in ("", tenant) for name in self._awaited):
+                    self._progress.clear()
+                    await self._progress.wait()
 
     async def _run(self, name: Name, work: Callable[[], Awaitable[None]]) -> None:
         failures = 0
@@ -77,5 +99,4 @@ class Jobs:
 
     def _stop_awaiting(self, name: Name) -> None:
         self._awaited.discard(name)
-        if not self._awaited:
-            self._idle.set()
+        self._progress.set()

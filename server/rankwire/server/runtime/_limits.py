@@ -54,6 +54,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     ref_length: Count = 128
     key_length: Count = 256
     scopes_max: Count = 16
+    seed_max: Count = 10_000
     metadata_bytes: Annotated[int, Meta(ge=2, le=MIB)] = 16 * KIB
     metadata_depth: Annotated[int, Meta(ge=1, le=64)] = 16
 
@@ -111,7 +112,13 @@ def check_scopes(scope: str | None, scopes: list[str] | None, limits: Limits) ->
 
 
 def too_long(field: str, text: str, length_max: int) -> RankwireError:
-    limit = "board" if field == "metric" else field
+    limit = (
+        "board"
+        if field in ("metric", "tournament", "league")
+        else "scope"
+        if field == "cohort"
+        else field
+    )
     return RankwireError(
         "bad_request",
         f"{field} has {len(text)} characters and the limit is {length_max}; "

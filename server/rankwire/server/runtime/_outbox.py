@@ -55,7 +55,7 @@ class Outbox:
                 self.send(_PARTITION_OF[space])
 
     def send(self, partition: int) -> None:
-        self._runtime.jobs.kick(("outbox", str(partition)), partial(self._send, partition))
+        self._runtime.jobs.kick(("outbox", "", str(partition)), partial(self._send, partition))
 
     async def _send(self, partition: int) -> None:
         reader, journal, space = self._runtime.reader, self._runtime.journal, _SPACES[partition]

@@ -78,10 +78,13 @@ class Runtime:
         for partition in range(PARTITIONS):
             self.outbox.send(partition)
 
-    async def catch_up(self, patience_s: float = 1) -> None:
-        """Give what is due by now, such as a close and its event, a moment to be done."""
+    async def catch_up(self, tenant: str | None, patience_s: float = 1) -> None:
+        """Give what is due by now, such as a close and its event, a moment to be done.
+
+        None is every tenant.
+        """
         self.timers.fire_due()
-        await self.jobs.finish(patience_s)
+        await self.jobs.finish(tenant, patience_s)
 
     async def drain(self) -> None:
         """Refuse new calls, and give those already taken some time to finish."""
@@ -119,7 +122,8 @@ class Runtime:
                 raise wrong_role(call.caller, route)
             call.now_ms = self.clock.now_ms()
             if route.locate is not None:
-                self.traffic.calls += not inner  # an export must not give way to itself
+                if not inner and route.request is not Step:  # long work must not give way to itself
+                    self.traffic.calls += 1
                 route.locate(call.caller, call.request).receive(call)
             elif self._gathering < self.limits.mailbox * (2 if call.caller.trusted else 1):
                 self._gathering += 1
@@ -163,13 +167,6 @@ class Runtime:
         to it. What it saw is durable by the time it returns, so the store shows it too."""
         route = Route(type(call.request), lambda group, call, _: handle(group, call), locate)
         return self.ask(call.session, call.request, call, route)
-
-    def step(
-        self, tenant: str, locate: Callable[[Caller], G], handle: Callable[[G, Call], A]
-    ) -> "asyncio.Future[A]":
-        """For a job: run `handle` in a group, as a write, and return once that is durable."""
-        route = Route(Step, lambda group, call, _: handle(group, call), lambda by, _: locate(by))
-        return self.ask(Session(Caller("admin", tenant)), Step(), None, route)
 
     def spawn(self, work: Coroutine[Any, Any, A]) -> "asyncio.Task[A]":
         task = asyncio.create_task(work)

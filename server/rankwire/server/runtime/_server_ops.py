@@ -38,7 +38,7 @@ class ServerOps:
         if not isinstance(clock, ManualClock):
             raise RankwireError("forbidden", "this server keeps real time; start it with --clock")
         clock.set(request.now)
-        await self._runtime.catch_up(_CATCH_UP_S)
+        await self._runtime.catch_up(None, _CATCH_UP_S)
         return Time(clock.now_ms())
 
     async def _status(self, call: Call, request: Status) -> Vitals:

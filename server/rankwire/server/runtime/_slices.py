@@ -2,7 +2,7 @@
 
 import asyncio
 from bisect import bisect
-from collections.abc import AsyncIterator, Collection, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Iterator
 from itertools import islice
 from time import perf_counter
 from typing import TypeVar
@@ -56,6 +56,13 @@ class Traffic:
     def pacer(self) -> Pacer:
         """For background work: flat out on a quiet server, and a third of the time otherwise."""
         return _BackgroundPacer(self)
+
+    async def repeat(self, work: Callable[[], object]) -> None:
+        """Call `work` at that pace, until it returns something false."""
+        pacer = self.pacer()
+        while work():
+            if pacer.due:
+                await pacer.rest()
 
 
 class _BackgroundPacer(Pacer):

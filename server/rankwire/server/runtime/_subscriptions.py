@@ -70,7 +70,7 @@ class Subscriptions:
     def subscribe(self, request: Read[Any], diff: bool, done: Callable[[Any], None]) -> None:
         """The first answer is an ordinary read, so it sees the caller's earlier writes."""
         runtime, caller = self._runtime, self._session.caller
-        if caller.role == "player" and getattr(request, "player", "") is None:
+        if caller.role == "player" and request.is_about_caller():
             request = msgspec.structs.replace(request, player=caller.id)
         route, question = runtime.routes[type(request)], msgspec.json.encode(request)
         # A view is work for every round and keeps its request, so both count.
@@ -79,7 +79,7 @@ class Subscriptions:
         if refusal := self._refusal(request, caller) or self._over_limit(weight):
             done(refusal)
             return
-        view = runtime.views.hold((_audience(caller, route), question), caller, request)
+        view = runtime.views.hold((_audience(caller, route, request), question), caller, request)
 
         def joined(call: Call, result: Any) -> None:
             self._joining -= 1
@@ -155,16 +155,16 @@ class Subscriptions:
         caller, route = self._session.caller, self._runtime.routes[type(request)]
         if caller.level < route.level:
             return wrong_role(caller, route)
-        if _audience(caller, route) != _audience(asker, route):
-            return RankwireError("forbidden", "the connection's token changed; subscribe again")
         try:
-            if route.locate is not None:
-                route.locate(caller, request)
+            if _audience(caller, route, request) != _audience(asker, route, request):
+                return RankwireError("forbidden", "the connection's token changed; subscribe again")
         except RankwireError as error:
             return error
         return None
 
 
-def _audience(caller: Caller, route: Route) -> Hashable:
-    """A group answers all who may ask alike. What is gathered depends on what each may see."""
-    return caller.tenant if route.locate else (caller.tenant, caller.role, caller.spectates)
+def _audience(caller: Caller, route: Route, request: Read[Any]) -> Hashable:
+    """Raises if the caller may not ask. Most groups answer alike all who get as far as them."""
+    if route.locate is not None and not route.locate(caller, request).checks_rights:
+        return caller.tenant
+    return caller.tenant, caller.role, caller.spectates

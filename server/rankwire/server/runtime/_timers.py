@@ -85,7 +85,7 @@ class Timers:
 
     def _read_again(self, keys: dict[bytes, bytes]) -> None:
         self._changed |= keys
-        self._runtime.jobs.kick(("timers",), self._refresh)
+        self._runtime.jobs.kick(("timers", ""), self._refresh)
 
     async def _refresh(self) -> None:
         reader = self._runtime.reader

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 from cronsim import CronSim, CronSimError
 
 from rankwire.protocol._errors import quote
-from rankwire.protocol._time import to_datetime, to_ms
+from rankwire.protocol._time import to_datetime, to_iso, to_ms
 
 from ._periods import Period, Schedule
 
@@ -60,7 +60,7 @@ class Cron(Schedule):
         raise ValueError(f"{quote(self._expression)} never fires; check its day and month")
 
     def _name(self, period: Period, part: int) -> str:
-        start = to_datetime(period.starts_at).isoformat().replace("+00:00", "Z")
+        start = to_iso(period.starts_at)
         return start if part == 1 else f"{start}.{part}"
 
     def _read(self, name: str) -> tuple[int, int]:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from rankwire.protocol._boards import ScheduleForm
 from rankwire.protocol._errors import RankwireError, quote, suggest
-from rankwire.protocol._time import to_datetime, to_ms
+from rankwire.protocol._time import to_datetime, to_iso, to_ms
 
 ENDLESS = 2**62  # beyond any instant
 
@@ -30,8 +30,8 @@ class Schedule(ABC):
 
     def __init__(self, prefix: str, style: str, label: str) -> None:
         self.prefix = prefix
-        self.keyspace = f"{style} {prefix}"
-        self.label = label
+        self.keyspace = f"{style} {prefix.rstrip('0123456789-')}"  # s2 + 1 is also s + 21
+        self.label = f"{label}, prefix {prefix!r}" if prefix else label
         self._latest = Period(0, 0)
 
     def period_at(self, ms: int) -> Period:
@@ -51,7 +51,7 @@ class Schedule(ABC):
         """The period and part that have this key."""
         try:
             ms, part = self._read(key.removeprefix(self.prefix))
-            period = self.period_at(ms)
+            period = self.period_at(to_ms(ms))
         except (OverflowError, ValueError, RankwireError):
             return None
         return (period, part) if part > 0 and self.key(period, part) == key else None
@@ -71,8 +71,9 @@ class Rolling(Schedule):
     form = "rolling"
 
     def __init__(self, prefix: str, every_ms: int, epoch_ms: int) -> None:
-        epoch = to_datetime(epoch_ms).isoformat()
-        super().__init__(prefix, "numbered", f"every {every_ms} ms from {epoch}")
+        units = ("h", 3_600_000), ("m", 60_000), ("s", 1000), ("ms", 1)
+        every = next(f"{every_ms // ms}{unit}" for unit, ms in units if not every_ms % ms)
+        super().__init__(prefix, "numbered", f"every {every} from {to_iso(epoch_ms)}")
         self._every_ms = every_ms
         self._epoch_ms = epoch_ms
 
@@ -103,7 +104,9 @@ class Manual(Schedule):
         return 0, int(name)
 
 
-class Calendar(Schedule):
+class Civil(Schedule):
+    """Days, ISO weeks or months."""
+
     form = "calendar"
 
     def __init__(self, prefix: str, unit: Unit, zone: ZoneInfo) -> None:

@@ -1,6 +1,7 @@
-"""The ends of seasons: closing, history and retention. Internal."""
+"""The ends of seasons: closing, rewards, history and retention. Internal."""
 
-from ._ops import install
+from ._closing import close_lists, seal
+from ._ops import install, stale, tend_with
 from ._summary import ClosingList
 
-__all__ = ["ClosingList", "install"]
+__all__ = ["ClosingList", "close_lists", "install", "seal", "stale", "tend_with"]

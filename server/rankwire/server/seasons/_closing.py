@@ -1,36 +1,54 @@
-"""Closing seasons: the job behind a board's timer.
+"""Closing seasons: the job behind a contest's timer.
 
 1. *Seal* the season: the closed-through mark passes it, so that nothing can be added any more.
-2. Close its lists, a few in each commit: for each a summary and an event, and with them how far
-   the close has got.
+2. For each board, close its lists, a few in each commit: a summary and an event for each. Then
+   grant its rewards, a page in each commit.
 3. Strike it from the unclosed seasons, which moves the timer.
 
-Each step checks the stored state before it acts, so the job can stop anywhere and start again.
+Each commit also says how far the close has got, and each step checks that before it acts. So the
+job can stop anywhere and start again.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from functools import partial
 
 import msgspec
 
 from ..boards._board import Board
-from ..boards._calendar import Unclosed
-from ..boards._directory import Directory
+from ..boards._calendar import Closing, Unclosed
+from ..boards._contest import Contest
 from ..boards._spaces import history_space
-from ..runtime import Call, Runtime, after, int_key, join, past, split
+from ..runtime import Call, Runtime, Stepper, after, chunks, int_key, join, past, split
 from . import _register
+from ._grants import grant_page
+from ._stragglers import wait_for_stragglers
 from ._summary import summarize
 
 _LISTS_A_COMMIT = 16
+_SCOPES_A_READ = 1024
+
+Part = Callable[[Board, Call, Unclosed, Closing], None]
 
 
-async def close_due(directory: Directory, tenant: str, name: str) -> None:
-    step = partial(directory.step, tenant, name)
+async def close_due(step: Stepper[Contest]) -> None:
+    runtime = step.runtime
     while (sealed := await step(_seal_next)) is not None:
-        key, done = sealed.season.key, sealed.closed_scope
-        async for scopes in scopes_of(directory.runtime, tenant, name, key, done):
-            await step(partial(_close_lists, key, scopes))
+        key, pacer = sealed.season.key, runtime.traffic.pacer()
+        for name in await step(board_names):
+            done = sealed.boards.get(name, Closing()).scope
+            async for scopes in scopes_of(runtime, step.tenant, name, key, done):
+                await step(partial(_advance, key, name, partial(close_lists, scopes)))
+            while await step(partial(_advance, key, name, _finish_board)):
+                await pacer.rest()
         await step(partial(_finish, key))
+
+
+def board_names(contest: Contest, call: Call) -> list[str]:
+    return [board.name for board in contest.boards(call)]
+
+
+def board_named(contest: Contest, call: Call, name: str) -> Board:
+    return next(board for board in contest.boards(call) if board.name == name)
 
 
 async def scopes_of(
@@ -40,51 +58,73 @@ async def scopes_of(
     first = join(season, "")
     start = first if done is None else after(join(season, done))
     lists = join("lists", tenant, board)
-    async for page in runtime.reader.rows(lists, start, past(first), _LISTS_A_COMMIT):
-        yield [split(key)[1] for key in page]
+    async for page in runtime.reader.rows(lists, start, past(first), _SCOPES_A_READ):
+        for keys in chunks(page, _LISTS_A_COMMIT):
+            yield [split(key)[1] for key in keys]
 
 
-def _seal_next(board: Board, call: Call) -> Unclosed | None:
-    calendar = board.calendar(call)
-    due_ms, unclosed = calendar.next_to_close() or (0, None)
+def seal(contest: Contest, call: Call, unclosed: Unclosed) -> None:
+    """Needs actors, so it comes before a handler's other changes."""
+    if not unclosed.number:
+        calendar = contest.calendar(call)
+        wait_for_stragglers(contest, call, unclosed.season)
+        if unclosed.counts:
+            _register.write(contest, call, calendar.state.sealed + 1, unclosed.season, present=True)
+        calendar.seal(unclosed)
+
+
+def close_lists(
+    scopes: list[str], board: Board, call: Call, sealed: Unclosed, closing: Closing
+) -> None:
+    contest = board.group
+    scopes = [scope for scope in scopes if closing.scope is None or scope > closing.scope]
+    for source in board.lists(call, [board.space(sealed.season.key, scope) for scope in scopes]):
+        summary = summarize(source, sealed.season)
+        history = history_space(board.tenant, board.name, source.scope)
+        source.put(history, int_key(-sealed.number), msgspec.msgpack.encode(summary))
+        where = contest.labels | {"board": board.rules_of, "scope": source.scope}
+        contest.emit(call, contest.closed_event, where | msgspec.to_builtins(summary))
+        closing.scope = source.scope
+
+
+def _seal_next(contest: Contest, call: Call) -> Unclosed | None:
+    contest.before_closing(call)
+    due_ms, unclosed = contest.calendar(call).next_to_close() or (0, None)
     if unclosed is None or due_ms > call.now_ms:
         return None
-    if not unclosed.number:
-        state = calendar.state
-        if unclosed.counts:
-            _register.write(board, call, state.sealed + 1, unclosed.season, present=True)
-            unclosed.number = state.sealed = state.sealed + 1
-        else:
-            del state.unclosed[unclosed.season.key]
-        state.closed_through = max(state.closed_through, unclosed.season.ends_at)
-        calendar.save()
+    seal(contest, call, unclosed)
     return unclosed
 
 
-def _sealed(board: Board, call: Call, key: str) -> Unclosed | None:
+def _sealed(contest: Contest, call: Call, key: str) -> Unclosed | None:
     """None if the board has been deleted meanwhile, or the season left no trace."""
-    unclosed = board.calendar(call).state.unclosed.get(key)
+    unclosed = contest.calendar(call).state.unclosed.get(key)
     return unclosed if unclosed is not None and unclosed.number else None
 
 
-def _close_lists(key: str, scopes: list[str], board: Board, call: Call) -> None:
-    if (unclosed := _sealed(board, call, key)) is None:
-        return
-    for source in board.lists(call, [board.space(key, scope) for scope in scopes]):
-        summary = summarize(source, unclosed.season)
-        history = history_space(board.tenant, board.name, source.scope)
-        source.put(history, int_key(-unclosed.number), msgspec.msgpack.encode(summary))
-        where = {"board": board.name, "scope": source.scope}
-        board.emit(call, "season.closed", where | msgspec.to_builtins(summary))
-        unclosed.closed_scope = source.scope
-    board.calendar(call).save()
+def _advance(key: str, name: str, part: Part, contest: Contest, call: Call) -> bool:
+    """Do one part of a board's close. True if there is more to do."""
+    if (sealed := _sealed(contest, call, key)) is None:
+        return False
+    closing = sealed.boards.get(name, Closing())
+    if not closing.done:
+        part(board_named(contest, call, name), call, sealed, closing)
+        sealed.boards[name] = closing
+        contest.calendar(call).save()
+    return not closing.done
 
 
-def _finish(key: str, board: Board, call: Call) -> None:
-    if (unclosed := _sealed(board, call, key)) is None:
-        return
-    if unclosed.closed_scope is None:  # nobody played, and it was rolled all the same
-        _close_lists(key, [""], board, call)
-    calendar = board.calendar(call)
-    del calendar.state.unclosed[key]
-    calendar.save()
+def _finish_board(board: Board, call: Call, sealed: Unclosed, closing: Closing) -> None:
+    if closing.scope is None:  # nobody played, and the season counts all the same
+        close_lists([""], board, call, sealed, closing)
+    elif board.settings.rewards:
+        grant_page(board, call, sealed.season, closing)
+    else:
+        closing.done = True
+
+
+def _finish(key: str, contest: Contest, call: Call) -> None:
+    if _sealed(contest, call, key) is not None:
+        calendar = contest.calendar(call)
+        del calendar.state.unclosed[key]
+        calendar.save()

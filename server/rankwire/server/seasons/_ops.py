@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from rankwire.protocol import _seasons as ops
 from rankwire.protocol._errors import RankwireError, quote
 
-from ..boards._board import Board
+from ..boards._board import Solo
 from ..boards._calendar import Season
-from ..boards._directory import Directory
+from ..boards._contest import Contest
+from ..boards._directory import Directory, Finder
 from ..boards._spaces import history_space
-from ..runtime import Call, Route, from_cursor, int_key, int_of, to_cursor
+from ..runtime import Call, Route, Runtime, Stepper, from_cursor, int_key, int_of, to_cursor
 from . import _register
+from ._adopting import adopt_schedule
 from ._closing import close_due
 from ._retention import delete_due
 
@@ -22,81 +24,82 @@ _SUMMARIES_A_READ = 8
 
 
 def install(directory: Directory) -> None:
-    async def tend(tenant: str, name: str) -> None:
-        await close_due(directory, tenant, name)
-        await delete_due(directory, tenant, name)
-
-    directory.runtime.timers.handlers["board"] = tend
+    tend_with(directory.runtime, "board", directory.contest)
     directory.runtime.add_routes(
         [
-            Route(ops.Season, _season, directory.to_read),
-            Route(ops.RollSeason, _roll, directory.to_read),
+            Route(ops.Season, _season, directory.to_contest),
+            Route(ops.RollSeason, _roll, directory.to_solo),
             Route(ops.History, partial(_history, directory)),
         ]
     )
 
 
-def _season(board: Board, call: Call, request: ops.Season) -> ops.SeasonInfo:
-    named = board.named_season(request.season)
-    if board.policy.schedule is None or named == "":
+def tend_with(runtime: Runtime, kind: str, find: Finder) -> None:
+    """Have the timers of one kind of contest close and delete its seasons."""
+
+    async def tend(tenant: str, name: str) -> None:
+        step = Stepper(runtime, tenant, lambda caller: find(caller, name))
+        await adopt_schedule(step)
+        await close_due(step)
+        await delete_due(step)
+
+    runtime.timers.handlers[kind] = tend
+
+
+def _season(contest: Contest, call: Call, request: ops.Season) -> ops.SeasonInfo:
+    named = contest.board_for(call, request).named_season(request.season)
+    if not contest.has_seasons or named == "":
         return ops.SeasonInfo(named or "", 0, 0)
-    season = board.current_season(call)
-    if named is not None and named != season.key:
-        season = _find(board, call, named)
+    season: Season | None = contest.current_season(call)
+    if season and named is not None and named != season.key:
+        closed = _register.by_key(contest, call, named)
+        season = contest.calendar(call).find(named) if closed is None else closed[1]
+    if season is None:
+        remedy = "`history` lists the closed ones"
+        raise RankwireError("not_found", f"{contest.name} knows no season {quote(named)}; {remedy}")
     return ops.SeasonInfo(season.key, *season.times)
 
 
-def _find(board: Board, call: Call, key: str) -> Season:
-    calendar = board.calendar(call)
-    if (unclosed := calendar.state.unclosed.get(key)) is not None:
-        return unclosed.season
-    if (closed := _register.by_key(board, call, key)) is not None:
-        return closed[1]
-    if (place := calendar.schedule.find(key)) is not None and place[1] == 1:
-        return Season(key, *place[0])
-    raise RankwireError(
-        "not_found", f"{board.name} knows no season {quote(key)}; `history` lists the closed ones"
-    )
-
-
-def _roll(board: Board, call: Call, request: ops.RollSeason) -> ops.Rolled:
-    schedule = board.policy.schedule
+def _roll(solo: Solo, call: Call, request: ops.RollSeason) -> ops.Rolled:
+    schedule = solo.schedule
     if schedule is None or schedule.form not in ("cron", "manual"):
         how = "has no seasons" if schedule is None else "has seasons that only the clock ends"
         raise RankwireError(
-            "bad_request", f"{board.name} {how}; to roll them, give it a cron or manual `season`"
+            "bad_request", f"{solo.name} {how}; to roll them, give it a cron or manual `season`"
         )
-    if request.expected != (current := board.current_season(call)).key:
-        raise RankwireError(
-            "conflict",
-            f"the current season is {current.key}, not {quote(request.expected)}; "
-            "nothing was rolled",
-        )
-    following = board.calendar(call).roll(call.now_ms)
-    board.enrol(call)
+    if request.expected != (current := solo.current_season(call)).key:
+        raise stale(request.expected, current)
+    following = solo.calendar(call).roll(call.now_ms)
+    solo.board.enrol(call)
     return ops.Rolled(current.key, following.key, *following.times)
+
+
+def stale(expected: str, current: Season) -> RankwireError:
+    cause = f"the current season is {current.key}, not {quote(expected)}"
+    return RankwireError("conflict", f"{cause}; nothing was rolled")
 
 
 async def _history(directory: Directory, call: Call, request: ops.History) -> ops.Summaries:
     runtime, limits = directory.runtime, directory.runtime.limits
-    space = history_space(call.caller.tenant, request.board, request.scope or "")
 
-    def bounds(board: Board, call: Call) -> tuple[range, int]:
-        """The numbers of the seasons asked for, and of the newest that is archived."""
+    def bounds(contest: Contest, call: Call) -> tuple[bytes, range, int]:
+        """The space, and the numbers of the seasons asked for and of the newest archived."""
+        board = contest.board_for(call, request)
         board.space("", request.scope)
-        state, keep = board.calendar(call).state, board.policy.season.keep
+        space = history_space(board.tenant, board.name, request.scope or "")
+        if call.view is not None:
+            call.view.depend_on(space)
+        state, keep = contest.calendar(call).state, contest.season.keep
         archived = 0 if keep is None else state.sealed - keep
         if request.season is None:
-            return range(1 if request.archived else archived + 1, state.sealed + 1), archived
-        closed = _register.by_key(board, call, board.season_to_read(call, request.season))
-        return range(closed[0], closed[0] + 1) if closed else range(0), archived
+            return space, range(1 if request.archived else archived + 1, state.sealed + 1), archived
+        closed = _register.by_key(contest, call, board.season_to_read(call, request.season))
+        return space, range(closed[0], closed[0] + 1) if closed else range(0), archived
 
     if call.view is None:
-        await runtime.look(call, directory.to_read, Board.header)  # a roll may be just ahead
-        await runtime.catch_up()
-    else:
-        call.view.depend_on(space)
-    numbers, archived = await runtime.look(call, directory.to_read, bounds)
+        await runtime.look(call, directory.to_contest, bounds)  # a roll may be just ahead
+        await runtime.catch_up(call.caller.tenant)
+    space, numbers, archived = await runtime.look(call, directory.to_contest, bounds)
     start, end = int_key(1 - numbers.stop), int_key(1 - numbers.start)
     if request.cursor:
         start = max(start, from_cursor(space, request.cursor))

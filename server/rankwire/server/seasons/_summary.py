@@ -6,8 +6,8 @@ from itertools import islice
 from rankwire.protocol._boards import Entry
 from rankwire.protocol._seasons import Summary
 
-from ..boards._board import ListActor
 from ..boards._calendar import Season
+from ..boards._list import ListActor
 from ..boards._reads import select, standing
 
 log = logging.getLogger("rankwire")
@@ -20,7 +20,8 @@ class ClosingList:
 
     def __init__(self, source: ListActor) -> None:
         self.tenant = source.board.tenant
-        self.board = source.board.name
+        self.board = source.board.rules_of
+        self.tournament = source.board.group.labels.get("tournament")
         self.season = source.season
         self.scope = source.scope
         self.total = len(source.ranking)
@@ -39,8 +40,8 @@ def summarize(source: ListActor, season: Season) -> Summary:
     chosen = _chosen_by_hook(source, closing)
     if chosen is None:
         chosen = {entry.player.encode() for entry in closing.top()}
-    entries, _ = select(source.ranking, chosen, limits)
-    return Summary(season.key, *season.times, len(source.ranking), entries)
+    entries, truncated = select(source.ranking, chosen, limits)
+    return Summary(season.key, *season.times, len(source.ranking), entries, truncated)
 
 
 def _chosen_by_hook(source: ListActor, closing: ClosingList) -> set[bytes] | None:

@@ -1,0 +1,146 @@
+"""A list whose players are also ranked in buckets."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from rankwire.protocol._boards import Operator, Submitted
+from rankwire.protocol._errors import RankwireError
+
+from ..runtime import Call, Limits, check_name
+from ._hooks import Newcomer
+from ._list import ListActor, Plan
+from ._packing import unpack
+from ._ranking import Ranking
+from ._rules import Record
+from ._seating import Bucket, Seating, even_sizes
+from ._spaces import seats_space
+
+if TYPE_CHECKING:
+    from ._board import Board
+
+_DEALT_AT_ONCE = 200
+
+
+class BucketedList(ListActor):
+    def __init__(self, board: "Board", key: bytes) -> None:
+        super().__init__(board, key)
+        assert board.settings.buckets is not None
+        self.seating = Seating(self.ranking, board.settings.buckets, board.policy.choose_bucket)
+        self._size = board.settings.buckets.size
+        self._seats_space = seats_space(key)
+
+    async def load(self) -> None:
+        await super().load()
+        runtime, seating = self.group.runtime, self.seating
+        async for page in runtime.reader.scan(self._seats_space):
+            for key, stored in page.items():
+                if key.startswith(b"\0"):
+                    seating.numbered(int.from_bytes(key)).group = stored.decode()
+                else:
+                    seating.seats.add(key, bucket := seating.numbered(int.from_bytes(stored)))
+                    bucket.seated += 1
+        pacer = runtime.traffic.pacer()
+        for start in range(0, len(self.ranking), _DEALT_AT_ONCE):
+            runs = defaultdict[Bucket, list[bytes]](list)
+            for packed in self.ranking.slice(start, start + _DEALT_AT_ONCE):
+                runs[self._bucket_of(unpack(packed).player.encode())].append(packed)
+            for bucket, run in runs.items():
+                bucket.append_run(run)
+            if pacer.due:
+                await pacer.rest()
+        for bucket in seating.buckets[1:]:
+            seating.offer(bucket)
+            if pacer.due:
+                await pacer.rest()
+
+    async def release(self) -> None:
+        await self.group.runtime.traffic.repeat(self.seating.shed)
+        await super().release()
+
+    def entries(self) -> int:
+        return max(len(self.ranking), len(self.seating.seats))
+
+    def plan(self, call: Call, operator: Operator, sent: Record) -> Plan:
+        plan = super().plan(call, operator, sent)
+        player, old, request = plan[0], plan[1], call.request
+        if (bucket := self.seating.seats.get(player)) is None:
+            skill, cohort = getattr(request, "skill", None), getattr(request, "cohort", None)
+            newcomer = Newcomer(sent.player, skill, cohort)
+            bucket = self.seating.choose(newcomer) if old is None else self.seating.buckets[0]
+        return (*plan[:-1], bucket)
+
+    def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
+        player, old, new, moves, _, _, _, bucket = plan
+        assert bucket is not None
+        whole = super().apply(call, plan, improved)
+        if old is None and self.seating.seats.get(player) is None:
+            self._seat(player, bucket)
+        previous_rank, rank = bucket.reorder(old, new, moves)
+        return Submitted(
+            whole.season,
+            whole.score,
+            rank,
+            previous_rank,
+            len(bucket),
+            whole.improved,
+            whole.subscore,
+            whole.replaced_metadata,
+            bucket.number,
+            whole.rank,
+        )
+
+    def seed(self, call: Call, newcomers: Iterable[Newcomer]) -> list[int]:
+        """Seat those who are new to the list. Returns the sizes of the buckets opened."""
+        seating, groups = self.seating, defaultdict[str, list[bytes]](list)
+        for newcomer in newcomers:
+            player = newcomer.player.encode()
+            if seating.seats.get(player) is None and self.ranking.packed.get(player) is None:
+                groups[seating.group_of(newcomer)].append(player)
+        if groups:
+            self.reserve(call)  # which also tells the views of the list
+        opened = []
+        for group, players in groups.items():
+            unseated = iter(players)
+            for size in even_sizes(len(players), self._size):
+                bucket = seating.new_bucket(group)
+                for player in islice(unseated, size):
+                    self._seat(player, bucket)
+                opened.append(size)
+        return opened
+
+    def remove(self, player: bytes) -> bool:
+        if (packed := self.ranking.packed.get(player)) is not None:
+            self._bucket_of(player).withdraw(packed)
+        if (bucket := self.seating.seats.get(player)) is not None:
+            self.seating.unseat(player, bucket)
+            self.put(self._seats_space, player, None)
+            self.put(self.space, player, None)  # views follow the list's own space
+        return super().remove(player) or bucket is not None
+
+    def tables(self) -> Sequence[Ranking]:
+        return self.seating.buckets
+
+    def table_of(self, player: bytes) -> tuple[Ranking, int | None]:
+        if self.seating.seats.get(player) is None and self.ranking.packed.get(player) is None:
+            return self.seating.new_bucket(""), None
+        bucket = self._bucket_of(player)
+        return bucket, bucket.number
+
+    def _bucket_of(self, player: bytes) -> Bucket:
+        bucket = self.seating.seats.get(player)
+        return self.seating.buckets[0] if bucket is None else bucket
+
+    def _seat(self, player: bytes, bucket: Bucket) -> None:
+        if bucket.number == len(self.seating.buckets):
+            self.put(self._seats_space, bucket.number.to_bytes(5), bucket.group.encode())
+        self.seating.seat(player, bucket)
+        self.put(self._seats_space, player, bucket.number.to_bytes(4))
+
+
+def check_traits(skill: int | float | None, cohort: str | None, limits: Limits) -> None:
+    if skill is not None and not abs(skill) < 2**63:
+        raise RankwireError("bad_request", "a skill is a finite number, within ±2^63")
+    if cohort is not None:
+        check_name("cohort", cohort, limits.scope_length, may_be_empty=True)

@@ -1,0 +1,83 @@
+"""A contest is the group that boards live in: a board alone, a tournament, or a league.
+
+Its boards share one calendar, one timer and one set of receipts. What a tournament or a league adds
+to a board, it adds by overriding the methods here.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Protocol
+
+from ..runtime import Call, Cell, Group, Runtime, join
+from ..schedules import ENDLESS, Schedule
+from ._calendar import Calendar, Season
+from ._settings import SeasonSettings
+
+if TYPE_CHECKING:
+    from ._board import Board
+
+
+class Doorkeeper(Protocol):
+    """Decides who may score in one season, and keeps count of who has."""
+
+    def check(self, board: "Board", player: bytes, submits: int) -> None:
+        """Refuse a write, if need be. `submits` is how many of the player's the list has had."""
+
+    def admit(self, board: "Board", player: bytes, scored: bool) -> None:
+        """The write has been made. `scored` says that it reached the unscoped list."""
+
+    def dismiss(self, board: "Board", player: bytes) -> bool:
+        """Their record has been deleted. True if that changes anything here."""
+
+
+class Contest(Group):
+    closed_event = "season.closed"
+    calendar_kind: Callable[[Any, bytes], Calendar] = Calendar
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        address: tuple[str, str, str],
+        stored_name: str,
+        season: SeasonSettings,
+        schedule: Schedule | None,
+    ) -> None:
+        super().__init__(runtime, address)
+        kind, _, self.name = address
+        self.labels = {} if kind == "board" else {kind: self.name}  # for events and hooks
+        self.stored_name = stored_name
+        self.season = season
+        self.schedule = schedule
+        self.has_seasons = schedule is not None
+        self.has_buckets = False
+        self._calendar_key = Cell.key_of(join("calendar", self.tenant, stored_name), b"")
+
+    def board_for(self, call: Call, request: Any) -> "Board":
+        """The one that a board op is about."""
+        raise NotImplementedError
+
+    def boards(self, call: Call) -> "list[Board]":
+        raise NotImplementedError
+
+    def calendar(self, call: Call) -> Calendar:
+        return self.need(call, type(self).calendar_kind, self._calendar_key)
+
+    def current_season(self, call: Call) -> Season:
+        calendar = self.calendar(call)
+        if call.view is not None and (when_ms := calendar.changes_at(call.now_ms)) != ENDLESS:
+            call.view.expire_at(when_ms)
+        return calendar.current(call.now_ms)
+
+    def doorkeeper(self, call: Call, season: str) -> Doorkeeper | None:
+        return None
+
+    def note_played(self, call: Call, season: Season) -> None:
+        """After a write to a season, so that it will be closed."""
+        if self.calendar(call).note_played(season):
+            for board in self.boards(call):
+                board.enrol(call)
+
+    def before_closing(self, call: Call) -> None:
+        """Each time that the job looks for a season to close."""
+
+    def forget_season(self, number: int) -> None:
+        """Retention has deleted the lists of a closed season: stage the deletion of the rest."""

@@ -1,0 +1,144 @@
+"""The actor of one season and scope of a board."""
+
+from collections.abc import AsyncIterator, Sequence
+from copy import deepcopy
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from rankwire.protocol._boards import Operator, Submitted
+
+from ..runtime import Call, split
+from ._hooks import Submission, run_validate
+from ._packing import pack, repack, unpack
+from ._ranked import Ranked
+from ._ranking import Ranking
+from ._rules import Record, beats, combine
+from ._spaces import REF_SLOTS, StoredRef, index_row, ref_key, refs_space
+
+if TYPE_CHECKING:
+    from ._board import Board
+    from ._seating import Bucket
+
+_ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
+
+# The player's key, their packed record before and after, whether it moves, the three records (as it
+# was, as it was sent and as it will be), and their bucket.
+Plan = tuple[bytes, bytes | None, bytes, bool, Record | None, Record, Record, "Bucket | None"]
+
+
+class ListActor(Ranked):
+    """Writing has two steps, so that a request can check all its lists before it changes one."""
+
+    def __init__(self, board: "Board", key: bytes) -> None:
+        super().__init__(board.group, key, board.settings)
+        self.board = board
+        self.season, self.scope = split(key)[-2:]
+        self.exists = False
+        # Bounds that are meant for a season would soon stop the all-time list, and so every write.
+        self._bounds_sums = board.policy.bounded and bool(
+            self.season or not board.settings.all_time
+        )
+        self._arrivals = self._arrivals_reserved = 0
+
+    async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
+        if self.season and self.board.policy.season.delete_after is not None:
+            await self.group.settled()  # its deletion may be staged
+        async for page in super().pages():
+            if (reserved := page.pop(b"", None)) is not None:
+                self.exists = True
+                self._arrivals = self._arrivals_reserved = int.from_bytes(reserved)
+            yield page
+
+    def plan(self, call: Call, operator: Operator, sent: Record) -> Plan:
+        """Work out a write, or refuse it. Changes nothing."""
+        policy, rules = self.board.policy, self.board.settings
+        player = sent.player.encode()
+        old = self.ranking.packed.get(player)
+        previous = None if old is None else unpack(old)
+        record = combine(rules, operator, previous, sent)
+        if self._bounds_sums and operator in ("increment", "decrement"):
+            policy.check_bounds(record.score)
+        if policy.validate is not None:
+            run_validate(policy.validate, self._submission(call, sent), previous)
+        moves = True
+        if previous is not None:
+            moves = previous.score != record.score or previous.subscore != record.subscore
+        if old is None or moves:
+            hook_key = b"" if policy.sort_key is None else policy.sort_key(record)
+            new = pack(rules, record, self._arrivals, hook_key)
+        else:
+            new = repack(old, record)
+        return player, old, new, moves, previous, sent, record, None
+
+    def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
+        player, old, new, moves, previous, sent, record, _ = plan
+        rules = self.board.settings
+        if self._arrivals == self._arrivals_reserved:
+            self.reserve(call)
+        self._arrivals += 1
+        previous_rank, rank = self.ranking.put(player, old, new, moves)
+        self.put(self.space, player, new)
+        if sent.ref is not None:
+            ref = StoredRef(record.submits, sent.ref, sent.score, sent.subscore, call.now_ms)
+            self.put(
+                refs_space(self.space), ref_key(player, record.submits), msgspec.msgpack.encode(ref)
+            )
+        replaced = None
+        if previous is None:
+            self.put(*index_row(self.space, player), b"")
+        elif previous.metadata is not record.metadata:
+            replaced = previous.metadata
+        if improved is None:
+            improved = previous is None or (moves and beats(rules, record, previous))
+        score = str(record.score) if rules.score == "int64" else record.score
+        total = self.ranking.packed.size
+        return Submitted(
+            self.season, score, rank, previous_rank, total, improved, record.subscore, replaced
+        )
+
+    def reserve(self, call: Call) -> None:
+        """Store the counter of arrivals well ahead. The first time, that makes the list exist."""
+        if not self.exists:
+            self.exists = True
+            self.board.register(call, self.season, self.scope)
+        self._arrivals_reserved += _ARRIVALS_RESERVED
+        self.put(self.space, b"", self._arrivals_reserved.to_bytes(8))
+
+    def remove(self, player: bytes) -> bool:
+        """False if there was nothing to remove."""
+        if (packed := self.ranking.packed.get(player)) is None:
+            return False
+        self.ranking.withdraw(packed)
+        self.ranking.packed.remove(player)
+        self.put(self.space, player, None)
+        self.put(*index_row(self.space, player), None)
+        for slot in range(REF_SLOTS):
+            self.put(refs_space(self.space), ref_key(player, slot), None)
+        return True
+
+    def tables(self) -> Sequence[Ranking]:
+        """The rankings in which places are won: the buckets by number, if it has them."""
+        return (self.ranking,)
+
+    def table_of(self, player: bytes) -> tuple[Ranking, int | None]:
+        """The one that is the player's, and its number if it is a bucket."""
+        return self.ranking, None
+
+    def _submission(self, call: Call, sent: Record) -> Submission:
+        return Submission(
+            op="increment" if call.route.op.name == "increment" else "submit",
+            role=call.caller.role,
+            tenant=self.board.tenant,
+            board=self.board.rules_of,
+            season=self.season,
+            scope=self.scope,
+            player=sent.player,
+            name=sent.name,
+            score=sent.score,
+            subscore=sent.subscore,
+            metadata=deepcopy(sent.metadata),
+            ref=sent.ref,
+            at=sent.updated_at,
+            **self.board.group.labels,
+        )

@@ -1,0 +1,155 @@
+"""A league is a contest whose boards are its divisions, and whose doorkeeper is its roster.
+
+| Space | Key | Value |
+|---|---|---|
+| league, league | the empty key | `LeagueState` |
+| members, league, generation | player | `Member` |
+| moves, league, generation | page | up to `MOVES_A_PAGE` of the moves that made that generation |
+| | the empty key | `Outcome` |
+
+A roster's *generation* is the number of the closed season that it came out of.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct
+
+from rankwire.protocol._errors import RankwireError, quote, suggest
+
+from ..boards._board import Board
+from ..boards._calendar import Season, Unclosed
+from ..boards._contest import Contest
+from ..boards._policy import Policy
+from ..boards._reads import player_key
+from ..boards._spaces import stored_name
+from ..runtime import Actor, Call, Cell, Runtime, StateCell, join
+from ._roster import Roster
+from ._settings import LeagueSettings
+from ._zones import Standings
+
+MOVES_A_PAGE = 1000
+
+
+class LeagueState(Struct):
+    generation: int = 0
+    last_season: str = ""
+
+
+class Outcome(Struct):
+    moves: int
+    next_season: str
+
+
+class _StateCell(StateCell[LeagueState]):
+    shape = LeagueState
+
+
+class League(Contest):
+    def __init__(
+        self,
+        runtime: Runtime,
+        tenant: str,
+        name: str,
+        settings: LeagueSettings,
+        policies: Mapping[str, Policy],
+        roller: Callable[["League", bytes], Actor],
+    ) -> None:
+        bottom, stored = policies[settings.divisions[-1]], stored_name("league", name)
+        super().__init__(runtime, ("league", tenant, name), stored, bottom.season, bottom.schedule)
+        self.settings = settings
+        self.divisions = {each: Board(self, each, policies[each]) for each in settings.divisions}
+        self.has_buckets = any(each.settings.buckets for each in self.divisions.values())
+        self._roller = roller
+        self._state_key = Cell.key_of(join("league", tenant, name), b"")
+
+    def members_space(self, generation: int) -> bytes:
+        return join("members", self.tenant, self.name, str(generation))
+
+    def moves_space(self, generation: int) -> bytes:
+        return join("moves", self.tenant, self.name, str(generation))
+
+    def state(self, call: Call) -> _StateCell:
+        return self.need(call, _StateCell, self._state_key)
+
+    def overdue(self, call: Call) -> Unclosed | None:
+        """A season that is over, and whose members have yet to be moved."""
+        current, generation = self.current_season(call).key, self.state(call).state.generation
+        for key, each in self.calendar(call).state.unclosed.items():
+            if key != current and each.counts and not 0 < each.number <= generation:
+                return each
+        return None
+
+    def before_closing(self, call: Call) -> None:
+        """Wait for the roll, if one is due. So nobody sees a season without its moves."""
+        if self.overdue(call) is not None:
+            if (spent := self.actors.get(b"roll")) is not None and spent.ready:
+                self.forget(spent)
+            self.need(call, self._roller, b"roll")
+
+    def roster(self, call: Call) -> Roster:
+        self.before_closing(call)
+        return self.roster_unrolled(call)
+
+    def roster_unrolled(self, call: Call) -> Roster:
+        return self.need(call, Roster, self.members_space(self.state(call).state.generation))
+
+    def standings(self, call: Call, season: str, roster: Roster, index: int) -> Standings:
+        board = self.divisions[self.settings.divisions[index]]
+        is_bottom = index == len(self.divisions) - 1
+        return Standings(
+            board.list_of(call, season, None).tables(),
+            roster.idle[board.name],
+            board.settings.buckets is not None,
+            *self.settings.places(index),
+            relegates_idle=self.settings.inactive == "relegate" and not is_bottom,
+        )
+
+    def division(self, name: str) -> Board:
+        if name not in self.divisions:
+            remedy = suggest(name, self.divisions)
+            raise RankwireError("not_found", f"{self.name} has no division {quote(name)}; {remedy}")
+        return self.divisions[name]
+
+    def board_for(self, call: Call, request: Any) -> Board:
+        if request.board:
+            return self.division(request.board)
+        if not hasattr(request, "player"):  # it concerns what the divisions share
+            return self.divisions[self.settings.divisions[-1]]
+        if request.player is None and call.caller.role != "player":
+            raise RankwireError(
+                "bad_request", "with `league`, give `player` or a division as `board`"
+            )
+        roster = self.roster(call)
+        player = player_key(call, request.player, self.runtime.limits)
+        if request.season and request.season == self.state(call).state.last_season:
+            member = roster.member(player)
+            if member is not None and member.last is not None and member.last[0] in self.divisions:
+                return self.divisions[member.last[0]]
+        return self.divisions[roster.division_of(player)]
+
+    def boards(self, call: Call) -> list[Board]:
+        return list(self.divisions.values())
+
+    def doorkeeper(self, call: Call, season: str) -> Roster | None:
+        roster = self.roster(call)
+        if season != (current := self.current_season(call)).key:
+            return None
+        if not self._is_armed(call, current):
+            for board in self.divisions.values():
+                board.header(call)  # which `note_played` will need
+        return roster
+
+    def note_played(self, call: Call, season: Season) -> None:
+        if not self._is_armed(call, season):
+            # The roster is this season's from now on, even if the clock goes back.
+            state = self.calendar(call).state
+            state.closed_through = max(state.closed_through, season.starts_at)
+            super().note_played(call, season)
+
+    def forget_season(self, number: int) -> None:
+        self.clear(self.moves_space(number))
+
+    def _is_armed(self, call: Call, season: Season) -> bool:
+        unclosed = self.calendar(call).state.unclosed.get(season.key)
+        return unclosed is not None and unclosed.counts

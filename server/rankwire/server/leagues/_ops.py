@@ -1,0 +1,135 @@
+"""The handlers of the league ops."""
+
+from itertools import islice
+
+import msgspec
+
+from rankwire.protocol import _leagues as ops
+from rankwire.protocol._errors import RankwireError
+
+from ..boards._buckets import check_traits
+from ..boards._packing import unpack
+from ..boards._reads import player_key
+from ..boards._rules import checked
+from ..runtime import Call, Cell, from_cursor, int_key, int_of, to_cursor
+from ..seasons import _register, stale
+from ._league import MOVES_A_PAGE, League, Outcome
+from ._roll import moves_cursor
+from ._zones import STEPS, Place, idle_key, walk
+
+_ZONE_OF = {step: zone for zone, step in STEPS.items()}
+
+
+def me(league: League, call: Call, request: ops.LeagueMe | ops.AssignDivision) -> ops.Membership:
+    player = player_key(call, request.player, league.runtime.limits)
+    roster, season = league.roster(call), league.current_season(call)
+    member, name = roster.member(player), roster.division_of(player)
+    standings = league.standings(call, season.key, roster, league.settings.divisions.index(name))
+    ranking, bucket = league.divisions[name].list_of(call, season.key, None).table_of(player)
+
+    entry, zone = None, _ZONE_OF[0]
+    if (packed := ranking.packed.get(player)) is not None:
+        entry, position = ranking.entry(packed)
+        zone = standings.table(bucket or 0).zone(position)
+    elif member is not None:
+        table = standings.table(standings.tables - 1)
+        zone = table.zone(table.scored + standings.idle.bisect_key_left(idle_key(player.decode())))
+    last = None
+    if member is not None and member.last is not None:
+        was, now, rank, step = member.last
+        last = ops.LeagueResult(
+            league.state(call).state.last_season, was, now, rank, _ZONE_OF[step]
+        )
+    rank = None if entry is None else entry.rank
+    return ops.Membership(
+        name, season.key, rank, len(ranking), zone, season.times[1], last, entry, bucket
+    )
+
+
+def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membership:
+    player = player_key(call, request.player, league.runtime.limits)
+    check_traits(request.skill, request.cohort, league.runtime.limits)
+    board, season = league.division(request.division), league.current_season(call)
+    roster = league.doorkeeper(call, season.key)
+    assert roster is not None
+    member = roster.member(player)
+    if member is not None and member.division == board.name:
+        return me(league, call, request)
+    source = league.divisions[roster.division_of(player)].list_of(call, season.key, None)
+    [target] = board.lists(call, [board.space(season.key, None)])
+
+    packed = source.ranking.packed.get(player)
+    if target is not source:
+        if packed is not None:
+            target.apply(call, target.plan(call, "set", checked(board.settings, unpack(packed))))
+        source.remove(player)
+    roster.place(player, board.name, scored=packed is not None)
+    league.note_played(call, season)
+    return me(league, call, request)
+
+
+def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves:
+    roster, season, names = (
+        league.roster(call),
+        league.current_season(call),
+        league.settings.divisions,
+    )
+    first, last = 0, len(names) - 1
+    if request.division is not None:
+        first = last = names.index(league.division(request.division).name)
+    divisions = [league.standings(call, season.key, roster, n) for n in range(last + 1)]
+    start = Place(first)
+    if request.cursor:
+        start = _place(from_cursor(roster.space, request.cursor))
+
+    movers = walk(divisions, start, movers_only=True)
+    moves = [
+        ops.Move(player, names[place.division], names[place.division + STEPS[zone]])
+        for place, player, _, zone in islice(movers, _page_size(league, request.limit))
+    ]
+    resume = next((b"".join(map(int_key, place)) for place, *_ in movers), None)
+    return ops.Moves(season.key, moves, to_cursor(roster.space, resume))
+
+
+def roll(league: League, call: Call, request: ops.RollLeague) -> ops.Moves:
+    """Ends the season and then waits, like anyone else. When it runs again, it is as a repeat."""
+    league.before_closing(call)
+    if request.expected == (current := league.current_season(call)).key and not request.cursor:
+        boards = league.boards(call)
+        for board in boards:
+            board.header(call)
+        league.calendar(call).roll(call.now_ms)
+        for board in boards:
+            board.enrol(call)
+        league.before_closing(call)
+    if (closed := _register.by_key(league, call, request.expected)) is None:
+        raise stale(request.expected, current)
+
+    space = league.moves_space(generation := closed[0])
+    outcome = msgspec.msgpack.decode(_stored(league, call, space, b""), type=Outcome)
+    start = max(0, int_of(from_cursor(space, request.cursor))) if request.cursor else 0
+    moves: list[ops.Move] = []
+    if start < outcome.moves:
+        number, offset = divmod(start, MOVES_A_PAGE)
+        page = msgspec.msgpack.decode(
+            _stored(league, call, space, int_key(number)), type=list[ops.Move]
+        )
+        moves = page[offset : offset + _page_size(league, request.limit)]
+    cursor = moves_cursor(league, generation, start + len(moves), outcome.moves)
+    return ops.Moves(request.expected, moves, cursor, outcome.next_season)
+
+
+def _stored(league: League, call: Call, space: bytes, key: bytes) -> bytes:
+    value = league.need(call, Cell, Cell.key_of(space, key)).value
+    assert value is not None
+    return value
+
+
+def _place(key: bytes) -> Place:
+    if len(key) != 24:
+        raise RankwireError("bad_request", "this is not a cursor of league.preview")
+    return Place(*(max(0, int_of(key[at:])) for at in (0, 8, 16)))
+
+
+def _page_size(league: League, limit: int) -> int:
+    return min(limit if limit > 0 else MOVES_A_PAGE, MOVES_A_PAGE, league.runtime.limits.top_max)

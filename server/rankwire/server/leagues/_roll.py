@@ -1,0 +1,129 @@
+"""Moving a league's members, as one step however many they are.
+
+1. Seal the season, which closes every division to writes.
+2. Write the next roster and the list of moves, a page in each commit, where nobody looks yet.
+3. Flip: one commit points to them and carries the event.
+
+From the season's end until the flip, whatever needs the roster waits for this actor to load.
+A crash before the flip starts again at 2, with the same result: the lists can no longer change.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+
+import msgspec
+from msgspec.structs import replace
+
+from rankwire.protocol._leagues import Move
+
+from ..boards._calendar import Season
+from ..runtime import Actor, Call, Stepper, int_key, to_cursor
+from ..seasons import seal
+from ._league import MOVES_A_PAGE, League, Outcome
+from ._roster import Member, encode_member
+from ._zones import STEPS, Place, walk
+
+_MEMBERS_A_COMMIT = 2000
+_MEMBERS_A_COMMIT_BUSY = 200
+_MOVES_IN_THE_EVENT = 100
+
+
+@dataclass
+class _Draft:
+    season: Season
+    generation: int
+    place: Place | None = field(default_factory=Place)
+    unwritten: list[Move] = field(default_factory=list)
+    first: list[Move] = field(default_factory=list)
+    moves: int = 0
+    promoted: int = 0
+    members: int = 0
+
+
+class Roll(Actor):
+    def __init__(self, league: League, key: bytes) -> None:
+        super().__init__(league, key)
+        self.shown = False
+        self._step = Stepper(league.runtime, league.tenant, lambda _: league)
+
+    async def load(self) -> None:
+        pacer = self.group.runtime.traffic.pacer()
+        while (draft := await self._step(_begin)) is not None:
+            while draft.place is not None:
+                await self._step(partial(_write_page, draft))
+                await pacer.rest()
+            await self._step(partial(_flip, draft))
+
+
+def _begin(league: League, call: Call) -> _Draft | None:
+    if (unclosed := league.overdue(call)) is None:
+        return None
+    if not unclosed.number:  # it may have been cut short by a change of schedule
+        ends_at = max(unclosed.season.starts_at, min(unclosed.season.ends_at, call.now_ms))
+        unclosed.season = replace(unclosed.season, ends_at=ends_at)
+    seal(league, call, unclosed)
+    league.clear(league.members_space(unclosed.number), league.moves_space(unclosed.number))
+    return _Draft(unclosed.season, unclosed.number)
+
+
+def _write_page(draft: _Draft, league: League, call: Call) -> None:
+    assert draft.place is not None
+    names, roster = league.settings.divisions, league.roster_unrolled(call)
+    divisions = [league.standings(call, draft.season.key, roster, n) for n in range(len(names))]
+    count = _MEMBERS_A_COMMIT_BUSY if league.runtime.traffic.busy else _MEMBERS_A_COMMIT
+    members = walk(divisions, draft.place, movers_only=False)
+    stage, space = league.open_stage(), league.members_space(draft.generation)
+    for place, player, rank, zone in islice(members, count):
+        step = STEPS[zone]
+        was, now = names[place.division], names[place.division + step]
+        stage.put(space, player.encode(), encode_member(Member(now, False, (was, now, rank, step))))
+        draft.members += 1
+        if step:
+            draft.unwritten.append(Move(player, was, now))
+            draft.promoted += step < 0
+    draft.place = next((place for place, *_ in members), None)
+
+    while len(draft.unwritten) >= (1 if draft.place is None else MOVES_A_PAGE):
+        page, draft.unwritten = draft.unwritten[:MOVES_A_PAGE], draft.unwritten[MOVES_A_PAGE:]
+        key = int_key(draft.moves // MOVES_A_PAGE)
+        stage.put(league.moves_space(draft.generation), key, msgspec.msgpack.encode(page))
+        draft.first = draft.first or page[:_MOVES_IN_THE_EVENT]
+        draft.moves += len(page)
+
+
+def _flip(draft: _Draft, league: League, call: Call) -> None:
+    cell, following = league.state(call), league.current_season(call)
+    old = league.roster_unrolled(call)
+    for board in league.boards(call):
+        board.header(call)
+
+    league.forget(old)
+    league.clear(old.space)
+    cell.state.generation, cell.state.last_season = draft.generation, draft.season.key
+    cell.save()
+    outcome = msgspec.msgpack.encode(Outcome(draft.moves, following.key))
+    cell.put(league.moves_space(draft.generation), b"", outcome)
+    if draft.members:  # then the next season rolls too, even if nobody plays in it
+        league.note_played(call, following)
+    starts_at, ends_at = draft.season.times
+    league.emit(
+        call,
+        "league.rolled",
+        {
+            "league": league.name,
+            "season": draft.season.key,
+            "starts_at": starts_at,
+            "ends_at": ends_at,
+            "next_season": following.key,
+            "members": draft.members,
+            "promoted": draft.promoted,
+            "relegated": draft.moves - draft.promoted,
+            "moves": draft.first,
+            "next": moves_cursor(league, draft.generation, len(draft.first), draft.moves),
+        },
+    )
+
+
+def moves_cursor(league: League, generation: int, index: int, moves: int) -> str | None:
+    return to_cursor(league.moves_space(generation), int_key(index) if index < moves else None)

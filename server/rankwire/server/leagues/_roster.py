@@ -1,0 +1,101 @@
+"""Who is in which division, in one season."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from rankwire.protocol._errors import RankwireError, quote
+
+from ..boards._board import Board
+from ..boards._by_player import ByPlayer
+from ..boards._order import Order
+from ..runtime import Actor, Sorter
+from ._zones import idle_key
+
+if TYPE_CHECKING:
+    from ._league import League
+
+
+class Member(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    division: str
+    scored: bool = False
+    last: tuple[str, str, int | None, int] | None = None  # from, to, rank, and the step between
+
+
+encode_member = msgspec.msgpack.Encoder().encode
+_decode_member = msgspec.msgpack.Decoder(Member).decode
+
+
+class Roster(Actor):
+    def __init__(self, league: "League", key: bytes) -> None:
+        super().__init__(league, key)
+        self.members: ByPlayer[bytes] = ByPlayer()
+        self.idle = {name: Order() for name in league.settings.divisions}  # of `idle_key`s
+        self._league = league.name
+        self._bottom = league.settings.divisions[-1]
+
+    async def load(self) -> None:
+        runtime, sorters = self.group.runtime, defaultdict[str, Sorter](Sorter)
+        pacer = runtime.traffic.pacer()
+        async for page in runtime.reader.scan(self.space):
+            self.members.update(page)
+            for player, stored in page.items():
+                if not (member := self._read(stored)).scored:
+                    sorters[member.division].add((idle_key(player.decode()),))
+                if pacer.due:
+                    await pacer.rest()
+        for division, sorter in sorters.items():
+            async for run in sorter.runs(pacer):
+                self.idle[division].append_run(run)
+
+    async def release(self) -> None:
+        traffic = self.group.runtime.traffic
+        await traffic.repeat(self.members.shed)
+        for idle in self.idle.values():
+            await traffic.repeat(idle.shed)
+
+    def entries(self) -> int:
+        return len(self.members)
+
+    def member(self, player: bytes) -> Member | None:
+        stored = self.members.get(player)
+        return None if stored is None else self._read(stored)
+
+    def division_of(self, player: bytes) -> str:
+        member = self.member(player)
+        return self._bottom if member is None else member.division
+
+    def place(self, player: bytes, division: str, scored: bool) -> None:
+        old, key = self.member(player), idle_key(player.decode())
+        if old is not None and not old.scored:
+            self.idle[old.division].remove_one(key)
+        if not scored:
+            self.idle[division].insert_one(key)
+        stored = encode_member(Member(division, scored, old.last if old else None))
+        (self.members.add if old is None else self.members.replace)(player, stored)
+        self.put(self.space, player, stored)
+
+    def check(self, board: Board, player: bytes, submits: int) -> None:
+        if (division := self.division_of(player)) != board.name:
+            raise RankwireError(
+                "conflict",
+                f"{quote(player.decode())} is in {division}, not {board.name}; give "
+                f'league = "{self._league}" in place of `board`, or move them with league.assign',
+            )
+
+    def admit(self, board: Board, player: bytes, scored: bool) -> None:
+        if (member := self.member(player)) is None or (scored and not member.scored):
+            self.place(player, board.name, scored)
+
+    def dismiss(self, board: Board, player: bytes) -> bool:
+        """They stay a member."""
+        if (member := self.member(player)) and member.scored and member.division == board.name:
+            self.place(player, board.name, scored=False)
+        return False
+
+    def _read(self, stored: bytes) -> Member:
+        member = _decode_member(stored)
+        if member.division not in self.idle:  # it has been taken out of the config
+            member.division, member.scored = self._bottom, False
+        return member

@@ -1,0 +1,50 @@
+"""Fitting a contest's calendar to a schedule that is new to it, or to having none."""
+
+from functools import partial
+
+from msgspec.structs import replace
+
+from ..boards._calendar import Season
+from ..boards._contest import Contest
+from ..runtime import Call, Stepper
+from ..schedules import ENDLESS
+from ._closing import scopes_of
+
+
+async def adopt_schedule(step: Stepper[Contest]) -> None:
+    unfitted, current = await step(_survey)
+    for name in unfitted:
+        played = None  # scores may have been given that season's key by hand
+        if current is not None:
+            scopes = await anext(scopes_of(step.runtime, step.tenant, name, current.key), None)
+            played = current if scopes else None
+        await step(partial(_adopt, name, played))
+
+
+def _survey(contest: Contest, call: Call) -> tuple[list[str], Season | None]:
+    unfitted = [
+        board.name
+        for board in contest.boards(call)
+        if (header := board.header(call).get()) and header.schedule != board.policy.schedule_label
+    ]
+    return unfitted, contest.current_season(call) if contest.has_seasons else None
+
+
+def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> None:
+    contest.before_closing(call)
+    calendar, cells = contest.calendar(call), {b.name: b.header(call) for b in contest.boards(call)}
+    if (header := cells[name].get()) is None:
+        return
+    current = contest.current_season(call) if contest.has_seasons else None
+    for unclosed in calendar.state.unclosed.values():
+        if unclosed.season.ends_at == ENDLESS and unclosed.season != current:
+            unclosed.season = replace(unclosed.season, ends_at=call.now_ms)  # no roll will come
+            calendar.save()
+    # Going back to a manual schedule would go on with the season that has just been ended.
+    for keyspace, label in header.schedules.items():
+        if label == header.schedule and label.startswith("manual"):
+            header.schedules[keyspace] = f"{label}, since replaced"
+    header.schedule = None if contest.schedule is None else contest.schedule.label
+    cells[name].save(header)
+    if played is not None and played == current:
+        contest.note_played(call, played)

@@ -1,0 +1,77 @@
+"""Finding the tournament behind a name, and which function serves which op."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from rankwire.protocol import _tournaments as ops
+from rankwire.protocol._errors import RankwireError
+
+from ..boards._directory import Directory
+from ..runtime import Call, Caller, Route, check_name, list_names
+from ..seasons import tend_with
+from . import _ops
+from ._terms import Terms
+from ._tournament import CATALOG, Tournament, read_terms
+
+
+class Tournaments:
+    def __init__(self, boards: Directory, declared: Mapping[str, Terms]) -> None:
+        self._boards = boards
+        self._runtime = boards.runtime
+        self._declared = declared
+        boards.find_tournament = self._find
+        tend_with(self._runtime, "tournament", self._find)
+        self._runtime.add_routes(
+            [
+                Route(ops.CreateTournament, self._create, self._to_tournament),
+                Route(ops.JoinTournament, _ops.join, self._to_own_entry),
+                Route(ops.TournamentStatus, _ops.status, self._to_own_entry),
+                Route(ops.CloseTournament, _ops.close, self._to_close),
+                Route(ops.ListTournaments, self._list),
+            ]
+        )
+
+    def start(self, tenants: Collection[str]) -> None:
+        """Set the timers of the declared ones. In any other tenant, the first entrant does."""
+        for tenant in tenants:
+            for name in self._declared:
+                self._find(Caller("admin", tenant), name).run_job()
+
+    def _find(self, caller: Caller, name: str) -> Tournament:
+        """It may not exist. That, and who may read it, is for `Tournament.open` to say."""
+        found: Tournament | None = self._runtime.groups.get(("tournament", caller.tenant, name))
+        if found is None:
+            check_name("tournament", name, self._runtime.limits.board_length)
+            declared, policy_for = self._declared.get(name), self._boards.policy_for
+            found = Tournament(self._runtime, caller.tenant, name, declared, policy_for)
+        return found
+
+    def _to_tournament(self, caller: Caller, request: Any) -> Tournament:
+        return self._find(caller, request.tournament)
+
+    def _to_own_entry(self, caller: Caller, request: Any) -> Tournament:
+        caller.check_is(request.player, "joins and asks")
+        return self._find(caller, request.tournament)
+
+    def _to_close(self, caller: Caller, request: ops.CloseTournament) -> Tournament:
+        if request.force and caller.role != "admin":
+            raise RankwireError("forbidden", "`force` needs an API key with the role admin")
+        return self._find(caller, request.tournament)
+
+    def _create(
+        self, tournament: Tournament, call: Call, request: ops.CreateTournament
+    ) -> ops.TournamentInfo:
+        policy = self._boards.readable_policy(call.caller, request.board)
+        return _ops.create(tournament, call, request, policy.settings.public)
+
+    async def _list(self, call: Call, request: ops.ListTournaments) -> ops.Tournaments:
+        found: dict[str, Terms] = {}
+
+        def shows(name: str, stored: bytes | None) -> bool:
+            found[name] = terms = self._declared.get(name) or read_terms(stored or b"")
+            return call.caller.may_read(name, terms.public)
+
+        names, cursor = await list_names(
+            self._runtime, call, request, CATALOG, self._declared, shows
+        )
+        return ops.Tournaments([found[name].describe(name) for name in names], cursor)

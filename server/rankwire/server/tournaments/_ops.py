@@ -1,0 +1,142 @@
+"""The handlers of the tournament ops."""
+
+import msgspec
+from msgspec.structs import replace
+
+from rankwire.protocol import _tournaments as ops
+from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._seasons import Summary
+from rankwire.protocol._time import to_iso, to_ms, to_seconds
+
+from ..boards._calendar import Closing
+from ..boards._reads import player_key, standing
+from ..boards._spaces import history_space
+from ..runtime import Call, Cell, Duration, Moment, SettingError, int_key
+from ..seasons import _register, close_lists, seal
+from ._terms import Terms, TournamentSettings
+from ._tournament import Tournament, read_terms
+
+
+def create(
+    tournament: Tournament, call: Call, request: ops.CreateTournament, board_is_public: bool
+) -> ops.TournamentInfo:
+    name, cell = tournament.name, tournament.stored_terms(call)
+    earlier = tournament.declared or (read_terms(cell.value) if cell.value else None)
+    began_ms = call.now_ms if earlier is None or earlier.starts_at is None else earlier.starts_at
+    terms = _terms(tournament, request, board_is_public, began_ms)
+    if earlier is not None:
+        if terms != earlier:
+            raise RankwireError("conflict", f"{name} exists, with other terms; choose another name")
+        return terms.describe(name)
+    cell.set(msgspec.msgpack.encode(terms))
+    tournament.set_timer(call.now_ms)  # its job then sets it for the end
+    return terms.describe(name)
+
+
+def _terms(
+    tournament: Tournament, request: ops.CreateTournament, board_is_public: bool, began_ms: int
+) -> Terms:
+    starts_at = began_ms if request.starts_at is None and not request.cron else request.starts_at
+    try:
+        duration = None if request.duration is None else Duration(to_seconds(request.duration))
+        if duration is not None and not duration.ms:
+            raise ValueError("it must be at least 1ms")
+        terms = TournamentSettings(
+            request.board,
+            None if starts_at is None else Moment(to_ms(starts_at)),
+            None if request.ends_at is None else Moment(to_ms(request.ends_at)),
+            request.max_entries,
+            request.attempts or 0,
+            request.join_required,
+            request.cron,
+            request.timezone,
+            duration,
+            request.rewards,
+            request.public,
+            request.title,
+        ).terms(board_is_public)
+        terms.check(tournament.runtime.limits)
+    except ValueError as error:
+        field = error.key if isinstance(error, SettingError) else "duration"
+        raise RankwireError("bad_request", f"`{field}`: {error}") from None
+    return terms
+
+
+def join(tournament: Tournament, call: Call, request: ops.JoinTournament) -> ops.TournamentState:
+    player = player_key(call, request.player, tournament.runtime.limits)
+    state = _state(tournament, call, request.board, player)
+    if state.joined:
+        return state
+    board = tournament.open(call)
+    board.header(call)
+    run = board.season_to_write(call, None, None)
+    entrants = tournament.doorkeeper(call, run.key)
+    entrants.check_room()
+    entrants.seat(player)
+    board.note_played(call, run)
+    return replace(state, joined=True, entrants=state.entrants + 1)
+
+
+def status(
+    tournament: Tournament, call: Call, request: ops.TournamentStatus
+) -> ops.TournamentState:
+    is_personal = request.player is not None or call.caller.role == "player"
+    player = player_key(call, request.player, tournament.runtime.limits) if is_personal else b""
+    return _state(tournament, call, request.board, player)
+
+
+def _state(tournament: Tournament, call: Call, board: str, player: bytes) -> ops.TournamentState:
+    source = tournament.open(call, board).list_of(call, None, None)
+    terms, runs = tournament.terms, tournament.calendar(call)
+    run, following = runs.current(call.now_ms), runs.following(call.now_ms)
+    entrants, (entry, _) = tournament.doorkeeper(call, run.key), standing(source.ranking, player)
+    spent = 0 if entry is None else entry.submits
+    return ops.TournamentState(
+        tournament=tournament.name,
+        board=terms.board,
+        title=terms.title or tournament.name,
+        season=run.key,
+        phase=runs.phase(call.now_ms),
+        starts_at=run.starts_at,
+        ends_at=run.ends_at,
+        entrants=len(entrants.seated),
+        total=len(source.ranking),
+        max_entries=terms.max_entries,
+        attempts=terms.attempts,
+        join_required=terms.join_required,
+        joined=entrants.has(player),
+        attempts_left=None if terms.attempts is None else max(0, terms.attempts - spent),
+        entry=entry,
+        next_starts_at=None if following is None else following.starts_at,
+    )
+
+
+def close(tournament: Tournament, call: Call, request: ops.CloseTournament) -> Summary:
+    """Does the first steps of the job itself, so that it can answer with the summary.
+
+    It may have to wait between them, and each is one that can be repeated.
+    """
+    board, runs = tournament.open(call, request.board), tournament.calendar(call)
+    run = runs.current(call.now_ms)
+    key = board.season_to_read(call, request.season)
+    closed = _register.by_key(tournament, call, key)
+    if closed is None and key != run.key and key not in runs.state.unclosed:
+        raise RankwireError("not_found", f"{tournament.name} has no run {quote(key)} to close")
+    if closed is None and key == run.key:
+        if runs.phase(call.now_ms) != "closed" and not request.force:
+            remedy = "it closes by itself then, and an admin can close it now with `force`"
+            raise RankwireError(
+                "conflict", f"{tournament.name} ends at {to_iso(run.ends_at)}; {remedy}"
+            )
+        runs.end(call.now_ms)
+    if (unclosed := runs.state.unclosed.get(key)) is not None:
+        if key > run.key:
+            raise RankwireError("not_open", f"the run {key} of {tournament.name} has not begun")
+        seal(tournament, call, unclosed)
+        close_lists([""], board, call, unclosed, unclosed.boards.setdefault(board.name, Closing()))
+        runs.save()
+    number = closed[0] if closed else runs.state.unclosed[key].number
+    history = history_space(tournament.tenant, board.name, "")
+    summary = tournament.need(call, Cell, Cell.key_of(history, int_key(-number)))
+    assert summary.value is not None
+    return msgspec.msgpack.decode(summary.value, type=Summary)

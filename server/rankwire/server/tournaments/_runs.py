@@ -1,0 +1,88 @@
+"""A tournament's calendar. Each time that it runs is a season, and there may be gaps between."""
+
+from typing import TYPE_CHECKING
+
+from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._time import to_iso
+from rankwire.protocol._tournaments import Phase
+
+from ..boards._calendar import Calendar, Season, Unclosed
+from ..schedules import ENDLESS
+
+if TYPE_CHECKING:
+    from ._tournament import Tournament
+
+
+class Runs(Calendar):
+    def __init__(self, tournament: "Tournament", key: bytes) -> None:
+        super().__init__(tournament, key)
+        self._tournament = tournament
+
+    def current(self, now_ms: int) -> Season:
+        """Once a run has been ended it stays so, whatever the clock or the config say later."""
+        run, ended = self._tournament.terms.run_at(self._now(now_ms)), self.state.last_run
+        return ended if ended is not None and run.starts_at <= ended.starts_at else run
+
+    def following(self, now_ms: int) -> Season | None:
+        return self._tournament.terms.run_after(self.current(now_ms).starts_at)
+
+    def phase(self, now_ms: int) -> Phase:
+        run = self.current(now_ms)
+        if run == self.state.last_run or self._now(now_ms) >= run.ends_at:
+            return "closed"
+        return "upcoming" if self._now(now_ms) < run.starts_at else "open"
+
+    def changes_at(self, now_ms: int) -> int:
+        """When its phase changes."""
+        run, phase = self.current(now_ms), self.phase(now_ms)
+        if phase != "closed":
+            return run.starts_at if phase == "upcoming" else run.ends_at
+        following = self.following(now_ms)
+        return ENDLESS if following is None else following.starts_at
+
+    def to_write(self, now_ms: int, named: str | None, at_ms: int | None) -> Season:
+        run, phase, name = self.current(now_ms), self.phase(now_ms), self._tournament.name
+        if named not in (None, run.key):
+            code = "not_open" if named > run.key else "closed"
+            raise RankwireError(code, f"{name} is at its run {run.key}, not {quote(named)}")
+        if phase == "upcoming":
+            raise RankwireError("not_open", f"{name} opens at {to_iso(run.starts_at)}")
+        if phase == "closed":
+            following = self.following(now_ms)
+            again = "" if following is None else f", and opens again at {following.key}"
+            raise RankwireError("closed", f"{name} ended at {to_iso(run.ends_at)}{again}")
+        return run
+
+    def arm(self, now_ms: int) -> None:
+        """See to it that the run that is on, or else the next, will close even if nobody plays."""
+        state, run = self.state, self.current(now_ms)
+        is_over = self.phase(now_ms) == "closed"
+        # One that has passed unseen is worth closing only if it is the only one.
+        missed = is_over and (run == state.last_run or self._tournament.terms.cron is not None)
+        wanted = self.following(now_ms) if missed else run
+        before = dict(state.unclosed)
+        for key, each in before.items():  # the config may have moved them
+            if key == run.key and not each.number:
+                state.unclosed[key] = Unclosed(run, counts=True)
+            elif each.season.starts_at > now_ms and not each.number:
+                del state.unclosed[key]
+        if wanted is not None:
+            state.unclosed.setdefault(wanted.key, Unclosed(wanted, counts=True))
+        if state.unclosed != before:
+            self.save()
+
+    def end(self, now_ms: int) -> None:
+        """The current run, now."""
+        run = self.current(now_ms)
+        self.state.last_run = Season(run.key, run.starts_at, min(run.ends_at, self._now(now_ms)))
+        self.state.unclosed[run.key] = Unclosed(self.state.last_run, counts=True)
+        self.save()
+
+    def seal(self, unclosed: Unclosed) -> None:
+        ended = self.state.last_run
+        if ended is None or unclosed.season.starts_at >= ended.starts_at:
+            self.state.last_run = unclosed.season
+        super().seal(unclosed)
+
+    def _now(self, now_ms: int) -> int:
+        return max(now_ms, self.state.closed_through)

@@ -1,0 +1,159 @@
+"""A tournament is a contest with one board, whose doorkeeper counts seats and attempts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from rankwire.protocol._errors import RankwireError, quote
+
+from ..boards._board import Board
+from ..boards._by_player import ByPlayer
+from ..boards._contest import Contest
+from ..boards._policy import Policy
+from ..boards._settings import SeasonSettings
+from ..boards._spaces import entrants_space, stored_name
+from ..runtime import Actor, Call, Cell, Runtime, join
+from ._runs import Runs
+from ._terms import Terms
+
+CATALOG = b"tournaments"  # the `Terms` of those made at run time, by tenant and name
+
+read_terms = msgspec.msgpack.Decoder(Terms).decode
+
+
+class Tournament(Contest):
+    checks_rights = True
+    closed_event = "tournament.closed"
+    calendar_kind = Runs
+
+    terms: Terms  # once `open` has returned
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        tenant: str,
+        name: str,
+        declared: Terms | None,
+        policy_for: Callable[[str, str], Policy | None],
+    ) -> None:
+        stored = stored_name("tournament", name)
+        super().__init__(runtime, ("tournament", tenant, name), stored, SeasonSettings(), None)
+        self.has_seasons = True
+        self.declared = declared
+        self._policy_for = policy_for
+        self._board: Board | None = None
+        self._terms_key = Cell.key_of(CATALOG, join(tenant, name))
+
+    def stored_terms(self, call: Call) -> Cell:
+        return self.need(call, _TermsCell, self._terms_key)
+
+    def open(self, call: Call, board: str = "") -> Board:
+        """Its board, if it exists, has the rules of `board`, and the caller may read it."""
+        stored = None if self.declared else self.stored_terms(call).value
+        if self._board is None:
+            terms = self.declared or (read_terms(stored) if stored else None)
+            if terms is None:
+                call.caller.check_read(self.name, public=False)
+                remedy = "declare it in the config, or make it with tournament.create"
+                raise RankwireError(
+                    "not_found", f"there is no tournament {quote(self.name)}; {remedy}"
+                )
+            if (policy := self._policy_for(self.tenant, terms.board)) is None:
+                cause = f"{self.name} has the rules of the board {quote(terms.board)}"
+                raise RankwireError("not_found", f"{cause}, which the config must have again")
+            self.terms = terms
+            policy = policy.for_tournament(terms.rewards)
+            self._board = Board(self, self.stored_name, policy, rules_of=terms.board)
+        call.caller.check_read(self.name, self.terms.public)
+        if board and board != self.terms.board:
+            cause = f"{self.name} is a tournament of {self.terms.board}, not of {quote(board)}"
+            raise RankwireError("not_found", f"{cause}; correct `board`, or leave it out")
+        return self._board
+
+    def forget(self, actor: Actor) -> None:
+        if actor.key == self._terms_key:
+            self._board = None  # its creation may have failed
+        super().forget(actor)
+
+    def calendar(self, call: Call) -> Runs:
+        self.open(call)
+        runs = super().calendar(call)
+        assert isinstance(runs, Runs)
+        return runs
+
+    def board_for(self, call: Call, request: Any) -> Board:
+        board = self.open(call, request.board)
+        if request.scope or any(getattr(request, "scopes", None) or ()) or request.season == "":
+            cause = "a tournament has one list"
+            raise RankwireError("bad_request", f'{cause}; leave out scopes, and season = ""')
+        return board
+
+    def boards(self, call: Call) -> list[Board]:
+        return [self.open(call)]
+
+    def doorkeeper(self, call: Call, season: str) -> "Entrants":
+        return self.need(call, Entrants, entrants_space(self.open(call).space(season, "")))
+
+    def before_closing(self, call: Call) -> None:
+        self.calendar(call).arm(call.now_ms)
+
+
+class _TermsCell(Cell):
+    def __init__(self, tournament: Tournament, key: bytes) -> None:
+        super().__init__(tournament, key)
+        self.shown = False  # terms never change, and their space is that of every tournament
+
+
+class Entrants(Actor):
+    """The seats of one run. The attempts spent are the `submits` of a player's record."""
+
+    def __init__(self, tournament: Tournament, key: bytes) -> None:
+        super().__init__(tournament, key)
+        self.seated: ByPlayer[bytes] = ByPlayer()
+        self._name = tournament.name
+        self._terms = tournament.terms
+
+    async def load(self) -> None:
+        async for page in self.group.runtime.reader.scan(self.space):
+            self.seated.update(page)
+
+    async def release(self) -> None:
+        await self.group.runtime.traffic.repeat(self.seated.shed)
+
+    def entries(self) -> int:
+        return len(self.seated)
+
+    def has(self, player: bytes) -> bool:
+        return self.seated.get(player) is not None
+
+    def check_room(self) -> None:
+        if len(self.seated) >= self._terms.max_entries:
+            raise RankwireError(
+                "full", f"all {self._terms.max_entries} seats of {self._name} are taken"
+            )
+
+    def seat(self, player: bytes) -> None:
+        if not self.has(player):
+            self.seated.add(player, b"")
+            self.put(self.space, player, b"")
+
+    def check(self, board: Board, player: bytes, submits: int) -> None:
+        who, attempts = quote(player.decode()), self._terms.attempts
+        if not self.has(player):
+            if self._terms.join_required:
+                remedy = "send tournament.join first"
+                raise RankwireError("not_joined", f"{who} has not joined {self._name}; {remedy}")
+            self.check_room()
+        if attempts is not None and submits >= attempts:
+            raise RankwireError("no_attempts", f"{who} has had all {attempts} of their attempts")
+
+    def admit(self, board: Board, player: bytes, scored: bool) -> None:
+        self.seat(player)
+
+    def dismiss(self, board: Board, player: bytes) -> bool:
+        if not self.has(player):
+            return False
+        self.seated.remove(player)
+        self.put(self.space, player, None)
+        return True
