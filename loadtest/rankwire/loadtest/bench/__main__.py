@@ -22,6 +22,8 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "neighbours": _footprint.neighbours,
     "restart": _footprint.restart,
     "seasons": _features.seasons,
+    "buckets": _features.buckets,
+    "leagues": _features.leagues,
     "metrics": _features.metrics,
     "windows": _features.windows,
     "soak": _footprint.soak,

@@ -1,5 +1,6 @@
-"""What seasons and metrics cost, beside a plain board."""
+"""What seasons, buckets, leagues and metrics cost, beside a plain board."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
@@ -10,12 +11,12 @@ from rankwire.protocol import MetricTop, Span
 from rankwire.protocol._boards import ImportRow
 from rankwire.protocol._metrics import METRIC_IMPORT_ROWS_MAX, ImportMetric
 
-from .._boards import each
+from .._boards import each, seed
 from .._plan import Layout, LoadTestError
 from .._tally import Ledger
 from ._bystanders import Bystanders, p99_row
 from ._rigs import Rankwire, rankwire
-from ._table import SERVERS, Row, Scale, compare
+from ._table import SERVERS, Row, Scale, compare, figure
 
 PLAIN = '[boards."*"]\noperator = "set"\nsubmit = "player"\n'
 
@@ -23,6 +24,18 @@ _TABLES = f"""{PLAIN}
 [boards.seasonal]
 operator = "set"
 season = {{ every = "100000w" }}
+
+[boards.bucketed]
+operator = "set"
+buckets = {{ size = 50 }}
+
+[boards."division-*"]
+buckets = {{ size = 30 }}
+
+[leagues.ladder]
+divisions = ["division-1", "division-2"]
+promote = 7
+rewards = [{{ ranks = [1, 3], payload = {{ gems = 10 }} }}]
 
 [metrics.live]
 
@@ -42,6 +55,43 @@ async def seasons(scale: Scale) -> AsyncIterator[Row]:
 
 async def batched(rig: Rankwire, scale: Scale, layout: Layout) -> float:
     return (await rig.run(layout, 2 * scale.seconds, SERVERS)).throughput(SERVERS.name)
+
+
+async def buckets(scale: Scale) -> AsyncIterator[Row]:
+    layouts = [Layout(name, scale.of(1_000_000)) for name in ("large", "bucketed")]
+    async with rankwire(*layouts, tables=_TABLES) as ours:
+        plain, rate = await scale.medians(
+            *(partial(batched, ours, scale, each) for each in layouts)
+        )
+    measure = f"4 servers, on a board of {layouts[0].entries:,} in buckets of 50"
+    yield compare(measure, "/s", rate, "plain", plain, "≥", 0.5)
+
+
+async def leagues(scale: Scale) -> AsyncIterator[Row]:
+    members = Layout("division-2", scale.of(1_000_000))
+    async with rankwire(scale.board, tables=_TABLES) as ours:
+        await seed(ours.client, members)
+        await ours.checkpoint()
+        bystanders, paused_s = await Bystanders.at_half_load(ours, scale), 0.0
+
+        async def roll() -> None:
+            nonlocal paused_s
+            started = monotonic()
+            await ours.client.league_roll("ladder", "s1")
+            if (await ours.client.league_me("ladder", members.player(0))).last_result is None:
+                raise LoadTestError("the roll left out a member")
+            paused_s, after, grants = monotonic() - started, None, 0
+            while grants < 3 * (members.entries // 30):
+                page = await ours.client.events_list(after, limit=4)
+                grants += sum(len(event.data.get("grants", ())) for event in page.events)
+                after = page.next
+                await asyncio.sleep(0.02)
+
+        calm = [await bystanders.undisturbed()]
+        rolling = await bystanders.during(roll)
+        calm += [await bystanders.undisturbed() for _ in range(scale.rounds - 1)]
+    yield p99_row(f"a league of {members.entries:,} rolls and grants its rewards", [rolling], calm)
+    yield Row("That league's own requests wait for", figure(paused_s, " s"))
 
 
 async def metrics(scale: Scale) -> AsyncIterator[Row]:
