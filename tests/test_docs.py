@@ -9,14 +9,17 @@ from typing import get_args
 import msgspec
 import pytest
 
+from rankwire.protocol import Reward
 from rankwire.protocol._errors import HTTP_STATUS, CloseCode, Code
 from rankwire.server._config import ServerSettings, Settings, load_config
-from rankwire.server.boards._settings import BoardSettings, SeasonSettings
+from rankwire.server.boards._settings import BoardSettings, BucketSettings, SeasonSettings
 from rankwire.server.events import WebhookSettings
 from rankwire.server.events._endpoints import TYPES
 from rankwire.server.gateway import ApiKey, AuthSettings
+from rankwire.server.leagues import LeagueSettings
 from rankwire.server.metrics._settings import MetricSettings
 from rankwire.server.runtime import Limits
+from rankwire.server.tournaments import TournamentSettings
 from tests.support import ROOT
 from tests.support.receiver import SECRET
 
@@ -76,6 +79,10 @@ def test_every_setting_and_code_is_documented():
             assert re.search(rf"`\[*{key}[`\].]", page("configuration.md") + page("boards.md")), key
     for table, name in [
         (SeasonSettings, "seasons.md"),
+        (BucketSettings, "buckets.md"),
+        (TournamentSettings, "tournaments.md"),
+        (LeagueSettings, "leagues.md"),
+        (Reward, "rewards.md"),
         (MetricSettings, "metrics.md"),
         (WebhookSettings, "events.md"),
     ]:

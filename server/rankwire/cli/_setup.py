@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from rankwire.protocol._time import to_iso
 from rankwire.server._config import load_config
 from rankwire.server.gateway import SECRET_BYTES_MIN, sign_token
 from rankwire.server.runtime import TENANT_LENGTH_MAX, check_name
@@ -44,6 +45,13 @@ def check(file: File = None, config: ConfigFile = None) -> None:
             f"{'public' if board.public else 'not public'}"
             + (f", seasons {schedule.label}" if schedule else "")
         )
+    for name, terms in loaded.tournaments.items():
+        when = (
+            f"from {to_iso(terms.starts_at)}" if terms.starts_at and not terms.cron else terms.cron
+        )
+        lines.append(f"tournament {name}: on {terms.board}, {when}")
+    for name, league in loaded.settings.leagues.items():
+        lines.append(f"league {name}: {' > '.join(league.divisions)}")
     for name, metric in loaded.settings.metrics.items():
         live = ", ".join(f"{window} {aggregate}" for window, aggregate in metric.live)
         lines.append(f"metric {name}: live for {live or 'no window'}, in {metric.timezone}")
