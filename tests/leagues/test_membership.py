@@ -136,8 +136,8 @@ async def test_retention_deletes_a_leagues_old_seasons(start, clock, store):
     assert (await engine.history("bronze")).seasons == []
     assert (await engine.league_me("ladder", "ada")).division == "silver"
     await engine.close()
-    kinds = (b"list", b"seats", b"moves", b"history", b"members")
-    assert [store.keys_in(kind) for kind in kinds] == [0, 0, 0, 0, 1]
+    kinds = (b"list", b"seats", b"moves", b"history", b"members", b"rolled")
+    assert [store.keys_in(kind) for kind in kinds] == [0, 0, 0, 0, 0, 1]
 
 
 @pytest.mark.parametrize(

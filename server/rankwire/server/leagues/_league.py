@@ -3,7 +3,8 @@
 | Space | Key | Value |
 |---|---|---|
 | league, league | the empty key | `LeagueState` |
-| members, league, generation | player | `Member` |
+| rolled, members, league, generation | page | `Member`s by player |
+| members, league, generation | player | a `Member` that has changed since |
 | moves, league, generation | page | up to `MOVES_A_PAGE` of the moves that made that generation |
 | | the empty key | `Outcome` |
 

@@ -1,7 +1,7 @@
 """Moving a league's members, as one step however many they are.
 
 1. Seal the season, which closes every division to writes.
-2. Write the next roster and the list of moves, a page in each commit, where nobody looks yet.
+2. Write the next roster and the list of moves, in pages, where nobody looks yet.
 3. Flip: one commit points to them and carries the event.
 
 From the season's end until the flip, whatever needs the roster waits for this actor to load.
@@ -21,11 +21,11 @@ from ..boards._calendar import Season
 from ..runtime import Actor, Call, Stepper, int_key, to_cursor
 from ..seasons import seal
 from ._league import MOVES_A_PAGE, League, Outcome
-from ._roster import Member, encode_member
+from ._roster import Member, encode_member, rolled_space
 from ._zones import STEPS, Place, walk
 
-_MEMBERS_A_COMMIT = 2000
-_MEMBERS_A_COMMIT_BUSY = 200
+_MEMBERS_A_PAGE = 250  # about a slice of work, to write or to load
+_PAGES_A_COMMIT = 8
 _MOVES_IN_THE_EVENT = 100
 
 
@@ -34,6 +34,7 @@ class _Draft:
     season: Season
     generation: int
     place: Place | None = field(default_factory=Place)
+    pages: dict[bytes, bytes] = field(default_factory=dict)  # of members, yet to be staged
     unwritten: list[Move] = field(default_factory=list)
     first: list[Move] = field(default_factory=list)
     moves: int = 0
@@ -63,7 +64,8 @@ def _begin(league: League, call: Call) -> _Draft | None:
         ends_at = max(unclosed.season.starts_at, min(unclosed.season.ends_at, call.now_ms))
         unclosed.season = replace(unclosed.season, ends_at=ends_at)
     seal(league, call, unclosed)
-    league.clear(league.members_space(unclosed.number), league.moves_space(unclosed.number))
+    number = unclosed.number
+    league.clear(rolled_space(league.members_space(number)), league.moves_space(number))
     return _Draft(unclosed.season, unclosed.number)
 
 
@@ -71,19 +73,25 @@ def _write_page(draft: _Draft, league: League, call: Call) -> None:
     assert draft.place is not None
     names, roster = league.settings.divisions, league.roster_unrolled(call)
     divisions = [league.standings(call, draft.season.key, roster, n) for n in range(len(names))]
-    count = _MEMBERS_A_COMMIT_BUSY if league.runtime.traffic.busy else _MEMBERS_A_COMMIT
-    members = walk(divisions, draft.place, movers_only=False)
-    stage, space = league.open_stage(), league.members_space(draft.generation)
-    for place, player, rank, zone in islice(members, count):
+    members, page = walk(divisions, draft.place, movers_only=False), {}
+    for place, player, rank, zone in islice(members, _MEMBERS_A_PAGE):
         step = STEPS[zone]
         was, now = names[place.division], names[place.division + step]
-        stage.put(space, player.encode(), encode_member(Member(now, False, (was, now, rank, step))))
-        draft.members += 1
+        page[player.encode()] = encode_member(Member(now, False, (was, now, rank, step)))
         if step:
             draft.unwritten.append(Move(player, was, now))
             draft.promoted += step < 0
+    draft.pages[int_key(draft.members)] = msgspec.msgpack.encode(page)
+    draft.members += len(page)
     draft.place = next((place for place, *_ in members), None)
+    if draft.place is None or len(draft.pages) == _PAGES_A_COMMIT:
+        _stage(draft, league)
 
+
+def _stage(draft: _Draft, league: League) -> None:
+    stage, space = league.open_stage(), rolled_space(league.members_space(draft.generation))
+    while draft.pages:
+        stage.put(space, *draft.pages.popitem())
     while len(draft.unwritten) >= (1 if draft.place is None else MOVES_A_PAGE):
         page, draft.unwritten = draft.unwritten[:MOVES_A_PAGE], draft.unwritten[MOVES_A_PAGE:]
         key = int_key(draft.moves // MOVES_A_PAGE)
@@ -99,7 +107,7 @@ def _flip(draft: _Draft, league: League, call: Call) -> None:
         board.header(call)
 
     league.forget(old)
-    league.clear(old.space)
+    league.clear(old.space, rolled_space(old.space))
     cell.state.generation, cell.state.last_season = draft.generation, draft.season.key
     cell.save()
     outcome = msgspec.msgpack.encode(Outcome(draft.moves, following.key))

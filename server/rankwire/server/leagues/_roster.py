@@ -25,9 +25,19 @@ class Member(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 encode_member = msgspec.msgpack.Encoder().encode
 _decode_member = msgspec.msgpack.Decoder(Member).decode
+_decode_page = msgspec.msgpack.Decoder(dict[bytes, bytes]).decode
+
+
+def rolled_space(members_space: bytes) -> bytes:
+    return b"rolled\0" + members_space
 
 
 class Roster(Actor):
+    """Stored as the roll left it, in pages, under a row for each member who has changed since.
+
+    A row for every member would make a roll of a million wait minutes for checkpoints.
+    """
+
     def __init__(self, league: "League", key: bytes) -> None:
         super().__init__(league, key)
         self.members: ByPlayer[bytes] = ByPlayer()
@@ -38,13 +48,23 @@ class Roster(Actor):
     async def load(self) -> None:
         runtime, sorters = self.group.runtime, defaultdict[str, Sorter](Sorter)
         pacer = runtime.traffic.pacer()
-        async for page in runtime.reader.scan(self.space):
-            self.members.update(page)
-            for player, stored in page.items():
-                if not (member := self._read(stored)).scored:
-                    sorters[member.division].add((idle_key(player.decode()),))
-                if pacer.due:
-                    await pacer.rest()
+
+        async def take(members: dict[bytes, bytes]) -> None:
+            idle = defaultdict[str, list[bytes]](list)
+            for player, stored in members.items():
+                if self.members.get(player) is None:
+                    self.members.add(player, stored)
+                    if not (member := self._read(stored)).scored:
+                        idle[member.division].append(idle_key(player.decode()))
+            for division, keys in idle.items():
+                sorters[division].add(keys)
+            await pacer.rest()
+
+        async for changed in runtime.reader.scan(self.space):
+            await take(changed)
+        async for pages in runtime.reader.scan(rolled_space(self.space)):
+            for page in pages.values():
+                await take(_decode_page(page))
         for division, sorter in sorters.items():
             async for run in sorter.runs(pacer):
                 self.idle[division].append_run(run)
