@@ -213,7 +213,7 @@ CONFIG = """
 [leagues.ladder]
 divisions = ["silver", "bronze"]
 promote = 1200
-rewards = [{ ranks = [1, 300], payload = "gem" }]
+rewards = [{ ranks = [1, 200], payload = "gem" }]
 """
 
 

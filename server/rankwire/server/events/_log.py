@@ -11,6 +11,7 @@
 import re
 import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
@@ -63,7 +64,8 @@ class Log(Group):
                 extent.last += 1
                 # The random part keeps ids apart over tenants, servers and restored backups.
                 event_id = f"evt_{extent.last:012}_{secrets.token_hex(8)}"
-                event = Event(event_id, each.type, each.at, self.tenant, each.data)
+                data: Any = each.data  # encodes as what it holds
+                event = Event(event_id, each.type, each.at, self.tenant, data)
                 cell.put(self.space, int_key(extent.last), msgspec.msgpack.encode(event))
         cell.save()
         if was_empty or extent.last - extent.first >= limits.events_kept:

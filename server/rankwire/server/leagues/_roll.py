@@ -24,8 +24,8 @@ from ._league import MOVES_A_PAGE, League, Outcome
 from ._roster import Member, encode_member, rolled_space
 from ._zones import STEPS, Place, walk
 
-_MEMBERS_A_PAGE = 250  # about a slice of work, to write or to load
-_PAGES_A_COMMIT = 8
+_MEMBERS_A_PAGE = 100  # about a slice of work, to write or to load
+_PAGES_A_COMMIT = 16
 _MOVES_IN_THE_EVENT = 100
 
 

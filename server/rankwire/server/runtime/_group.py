@@ -16,6 +16,8 @@ import zlib
 from collections.abc import Callable, Collection, Hashable
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import msgspec
+
 from rankwire.protocol._errors import RankwireError
 
 from ._actor import Actor, Lane, NotReady, explain
@@ -103,7 +105,8 @@ class Group:
 
     def emit(self, call: Call, kind: str, data: object) -> None:
         """Stage an event for the tenant's log."""
-        self.runtime.outbox.put(self.open_stage(), Emitted(self.tenant, kind, call.now_ms, data))
+        event = Emitted(self.tenant, kind, call.now_ms, msgspec.Raw(msgspec.msgpack.encode(data)))
+        self.runtime.outbox.put(self.open_stage(), event)
 
     async def settled(self) -> None:
         """Wait until what is staged is durable. If it fails, the waiting actor is stopped."""

@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -30,7 +30,7 @@ class Emitted(msgspec.Struct, array_like=True):
     tenant: str
     type: str
     at: int
-    data: Any
+    data: msgspec.Raw  # msgpack, which is passed on as it is
 
 
 Receiver = Callable[[str, int, dict[bytes, Emitted]], Awaitable[None]]  # tenant, partition, by key

@@ -15,7 +15,7 @@ from ..boards._rewards import ranks_paid
 from ..boards._seating import Bucket
 from ..runtime import KIB, Call
 
-_LOOKED_AT_A_PAGE = 250
+_LOOKED_AT_A_PAGE = 128  # about a slice of work
 _PAGE_BYTES = 64 * KIB  # well within what web frameworks take by default
 
 
