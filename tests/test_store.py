@@ -47,7 +47,7 @@ async def test_a_replaced_owner_can_change_nothing(store):
     await store.claim([1])
     for change in (
         store.fold(EPOCHS, [(b"s", b"k", b"v")]),
-        store.clear(EPOCHS, b"s"),
+        store.clear(EPOCHS, b"s", 1000),
         store.trim(EPOCHS, {0: 1}),
     ):
         with pytest.raises(Fenced):
@@ -84,7 +84,7 @@ async def test_keys_agree_with_a_dict(store):
         asked = [*picked, *picked[:2], (b"nowhere", b"")]
         assert await store.get(asked) == [model.get(pair) for pair in asked]
 
-    while not await store.clear(EPOCHS, b"s"):
+    while not await store.clear(EPOCHS, b"s", 1000):
         pass
     await reopen(store)
     for _ in range(100):

@@ -136,12 +136,13 @@ class Tail:
 
     async def _fold_oldest(self) -> None:
         layer, store, epochs = self.oldest, self._store, self.epochs
+        pacer = self._traffic.pacer()
         if layer.next is None:
             layer.next = self._newest = Layer()
         try:
             for space in layer.effects.cleared:
-                while not await store.clear(epochs, space):
-                    await asyncio.sleep(0)
+                while not await store.clear(epochs, space, 2 * self._rows_a_fold()):
+                    await pacer.rest()
             await self._fold_rows(layer.effects)
             while not await store.trim(epochs, layer.seqs):
                 await asyncio.sleep(0)

@@ -69,8 +69,8 @@ class Store(ABC):
         """Put and delete distinct keys. Need not be atomic: the journal can do it again."""
 
     @abstractmethod
-    async def clear(self, epochs: Epochs, space: bytes) -> bool:
-        """Delete a bounded number of a space's keys. True once there are none left."""
+    async def clear(self, epochs: Epochs, space: bytes, limit: int) -> bool:
+        """Delete up to `limit` of a space's keys. True once there are none left."""
 
     @abstractmethod
     async def trim(self, epochs: Epochs, through: Mapping[int, int]) -> bool:

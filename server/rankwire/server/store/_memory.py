@@ -8,8 +8,6 @@ from sortedcontainers import SortedDict
 
 from ._contract import Claim, Entry, Epochs, Fence, Row, Store
 
-_CLEAR_KEYS_MAX = 1000
-
 
 class MemoryStore(Store):
     """For tests and trials. A new engine on the same object is like a restart."""
@@ -49,9 +47,9 @@ class MemoryStore(Store):
             else:
                 self._spaces[space] = SortedDict({key: value})
 
-    async def clear(self, epochs: Epochs, space: bytes) -> bool:
+    async def clear(self, epochs: Epochs, space: bytes, limit: int) -> bool:
         self._fence.check(epochs)
-        for key in list(islice(self._spaces.get(space, ()), _CLEAR_KEYS_MAX)):
+        for key in list(islice(self._spaces.get(space, ()), limit)):
             self._delete(space, key)
         return space not in self._spaces
 

@@ -23,7 +23,6 @@ from ._contract import Claim, Entry, Epochs, Fence, NotWritten, Row, Store, Stor
 T = TypeVar("T")
 
 _STATEMENT_ROWS_MAX = 2048
-_CLEAR_KEYS_MAX = 1000
 _TRIM_BYTES_MAX = 128 * 1024
 
 # These stop a transaction before its commit record is whole. After any other, such as a failed
@@ -106,15 +105,15 @@ class SqliteStore(Store):
 
         await self._writer.run(fold)
 
-    async def clear(self, epochs: Epochs, space: bytes) -> bool:
+    async def clear(self, epochs: Epochs, space: bytes, limit: int) -> bool:
         def clear(db: sqlite3.Connection) -> bool:
             self._fence.check(epochs)
             deleted = db.execute(
                 "DELETE FROM keys WHERE space = :space AND key IN"
                 " (SELECT key FROM keys WHERE space = :space LIMIT :limit)",
-                {"space": space, "limit": _CLEAR_KEYS_MAX},
+                {"space": space, "limit": limit},
             )
-            return deleted.rowcount < _CLEAR_KEYS_MAX
+            return deleted.rowcount < limit
 
         return await self._writer.run(clear)
 
