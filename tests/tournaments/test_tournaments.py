@@ -309,3 +309,11 @@ async def test_a_declared_tournament_closes_with_no_request_at_all(start, clock,
     await turns()
     clock.set(ENDS)
     assert (await until(lambda: receiver.events))[0]["data"]["total"] == 0
+
+
+async def test_the_command_line_shows_and_exports_a_tournament(site):
+    async with site.start().client() as client:
+        await client.tournament_create("cup", "b", duration="1h", join_required=False)
+        await play(client, "ada", 7)
+    for command in ("top", "export"):
+        assert "ada" in site.run(command, "b", "--tournament", "cup").stdout

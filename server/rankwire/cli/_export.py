@@ -21,7 +21,7 @@ from rankwire.protocol import Boards
 from rankwire.protocol._boards import Export, ExportRow, Ranks
 
 from ._files import Format, Ranked, count, replacing, to_lines
-from ._remote import DEFAULT_URL, Season, Tenant, Url, connect
+from ._remote import DEFAULT_URL, Season, Tenant, Tournament, Url, connect
 from ._terminal import CliError, err, printable
 
 _FORMATS = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL}
@@ -34,6 +34,7 @@ def export(
     board: Annotated[str, typer.Argument(help="The board to read.")],
     season: Season = None,
     scope: Annotated[str | None, typer.Option(help="A scope; the global list if left out.")] = None,
+    tournament: Tournament = None,
     form: Annotated[
         Format | None, typer.Option("--format", help="By default, what the output's name says.")
     ] = None,
@@ -49,7 +50,8 @@ def export(
     async def download(spill: sqlite3.Connection) -> tuple[Ranks, int]:
         async with connect(url, tenant) as client:
             (info,) = (await client.call(Boards(board=board))).boards
-            return info.ranks, await _spill(client, Export(board, None, season, scope), spill)
+            request = Export(board, None, season, scope, tournament)
+            return info.ranks, await _spill(client, request, spill)
 
     try:
         with closing(sqlite3.connect("")) as spill:  # no name: a file that vanishes with us
@@ -108,7 +110,7 @@ async def _spill(client: Client, request: Export, spill: sqlite3.Connection) -> 
             if page.next is None:
                 return total
             # Naming the season keeps to one list if the next season starts meanwhile.
-            request = Export(request.board, page.next, page.season, request.scope)
+            request = msgspec.structs.replace(request, cursor=page.next, season=page.season)
 
 
 def _save(ranking: Iterable[Ranked], form: Format, path: Path) -> None:

@@ -13,6 +13,7 @@ DEFAULT_URL = "http://127.0.0.1:7400"
 Url = Annotated[str, typer.Option(envvar="RANKWIRE_URL", help="The server: http:// or ws://.")]
 Tenant = Annotated[str | None, typer.Option(help="Act in this tenant (the root key may pick any).")]
 Season = Annotated[str | None, typer.Option(help="A season key; the current one if left out.")]
+Tournament = Annotated[str | None, typer.Option(help="A tournament of the board, in its place.")]
 
 
 def connect(url: str, tenant: str | None) -> Client:

@@ -12,7 +12,7 @@ from rich.text import Text
 from rankwire.client import Client
 from rankwire.protocol import BoardInfo, Entry, Page, Top
 
-from ._remote import DEFAULT_URL, Season, Tenant, Url, connect
+from ._remote import DEFAULT_URL, Season, Tenant, Tournament, Url, connect
 from ._terminal import out, print_json, printable
 
 
@@ -22,13 +22,14 @@ def top(
     offset: Annotated[int, typer.Option(min=0, help="How many to skip.")] = 0,
     season: Season = None,
     scope: Annotated[str | None, typer.Option(help="A scope, such as a country.")] = None,
+    tournament: Tournament = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="One line of JSON an answer.")] = False,
     url: Url = DEFAULT_URL,
     tenant: Tenant = None,
 ) -> None:
     """Show the top of a board."""
-    request = Top(board, limit, offset, season=season, scope=scope)
+    request = Top(board, limit, offset, season=season, scope=scope, tournament=tournament)
 
     async def main() -> None:
         async with connect(url, tenant) as client:

@@ -69,11 +69,8 @@ def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membe
 
 
 def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves:
-    roster, season, names = (
-        league.roster(call),
-        league.current_season(call),
-        league.settings.divisions,
-    )
+    roster, season = league.roster(call), league.current_season(call)
+    names = league.settings.divisions
     first, last = 0, len(names) - 1
     if request.division is not None:
         first = last = names.index(league.division(request.division).name)

@@ -1,6 +1,7 @@
 """What a schedule is, and those that need only arithmetic."""
 
 from abc import ABC, abstractmethod
+from collections import deque
 from datetime import date, datetime, time, timedelta
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
@@ -32,17 +33,19 @@ class Schedule(ABC):
         self.prefix = prefix
         self.keyspace = f"{style} {prefix.rstrip('0123456789-')}"  # s2 + 1 is also s + 21
         self.label = f"{label}, prefix {prefix!r}" if prefix else label
-        self._latest = Period(0, 0)
+        self._recent: deque[Period] = deque(maxlen=4)  # a cron's take a millisecond to find
 
     def period_at(self, ms: int) -> Period:
-        if not self._latest.starts_at <= ms < self._latest.ends_at:
-            try:
-                self._latest = self._period_at(ms)
-            except (OverflowError, ValueError, RankwireError):
-                raise RankwireError(
-                    "bad_request", f"the time {ms} is too near the year 1 or 9999 to have a period"
-                ) from None
-        return self._latest
+        for period in tuple(self._recent):  # the pure functions may share it among threads
+            if period.starts_at <= ms < period.ends_at:
+                return period
+        try:
+            self._recent.appendleft(period := self._period_at(ms))
+        except (OverflowError, ValueError, RankwireError):
+            raise RankwireError(
+                "bad_request", f"the time {ms} is too near the year 1 or 9999 to have a period"
+            ) from None
+        return period
 
     def key(self, period: Period, part: int = 1) -> str:
         return self.prefix + self._name(period, part)
