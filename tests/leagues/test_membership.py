@@ -30,6 +30,7 @@ async def test_board_ops_go_to_the_players_division(start):
         await engine.submit("bronze", 1, "cy", season="s1")
     for call, code, complaint in [
         (engine.top(league="ladder"), "bad_request", "give `player`"),
+        (engine.submit("gold", 1, "cy", season=""), "bad_request", "scores for its season"),
         (engine.top(), "bad_request", "needs the field `board`"),
         (engine.top(league="ladder", tournament="cup"), "bad_request", "not both"),
         (engine.top(league="lader", player="ada"), "not_found", "did you mean 'ladder'"),
@@ -55,6 +56,8 @@ async def test_a_correction_takes_the_score_along_or_changes_nothing(start):
     assert (await engine.top("bronze")).total == 0
     with refused("conflict"):
         await engine.bucket_seed("gold", [{"player": "stranger", "skill": 1}])
+    assert (await engine.league_assign("ladder", "bob", "gold", skill=1501)).bucket == 1
+    assert (await engine.submit(score=1, player="bob", league="ladder")).rank == 2
 
 
 async def test_players_watch_their_zone_and_follow_their_division(host):
@@ -162,3 +165,17 @@ async def test_retention_deletes_a_leagues_old_seasons(start, clock, store):
 async def test_senseless_settings_are_refused_by_name(start, tables, complaint):
     with pytest.raises(ConfigError, match=complaint):
         await start(**tables)
+
+
+async def test_a_division_can_leave_only_without_scores_and_can_come_back(start):
+    without = ladder(divisions=["gold", "bronze"])
+    engine = await start(**ladder())
+    await engine.league_assign("ladder", "ada", "silver")
+    await engine.submit("silver", 1, "ada")
+    with pytest.raises(ConfigError, match=r"'silver' .* has not closed"):
+        await start(**without)
+    await (await start(**ladder())).league_assign("ladder", "ada", "bronze")
+    await (await start(**without)).history("silver")
+    await turns()
+    moves = (await (await start(**ladder())).league_roll("ladder", "s1")).moves
+    assert [(move.from_, move.to) for move in moves] == [("bronze", "silver")]

@@ -261,3 +261,16 @@ async def dies_in_the_roll(site):
         except httpx.TransportError:
             return True
     return False
+
+
+async def test_a_request_whose_clock_has_gone_back_does_not_wait_for_a_roll(start, clock):
+    engine = await start(**ladder(cron="0 0 * * 1"))
+    await engine.submit(score=1, player="ada", league="ladder")
+    engine = await start(**ladder(cron="0 0 * * 1"))
+    await turns()
+    began = clock.now_ms()
+    clock._now_ms += 8 * 86_400_000
+    asking = asyncio.ensure_future(engine.league_me("ladder", "ada"))
+    await turns(1)
+    clock._now_ms = began
+    assert (await asyncio.wait_for(asking, 5)).division == "bronze"

@@ -1,7 +1,6 @@
-import asyncio
-
 import pytest
 
+from rankwire.protocol import RankwireError
 from rankwire.protocol._boards import Import, ImportRow
 from rankwire.server import ConfigError
 
@@ -85,15 +84,19 @@ async def test_every_winner_is_granted_once_wherever_the_close_is_cut(start, sto
     assert lives > 2
 
 
-async def test_deleting_a_record_during_the_close_pays_nobody_twice_and_skips_nobody(start, store):
-    engine = await start(MANUAL | {"rewards": [tier(1, percent=100)]})
+async def test_no_record_is_deleted_while_rewards_are_being_granted(start):
+    engine = await start(MANUAL | {"rewards": [tier(1, 1, 1000)]})
     await fill(engine, range(2000, 0, -1))
     await engine.season_roll("b", "s1")
-    for player in range(12):
-        await engine.record_delete("b", player, "s1")
-        await asyncio.sleep(0)
-    paid = [int(grant["player"]) for grant in await grants(engine)]
-    assert [player for player in paid if player >= 12] == list(range(12, 2000))
+    refusals = 0
+    for player in range(30):
+        try:
+            await engine.record_delete("b", player, "s1")
+        except RankwireError as error:
+            refusals += error.retry
+    assert refusals
+    assert [grant["rank"] for grant in await grants(engine)] == list(range(1, 1001))
+    assert (await engine.record_delete("b", 500, "s1")).removed
 
 
 async def test_rewards_need_a_close(start):

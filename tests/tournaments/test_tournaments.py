@@ -54,6 +54,8 @@ async def test_the_window_is_half_open(cup, clock):
     with refused("not_joined", "tournament.join"):
         await play(engine, "ada", 1)
     await engine.tournament_join("cup", "ada")
+    dated = [play(engine, "ada", 1, at=at) for at in (OPENS - 1, ENDS)]
+    assert await codes(dated) == ["not_open", "closed"]
     clock.set(ENDS - 1)
     first = await play(engine, "ada", 1, key="k")
     clock.set(ENDS)
@@ -174,7 +176,7 @@ async def test_an_early_close_must_be_forced_and_happens_once(cup, clock, at):
         await engine.tournament_close("cup")
     closing = (engine.tenant("default").tournament_close("cup", force=True) for _ in range(3))
     first, *others = await asyncio.gather(*closing)
-    assert (first.ends_at, others) == (at, [first] * 2)
+    assert (first.ends_at, others) == (max(at, OPENS), [first] * 2)
     clock.set(OPENS + 2)
     with refused("closed"):
         await engine.tournament_join("cup", "ada")
@@ -255,6 +257,7 @@ async def test_creating_again_is_harmless_unless_the_terms_differ(start, clock, 
         ({"ends_at": OPENS}, "ends_at.*after starts_at"),
         ({"ends_at": None}, "ends_at.*`duration`"),
         ({"ends_at": None, "duration": "soon"}, "duration.*not a duration"),
+        ({"ends_at": None, "duration": "9000000d"}, "duration.*year 9999"),
         ({"max_entries": 1_000_001}, "max_entries"),
         ({"attempts": -1}, "attempts"),
         ({"cron": "0 0 * *"}, "cron.*not a cron expression"),
@@ -317,3 +320,46 @@ async def test_the_command_line_shows_and_exports_a_tournament(site):
         await play(client, "ada", 7)
     for command in ("top", "export"):
         assert "ada" in site.run(command, "b", "--tournament", "cup").stdout
+
+
+@pytest.mark.parametrize("shift", [-1000, 1000])
+async def test_moving_the_start_of_an_open_run_does_not_begin_another(start, clock, shift):
+    terms = CUP | {"join_required": False}
+    clock.set(OPENS + 2000)
+    await play(await start(tournaments={"cup": terms}), "ada", 5)
+    moved = {"starts_at": OPENS + shift, "ends_at": ENDS + 5000}
+    engine = await start(tournaments={"cup": terms | moved})
+    with refused("no_attempts"):
+        await play(engine, "ada", 9)
+    await turns()
+    clock.set(ENDS + 4999)
+    await play(engine, "bob", 1)
+    clock.advance(DAY)
+    assert [event.data["total"] for event in await events(engine)] == [2]
+    assert (await engine.tournament_status("cup")).total == 2
+
+
+async def test_a_new_series_has_no_past(start):
+    fridays = {"board": "b", "cron": "0 18 * * 5", "duration": "3h"}
+    engine = await start(tournaments={"declared": fridays})
+    await engine.tournament_create("created", **fridays)
+    for name in ("declared", "created"):
+        status = await engine.tournament_status(name)
+        assert (status.phase, status.season) == ("upcoming", "2027-01-08T18:00:00Z")
+        with refused("conflict"):
+            await engine.tournament_close(name)
+
+
+@pytest.mark.parametrize("wait", [timedelta(0), HOUR * 2])
+async def test_an_admin_can_end_a_series(start, clock, wait):
+    engine = await start()
+    await engine.tournament_create("cup", "b", cron="@daily", duration="1h")
+    await events(engine)
+    clock.advance(wait)
+    await events(engine)
+    await engine.tournament_close("cup", force=True, final=True)
+    for _ in range(3):
+        clock.advance(DAY)
+        assert len(await events(engine)) == 1
+    status = await engine.tournament_status("cup")
+    assert (status.phase, status.next_starts_at) == ("closed", None)

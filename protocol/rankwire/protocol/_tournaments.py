@@ -99,12 +99,14 @@ class TournamentStatus(Read[TournamentState], tag="tournament.status"):
 class CloseTournament(Write[Summary], tag="tournament.close"):
     """Close it if it has ended, and give its summary. Only an admin can `force` an early close.
 
-    Where it recurs, name the `season`, so that a late repeat cannot close the next run.
+    Where it recurs, name the `season`, so that a late repeat cannot close the next run. An
+    admin's `final` ends the series.
     """
 
     tournament: str
     force: bool = False
     season: str | None = None
+    final: bool = False
     board: str = ""
 
 

@@ -52,7 +52,7 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
     try:
         await runtime.open()
         rules_of = {stored_name("tournament", n): t.board for n, t in config.tournaments.items()}
-        if complaints := await survey.read_catalog(rules_of):
+        if complaints := await survey.read_catalog(rules_of, config.settings.leagues):
             raise ConfigError("\n".join(complaints))
         await metrics.open()
         await events.open()

@@ -55,6 +55,9 @@ class Board:
 
     def season_to_write(self, call: Call, season: str | None, at_ms: int | None) -> Season:
         named = self.named_season(season)
+        if named == "" and self.policy.league is not None:
+            remedy = "set all_time = true, and leave out `season`"
+            raise RankwireError("bad_request", f"a division takes scores for its season; {remedy}")
         if named == "" or not self.group.has_seasons:
             return Season(named or "", -ENDLESS, ENDLESS)
         return self.group.calendar(call).to_write(call.now_ms, named, at_ms)

@@ -64,20 +64,21 @@ class BucketedList(ListActor):
 
     def plan(self, call: Call, operator: Operator, sent: Record) -> Plan:
         plan = super().plan(call, operator, sent)
-        player, old, request = plan[0], plan[1], call.request
-        if (bucket := self.seating.seats.get(player)) is None:
+        if (bucket := self.seating.seats.get(plan.player)) is None:
+            request = call.request  # a row of an import has neither
             skill, cohort = getattr(request, "skill", None), getattr(request, "cohort", None)
             newcomer = Newcomer(sent.player, skill, cohort)
-            bucket = self.seating.choose(newcomer) if old is None else self.seating.buckets[0]
-        return (*plan[:-1], bucket)
+            bucket = self.seating.choose(newcomer) if plan.old is None else self.seating.buckets[0]
+        plan.bucket = bucket
+        return plan
 
     def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
-        player, old, new, moves, _, _, _, bucket = plan
+        bucket = plan.bucket
         assert bucket is not None
         whole = super().apply(call, plan, improved)
-        if old is None and self.seating.seats.get(player) is None:
-            self._seat(player, bucket)
-        previous_rank, rank = bucket.reorder(old, new, moves)
+        if plan.old is None and self.seating.seats.get(plan.player) is None:
+            self._seat(plan.player, bucket)
+        previous_rank, rank = bucket.reorder(plan.old, plan.new, plan.moves)
         return Submitted(
             whole.season,
             whole.score,
@@ -91,15 +92,21 @@ class BucketedList(ListActor):
             whole.rank,
         )
 
+    def hold_seat(self, call: Call, newcomer: Newcomer) -> None:
+        """The one that their first score would get."""
+        if self._is_new(player := newcomer.player.encode()):
+            self._seat(player, self.seating.choose(newcomer))
+            self.reserve(call)  # which also tells the views of the list
+
     def seed(self, call: Call, newcomers: Iterable[Newcomer]) -> list[int]:
         """Seat those who are new to the list. Returns the sizes of the buckets opened."""
         seating, groups = self.seating, defaultdict[str, list[bytes]](list)
         for newcomer in newcomers:
             player = newcomer.player.encode()
-            if seating.seats.get(player) is None and self.ranking.packed.get(player) is None:
+            if self._is_new(player):
                 groups[seating.group_of(newcomer)].append(player)
         if groups:
-            self.reserve(call)  # which also tells the views of the list
+            self.reserve(call)
         opened = []
         for group, players in groups.items():
             unseated = iter(players)
@@ -123,10 +130,13 @@ class BucketedList(ListActor):
         return self.seating.buckets
 
     def table_of(self, player: bytes) -> tuple[Ranking, int | None]:
-        if self.seating.seats.get(player) is None and self.ranking.packed.get(player) is None:
+        if self._is_new(player):
             return self.seating.new_bucket(""), None
         bucket = self._bucket_of(player)
         return bucket, bucket.number
+
+    def _is_new(self, player: bytes) -> bool:
+        return self.seating.seats.get(player) is None and self.ranking.packed.get(player) is None
 
     def _bucket_of(self, player: bytes) -> Bucket:
         bucket = self.seating.seats.get(player)

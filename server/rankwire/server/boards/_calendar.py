@@ -56,6 +56,7 @@ class CalendarState(Struct):
     deleted: int = 0  # and of the newest that retention has removed
     delete_at: int | None = None
     last_run: Season | None = None  # of a tournament: the latest that was ended
+    is_final: bool = False  # and no other is to follow it
 
 
 class Calendar(StateCell[CalendarState]):

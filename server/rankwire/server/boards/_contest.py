@@ -76,8 +76,8 @@ class Contest(Group):
             for board in self.boards(call):
                 board.enrol(call)
 
-    def before_closing(self, call: Call) -> None:
-        """Each time that the job looks for a season to close."""
+    def settle(self, call: Call) -> None:
+        """Catch up with the clock, or wait for that. The job does before it closes anything."""
 
     def forget_season(self, number: int) -> None:
         """Retention has deleted the lists of a closed season: stage the deletion of the rest."""

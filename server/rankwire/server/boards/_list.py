@@ -22,9 +22,18 @@ if TYPE_CHECKING:
 
 _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
 
-# The player's key, their packed record before and after, whether it moves, the three records (as it
-# was, as it was sent and as it will be), and their bucket.
-Plan = tuple[bytes, bytes | None, bytes, bool, Record | None, Record, Record, "Bucket | None"]
+
+class Plan(msgspec.Struct, gc=False):
+    """A write to one list, worked out and not yet made."""
+
+    player: bytes
+    old: bytes | None  # packed
+    new: bytes
+    moves: bool
+    previous: Record | None
+    record: Record
+    sent: Record | None  # if it goes into the player's trail of refs
+    bucket: "Bucket | None" = None
 
 
 class ListActor(Ranked):
@@ -69,17 +78,17 @@ class ListActor(Ranked):
             new = pack(rules, record, self._arrivals, hook_key)
         else:
             new = repack(old, record)
-        return player, old, new, moves, previous, sent, record, None
+        return Plan(player, old, new, moves, previous, record, None if sent.ref is None else sent)
 
     def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
-        player, old, new, moves, previous, sent, record, _ = plan
+        player, previous, record = plan.player, plan.previous, plan.record
         rules = self.board.settings
         if self._arrivals == self._arrivals_reserved:
             self.reserve(call)
         self._arrivals += 1
-        previous_rank, rank = self.ranking.put(player, old, new, moves)
-        self.put(self.space, player, new)
-        if sent.ref is not None:
+        previous_rank, rank = self.ranking.put(player, plan.old, plan.new, plan.moves)
+        self.put(self.space, player, plan.new)
+        if (sent := plan.sent) is not None and sent.ref is not None:
             ref = StoredRef(record.submits, sent.ref, sent.score, sent.subscore, call.now_ms)
             self.put(
                 refs_space(self.space), ref_key(player, record.submits), msgspec.msgpack.encode(ref)
@@ -90,7 +99,7 @@ class ListActor(Ranked):
         elif previous.metadata is not record.metadata:
             replaced = previous.metadata
         if improved is None:
-            improved = previous is None or (moves and beats(rules, record, previous))
+            improved = previous is None or (plan.moves and beats(rules, record, previous))
         score = str(record.score) if rules.score == "int64" else record.score
         total = self.ranking.packed.size
         return Submitted(

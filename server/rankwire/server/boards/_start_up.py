@@ -1,11 +1,14 @@
 """Holding the stored boards against the config, before the first request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 
-from ..runtime import Caller, split
+from msgspec import msgpack
+
+from ..runtime import Caller, join, split
+from ._calendar import CalendarState
 from ._directory import Directory
 from ._policy import Policy
-from ._spaces import CATALOG, BoardHeader, read_header
+from ._spaces import CATALOG, BoardHeader, list_space, read_header, stored_name
 
 
 class Survey:
@@ -13,7 +16,7 @@ class Survey:
         self._directory = directory
         self._to_tend: list[tuple[str, str]] = []
 
-    async def read_catalog(self, rules_of: Mapping[str, str]) -> list[str]:
+    async def read_catalog(self, rules_of: Mapping[str, str], leagues: Container[str]) -> list[str]:
         """A complaint for each setting that would misread stored data.
 
         `rules_of` gives the board of each declared tournament, by the name that it is stored under.
@@ -26,6 +29,12 @@ class Survey:
                 assert header is not None
                 if header.made_by_player and not header.deleted:
                     directory.made_by_players[tenant].add(name)
+                if await self._is_stranded(tenant, name, header, leagues):
+                    complaints[name, "divisions"] = (
+                        f"the board {name!r} (tenant {tenant!r}) has scores in a season of the "
+                        f"league {header.league!r} that has not closed. Put it back in "
+                        "`divisions`, until after a roll or until league.assign has emptied it."
+                    )
                 board = rules_of.get(name) or header.rules_of or name
                 if (policy := directory.policy_for(tenant, board)) is None:
                     continue  # the config says nothing about it, and it is kept
@@ -42,6 +51,20 @@ class Survey:
                         complaint = f"{what} (tenant {tenant!r}) has {complaint}"
                         complaints.setdefault((policy.table, setting), complaint)
         return list(complaints.values())
+
+    async def _is_stranded(
+        self, tenant: str, name: str, header: BoardHeader, leagues: Container[str]
+    ) -> bool:
+        """Whether its league would roll without the scores that it holds."""
+        policy, reader = self._directory.policy_for(tenant, name), self._directory.runtime.reader
+        league = header.league
+        if league is None or league not in leagues or (policy and policy.league == league):
+            return False
+        [stored] = await reader.get(join("calendar", tenant, stored_name("league", league)), [b""])
+        for season in msgpack.decode(stored, type=CalendarState).unclosed if stored else ():
+            if await anext(reader.rows(list_space(tenant, name, season, ""), b"\0"), None):
+                return True
+        return False
 
     async def tend(self) -> None:
         """Run the job of each board that may have work which no timer knows of: a purge to finish,

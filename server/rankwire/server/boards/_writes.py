@@ -110,6 +110,9 @@ def delete_record(contest: Contest, call: Call, request: ops.DeleteRecord) -> op
     board = contest.board_for(call, request)
     source = board.list_of(call, request.season, request.scope)
     door = None if source.scope else contest.doorkeeper(call, source.season)
+    closing = contest.has_seasons and contest.calendar(call).state.unclosed.get(source.season)
+    if closing and closing.number:  # ranks must hold still until every reward is granted
+        raise RankwireError("overloaded", f"the season {source.season} is being closed; try again")
     dismissed = door is not None and door.dismiss(board, player)
     return ops.Removed(source.season, source.remove(player) or dismissed)
 

@@ -81,15 +81,19 @@ class League(Contest):
                 return each
         return None
 
-    def before_closing(self, call: Call) -> None:
+    def settle(self, call: Call) -> None:
         """Wait for the roll, if one is due. So nobody sees a season without its moves."""
+        if self.overdue(call) is None:
+            return
+        # If the clock has gone back since the call came, the roll would not find it due.
+        call.now_ms = min(call.now_ms, self.runtime.clock.now_ms())
         if self.overdue(call) is not None:
             if (spent := self.actors.get(b"roll")) is not None and spent.ready:
                 self.forget(spent)
             self.need(call, self._roller, b"roll")
 
     def roster(self, call: Call) -> Roster:
-        self.before_closing(call)
+        self.settle(call)
         return self.roster_unrolled(call)
 
     def roster_unrolled(self, call: Call) -> Roster:

@@ -7,7 +7,8 @@ import msgspec
 from rankwire.protocol import _leagues as ops
 from rankwire.protocol._errors import RankwireError
 
-from ..boards._buckets import check_traits
+from ..boards._buckets import BucketedList, check_traits
+from ..boards._hooks import Newcomer
 from ..boards._packing import unpack
 from ..boards._reads import player_key
 from ..boards._rules import checked
@@ -52,16 +53,17 @@ def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membe
     board, season = league.division(request.division), league.current_season(call)
     roster = league.doorkeeper(call, season.key)
     assert roster is not None
-    member = roster.member(player)
-    if member is not None and member.division == board.name:
-        return me(league, call, request)
     source = league.divisions[roster.division_of(player)].list_of(call, season.key, None)
     [target] = board.lists(call, [board.space(season.key, None)])
 
     packed = source.ranking.packed.get(player)
+    if packed is not None and target is not source:
+        plan = target.plan(call, "set", checked(board.settings, unpack(packed)))
+        plan.sent = None  # nobody has sent that total
+        target.apply(call, plan)
+    elif isinstance(target, BucketedList) and (request.skill, request.cohort) != (None, None):
+        target.hold_seat(call, Newcomer(player.decode(), request.skill, request.cohort))
     if target is not source:
-        if packed is not None:
-            target.apply(call, target.plan(call, "set", checked(board.settings, unpack(packed))))
         source.remove(player)
     roster.place(player, board.name, scored=packed is not None)
     league.note_played(call, season)
@@ -90,7 +92,7 @@ def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves
 
 def roll(league: League, call: Call, request: ops.RollLeague) -> ops.Moves:
     """Ends the season and then waits, like anyone else. When it runs again, it is as a repeat."""
-    league.before_closing(call)
+    league.settle(call)
     if request.expected == (current := league.current_season(call)).key and not request.cursor:
         boards = league.boards(call)
         for board in boards:
@@ -98,7 +100,7 @@ def roll(league: League, call: Call, request: ops.RollLeague) -> ops.Moves:
         league.calendar(call).roll(call.now_ms)
         for board in boards:
             board.enrol(call)
-        league.before_closing(call)
+        league.settle(call)
     if (closed := _register.by_key(league, call, request.expected)) is None:
         raise stale(request.expected, current)
 

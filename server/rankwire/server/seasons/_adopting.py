@@ -31,7 +31,7 @@ def _survey(contest: Contest, call: Call) -> tuple[list[str], Season | None]:
 
 
 def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> None:
-    contest.before_closing(call)
+    contest.settle(call)
     calendar, cells = contest.calendar(call), {b.name: b.header(call) for b in contest.boards(call)}
     if (header := cells[name].get()) is None:
         return
@@ -42,7 +42,8 @@ def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> No
             calendar.save()
     # Going back to a manual schedule would go on with the season that has just been ended.
     for keyspace, label in header.schedules.items():
-        if label == header.schedule and label.startswith("manual"):
+        is_ended = label == header.schedule and header.league == contest.labels.get("league")
+        if is_ended and label.startswith("manual"):
             header.schedules[keyspace] = f"{label}, since replaced"
     header.schedule = None if contest.schedule is None else contest.schedule.label
     cells[name].save(header)

@@ -88,7 +88,7 @@ def close_lists(
 
 
 def _seal_next(contest: Contest, call: Call) -> Unclosed | None:
-    contest.before_closing(call)
+    contest.settle(call)
     due_ms, unclosed = contest.calendar(call).next_to_close() or (0, None)
     if unclosed is None or due_ms > call.now_ms:
         return None

@@ -20,7 +20,6 @@ _PAGE_BYTES = 64 * KIB  # well within what web frameworks take by default
 
 
 def grant_page(board: Board, call: Call, season: Season, closing: Closing) -> None:
-    """`closing` keeps its place by sort key, so no player comes twice even if one is deleted."""
     tiers, tables = board.settings.rewards, board.list_of(call, season.key, None).tables()
     grants: list[dict[str, Any]] = []
     size_bytes = 0

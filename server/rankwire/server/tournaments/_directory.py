@@ -54,8 +54,8 @@ class Tournaments:
         return self._find(caller, request.tournament)
 
     def _to_close(self, caller: Caller, request: ops.CloseTournament) -> Tournament:
-        if request.force and caller.role != "admin":
-            raise RankwireError("forbidden", "`force` needs an API key with the role admin")
+        if (request.force or request.final) and caller.role != "admin":
+            raise RankwireError("forbidden", "`force` and `final` need an admin's API key")
         return self._find(caller, request.tournament)
 
     def _create(

@@ -36,7 +36,7 @@ def create(
 def _terms(
     tournament: Tournament, request: ops.CreateTournament, board_is_public: bool, began_ms: int
 ) -> Terms:
-    starts_at = began_ms if request.starts_at is None and not request.cron else request.starts_at
+    starts_at = began_ms if request.starts_at is None else request.starts_at
     try:
         duration = None if request.duration is None else Duration(to_seconds(request.duration))
         if duration is not None and not duration.ms:
@@ -122,6 +122,9 @@ def close(tournament: Tournament, call: Call, request: ops.CloseTournament) -> S
     closed = _register.by_key(tournament, call, key)
     if closed is None and key != run.key and key not in runs.state.unclosed:
         raise RankwireError("not_found", f"{tournament.name} has no run {quote(key)} to close")
+    if request.final and (tournament.declared or key != run.key):
+        remedy = "give it an ends_at in the config" if tournament.declared else "leave out `season`"
+        raise RankwireError("bad_request", f"`final` cannot end this series; {remedy}")
     if closed is None and key == run.key:
         if runs.phase(call.now_ms) != "closed" and not request.force:
             remedy = "it closes by itself then, and an admin can close it now with `force`"
@@ -139,4 +142,6 @@ def close(tournament: Tournament, call: Call, request: ops.CloseTournament) -> S
     history = history_space(tournament.tenant, board.name, "")
     summary = tournament.need(call, Cell, Cell.key_of(history, int_key(-number)))
     assert summary.value is not None
+    if request.final:
+        runs.finalize(call.now_ms)
     return msgspec.msgpack.decode(summary.value, type=Summary)

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from rankwire.protocol._errors import RankwireError, quote
 from rankwire.protocol._time import to_iso
 from rankwire.protocol._tournaments import Phase
@@ -19,12 +21,24 @@ class Runs(Calendar):
         self._tournament = tournament
 
     def current(self, now_ms: int) -> Season:
-        """Once a run has been ended it stays so, whatever the clock or the config say later."""
-        run, ended = self._tournament.terms.run_at(self._now(now_ms)), self.state.last_run
-        return ended if ended is not None and run.starts_at <= ended.starts_at else run
+        """What the terms say, unless that would replace or reopen a run that has begun."""
+        terms, state, now_ms = self._tournament.terms, self.state, self._now(now_ms)
+        run, ended = terms.run_at(now_ms), state.last_run
+        if ended and (state.is_final or run.starts_at < max(ended.ends_at, ended.starts_at + 1)):
+            return ended
+        for begun in (each.season for each in state.unclosed.values() if not each.number):
+            is_in_the_way = min(now_ms, run.starts_at) < begun.ends_at
+            if begun.key != run.key and begun.starts_at <= now_ms and is_in_the_way:
+                is_edited = terms.cron is None and run.starts_at < begun.ends_at
+                return replace(begun, ends_at=run.ends_at) if is_edited else begun
+        if ended is None and run.ends_at <= now_ms and run.key not in state.unclosed:
+            return terms.run_after(now_ms) or run  # that one was before the tournament existed
+        return run
 
     def following(self, now_ms: int) -> Season | None:
-        return self._tournament.terms.run_after(self.current(now_ms).starts_at)
+        run = self.current(now_ms)
+        after_ms = max(run.starts_at, run.ends_at - 1)
+        return None if self.state.is_final else self._tournament.terms.run_after(after_ms)
 
     def phase(self, now_ms: int) -> Phase:
         run = self.current(now_ms)
@@ -51,6 +65,9 @@ class Runs(Calendar):
             following = self.following(now_ms)
             again = "" if following is None else f", and opens again at {following.key}"
             raise RankwireError("closed", f"{name} ended at {to_iso(run.ends_at)}{again}")
+        if at_ms is not None and not run.starts_at <= at_ms < run.ends_at:
+            code = "not_open" if at_ms < run.starts_at else "closed"
+            raise RankwireError(code, f"{name} was not open at {to_iso(at_ms)}; check `at`")
         return run
 
     def arm(self, now_ms: int) -> None:
@@ -74,8 +91,15 @@ class Runs(Calendar):
     def end(self, now_ms: int) -> None:
         """The current run, now."""
         run = self.current(now_ms)
-        self.state.last_run = Season(run.key, run.starts_at, min(run.ends_at, self._now(now_ms)))
+        ends_at = min(run.ends_at, max(run.starts_at, self._now(now_ms)))
+        self.state.last_run = replace(run, ends_at=ends_at)
         self.state.unclosed[run.key] = Unclosed(self.state.last_run, counts=True)
+        self.save()
+
+    def finalize(self, now_ms: int) -> None:
+        """No run is to follow the one that has been ended."""
+        self.state.is_final = True
+        self.arm(now_ms)
         self.save()
 
     def seal(self, unclosed: Unclosed) -> None:

@@ -5,13 +5,15 @@ from functools import lru_cache
 from msgspec import Struct
 
 from rankwire.protocol._boards import Reward
-from rankwire.protocol._time import to_iso
+from rankwire.protocol._time import to_iso, to_ms
 from rankwire.protocol._tournaments import ENTRIES_MAX, Attempts, Entries, TournamentInfo
 
 from ..boards._calendar import Season
 from ..boards._rewards import check_rewards
 from ..runtime import Duration, Limits, Moment, SettingError
 from ..schedules import ENDLESS, Cron, find_zone
+
+_LATEST_MS = to_ms("9999-12-31T23:59:59.999Z")
 
 
 class Terms(Struct, frozen=True, omit_defaults=True):
@@ -46,6 +48,8 @@ class Terms(Struct, frozen=True, omit_defaults=True):
                 raise SettingError("starts_at", "give it, or `cron` for a tournament that recurs")
             if (self.ends_at is None) == (self.duration_ms is None):
                 raise SettingError("ends_at", "give either it or `duration`")
+            if self.starts_at + (self.duration_ms or 0) > _LATEST_MS:
+                raise SettingError("duration", "it would end after the year 9999")
             return
         try:
             find_zone(self.timezone or "UTC")

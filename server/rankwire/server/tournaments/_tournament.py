@@ -95,7 +95,7 @@ class Tournament(Contest):
     def doorkeeper(self, call: Call, season: str) -> "Entrants":
         return self.need(call, Entrants, entrants_space(self.open(call).space(season, "")))
 
-    def before_closing(self, call: Call) -> None:
+    def settle(self, call: Call) -> None:
         self.calendar(call).arm(call.now_ms)
 
 
