@@ -1,6 +1,5 @@
 """What seasons, buckets, leagues and metrics cost, beside a plain board."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from functools import partial
@@ -80,16 +79,20 @@ async def leagues(scale: Scale) -> AsyncIterator[Row]:
             await ours.client.league_roll("ladder", "s1")
             if (await ours.client.league_me("ladder", members.player(0))).last_result is None:
                 raise LoadTestError("the roll left out a member")
-            paused_s, after, grants = monotonic() - started, None, 0
-            while grants < 3 * (members.entries // 30):
-                page = await ours.client.events_list(after, limit=4)
-                grants += sum(len(event.data.get("grants", ())) for event in page.events)
-                after = page.next
-                await asyncio.sleep(0.02)
+            paused_s, asked = monotonic() - started, 0.0
+            while monotonic() - asked > 0.9:  # it waits a second for a close that is under way
+                asked = monotonic()
+                await ours.client.events_list(limit=1)
 
         calm = [await bystanders.undisturbed()]
         rolling = await bystanders.during(roll)
         calm += [await bystanders.undisturbed() for _ in range(scale.rounds - 1)]
+        after, grants = None, 0
+        while (page := await ours.client.events_list(after)).events:
+            grants += sum(len(event.data.get("grants", ())) for event in page.events)
+            after = page.next
+        if grants != 3 * (members.entries // 30) + min(3, members.entries % 30):
+            raise LoadTestError(f"the league granted {grants:,} rewards")
     yield p99_row(f"a league of {members.entries:,} rolls and grants its rewards", [rolling], calm)
     yield Row("That league's own requests wait for", figure(paused_s, " s"))
 

@@ -49,7 +49,7 @@ class Roll(Actor):
         self._step = Stepper(league.runtime, league.tenant, lambda _: league)
 
     async def load(self) -> None:
-        pacer = self.group.runtime.traffic.pacer()
+        pacer = self.group.runtime.traffic.pacer(rests=3)
         while (draft := await self._step(_begin)) is not None:
             while draft.place is not None:
                 await self._step(partial(_write_page, draft))

@@ -47,7 +47,7 @@ class Roster(Actor):
 
     async def load(self) -> None:
         runtime, sorters = self.group.runtime, defaultdict[str, Sorter](Sorter)
-        pacer = runtime.traffic.pacer()
+        pacer = runtime.traffic.pacer(rests=3)
 
         async def take(members: dict[bytes, bytes]) -> None:
             idle = defaultdict[str, list[bytes]](list)

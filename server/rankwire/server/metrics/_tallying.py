@@ -41,7 +41,7 @@ async def tally(
     start, end = question.window.start, question.window.end
     bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
     tallies: ByPlayer[Tally] = ByPlayer()
-    rules, pacer = rules_for(question.order), runtime.traffic.pacer()
+    rules, pacer = rules_for(question.order), runtime.traffic.pacer(rests=3)
     async for rows in runtime.reader.stream(events, *bounds):
         await asyncio.to_thread(_add_rows, tallies, question.aggregate, rows, int_key(arrivals))
         await pacer.rest()  # the thread takes its time from the loop's, as long as there is a GIL

@@ -53,9 +53,12 @@ class Traffic:
             self._calls_seen, self._busy_until = self.calls, now + _QUIET_S
         return now < self._busy_until
 
-    def pacer(self) -> Pacer:
-        """For background work: flat out on a quiet server, and a third of the time otherwise."""
-        return _BackgroundPacer(self)
+    def pacer(self, rests: int = 1) -> Pacer:
+        """For background work: flat out on a quiet server, and a third of the time otherwise.
+
+        Work whose pieces are longer than a background slice takes more `rests` after each.
+        """
+        return _BackgroundPacer(self, rests * _BACKGROUND_REST_S)
 
     async def repeat(self, work: Callable[[], object]) -> None:
         """Call `work` at that pace, until it returns something false."""
@@ -66,12 +69,13 @@ class Traffic:
 
 
 class _BackgroundPacer(Pacer):
-    def __init__(self, traffic: Traffic) -> None:
+    def __init__(self, traffic: Traffic, rest_s: float) -> None:
         super().__init__(_BACKGROUND_SLICE_S)
         self._traffic = traffic
+        self._busy_rest_s = rest_s
 
     def _rest_s(self) -> float:
-        return _BACKGROUND_REST_S if self._traffic.busy else 0
+        return self._busy_rest_s if self._traffic.busy else 0
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -33,7 +33,7 @@ Part = Callable[[Board, Call, Unclosed, Closing], None]
 async def close_due(step: Stepper[Contest]) -> None:
     runtime = step.runtime
     while (sealed := await step(_seal_next)) is not None:
-        key, pacer = sealed.season.key, runtime.traffic.pacer()
+        key, pacer = sealed.season.key, runtime.traffic.pacer(rests=20)
         for name in await step(board_names):
             done = sealed.boards.get(name, Closing()).scope
             async for scopes in scopes_of(runtime, step.tenant, name, key, done):
