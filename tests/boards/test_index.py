@@ -30,6 +30,12 @@ def test_order_agrees_with_sorted_and_keeps_the_librarys_invariants(seed, monkey
             value = rng.randbytes(4) + b"."
             model.insert(index := bisect_left(model, value), value)
             assert order.insert_one(value) == index
+        elif rng.random() < 0.4:
+            old, value = model.pop(rng.randrange(len(model))), rng.randbytes(4) + b"."
+            model.insert(bisect_left(model, value), value)
+            if rng.random() < 0.3:
+                order._index.clear()  # as it is until a read needs it
+            order.move(old, value)
         elif rng.random() < 0.8:
             index = rng.randrange(len(model))
             assert order.remove_one(model.pop(index)) == index

@@ -29,6 +29,10 @@ class Bystanders:
     async def undisturbed(self) -> Run:
         return await self.during(lambda: asyncio.sleep(self.scale.seconds / 2))
 
+    async def undisturbed_as_long_as(self, run: Run) -> Run:
+        """Against a brief run, a long one would be blamed for the machine's own hiccups."""
+        return await self.during(lambda: asyncio.sleep(sum(tick.seconds for tick in run.ticks)))
+
 
 def p99_row(event: str, disturbed: list[Run], calm: list[Run]) -> Row:
     def p99_ms(runs: list[Run]) -> float:

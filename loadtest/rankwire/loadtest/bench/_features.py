@@ -84,9 +84,8 @@ async def leagues(scale: Scale) -> AsyncIterator[Row]:
                 asked = monotonic()
                 await ours.client.events_list(limit=1)
 
-        calm = [await bystanders.undisturbed()]
         rolling = await bystanders.during(roll)
-        calm += [await bystanders.undisturbed() for _ in range(scale.rounds - 1)]
+        calm = [await bystanders.undisturbed_as_long_as(rolling)]
         after, grants = None, 0
         while (page := await ours.client.events_list(after)).events:
             grants += sum(len(event.data.get("grants", ())) for event in page.events)
@@ -132,9 +131,10 @@ async def windows(scale: Scale) -> AsyncIterator[Row]:
         sizes = events, events // 10
         whole, tenth = await scale.medians(*(partial(us_an_event, size) for size in sizes))
         bystanders = await Bystanders.at_half_load(ours, scale)
-        calm, disturbed = await scale.alternate(
-            bystanders.undisturbed, partial(bystanders.during, partial(us_an_event, events))
-        )
+        calm, disturbed = [], []
+        for _ in range(scale.rounds):
+            disturbed.append(await bystanders.during(partial(us_an_event, events)))
+            calm.append(await bystanders.undisturbed_as_long_as(disturbed[-1]))
     measure = f"Time an event, for a custom window over {events:,}"
     yield compare(measure, " µs", whole, "over a tenth of them", tenth, "≤", 1.5)
     yield p99_row("that window is computed", disturbed, calm)

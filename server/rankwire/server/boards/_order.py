@@ -12,7 +12,7 @@ That is why sortedcontainers is held to one minor version, and why the tests run
 invariant check. Use only the methods below to change an `Order`.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -61,6 +61,25 @@ class Order(_Untyped):  # type: ignore[misc]
         elif offset == len(sublist):
             self._maxes[at] = sublist[-1]
         return index + offset
+
+    def move(self, old: bytes, new: bytes) -> None:
+        """`remove_one` and `insert_one`, for when nobody needs to know where.
+
+        Like the library's own changes, this keeps the tree only if a read has had it built.
+        """
+        maxes, lists, load = self._maxes, self._lists, self._load
+        out_at, in_at = bisect_left(maxes, old), bisect_left(maxes, new, 0, len(maxes) - 1)
+        source, target = lists[out_at], lists[in_at]
+        if len(source) <= load // 2 + 1 or len(target) >= 2 * load:
+            self.remove_one(old)
+            self.insert_one(new)
+            return
+        del source[bisect_left(source, old)]
+        insort(target, new)
+        maxes[out_at], maxes[in_at] = source[-1], target[-1]
+        if self._index and out_at != in_at:
+            self._resize(out_at, -1)
+            self._resize(in_at, 1)
 
     def swap(self, old: bytes, new: bytes) -> int:
         """Put `new` in the place of `old`, between whose neighbours it must sort."""
@@ -159,6 +178,10 @@ class Few:
     def remove_one(self, value: bytes) -> int:
         del self._values[(index := bisect_left(self._values, value))]
         return index
+
+    def move(self, old: bytes, new: bytes) -> None:
+        self.remove_one(old)
+        self.insert_one(new)
 
     def swap(self, old: bytes, new: bytes) -> int:
         self._values[(index := bisect_left(self._values, old))] = new

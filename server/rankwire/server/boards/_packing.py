@@ -49,6 +49,12 @@ def repack(packed: bytes, record: Record) -> bytes:
     return sort_key(packed) + _encode(record)
 
 
+def rescore(rules: Rules, packed: bytes, record: Record) -> bytes:
+    """`pack` for less, where the rest of the sort key stays and the score is a float."""
+    first = _float_key(-record.score if rules.order == "desc" else record.score)
+    return first + packed[8 : packed.index(0, STANDING_BYTES) + 1] + _encode(record)
+
+
 def unpack(packed: bytes) -> Record:
     return _decode(packed[packed.index(0, STANDING_BYTES) + 1 :])
 

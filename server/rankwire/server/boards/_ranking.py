@@ -71,10 +71,10 @@ class Ranking:
         """`put`, without the cost of working out ranks. Not for dense ones."""
         if old is None:
             self.packed.add(player, new)
+            self._order.insert_one(new)
         else:
             self.packed.replace(player, new)
-            self._order.remove_one(old)
-        self._order.insert_one(new)
+            self._order.move(old, new)
 
     def withdraw(self, packed: bytes) -> None:
         """Take a record out of the order."""

@@ -6,8 +6,7 @@ in order and holding up nobody else, and further pages come from memory until an
 """
 
 from collections.abc import AsyncIterator, Iterable
-from itertools import count
-from typing import NamedTuple
+from itertools import count, cycle
 
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._metrics import Aggregate, DeleteMetric, MetricTies
@@ -15,25 +14,17 @@ from rankwire.protocol._requests import Done
 
 from ..boards._ranked import Ranked
 from ..runtime import KIB, Actor, Call, Cell, Group, NotReady, Runtime, join
+from ..schedules import ENDLESS
 from ._header import Deletion, Header
-from ._rules import Window, add, pack_tally, resolve_window, rules_for, unpack_tally
-from ._settings import MetricSettings
+from ._rules import Occurrence, Window, add_packed, resolve_window, rules_for
+from ._settings import Kind, MetricSettings
 from ._spaces import CATALOG, Spaces
 from ._tallying import Question, encode_event, event_key, tally
 
 _COMPUTED_MAX = 8  # of one metric, in memory or under way
 _WATCHED_MAX = 64  # those that views keep asking for stay, up to this many
+_RECENT_SCOPES_MAX = 1000
 _STAGED_BYTES_MAX = 64 * KIB
-
-
-class Occurrence(NamedTuple):
-    """An event that has been checked."""
-
-    player: str
-    value: int | float
-    at: int
-    name: str | None
-    scopes: list[str]
 
 
 class Metric(Group):
@@ -47,7 +38,9 @@ class Metric(Group):
         self._computed: list[Computed] = []
         self._serials = count()
         self._aggregates = [aggregate for _, aggregate in settings.live]
-        self._recent: tuple[int, int, list[bytes]] = (0, 0, [])  # see `_live_suffixes`
+        self._recent_times = range(0)
+        self._recent_windows: list[tuple[Kind, int | None]] = []
+        self._recent_spaces: dict[str, list[bytes]] = {}
 
     def header(self, call: Call) -> Header:
         return self.need(call, Header, self._header_key)
@@ -63,35 +56,34 @@ class Metric(Group):
 
     def live_windows(self, call: Call, events: Iterable[Occurrence]) -> "list[Stored]":
         """For each event, scope and declared kind, in that order."""
-        self.header(call)
-        spaces = [
-            self.spaces.under(scope) + suffix
-            for event in events
-            for scope in event.scopes
-            for suffix in self._live_suffixes(event.at)
-        ]
+        spaces = []
+        for event in events:
+            for scope in event.scopes:
+                spaces += self._live_spaces(scope, event.at)
         return self.need_all(call, Stored, spaces)
 
     def record(self, call: Call, event: Occurrence) -> None:
-        player, value, at, name, scopes = event
-        windows, key, plans = self.live_windows(call, (event,)), player.encode(), []
-        for window, aggregate in zip(windows, self._aggregates * len(scopes), strict=True):
-            old = window.ranking.packed.get(key)
-            tallied = add(aggregate, unpack_tally(old) if old else None, player, value, at, name)
-            plans.append((window, old, pack_tally(self.rules, self.settings.ties, tallied)))
+        header, windows = self.header(call), self.live_windows(call, (event,))
+        player, rules, ties = event.player.encode(), self.rules, self.settings.ties
+        plans = []
+        for window, aggregate in zip(windows, cycle(self._aggregates)):
+            old = window.ranking.packed.get(player)
+            plans.append((window, old, add_packed(rules, ties, aggregate, old, event)))
 
-        header, register = self.header(call), self.spaces.register
+        register = self.spaces.register
         for window, old, new in plans:
             if old is None and not window.ranking:
                 window.put(register, window.space, b"")
-            window.ranking.replace(key, old, new)
-            window.put(window.space, key, new)
-        row = event_key(at, header.next_arrival()), encode_event((player, value, name))
-        for scope in scopes:
-            header.put(events := self.spaces.events(scope), *row)
+            window.ranking.replace(player, old, new)
+            window.put(window.space, player, new)
+        key = event_key(event.at, header.next_arrival())
+        row = encode_event((event.player, event.value, event.name))
+        for scope in event.scopes:
+            header.put(events := self.spaces.events(scope), key, row)
             header.put(register, events, b"")
         for computed in self._computed:
-            if computed.question.scope in scopes and computed.question.window.contains(at):
+            question = computed.question
+            if question.scope in event.scopes and question.window.contains(event.at):
                 computed.outdated = True
 
     def delete(self, call: Call, request: DeleteMetric) -> Done:
@@ -119,25 +111,20 @@ class Metric(Group):
     def is_drafting(self, space: bytes) -> bool:
         return space in self.actors
 
-    def _live_suffixes(self, at: int) -> list[bytes]:
-        """How the spaces of the live windows around `at` end. Most events share the last one's."""
-        start, end, suffixes = self._recent
-        if not start <= at < end:
-            settings, skip = self.settings, len(self.spaces.under(""))
-            windows = {
-                name: resolve_window(name, at, settings.timezone) for name in settings.windows
-            }
-            suffixes = [
-                self.spaces.live("", kind, windows[kind[0]].start)[skip:] for kind in settings.live
-            ]
-            start = max(
-                (each.start for each in windows.values() if each.start is not None), default=at
-            )
-            end = min(
-                (each.end for each in windows.values() if each.end is not None), default=at + 1
-            )
-            self._recent = start, end, suffixes
-        return suffixes
+    def _live_spaces(self, scope: str, at: int) -> list[bytes]:
+        """Most events fall in the same windows as the one before."""
+        if at not in self._recent_times or len(self._recent_spaces) > _RECENT_SCOPES_MAX:
+            settings = self.settings
+            around = {n: resolve_window(n, at, settings.timezone) for n in settings.windows}
+            starts = [each.start for each in around.values() if each.start is not None]
+            ends = [each.end for each in around.values() if each.end is not None]
+            self._recent_times = range(max(starts, default=-ENDLESS), min(ends, default=ENDLESS))
+            self._recent_windows = [(kind, around[kind[0]].start) for kind in settings.live]
+            self._recent_spaces.clear()
+        if (spaces := self._recent_spaces.get(scope)) is None:
+            spaces = [self.spaces.live(scope, *window) for window in self._recent_windows]
+            self._recent_spaces[scope] = spaces
+        return spaces
 
     # Computing
 

@@ -12,9 +12,9 @@ from ..boards._importing import import_once
 from ..boards._ranking import Ranking
 from ..boards._reads import neighbours, page_size, player_key, standing
 from ..runtime import Call, check_name, check_scopes, too_long
-from ._metric import Metric, Occurrence, Stored
+from ._metric import Metric, Stored
 from ._rollups import find_rollup, roll_up
-from ._rules import check_time, check_value, resolve_window
+from ._rules import Occurrence, check_time, check_value, resolve_window
 from ._tallying import Question
 
 Asking = ops.MetricTop | ops.MetricRank | ops.MetricAround | ops.RollUpMetric | ops.GetRollup

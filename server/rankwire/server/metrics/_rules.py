@@ -15,7 +15,7 @@ from rankwire.protocol._errors import RankwireError, quote, suggest
 from rankwire.protocol._metrics import Aggregate, MetricTies, Span, WindowName
 from rankwire.protocol._time import to_ms
 
-from ..boards._packing import contents, pack
+from ..boards._packing import contents, pack, rescore
 from ..boards._ranking import Ranking, check_id
 from ..boards._rules import SAFE_MAX, Record, Rules, check_score
 from ..schedules import ENDLESS, Civil, Unit, find_zone
@@ -45,6 +45,16 @@ class Window(Struct, frozen=True, gc=False):
     def contains(self, at: Time) -> bool:
         ms = to_ms(at)
         return (self.start is None or self.start <= ms) and (self.end is None or ms < self.end)
+
+
+class Occurrence(Struct, gc=False):
+    """An event that has been checked."""
+
+    player: str
+    value: int | float
+    at: int
+    name: str | None
+    scopes: list[str]
 
 
 class Tally(Record, frozen=True):
@@ -194,15 +204,21 @@ def pack_tally(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
     )
 
 
+def add_packed(
+    rules: Rules, ties: MetricTies, aggregate: Aggregate, packed: bytes | None, event: Occurrence
+) -> bytes:
+    old = None if packed is None else _decode_tally(contents(packed))
+    new = add(aggregate, old, event.player, event.value, event.at, event.name)
+    if packed and old and new.first_at == old.first_at and not math.isinf(new.score):
+        return rescore(rules, packed, new)
+    return pack_tally(rules, ties, new)
+
+
 def saturated(tally: Tally) -> Tally:
     """A sum that is too large reads as the largest float. It is still kept exactly."""
     if not math.isinf(tally.score):
         return tally
     return replace(tally, score=math.copysign(sys.float_info.max, tally.score))
-
-
-def unpack_tally(packed: bytes) -> Tally:
-    return _decode_tally(contents(packed))
 
 
 def rules_for(order: Order) -> Rules:
