@@ -9,11 +9,12 @@ from rankwire.protocol._boards import Order
 from rankwire.protocol._metrics import Aggregate, MetricTies
 
 from ..boards._by_player import ByPlayer
-from ..runtime import Runtime, int_key, int_of
+from ..runtime import Runtime, chunks, int_key, int_of
 from ..schedules import ENDLESS
 from ._rules import Tally, Window, add, pack_tally, rules_for, saturated
 
 _PACKED_A_PAGE = 128
+_ROWS_AT_ONCE_BUSY = 64
 
 encode_event = msgspec.msgpack.Encoder().encode
 _decode_event = msgspec.msgpack.Decoder(tuple[str, int | float, str | None]).decode
@@ -41,10 +42,12 @@ async def tally(
     start, end = question.window.start, question.window.end
     bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
     tallies: ByPlayer[Tally] = ByPlayer()
-    rules, pacer = rules_for(question.order), runtime.traffic.pacer(rests=3)
+    rules, pacer = rules_for(question.order), runtime.traffic.pacer()
     async for rows in runtime.reader.stream(events, *bounds):
-        await asyncio.to_thread(_add_rows, tallies, question.aggregate, rows, int_key(arrivals))
-        await pacer.rest()  # the thread takes its time from the loop's, as long as there is a GIL
+        # The thread takes its time from the loop's, as long as there is a GIL.
+        for some in chunks(rows, _ROWS_AT_ONCE_BUSY) if runtime.traffic.busy else [rows]:
+            await asyncio.to_thread(_add_rows, tallies, question.aggregate, some, int_key(arrivals))
+            await pacer.rest()
     while page := tallies.shed(_PACKED_A_PAGE):
         if saturate:
             page = [(player, saturated(each)) for player, each in page]
