@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from rankwire.protocol import Top
-from rankwire.protocol._boards import Export, Import, ImportRow
+from rankwire.protocol._transfer import Export, Import, ImportRow
 from tests.support import refused, standings, token, turns, until
 
 BOARDS = {"*": {}}

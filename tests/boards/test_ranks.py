@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from rankwire.protocol._boards import Export
+from rankwire.protocol._transfer import Export
 from tests.support import refused, standings
 
 

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from rankwire.protocol import ListAudit, MetricTop, Span, Top
-from rankwire.protocol._boards import Export
+from rankwire.protocol._transfer import Export
 from tests.support import refused, standings, token, turns
 from tests.support.world import CONFIG, live_in
 

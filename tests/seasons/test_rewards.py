@@ -1,7 +1,7 @@
 import pytest
 
 from rankwire.protocol import RankwireError
-from rankwire.protocol._boards import Import, ImportRow
+from rankwire.protocol._transfer import Import, ImportRow
 from rankwire.server import ConfigError
 
 MANUAL = {"season": {"manual": True}}

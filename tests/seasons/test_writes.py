@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 
 from rankwire.protocol import History, Season, SeasonInfo, Top
-from rankwire.protocol._boards import Export, Import, ImportRow
 from rankwire.protocol._time import to_ms
+from rankwire.protocol._transfer import Export, Import, ImportRow
 from rankwire.server import ConfigError, Rejected
 from tests.support import refused, standings, token, turns
 

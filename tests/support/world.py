@@ -3,8 +3,8 @@
 import tomllib
 
 from rankwire.protocol import Entrant, Teammate
-from rankwire.protocol._boards import Import, ImportRow
 from rankwire.protocol._metrics import ImportMetric
+from rankwire.protocol._transfer import Import, ImportRow
 
 TOML = """
 [boards.b]

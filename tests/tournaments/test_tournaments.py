@@ -4,8 +4,8 @@ from datetime import timedelta
 import pytest
 
 from rankwire.protocol import RankwireError, Reward, Top, TournamentStatus
-from rankwire.protocol._boards import Export
 from rankwire.protocol._time import to_ms
+from rankwire.protocol._transfer import Export
 from rankwire.server import ConfigError, Rejected
 from tests.support import refused, standings, token, turns, until
 

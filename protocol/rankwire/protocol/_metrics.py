@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ._boards import Entry, Imported, ImportRow, Order
+from ._boards import Entry, Order
 from ._requests import AdminWrite, Answer, Counter, Done, Instant, PlayerId, Read, Write
+from ._transfer import Imported, ImportRow
 
 WindowName = Literal["daily", "weekly", "monthly", "all-time"]
 Aggregate = Literal["sum", "max", "min", "count", "latest"]

@@ -16,6 +16,7 @@ from . import (
     _seasons,
     _session,
     _tournaments,
+    _transfer,
 )
 from ._people import can_name_players
 from ._requests import Control, Read, Request, Role, Write
@@ -66,6 +67,7 @@ OPS: dict[str, Op] = {
     op.name: op
     for op in _defined_in(
         _boards,
+        _transfer,
         _seasons,
         _tournaments,
         _leagues,

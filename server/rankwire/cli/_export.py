@@ -18,7 +18,8 @@ import typer
 
 from rankwire.client import Client
 from rankwire.protocol import Boards
-from rankwire.protocol._boards import Export, ExportRow, Ranks
+from rankwire.protocol._boards import Ranks
+from rankwire.protocol._transfer import Export, ExportRow
 
 from ._files import Format, Ranked, count, replacing, to_lines
 from ._remote import DEFAULT_URL, Season, Tenant, Tournament, Url, connect

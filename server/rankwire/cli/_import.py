@@ -21,8 +21,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from rankwire.client import Client
 from rankwire.protocol import BoardInfo, Boards, RankwireError
-from rankwire.protocol._boards import IMPORT_ROWS_MAX, Import, Imported, ImportRow
 from rankwire.protocol._metrics import METRIC_IMPORT_ROWS_MAX, ImportMetric
+from rankwire.protocol._transfer import IMPORT_ROWS_MAX, Import, Imported, ImportRow
 
 from ._files import (
     Columns,

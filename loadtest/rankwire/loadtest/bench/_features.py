@@ -7,8 +7,8 @@ from itertools import count
 from time import monotonic
 
 from rankwire.protocol import MetricTop, Span
-from rankwire.protocol._boards import ImportRow
 from rankwire.protocol._metrics import METRIC_IMPORT_ROWS_MAX, ImportMetric
+from rankwire.protocol._transfer import ImportRow
 
 from .._boards import each, seed
 from .._plan import Layout, LoadTestError

@@ -7,7 +7,7 @@ from statistics import median
 from time import monotonic
 
 from rankwire.protocol import Rank
-from rankwire.protocol._boards import Export
+from rankwire.protocol._transfer import Export
 
 from .._drive import Run, workers
 from .._plan import Layout, Plan, Storm, Watchers

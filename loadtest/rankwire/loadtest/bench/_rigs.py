@@ -17,8 +17,8 @@ from time import monotonic
 import psutil
 
 from rankwire.protocol import Rank
-from rankwire.protocol._boards import IMPORT_ROWS_MAX, Export, Import, ImportRow
 from rankwire.protocol._session import Status
+from rankwire.protocol._transfer import IMPORT_ROWS_MAX, Export, Import, ImportRow
 
 from .._boards import seed, verify
 from .._drive import Run, Usage, drive, workers

@@ -5,8 +5,8 @@ from typing import Protocol, TypeVar
 
 from msgspec import Struct
 
-from rankwire.protocol._boards import Imported, ImportRow, Refusal
 from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._transfer import Imported, ImportRow, Refusal
 
 from ..runtime import Call, Group, StateCell
 

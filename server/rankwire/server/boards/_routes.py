@@ -3,6 +3,7 @@
 from functools import partial
 
 from rankwire.protocol import _boards as ops
+from rankwire.protocol._transfer import Export, Import
 
 from ..runtime import Call, Route
 from . import _admin, _gathers, _reads, _transfer, _writes
@@ -28,7 +29,7 @@ def routes(directory: Directory) -> list[Route]:
         Route(ops.DeleteRecord, _admin.delete_record, directory.to_contest),
         Route(ops.SetRecord, _admin.set_record, directory.to_contest),
         Route(ops.SeedBuckets, _writes.seed, directory.to_board),
-        Route(ops.Import, _transfer.import_rows, directory.to_board),
+        Route(Import, _transfer.import_rows, directory.to_board),
         Route(ops.DefineBoard, partial(_admin.define, directory), directory.to_vacancy, review),
         Route(ops.ResetBoard, _admin.reset, directory.to_solo, refill),
         Route(ops.DeleteBoard, partial(_admin.delete, directory), directory.to_vacancy, let_go),
@@ -39,5 +40,5 @@ def routes(directory: Directory) -> list[Route]:
         Route(ops.Boards, partial(_gathers.boards, directory)),
         Route(ops.PlayerRecords, partial(_gathers.player_records, directory)),
         Route(ops.PlayerRefs, partial(_gathers.player_refs, directory), home=directory.to_contest),
-        Route(ops.Export, partial(_transfer.export, directory), home=directory.to_contest),
+        Route(Export, partial(_transfer.export, directory), home=directory.to_contest),
     ]

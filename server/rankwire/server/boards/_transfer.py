@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from rankwire.protocol._boards import Export, Exported, ExportRow, Import, Imported, ImportRow
 from rankwire.protocol._time import to_ms
+from rankwire.protocol._transfer import Export, Exported, ExportRow, Import, Imported, ImportRow
 
 from ..runtime import Call, from_cursor, join, split, to_cursor
 from ._calendar import Season

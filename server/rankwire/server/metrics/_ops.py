@@ -3,10 +3,10 @@
 from functools import partial
 
 from rankwire.protocol import _metrics as ops
-from rankwire.protocol._boards import Imported, ImportRow
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Done, Instant, PlayerId
 from rankwire.protocol._time import to_ms
+from rankwire.protocol._transfer import Imported, ImportRow
 
 from ..boards._importing import import_once
 from ..boards._ranking import Ranking
