@@ -15,6 +15,7 @@ from ._requests import (
     Read,
     Role,
     Write,
+    page_size,
 )
 
 Order = Literal["desc", "asc"]
@@ -152,7 +153,7 @@ class Top(BoardRead[Page], tag="top"):
         )
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 10, most)
+        return page_size(self.limit, most, default=10)
 
 
 class Standing(Answer, frozen=True):
@@ -247,7 +248,7 @@ class PlayerRecords(Read[Placements], tag="player.records"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)
 
 
 class Referenced(Answer, frozen=True):
@@ -313,7 +314,7 @@ class Boards(Read[Catalog], tag="boards"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return 1 if self.board else min(self.limit if self.limit > 0 else 100, most)
+        return 1 if self.board else page_size(self.limit, most)
 
 
 class DefineBoard(AdminWrite[BoardInfo], tag="board.define"):

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from ._requests import AdminWrite, Answer, Instant, PlayerId, Read, Role, Write
+from ._requests import AdminWrite, Answer, Instant, PlayerId, Read, Role, Write, page_size
 
 ENTRANTS_MAX = 1024
 SWISS_ROUNDS_MAX = 64
@@ -353,4 +353,4 @@ class ListBrackets(Read[Brackets], tag="bracket.list"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)

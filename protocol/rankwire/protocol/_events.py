@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from ._requests import AdminWrite, Answer, Read, Role
+from ._requests import AdminWrite, Answer, Read, Role, page_size
 
 
 class Event(Answer, frozen=True):
@@ -36,7 +36,7 @@ class ListEvents(Read[EventPage], tag="events.list"):
     limit: int = 0
 
     def entries_asked(self, most: int) -> int:
-        return min(10 * (self.limit if self.limit > 0 else 100), most)
+        return min(10 * page_size(self.limit, most), most)
 
 
 class WebhookInfo(Answer, frozen=True):
@@ -88,7 +88,7 @@ class ListDeliveries(Read[Deliveries], tag="webhook.deliveries"):
     limit: int = 0
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)
 
 
 class Redelivering(Answer, frozen=True):

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from ._boards import Entry, Format, Reward
-from ._requests import Answer, PlayerId, Read, Reason, Write
+from ._requests import Answer, PlayerId, Read, Reason, Write, page_size
 
 Zone = Literal["promotion", "stay", "relegation"]
 Inactive = Literal["stay", "relegate"]
@@ -81,7 +81,7 @@ class PreviewLeague(Read[Moves], tag="league.preview"):
     division: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else most, most)
+        return page_size(self.limit, most, default=most)
 
 
 class RollLeague(Write[Moves], tag="league.roll"):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ._boards import Entry, Order
-from ._requests import AdminWrite, Answer, Counter, Done, Instant, PlayerId, Read, Write
+from ._requests import AdminWrite, Answer, Counter, Done, Instant, PlayerId, Read, Write, page_size
 from ._transfer import Imported, ImportRow
 
 WindowName = Literal["daily", "weekly", "monthly", "all-time"]
@@ -60,7 +60,7 @@ class MetricTop(Read[MetricPage], tag="metric.top"):
     offset: Counter = 0
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 10, most)
+        return page_size(self.limit, most, default=10)
 
 
 class MetricStanding(Answer, frozen=True):
@@ -146,7 +146,7 @@ class GetRollup(Read[RollupPage], tag="metric.get_rollup"):
     offset: Counter = 0
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 10, most)
+        return page_size(self.limit, most, default=10)
 
 
 class DeleteMetric(AdminWrite[Done], tag="metric.delete"):
@@ -180,7 +180,7 @@ class ListMetrics(Read[MetricCatalog], tag="metric.list"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)
 
 
 class ImportMetric(Write[Imported], tag="metric.import"):

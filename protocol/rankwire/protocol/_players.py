@@ -3,7 +3,18 @@
 from typing import Any, ClassVar
 
 from ._boards import Score
-from ._requests import AdminWrite, Answer, Done, Instant, PlayerId, Read, Reason, Request, Role
+from ._requests import (
+    AdminWrite,
+    Answer,
+    Done,
+    Instant,
+    PlayerId,
+    Read,
+    Reason,
+    Request,
+    Role,
+    page_size,
+)
 
 
 class Ban(Answer, frozen=True):
@@ -53,7 +64,7 @@ class ListBans(Read[Bans], tag="player.bans"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)
 
 
 class RenamePlayer(AdminWrite[Done], tag="player.rename"):
@@ -145,4 +156,4 @@ class ListAudit(Read[AuditPage], tag="audit.list"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)

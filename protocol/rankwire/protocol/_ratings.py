@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from ._requests import Answer, PlayerId, Read, Role, Write
+from ._requests import Answer, PlayerId, Read, Role, Write, page_size
 
 TEAMS_MAX = 64
 TEAM_SIZE_MAX = 256
@@ -128,7 +128,7 @@ class PendingMatches(Read[PreparedMatches], tag="rating.pending"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)
 
 
 class RatingChange(Answer, frozen=True):
@@ -158,7 +158,7 @@ class RatingHistory(Read[RatingChanges], tag="rating.history"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)
 
 
 class PoolInfo(Answer, frozen=True):
@@ -185,4 +185,4 @@ class ListPools(Read[Pools], tag="rating.list"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)

@@ -22,6 +22,11 @@ Reason = Annotated[str, Meta(max_length=1000)]
 Counter = Annotated[int, Meta(ge=0, le=2**53)]
 
 
+def page_size(limit: int, most: int, default: int = 100) -> int:
+    """What a request's `limit` comes to."""
+    return min(limit if limit > 0 else default, most)
+
+
 class Answer(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True, gc=False):
     """Base of everything that an op returns. Fields at their default are left off the wire."""
 

@@ -1,7 +1,9 @@
 """The ops of boards that have a schedule."""
 
 from ._boards import BoardRead, Entry
-from ._requests import Answer, PlayerId, Reason, Write
+from ._requests import Answer, PlayerId, Reason, Write, page_size
+
+HISTORY_DEFAULT = 20
 
 
 class SeasonInfo(Answer, frozen=True):
@@ -75,4 +77,4 @@ class History(BoardRead[Summaries], tag="history"):
         return self.player is None and self.league is not None and not self.board
 
     def entries_asked(self, most: int) -> int:
-        return min(10 * (self.limit if self.limit > 0 else 20), most)
+        return min(10 * page_size(self.limit, most, default=HISTORY_DEFAULT), most)

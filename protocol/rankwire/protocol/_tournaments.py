@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 
 from ._boards import Entry, Format, Reward
-from ._requests import Answer, Instant, PlayerId, Read, Reason, Role, Write
+from ._requests import Answer, Instant, PlayerId, Read, Reason, Role, Write, page_size
 from ._seasons import Summary
 
 ENTRIES_MAX = 1_000_000
@@ -125,4 +125,4 @@ class ListTournaments(Read[Tournaments], tag="tournament.list"):
     cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
-        return min(self.limit if self.limit > 0 else 100, most)
+        return page_size(self.limit, most)

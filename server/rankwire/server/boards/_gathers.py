@@ -15,6 +15,7 @@ from rankwire.protocol._boards import (
     Referenced,
     Trail,
 )
+from rankwire.protocol._requests import page_size
 
 from ..runtime import (
     Call,
@@ -34,7 +35,6 @@ from ._packing import unpack
 from ._reads import player_key
 from ._spaces import CATALOG, DEFINITIONS, REF_SLOTS, StoredRef, read_header, ref_key, refs_space
 
-_RECORDS_DEFAULT = 100
 _ASKED_AT_ONCE = 16
 
 
@@ -65,7 +65,7 @@ async def player_records(directory: Directory, call: Call, request: PlayerRecord
     player = caller.player(request.player)
     check_name("player", player, limits.player_length)
     check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)
-    limit = min(request.limit if request.limit > 0 else _RECORDS_DEFAULT, limits.top_max)
+    limit = page_size(request.limit, limits.top_max)
     space, prefix = (
         traces_space(caller.tenant.encode(), player.encode()),
         join(player, request.prefix),

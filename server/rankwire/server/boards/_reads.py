@@ -18,6 +18,7 @@ from rankwire.protocol._boards import (
     Top,
 )
 from rankwire.protocol._errors import RankwireError, lacking
+from rankwire.protocol._requests import page_size
 
 from ..runtime import Call, Limits, check_name, from_cursor, to_cursor
 from ._buckets import BucketedList
@@ -39,7 +40,8 @@ def top(contest: Contest, call: Call, request: Top) -> Page:
             raise RankwireError("bad_request", "give `offset` or `cursor`, not both")
         # The cursor is a sort key, not an index, so it keeps its place while others move.
         start = ranking.index_after(from_cursor(source.space, request.cursor))
-    page = ranking.slice(start, start + page_size(request.limit, limits))
+    size = page_size(request.limit, limits.top_max, limits.top_default)
+    page = ranking.slice(start, start + size)
     count = _count_within(page, limits.page_bytes)
     last = sort_key(page[count - 1]) if start + count < total else None
     entries, cursor = ranking.entries(start, start + count), to_cursor(source.space, last)
@@ -88,10 +90,6 @@ def _within(
 
 
 # The rest serves any ranking, a board's or not.
-
-
-def page_size(limit: int, limits: Limits) -> int:
-    return min(limit if limit > 0 else limits.top_default, limits.top_max)
 
 
 def player_key(call: Call, named: str | int | None, limits: Limits) -> bytes:

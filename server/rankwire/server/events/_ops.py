@@ -8,13 +8,12 @@ from msgspec.structs import replace
 
 from rankwire.protocol import _events as ops
 from rankwire.protocol._errors import RankwireError, quote, suggest
+from rankwire.protocol._requests import page_size
 
 from ..runtime import Call, Caller, Runtime
 from ._courier import RETRYING_MAX, Courier, Position
 from ._delivery import real_now_ms
 from ._log import Log, number_of, read
-
-_PAGE_DEFAULT = 100
 
 
 async def list_events(
@@ -33,7 +32,7 @@ async def list_events(
     numbers, missed = await runtime.look(call, locate, unread)
     events: list[ops.Event] = []
     size_bytes, last = 0, numbers.start - 1
-    wanted = numbers[: _page_size(request.limit, runtime)]
+    wanted = numbers[: page_size(request.limit, runtime.limits.top_max)]
     async for last, event, event_bytes in read(runtime, call.caller.tenant, wanted):  # noqa: B007
         events += [event] if event else []
         missed += event is None
@@ -63,7 +62,7 @@ def list_webhooks(log: Log, call: Call, request: ops.ListWebhooks) -> ops.Webhoo
 
 def list_deliveries(log: Log, call: Call, request: ops.ListDeliveries) -> ops.Deliveries:
     troubled = _courier(log, call, request.webhook).troubled
-    limit = _page_size(request.limit, log.runtime)
+    limit = page_size(request.limit, log.runtime.limits.top_max)
     start = number_of(request.after) + 1 if request.after else 0
     page = [troubled[number] for number in islice(troubled.irange(start), limit + 1)]
     return ops.Deliveries(page[:limit], page[limit - 1].event if len(page) > limit else None)
@@ -108,7 +107,3 @@ def _courier(log: Log, call: Call, name: str) -> Courier:
         remedy = suggest(name, log.endpoints)
         raise RankwireError("not_found", f"there is no webhook {quote(name)}; {remedy}")
     return log.courier(call, name)
-
-
-def _page_size(limit: int, runtime: Runtime) -> int:
-    return min(limit if limit > 0 else _PAGE_DEFAULT, runtime.limits.top_max)

@@ -6,6 +6,7 @@ import msgspec
 
 from rankwire.protocol import _leagues as ops
 from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._requests import page_size
 
 from ..boards._buckets import BucketedList, check_traits
 from ..boards._hooks import Newcomer
@@ -136,4 +137,4 @@ def _place(key: bytes) -> Place:
 
 
 def _page_size(league: League, limit: int) -> int:
-    return min(limit if limit > 0 else MOVES_A_PAGE, MOVES_A_PAGE, league.runtime.limits.top_max)
+    return page_size(limit, min(MOVES_A_PAGE, league.runtime.limits.top_max), default=MOVES_A_PAGE)

@@ -4,13 +4,13 @@ from functools import partial
 
 from rankwire.protocol import _metrics as ops
 from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._requests import Done, Instant, PlayerId
+from rankwire.protocol._requests import Done, Instant, PlayerId, page_size
 from rankwire.protocol._time import to_ms
 from rankwire.protocol._transfer import Imported, ImportRow
 
 from ..boards._importing import import_once
 from ..boards._ranking import Ranking
-from ..boards._reads import neighbours, page_size, player_key, standing
+from ..boards._reads import neighbours, player_key, standing
 from ..runtime import Call, check_name, check_scopes, too_long
 from ._metric import Metric, Stored
 from ._rollups import find_rollup, roll_up
@@ -45,7 +45,8 @@ def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> Done:
 
 def top(metric: Metric, call: Call, request: ops.MetricTop) -> ops.MetricPage:
     question = _question(metric, call, request)
-    size = page_size(request.limit, metric.runtime.limits)
+    limits = metric.runtime.limits
+    size = page_size(request.limit, limits.top_max, limits.top_default)
     ranking = _ranking(metric, call, request, question)
     entries = ranking.entries(request.offset, request.offset + size)
     return ops.MetricPage(entries, len(ranking), question.window.start, question.window.end)
@@ -73,7 +74,8 @@ def rollup(metric: Metric, call: Call, request: ops.RollUpMetric) -> ops.RolledU
 
 def get_rollup(metric: Metric, call: Call, request: ops.GetRollup) -> ops.RollupPage:
     question = _question(metric, call, request)
-    size = page_size(request.limit, metric.runtime.limits)
+    limits = metric.runtime.limits
+    size = page_size(request.limit, limits.top_max, limits.top_default)
     found, source = find_rollup(metric, call, question)
     entries = source.ranking.entries(request.offset, request.offset + size)
     return ops.RollupPage(

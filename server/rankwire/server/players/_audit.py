@@ -16,6 +16,7 @@ from msgspec import Struct, msgpack, to_builtins
 
 from rankwire.protocol import _players as ops
 from rankwire.protocol._people import named_in, redacted
+from rankwire.protocol._requests import page_size
 
 from ..boards._reads import player_key
 from ..runtime import (
@@ -30,17 +31,16 @@ from ..runtime import (
     StateCell,
     Stepper,
     Trace,
+    fill_page,
     from_cursor,
     int_key,
     join,
     partition_of,
-    to_cursor,
 )
 
 Row = tuple[bytes, bytes]
 
 _ENVELOPE = ("id", "key", "seq", "ack", "cursor")
-_PAGE_DEFAULT = 100
 _ROWS_A_READ = 64
 
 _read_entry = msgpack.Decoder(ops.AuditEntry).decode
@@ -78,16 +78,17 @@ class Audit:
             call.view.depend_on(space)
         player = None if request.player is None else player_key(call, request.player, limits)
         start = from_cursor(space, request.cursor) if request.cursor else b""
-        limit = min(request.limit if request.limit > 0 else _PAGE_DEFAULT, limits.top_max)
-        entries: list[ops.AuditEntry] = []
-        size_bytes = 0
-        async for rows, _ in self._rows(tenant, player, start):
-            for (_, key), stored in zip(rows, await runtime.reader.get_each(rows), strict=True):
-                if len(entries) == limit or size_bytes >= limits.page_bytes:
-                    return ops.AuditPage(entries, to_cursor(space, key))
-                entries.append(_read_entry(stored or b""))
-                size_bytes += len(stored or b"")
-        return ops.AuditPage(entries, None)
+
+        async def batches() -> AsyncIterator[dict[bytes, bytes]]:
+            async for rows, _ in self._rows(tenant, player, start):
+                found = zip(rows, await runtime.reader.get_each(rows), strict=True)
+                yield {key: stored or b"" for (_, key), stored in found}
+
+        size = page_size(request.limit, limits.top_max)
+        entries, cursor = await fill_page(
+            space, batches(), lambda _, stored: [_read_entry(stored)], size, limits.page_bytes
+        )
+        return ops.AuditPage(entries, cursor)
 
     async def export(self, trace: Trace) -> AsyncIterator[Finding]:
         async for rows, _ in self._rows(trace.tenant, trace.key):

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import json, to_builtins
 
 from rankwire.protocol import _players as ops
+from rankwire.protocol._requests import page_size
 
 from ..boards._reads import player_key
 from ..runtime import (
@@ -14,6 +15,7 @@ from ..runtime import (
     Finding,
     Runtime,
     Trace,
+    fill_page,
     from_cursor,
     int_key,
     int_of,
@@ -23,7 +25,6 @@ from ..runtime import (
 from ._bailiff import Bailiff
 from ._desk import RULINGS, read_ruling, ruling_key
 
-_PAGE_DEFAULT = 100
 _LAST = b"\xff"  # sorts after any trace
 
 
@@ -99,34 +100,24 @@ async def submissions(
             ]
     found = [each for each in found if request.board in (None, each["board"])]
     found.sort(key=lambda each: (each["at"], each.pop("submits")), reverse=True)
-    return ops.Submissions(
-        [ops.Submitting(**each) for each in found[: _limit(runtime, request.limit)]]
-    )
+    size = page_size(request.limit, runtime.limits.top_max)
+    return ops.Submissions([ops.Submitting(**each) for each in found[:size]])
 
 
 async def bans(runtime: Runtime, call: Call, request: ops.ListBans) -> ops.Bans:
-    tenant, page = call.caller.tenant, list[ops.Ban]()
+    tenant, limits = call.caller.tenant, runtime.limits
     start, end = join(tenant, ""), tenant.encode() + b"\1"
     if request.player is not None:
-        start = ruling_key(tenant, player_key(call, request.player, runtime.limits))
+        start = ruling_key(tenant, player_key(call, request.player, limits))
         end = start + b"\0"
     if request.cursor:
         start = max(start, from_cursor(RULINGS, request.cursor))
     if call.view is not None:
         call.view.depend_on(RULINGS)
-    size_bytes = 0
-    async for rows in runtime.reader.rows(RULINGS, start, end):
-        for key, stored in rows.items():
-            if (
-                len(page) >= _limit(runtime, request.limit)
-                or size_bytes >= runtime.limits.page_bytes
-            ):
-                return ops.Bans(page, to_cursor(RULINGS, key))
-            in_force = read_ruling(stored).bans.values()
-            page += [ban for ban in in_force if ban.until is None or ban.until > call.now_ms]
-            size_bytes += len(stored)
-    return ops.Bans(page, None)
 
+    def in_force(_: bytes, stored: bytes) -> list[ops.Ban]:
+        bans = read_ruling(stored).bans.values()
+        return [ban for ban in bans if ban.until is None or ban.until > call.now_ms]
 
-def _limit(runtime: Runtime, limit: int) -> int:
-    return min(limit if limit > 0 else _PAGE_DEFAULT, runtime.limits.top_max)
+    rows, size = runtime.reader.rows(RULINGS, start, end), page_size(request.limit, limits.top_max)
+    return ops.Bans(*await fill_page(RULINGS, rows, in_force, size, limits.page_bytes))

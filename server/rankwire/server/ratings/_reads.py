@@ -7,15 +7,15 @@ from msgspec import msgpack
 from msgspec.structs import astuple
 
 from rankwire.protocol import _ratings as ops
+from rankwire.protocol._requests import page_size
 
 from ..boards._reads import player_key
-from ..runtime import Call, Caller, Runtime, from_cursor, to_cursor
+from ..runtime import Call, Caller, Runtime, fill_page, from_cursor
 from ._pool import Pool
 
 T = TypeVar("T")
 Locate = Callable[[Caller, Any], Pool]
 
-_PAGE_DEFAULT = 100
 _ROWS_A_READ = 128
 
 
@@ -58,13 +58,8 @@ async def _page(
         call.view.depend_on(space)
     if request.cursor:
         start = max(start, from_cursor(space, request.cursor))
-    limit = min(request.limit if request.limit > 0 else _PAGE_DEFAULT, limits.top_max)
-    page: list[T] = []
-    size_bytes = 0
-    async for rows in runtime.reader.rows(space, start, end, min(limit + 1, _ROWS_A_READ)):
-        for key, stored in rows.items():
-            if len(page) == limit or size_bytes >= limits.page_bytes:
-                return page, to_cursor(space, key)
-            page.append(msgpack.decode(stored, type=shape))
-            size_bytes += len(stored)
-    return page, None
+    size = page_size(request.limit, limits.top_max)
+    rows = runtime.reader.rows(space, start, end, min(size + 1, _ROWS_A_READ))
+    return await fill_page(
+        space, rows, lambda _, stored: [msgpack.decode(stored, type=shape)], size, limits.page_bytes
+    )

@@ -11,7 +11,7 @@ from ._group import Group, partition_of
 from ._holdings import Chore
 from ._jobs import Stepper
 from ._journal import ALL_PARTITIONS
-from ._keys import after, from_cursor, int_key, int_of, join, past, split, to_cursor
+from ._keys import after, int_key, int_of, join, past, split
 from ._limits import (
     KIB,
     MIB,
@@ -26,6 +26,7 @@ from ._limits import (
 from ._lookups import Lookups
 from ._nodes import Reach
 from ._outbox import Emitted
+from ._paging import fill_page, from_cursor, to_cursor
 from ._reader import Reader
 from ._receipt_traces import ReceiptKeeper
 from ._receipts import writer_of
@@ -87,6 +88,7 @@ __all__ = [
     "chunks",
     "digest",
     "explain",
+    "fill_page",
     "from_cursor",
     "int_key",
     "int_of",

@@ -4,9 +4,12 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Protocol
 
+from rankwire.protocol._requests import page_size
+
 from ._call import Call
-from ._keys import after, from_cursor, join, past, split, to_cursor
+from ._keys import after, join, past, split
 from ._limits import check_name
+from ._paging import from_cursor, to_cursor
 
 if TYPE_CHECKING:
     from ._runtime import Runtime
@@ -65,7 +68,7 @@ async def list_names(
     """
     tenant, limits = call.caller.tenant, runtime.limits
     check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)
-    limit = min(request.limit, limits.top_max) if request.limit > 0 else limits.top_max
+    limit = page_size(request.limit, limits.top_max, default=limits.top_max)
     prefix = join(tenant, request.prefix)
     start = max(prefix, from_cursor(catalog, request.cursor)) if request.cursor else prefix
     if call.view is not None:

@@ -1,9 +1,4 @@
-"""The making of keys, and of cursors that point at them."""
-
-from base64 import urlsafe_b64decode, urlsafe_b64encode
-from zlib import crc32
-
-from rankwire.protocol._errors import RankwireError
+"""The making of keys."""
 
 
 def join(*names: str) -> bytes:
@@ -32,23 +27,3 @@ def after(key: bytes) -> bytes:
 def past(prefix: bytes) -> bytes:
     """A key greater than any text that starts with `prefix`: no UTF-8 holds this byte."""
     return prefix + b"\xff"
-
-
-def to_cursor(space: bytes, key: bytes | None) -> str | None:
-    """An opaque place in a space. The checksum catches a cursor from another list."""
-    if key is None:
-        return None
-    return urlsafe_b64encode(crc32(key, crc32(space)).to_bytes(4) + key).rstrip(b"=").decode()
-
-
-def from_cursor(space: bytes, cursor: str) -> bytes:
-    try:
-        key = urlsafe_b64decode(cursor + "==")[4:]
-        if to_cursor(space, key) == cursor:
-            return key
-    except ValueError:
-        pass
-    raise RankwireError(
-        "bad_request",
-        "this cursor is not from this list; pass `next` from the page before, as it is",
-    )

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol import _seasons as ops
 from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._requests import page_size
 
 from ..boards._board import Board
 from ..boards._calendar import Season
@@ -13,7 +14,16 @@ from ..boards._contest import Contest
 from ..boards._directory import Directory, Finder
 from ..boards._solo import Solo
 from ..boards._spaces import history_space
-from ..runtime import Call, Route, Runtime, Stepper, from_cursor, int_key, int_of, to_cursor
+from ..runtime import (
+    Call,
+    Route,
+    Runtime,
+    Stepper,
+    fill_page,
+    from_cursor,
+    int_key,
+    int_of,
+)
 from . import _register
 from ._adopting import adopt_schedule
 from ._closing import close_due
@@ -21,7 +31,6 @@ from ._keeper import ListKeeper
 from ._retention import delete_due
 from ._summary import read_summary
 
-_HISTORY_DEFAULT = 20
 _SUMMARIES_A_READ = 8
 
 
@@ -114,15 +123,10 @@ async def _history(directory: Directory, call: Call, request: ops.History) -> op
     start, end = int_key(1 - numbers.stop), int_key(1 - numbers.start)
     if request.cursor:
         start = max(start, from_cursor(space, request.cursor))
-    limit = min(request.limit if request.limit > 0 else _HISTORY_DEFAULT, limits.top_max)
 
-    summaries: list[ops.Summary] = []
-    size_bytes = 0
-    async for rows in runtime.reader.rows(space, start, end, _SUMMARIES_A_READ):
-        for key, stored in rows.items():
-            if len(summaries) == limit or size_bytes >= limits.page_bytes:
-                return ops.Summaries(summaries, to_cursor(space, key))
-            summary = read_summary(board, stored)
-            summaries.append(replace(summary, archived=-int_of(key) <= archived))
-            size_bytes += len(stored)
-    return ops.Summaries(summaries)
+    def summary(key: bytes, stored: bytes) -> list[ops.Summary]:
+        return [replace(read_summary(board, stored), archived=-int_of(key) <= archived)]
+
+    rows = runtime.reader.rows(space, start, end, _SUMMARIES_A_READ)
+    size = page_size(request.limit, limits.top_max, ops.HISTORY_DEFAULT)
+    return ops.Summaries(*await fill_page(space, rows, summary, size, limits.page_bytes))
