@@ -262,6 +262,36 @@ async def test_scrubbing_leaves_no_copy_of_a_deleted_row_and_harms_no_other(tmp_
     assert copies(keys[:400]) == []
 
 
+async def test_scrubbing_spares_the_pointer_maps_of_a_file_with_auto_vacuum(tmp_path):
+    store = SqliteStore(tmp_path / "rankwire.db")
+    await reopen(store)
+    await store.close()
+    with closing(sqlite3.connect(store.path)) as db:
+        db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
+
+    await reopen(store)
+    for value in (bytes(8_000_000), None):  # so that the maps list free pages
+        await store.fold({0: 2}, [(b"s", b"k", value)])
+    assert await store.scrub()
+    await store.close()
+    with closing(sqlite3.connect(store.path)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+async def test_an_old_sqlite_reads_zero_bytes_and_an_older_one_is_refused(tmp_path, monkeypatch):
+    store, rows = SqliteStore(tmp_path / "rankwire.db"), {b"": b"", b"\0": b"a\0 b", b"k": b""}
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    await reopen(store)
+    await store.fold({0: 1}, [(b"s", *row) for row in rows.items()])
+    assert await store.range(b"s", b"", None, 9) == rows
+    assert await store.range(b"t", b"", None, 9) == {}
+    await store.close()
+
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
+    with pytest.raises(StoreError, match=r"3\.32 or later"):
+        await store.open()
+
+
 def newer(path):
     with closing(sqlite3.connect(path)) as db:
         db.execute("PRAGMA user_version = 99")

@@ -139,6 +139,10 @@ def _open_for_writing(path: Path, found: _Found, then: str = "") -> sqlite3.Conn
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < (3, 32):  # which takes 999 values in a statement, not 32,766
+        raise StoreError(
+            f"this Python has SQLite {sqlite3.sqlite_version}; use one with SQLite 3.32 or later"
+        )
     db = sqlite3.connect(
         f"{path.as_uri()}?mode={mode}", uri=True, isolation_level=None, cached_statements=256
     )

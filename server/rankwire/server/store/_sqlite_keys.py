@@ -47,7 +47,8 @@ def _packed(column: str) -> str:
 
 _AROUND_KEY = _neighbours("column1", "column2", "column2")
 _AROUND_RANGE = _neighbours(":space", ":start", "max(last, :start)")
-_KEYS, _VALUES = _packed("key"), _packed("value")
+_PACKED_COLUMNS = f"{_packed('key')} AS keys, {_packed('value')} AS vals"
+_HEX_COLUMNS = "group_concat(hex(key), ' ') AS keys, group_concat(hex(value), ' ') AS vals"
 _HEADS = b"".join(bytes((0xC4, size)) for size in range(256))  # of short `bytes` in msgpack
 
 _unpack = msgspec.msgpack.Decoder(list[bytes]).decode
@@ -100,26 +101,34 @@ def get(db: sqlite3.Connection, keys: Sequence[tuple[bytes, bytes]]) -> list[byt
 def scan(
     db: sqlite3.Connection, space: bytes, start: bytes, end: bytes | None, limit: int
 ) -> dict[bytes, bytes]:
+    # Before 3.37, as in RHEL 9, the result of group_concat ends at its first zero byte.
+    in_hex = sqlite3.sqlite_version_info < (3, 37)
+    columns, unpack = (_HEX_COLUMNS, _from_hex) if in_hex else (_PACKED_COLUMNS, _from_packed)
     # A separator comes between rows, so the first row is an empty one that needs none.
     [(count, keys, values, crcs, neighbours)] = db.execute(
         f"SELECT count, keys, vals, crcs, {_AROUND_RANGE} FROM ("
-        f" SELECT count(*) - 1 AS count, {_KEYS} AS keys, {_VALUES} AS vals,"
+        f" SELECT count(*) - 1 AS count, {columns},"
         " max(key) AS last, total(crc) AS crcs FROM ("
         " SELECT x'' AS key, x'' AS value, 0 AS crc UNION ALL SELECT * FROM ("
         " SELECT key, value, crc FROM keys WHERE space = :space AND key >= :start"
         f" {'' if end is None else 'AND key < :end'} ORDER BY key LIMIT :limit)))",
         {"space": space, "start": start, "end": end, "limit": limit, "heads": _HEADS},
     ).fetchall()
-    array = b"\xdd" + count.to_bytes(4)
     try:
-        rows = dict(
-            zip(_unpack(array + (keys or b"")), _unpack(array + (values or b"")), strict=True)
-        )
+        rows = dict(zip(unpack(keys, count), unpack(values, count), strict=True))
     except msgspec.DecodeError:
         raise bad_checksum("a row") from None
     # `key_crc` with no Python frame for each row: a restart comes through here.
     _check(crcs, map(crc32, rows.values(), map(crc32, rows, repeat(crc32(space)))), neighbours)
     return rows
+
+
+def _from_packed(items: bytes | None, count: int) -> list[bytes]:
+    return _unpack(b"\xdd" + count.to_bytes(4) + (items or b""))
+
+
+def _from_hex(text: str | None, count: int) -> list[bytes]:
+    return list(map(unhexlify, _words(text)[1 : count + 1]))
 
 
 def _check(stored_total: float, crcs: Iterable[int], neighbours: str | None) -> None:
