@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from rankwire.protocol import RankwireError
 from rankwire.server import ManualClock, StoreError
+from rankwire.server._assembly import start_runtime
 from rankwire.server._config import load_config
-from rankwire.server._engine import start_runtime
 from rankwire.server.runtime import Caller, Session
 from rankwire.server.store import NotWritten, Store
 from tests.support.stores import contents

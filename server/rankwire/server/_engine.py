@@ -1,7 +1,7 @@
-"""The features on the runtime: all of Rankwire but the socket."""
+"""Rankwire in the caller's own process: all of it but the socket."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from typing import Any, Self, TypeVar
 
 from rankwire.protocol._codec import parse, to_message
@@ -10,21 +10,9 @@ from rankwire.protocol._latest import Latest
 from rankwire.protocol._methods import Methods
 from rankwire.protocol._requests import Read, Request
 
-from . import seasons
-from ._config import Config, ConfigSource, load_config
-from ._config_shape import ConfigError
-from .boards._directory import Directory
-from .boards._routes import routes
-from .boards._start_up import Survey
-from .brackets._directory import Brackets
-from .cluster import Node, Port
-from .events import Events
-from .leagues import Leagues
-from .metrics._directory import Metrics
-from .players import Players
-from .ratings._directory import Pools
+from ._assembly import start_runtime
+from ._config import ConfigSource, load_config
 from .runtime import (
-    ALL_PARTITIONS,
     DEFAULT_TENANT,
     ROOT,
     TENANT_LENGTH_MAX,
@@ -36,75 +24,10 @@ from .runtime import (
     SystemClock,
     Update,
     check_name,
-    stored_name,
 )
-from .store import MemoryStore, SharedStore, Store, store_at
-from .tournaments import Tournaments
+from .store import MemoryStore, Store, store_at
 
 A = TypeVar("A")
-
-
-async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
-    runtime, start = build_runtime(config, store, clock)
-    await start(None)
-    return runtime
-
-
-def build_runtime(
-    config: Config, store: Store, clock: Clock
-) -> tuple[Runtime, Callable[[Port | None], Awaitable[None]]]:
-    """And what starts it: on a shared store, as a node with that port, or else as the only one."""
-    runtime = Runtime(store, clock, config.settings.limits)
-    boards = Directory(runtime, config.policies, config.hooks)
-    runtime.add_routes(routes(boards))
-    seasons.install(boards)
-    Tournaments(boards, config.tournaments, {DEFAULT_TENANT, *(key.tenant for key in config.keys)})
-    Leagues(boards, config.settings.leagues, config.policies)
-    rules_of = {stored_name("tournament", n): t.board for n, t in config.tournaments.items()}
-    survey = Survey(boards, rules_of)
-    Metrics(runtime, config.settings.metrics)
-    pools = Pools(boards, config.pools)
-    errands = Brackets(runtime, pools, config.bracket_hooks).errands
-    events = Events(runtime, config.endpoints + errands.endpoints, errands.questions)
-    Players(boards)
-
-    async def check_config() -> None:
-        complaints = await survey.complaints(config.settings.leagues)
-        if complaints := complaints + await pools.complaints():
-            raise ConfigError("\n".join(complaints))
-
-    async def start(port: Port | None) -> None:
-        try:
-            await events.open()
-            if isinstance(store, SharedStore):
-                await Node(runtime, store, port, _terms(config)).start(check_config)
-                return
-            await store.open()
-            runtime.resources.push_async_callback(store.close)
-            await runtime.journal.claim(sorted(ALL_PARTITIONS))
-            for mirror in runtime.mirrors:
-                await mirror.load()
-            await check_config()
-            await runtime.start()
-        except BaseException:
-            runtime.journal.certain = False  # so that closing leaves the store as it is
-            await runtime.close()
-            raise
-
-    return runtime, start
-
-
-def _terms(config: Config) -> dict[str, object]:
-    leagues = {name: each.divisions for name, each in config.settings.leagues.items()}
-    boards = {name: (each.signature, each.schedule_label) for name, each in config.policies.items()}
-    return {
-        "its leagues or their divisions": leagues,
-        **{f'the rules or seasons of [boards."{name}"]': each for name, each in boards.items()},
-        **{
-            f'the rules of [ratings."{name}"]': each.signature
-            for name, each in config.pools.items()
-        },
-    }
 
 
 class Tenant(Methods):

@@ -11,9 +11,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from ._assembly import build_runtime
 from ._config import Config, Settings
 from ._config_shape import ConfigError
-from ._engine import build_runtime
 from ._status import extend_status
 from .cluster import Port
 from .gateway import KEY_LENGTH_MIN, SECRET_BYTES_MIN, ApiKey, Perimeter, ServerSettings

@@ -1,5 +1,15 @@
 """The rules of leaderboards, as plain functions that need no server and no event loop."""
 
+# The rest of this package serves those rules. Start at `_feature.py`, which lists the ops.
+#
+#   finding a board  _directory, _definitions, _start_up
+#   its settings     _settings, _policy, _hooks, _metadata, _rewards
+#   handlers         _writes, _shortcut, _reads, _gathers, _admin, _transfer, _importing
+#   their state      _contest or _solo (the group), its _board, and that one's _list or _buckets
+#   other actors     _header, _calendar; and the bases _ranked and _rows
+#   the index        _rules, _packing, _order, _by_player, _ranking, _seating
+#   stored keys      _spaces
+
 from ._ranking import rank_records, slice_around
 from ._rules import Record, Rules, apply_score
 

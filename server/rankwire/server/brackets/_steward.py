@@ -9,7 +9,7 @@ from functools import partial
 
 from rankwire.protocol._errors import RankwireError
 
-from ..ratings._directory import Pools
+from ..ratings._feature import Pools
 from ..runtime import Actor, Call, Stepper
 from ._cup import Cup, due_at, is_pairing_due
 from ._hooks import Candidate, seed_by_hook

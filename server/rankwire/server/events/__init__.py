@@ -1,6 +1,6 @@
 """Each tenant's log of events, and its delivery to webhooks and the `on_event` hook. Internal."""
 
 from ._endpoints import Endpoint, Handler, Questions, Refused, Webhook, WebhookSettings
-from ._service import Events
+from ._feature import Events
 
 __all__ = ["Endpoint", "Events", "Handler", "Questions", "Refused", "Webhook", "WebhookSettings"]

@@ -1,4 +1,19 @@
-"""Actors, group commit, receipts, timers and live views, for features to build on. Internal."""
+"""Actors, group commit, receipts, timers and live views, for features to build on. Internal.
+
+Start at `_runtime.py`, which dispatches a call, and `_group.py`, which has the rules for a handler.
+
+| Concern | Files |
+|---|---|
+| a call | `_call`, `_caller`, `_limits`, `_server_ops` |
+| state in memory | `_actor`, `_lookups`, `_residents`, `_rulings` |
+| to the store | `_effects`, `_journal`, `_tail` |
+| from the store | `_reader`, `_keys`, `_paging`, `_catalog` |
+| doing a write once | `_receipts`, `_expiry` |
+| pushes | `_subscriptions`, `_views` |
+| background work | `_timers`, `_jobs`, `_outbox`, `_tasks`, `_slices`, `_clock` |
+| a player's data | `_traces`, `_editing`, `_receipt_traces` |
+| other nodes | `_holdings`, `_nodes` |
+"""
 
 from ._actor import Actor, Cell, NotReady, StateCell, explain
 from ._call import Call, Route, Session

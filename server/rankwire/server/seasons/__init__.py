@@ -1,7 +1,8 @@
 """The ends of seasons: closing, rewards, history and retention. Internal."""
 
 from ._closing import close_lists, seal
-from ._ops import install, stale, tend_with
+from ._feature import install, tend_with
+from ._ops import stale
 from ._summary import ClosingList, read_summary
 
 __all__ = ["ClosingList", "close_lists", "install", "read_summary", "seal", "stale", "tend_with"]

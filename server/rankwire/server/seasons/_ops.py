@@ -1,7 +1,5 @@
 """`season`, `season.roll` and `history`."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from rankwire.protocol import _seasons as ops
@@ -11,54 +9,23 @@ from rankwire.protocol._requests import page_size
 from ..boards._board import Board
 from ..boards._calendar import Season
 from ..boards._contest import Contest
-from ..boards._directory import Directory, Finder
+from ..boards._directory import Directory
 from ..boards._solo import Solo
 from ..boards._spaces import history_space
 from ..runtime import (
     Call,
-    Route,
-    Runtime,
-    Stepper,
     fill_page,
     from_cursor,
     int_key,
     int_of,
 )
 from . import _register
-from ._adopting import adopt_schedule
-from ._closing import close_due
-from ._keeper import ListKeeper
-from ._retention import delete_due
 from ._summary import read_summary
 
 _SUMMARIES_A_READ = 8
 
 
-def install(directory: Directory) -> None:
-    tend_with(directory.runtime, "board", directory.contest)
-    directory.runtime.keepers |= dict.fromkeys(("board", "tournament"), ListKeeper(directory))
-    directory.runtime.add_routes(
-        [
-            Route(ops.Season, _season, directory.to_contest),
-            Route(ops.RollSeason, _roll, directory.to_solo),
-            Route(ops.History, partial(_history, directory), home=directory.to_contest),
-        ]
-    )
-
-
-def tend_with(runtime: Runtime, kind: str, find: Finder) -> None:
-    """Have the timers of one kind of contest close and delete its seasons."""
-
-    async def tend(tenant: str, name: str) -> None:
-        step = Stepper(runtime, tenant, lambda caller: find(caller, name))
-        await adopt_schedule(step)
-        await close_due(step)
-        await delete_due(step)
-
-    runtime.timers.handlers[kind] = tend
-
-
-def _season(contest: Contest, call: Call, request: ops.Season) -> ops.SeasonInfo:
+def season_info(contest: Contest, call: Call, request: ops.Season) -> ops.SeasonInfo:
     named = contest.board_for(call, request).named_season(request.season)
     if not contest.has_seasons or named == "":
         return ops.SeasonInfo(named or "", 0, 0)
@@ -72,7 +39,7 @@ def _season(contest: Contest, call: Call, request: ops.Season) -> ops.SeasonInfo
     return ops.SeasonInfo(season.key, *season.times)
 
 
-def _roll(solo: Solo, call: Call, request: ops.RollSeason) -> ops.Rolled:
+def roll(solo: Solo, call: Call, request: ops.RollSeason) -> ops.Rolled:
     solo.board_for(call, request)
     schedule = solo.schedule
     if schedule is None or schedule.form not in ("cron", "manual"):
@@ -94,7 +61,7 @@ def stale(expected: str, current: Season) -> RankwireError:
     return RankwireError("conflict", f"{cause}; nothing was rolled")
 
 
-async def _history(directory: Directory, call: Call, request: ops.History) -> ops.Summaries:
+async def history(directory: Directory, call: Call, request: ops.History) -> ops.Summaries:
     runtime, limits = directory.runtime, directory.runtime.limits
 
     def bounds(contest: Contest, call: Call) -> tuple[Board, bytes, range, int]:

@@ -1,4 +1,4 @@
-"""Finding the metric behind a name, and which function serves which op."""
+"""Connects metrics to the runtime: finding one by name, its routes, its chores and its keeper."""
 
 from collections.abc import Mapping, Set
 from functools import partial

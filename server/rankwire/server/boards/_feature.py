@@ -1,4 +1,4 @@
-"""Which function serves which op."""
+"""Connects boards to the runtime: which function serves which op."""
 
 from functools import partial
 
@@ -10,7 +10,7 @@ from . import _admin, _gathers, _reads, _transfer, _writes
 from ._directory import Directory
 
 
-def routes(directory: Directory) -> list[Route]:
+def install(directory: Directory) -> None:
     async def review(call: Call) -> None:
         await directory.runtime.views.refresh(call.caller.tenant, review=True)
         await directory.definitions.announce()
@@ -23,7 +23,7 @@ def routes(directory: Directory) -> list[Route]:
         await refill(call)
         await directory.lift_bans(call.caller.tenant, call.request.board)
 
-    return [
+    routes = [
         Route(ops.Submit, _writes.submit, directory.to_submit),
         Route(ops.Increment, _writes.increment, directory.to_contest),
         Route(ops.DeleteRecord, _admin.delete_record, directory.to_contest),
@@ -42,3 +42,4 @@ def routes(directory: Directory) -> list[Route]:
         Route(ops.PlayerRefs, partial(_gathers.player_refs, directory), home=directory.to_contest),
         Route(Export, partial(_transfer.export, directory), home=directory.to_contest),
     ]
+    directory.runtime.add_routes(routes)

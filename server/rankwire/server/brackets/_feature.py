@@ -1,11 +1,11 @@
-"""Finding the bracket behind a name, and which function serves which op."""
+"""Connects brackets to the runtime: finding one by name, its routes, its timer and its keeper."""
 
 from functools import partial
 from typing import Any
 
 from rankwire.protocol import _brackets as ops
 
-from ..ratings._directory import Pools
+from ..ratings._feature import Pools
 from ..runtime import Call, Caller, Route, Runtime, Stepper, check_name, list_names
 from . import _entry, _play, _reads
 from ._cup import Cup

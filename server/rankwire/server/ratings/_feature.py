@@ -1,4 +1,4 @@
-"""Finding the pool behind a name, and which function serves which op."""
+"""Connects pools to the runtime: finding one by name, its routes, its jobs and its keeper."""
 
 from collections.abc import AsyncIterator, Mapping, Set
 from functools import partial

@@ -1,4 +1,4 @@
-"""Finding the league behind a name, and which function serves which op."""
+"""Connects leagues to the runtime: finding one by name, its routes, its timer and its keeper."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,0 +1,37 @@
+"""Connects seasons to the runtime: their routes, the job that closes them, and their keeper."""
+
+from functools import partial
+
+from rankwire.protocol import _seasons as ops
+
+from ..boards._directory import Directory, Finder
+from ..runtime import Route, Runtime, Stepper
+from . import _ops
+from ._adopting import adopt_schedule
+from ._closing import close_due
+from ._keeper import ListKeeper
+from ._retention import delete_due
+
+
+def install(directory: Directory) -> None:
+    tend_with(directory.runtime, "board", directory.contest)
+    directory.runtime.keepers |= dict.fromkeys(("board", "tournament"), ListKeeper(directory))
+    directory.runtime.add_routes(
+        [
+            Route(ops.Season, _ops.season_info, directory.to_contest),
+            Route(ops.RollSeason, _ops.roll, directory.to_solo),
+            Route(ops.History, partial(_ops.history, directory), home=directory.to_contest),
+        ]
+    )
+
+
+def tend_with(runtime: Runtime, kind: str, find: Finder) -> None:
+    """Have the timers of one kind of contest close and delete its seasons."""
+
+    async def tend(tenant: str, name: str) -> None:
+        step = Stepper(runtime, tenant, lambda caller: find(caller, name))
+        await adopt_schedule(step)
+        await close_due(step)
+        await delete_due(step)
+
+    runtime.timers.handlers[kind] = tend
