@@ -1,58 +1,29 @@
-"""A Redis of the benchmark's own, as durable as Rankwire; and baseline B, which is Redis alone."""
+"""The Redis behind baseline A; and baseline B, which is that Redis alone."""
 
 import asyncio
 import csv
 import shutil
-import socket
 import subprocess
-from pathlib import Path
 from time import monotonic
-from typing import Any, Self
+from typing import Any
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from .._plan import SCORE_MAX, Layout, LoadTestError, Senders
-from ._redis_server import SUBMIT
+from ._databases import RedisServer
+from ._redis_service import SUBMIT
 
 _SEED_CHUNK = 10_000
 
 
-class Redis:
-    def __init__(self, folder: Path) -> None:
-        if not (shutil.which("redis-server") and shutil.which("redis-benchmark")):
+class Redis(RedisServer):
+    def __init__(self) -> None:
+        if not shutil.which("redis-benchmark"):
             raise LoadTestError("the benchmark needs Redis: apt-get install redis-server")
-        self._folder = folder
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port: int = free.getsockname()[1]
+        super().__init__()
         self.db: Any = redis.Redis("127.0.0.1", self.port, retry=Retry(NoBackoff(), 0))
-
-    async def start(self) -> None:
-        """Returns when it has loaded its data."""
-        settings = {"bind": "127.0.0.1", "port": self.port, "dir": self._folder, "save": ""}
-        settings |= {"appendonly": "yes", "appendfsync": "always"}
-        flags = [part for name, value in settings.items() for part in (f"--{name}", str(value))]
-        self.process = subprocess.Popen(["redis-server", *flags], stdout=subprocess.DEVNULL)
-        while True:
-            try:
-                self.db.zcard("")
-                return
-            except redis.ConnectionError:
-                if self.process.poll() is not None:
-                    raise LoadTestError("redis-server did not start") from None
-                await asyncio.sleep(0.005)
-
-    def stop(self) -> None:
-        with self.process:
-            self.process.terminate()
-
-    async def __aenter__(self) -> Self:
-        await self.start()
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self.stop()
 
     async def seed(self, layout: Layout, names: bool, digits: int = 7) -> None:
         for start in range(0, layout.entries, _SEED_CHUNK):
@@ -101,9 +72,10 @@ class Redis:
         return await run(round(warm_up * seconds))
 
     async def restart_s(self, layout: Layout) -> float:
+        self.db.close()
         self.stop()
         started = monotonic()
-        await self.start()
+        await asyncio.to_thread(self.start)
         if self.db.zrevrank(layout.name, layout.player(0)) is None:
             raise LoadTestError("Redis lost its data in the restart")
         return monotonic() - started

@@ -139,9 +139,8 @@ async def rankwire(
 
 @asynccontextmanager
 async def redis() -> AsyncIterator[Redis]:
-    with tempfile.TemporaryDirectory(prefix="rankwire-redis-") as folder:
-        async with Redis(Path(folder)) as server:
-            yield server
+    with Redis() as server:
+        yield server
 
 
 @asynccontextmanager

@@ -37,7 +37,7 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
             checkpoints.append(run.checkpoints)
             return run.throughput(crowd.name)
 
-        async with baseline("_redis_server", db.port, also=(db.process.pid,)) as theirs:
+        async with baseline("_redis_service", db.port, also=(db.process.pid,)) as theirs:
             for measure, crowd, over_a, of_b in [
                 ("200 players, one submit each in flight", PLAYERS, 2, 0.5),
                 ("4 servers, 256 submits each in flight", SERVERS, 1, 0.6),
@@ -56,7 +56,7 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
 async def reads(scale: Scale) -> AsyncIterator[Row]:
     async with rankwire(scale.board) as ours, redis() as db:
         await db.seed(scale.board, names=True)
-        async with baseline("_redis_server", db.port, also=(db.process.pid,)) as theirs:
+        async with baseline("_redis_service", db.port, also=(db.process.pid,)) as theirs:
             for op in ("top", "rank", "around"):
                 brief, crowd = (
                     replace(scale, seconds=scale.seconds / 2),
