@@ -42,9 +42,13 @@ class Definitions:
 
     async def announce(self) -> None:
         """Have all nodes follow what is stored. If this raises, they will later."""
-        if self.runtime.nodes is not None:
-            self.runtime.jobs.kick(("announce definitions", ""), self._tell_all, awaited=False)
+        if self.runtime.nodes is None:
+            return
+        try:
             await self._tell_all()
+        except BaseException:  # cancellation too: the board may be moving to another node
+            self.runtime.jobs.kick(("announce definitions", ""), self._tell_all, awaited=False)
+            raise
 
     def of(self, tenant: str) -> Mapping[str, Policy]:
         return self._by_tenant.get(tenant, _NONE)
@@ -98,7 +102,8 @@ class Definitions:
         changed = set[str]()
         for board in sorted({*stored, *known, *self._in_doubt}):
             if is_wanted(_partition(*board)) and self._accept(*board, stored.get(board)):
-                self.runtime.groups.pop(("board", *board), None)  # it has only routed calls
+                # Any group for it here is a stand-in, which would check rights by the old settings.
+                self.runtime.groups.pop(("board", *board), None)
                 changed.add(board[0])
         for tenant in changed:
             await self.runtime.views.refresh(tenant, review=True)
