@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from rankwire.protocol._boards import Operator, Submitted
+from rankwire.protocol._boards import Increment, Operator, Submit, Submitted
 from rankwire.protocol._errors import RankwireError
 
 from ..runtime import Call, Limits, check_name
@@ -65,9 +65,9 @@ class BucketedList(ListActor):
     def plan(self, call: Call, operator: Operator, sent: Record, overrules: bool = False) -> Plan:
         plan = super().plan(call, operator, sent, overrules)
         if (bucket := self.seating.seats.get(plan.player)) is None:
-            request = call.request  # a row of an import has neither
-            skill, cohort = getattr(request, "skill", None), getattr(request, "cohort", None)
-            newcomer = Newcomer(sent.player, skill, cohort)
+            newcomer = Newcomer(sent.player, None, None)
+            if isinstance(request := call.request, Submit | Increment):
+                newcomer = Newcomer(sent.player, request.skill, request.cohort)
             bucket = self.seating.choose(newcomer) if plan.old is None else self.seating.buckets[0]
         plan.bucket = bucket
         return plan

@@ -8,6 +8,9 @@ After that come `_messages`. Each frame is behind its length in four bytes, so t
 link is zero, which tells it from HTTP. A proof is an HMAC with the secret that the dialled node has
 put in the database, so each side shows that it can read that. Under TLS a proof also covers the
 session, which is why certificates need no checking.
+
+Only a stranger's frames are capped. A proven node can already write to the database, and it bounds
+the calls that it has in flight (`_ways.py`).
 """
 
 import asyncio

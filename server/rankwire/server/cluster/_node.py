@@ -183,6 +183,7 @@ def _report(error: Exception, was_serving: bool) -> None:
 
 
 async def _stop(task: "asyncio.Task[None]") -> None:
+    """Outside the runtime's `Tasks`, and more patient: on its way out, a node leaves the roster."""
     while task.cancel():
         await asyncio.wait([task], timeout=_STOP_S)
     await asyncio.gather(task, return_exceptions=True)

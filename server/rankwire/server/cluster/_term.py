@@ -40,6 +40,7 @@ class Term:
         self.inbound: set[Inbound] = set()
         self._ways = [Way(runtime, each, self.lease.hurry) for each in sorted(ALL_PARTITIONS)]
         self._closing: Set[int] = set()  # partitions that are held, but take no new calls
+        # Groups of other nodes, kept in `runtime.groups` until the next roster. They load nothing.
         self._stand_ins: list[Group] = []
         self._owners: dict[int, int] = {}
 
