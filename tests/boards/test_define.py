@@ -2,6 +2,7 @@ import asyncio
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from rankwire.protocol import Top
 from rankwire.server import ConfigError
@@ -158,3 +159,27 @@ async def test_a_definition_overrides_a_family_and_the_config_overrides_it(start
     engine = await start(boards={"*": {}})
     await engine.board_delete("d")
     assert (await engine.boards("d")).boards[0].order == "desc"
+
+
+async def test_a_member_of_a_family_starts_from_the_familys_settings(start):
+    family = {
+        "names": ["lap-1", "lap-2"],
+        "order": "asc",
+        "max_score": 99,
+        "metadata": {"type": "object"},
+        "season": {"every": "36h", "epoch": "2027-01-01T00:00:00Z", "grace": "1.5s"},
+        "buckets": {"size": 2},
+        "rewards": [{"ranks": [1, 1], "payload": {"gems": 1}}],
+    }
+    engine = await start(boards={"lap-*": family})
+    first = await engine.submit("lap-1", 9, "ada", metadata={})
+    [before] = (await engine.boards("lap-1")).boards
+    changed = await engine.board_define("lap-1", {"title": "One", "max_score": None})
+    assert changed == replace(before, title="One", max_score=None)
+
+    engine = await start(boards={"lap-*": family})
+    later = await engine.submit("lap-1", 100, "bo", metadata={})
+    assert (later.season, later.bucket, later.rank) == (first.season, 1, 2)
+    with refused("bad_request"):
+        await engine.submit("lap-1", 1, "cy", metadata=[])
+    assert (await engine.boards("lap-2")).boards[0].max_score == 99

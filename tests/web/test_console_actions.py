@@ -94,7 +94,7 @@ async def test_a_member_of_a_family_keeps_its_rules_when_it_is_changed(console):
     await console.call("submit", board="level-1", player="ada", score=5)
     await console.open("boards/level-1")
     described = partial(console.call, "boards", board="level-1")
-    [info] = (await console.act("Change", "family", {"Title": "One"}, described))["boards"]
+    [info] = (await console.act("Change", "level-1", {"Title": "One"}, described))["boards"]
     assert (info["title"], info["order"]) == ("One", "asc")
 
 

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import inspect as kinds
 
 from rankwire.protocol._errors import RankwireError, quote, suggest
-from rankwire.protocol._time import to_ms, to_seconds
+from rankwire.protocol._time import to_iso, to_ms, to_seconds
 
 from .runtime import Duration, Moment
 
@@ -29,6 +29,17 @@ def parse(data: Mapping[str, Any], shape: type[S]) -> S:
         return msgspec.convert(data, shape, dec_hook=_convert)
     except msgspec.ValidationError as error:
         raise ConfigError(str(error)) from None
+
+
+def spelled(settings: object) -> Any:
+    """As the config would give them, so that `parse` reads them back."""
+
+    def spell(value: object) -> str:
+        if isinstance(value, Duration):
+            return f"{value.ms}ms" if value.ms % 1000 else f"{value.ms // 1000}s"
+        return to_iso(value) if isinstance(value, Moment) else str(value)
+
+    return msgspec.to_builtins(settings, enc_hook=spell)
 
 
 def _convert(kind: type, value: Any) -> Duration | Moment:

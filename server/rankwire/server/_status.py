@@ -2,19 +2,18 @@
 
 from typing import Any
 
-import msgspec
 from msgspec.structs import asdict, replace
 
 from rankwire.protocol._boards import Boards, Catalog
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._session import Overview, Status
-from rankwire.protocol._time import to_iso
 
 from ._config import Config
+from ._config_shape import spelled
 from ._hooks import find_hook
 from .events import Handler
 from .gateway._gateway import Gateway
-from .runtime import ROOT, Call, Duration, Moment, Route
+from .runtime import ROOT, Call, Route
 
 _DECLARED = ("boards", "tournaments", "leagues", "metrics", "ratings")
 
@@ -22,8 +21,8 @@ _DECLARED = ("boards", "tournaments", "leagues", "metrics", "ratings")
 def extend_status(gateway: Gateway, config: Config) -> None:
     runtime = gateway.runtime
     vitals = runtime.routes[Status].handle
-    declared = _plain({table: getattr(config.settings, table) for table in _DECLARED})
-    limits, hooks = _plain(runtime.limits), _hooks_in_use(config)
+    declared = spelled({table: getattr(config.settings, table) for table in _DECLARED})
+    limits, hooks = spelled(runtime.limits), _hooks_in_use(config)
 
     async def status(call: Call, request: Status) -> Overview:
         overview: Overview = await vitals(call, request)
@@ -84,14 +83,3 @@ def _hooks_in_use(config: Config) -> list[str]:
     for pool in config.settings.ratings.values():
         names |= set(asdict(pool.hooks).values())
     return sorted(filter(None, names))
-
-
-def _plain(settings: object) -> Any:
-    """As the config would spell it."""
-
-    def spell(value: object) -> str:
-        if isinstance(value, Duration):
-            return f"{value.ms}ms" if value.ms % 1000 else f"{value.ms // 1000}s"
-        return to_iso(value) if isinstance(value, Moment) else str(value)
-
-    return msgspec.to_builtins(settings, enc_hook=spell)

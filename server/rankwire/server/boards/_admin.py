@@ -1,5 +1,7 @@
 """The ops by which admins correct records and manage boards."""
 
+from typing import Any
+
 from msgspec import UNSET
 from msgspec.structs import replace
 
@@ -7,13 +9,16 @@ from rankwire.protocol import _boards as ops
 from rankwire.protocol._errors import RankwireError, lacking
 from rankwire.protocol._requests import Done
 
+from .._config_shape import spelled
 from ..runtime import Call
 from ._contest import Contest
 from ._directory import Directory
 from ._list import ListActor
 from ._metadata import MetadataRules
 from ._packing import unpack
+from ._policy import Policy
 from ._reads import player_key
+from ._settings import BoardSettings
 from ._solo import Solo
 
 _FIXED = ("order", "operator", "score", "subscore_order", "ties", "sort_key", "all_time")
@@ -75,7 +80,7 @@ def define(directory: Directory, solo: Solo, call: Call, request: ops.DefineBoar
         raise RankwireError(
             error.code, error.message.replace("metadata", "`settings`", 1)
         ) from None
-    merged = ({} if solo.is_vacant else before.definition or {}) | request.settings
+    merged = ({} if solo.is_vacant else _as_definition(before)) | request.settings
     definition = {key: value for key, value in merged.items() if value is not None}
     policy = directory.definitions.policy(name, definition)
 
@@ -97,6 +102,14 @@ def define(directory: Directory, solo: Solo, call: Call, request: ops.DefineBoar
         solo.set_timer(call.now_ms)  # its job fits the timer to the new retention and grace
     solo.redefine(policy)
     return policy.settings.describe(name, None)
+
+
+def _as_definition(policy: Policy) -> dict[str, Any]:
+    """For a member of a family, a copy of what the family sets."""
+    if policy.definition is not None:
+        return policy.definition
+    defaults, own = spelled(BoardSettings()), spelled(replace(policy.settings, names=None))
+    return {key: value for key, value in own.items() if value != defaults[key]}
 
 
 def reset(solo: Solo, call: Call, request: ops.ResetBoard) -> Done:

@@ -12,11 +12,6 @@ import { say } from "./words.js";
 /** @import { Page } from "./parts.js" */
 /** @import { Word } from "./words.js" */
 
-/** @typedef {Record<string, Record<string, unknown>>} Declared the config's boards and families */
-
-/** Settings that a board's description leaves out, so that they cannot be said again. */
-const UNSEEN = ["season", "metadata", "buckets", "rewards", "sort_key", "keep_submissions"];
-
 /** By the word for each setting, its values: the default first. */
 const OPTIONS = {
   order: ["desc", "asc"],
@@ -54,9 +49,11 @@ export function defineBoard({ client, signal }) {
       }
       const { seasons, score_type: score, ...others } = rules.values();
       const schedule = seasons === "manual" ? { manual: true } : { calendar: seasons };
-      const season = seasons === "none" ? null : schedule;
+      // Without seasons, what a family in the config says of them must go too.
+      const timing =
+        seasons === "none" ? { season: null, all_time: null, rewards: null } : { season: schedule };
       const shown = { title: title.value || null, public: isPublic.checked };
-      const settings = { ...others, ...shown, score, season };
+      const settings = { ...others, ...shown, ...timing, score };
       await client.call("board.define", { board, settings, reason });
       if (!signal.aborted) go(href(["boards", board]));
     },
@@ -67,21 +64,17 @@ export function defineBoard({ client, signal }) {
  * Offers only what can change while the board holds scores.
  * @param {Page} page
  * @param {BoardInfo} info
- * @param {Declared} declared
  */
-export function editBoard({ client }, info, declared) {
-  const { board, order, operator, score, subscore_order, ties } = info;
+export function editBoard({ client }, info) {
+  const { board } = info;
   const title = h("input", { value: info.title, dir: "auto" });
   const isPublic = h("input", { type: "checkbox", checked: info.public });
   const rules = choices(["format", "ranks", "submit"], info);
   const [min, max] = [scoreInput(info, info.min_score), scoreInput(info, info.max_score)];
-  const isInFamily = Object.entries(declared).some(
-    ([family, settings]) => fits(family, board) && UNSEEN.some((key) => isSet(settings[key])),
-  );
   ask({
     title: "board.edit",
     subject: named(board, info.title),
-    text: say(isInFamily ? "board.edit.family" : "board.edit.text"),
+    text: say("board.edit.text"),
     fields: [
       pairs(
         field(say("title"), title),
@@ -95,11 +88,9 @@ export function editBoard({ client }, info, declared) {
     weight: "logged",
     done: "saved",
     run(reason) {
-      // A first definition inherits nothing from a family, so the fixed rules are said again.
-      const fixed = { order, operator, score, subscore_order, ties };
       const bounds = { min_score: min.read(), max_score: max.read() };
       const shown = { title: title.value || null, public: isPublic.checked };
-      const settings = { ...fixed, ...rules.values(), ...bounds, ...shown };
+      const settings = { ...rules.values(), ...bounds, ...shown };
       return client.call("board.define", { board, settings, reason });
     },
   });
@@ -154,18 +145,4 @@ function choices(settings, current = {}) {
     fields: selects.map(({ setting, select }) => field(say(setting), select)),
     values: () => Object.fromEntries(selects.map(({ setting, select }) => [setting, select.value])),
   };
-}
-
-/**
- * @param {string} family such as "level-*"
- * @param {string} board
- */
-function fits(family, board) {
-  const fixed = family.split("*").map((part) => part.replace(/\W/g, "\\$&"));
-  return new RegExp(`^${fixed.join(".*")}$`, "s").test(board);
-}
-
-/** @param {unknown} setting */
-function isSet(setting) {
-  return Array.isArray(setting) ? setting.length > 0 : Boolean(setting);
 }

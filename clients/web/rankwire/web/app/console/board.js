@@ -17,7 +17,6 @@ import { region, together, watching } from "./sources.js";
 import { say } from "./words.js";
 
 /** @import { BoardInfo, Entry } from "../../js/types.js" */
-/** @import { Declared } from "./board-actions.js" */
 /** @import { Page } from "./parts.js" */
 /** @import { List } from "./record-actions.js" */
 
@@ -35,7 +34,7 @@ export async function boardPage(page, board) {
   ]);
   const [first] = boards;
   if (!first) throw new RankwireError("not_found", "there is no such board");
-  const declared = /** @type {Declared} */ (status.settings?.boards ?? {});
+  const declared = status.settings?.boards ?? {};
   const hasSeasons = Boolean(first.schedule || first.league);
   const catalog = watching(page, "boards", { board });
   /** @param {(info: BoardInfo) => import("../dom.js").Child} draw */
@@ -165,7 +164,7 @@ function ranking(page, first) {
 /**
  * @param {Page} page
  * @param {BoardInfo} info
- * @param {Declared} declared
+ * @param {object} declared the config's boards and families
  */
 function settings(page, info, declared) {
   const isDeclared = Object.hasOwn(declared, info.board);
@@ -188,7 +187,7 @@ function settings(page, info, declared) {
     ]),
     isDeclared && h("p", { class: "card-foot muted small" }, say("board.declared")),
   ];
-  const edit = !isDeclared && button(say("change"), () => editBoard(page, info, declared), "small");
+  const edit = !isDeclared && button(say("change"), () => editBoard(page, info), "small");
   return parts.card(say("settings"), body, edit);
 }
 

@@ -126,8 +126,6 @@ export const de = {
   "board.created": "Die Rangliste ist angelegt.",
   "board.edit": "Einstellungen ändern",
   "board.edit.text": "Das gilt sofort und ändert kein gespeichertes Ergebnis.",
-  "board.edit.family":
-    "Das löst die Rangliste aus ihrer Familie in der Konfiguration. Die hier gezeigten Regeln bleiben, nicht aber Saisons, Metadaten-Schema, Gruppen, Belohnungen und weitere Einstellungen der Familie.",
   "board.declared": "Diese Rangliste steht in der Konfigurationsdatei und wird dort geändert.",
   "board.reset": "Rangliste leeren",
   "board.reset.title": "Diese Rangliste leeren?",

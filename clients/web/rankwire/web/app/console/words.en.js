@@ -121,8 +121,6 @@ export const en = {
   "board.created": "The board is ready.",
   "board.edit": "Change settings",
   "board.edit.text": "These take effect at once, and change no stored score.",
-  "board.edit.family":
-    "This takes the board out of its family in the config. It keeps the rules shown here, but not the family’s seasons, metadata schema, buckets, rewards or other settings.",
   "board.declared": "The config file declares this board, so it is changed there.",
   "board.reset": "Reset board",
   "board.reset.title": "Reset this board?",
