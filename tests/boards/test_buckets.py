@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from rankwire.protocol import Rank, Seed, Top
+from rankwire.protocol import Around, PlayerRecords, Rank, Seed, Top
 from rankwire.server import ConfigError, versioned
 from rankwire.server.boards import Record, Rules, rank_records
 from rankwire.server.boards._seating import fnv1a
-from tests.support import refused, standings, token
+from tests.support import API_KEY, refused, standings, token
 
 
 def test_fnv1a_has_its_published_values():
@@ -163,6 +163,27 @@ async def test_a_player_cannot_pick_a_bucket_and_watches_their_own(host):
     for view in shared:
         await anext(view)
     assert len(hosted.runtime.views) == 3
+
+
+async def test_a_player_reads_every_bucket_that_a_spectator_can(host):
+    table = {"buckets": {"size": 1}}
+    leagues = {"ladder": {"divisions": ["gold", "silver"], "public": True}}
+    hosted = await host(boards={"gold": table, "silver": table}, leagues=leagues)
+    admin, ada, anyone = [await hosted.client(each) for each in (API_KEY, token("ada"), None)]
+    await admin.board_define("d", table | {"public": True})
+    for where in ({"board": "d"}, {"league": "ladder"}, {"board": "silver"}):
+        for score, player in enumerate(("bob", "cy")):
+            await admin.submit(score=score, player=player, **where)
+        bucket = Top(within="bucket", player="bob", **where)
+        assert standings(await ada.call(bucket)) == [(1, "bob", 0)]
+        for read in (bucket, Around(player="bob", **where), PlayerRecords("bob")):
+            assert await ada.call(read) == await anyone.call(read)
+
+    view = ada.watch(Top("d", within="bucket", player="bob"))
+    await anext(view)
+    await admin.board_define("d", {"public": False})
+    with refused("forbidden", "only their own bucket"):
+        await anext(view)
 
 
 async def test_a_board_without_buckets_says_so(start):

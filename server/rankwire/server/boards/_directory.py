@@ -146,11 +146,21 @@ class Directory:
         if contest.has_buckets and caller.role == "player" and request.player is not None:
             is_whole = request.scope or (request.season == "" and contest.has_seasons)
             within = request.within or ("global" if isinstance(request, Top) else "bucket")
-            if within == "bucket" and not is_whole and str(request.player) != caller.id:
-                raise RankwireError(
-                    "forbidden", 'a player sees only their own bucket; add within = "global"'
-                )
+            is_anothers = within == "bucket" and not is_whole and str(request.player) != caller.id
+            if is_anothers and not self.is_public(caller.tenant, request):
+                cause = "where it is not public, a player sees only their own bucket"
+                raise RankwireError("forbidden", f'{cause}; add within = "global"')
         return contest
+
+    def is_public(self, tenant: str, request: Top | Rank | Around) -> bool:
+        """Whether a spectator with no token could ask the same of a board or a league."""
+        try:
+            self.to_contest(Caller("spectator", tenant), request)
+        except RankwireError as error:
+            if error.code != "forbidden":
+                raise
+            return False
+        return True
 
     def to_submit(self, caller: Caller, request: Submit) -> Contest:
         contest = self.to_contest(caller, request)

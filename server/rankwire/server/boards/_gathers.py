@@ -83,11 +83,13 @@ async def player_records(directory: Directory, call: Call, request: PlayerRecord
 
     session = Session(caller)  # of its own, so that the caller's writes do not wait for its loads
 
-    is_another = caller.role == "player" and caller.id != player  # whose bucket they may not see
+    is_another = caller.role == "player" and caller.id != player
 
     async def placement(key: bytes) -> Placement | None:
         _, board, season, scope = split(key)
-        request = Rank(board, player, season, scope, "global" if is_another else None)
+        request = Rank(board, player, season, scope)
+        if is_another and not directory.is_public(caller.tenant, request):
+            request.within = "global"  # they may not see that player's bucket
         standing = await runtime.ask(session, request, call)
         if standing.entry is None:
             return None
