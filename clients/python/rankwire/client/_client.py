@@ -5,17 +5,17 @@ import inspect
 import logging
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from functools import cache
 from itertools import count
 from typing import Any, Literal, Self, TypeVar
 
-from rankwire.protocol._codec import JSON, MSGPACK, Codec, check_json, to_message
+from rankwire.protocol._codec import JSON, MSGPACK, check_json, to_message
 from rankwire.protocol._errors import RankwireError, from_problem
 from rankwire.protocol._methods import Methods
 from rankwire.protocol._requests import Read, Request
 from rankwire.protocol._session import Hello, Terms, Welcome
 from rankwire.protocol._table import OP_OF
 
+from ._answers import answer_decoder
 from ._link import Link, websocket_url
 from ._queue import Queue, backoff_s, explain
 from ._watches import Watch, Watches
@@ -118,7 +118,7 @@ class Client(Methods):
             timer.cancel()
         if isinstance(result, RankwireError):
             raise result
-        answer: A = _decoder(self._codec, op.answer)(result)
+        answer: A = answer_decoder(self._codec, op.answer)(result)
         return answer
 
     async def watch(self, request: Read[A], /) -> AsyncGenerator[A, None]:
@@ -129,7 +129,7 @@ class Client(Methods):
         self._ensure_running()
         op = OP_OF[type(request)]
         message = to_message(request) | {"op": "subscribe", "to": op.name, "diff": True}
-        watch = Watch(message, _decoder(self._codec, op.answer))
+        watch = Watch(message, answer_decoder(self._codec, op.answer))
         self._watches.start(watch)
         try:
             async for answer in watch.latest:
@@ -193,7 +193,7 @@ class Client(Methods):
         return to_message(Hello(token, self._tenant, self._client_id))
 
     def _accept(self, answer: Any) -> Terms:
-        welcome: Welcome = _decoder(self._codec, Welcome)(answer)
+        welcome: Welcome = answer_decoder(self._codec, Welcome)(answer)
         assert welcome.terms is not None
         if self._writer not in (None, welcome.terms.writer):  # its retries would count as new
             raise RankwireError("forbidden", "the new token is someone else's; use a new client")
@@ -248,9 +248,3 @@ class Client(Methods):
                 except Exception as error:
                     log.warning("renewing the token failed: %r", error)
                     await asyncio.sleep(backoff_s(failures))
-
-
-@cache
-def _decoder(codec: Codec, answer: Any) -> Callable[[Any], Any]:
-    decode: Callable[[Any], Any] = codec.decoder(answer).decode
-    return decode
