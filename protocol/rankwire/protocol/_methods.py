@@ -14,6 +14,7 @@ from . import (
     _seasons,
     _session,
     _tournaments,
+    _transfer,
 )
 from ._requests import Request
 
@@ -64,6 +65,8 @@ class Methods:
     record_set = _Method(_boards.SetRecord)
     record_delete = _Method(_boards.DeleteRecord)
     bucket_seed = _Method(_boards.SeedBuckets)
+    import_ = _Method(_transfer.Import)
+    export = _Method(_transfer.Export)
     season = _Method(_seasons.Season)
     season_roll = _Method(_seasons.RollSeason)
     history = _Method(_seasons.History)
@@ -84,6 +87,7 @@ class Methods:
     metric_rollup = _Method(_metrics.RollUpMetric)
     metric_get_rollup = _Method(_metrics.GetRollup)
     metric_delete = _Method(_metrics.DeleteMetric)
+    metric_import = _Method(_metrics.ImportMetric)
     metric_list = _Method(_metrics.ListMetrics)
     rating_match = _Method(_ratings.RateMatch)
     rating_prepare = _Method(_ratings.PrepareMatch)
@@ -121,4 +125,5 @@ class Methods:
     webhook_deliveries = _Method(_events.ListDeliveries)
     webhook_redeliver = _Method(_events.Redeliver)
     guest = _Method(_session.Guest)
+    status = _Method(_session.Status)
     clock_set = _Method(_session.SetClock)

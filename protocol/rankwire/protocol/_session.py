@@ -166,6 +166,7 @@ class Status(Request[Vitals], tag="status"):
     """How the server is set up and how it is doing. Counts are since it started.
 
     With `brief`, the fields from `queues` to `limits` are null, and it is cheap enough to poll.
+    What describes the server's insides may change with a release: see docs/compatibility.md.
     """
 
     role: ClassVar[Role] = "admin"
