@@ -100,9 +100,8 @@ async def test_events_wait_in_the_log_while_an_endpoint_is_down(start, receiver,
     await roll(engine, 10)
     await reaches(engine, retrying=3, waiting=7)
     first = await engine.webhook_deliveries("w", limit=2)
-    assert (
-        len(first.deliveries + (await engine.webhook_deliveries("w", first.next)).deliveries) == 3
-    )
+    rest = await engine.webhook_deliveries("w", cursor=first.next)
+    assert len(first.deliveries + rest.deliveries) == 3
     receiver.answer = lambda event: 200
     await engine.webhook_redeliver("w")
     await reaches(engine, delivered=10, retrying=0, waiting=0)

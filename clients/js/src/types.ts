@@ -820,8 +820,8 @@ export interface ListBrackets {
 /** A webhook's events that are being retried or have failed, oldest first. */
 export interface ListDeliveries {
   webhook: string;
-  after?: string | null | undefined;
   limit?: number | undefined;
+  cursor?: string | null | undefined;
 }
 
 /** The tenant's events, oldest first: from the start, or after the one with the id `after`. */
@@ -1528,7 +1528,8 @@ export interface Standing {
 
 /**
  * How the server is set up and how it is doing. Counts are since it started. With `brief`, the
- * fields from `queues` to `limits` are null, and it is cheap enough to poll.
+ * fields from `queues` to `limits` are null, and it is cheap enough to poll. What describes the
+ * server's insides may change with a release: see docs/compatibility.md.
  */
 export interface Status {
   brief?: boolean | undefined;

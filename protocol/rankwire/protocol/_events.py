@@ -84,8 +84,8 @@ class ListDeliveries(Read[Deliveries], tag="webhook.deliveries"):
     role: ClassVar[Role] = "admin"
 
     webhook: str
-    after: str | None = None
     limit: int = 0
+    cursor: str | None = None
 
     def entries_asked(self, most: int) -> int:
         return page_size(self.limit, most)

@@ -63,7 +63,7 @@ def list_webhooks(log: Log, call: Call, request: ops.ListWebhooks) -> ops.Webhoo
 def list_deliveries(log: Log, call: Call, request: ops.ListDeliveries) -> ops.Deliveries:
     troubled = _courier(log, call, request.webhook).troubled
     limit = page_size(request.limit, log.runtime.limits.top_max)
-    start = number_of(request.after) + 1 if request.after else 0
+    start = number_of(request.cursor) + 1 if request.cursor else 0
     page = [troubled[number] for number in islice(troubled.irange(start), limit + 1)]
     return ops.Deliveries(page[:limit], page[limit - 1].event if len(page) > limit else None)
 

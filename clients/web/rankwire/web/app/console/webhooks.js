@@ -33,7 +33,7 @@ function webhookCard(page, first, cursor) {
   const { webhook, types } = first;
   const source = together(
     watching(page, "webhook.list", {}),
-    watching(page, "webhook.deliveries", { webhook, limit: 25, after: page.query.get(cursor) }),
+    watching(page, "webhook.deliveries", { webhook, limit: 25, cursor: page.query.get(cursor) }),
   );
   return region(page, source, ([{ webhooks }, { deliveries, next }]) => {
     const info = webhooks.find((each) => each.webhook === webhook) ?? first;
