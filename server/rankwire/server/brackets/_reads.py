@@ -91,7 +91,12 @@ def _standings(state: State) -> list[ops.BracketPlace]:
 
     if state.seeds:
         return [describe(state.seeds[place.seed], place) for place in state.standings()]
-    return [describe(seat, Place(0)) for seat in state.seats.values() if not state.is_no_show(seat)]
+    is_banned = state.group.rulings.is_banned
+    return [
+        describe(seat, Place(0))
+        for seat in state.seats.values()
+        if not (state.is_no_show(seat) or is_banned(seat.player.encode()))
+    ]
 
 
 def _page(

@@ -1,8 +1,9 @@
 """Carrying rulings out: the job behind a desk's timer.
 
 1. Put the ruling in force on every node. From then on no group takes a write that goes against it.
-2. For a rename or an erasure, wait for the writes already taken, and follow each of the player's
-   traces. Logs and receipts come last, because the steps before can add to them.
+2. Wait for the writes already taken, and follow the player's traces: to their brackets, and for a
+   rename or an erasure to all. Logs and receipts come last, because the steps before can add to
+   them.
 3. Strike the task. After an erasure, fold the journal and scrub the store, since even the
    deletions name the player.
 """
@@ -12,9 +13,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 
+from rankwire.protocol._brackets import MyBracket
 from rankwire.protocol._errors import RankwireError
 
-from ..runtime import FOR_GOOD, Call, Caller, Editor, Runtime, Stepper, join, traces_space
+from ..runtime import FOR_GOOD, Call, Caller, Editor, Runtime, Session, Stepper, join, traces_space
 from ..schedules import ENDLESS
 from ..store import StoreError
 from ._bulletin import Bulletin
@@ -82,8 +84,8 @@ class Bailiff:
         await self.bulletin.post(tenant, [*tasks])
         erasing = [player for player, ruling in rulings.items() if ruling.is_erasing]
         renaming = {player: r.name for player, r in rulings.items() if r.is_renaming and r.name}
-        if erasing or renaming:
-            await self._flush_journals()
+        await self._flush_journals()
+        await asyncio.gather(*(self._wake_brackets(tenant, player) for player in tasks))
         for player, name in renaming.items():
             async for trace in self.tracer.traces(tenant, player):
                 await self.tracer.rename(trace, name)
@@ -93,6 +95,17 @@ class Bailiff:
         await asyncio.gather(*(step(partial(_strike, *task)) for task in tasks.items()))
         if erasing:
             await self.bulletin.post(tenant, erasing)  # so that memory forgets their ids too
+
+    async def _wake_brackets(self, tenant: str, player: bytes) -> None:
+        """A list notices a ban when it is next read, but opponents are waiting for a forfeit."""
+        session = Session(Caller("admin", tenant))
+        async for trace in self.tracer.traces(tenant, player):
+            if trace.kind == "bracket":
+                try:
+                    await self._runtime.ask(session, MyBracket(trace.name, trace.player))
+                except RankwireError as error:
+                    if error.retry:  # otherwise the trace has outlasted its bracket
+                        raise
 
     async def _erase(self, tenant: str, players: list[bytes]) -> None:
         tracer, found = self.tracer, []

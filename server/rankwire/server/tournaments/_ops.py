@@ -9,6 +9,7 @@ from rankwire.protocol._seasons import Summary
 from rankwire.protocol._time import to_iso, to_ms, to_seconds
 
 from ..boards._calendar import Closing
+from ..boards._packing import unpack
 from ..boards._policy import Policy
 from ..boards._reads import player_key, standing
 from ..boards._spaces import history_space
@@ -93,7 +94,9 @@ def _state(tournament: Tournament, call: Call, board: str, player: bytes) -> ops
     terms, runs = tournament.terms, tournament.calendar(call)
     run, following = runs.current(call.now_ms), runs.following(call.now_ms)
     entrants, (entry, _) = tournament.doorkeeper(call, run.key), standing(source.ranking, player)
-    spent = 0 if entry is None else entry.submits
+    with source.revealed(player):  # a ban gives no attempts back
+        packed = source.ranking.packed.get(player)
+    spent = 0 if packed is None else unpack(packed).submits
     return ops.TournamentState(
         tournament=tournament.name,
         board=terms.board,
