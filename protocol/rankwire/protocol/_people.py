@@ -39,8 +39,8 @@ def _named_by(field: str, item: Any) -> Iterable[str]:
 
 def redacted(value: Any, drops: Callable[[str], bool], is_id: bool = False) -> Any:
     """Plain data without some players: their items leave lists, and their ids become None."""
-    if isinstance(value, str):
-        return None if is_id and drops(value) else value
+    if isinstance(value, str | int):
+        return None if any(map(drops, named_in(value, is_id))) else value
     if isinstance(value, list):
         items = (redacted(item, drops, is_id) for item in value if not _is_of(item, drops))
         return [item for item in items if item is not None]

@@ -123,7 +123,7 @@ def _lineup(pool: Pool, teams: ops.Teams, ranks: list[int] | None) -> Lineup:
         if player in seen:
             raise RankwireError("bad_request", f"{quote(player)} is in this match twice")
         seen.add(player)
-        return ops.Teammate(player, mate.weight, mate.name)
+        return ops.Teammate(player, mate.weight, pool.rulings.names.get(player.encode(), mate.name))
 
     lineup = [list(map(checked, team)) for team in teams]
     pool.rules.check_lineup(_weights(lineup))
