@@ -200,6 +200,7 @@ def _resolve_boards(settings: Settings, hooks: object) -> dict[str, Policy]:
         with _blaming(below("boards", table)):
             policies[table] = Policy(table, board, settings.limits, hooks, league_of.get(table))
         if table in pool_of:
+            policies[table].pool = pool_of[table]
             policies[table].validate = partial(refuse_scores, pool_of[table])
     return policies
 
@@ -214,6 +215,10 @@ def _resolve_tournament(name: str, settings: Settings) -> Terms:
     with _blaming(below("tournaments", name)):
         check_name("tournament", name, settings.limits.board_length)
         tournament = settings.tournaments[name]
+        for pool, each in settings.ratings.items():
+            if each.board == tournament.board:
+                cause = f"{each.board!r} shows the ratings of {pool!r}, and takes no scores"
+                raise SettingError("board", f"{cause}; choose another")
         board = settings.boards[_table_for(tournament.board, settings, "board")]
         terms = tournament.terms(board.public)
         terms.check(settings.limits)

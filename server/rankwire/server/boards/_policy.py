@@ -38,6 +38,7 @@ class Policy:
         self.limits = limits
         self.definition: dict[str, Any] | None = None  # what `board.define` made it from
         self.league = league  # whose schedule `settings.season` then is
+        self.pool: str | None = None  # whose ratings it shows
         self.is_open_family = "*" in table and settings.names is None
         self.adds = settings.operator in ("increment", "decrement")
         self.bounded = settings.min_score is not None or settings.max_score is not None

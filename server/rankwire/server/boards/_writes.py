@@ -124,7 +124,8 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
     season = board.season_to_write(call, request.season, None)
     door = contest.doorkeeper(call, season.key)
     if not isinstance(target := board.list_of(call, season.key, None), BucketedList):
-        raise _no_buckets(board, "give it `buckets`")
+        is_all_time = board.settings.buckets is not None
+        raise _no_buckets(board, "seed a season instead" if is_all_time else "give it `buckets`")
     board.header(call)
     if door is not None:
         for player in newcomers:

@@ -16,6 +16,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from rankwire.protocol._boards import Increment, Submit
 from rankwire.protocol._errors import RankwireError, quote, suggest
 
 from ..boards._board import Board
@@ -24,6 +25,7 @@ from ..boards._contest import Contest
 from ..boards._policy import Policy
 from ..boards._reads import player_key
 from ..runtime import Actor, Call, Cell, Runtime, StateCell, join, stored_name
+from ..seasons import _register
 from ._roster import Roster, rolled_space
 from ._settings import LeagueSettings
 from ._zones import Standings
@@ -138,6 +140,10 @@ class League(Contest):
             member = roster.member(player)
             if member is not None and member.last is not None and member.last[0] in self.divisions:
                 return self.divisions[member.last[0]]
+        elif request.season and self._is_closed(call, request):
+            cause = f"{self.name} knows who is in which division in this season and the last"
+            remedy = f"for {quote(request.season)}, give `board`, which player.records shows"
+            raise RankwireError("bad_request", f"{cause}; {remedy}")
         return self.divisions[roster.division_of(player)]
 
     def boards(self, call: Call) -> list[Board]:
@@ -170,6 +176,12 @@ class League(Contest):
 
     def forget_season(self, number: int) -> None:
         self.clear(self.moves_space(number))
+
+    def _is_closed(self, call: Call, request: Any) -> bool:
+        """A late score is left to be refused as `closed`, whatever its division."""
+        if isinstance(request, Submit | Increment):
+            return False
+        return _register.by_key(self, call, request.season) is not None
 
     def _is_armed(self, call: Call, season: Season) -> bool:
         unclosed = self.calendar(call).state.unclosed.get(season.key)

@@ -140,9 +140,19 @@ def _entry(number: int, at: int, by: str, request: dict[str, Any]) -> ops.AuditE
     op, player, board, reason = (
         details.pop(field, None) for field in ("op", "player", "board", "reason")
     )
-    return ops.AuditEntry(
-        number, at, by, op, None if player is None else str(player), board or None, reason, details
-    )
+    who = None if player is None else str(player)
+    return ops.AuditEntry(number, at, by, op, who, board or None, reason, _exact(details))
+
+
+def _exact(details: dict[str, Any]) -> dict[str, Any]:
+    """Integers that JavaScript would round, such as int64 scores, become decimal strings."""
+
+    def exact(value: Any) -> Any:
+        if isinstance(value, dict):
+            return _exact(value)
+        return str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
+
+    return {field: exact(value) for field, value in details.items()}
 
 
 def _emptied(player: str, stored: bytes) -> bytes:

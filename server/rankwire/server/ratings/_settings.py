@@ -55,6 +55,8 @@ class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
             )
         if board.buckets is not None and board.buckets.assign != "hash":
             raise SettingError("board", 'a pool seats players only in buckets with assign = "hash"')
+        if not is_its_own:  # a family of times would put the weakest first
+            board = replace(board, order="desc")
         return replace(
             board, operator="set", submit="server", names=None, public=board.public or self.public
         )

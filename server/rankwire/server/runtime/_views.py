@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _SHARE = 0.4  # of the loop's time, which is what a feed takes at most from busy writers
 _SLICE_MAX_S = 0.005
+_NO_SPACE = b""  # its feed serves the views that read only settings
 
 Source = bytes | int  # a space, or an instant
 
@@ -311,6 +312,8 @@ class Views:
             if view.session.caller.tenant == tenant:
                 for watcher in list(view.watchers) if review else ():
                     watcher.review()
+                if not view.feeds:
+                    view.depend_on(_NO_SPACE)
                 if (feed := next(iter(view.feeds.values()), None)) is not None:
                     feed.make_stale()
             if pacer.due:

@@ -65,6 +65,9 @@ class Tournaments:
         self, tournament: Tournament, call: Call, request: ops.CreateTournament
     ) -> ops.TournamentInfo:
         policy = self._boards.readable_policy(call.caller, request.board)
+        if policy.pool is not None:
+            cause = f"{request.board} shows the ratings of {policy.pool}, and takes no scores"
+            raise RankwireError("bad_request", f"{cause}; choose another `board`")
         return _ops.create(tournament, call, request, policy)
 
     async def _list(self, call: Call, request: ops.ListTournaments) -> ops.Tournaments:
