@@ -188,7 +188,7 @@ async def test_a_preview_of_one_division_counts_its_idle_members(start):
         await engine.league_assign("l", player, "top")
     await engine.submit(score=1, player="ada", league="l")
 
-    assert (await engine.league_preview("l", division="top")).idle == 2
-    assert (await engine.league_preview("l", division="low")).idle == 0
+    assert (await engine.league_preview("l", division="top")).inactive == 2
+    assert (await engine.league_preview("l", division="low")).inactive == 0
     [league] = (await engine.league_list()).leagues
     assert [each.format for each in league.divisions] == ["time_ms", "points"]

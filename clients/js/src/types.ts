@@ -965,14 +965,14 @@ export interface Move {
 
 /**
  * A page of the moves out of `season`, by division, then bucket, then rank. In a preview of one
- * division, `idle` counts its members who have no score.
+ * division, `inactive` counts its members who have no score.
  */
 export interface Moves {
   season: string;
   moves: Array<Move>;
   next: string | null;
   next_season?: string;
-  idle?: number;
+  inactive?: number;
 }
 
 /** A player's own part in a bracket. */

@@ -62,14 +62,14 @@ class Move(Answer, frozen=True):
 class Moves(Answer, frozen=True):
     """A page of the moves out of `season`, by division, then bucket, then rank.
 
-    In a preview of one division, `idle` counts its members who have no score.
+    In a preview of one division, `inactive` counts its members who have no score.
     """
 
     season: str
     moves: list[Move]
     next: str | None
     next_season: str | None = None
-    idle: int = 0
+    inactive: int = 0
 
 
 class PreviewLeague(Read[Moves], tag="league.preview"):

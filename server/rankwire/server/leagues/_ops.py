@@ -91,7 +91,7 @@ def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves
     ]
     resume = next((b"".join(map(int_key, place)) for place, *_ in movers), None)
     idle = 0 if request.division is None else len(divisions[last].idle)
-    return ops.Moves(season.key, moves, to_cursor(roster.space, resume), idle=idle)
+    return ops.Moves(season.key, moves, to_cursor(roster.space, resume), inactive=idle)
 
 
 def roll(league: League, call: Call, request: ops.RollLeague) -> ops.Moves:
@@ -132,7 +132,8 @@ def _stored(league: League, call: Call, space: bytes, key: bytes) -> bytes:
 
 def _place(key: bytes) -> Place:
     if len(key) != 24:
-        raise RankwireError("bad_request", "this is not a cursor of league.preview")
+        remedy = "pass `next` from the page before, as it is"
+        raise RankwireError("bad_request", f"this is not a cursor of league.preview; {remedy}")
     return Place(*(max(0, int_of(key[at:])) for at in (0, 8, 16)))
 
 

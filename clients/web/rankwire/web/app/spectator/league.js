@@ -58,7 +58,7 @@ export async function leaguePage(page, league) {
   const idleNote = h("p", { class: "muted", hidden: true });
   if (hasZones && idle === undefined) {
     follow(page, "league.preview", { league, division: board, limit: 1 }, (moves) => {
-      idle = moves.idle ?? 0;
+      idle = moves.inactive ?? 0;
       setText(idleNote, t("league.idle", { count: idle }));
       idleNote.hidden = !idle || !division.relegate;
       panel.drawRows();
