@@ -169,7 +169,8 @@ class Queue:
         else:
             if len(encoded) < terms.frame_bytes - _FRAME_OVERHEAD_BYTES:
                 return encoded
-            error = RankwireError("too_large", f"a request takes at most {terms.frame_bytes} bytes")
+            limit = f"a request takes at most {terms.frame_bytes} bytes"
+            error = RankwireError("too_large", f"{limit}; send less, or raise limits.frame_bytes")
         self._finish(pending, error)
         return None
 

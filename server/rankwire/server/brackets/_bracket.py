@@ -110,7 +110,8 @@ class Bracket:
 
     def match(self, match: str) -> Match:
         if (found := self._find(match)) is None:
-            raise RankwireError("not_found", f"this bracket has no match {quote(match)}")
+            remedy = "take the id from one of its `matches`"
+            raise RankwireError("not_found", f"this bracket has no match {quote(match)}; {remedy}")
         return found
 
     def ready(self) -> list[Match]:
@@ -137,7 +138,7 @@ class Bracket:
         """Replace a result. Returns the other matches that this changes or withdraws."""
         found = self.match(match)
         if found.result is None:
-            raise RankwireError("conflict", f"{found.id} has no result to correct")
+            raise RankwireError("conflict", f"{found.id} has no result to correct; report one")
         self._check(found, result)
         if result.outcome == found.result.outcome:
             self._set(found, found.seeds, "done", result)

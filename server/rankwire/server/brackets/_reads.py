@@ -118,7 +118,8 @@ def _walk(state: State, request: ops.GetBracket) -> Iterator[tuple[int, Match]]:
     bracket, start = state.bracket, (0, 0)
     if request.cursor:
         if len(key := from_cursor(state.space, request.cursor)) != 16:
-            raise RankwireError("bad_request", "this is not a cursor of bracket.get")
+            remedy = "pass `next` from the page before, as it is"
+            raise RankwireError("bad_request", f"this is not a cursor of bracket.get; {remedy}")
         start = int_of(key), max(0, int_of(key[8:]))
     playable = () if state.header.stage == "cancelled" else bracket.ready()
     ready = {match.round for match in playable} if request.ready else None

@@ -105,7 +105,8 @@ def about_space(tenant: str) -> bytes:
 def number_of(event_id: str) -> int:
     match = re.fullmatch(r"evt_(?!0{12})([0-9]{12})_[0-9a-f]{16}", event_id)
     if match is None:
-        raise RankwireError("bad_request", f"{quote(event_id)} is not the id of an event")
+        remedy = "pass an event's `id` or a page's `next`, as it is"
+        raise RankwireError("bad_request", f"{quote(event_id)} is not the id of an event; {remedy}")
     return int(match[1])
 
 

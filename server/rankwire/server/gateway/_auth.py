@@ -86,7 +86,8 @@ class Authenticator:
         else:
             caller = _holder_of(key, tenant)
         if tenant is not None and tenant != caller.tenant:
-            raise RankwireError("forbidden", f"this token is not for the tenant {quote(tenant)}")
+            cause = f"this token is not for the tenant {quote(tenant)}"
+            raise RankwireError("forbidden", f"{cause}; leave out `tenant`")
         return caller
 
     def sign_in(self, token: str) -> SignedIn:
@@ -152,7 +153,8 @@ class Authenticator:
             except jwt.InvalidSignatureError:
                 continue
         raise RankwireError(
-            "unauthenticated", "the token is not signed with this server's RANKWIRE_JWT_SECRET"
+            "unauthenticated",
+            "the token is not signed with this server's RANKWIRE_JWT_SECRET; sign it with that",
         )
 
     def _verify_foreign(
@@ -181,7 +183,7 @@ class Authenticator:
         raise RankwireError(
             "unauthenticated",
             f"no [[auth.providers]] table has the token's issuer {quote(issuer)} "
-            f"with its audience {quote(audience)}",
+            f"with its audience {quote(audience)}; add one",
         )
 
     def _decode(
@@ -228,7 +230,9 @@ def _holder_of(key: ApiKey, tenant: str | None) -> Caller:
 def _check_shape(token: str) -> None:
     if token.count(".") != 2 or len(token) > _TOKEN_LENGTH_MAX:
         raise RankwireError(
-            "unauthenticated", "the token is neither one of this server's API keys nor a JWT"
+            "unauthenticated",
+            "the token is neither one of this server's API keys nor a JWT; "
+            "send RANKWIRE_API_KEY, a key of [[keys]] or a player's token",
         )
 
 

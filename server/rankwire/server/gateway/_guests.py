@@ -37,7 +37,8 @@ class Guests:
             # It is the only proof that a guest has, so one who was away for long is not lost.
             earlier = self._authenticator.read_even_if_expired(request.token)
             if not earlier.rankwire_guest:
-                raise RankwireError("forbidden", "only a token that `guest` gave can be renewed")
+                cause = "only a token that `guest` gave can be renewed"
+                raise RankwireError("forbidden", f"{cause}; leave out `token` for a new guest")
             player, tenant = str(earlier.sub), earlier.tenant
             self._runtime.rulings(tenant).check_exists(player.encode())
             name = earlier.name if name is None else name

@@ -178,7 +178,8 @@ async def _read_body(request: Request, size_max: int) -> bytes:
     async for chunk in request.stream():
         body += chunk
         if len(body) > size_max:
-            raise RankwireError("too_large", f"a request takes at most {size_max} bytes")
+            remedy = "send less, or raise limits.frame_bytes"
+            raise RankwireError("too_large", f"a request takes at most {size_max} bytes; {remedy}")
     return bytes(body)
 
 

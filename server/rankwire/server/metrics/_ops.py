@@ -30,7 +30,9 @@ def record(metric: Metric, call: Call, request: ops.RecordMetric) -> ops.Recorde
 def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> Imported:
     def check(row: ImportRow) -> Occurrence:
         if row.subscore or row.metadata is not None:
-            raise RankwireError("bad_request", "an event has no subscore and no metadata")
+            raise RankwireError(
+                "bad_request", "an event has no subscore and no metadata; leave them out"
+            )
         return _check(metric, call, row.player, row.score, row.at, row.name, [row.scope])
 
     metric.header(call)

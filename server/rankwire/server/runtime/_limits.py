@@ -109,7 +109,9 @@ def check_name(field: str, text: str, length_max: int, *, may_be_empty: bool = F
     if len(text) > length_max:
         raise too_long(field, text, length_max)
     if not text.isprintable() and _CONTROL.search(text):
-        raise RankwireError("bad_request", f"{field} {quote(text)} holds a control character")
+        raise RankwireError(
+            "bad_request", f"{field} {quote(text)} holds a control character; take it out"
+        )
     if not text and not may_be_empty:
         raise RankwireError("bad_request", f"{field} cannot be empty")
 

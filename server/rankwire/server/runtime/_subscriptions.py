@@ -126,7 +126,8 @@ class Subscriptions:
 
     def unsubscribe(self, view_id: str) -> None:
         if (subscription := self._active.get(view_id)) is None:
-            raise RankwireError("not_found", f"this connection is not watching {quote(view_id)}")
+            cause = f"this connection is not watching {quote(view_id)}"
+            raise RankwireError("not_found", f"{cause}; give the `view` that subscribe answered")
         subscription.count -= 1
         if not subscription.count:
             self.drop(subscription)

@@ -128,7 +128,8 @@ def close(tournament: Tournament, call: Call, request: ops.CloseTournament) -> S
     key = board.season_to_read(call, request.season)
     closed = _register.by_key(tournament, call, key)
     if closed is None and key != run.key and key not in runs.state.unclosed:
-        raise RankwireError("not_found", f"{tournament.name} has no run {quote(key)} to close")
+        cause = f"{tournament.name} has no run {quote(key)} to close"
+        raise RankwireError("not_found", f"{cause}; give the `season` from tournament.status")
     if request.final and (tournament.declared or key != run.key):
         remedy = "give it an ends_at in the config" if tournament.declared else "leave out `season`"
         raise RankwireError("bad_request", f"`final` cannot end this series; {remedy}")
