@@ -205,6 +205,8 @@ async def test_mistakes_name_the_remedy_and_never_the_password(database, opened)
         database.sql("DROP ROLE IF EXISTS guest", "CREATE ROLE guest LOGIN")
         mistakes[f"postgres://guest:hunter2@{place}/postgres"] = "give the user CREATE"
         mistakes[f"postgres://guest@{place}/typo?password=hunter2"] = "createdb"
+        for tls in ("require", "verify-full&sslrootcert=no-such.pem"):
+            mistakes[f"postgres://guest@{place}/postgres?sslmode={tls}"] = "the URL's ssl options"
     for url, remedy in mistakes.items():
         with pytest.raises(StoreError, match=remedy) as caught:
             await opened(url)

@@ -1,5 +1,6 @@
 """Connections to PostgreSQL, and what its errors mean."""
 
+from ssl import SSLError
 from typing import TypeAlias
 
 import asyncpg
@@ -88,6 +89,8 @@ class PostgresDriver:
         cause = f"{self._url}: {self._url.censor(message) or type(error).__name__}"
         if remedy := _REFUSALS.get(state) or _REFUSALS.get(state[:2]):
             return NotWritten(f"{cause}; {remedy}")
+        if isinstance(error, SSLError | FileNotFoundError) or "SSL upgrade" in str(error):
+            return StoreError(f"{cause}; check the URL's ssl options, and any paths in it")
         if state in ("XX001", "XX002"):
             return Damaged(f"{cause}; restore a backup to a new store")
         return StoreError(f"{cause}; check that PostgreSQL is running there, and see its log")
