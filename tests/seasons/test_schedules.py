@@ -155,6 +155,7 @@ def test_only_the_exact_key_names_a_season(season):
         ({"season": {"calendar": "daily", "timezone": "Europe/Berlim"}}, "'Europe/Berlin'"),
         ({"season": {"calendar": "daily", "timezone": "../etc"}}, "no time zone"),
         ({"season": {"calendar": "daily", "timezone": "localtime"}}, "no time zone"),
+        ({"season": {"calendar": "daily", "timezone": "right/Europe/Berlin"}}, "no time zone"),
         ({"season": {"cron": "0 0 * *"}}, "season.cron: .* not a cron expression"),
         ({"season": {"cron": "0 0 */20 * 1#2"}}, "never fires"),
         ({"season": {"manual": True, "current": "s3"}}, "season.current"),

@@ -12,6 +12,9 @@ from rankwire.protocol._time import to_datetime, to_iso, to_ms
 
 ENDLESS = 2**62  # beyond any instant
 
+# `ZoneInfo` finds these on some hosts and not others. Those in right/ count leap seconds, too.
+_HOSTS_OWN = {"localtime", "posix", "posixrules", "right"}
+
 Unit = Literal["daily", "weekly", "monthly"]
 
 
@@ -152,10 +155,10 @@ class Civil(Schedule):
 def find_zone(name: str) -> ZoneInfo:
     """Raises `ValueError` unless it is an IANA name."""
     try:
-        if name != "localtime":  # the host's own, which must have no effect
+        if name.partition("/")[0] not in _HOSTS_OWN:
             return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         pass
-    nearest = suggest(name, available_timezones() - {"localtime"})
+    nearest = suggest(name, available_timezones() - _HOSTS_OWN)
     remedy = nearest if nearest.endswith("?") else 'give an IANA name, such as "Europe/Berlin"'
     raise ValueError(f"there is no time zone {quote(name)}; {remedy}")
