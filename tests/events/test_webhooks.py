@@ -178,6 +178,7 @@ async def test_a_plain_handler_may_block(start):
         ({"url": "file:///etc/passwd"}, "url: give a whole URL"),
         ({"secret": None}, "secret: give it, or secret_env"),
         ({"secret": "hunter2-hunter2-hunter2-hunter2"}, "secret: .*openssl rand"),
+        ({"secret": "whsec_" + "A" * 31}, "secret: .*24 or more random bytes"),
         ({"secret": None, "secret_env": "NO_SUCH_VARIABLE"}, "the environment has no"),
         ({"types": ["season.close"]}, "did you mean 'season.closed'"),
         ({"types": []}, "would send nothing"),

@@ -45,7 +45,7 @@ Questions = Mapping[str, Callable[[Event], Awaitable[bool]]]
 
 
 _RETRIES = [Duration(s) for s in (1, 5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400)]
-_SECRET_BYTES_MIN = 16
+_SECRET_BYTES_MIN = 24  # as Standard Webhooks asks
 _REPLY_BYTES_MAX = 64 * KIB
 _ATTEMPTS_AT_ONCE = 16  # over all tenants
 
