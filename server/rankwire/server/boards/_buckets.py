@@ -15,7 +15,7 @@ from ._packing import unpack
 from ._ranking import Ranking
 from ._rules import Record
 from ._seating import Bucket, Seating, even_sizes
-from ._spaces import index_row, seats_space
+from ._spaces import seats_space, trace_row
 
 if TYPE_CHECKING:
     from ._board import Board
@@ -161,7 +161,7 @@ class BucketedList(ListActor):
             self.put(self._seats_space, bucket.number.to_bytes(5), bucket.group.encode())
         self.seating.seat(player, bucket)
         self.put(self._seats_space, player, bucket.number.to_bytes(4))
-        self.put(*index_row(self.space, player), b"")
+        self.put(*trace_row(self.space, player), b"")
 
 
 def check_traits(skill: int | float | None, cohort: str | None, limits: Limits) -> None:

@@ -17,11 +17,11 @@ from ._spaces import (
     BOARD_SPACES,
     BoardHeader,
     history_space,
-    index_row,
     list_space,
     players_on,
     read_header,
     spaces_of,
+    trace_row,
 )
 
 
@@ -67,7 +67,7 @@ class Header(Cell):
         async for players in players_on(runtime, space):
             runtime.journal.check_writable()
             for player in players:
-                self.put(*index_row(space, player), None)
+                self.put(*trace_row(space, player), None)
             await self.group.settled()
         self._clear(*spaces_of(space))
 

@@ -15,7 +15,7 @@ from ._packing import pack, repack, unpack
 from ._ranked import Ranked
 from ._ranking import Ranking
 from ._rules import Record, beats, combine
-from ._spaces import REF_SLOTS, StoredRef, index_row, ref_key, refs_space, seats_space
+from ._spaces import REF_SLOTS, StoredRef, ref_key, refs_space, seats_space, trace_row
 
 if TYPE_CHECKING:
     from ._board import Board
@@ -106,7 +106,7 @@ class ListActor(Ranked):
             )
         replaced = None
         if previous is None:
-            self.put(*index_row(self.space, player), b"")
+            self.put(*trace_row(self.space, player), b"")
         elif previous.metadata is not record.metadata and previous.metadata is not None:
             replaced, call.about = previous.metadata, (record.player,)
         if improved is None:
@@ -130,7 +130,7 @@ class ListActor(Ranked):
         self._reveal(player)
         self.put(seats_space(self.space), player, None)  # the list may once have had buckets
         if not self.season:  # or a summary may hold them
-            self.put(*index_row(self.space, player), None)
+            self.put(*trace_row(self.space, player), None)
         if (packed := self.ranking.packed.get(player)) is None:
             return False
         self._take_out(player, packed)

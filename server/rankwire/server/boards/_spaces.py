@@ -63,7 +63,7 @@ def history_space(tenant: str, board: str, scope: str) -> bytes:
     return join("history", tenant, board, scope)
 
 
-def index_row(list_space: bytes, player: bytes) -> tuple[bytes, bytes]:
+def trace_row(list_space: bytes, player: bytes) -> tuple[bytes, bytes]:
     """The space and key that say that a player is on a list."""
     _, tenant, rest = list_space.split(b"\0", 2)
     return traces_space(tenant, player), player + b"\0" + rest

@@ -7,10 +7,8 @@ from msgspec import msgpack
 
 from rankwire.protocol._people import redacted
 
-from ..runtime import Caller, Editor, Finding, Runtime, Trace
+from ..runtime import Caller, Editor, Finding, Row, Runtime, Trace, under
 from ._log import Log, about_space, events_space
-
-Row = tuple[bytes, bytes]
 
 _EVENTS_AT_ONCE = 16  # each may be as large as a page
 
@@ -38,8 +36,7 @@ class EventKeeper:
 
     async def _events(self, trace: Trace) -> AsyncIterator[tuple[list[Row], list[Row]]]:
         events, about = events_space(trace.tenant), about_space(trace.tenant)
-        bounds = trace.key + b"\0", trace.key + b"\1"
-        async for keys in self._runtime.reader.rows(about, *bounds, _EVENTS_AT_ONCE):
+        async for keys in self._runtime.reader.rows(about, *under(trace.key), _EVENTS_AT_ONCE):
             yield [(events, key[-8:]) for key in keys], [(about, key) for key in keys]
 
 

@@ -8,11 +8,9 @@ from msgspec import msgpack
 
 from rankwire.protocol._leagues import Move
 
-from ..runtime import Caller, Editor, Finding, Runtime, Trace, int_key, join
+from ..runtime import Caller, Editor, Finding, Row, Runtime, Trace, int_key, join
 from ._league import League, LeagueState, members_space, moves_space
 from ._roster import Member, decode_member, decode_page, rolled_space
-
-Row = tuple[bytes, bytes]
 
 _decode_moves = msgpack.Decoder(list[Move | None]).decode
 

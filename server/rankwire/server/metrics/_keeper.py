@@ -5,13 +5,11 @@ from collections.abc import AsyncIterator, Callable
 from msgspec.structs import replace
 
 from ..boards._packing import repack
-from ..runtime import Caller, Editor, Finding, Runtime, Trace, int_of, past
+from ..runtime import Caller, Editor, Finding, Row, Runtime, Trace, int_of, past, under
 from ._metric import Metric
 from ._rules import read_tally
 from ._spaces import Spaces
 from ._tallying import decode_event, encode_event
-
-Row = tuple[bytes, bytes]
 
 
 class MetricKeeper:
@@ -58,9 +56,9 @@ class MetricKeeper:
 
     async def _events(self, trace: Trace) -> AsyncIterator[tuple[list[Row], list[Row]]]:
         """Pages of their rows, with the rows that point to those."""
-        spaces, prefix = Spaces(trace.tenant, trace.name), trace.key + b"\0"
+        spaces, (prefix, end) = Spaces(trace.tenant, trace.name), under(trace.key)
         events, by_player = spaces.events(trace.scope), spaces.by_player(trace.scope)
-        async for keys in self._runtime.reader.rows(by_player, prefix, trace.key + b"\1"):
+        async for keys in self._runtime.reader.rows(by_player, prefix, end):
             yield [(events, key[len(prefix) :]) for key in keys], [(by_player, key) for key in keys]
 
     async def _tallies(self, trace: Trace) -> AsyncIterator[list[Row]]:

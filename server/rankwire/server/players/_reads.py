@@ -21,6 +21,7 @@ from ..runtime import (
     int_of,
     join,
     to_cursor,
+    under,
 )
 from ._bailiff import Bailiff
 from ._desk import RULINGS, read_ruling, ruling_key
@@ -106,7 +107,7 @@ async def submissions(
 
 async def bans(runtime: Runtime, call: Call, request: ops.ListBans) -> ops.Bans:
     tenant, limits = call.caller.tenant, runtime.limits
-    start, end = join(tenant, ""), tenant.encode() + b"\1"
+    start, end = under(tenant.encode())
     if request.player is not None:
         start = ruling_key(tenant, player_key(call, request.player, limits))
         end = start + b"\0"

@@ -14,6 +14,7 @@ from ..runtime import (
     split,
     stored_name,
     traces_space,
+    under,
 )
 
 
@@ -28,7 +29,7 @@ class Tracer:
         self._export_page = at_owner("export by trace", self._page, self._partition)
 
     async def traces(self, tenant: str, player: bytes) -> AsyncIterator[Trace]:
-        bounds = traces_space(tenant.encode(), player), player + b"\0", player + b"\1"
+        bounds = traces_space(tenant.encode(), player), *under(player)
         async for page in (await self._runtime.wide(*bounds)).rows(*bounds):
             for key in page:
                 yield Trace(tenant, *split(key))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rankwire.protocol._people import named_in, redacted
 from rankwire.protocol._ratings import PreparedMatch, RatingChange
 
-from ..runtime import Caller, Editor, Finding, Runtime, Trace
+from ..runtime import Caller, Editor, Finding, Runtime, Trace, under
 from ._pool import Pool, Spaces, StoredMatch, read_player
 from ._rules import PoolRules
 
@@ -68,7 +68,7 @@ class PoolKeeper:
 
     async def _history(self, trace: Trace) -> AsyncIterator[dict[bytes, RatingChange]]:
         space = _spaces(trace).history(trace.key)
-        async for page in self._runtime.reader.rows(space, trace.key + b"\0", trace.key + b"\1"):
+        async for page in self._runtime.reader.rows(space, *under(trace.key)):
             yield {key: msgpack.decode(stored, type=RatingChange) for key, stored in page.items()}
 
     async def _pending(self, trace: Trace) -> AsyncIterator[PreparedMatch]:

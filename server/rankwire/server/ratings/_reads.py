@@ -10,7 +10,7 @@ from rankwire.protocol import _ratings as ops
 from rankwire.protocol._requests import page_size
 
 from ..boards._reads import player_key
-from ..runtime import Call, Caller, Runtime, fill_page, from_cursor
+from ..runtime import Call, Caller, Runtime, fill_page, from_cursor, under
 from ._pool import Pool
 
 T = TypeVar("T")
@@ -39,8 +39,7 @@ async def history(
     call.caller.check_is(request.player, "reads a history")
     player = player_key(call, request.player, runtime.limits)
     space = await runtime.look(call, locate, lambda pool, _: pool.spaces.history(player))
-    bounds = player + b"\0", player + b"\1"
-    return ops.RatingChanges(*await _page(runtime, call, space, *bounds, ops.RatingChange))
+    return ops.RatingChanges(*await _page(runtime, call, space, *under(player), ops.RatingChange))
 
 
 async def pending(

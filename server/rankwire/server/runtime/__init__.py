@@ -4,10 +4,10 @@ Start at `_runtime.py`, which dispatches a call, and `_group.py`, which has the 
 
 | Concern | Files |
 |---|---|
-| a call | `_call`, `_caller`, `_limits`, `_server_ops` |
+| a call | `_call`, `_caller`, `_limits`, `_families`, `_server_ops` |
 | state in memory | `_actor`, `_lookups`, `_residents`, `_rulings` |
 | to the store | `_effects`, `_journal`, `_tail` |
-| from the store | `_reader`, `_keys`, `_paging`, `_catalog` |
+| from the store | `_reader`, `_keys`, `_paging` |
 | doing a write once | `_receipts`, `_expiry` |
 | pushes | `_subscriptions`, `_views` |
 | background work | `_timers`, `_jobs`, `_outbox`, `_tasks`, `_slices`, `_clock` |
@@ -18,15 +18,15 @@ Start at `_runtime.py`, which dispatches a call, and `_group.py`, which has the 
 from ._actor import Actor, Cell, NotReady, StateCell, explain
 from ._call import Call, Route, Session
 from ._caller import DEFAULT_TENANT, ROOT, TENANT_LENGTH_MAX, Caller
-from ._catalog import Families, list_names, matcher
 from ._clock import Clock, ManualClock, SystemClock
-from ._editing import Editor
+from ._editing import Editor, Row
 from ._effects import Effects
+from ._families import Families, matcher
 from ._group import Group, partition_of
 from ._holdings import Chore
 from ._jobs import Stepper
 from ._journal import ALL_PARTITIONS
-from ._keys import after, int_key, int_of, join, past, split
+from ._keys import after, int_key, int_of, join, past, split, under
 from ._limits import (
     KIB,
     MIB,
@@ -41,7 +41,7 @@ from ._limits import (
 from ._lookups import Lookups
 from ._nodes import Reach
 from ._outbox import Emitted
-from ._paging import fill_page, from_cursor, to_cursor
+from ._paging import fill_page, from_cursor, list_names, to_cursor
 from ._reader import Reader
 from ._receipt_traces import ReceiptKeeper
 from ._receipts import writer_of
@@ -85,6 +85,7 @@ __all__ = [
     "Reader",
     "ReceiptKeeper",
     "Route",
+    "Row",
     "Rulings",
     "Runtime",
     "Session",
@@ -117,5 +118,6 @@ __all__ = [
     "to_cursor",
     "too_long",
     "traces_space",
+    "under",
     "writer_of",
 ]

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _ROWS_A_COMMIT = 128
 
 Change = Callable[[bytes], bytes | None]  # from a row's value to its new one, or None to delete it
-Rows = list[tuple[bytes, bytes]]  # spaces and keys
+Row = tuple[bytes, bytes]  # a space and a key
 
 
 class Editor(Stepper[Group]):
@@ -44,7 +44,7 @@ class Editor(Stepper[Group]):
         """Until the group has finished any long step that it has begun."""
         await self(lambda group, call: group.before_edit(call))
 
-    async def delete(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
+    async def delete(self, rows: Iterable[Row]) -> None:
         await self.edit(rows, lambda _: None)
 
     async def add(self, space: bytes, key: bytes, value: bytes) -> None:
@@ -55,7 +55,7 @@ class Editor(Stepper[Group]):
 
         await self(add)
 
-    async def edit(self, rows: Iterable[tuple[bytes, bytes]], change: Change) -> None:
+    async def edit(self, rows: Iterable[Row], change: Change) -> None:
         """Those of the rows that exist."""
         for some in chunks(rows, _ROWS_A_COMMIT):
             is_done = False
@@ -67,7 +67,9 @@ class Editor(Stepper[Group]):
                 )
 
 
-def _edit(rows: Rows, values: list[bytes | None], change: Change, group: Group, call: Call) -> bool:
+def _edit(
+    rows: list[Row], values: list[bytes | None], change: Change, group: Group, call: Call
+) -> bool:
     """The values are exact only if this runs on the spot. False if it has had to wait."""
     group.before_edit(call)
     owners = [

@@ -27,3 +27,8 @@ def after(key: bytes) -> bytes:
 def past(prefix: bytes) -> bytes:
     """A key greater than any text that starts with `prefix`: no UTF-8 holds this byte."""
     return prefix + b"\xff"
+
+
+def under(name: bytes) -> tuple[bytes, bytes]:
+    """The range of the keys that join anything to `name`."""
+    return name + b"\0", name + b"\1"

@@ -1,11 +1,19 @@
 """Answers that come a page at a time, and the cursors between the pages."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import AsyncIterator, Callable, Iterable
-from typing import TypeVar
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from typing import TYPE_CHECKING, Protocol, TypeVar
 from zlib import crc32
 
 from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._requests import page_size
+
+from ._call import Call
+from ._keys import after, join, past, split
+from ._limits import check_name
+
+if TYPE_CHECKING:
+    from ._runtime import Runtime
 
 T = TypeVar("T")
 
@@ -46,3 +54,40 @@ async def fill_page(
             page += items_in(key, stored)
             room_bytes -= len(stored)
     return page, None
+
+
+class Listing(Protocol):
+    prefix: str
+    limit: int
+    cursor: str | None
+
+
+async def list_names(
+    runtime: "Runtime",
+    call: Call,
+    request: Listing,
+    catalog: bytes,
+    declared: Collection[str],
+    shows: Callable[[str, bytes | None], bool],
+) -> tuple[list[str], str | None]:
+    """A page of the names that are declared, or stored in `catalog` under the caller's tenant.
+
+    `shows` is given each name, with its stored value if it was found there.
+    """
+    tenant, limits = call.caller.tenant, runtime.limits
+    check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)
+    limit = page_size(request.limit, limits.top_max, default=limits.top_max)
+    prefix = join(tenant, request.prefix)
+    start = max(prefix, from_cursor(catalog, request.cursor)) if request.cursor else prefix
+    if call.view is not None:
+        call.view.depend_on(catalog)
+
+    names: set[str] = set()
+    reader = await runtime.wide(catalog, start, past(prefix))
+    async for rows in reader.rows(catalog, start, past(prefix)):
+        names.update(name for key in rows if shows(name := split(key)[1], rows[key]))
+        if len(names) > limit:
+            break
+    names.update(n for n in declared if start <= join(tenant, n) < past(prefix) and shows(n, None))
+    page = sorted(names)[:limit]
+    return page, to_cursor(catalog, after(join(tenant, page[-1])) if len(names) > limit else None)

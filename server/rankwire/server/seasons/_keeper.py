@@ -25,9 +25,7 @@ from ..boards._spaces import (
     refs_space,
     seats_space,
 )
-from ..runtime import Editor, Finding, Trace, digest, int_key, join, stored_name
-
-Row = tuple[bytes, bytes]
+from ..runtime import Editor, Finding, Row, Trace, digest, int_key, join, stored_name
 
 
 class ListKeeper:

@@ -4,7 +4,7 @@ from functools import partial
 
 from ..boards._calendar import Season
 from ..boards._contest import Contest
-from ..boards._spaces import history_space, index_row, list_space, players_on, spaces_of
+from ..boards._spaces import history_space, list_space, players_on, spaces_of, trace_row
 from ..runtime import Call, Stepper, int_key, join
 from . import _register
 from ._closing import board_names, scopes_of
@@ -53,7 +53,7 @@ def _unindex(
 ) -> None:
     if _oldest(contest, call) == season:
         for player in players:
-            contest.open_stage().put(*index_row(space, player), None)
+            contest.open_stage().put(*trace_row(space, player), None)
 
 
 def _delete_list(season: Season, board: str, scope: str, contest: Contest, call: Call) -> None:

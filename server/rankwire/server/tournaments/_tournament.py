@@ -11,7 +11,7 @@ from ..boards._contest import Contest
 from ..boards._directory import Directory
 from ..boards._rows import Rows
 from ..boards._settings import SeasonSettings
-from ..boards._spaces import entrants_space, index_row
+from ..boards._spaces import entrants_space, trace_row
 from ..runtime import Actor, Call, Cell, join, stored_name
 from ._runs import Runs
 from ._terms import Terms
@@ -119,7 +119,7 @@ class Entrants(Rows):
     def seat(self, player: bytes) -> None:
         if not self.has(player):
             self.set(player, b"")
-            self.put(*index_row(self.space.removeprefix(entrants_space(b"")), player), b"")
+            self.put(*trace_row(self.space.removeprefix(entrants_space(b"")), player), b"")
 
     def check(self, board: Board, player: bytes, submits: int) -> None:
         who, attempts = quote(player.decode()), self._terms.attempts
