@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from rankwire.protocol._boards import Increment, Operator, Submit, Submitted
 from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._leagues import AssignDivision
 
 from ..runtime import Call, Limits, check_name
 from ._hooks import Newcomer
@@ -66,7 +67,7 @@ class BucketedList(ListActor):
         plan = super().plan(call, operator, sent, overrules)
         if (bucket := self.seating.seats.get(plan.player)) is None:
             newcomer = Newcomer(sent.player, None, None)
-            if isinstance(request := call.request, Submit | Increment):
+            if isinstance(request := call.request, Submit | Increment | AssignDivision):
                 newcomer = Newcomer(sent.player, request.skill, request.cohort)
             bucket = self.seating.choose(newcomer) if plan.old is None else self.seating.buckets[0]
         plan.bucket = bucket
