@@ -10,14 +10,13 @@ from rankwire.protocol._errors import RankwireError, lacking
 from rankwire.protocol._requests import Done
 
 from .._config_shape import spelled
-from ..runtime import Call
+from ..runtime import Call, player_key
 from ._contest import Contest
 from ._directory import Directory
 from ._list import ListActor
 from ._metadata import MetadataRules
 from ._packing import unpack
 from ._policy import Policy
-from ._reads import player_key
 from ._settings import BoardSettings
 from ._solo import Solo
 

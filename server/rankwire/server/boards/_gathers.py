@@ -26,13 +26,13 @@ from ..runtime import (
     join,
     list_names,
     past,
+    player_key,
     split,
     to_cursor,
     traces_space,
 )
 from ._directory import Directory
 from ._packing import unpack
-from ._reads import player_key
 from ._spaces import CATALOG, DEFINITIONS, REF_SLOTS, StoredRef, read_header, ref_key, refs_space
 
 _ASKED_AT_ONCE = 16

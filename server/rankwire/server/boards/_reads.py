@@ -1,14 +1,10 @@
 """`top`, `rank`, `around` and `subset`."""
 
-from bisect import bisect
-from itertools import accumulate
-
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from rankwire.protocol._boards import (
     Around,
-    Entry,
     Neighbours,
     Page,
     Rank,
@@ -20,9 +16,10 @@ from rankwire.protocol._boards import (
 from rankwire.protocol._errors import RankwireError, lacking
 from rankwire.protocol._requests import page_size
 
-from ..runtime import Call, Limits, check_name, from_cursor, to_cursor
+from ..runtime import Call, from_cursor, player_key, to_cursor
 from ._buckets import BucketedList
 from ._contest import Contest
+from ._excerpts import count_within, neighbours, select, standing
 from ._list import ListActor
 from ._packing import sort_key
 from ._ranking import Ranking
@@ -42,7 +39,7 @@ def top(contest: Contest, call: Call, request: Top) -> Page:
         start = ranking.index_after(from_cursor(source.space, request.cursor))
     size = page_size(request.limit, limits.top_max, limits.top_default)
     page = ranking.slice(start, start + size)
-    count = _count_within(page, limits.page_bytes)
+    count = count_within(page, limits.page_bytes)
     last = sort_key(page[count - 1]) if start + count < total else None
     entries, cursor = ranking.entries(start, start + count), to_cursor(source.space, last)
     return Page(source.season, entries, total, cursor, count < len(page), bucket)
@@ -87,54 +84,3 @@ def _within(
     if request.within and not (request.league or isinstance(source, BucketedList)):
         raise RankwireError("bad_request", "this list has no buckets; leave out `within`")
     return source.table_of(player)
-
-
-# The rest serves any ranking, a board's or not.
-
-
-def player_key(call: Call, named: str | int | None, limits: Limits) -> bytes:
-    player = call.caller.player(named)
-    check_name("player", player, limits.player_length)
-    return player.encode()
-
-
-def standing(ranking: Ranking, player: bytes) -> tuple[Entry | None, float | None]:
-    """Their entry and percentile."""
-    if (packed := ranking.packed.get(player)) is None:
-        return None, None
-    (entry, index), total = ranking.entry(packed), len(ranking)
-    return entry, 100 * (total - ranking.ahead(packed, index)) / total
-
-
-def neighbours(
-    ranking: Ranking, player: bytes, radius: int, limits: Limits
-) -> tuple[list[Entry], int | None, bool]:
-    """The entries around theirs, their rank, and whether metadata was left out."""
-    if (packed := ranking.packed.get(player)) is None:
-        return [], None, False
-    index, radius = ranking.index(packed), min(max(radius, 0), limits.radius_max)
-    start, stop = max(index - radius, 0), index + radius + 1
-    page = ranking.slice(start, stop)
-    whole = _count_within(page, limits.page_bytes)
-    entries = ranking.entries(start, start + whole)
-    entries += [_bare_entry(ranking, each) for each in page[whole:]]
-    return entries, entries[index - start].rank, whole < len(page)
-
-
-def select(ranking: Ranking, players: set[bytes], limits: Limits) -> tuple[list[Entry], bool]:
-    """The entries of those who have one, in order, and whether metadata was left out."""
-    found = sorted(filter(None, map(ranking.packed.get, players)))
-    whole = _count_within(found, limits.page_bytes)
-    entries = [ranking.entry(packed)[0] for packed in found[:whole]]
-    return entries + [_bare_entry(ranking, each) for each in found[whole:]], whole < len(found)
-
-
-def _count_within(page: list[bytes], size_bytes: int) -> int:
-    """How many of these records fit; at least one, so that paging always advances."""
-    if sum(map(len, page)) <= size_bytes:
-        return len(page)
-    return max(1, bisect(list(accumulate(map(len, page))), size_bytes))
-
-
-def _bare_entry(ranking: Ranking, packed: bytes) -> Entry:
-    return replace(ranking.entry(packed)[0], metadata=None)

@@ -8,7 +8,7 @@ from rankwire.protocol._boards import Increment, Operator, Submit, Submitted
 from rankwire.protocol._errors import RankwireError, lacking
 from rankwire.protocol._time import to_ms
 
-from ..runtime import Call, check_scopes
+from ..runtime import Call, check_scopes, player_key
 from ._board import Board
 from ._buckets import BucketedList, check_traits
 from ._calendar import Season
@@ -16,7 +16,6 @@ from ._contest import Contest
 from ._hooks import Newcomer
 from ._list import ListActor
 from ._packing import unpack
-from ._reads import player_key
 from ._rules import Record
 from ._shortcut import resubmit
 

@@ -4,8 +4,7 @@ from rankwire.protocol import _brackets as ops
 from rankwire.protocol._errors import RankwireError, quote
 from rankwire.protocol._time import to_iso
 
-from ..boards._reads import player_key
-from ..runtime import Call, Limits, check_name, too_long
+from ..runtime import Call, Limits, check_name, player_key, too_long
 from ._cup import Cup
 from ._state import State
 from ._stored import Header

@@ -6,8 +6,7 @@ from rankwire.protocol import _brackets as ops
 from rankwire.protocol._errors import RankwireError, quote
 
 from ..boards._hooks import run_check
-from ..boards._reads import player_key
-from ..runtime import Call, check_name
+from ..runtime import Call, check_name, player_key
 from ._bracket import Match, Result, not_ready
 from ._cup import Cup, champion, outcome
 from ._hooks import ReportedResult

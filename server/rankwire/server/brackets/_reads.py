@@ -8,8 +8,7 @@ from msgspec.structs import asdict, astuple, replace
 from rankwire.protocol import _brackets as ops
 from rankwire.protocol._errors import RankwireError
 
-from ..boards._reads import player_key
-from ..runtime import Call, from_cursor, int_key, int_of, to_cursor
+from ..runtime import Call, from_cursor, int_key, int_of, player_key, to_cursor
 from ._bracket import Match, Place
 from ._cup import Cup, champion
 from ._state import State

@@ -23,8 +23,7 @@ from ..boards._board import Board
 from ..boards._calendar import Season, Unclosed
 from ..boards._contest import Contest
 from ..boards._policy import Policy
-from ..boards._reads import player_key
-from ..runtime import Actor, Call, Cell, Runtime, StateCell, join, stored_name
+from ..runtime import Actor, Call, Cell, Runtime, StateCell, join, player_key, stored_name
 from ..seasons import _register
 from ._roster import Roster, rolled_space
 from ._settings import LeagueSettings

@@ -11,9 +11,8 @@ from rankwire.protocol._requests import page_size
 from ..boards._buckets import BucketedList, check_traits
 from ..boards._hooks import Newcomer
 from ..boards._packing import unpack
-from ..boards._reads import player_key
 from ..boards._rules import checked
-from ..runtime import Call, Cell, from_cursor, int_key, int_of, to_cursor
+from ..runtime import Call, Cell, from_cursor, int_key, int_of, player_key, to_cursor
 from ..seasons import _register, stale
 from ._league import MOVES_A_PAGE, League, Outcome
 from ._roll import moves_cursor

@@ -8,10 +8,10 @@ from rankwire.protocol._requests import Done, Instant, PlayerId, page_size
 from rankwire.protocol._time import to_ms
 from rankwire.protocol._transfer import Imported, ImportRow
 
+from ..boards._excerpts import neighbours, standing
 from ..boards._importing import import_once
 from ..boards._ranking import Ranking
-from ..boards._reads import neighbours, player_key, standing
-from ..runtime import Call, check_name, check_scopes, too_long
+from ..runtime import Call, check_name, check_scopes, player_key, too_long
 from ._metric import Metric, Stored
 from ._rollups import find_rollup, roll_up
 from ._rules import Occurrence, check_time, check_value, resolve_window

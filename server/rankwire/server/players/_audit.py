@@ -18,7 +18,6 @@ from rankwire.protocol import _players as ops
 from rankwire.protocol._people import named_in, redacted
 from rankwire.protocol._requests import page_size
 
-from ..boards._reads import player_key
 from ..runtime import (
     Call,
     Caller,
@@ -27,6 +26,7 @@ from ..runtime import (
     Emitted,
     Finding,
     Group,
+    Row,
     Runtime,
     StateCell,
     Stepper,
@@ -36,9 +36,9 @@ from ..runtime import (
     int_key,
     join,
     partition_of,
+    player_key,
+    under,
 )
-
-Row = tuple[bytes, bytes]
 
 _ENVELOPE = ("id", "key", "seq", "ack", "cursor")
 _ROWS_A_READ = 64
@@ -113,7 +113,8 @@ class Audit:
         space = join("audit", tenant)
         index, end = space, None
         if player is not None:
-            index, start, end = join("audit about", tenant), player + b"\0" + start, player + b"\1"
+            prefix, end = under(player)
+            index, start = join("audit about", tenant), prefix + start
         async for keys in self._runtime.reader.rows(index, start, end, _ROWS_A_READ):
             yield [(space, key[-8:]) for key in keys], [(index, key) for key in keys]
 

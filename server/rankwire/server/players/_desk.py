@@ -20,7 +20,6 @@ from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import Done
 from rankwire.protocol._time import to_iso, to_ms
 
-from ..boards._reads import player_key
 from ..boards._rows import Rows
 from ..runtime import (
     EVERYWHERE,
@@ -33,6 +32,7 @@ from ..runtime import (
     digest,
     join,
     partition_of,
+    player_key,
     too_long,
 )
 from ..schedules import ENDLESS

@@ -9,7 +9,6 @@ from msgspec import json, to_builtins
 from rankwire.protocol import _players as ops
 from rankwire.protocol._requests import page_size
 
-from ..boards._reads import player_key
 from ..runtime import (
     Call,
     Finding,
@@ -20,6 +19,7 @@ from ..runtime import (
     int_key,
     int_of,
     join,
+    player_key,
     to_cursor,
     under,
 )

@@ -9,8 +9,7 @@ from msgspec.structs import astuple
 from rankwire.protocol import _ratings as ops
 from rankwire.protocol._requests import page_size
 
-from ..boards._reads import player_key
-from ..runtime import Call, Caller, Runtime, fill_page, from_cursor, under
+from ..runtime import Call, Caller, Runtime, fill_page, from_cursor, player_key, under
 from ._pool import Pool
 
 T = TypeVar("T")

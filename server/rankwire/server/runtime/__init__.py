@@ -4,7 +4,7 @@ Start at `_runtime.py`, which dispatches a call, and `_group.py`, which has the 
 
 | Concern | Files |
 |---|---|
-| a call | `_call`, `_caller`, `_limits`, `_families`, `_server_ops` |
+| a call | `_call`, `_caller`, `_limits`, `_names`, `_families`, `_server_ops` |
 | state in memory | `_actor`, `_lookups`, `_residents`, `_rulings` |
 | to the store | `_effects`, `_journal`, `_tail` |
 | from the store | `_reader`, `_keys`, `_paging` |
@@ -27,18 +27,9 @@ from ._holdings import Chore
 from ._jobs import Stepper
 from ._journal import ALL_PARTITIONS
 from ._keys import after, int_key, int_of, join, past, split, under
-from ._limits import (
-    KIB,
-    MIB,
-    Duration,
-    Limits,
-    Moment,
-    SettingError,
-    check_name,
-    check_scopes,
-    too_long,
-)
+from ._limits import KIB, MIB, Duration, Limits, Moment, SettingError
 from ._lookups import Lookups
+from ._names import check_name, check_scopes, player_key, too_long
 from ._nodes import Reach
 from ._outbox import Emitted
 from ._paging import fill_page, from_cursor, list_names, to_cursor
@@ -113,6 +104,7 @@ __all__ = [
     "matcher",
     "partition_of",
     "past",
+    "player_key",
     "split",
     "stored_name",
     "to_cursor",

@@ -10,7 +10,7 @@ from rankwire.protocol._requests import page_size
 
 from ._call import Call
 from ._keys import after, join, past, split
-from ._limits import check_name
+from ._names import check_name
 
 if TYPE_CHECKING:
     from ._runtime import Runtime

@@ -29,8 +29,9 @@ from rankwire.protocol._requests import Write
 from ._actor import Actor
 from ._call import Call
 from ._caller import Caller
-from ._limits import KIB, Limits, too_long
+from ._limits import KIB, Limits
 from ._lookups import Lookups
+from ._names import too_long
 
 if TYPE_CHECKING:
     from ._group import Group, Stage

@@ -11,8 +11,8 @@ from rankwire.protocol._seasons import Summary
 
 from ..boards._board import Board
 from ..boards._calendar import Season
+from ..boards._excerpts import select, standing
 from ..boards._list import ListActor
-from ..boards._reads import select, standing
 
 log = logging.getLogger("rankwire")
 

@@ -1,6 +1,6 @@
 """Tournaments: a board's rules on a list of their own, for a time and for so many. Internal."""
 
-from ._directory import Tournaments
+from ._feature import Tournaments
 from ._terms import Terms, TournamentSettings
 
 __all__ = ["Terms", "TournamentSettings", "Tournaments"]

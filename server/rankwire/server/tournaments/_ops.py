@@ -9,11 +9,11 @@ from rankwire.protocol._seasons import Summary
 from rankwire.protocol._time import to_iso, to_ms, to_seconds
 
 from ..boards._calendar import Closing
+from ..boards._excerpts import standing
 from ..boards._packing import unpack
 from ..boards._policy import Policy
-from ..boards._reads import player_key, standing
 from ..boards._spaces import history_space
-from ..runtime import Call, Cell, Duration, Moment, SettingError, int_key
+from ..runtime import Call, Cell, Duration, Moment, SettingError, int_key, player_key
 from ..seasons import _register, close_lists, read_summary, seal
 from ._terms import Terms, TournamentSettings
 from ._tournament import Tournament, read_terms

@@ -1,4 +1,4 @@
-"""Finding the tournament behind a name, and which function serves which op."""
+"""Connects tournaments to the runtime: finding one by name, its routes and its timer."""
 
 from collections.abc import Collection, Mapping, Set
 from typing import Any
