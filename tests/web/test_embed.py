@@ -7,7 +7,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import expect
 
-from tests.support import token, until
+from tests.support import ROOT, token, until
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -83,7 +83,8 @@ async def test_the_overlay_is_transparent_and_may_be_framed(page, arena, blog):
     await page.goto(f"{arena.url}/#/leagues/ladder?division=silver")
     await page.get_by_text("Embed or stream").click()
     await page.get_by_role("link", name="Open the transparent overlay").click()
-    await expect(page.locator("rankwire-board h2")).to_have_text("Silver")
+    await expect(page.get_by_role("heading")).to_have_text(["Rankwire", "Silver"])
+    await expect(page.locator("h1")).not_to_be_in_viewport(ratio=0.01)
     await expect(page.locator(NAMES)).to_have_count(6)
     for layer in ("html", "body", ".frame"):
         await expect(page.locator(layer)).to_have_css("background-color", "rgba(0, 0, 0, 0)")
@@ -92,6 +93,18 @@ async def test_the_overlay_is_transparent_and_may_be_framed(page, arena, blog):
     blog.page = f'<iframe src="{private}"></iframe>'
     await page.goto(blog.url)
     await expect(page.frame_locator("iframe").locator(NAMES)).to_have_text(["spy"])
+
+
+async def test_the_manuals_two_lines_and_styles_work(page, game, arena, blog):
+    manual = (ROOT / "docs/pages.md").read_text("utf-8")
+    samples = dict(re.findall(r"```(html|css)\n(.*?)```", manual, re.S))
+    html = samples["html"].replace("https://ranks.example", arena.url)
+    blog.page = f"{html.replace('arcade', 'live-manual')}<style>{samples['css']}</style>"
+    await game.submit("live-manual", 1, "ada")
+    await page.goto(blog.url)
+    await expect(page.locator(NAMES)).to_have_text(["ada"])
+    await expect(page.locator(".frame")).to_have_css("background-color", "rgb(255, 250, 240)")
+    await expect(page.locator(".frame")).to_have_css("border-radius", "0px")
 
 
 async def test_the_pages_work_under_a_prefix(page, blog):

@@ -21,7 +21,7 @@ function draw() {
     element.setAttribute(option, query.get(option) ?? "");
   }
   element.setAttribute("theme", query.get("theme") ?? "overlay");
-  fill(document.body, h("main", null, element));
+  fill(document.body, h("main", null, h("h1", null, "Rankwire"), element));
 }
 
 addEventListener("hashchange", draw);
