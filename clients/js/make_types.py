@@ -1,4 +1,4 @@
-"""Writes src/types.ts and src/ops.js from the op table. Run it with `make docs`."""
+"""Writes src/types.ts, src/hello.ts and src/ops.js from the op table. Run it with `make docs`."""
 
 import inspect
 import json
@@ -94,7 +94,6 @@ def alias(note: str, name: str, values: list[str]) -> str:
 
 def types(ops: list[Op]) -> str:
     shapes = Shapes()
-    shapes.name(Welcome, sent=False)
     answers = [shapes.name(op.answer, sent=False) for op in ops]
     rows = "".join(
         f'  "{op.name}": {{ fields: {shapes.name(op.request, sent=True)}; answer: {answer} }};\n'
@@ -108,11 +107,17 @@ def types(ops: list[Op]) -> str:
             'export type Fields<O extends Op> = Ops[O]["fields"];',
             'export type Answer<O extends Op> = Ops[O]["answer"];\n',
             alias("The ops that can be watched.", "ReadOp", [op.name for op in ops if op.reads]),
-            alias("The ops that change something.", "WriteOp", [o.name for o in ops if o.writes]),
             alias("A newer server may have more.", "ErrorCode", list(HTTP_STATUS)),
             *(text for _, text in sorted(shapes.declarations.items())),
         ]
     )
+
+
+def hello() -> str:
+    """Only the client sees these, so they are not among the package's types."""
+    shapes = Shapes()
+    shapes.name(Welcome, sent=False)
+    return "\n".join([HEAD, *shapes.declarations.values()])
 
 
 def constant(note: str, name: str, ops: list[Op]) -> str:
@@ -136,6 +141,7 @@ def main() -> None:
     folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent / "src"
     ops = list(OPS.values())
     (folder / "types.ts").write_bytes(types([op for op in ops if op.http]).encode())
+    (folder / "hello.ts").write_bytes(hello().encode())
     (folder / "ops.js").write_bytes(tables(ops).encode())
 
 

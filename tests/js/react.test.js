@@ -63,9 +63,9 @@ const flags = ({ loading, stale, error }) => [loading, stale, error?.code ?? nul
 test("top, my rank, around and friends follow a board", async (t) => {
   const { ada, submit } = cast(t);
   const top = await mount(t, ada, hooks.useTop, { board, limit: 2 });
-  const mine = await mount(t, ada, hooks.useMyRank, { board });
+  const mine = await mount(t, ada, hooks.useRank, { board });
   const around = await mount(t, ada, hooks.useAround, { board, radius: 1 });
-  const friends = await mount(t, ada, hooks.useFriends, { board, players: ["ada", "di"] });
+  const friends = await mount(t, ada, hooks.useSubset, { board, players: ["ada", "di"] });
   const send = await mount(t, ada, hooks.useSubmit, { board });
   await mine.sees(({ entry }) => entry === null);
   assert.equal((await send.now.run({ score: 5 })).rank, 1);
@@ -92,8 +92,8 @@ test("season and history follow a roll", async (t) => {
 
 test("league and rating follow the player", async (t) => {
   const { ada, root, submit } = cast(t);
-  const league = await mount(t, ada, hooks.useLeague, { league: "ladder" });
-  const rating = await mount(t, ada, hooks.useRating, { pool: "duel" });
+  const league = await mount(t, ada, hooks.useLeagueMe, { league: "ladder" });
+  const rating = await mount(t, ada, hooks.useRatingGet, { pool: "duel" });
   await rating.sees(({ games }) => games === 0);
   const before = rating.now.data.rating;
   await submit("ada", 1, { league: "ladder" });
@@ -110,8 +110,8 @@ test("league and rating follow the player", async (t) => {
 test("a tournament is missing, then made, then joined with a click", async (t) => {
   const { ada, root } = cast(t);
   const cup = { tournament: "cup" };
-  const status = await mount(t, ada, hooks.useTournament, cup);
-  const join = await mount(t, ada, hooks.useJoinTournament, cup);
+  const status = await mount(t, ada, hooks.useTournamentStatus, cup);
+  const join = await mount(t, ada, hooks.useTournamentJoin, cup);
   assert.equal(await join.now.run(), undefined);
   await until(() => status.now.error && join.now.error);
   assert.deepEqual(flags(status.now), [false, false, "not_found"]);
@@ -136,12 +136,12 @@ test("a player registers, checks in, plays and disputes", async (t) => {
   const open = { bracket: "open" };
   const times = { check_in_opens_at: Date.now() - 1000, starts_at: new Date("2200-01-01") };
   await root.call("bracket.create", { ...open, ...times });
-  const mine = await mount(t, ada, hooks.useMyMatches, open);
-  const bracket = await mount(t, ada, hooks.useBracket, open);
-  const register = await mount(t, ada, hooks.useRegister, open);
-  const withdraw = await mount(t, ada, hooks.useWithdraw, open);
-  const checkIn = await mount(t, ada, hooks.useCheckIn, open);
-  const dispute = await mount(t, ada, hooks.useDispute, open);
+  const mine = await mount(t, ada, hooks.useBracketMine, open);
+  const bracket = await mount(t, ada, hooks.useBracketGet, open);
+  const register = await mount(t, ada, hooks.useBracketRegister, open);
+  const withdraw = await mount(t, ada, hooks.useBracketWithdraw, open);
+  const checkIn = await mount(t, ada, hooks.useBracketCheckIn, open);
+  const dispute = await mount(t, ada, hooks.useBracketDispute, open);
   await checkIn.now.run();
   await until(() => checkIn.now.error);
   await register.now.run();
@@ -184,7 +184,7 @@ test("data is kept and marked stale while the connection is down", async (t) => 
 test("new fields or a new client never show the old answer, and nothing leaks", async (t) => {
   const { ada, submit, connect, token } = cast(t);
   await Promise.all([submit("ada", 1), submit("ada", 2, { board: "maze" })]);
-  const mine = await mount(t, ada, hooks.useMyRank, null);
+  const mine = await mount(t, ada, hooks.useRank, null);
   assert.deepEqual([ada.status, ...flags(mine.now)], ["idle", false, false, null]);
   mine.show({ board });
   await mine.sees(({ entry }) => entry.score === 1);

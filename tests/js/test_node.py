@@ -24,6 +24,6 @@ def test_in_node(server, path):
 
 def test_the_generated_files_are_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "clients/js/make_types.py", tmp_path], check=True)
-    for name in ("types.ts", "ops.js"):
+    for name in ("types.ts", "hello.ts", "ops.js"):
         kept = (ROOT / "clients/js/src" / name).read_text("utf-8")
         assert (tmp_path / name).read_text("utf-8") == kept, "run `make docs`"

@@ -6,9 +6,9 @@ import { Link } from "./link.js";
 import { backoffMs, Queue } from "./queue.js";
 import { Watches } from "./watches.js";
 
+/** @import { Terms, Welcome } from "./hello.js" */
 /** @import { Incoming, SocketClass } from "./link.js" */
-/** @import { Identity, Status, Token } from "./rankwire.js" */
-/** @import { Terms, Welcome } from "./types.js" */
+/** @import { ConnectionStatus, Identity, Token } from "./rankwire.js" */
 
 /**
  * @typedef {{ url: string, WebSocket: SocketClass | undefined, timeout: number,
@@ -22,7 +22,7 @@ const STEADY_MS = 5000; // a connection that lasted this long was no part of a r
 export class Connection {
   queue = new Queue(() => this.#flushSoon());
   watches = new Watches(this.queue);
-  /** @type {Status} */
+  /** @type {ConnectionStatus} */
   status = "idle";
   /** @type {Identity | null} */
   identity = null;
@@ -49,7 +49,7 @@ export class Connection {
 
   /**
    * @param {Settings} settings
-   * @param {(status: Status) => void} onStatus
+   * @param {(status: ConnectionStatus) => void} onStatus
    */
   constructor(settings, onStatus) {
     this.#settings = settings;
@@ -236,7 +236,7 @@ export class Connection {
     for (const waiter of this.#waiters.splice(0)) waiter(error);
   }
 
-  /** @param {Status} status */
+  /** @param {ConnectionStatus} status */
   #setStatus(status) {
     if (status === this.status) return;
     this.status = status;

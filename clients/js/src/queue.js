@@ -9,7 +9,7 @@
 import { RankwireError } from "./errors.js";
 import { withId } from "./link.js";
 
-/** @import { Terms } from "./types.js" */
+/** @import { Terms } from "./hello.js" */
 
 /**
  * @typedef {object} Request

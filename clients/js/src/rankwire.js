@@ -3,25 +3,36 @@
 import { Connection } from "./connection.js";
 import { encodeRequest } from "./encode.js";
 import { RankwireError, tell } from "./errors.js";
+import { guestTokens } from "./guest.js";
 import { websocketUrl } from "./link.js";
 import { CONTROL, UNNUMBERED } from "./ops.js";
 import { explain, targetOf } from "./queue.js";
 
 export { RankwireError };
 
+/** @import { Welcome } from "./hello.js" */
 /** @import { SocketClass } from "./link.js" */
-/** @import { Answer, Fields, Op, ReadOp, Welcome } from "./types.js" */
+/** @import { Answer, Fields, Op, ReadOp } from "./types.js" */
 
-/** @typedef {"idle" | "connecting" | "connected" | "reconnecting" | "closed"} Status */
+/** @typedef {"idle" | "connecting" | "connected" | "reconnecting" | "closed"} ConnectionStatus */
 /** @typedef {Omit<Welcome, "terms">} Identity */
 /** @typedef {string | null | (() => string | null | Promise<string | null>)} Token */
+
+/**
+ * @typedef {object} GuestOptions
+ * @property {string | undefined} [name]  The name on their entries. Left out, it stays as it was.
+ * @property {{ getItem(key: string): string | null | Promise<string | null>,
+ *   setItem(key: string, value: string): unknown } | undefined} [storage]  Where their token is
+ *   kept: `localStorage`.
+ */
 
 /**
  * @typedef {object} Options
  * @property {Token | undefined} [token]  An API key, a player's JWT, or a function that returns a
  *   fresh one: it is called for every connection and before each token expires. With none, you are
  *   a spectator.
- * @property {string | null | undefined} [tenant]  For spectators and the root key.
+ * @property {boolean | GuestOptions | undefined} [guest]  Sign in as a guest, in place of `token`.
+ * @property {string | null | undefined} [tenant]  For spectators, guests and the root key.
  * @property {number | undefined} [timeout]  How long a call is retried, in milliseconds: 10,000.
  * @property {SocketClass | undefined} [WebSocket]  Where there is no global one, as before Node 22.
  */
@@ -37,7 +48,7 @@ const TIMER_MAX_MS = 2 ** 31 - 1; // a longer timer fires at once
 export class Client {
   #connection;
   #timeout;
-  /** @type {Set<{ listener: (status: Status) => void }>} */
+  /** @type {Set<{ listener: (status: ConnectionStatus) => void }>} */
   #listeners = new Set();
 
   /**
@@ -45,18 +56,22 @@ export class Client {
    * @param {Options} [options]
    */
   constructor(url, options = {}) {
-    const { token, tenant, timeout = 10_000, WebSocket, ...others } = options;
+    const { token, guest, tenant, timeout = 10_000, WebSocket, ...others } = options;
     const [unknown] = Object.keys(others);
     if (typeof options !== "object" || unknown !== undefined) {
-      const known = "the options are { token, tenant, timeout, WebSocket }";
+      const known = "the options are { token, guest, tenant, timeout, WebSocket }";
       const cause = typeof options === "object" ? `there is no option \`${unknown}\`; ` : "";
       throw new RankwireError("bad_request", cause + known);
     }
     if (typeof timeout !== "number" || !(timeout > 0)) {
       throw new RankwireError("bad_request", "`timeout` is a number of milliseconds, above 0");
     }
+    if (guest && token) {
+      throw new RankwireError("bad_request", "give either `token` or `guest`, and not both");
+    }
     this.#timeout = Math.min(timeout, TIMER_MAX_MS);
     const settings = { url: websocketUrl(url), token, tenant, timeout: this.#timeout, WebSocket };
+    if (guest) settings.token = guestTokens(settings, guest);
     this.#connection = new Connection(settings, (status) => {
       for (const each of [...this.#listeners]) {
         // An earlier listener may have stopped this one, or closed the client.
@@ -67,7 +82,7 @@ export class Client {
 
   /**
    * It is "idle" before first use, and again after an error that no retry can mend.
-   * @returns {Status}
+   * @returns {ConnectionStatus}
    */
   get status() {
     return this.#connection.status;
@@ -83,7 +98,7 @@ export class Client {
 
   /**
    * Hear of each change of `status`.
-   * @param {(status: Status) => void} listener
+   * @param {(status: ConnectionStatus) => void} listener
    * @returns {() => void} stops it
    */
   onStatus(listener) {

@@ -119,49 +119,6 @@ export type ReadOp =
   | "webhook.list"
   | "webhook.deliveries";
 
-/** The ops that change something. */
-export type WriteOp =
-  | "submit"
-  | "increment"
-  | "board.define"
-  | "board.reset"
-  | "board.delete"
-  | "record.set"
-  | "record.delete"
-  | "bucket.seed"
-  | "import"
-  | "season.roll"
-  | "tournament.create"
-  | "tournament.join"
-  | "tournament.close"
-  | "league.assign"
-  | "league.roll"
-  | "metric.record"
-  | "metric.rollup"
-  | "metric.delete"
-  | "metric.import"
-  | "rating.match"
-  | "rating.prepare"
-  | "rating.apply"
-  | "rating.cancel"
-  | "bracket.create"
-  | "bracket.register"
-  | "bracket.check_in"
-  | "bracket.withdraw"
-  | "bracket.seal"
-  | "bracket.cancel"
-  | "bracket.score"
-  | "bracket.report"
-  | "bracket.room"
-  | "bracket.dispute"
-  | "bracket.resolve"
-  | "bracket.settle"
-  | "player.ban"
-  | "player.unban"
-  | "player.rename"
-  | "player.erase"
-  | "webhook.redeliver";
-
 /** A newer server may have more. */
 export type ErrorCode =
   | "bad_request"
@@ -1635,18 +1592,6 @@ export interface Teammate {
   name?: string;
 }
 
-/**
- * What a client library needs in order to batch, and to renew its token in time. `writer` stands
- * for the caller and client id together. If it changes, so have the receipts.
- */
-export interface Terms {
-  writer: string;
-  frame_bytes: number;
-  frame_requests: number;
-  in_flight: number;
-  expires_in_ms: number | null;
-}
-
 export interface Time {
   now: number;
 }
@@ -1796,13 +1741,6 @@ export interface WebhookInfo {
 
 export interface Webhooks {
   webhooks: Array<WebhookInfo>;
-}
-
-export interface Welcome {
-  role: "admin" | "player" | "server" | "spectator";
-  player: string | null;
-  tenant: string;
-  terms?: Terms;
 }
 
 /** Give up a place on the roster, before it is sealed. */

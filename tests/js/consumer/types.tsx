@@ -1,13 +1,13 @@
 // Compiled in a fresh project against the packed tarball. Each `@ts-expect-error` must be an error.
 
-import { Client, RankwireError, type Status } from "rankwire";
-import { type Live, RankwireProvider, useDispute, useLive, useTop } from "rankwire/react";
+import { Client, type ConnectionStatus, RankwireError } from "rankwire";
+import { type Live, RankwireProvider, useBracketDispute, useLive, useTop } from "rankwire/react";
 import type { Entry, Page } from "rankwire/types";
 import WebSocket from "ws";
 
 const client = new Client("http://127.0.0.1:7400", { token: async () => "…", WebSocket });
 export const inBrowser = new Client(location.origin, { WebSocket: window.WebSocket });
-export const status: Status = client.status;
+export const status: ConnectionStatus = client.status;
 
 export const rank: number = (await client.call("submit", { board: "b", score: 2n ** 62n })).rank;
 export const boards = (await client.call("boards")).boards.map(({ title }) => title.trim());
@@ -30,7 +30,7 @@ client.watch("submit", { score: 1 }, () => {});
 function Top() {
   const top: Live<Page> = useTop({ board: "b" });
   const entry: Entry | null | undefined = useLive("rank", { board: "b" }).data?.entry;
-  const dispute = useDispute({ bracket: "cup" });
+  const dispute = useBracketDispute({ bracket: "cup" });
   // @ts-expect-error: there is no data while it loads
   top.data.total;
   // @ts-expect-error: a match's id is text

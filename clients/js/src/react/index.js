@@ -6,6 +6,8 @@ import { useLive } from "./live.js";
 export { RankwireProvider, useClient, useStatus } from "./provider.js";
 export { useAction, useLive };
 
+// Each hook is named after its op, as the Python client's methods are.
+
 /** @import { Answer, Fields, Op } from "../types.js" */
 
 /**
@@ -31,7 +33,7 @@ export function useTop(fields) {
  * @param {Fields<"rank"> | null} fields
  * @returns {Live<Answer<"rank">>}
  */
-export function useMyRank(fields) {
+export function useRank(fields) {
   return useLive("rank", fields);
 }
 
@@ -49,7 +51,7 @@ export function useAround(fields) {
  * @param {Fields<"subset"> | null} fields
  * @returns {Live<Answer<"subset">>}
  */
-export function useFriends(fields) {
+export function useSubset(fields) {
   return useLive("subset", fields);
 }
 
@@ -76,7 +78,7 @@ export function useSeason(fields) {
  * @param {Fields<"tournament.status"> | null} fields
  * @returns {Live<Answer<"tournament.status">>}
  */
-export function useTournament(fields) {
+export function useTournamentStatus(fields) {
   return useLive("tournament.status", fields);
 }
 
@@ -85,7 +87,7 @@ export function useTournament(fields) {
  * @param {Fields<"league.me"> | null} fields
  * @returns {Live<Answer<"league.me">>}
  */
-export function useLeague(fields) {
+export function useLeagueMe(fields) {
   return useLive("league.me", fields);
 }
 
@@ -94,7 +96,7 @@ export function useLeague(fields) {
  * @param {Fields<"rating.get"> | null} fields
  * @returns {Live<Answer<"rating.get">>}
  */
-export function useRating(fields) {
+export function useRatingGet(fields) {
   return useLive("rating.get", fields);
 }
 
@@ -103,7 +105,7 @@ export function useRating(fields) {
  * @param {Fields<"bracket.get"> | null} fields
  * @returns {Live<Answer<"bracket.get">>}
  */
-export function useBracket(fields) {
+export function useBracketGet(fields) {
   return useLive("bracket.get", fields);
 }
 
@@ -112,7 +114,7 @@ export function useBracket(fields) {
  * @param {Fields<"bracket.mine"> | null} fields
  * @returns {Live<Answer<"bracket.mine">>}
  */
-export function useMyMatches(fields) {
+export function useBracketMine(fields) {
   return useLive("bracket.mine", fields);
 }
 
@@ -130,7 +132,7 @@ export function useSubmit(fields) {
  * @param {Partial<Fields<"tournament.join">>} [fields]
  * @returns {Action<"tournament.join">}
  */
-export function useJoinTournament(fields) {
+export function useTournamentJoin(fields) {
   return useAction("tournament.join", fields);
 }
 
@@ -139,7 +141,7 @@ export function useJoinTournament(fields) {
  * @param {Partial<Fields<"bracket.register">>} [fields]
  * @returns {Action<"bracket.register">}
  */
-export function useRegister(fields) {
+export function useBracketRegister(fields) {
   return useAction("bracket.register", fields);
 }
 
@@ -148,7 +150,7 @@ export function useRegister(fields) {
  * @param {Partial<Fields<"bracket.check_in">>} [fields]
  * @returns {Action<"bracket.check_in">}
  */
-export function useCheckIn(fields) {
+export function useBracketCheckIn(fields) {
   return useAction("bracket.check_in", fields);
 }
 
@@ -157,7 +159,7 @@ export function useCheckIn(fields) {
  * @param {Partial<Fields<"bracket.withdraw">>} [fields]
  * @returns {Action<"bracket.withdraw">}
  */
-export function useWithdraw(fields) {
+export function useBracketWithdraw(fields) {
   return useAction("bracket.withdraw", fields);
 }
 
@@ -166,6 +168,6 @@ export function useWithdraw(fields) {
  * @param {Partial<Fields<"bracket.dispute">>} [fields]
  * @returns {Action<"bracket.dispute">}
  */
-export function useDispute(fields) {
+export function useBracketDispute(fields) {
   return useAction("bracket.dispute", fields);
 }

@@ -1,7 +1,7 @@
 import { createContext, createElement, useCallback, useContext, useSyncExternalStore } from "react";
 
 /** @import { ReactElement, ReactNode } from "react" */
-/** @import { Client, Status } from "../rankwire.js" */
+/** @import { Client, ConnectionStatus } from "../rankwire.js" */
 
 const ClientContext = createContext(/** @type {Client | null} */ (null));
 
@@ -23,7 +23,7 @@ export function useClient() {
 
 /**
  * The client's `status`, which is "idle" in server rendering.
- * @returns {Status}
+ * @returns {ConnectionStatus}
  */
 export function useStatus() {
   const client = useClient();
