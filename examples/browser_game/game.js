@@ -65,6 +65,7 @@ export function startGame(onOver) {
   dial.addEventListener("click", (event) => event.detail === 0 && press());
   addEventListener("keydown", (event) => {
     if (event.target instanceof HTMLInputElement || ![" ", "Enter"].includes(event.key)) return;
+    if (event.target instanceof HTMLAnchorElement && event.key === "Enter") return;
     event.preventDefault();
     if (!event.repeat) press();
   });

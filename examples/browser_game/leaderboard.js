@@ -1,21 +1,24 @@
-import { Client, RankwireError } from "rankwire";
+import { Client } from "rankwire";
 import { byId, element } from "./dom.js";
+import { friends, invitation } from "./friends.js";
 
-/** @import { Page, Standing } from "../../clients/js/src/types.js" */
+/** @import { Entry, SeasonInfo, Standing, Summaries } from "../../clients/js/src/types.js" */
 
 const SERVER = new URL("..", import.meta.resolve("rankwire"));
 const board = "orbit";
 
 const nameInput = /** @type {HTMLInputElement} */ (byId("name"));
-nameInput.value = localStorage.getItem("orbit.name") ?? "";
+nameInput.value ||= localStorage.getItem("orbit.name") ?? "";
 
 let name = "";
+let stopFriends = () => {};
 let client = connect();
+addEventListener("hashchange", watchFriends);
 
 /** @param {number} score */
 export async function submit(score) {
   if (name !== nameInput.value.trim()) {
-    client.close(); // a player's name is in their token, so a new name takes a new one
+    client.close(); // a player's name is in their token, so a new name takes a new client
     client = connect();
   }
   try {
@@ -26,40 +29,34 @@ export async function submit(score) {
   }
 }
 
+/** No view names a season, so each moves on when the week turns. */
 function connect() {
   name = nameInput.value.trim();
   localStorage.setItem("orbit.name", name);
-  const client = new Client(SERVER, { token: guestToken, timeout: 60_000 });
-  const showError = (/** @type {Error} */ error) => notify(error.message);
+  const client = new Client(SERVER, { guest: { name }, timeout: 60_000 });
   client.watch("rank", { board }, showRank, showError);
-  client.watch("top", { board, limit: 10 }, showTop, showError);
+  client.watch("top", { board, limit: 5 }, ({ entries }) => showList("top", entries), showError);
+  client.watch("season", { board }, showWeek, showError);
+  client.watch("history", { board, limit: 1 }, showChampion, showError);
   client.onStatus((status) => {
     document.querySelector("aside")?.classList.toggle("stale", status !== "connected");
     if (status === "reconnecting") notify("Reconnecting…");
-    if (status === "connected") notify("");
+    if (status === "connected") {
+      notify("");
+      watchFriends();
+    }
   });
   return client;
 }
 
-/**
- * Showing the last token gets a fresh one for the same player.
- * @returns {Promise<string>}
- */
-async function guestToken() {
-  const token = localStorage.getItem("orbit.token");
-  const response = await fetch(new URL("v1/guest", SERVER), {
-    method: "POST",
-    headers: { "content-type": "application/json" },
-    body: JSON.stringify({ token, name: name || null }),
-  });
-  const { ok, error } = await response.json();
-  if (token && ["unauthenticated", "erased"].includes(error?.code)) {
-    localStorage.removeItem("orbit.token"); // the server no longer knows that guest
-    return guestToken();
-  }
-  if (error) throw new RankwireError(error.code, error.message, error);
-  localStorage.setItem("orbit.token", ok.token);
-  return ok.token;
+/** It waits for a connection, which tells a guest their own id. */
+function watchFriends() {
+  const me = client.identity?.player;
+  if (!me) return;
+  byId("invite").setAttribute("href", invitation(me));
+  stopFriends();
+  const fields = { board, players: [me, ...friends()] };
+  stopFriends = client.watch("subset", fields, (s) => showList("friends", s.entries), showError);
 }
 
 /** @param {Standing} standing */
@@ -67,15 +64,42 @@ function showRank({ entry, total }) {
   byId("rank").textContent = entry ? `#${entry.rank} of ${total}` : "Unranked";
 }
 
-/** @param {Page} page */
-function showTop({ entries }) {
-  const rows = entries.map(({ rank, player, name, score }) => {
-    const shown = element("bdi", name ?? `Guest ${player.slice(-4)}`);
-    const row = element("li", element("span", `${rank}`), shown, element("b", `${score}`));
-    row.classList.toggle("mine", player === client.identity?.player);
+/**
+ * Among friends, `position` counts only them, and `rank` everyone.
+ * @param {string} id
+ * @param {Entry[]} entries
+ */
+function showList(id, entries) {
+  const rows = entries.map((entry) => {
+    const place = element("span", `${entry.position ?? entry.rank}`);
+    const row = element("li", place, nameOf(entry), element("b", `${entry.score}`));
+    row.classList.toggle("mine", entry.player === client.identity?.player);
     return row;
   });
-  byId("top").replaceChildren(...rows);
+  byId(id).replaceChildren(...rows);
+}
+
+/** @param {SeasonInfo} week */
+function showWeek({ ends_at }) {
+  const end = new Date(ends_at).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  byId("week").textContent = `Until ${end}`;
+}
+
+/** @param {Summaries} history */
+function showChampion({ seasons }) {
+  const winner = seasons[0]?.entries[0];
+  const parts = winner ? ["Last champion: ", nameOf(winner), `, with ${winner.score}`] : [];
+  byId("champion").replaceChildren(...parts);
+}
+
+/** @param {Entry} entry */
+function nameOf({ name, player }) {
+  return element("bdi", name || `Guest ${player.slice(-4)}`);
+}
+
+/** @param {Error} error */
+function showError(error) {
+  notify(error.message);
 }
 
 /** @param {string} text */

@@ -18,7 +18,7 @@ GAME = ROOT / "examples" / "browser_game"
 @pytest.fixture
 def game_url(site):
     """Served as its README says: from an origin of its own."""
-    site.start("--config", GAME / "rankwire.toml")
+    site.start("--config", GAME / "rankwire.toml", "--clock", "2027-01-04T12:00:00Z")
     index = shutil.copytree(GAME, site.folder / "game") / "index.html"
     index.write_text(index.read_text("utf-8").replace("http://127.0.0.1:7400", site.url), "utf-8")
     handler = partial(SimpleHTTPRequestHandler, directory=index.parent)
@@ -57,6 +57,7 @@ async def test_a_guest_plays_is_ranked_and_is_overtaken(site, game_url, new_page
     click, tap = partial(page.mouse.click, *centre), partial(page.touchscreen.tap, *centre)
     await play(page, [click, partial(page.keyboard.press, "Space"), tap, click])
     await expect(page.locator("#rank")).to_have_text("#1 of 1")
+    await expect(page.get_by_role("button")).to_have_accessible_name("Play. Score: 3")
 
     async with site.client() as backend:
         await backend.submit("orbit", 9, "bo", name="Bo")
@@ -64,6 +65,36 @@ async def test_a_guest_plays_is_ranked_and_is_overtaken(site, game_url, new_page
     await page.reload()
     await expect(page.locator("#top bdi")).to_have_text(["Bo", "<b>Ada</b>"])
     await expect(page.locator("#top .mine b")).to_have_text("3")
+
+
+async def test_friends_are_ranked_among_themselves_until_the_week_turns(site, game_url, new_page):
+    ada, bo = await new_page(), await new_page()
+    await visit(ada, game_url)
+    await ada.get_by_label("Name").fill("Ada")
+    await play(ada, [ada.locator("#dial").click] * 2)
+    await expect(ada.locator("#friends li")).to_have_text(["1Ada1"])
+
+    await visit(bo, game_url + await ada.get_by_role("link").get_attribute("href"))
+    await expect(bo.locator("#friends li")).to_have_text(["1Ada1"])
+    await ada.goto(game_url + await bo.get_by_role("link").get_attribute("href"))
+    await bo.get_by_label("Name").fill("Bo")
+    await play(bo, [bo.locator("#dial").click] * 3)
+    async with site.client() as backend:
+        await backend.submit("orbit", 9, "stranger", name="Cy")
+        await bo.goto("about:blank")
+        await bo.goto(f"{game_url}#friend=%00")  # friends are kept, and nonsense is not
+        for page in (ada, bo):
+            await expect(page.locator("#top li")).to_have_text(["1Cy9", "2Bo2", "3Ada1"])
+            await expect(page.locator("#friends li")).to_have_text(["1Bo2", "2Ada1"])
+        await expect(ada.locator("#week")).to_contain_text("Jan 11, 2027")
+        await backend.clock_set("2027-01-11T00:00:00Z")
+
+    await expect(ada.locator("#week")).to_contain_text("Jan 18, 2027")
+    await expect(ada.locator("#champion")).to_have_text("Last champion: Cy, with 9")
+    await expect(ada.locator("#rank")).to_have_text("Unranked")
+    await expect(bo.locator("li")).to_have_count(0)
+    await play(ada, [ada.locator("#dial").click] * 2)
+    await expect(bo.locator("#friends li")).to_have_text(["1Ada1"])
 
 
 async def test_it_can_be_played_with_the_server_down(site, game_url, page):
