@@ -40,7 +40,7 @@ class Entrant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     name: str | None = None
 
 
-class TablePoints(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+class TablePoints(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """Unless `bye` is given, it is a win in Swiss and nothing in a round robin."""
 
     win: Number = 3

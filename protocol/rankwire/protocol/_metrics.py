@@ -15,7 +15,7 @@ MetricTies = Literal["none", "first_event", "player"]
 METRIC_IMPORT_ROWS_MAX = 64  # each is written to every live window
 
 
-class Span(Struct, frozen=True, forbid_unknown_fields=True, gc=False):
+class Span(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """From `start`, up to but not including `end`."""
 
     start: Instant
