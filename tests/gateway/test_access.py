@@ -30,8 +30,9 @@ BOARDS = {"open": {"submit": "player", "public": True}, "private": {}, "secret":
         jwt.encode({"sub": "ada"}, JWT_SECRET),
         jwt.encode({"exp": 2**40}, JWT_SECRET),
         jwt.encode({"sub": "ada", "exp": 2**40}, None, "none"),
+        jwt.encode({"sub": "ada", "exp": 2**40}, JWT_SECRET, headers={"crit": ["x"], "x": 1}),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 async def test_a_bad_token_is_unauthenticated(host, bad):
     wire = await (await host(boards=BOARDS)).wire(None)

@@ -17,6 +17,7 @@ KEYS = {
     "EdDSA": ed25519.Ed25519PrivateKey.generate(),
 }
 STRANGER = ec.generate_private_key(ec.SECP256R1())
+UNUSABLE = [{"kty": "of the future"}, {"kty": "oct"}, {"kty": "RSA", "alg": "none"}, None]
 
 
 def jwk(algorithm, kid=None, key=None):
@@ -32,7 +33,7 @@ def login(algorithm="ES256", kid=None, key=None, **claims):
 
 class Idp:
     def __init__(self):
-        self.keys = [*map(jwk, KEYS), {"kty": "of the future"}]
+        self.keys = [*map(jwk, KEYS), *UNUSABLE]
         self.broken = None  # a status and a body
         self.fetches = 0
         self.may_answer = asyncio.Event()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -33,7 +34,7 @@ class Undecided(Exception):
 
 
 class _Document(msgspec.Struct):
-    keys: list[dict[str, Any]]
+    keys: list[Any]
 
 
 class KeySet:
@@ -119,11 +120,14 @@ async def _download(url: str) -> bytes:
 
 
 def _parse(document: bytes) -> dict[str | None, jwt.PyJWK]:
-    try:
-        published = msgspec.json.decode(document, type=_Document).keys
-        keys = jwt.PyJWKSet(published).keys
-    except (msgspec.DecodeError, jwt.PyJWTError):
-        raise ValueError("it is not a JWK set with a usable key; check jwks_url") from None
+    keys = []
+    with suppress(msgspec.DecodeError):
+        for published in msgspec.json.decode(document, type=_Document).keys:
+            # RFC 7517 has us pass over a bad key. PyJWT raises all sorts of errors for one.
+            with suppress(Exception):
+                keys.append(jwt.PyJWK(published))
+    if not keys:
+        raise ValueError("it is not a JWK set with a usable key; check jwks_url")
     return {
         key.key_id: key
         for key in keys
