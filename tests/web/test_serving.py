@@ -40,6 +40,12 @@ async def test_the_console_may_not_be_framed(http):
     assert "frame-ancestors 'none'" in policy
 
 
+async def test_a_final_slash_never_redirects_away_from_a_proxys_scheme_or_prefix(http):
+    assert (await http.get("/console/")).headers["location"] == "../console"
+    assert (await http.get("/overlay/?board=b")).headers["location"] == "../overlay?board=b"
+    assert (await http.post("/v1/boards/")).status_code == 404
+
+
 async def test_any_site_may_load_the_client_of_the_npm_package(http):
     response = await http.get("/js/rankwire.js", headers={"origin": "https://other.example"})
     assert response.content == (ROOT / "clients/js/src/rankwire.js").read_bytes()

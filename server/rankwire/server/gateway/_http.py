@@ -111,6 +111,8 @@ def http_app(gateway: "Gateway") -> ASGIApp:
         ],
         exception_handlers={HTTPException: misdirected, RankwireError: refuse},
     )
+    # It would redirect by what this server sees: behind a proxy, to http:// and out of any prefix.
+    app.router.redirect_slashes = False
     return _Cors(app, gateway)
 
 

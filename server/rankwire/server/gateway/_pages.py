@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 import rankwire.web
@@ -32,7 +32,15 @@ class _File(NamedTuple):
 
 
 def page_routes() -> list[Route]:
-    return [Route(path, _serve) for path in (*_PAGES, "/app/{name:path}", "/js/{name:path}")]
+    return [
+        *(Route(path, _serve) for path in (*_PAGES, "/app/{name:path}", "/js/{name:path}")),
+        *(Route(f"{path}/", _drop_slash) for path in _PAGES if path != "/"),
+    ]
+
+
+async def _drop_slash(request: Request) -> Response:
+    query = request.scope["query_string"].decode("latin-1")
+    return RedirectResponse(f"..{request.scope['path'][:-1]}?{query}".removesuffix("?"))
 
 
 async def _serve(request: Request) -> Response:
