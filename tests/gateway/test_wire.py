@@ -218,6 +218,7 @@ async def test_openapi_describes_what_is_really_said(host):
         ("boards", {}),
     ]:
         post = document["paths"][f"/v1/{op}"]["post"]
+        assert post["requestBody"]["required"] == (op == "submit")
         answer = (await http.post(f"/v1/{op}", content=json.dumps(fields))).json()
         for part, value in [(post["requestBody"], fields), (post["responses"]["200"], answer)]:
             schema = part["content"]["application/json"]["schema"]

@@ -31,7 +31,10 @@ def openapi() -> dict[str, Any]:
                 "operationId": op.name,
                 "description": f"{op.summary}\n\nThe least role that may call it: {op.role}.",
                 "security": [{"bearer": []}, *([{}] if op.role == "spectator" else [])],
-                "requestBody": {"content": {"application/json": {"schema": ref_of[op.request]}}},
+                "requestBody": {
+                    "required": bool(schema["required"]),
+                    "content": {"application/json": {"schema": ref_of[op.request]}},
+                },
                 "responses": {
                     "200": _response("The answer.", "ok", ref_of[op.answer]),
                     "default": _response("A refusal.", "error", ref_of[Problem]),
