@@ -60,6 +60,16 @@ async def test_a_board_with_no_schedule_has_no_season(start):
         await engine.season_roll("b", "")
 
 
+async def test_a_roll_takes_a_season_and_a_scope_only_where_they_mislead_nobody(start):
+    engine = await start({"season": {"manual": True}})
+    with refused("bad_request", "leave out `scope`"):
+        await engine.season_roll("b", "s1", scope="DE")
+    with refused("bad_request", "not the one `expected`"):
+        await engine.season_roll("b", "s1", season="s2")
+    assert (await engine.season_roll("b", "s1", season="current", scope="")).season == "s2"
+    assert (await engine.season_roll("b", "s2", season="s2")).season == "s3"
+
+
 async def test_a_retry_across_the_boundary_gets_its_receipt(start, clock):
     clock.set(MONDAY - 1)
     engine = await start(WEEKLY)

@@ -1322,13 +1322,16 @@ export interface RollLeague {
 }
 
 /**
- * End a cron or manual season now, provided that it is the one `expected`. With a `reason`, it
+ * End a cron or manual season now, provided that it is the one `expected`. It ends for every
+ * scope, so `season` and `scope` may only name the current, unscoped list. With a `reason`, it
  * goes into the audit log.
  */
 export interface RollSeason {
   board: string;
   expected: string;
   reason?: string | null | undefined;
+  season?: string | null | undefined;
+  scope?: string | null | undefined;
   key?: string | null | undefined;
 }
 

@@ -40,7 +40,11 @@ def season_info(contest: Contest, call: Call, request: ops.Season) -> ops.Season
 
 
 def roll(solo: Solo, call: Call, request: ops.RollSeason) -> ops.Rolled:
-    solo.board_for(call, request)
+    named = solo.board_for(call, request).named_season(request.season)
+    if request.scope:
+        raise RankwireError("bad_request", "all scopes share their seasons; leave out `scope`")
+    if named not in (None, request.expected):
+        raise RankwireError("bad_request", "`season` is not the one `expected`; leave it out")
     schedule = solo.schedule
     if schedule is None or schedule.form not in ("cron", "manual"):
         how = "has no seasons" if schedule is None else "has seasons that only the clock ends"
