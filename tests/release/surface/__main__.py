@@ -1,0 +1,9 @@
+"""Adds what is new to the snapshot, unless something is broken. Run it with `make docs`."""
+
+import asyncio
+import sys
+
+from . import read_surface
+from .snapshot import SNAPSHOT, record
+
+sys.exit(record(SNAPSHOT, asyncio.run(read_surface())))
