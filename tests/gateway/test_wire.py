@@ -131,6 +131,19 @@ async def test_a_frame_that_breaks_the_rules_closes_with_its_code(host, frame, c
     await until(lambda: not server.connections)
 
 
+@pytest.mark.parametrize("bad", [b"\xff", b"\xc0\xaf", b"\xed\xa0\x80"])
+async def test_text_that_is_not_utf8_closes_and_what_follows_is_not_done(host, bad):
+    server = await host()
+    wire, submit = (
+        await server.wire(),
+        b'{"id":1,"op":"submit","board":"b","player":"%s","score":1}',
+    )
+    frames = [Frame(Opcode.TEXT, submit % player).serialize(mask=True) for player in (bad, b"ada")]
+    wire.socket.transport.write(b"".join(frames))
+    assert await wire.close_code() == 1007
+    assert (await (await server.wire()).ok("top", board="b"))["total"] == 0
+
+
 async def test_only_ws_upgrades(host):
     server = await host()
     with pytest.raises(InvalidStatus, match="404"):

@@ -26,6 +26,10 @@ _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 _Typed: Any = Union[tuple(op.request for op in OPS.values() if op.request is not Subscribe)]  # noqa: UP007
 
 
+class NotText(RankwireError):
+    """JSON that is not UTF-8. For that, RFC 6455 ends a websocket."""
+
+
 @dataclass(frozen=True, slots=True)
 class Unparsed:
     """A message that may be no request. Finding out costs more, so it waits for its turn."""
@@ -59,7 +63,9 @@ class Codec:
         except _UNREADABLE as error:
             form = "msgpack" if self.binary else "JSON"
             cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-            raise RankwireError("bad_request", f"cannot read this as {form}: {cause}") from None
+            is_bad_text = isinstance(error, UnicodeDecodeError) and not self.binary
+            kind = NotText if is_bad_text else RankwireError
+            raise kind("bad_request", f"cannot read this as {form}: {cause}") from None
 
     def decode_requests(self, frame: bytes, count_max: int) -> Sequence[Request[Any] | Unparsed]:
         try:

@@ -59,6 +59,7 @@ class CloseCode(IntEnum):
 
     GOING_AWAY = 1001  # shutting down: reconnect
     WRONG_FRAME_TYPE = 1003  # a bug in the client: reconnecting will not help
+    NOT_UTF8 = 1007  # a bug in the client too
     TOKEN_EXPIRED = 4401  # or withdrawn: reconnect with a new token
     TIMED_OUT = 4408  # silent, or not reading: reconnect
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from websockets.datastructures import Headers
 
-from rankwire.protocol._codec import Unparsed
+from rankwire.protocol._codec import NotText, Unparsed
 from rankwire.protocol._errors import CloseCode, RankwireError, to_problem
 from rankwire.protocol._requests import Done, Request
 from rankwire.protocol._session import (
@@ -204,6 +204,9 @@ class Connection(Socket):
     def _parse_request(self, unparsed: Unparsed) -> Request[Any]:
         try:
             return unparsed.parse()
+        except NotText:
+            self.close(CloseCode.NOT_UTF8, "a text frame must be UTF-8")
+            raise
         except RankwireError:
             if not self._session.caller.trusted:  # mistakes are not free
                 self._visit.charge()
