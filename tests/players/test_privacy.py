@@ -10,6 +10,7 @@ from rankwire.protocol import Span, Top
 from rankwire.protocol._people import can_name_players
 from rankwire.protocol._table import OP_OF, OPS
 from rankwire.server import Engine, MemoryStore
+from rankwire.server.metrics import _keeper as metric_keeper
 from tests.support import refused, standings, token, until
 from tests.support.world import CONFIG, TOML, live_in
 
@@ -96,6 +97,25 @@ async def test_an_export_comes_in_pages(start):
     engine = await start(**CONFIG, limits={"page_bytes": 1024})
     assert (await engine.player_export(GONE)).next is not None
     assert await exported(engine, GONE) | {"audit": 0} == whole | {"audit": 0}
+
+
+async def test_a_page_of_an_export_goes_on_where_the_last_one_ended(start, monkeypatch):
+    engine = await start(**CONFIG, limits={"page_bytes": 1024})
+    for n in range(100):
+        await asyncio.gather(
+            engine.metric_record("xp", GONE, n, at=n),
+            engine.rating_match("p", f"{n}", [[GONE], ["rival"]], [1, 2], key=f"{n}"),
+            engine.record_set("b", n, GONE),
+        )
+    decoded, decode = [], metric_keeper.decode_event
+    monkeypatch.setattr(metric_keeper, "decode_event", lambda e: decoded.append(e) or decode(e))
+    data = await exported(engine, GONE)
+    assert [each["value"] for each in data["metric_events"]] == list(range(100))
+    assert sorted(int(each["match"]) for each in data["rating_history"]) == list(range(100))
+    assert sorted(int(each["answer"]["match"]) for each in data["receipts"]) == list(range(100))
+    scores = [each["details"]["score"] for each in data["audit"] if each["op"] == "record.set"]
+    assert scores == list(reversed(range(100)))
+    assert len(decoded) < 250  # a page may look one page ahead
 
 
 async def test_erasure_leaves_no_gap_and_everyone_else_as_they_were(start):

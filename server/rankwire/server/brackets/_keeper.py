@@ -17,7 +17,7 @@ class BracketKeeper:
     def __init__(self, steps: Steps) -> None:
         self._steps = steps
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding]:
         for finding in await self._steps(trace.tenant, trace.name)(partial(_export, trace.player)):
             yield finding
 

@@ -18,8 +18,9 @@ class EventKeeper:
         self._runtime = runtime
         self._find = find
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
-        async for events, _ in self._events(trace):
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding | bytes]:
+        async for events, pointers in self._events(trace, start):
+            yield pointers[0][1]
             for stored in filter(None, await self._runtime.reader.get_each(events)):
                 event = msgpack.decode(stored)
                 own = redacted(event["data"], lambda other: other != trace.player)
@@ -34,9 +35,12 @@ class EventKeeper:
             await editor.edit(events, partial(_without, trace.player))
             await editor.delete(pointers)
 
-    async def _events(self, trace: Trace) -> AsyncIterator[tuple[list[Row], list[Row]]]:
+    async def _events(
+        self, trace: Trace, start: bytes = b""
+    ) -> AsyncIterator[tuple[list[Row], list[Row]]]:
         events, about = events_space(trace.tenant), about_space(trace.tenant)
-        async for keys in self._runtime.reader.rows(about, *under(trace.key), _EVENTS_AT_ONCE):
+        first, end = under(trace.key)
+        async for keys in self._runtime.reader.rows(about, max(first, start), end, _EVENTS_AT_ONCE):
             yield [(events, key[-8:]) for key in keys], [(about, key) for key in keys]
 
 

@@ -26,7 +26,7 @@ class LeagueKeeper:
         self._runtime = runtime
         self._find = find
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding]:
         if (found := await self._look_up(trace)) is None:
             return
         member, where = found.member, {"league": trace.name}

@@ -1,6 +1,7 @@
 """What one scope of a metric holds of a player: events, and tallies in windows and rollups."""
 
 from collections.abc import AsyncIterator, Callable
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -17,23 +18,28 @@ class MetricKeeper:
         self._runtime = runtime
         self._find = find
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding | bytes]:
         reader, where = self._runtime.reader, {"metric": trace.name, "scope": trace.scope}
-        async for events, _ in self._events(trace):
-            for (_, key), stored in zip(events, await reader.get_each(events), strict=True):
+        if not start:
+            async for tally in self._export_tallies(trace):
+                yield "metric_tallies", where | tally
+        async for events, pointers in self._events(trace, start):
+            found = zip(events, pointers, await reader.get_each(events), strict=True)
+            for (_, key), (_, bookmark), stored in found:
                 if stored is not None:
                     _, value, name = decode_event(stored)
+                    yield bookmark
                     yield "metric_events", where | {"at": int_of(key), "value": value, "name": name}
+
+    async def _export_tallies(self, trace: Trace) -> AsyncIterator[dict[str, Any]]:
+        reader = self._runtime.reader
         async for rows in self._tallies(trace):
             for (space, _), packed in zip(rows, await reader.get_each(rows), strict=True):
                 if packed is not None:
                     _, kind, *rest = Spaces(trace.tenant, trace.name).parts(space)
                     tally, window = read_tally(packed), " ".join(rest if kind == "live" else [kind])
                     fields = {"window": window.removesuffix(" None"), "score": tally.score}
-                    yield (
-                        "metric_tallies",
-                        where | fields | {"events": tally.submits, "name": tally.name},
-                    )
+                    yield fields | {"events": tally.submits, "name": tally.name}
 
     async def rename(self, trace: Trace, name: str) -> None:
         editor = self._editor(trace)
@@ -54,11 +60,13 @@ class MetricKeeper:
     def _editor(self, trace: Trace) -> Editor:
         return Editor(self._runtime, trace.address, lambda caller: self._find(caller, trace.name))
 
-    async def _events(self, trace: Trace) -> AsyncIterator[tuple[list[Row], list[Row]]]:
+    async def _events(
+        self, trace: Trace, start: bytes = b""
+    ) -> AsyncIterator[tuple[list[Row], list[Row]]]:
         """Pages of their rows, with the rows that point to those."""
         spaces, (prefix, end) = Spaces(trace.tenant, trace.name), under(trace.key)
         events, by_player = spaces.events(trace.scope), spaces.by_player(trace.scope)
-        async for keys in self._runtime.reader.rows(by_player, prefix, end):
+        async for keys in self._runtime.reader.rows(by_player, max(prefix, start), end):
             yield [(events, key[len(prefix) :]) for key in keys], [(by_player, key) for key in keys]
 
     async def _tallies(self, trace: Trace) -> AsyncIterator[list[Row]]:

@@ -90,8 +90,9 @@ class Audit:
         )
         return ops.AuditPage(entries, cursor)
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
-        async for rows, _ in self._rows(trace.tenant, trace.key):
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding | bytes]:
+        async for rows, _ in self._rows(trace.tenant, trace.key, start):
+            yield rows[0][1]
             for stored in filter(None, await self._runtime.reader.get_each(rows)):
                 entry = to_builtins(_read_entry(stored))
                 own = redacted(entry.get("details", {}), lambda other: other != trace.player)

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import AsyncIterator
 from typing import Any
 
-from msgspec import json, to_builtins
+from msgspec import DecodeError, json, msgpack, to_builtins
 
 from rankwire.protocol import _players as ops
+from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import page_size
 
 from ..runtime import (
@@ -16,8 +17,6 @@ from ..runtime import (
     Trace,
     fill_page,
     from_cursor,
-    int_key,
-    int_of,
     join,
     player_key,
     to_cursor,
@@ -25,8 +24,11 @@ from ..runtime import (
 )
 from ._bailiff import Bailiff
 from ._desk import RULINGS, read_ruling, ruling_key
+from ._tracer import Place, Tracer
 
 _LAST = b"\xff"  # sorts after any trace
+
+_Position = tuple[bytes, Place]  # a trace, or nothing for the player's ruling, and a place in it
 
 
 async def export(
@@ -38,14 +40,13 @@ async def export(
     if not request.cursor:
         await runtime.catch_up(tenant)
 
-    # A cursor is a count of the findings already given, and the source that it counts in.
     about = ruling_key(tenant, player)
-    start = from_cursor(about, request.cursor) if request.cursor else int_key(0)
+    start = _position(from_cursor(about, request.cursor)) if request.cursor else (b"", Place())
     data: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     size_bytes, resume = 0, None
-    async for source, count, (kind, item) in _findings(runtime, bailiff, tenant, player, start):
+    async for position, (kind, item) in _findings(runtime, bailiff.tracer, tenant, player, start):
         if size_bytes >= runtime.limits.page_bytes:
-            resume = int_key(count) + source
+            resume = msgpack.encode(position)
             break
         data[kind].append(item)
         size_bytes += len(json.encode(item))
@@ -59,23 +60,37 @@ async def export(
     return ops.PlayerData(player.decode(), False, dict(data), to_cursor(about, resume))
 
 
+def _position(key: bytes) -> _Position:
+    try:
+        position: _Position = msgpack.decode(key, type=_Position)
+    except DecodeError:
+        raise RankwireError("bad_request", "this is not a cursor of player.export") from None
+    return position
+
+
 async def _findings(
-    runtime: Runtime, bailiff: Bailiff, tenant: str, player: bytes, start: bytes
-) -> AsyncIterator[tuple[bytes, int, Finding]]:
-    tracer = bailiff.tracer
-    traces = {join(*trace[2:]): trace async for trace in tracer.traces(tenant, player)}
-    for number, trace in enumerate(tracer.last_traces(tenant, player)):
-        traces[_LAST + bytes([number])] = trace
-    if not start[8:]:
+    runtime: Runtime, tracer: Tracer, tenant: str, player: bytes, start: _Position
+) -> AsyncIterator[tuple[_Position, Finding]]:
+    first, within = start
+    if not first:
         own = [finding async for finding in _ruling(runtime, Trace(tenant, player.decode()))]
-        for count, finding in list(enumerate(own))[int_of(start) :]:
-            yield b"", count, finding
-    for source, trace in traces.items():
-        if source >= start[8:]:
-            count = int_of(start) if source == start[8:] else 0
-            async for finding in tracer.export(trace, count):
-                yield source, count, finding
-                count += 1
+        for count, finding in list(enumerate(own))[within.behind :]:
+            yield (b"", Place(behind=count)), finding
+    async for source, trace in _sources(tracer, tenant, player, first):
+        async for place, finding in tracer.export_from(
+            trace, within if source == first else Place()
+        ):
+            yield (source, place), finding
+
+
+async def _sources(
+    tracer: Tracer, tenant: str, player: bytes, first: bytes
+) -> AsyncIterator[tuple[bytes, Trace]]:
+    async for trace in tracer.traces(tenant, player, first):
+        yield join(*trace[2:]), trace
+    for number, trace in enumerate(tracer.last_traces(tenant, player)):
+        if (source := _LAST + bytes([number])) >= first:
+            yield source, trace
 
 
 async def _ruling(runtime: Runtime, trace: Trace) -> AsyncIterator[Finding]:

@@ -1,6 +1,7 @@
 """Following a player's traces, each on the node that owns what it points to."""
 
 from collections.abc import AsyncIterator
+from typing import NamedTuple
 
 from msgspec import msgpack
 
@@ -18,6 +19,13 @@ from ..runtime import (
 )
 
 
+class Place(NamedTuple):
+    """Of a finding in a trace: so many after one of its keeper's bookmarks."""
+
+    bookmark: bytes = b""
+    behind: int = 0
+
+
 class Tracer:
     def __init__(self, boards: Directory) -> None:
         self._boards = boards
@@ -28,8 +36,9 @@ class Tracer:
         self.erase = at_owner("erase by trace", self._erase, self._partition)
         self._export_page = at_owner("export by trace", self._page, self._partition)
 
-    async def traces(self, tenant: str, player: bytes) -> AsyncIterator[Trace]:
-        bounds = traces_space(tenant.encode(), player), *under(player)
+    async def traces(self, tenant: str, player: bytes, start: bytes = b"") -> AsyncIterator[Trace]:
+        first, end = under(player)
+        bounds = traces_space(tenant.encode(), player), first + start, end
         async for page in (await self._runtime.wide(*bounds)).rows(*bounds):
             for key in page:
                 yield Trace(tenant, *split(key))
@@ -39,26 +48,33 @@ class Tracer:
         places = [("events", ""), ("audit", ""), *(("receipts", str(p)) for p in ALL_PARTITIONS)]
         return [Trace(tenant, player.decode(), stored_name(*place)) for place in places]
 
-    async def export(self, trace: Trace, skipped: int = 0) -> AsyncIterator[Finding]:
-        has_more = True
-        while has_more:
-            findings, has_more = await self._export_page(trace, skipped)
-            skipped += len(findings)
-            for finding in findings:
-                yield finding
+    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
+        async for _, finding in self.export_from(trace, Place()):
+            yield finding
 
-    async def _page(self, trace: Trace, skipped: int) -> tuple[list[Finding], bool]:
-        findings: list[Finding] = []
-        room_bytes = self._runtime.limits.page_bytes
-        async for finding in self._runtime.keepers[trace.kind].export(trace):
-            if skipped > 0:
-                skipped -= 1
-            elif room_bytes <= 0:
-                return findings, True
-            else:
-                findings.append(finding)
-                room_bytes -= len(msgpack.encode(finding))
-        return findings, False
+    async def export_from(self, trace: Trace, start: Place) -> AsyncIterator[tuple[Place, Finding]]:
+        resume: Place | None = start
+        while resume is not None:
+            page, resume = await self._export_page(trace, resume)
+            for each in page:
+                yield each
+
+    async def _page(
+        self, trace: Trace, start: Place
+    ) -> tuple[list[tuple[Place, Finding]], Place | None]:
+        page: list[tuple[Place, Finding]] = []
+        place, room_bytes = Place(start.bookmark), self._runtime.limits.page_bytes
+        async for found in self._runtime.keepers[trace.kind].export(trace, start.bookmark):
+            if isinstance(found, bytes):
+                place = Place(found)
+                continue
+            if place >= start:
+                if room_bytes <= 0:
+                    return page, place
+                page.append((place, found))
+                room_bytes -= len(msgpack.encode(found))
+            place = Place(place.bookmark, place.behind + 1)
+        return page, None
 
     async def _rename(self, trace: Trace, name: str) -> None:
         await self._runtime.keepers[trace.kind].rename(trace, name)

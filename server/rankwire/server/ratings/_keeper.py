@@ -26,16 +26,22 @@ class PoolKeeper:
         self._find = find
         self._rules_for = rules_for
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding | bytes]:
+        if not start:
+            async for finding in self._export_standing(trace):
+                yield finding
+        async for changes in self._history(trace, start):
+            for bookmark, change in changes.items():
+                yield bookmark
+                yield "rating_history", {"pool": trace.name} | to_builtins(change)
+
+    async def _export_standing(self, trace: Trace) -> AsyncIterator[Finding]:
         where, rules = {"pool": trace.name}, self._rules_for(trace.name)
         [stored] = await self._runtime.reader.get(_spaces(trace).players, [trace.key])
         if stored is not None:
             player = read_player(stored)
             rating = to_builtins(rules.rating(player)) if rules else {"state": list(player.numbers)}
             yield "ratings", where | rating | {"games": player.games, "name": player.name}
-        async for changes in self._history(trace):
-            for change in changes.values():
-                yield "rating_history", where | to_builtins(change)
         async for match in self._pending(trace):
             own = redacted(to_builtins(match), lambda other: other != trace.player)
             yield "prepared_matches", where | own
@@ -66,9 +72,11 @@ class PoolKeeper:
     def _editor(self, trace: Trace) -> Editor:
         return Editor(self._runtime, trace.address, lambda caller: self._find(caller, trace.name))
 
-    async def _history(self, trace: Trace) -> AsyncIterator[dict[bytes, RatingChange]]:
-        space = _spaces(trace).history(trace.key)
-        async for page in self._runtime.reader.rows(space, *under(trace.key)):
+    async def _history(
+        self, trace: Trace, start: bytes = b""
+    ) -> AsyncIterator[dict[bytes, RatingChange]]:
+        space, (first, end) = _spaces(trace).history(trace.key), under(trace.key)
+        async for page in self._runtime.reader.rows(space, max(first, start), end):
             yield {key: msgpack.decode(stored, type=RatingChange) for key, stored in page.items()}
 
     async def _pending(self, trace: Trace) -> AsyncIterator[PreparedMatch]:

@@ -32,8 +32,9 @@ class ReceiptKeeper:
     def __init__(self, runtime: "Runtime") -> None:
         self._runtime = runtime
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
-        async for partition, _, name, _, writer in self._find(trace):
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding | bytes]:
+        async for partition, row, name, _, writer in self._find(trace, start):
+            yield row
             keys = slot_keys(name) if writer else [name]
             for stored in filter(
                 None, await self._runtime.reader.get(receipts_space(partition), keys)
@@ -66,10 +67,14 @@ class ReceiptKeeper:
             if runtime.journal.failures != failures:
                 raise StoreError("a commit has failed")
 
-    async def _find(self, trace: Trace) -> AsyncIterator[tuple[int, bytes, bytes, bytes, bytes]]:
+    async def _find(
+        self, trace: Trace, start: bytes = b""
+    ) -> AsyncIterator[tuple[int, bytes, bytes, bytes, bytes]]:
         """The partition, the trace's key, the receipt's name, its group, and any window's key."""
         partition, prefix = int(trace.name), about_key(trace.tenant, trace.player, b"")
-        pages = self._runtime.reader.rows(receipts_space(partition), prefix, prefix[:-1] + b"\1")
+        pages = self._runtime.reader.rows(
+            receipts_space(partition), max(prefix, start), prefix[:-1] + b"\1"
+        )
         async for page in pages:
             for key, stored in page.items():
                 address, writer = msgpack.decode(stored[WRITTEN_AT.size :])

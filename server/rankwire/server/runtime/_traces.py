@@ -43,7 +43,9 @@ class Keeper(Protocol):
     """Each of these runs on the node that owns the trace's group. It may be cut short and
     repeated, and must work on what the config has dropped."""
 
-    def export(self, trace: Trace) -> AsyncIterator[Finding]: ...
+    def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding | bytes]:
+        """Where the findings may be many, ascending bookmarks come between them. Given one as
+        `start`, it goes on from there. The first `start` is empty."""
 
     async def rename(self, trace: Trace, name: str) -> None: ...
 

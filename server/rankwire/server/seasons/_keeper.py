@@ -33,7 +33,7 @@ class ListKeeper:
         self._directory = directory
         self._reader = directory.runtime.reader
 
-    async def export(self, trace: Trace) -> AsyncIterator[Finding]:
+    async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding]:
         [stored] = await self._reader.get(CATALOG, [join(trace.tenant, trace.stored_name)])
         if (header := read_header(stored)) is None:
             board, is_exact = None, False
