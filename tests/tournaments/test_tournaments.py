@@ -7,7 +7,9 @@ from rankwire.protocol import RankwireError, Reward, Top, TournamentStatus
 from rankwire.protocol._time import to_ms
 from rankwire.protocol._transfer import Export
 from rankwire.server import ConfigError, Rejected
-from tests.support import refused, standings, token, turns, until
+from rankwire.server._config import load_config
+from rankwire.server._serve import Secrets
+from tests.support import API_KEY, JWT_SECRET, refused, standings, token, turns, until
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 OPENS, ENDS = to_ms("2027-01-04T01:00Z"), to_ms("2027-01-04T02:00Z")
@@ -312,6 +314,34 @@ async def test_a_declared_tournament_closes_with_no_request_at_all(start, clock,
     await turns()
     clock.set(ENDS)
     assert (await until(lambda: receiver.events))[0]["data"]["total"] == 0
+
+
+async def test_a_tenant_that_a_reload_adds_has_the_declared_ones_close(host, clock):
+    server = await host(tournaments={"cup": CUP})
+    config = load_config({"keys": [{"key": "k" * 16, "role": "server", "tenant": "new"}]})
+    server.reload(config.settings, config.keys, Secrets(API_KEY, JWT_SECRET))
+    client = await server.client("k" * 16)
+    clock.set(ENDS)
+    assert [event.type for event in await events(client)] == ["tournament.closed"]
+
+
+async def test_what_the_config_drops_rests_until_it_is_back(start, clock, caplog):
+    tables = {
+        "boards": {"*": {}},
+        "tournaments": {"cup": CUP},
+        "leagues": {"ladder": {"divisions": ["gold", "silver"], "cron": "@daily"}},
+    }
+    engine = await start(**tables)
+    await engine.submit(score=1, player="ada", league="ladder")
+    await events(engine)
+    await engine.close()
+    engine = await start()
+    for _ in range(3):
+        clock.advance(DAY)
+        assert await events(engine) == []
+    assert ["waits for a config" in each.message for each in caplog.records] == [True, True]
+    kinds = {event.type for event in await events(await start(**tables))}
+    assert {"tournament.closed", "league.rolled"} <= kinds
 
 
 async def test_the_command_line_shows_and_exports_a_tournament(site):

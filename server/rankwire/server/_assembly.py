@@ -14,7 +14,7 @@ from .leagues import Leagues
 from .metrics._feature import Metrics
 from .players import Players
 from .ratings._feature import Pools
-from .runtime import ALL_PARTITIONS, DEFAULT_TENANT, Clock, Runtime, stored_name
+from .runtime import ALL_PARTITIONS, Clock, Runtime, stored_name
 from .seasons import install as install_seasons
 from .store import SharedStore, Store
 from .tournaments import Tournaments
@@ -31,10 +31,11 @@ def build_runtime(
 ) -> tuple[Runtime, Callable[[Port | None], Awaitable[None]]]:
     """And what starts it: on a shared store, as a node with that port, or else as the only one."""
     runtime = Runtime(store, clock, config.settings.limits)
+    runtime.holdings.add_tenants({key.tenant for key in config.keys})
     boards = Directory(runtime, config.policies, config.hooks)
     install_boards(boards)
     install_seasons(boards)
-    Tournaments(boards, config.tournaments, {DEFAULT_TENANT, *(key.tenant for key in config.keys)})
+    Tournaments(boards, config.tournaments)
     Leagues(boards, config.settings.leagues, config.policies)
     rules_of = {stored_name("tournament", n): t.board for n, t in config.tournaments.items()}
     survey = Survey(boards, rules_of)

@@ -68,6 +68,7 @@ class Serving:
         if (access.tls is None) != (self.gateway.tls is None):
             raise ConfigError("server.tls_cert: turning TLS on or off takes a restart")
         self.gateway.configure(access)
+        self.runtime.holdings.add_tenants({key.tenant for key in keys})
 
 
 @asynccontextmanager

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from rankwire.protocol._errors import RankwireError
 
+from ._caller import DEFAULT_TENANT
+
 if TYPE_CHECKING:
     from ._runtime import Runtime
 
@@ -21,7 +23,15 @@ class Holdings:
     def __init__(self, runtime: "Runtime") -> None:
         self.partitions: set[int] = set()
         self.finders: list[ChoreFinder] = []
+        self.tenants = {DEFAULT_TENANT}  # those that the config names
+        self.greeters: list[Callable[[Set[str]], object]] = []  # are given new ones
         self._runtime = runtime
+
+    def add_tenants(self, tenants: Set[str]) -> None:
+        new = tenants - self.tenants
+        self.tenants |= new
+        for greet in self.greeters:
+            greet(new)
 
     async def find_chores(self, partitions: Set[int]) -> list[Chore]:
         return [chore for find in self.finders for chore in await find(partitions)]

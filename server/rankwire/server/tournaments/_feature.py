@@ -1,13 +1,15 @@
 """Connects tournaments to the runtime: finding one by name, its routes and its timer."""
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Mapping, Set
+from functools import partial
+from itertools import product
 from typing import Any
 
 from rankwire.protocol import _tournaments as ops
 from rankwire.protocol._errors import RankwireError
 
 from ..boards._directory import Directory
-from ..runtime import Call, Caller, Chore, Route, check_name, list_names
+from ..runtime import ALL_PARTITIONS, Call, Caller, Chore, Route, check_name, list_names
 from ..seasons import tend_with
 from . import _ops
 from ._terms import Terms
@@ -15,13 +17,11 @@ from ._tournament import CATALOG, Tournament, read_terms
 
 
 class Tournaments:
-    def __init__(
-        self, boards: Directory, declared: Mapping[str, Terms], tenants: Collection[str]
-    ) -> None:
+    def __init__(self, boards: Directory, declared: Mapping[str, Terms]) -> None:
         self._boards = boards
         self._runtime = boards.runtime
         self._declared = declared
-        self._tenants = tenants
+        self._runtime.holdings.greeters.append(self._set_timers)
         self._runtime.holdings.finders.append(self._find_chores)
         boards.find_tournament = self._find
         tend_with(self._runtime, "tournament", self._find)
@@ -36,10 +36,13 @@ class Tournaments:
         )
 
     async def _find_chores(self, partitions: Set[int]) -> list[Chore]:
-        """Set the timers of the declared ones. In any other tenant, the first entrant does."""
-        callers = [Caller("admin", tenant) for tenant in self._tenants]
-        declared = (self._find(caller, name) for caller in callers for name in self._declared)
-        return [each.run_job for each in declared if each.partition in partitions]
+        return [partial(self._set_timers, self._runtime.holdings.tenants, partitions)]
+
+    def _set_timers(self, tenants: Set[str], partitions: Set[int] = ALL_PARTITIONS) -> None:
+        """Of the declared ones. In a tenant that the config lacks, the first entrant does."""
+        for tenant, name in product(tenants, self._declared):
+            if (tournament := self._find(Caller("admin", tenant), name)).partition in partitions:
+                tournament.run_job()
 
     def _find(self, caller: Caller, name: str) -> Tournament:
         """It may not exist. That, and who may read it, is for `Tournament.open` to say."""
