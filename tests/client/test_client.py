@@ -13,6 +13,7 @@ import pytest
 
 from rankwire.client import BlockingClient, Client
 from rankwire.client._link import Link
+from rankwire.client._queue import explain
 from rankwire.protocol import Around, Top
 from tests.support import API_KEY, refused, standings, token, turns, until
 
@@ -144,6 +145,20 @@ async def test_a_view_raises_its_refusal_and_ends_with_the_client(host):
         assert [page async for page in view] == []
     with refused("bad_request", "closed"):
         await client.top("b")
+
+
+async def test_a_call_that_is_given_up_says_whether_and_when_to_retry(host):
+    client = await (await host(limits={"rate": 1, "rate_burst": 2})).client(token())
+    calls = [asyncio.create_task(client.submit("b", n)) for n in range(20)]
+    waiting = client._queue._pending.values()
+    held = await until(lambda: next((each for each in waiting if each.last_error), None))
+    timed_out = explain(held, held.last_error)
+    assert (timed_out.code, timed_out.retry) == ("rate_limited", True)
+    assert timed_out.retry_after_ms > 0
+
+    await client.close()
+    closed = (await asyncio.gather(*calls, return_exceptions=True))[-1]
+    assert (closed.code, closed.retry) == ("unavailable", False)
 
 
 async def test_a_token_function_renews_the_token_on_the_same_socket(host):

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { websocketUrl } from "../../clients/js/src/link.js";
+import { explain } from "../../clients/js/src/queue.js";
 import { Client, RankwireError } from "../../clients/js/src/rankwire.js";
 import { RANKWIRE_API_KEY, RANKWIRE_URL, until, world } from "./support.js";
 
@@ -79,6 +80,12 @@ test("a token function that fails is asked again, unless it says not to", async 
     connect({ token: () => Promise.reject(signedOut) }).call("boards"),
     signedOut,
   );
+});
+
+test("a write that is given up still says when to retry", () => {
+  const refusal = new RankwireError("rate_limited", "too fast", { retry_after_ms: 900 });
+  const { code, retry, retry_after_ms, unsure } = explain({ writes: true }, refusal);
+  assert.deepEqual([code, retry, retry_after_ms, unsure], ["rate_limited", true, 900, false]);
 });
 
 test("nothing is quietly changed on its way to JSON", async (t) => {

@@ -2,7 +2,7 @@
 
 /**
  * An error as it travels.
- * @typedef {{ code: string, message: string, retry: boolean, retry_after_ms?: number,
+ * @typedef {{ code: string, message: string, retry: boolean, retry_after_ms?: number | null,
  *   unsure?: boolean }} Problem
  */
 

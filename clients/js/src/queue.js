@@ -60,7 +60,12 @@ export function explain(pending, error) {
   if (!pending.writes) return error;
   const unsure = Boolean(pending.sent || pending.unsure);
   const fate = unsure ? "may or may not have been applied" : "was not applied";
-  const details = { retry: error.retry, unsure, cause: error };
+  const details = {
+    retry: error.retry,
+    retry_after_ms: error.retry_after_ms,
+    unsure,
+    cause: error,
+  };
   return new RankwireError(error.code, `${error.message} (the write ${fate})`, details);
 }
 

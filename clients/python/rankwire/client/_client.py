@@ -81,7 +81,9 @@ class Client(Methods):
         if self._task is not None and not self._task.done():
             self._task.cancel()
             await asyncio.wait([self._task])
-        self._queue.fail_all(RankwireError("unavailable", "the client was closed"))
+        error = RankwireError("unavailable", "the client was closed")
+        error.retry = False
+        self._queue.fail_all(error)
         self._watches.end_all(None)
 
     async def __aenter__(self) -> Self:

@@ -14,8 +14,10 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
+from msgspec.structs import replace
+
 from rankwire.protocol._codec import Codec
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._errors import RankwireError, from_problem, to_problem
 from rankwire.protocol._session import Terms
 
 _BACKOFF_FIRST_S = 0.05
@@ -206,11 +208,10 @@ class Queue:
 
 def explain(pending: Pending, error: RankwireError) -> RankwireError:
     """`error`, and for a write what is known of its fate."""
-    if not pending.writes:
-        return RankwireError(error.code, error.message)
-    unsure = pending.sent or pending.unsure
+    unsure = pending.writes and (pending.sent or pending.unsure)
     fate = "may or may not have been applied" if unsure else "was not applied"
-    return RankwireError(error.code, f"{error.message} (the write {fate})", unsure=unsure)
+    message = f"{error.message} (the write {fate})" if pending.writes else error.message
+    return from_problem(replace(to_problem(error), message=message, unsure=unsure))
 
 
 def _after_backoff(pending: Pending, action: Callable[[], None]) -> asyncio.TimerHandle:
