@@ -163,6 +163,7 @@ async def test_a_page_opens_at_its_top(console):
     await console.open()
     await expect(page.locator("main")).to_be_focused()
     assert await page.evaluate("scrollY") == 0
+    await expect(page.locator(".top")).to_have_css("flex-wrap", "wrap")
     await console.visit("boards/arcade")
     await expect(page.get_by_text("No scores here yet")).to_be_visible()
     assert await page.evaluate("scrollY") == 0
