@@ -34,7 +34,7 @@ async def test_there_is_something_of_everything_from_the_start(site):
 
 
 async def test_games_go_on_after_a_ban_an_erasure_and_a_reset(start, capsys):
-    config = settings("demo-key-0123456789", "http://127.0.0.1/")
+    config = settings("game-key-0123456789", "admin-key-0123456789", "http://127.0.0.1/")
     del config["webhooks"]
     engine = await start(**config)
     games = Games(engine)
@@ -57,7 +57,7 @@ async def test_brackets_are_played_ruled_on_and_followed_by_others(
     for wait in ("_MOVE_S", "_BREAK_S"):
         monkeypatch.setattr(_cups, wait, 0)
     engine, cast = await start(), new_cast()
-    organisers = [_cups.Organiser(engine, cast, series) for series in _cups.SERIES]
+    organisers = [_cups.Organiser(engine, engine, cast, series) for series in _cups.SERIES]
     for organiser in organisers:
         await organiser.open_under_way()
     await engine.bracket_cancel("cup-1")

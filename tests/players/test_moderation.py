@@ -257,3 +257,29 @@ async def test_each_action_is_audited_once_with_who_when_and_why(host, clock):
     [ban] = (await mod.audit_list(cursor=page.next)).entries
     assert (ban.by, ban.at, ban.board, ban.reason) == ("mod", clock.now_ms(), "b", "speed hack")
     assert [each.id for each in (await mod.audit_list("ada")).entries] == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("role", "reason", "is_logged"),
+    [("admin", None, True), ("server", "by hand", True), ("server", None, False)],
+)
+async def test_a_contests_steps_are_audited_for_an_admin_or_a_reason(host, role, reason, is_logged):
+    server = await host(**CONFIG, keys=[{"name": "k", "key": "k" * 16, "role": role}])
+    api = await server.client("k" * 16)
+    await api.tournament_create("cup", "b", starts_at=0, ends_at=1)
+    await api.bracket_create("duel")
+    for player in ("ada", "bo"):
+        await api.bracket_register("duel", player)
+        await api.submit("b", 1, player)
+    await api.season_roll("weekly", "s1", reason=reason)
+    await api.tournament_close("cup", reason=reason)
+    for _ in range(2):  # a repeat changes nothing
+        await api.league_roll("ladder", "s1", reason=reason)
+        await api.bracket_seal("duel", reason=reason)
+        await api.bracket_report("duel", "W1-1", "ada", reason=reason)
+        await api.bracket_settle("duel", reason=reason)
+
+    steps = "season.roll tournament.close league.roll bracket.seal bracket.report bracket.settle"
+    entries = (await (await server.client()).audit_list()).entries
+    logged = sorted((each.op, each.by, each.reason) for each in entries)
+    assert logged == [(op, "k", reason) for op in sorted(steps.split()) if is_logged]

@@ -140,7 +140,7 @@ class Tournaments(Feature):
     async def turn(self):
         world = self.world
         if self.number:
-            await world.insist(ops.CloseTournament(f"t{self.number}", force=True), is_audited=True)
+            await world.insist(ops.CloseTournament(f"t{self.number}", force=True))
         self.number, self.attempts = self.number + 1, Counter()
         terms = {"starts_at": 0, "ends_at": 2**42, "attempts": 2, "join_required": False}
         await world.insist(ops.CreateTournament(f"t{self.number}", "last", **terms))

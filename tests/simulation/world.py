@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError
 from rankwire.protocol._people import named_in
-from rankwire.protocol._requests import AdminWrite
 from rankwire.server._engine import _Sink
 from rankwire.server.runtime import Subscriptions
 
@@ -73,11 +72,10 @@ class World:
         assert getattr(answer, "code", None) == refusal, (request, answer)
         if refusal is None:
             self._answered.append((request, answer))
-            self._audited += isinstance(request, AdminWrite)
+            self._audited += hasattr(request, "reason")
         return None if refusal else answer
 
-    async def insist(self, request, is_audited=False):
-        self._audited += is_audited
+    async def insist(self, request):
         return await self.write(request, insists=True)
 
     async def read(self, request):

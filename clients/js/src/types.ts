@@ -1279,6 +1279,7 @@ export interface ReportMatch {
   draw?: boolean | undefined;
   forfeit?: boolean | string | number | ReadonlyArray<string | number | bigint> | null | undefined;
   request?: string | null | undefined;
+  reason?: string | null | undefined;
   key?: string | null | undefined;
 }
 
@@ -1308,10 +1309,7 @@ export interface Reward {
   top_percent?: number;
 }
 
-/**
- * Close the season `expected` and move the members. If it is closed, give the same moves. With a
- * `reason`, it goes into the audit log.
- */
+/** Close the season `expected` and move the members. If it is closed, give the same moves. */
 export interface RollLeague {
   league: string;
   expected: string;
@@ -1323,8 +1321,7 @@ export interface RollLeague {
 
 /**
  * End a cron or manual season now, provided that it is the one `expected`. It ends for every
- * scope, so `season` and `scope` may only name the current, unscoped list. With a `reason`, it
- * goes into the audit log.
+ * scope, so `season` and `scope` may only name the current, unscoped list.
  */
 export interface RollSeason {
   board: string;
@@ -1381,6 +1378,7 @@ export interface ScoreMatch {
 /** Close the roster and start now, whatever the times say. */
 export interface SealBracket {
   bracket: string;
+  reason?: string | null | undefined;
   key?: string | null | undefined;
 }
 
@@ -1461,6 +1459,7 @@ export interface SettleBracket {
   bracket: string;
   request?: string | null | undefined;
   ref?: string | null | undefined;
+  reason?: string | null | undefined;
   key?: string | null | undefined;
 }
 

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from ._requests import AdminWrite, Answer, Instant, PlayerId, Read, Role, Write, page_size
+from ._requests import AdminWrite, Answer, Instant, PlayerId, Read, Reason, Role, Write, page_size
 
 ENTRANTS_MAX = 1024
 SWISS_ROUNDS_MAX = 64
@@ -263,6 +263,7 @@ class SealBracket(Write[BracketInfo], tag="bracket.seal"):
     """Close the roster and start now, whatever the times say."""
 
     bracket: str
+    reason: Reason | None = None
 
 
 class CancelBracket(AdminWrite[BracketInfo], tag="bracket.cancel"):
@@ -291,6 +292,7 @@ class ReportMatch(Write[BracketMatch], tag="bracket.report"):
     draw: bool = False
     forfeit: Forfeit | None = False
     request: str | None = None
+    reason: Reason | None = None
 
 
 class AssignRoom(Write[BracketMatch], tag="bracket.room"):
@@ -338,6 +340,7 @@ class SettleBracket(Write[Settlement], tag="bracket.settle"):
     bracket: str
     request: str | None = None
     ref: str | None = None
+    reason: Reason | None = None
 
 
 class Brackets(Answer, frozen=True):

@@ -85,10 +85,7 @@ class PreviewLeague(Read[Moves], tag="league.preview"):
 
 
 class RollLeague(Write[Moves], tag="league.roll"):
-    """Close the season `expected` and move the members. If it is closed, give the same moves.
-
-    With a `reason`, it goes into the audit log.
-    """
+    """Close the season `expected` and move the members. If it is closed, give the same moves."""
 
     league: str
     expected: str

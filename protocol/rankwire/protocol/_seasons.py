@@ -35,7 +35,6 @@ class RollSeason(Write[Rolled], tag="season.roll"):
     """End a cron or manual season now, provided that it is the one `expected`.
 
     It ends for every scope, so `season` and `scope` may only name the current, unscoped list.
-    With a `reason`, it goes into the audit log.
     """
 
     board: str

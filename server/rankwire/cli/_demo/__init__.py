@@ -27,17 +27,18 @@ if TYPE_CHECKING:
 
 def demo(host: Host = None, port: Port = None) -> None:
     """Run a server with example boards and simulated players. Nothing is kept."""
-    key, clock = secrets.token_urlsafe(24), LateClock()
+    key, admin_key, clock = secrets.token_urlsafe(24), secrets.token_urlsafe(24), LateClock()
 
     async def perform(serving: "Serving") -> None:
         async with (
             backend.serving(),
             Client(serving.url, token=key, timeout=60) as client,
+            Client(serving.url, token=admin_key, timeout=60) as referee,
             asyncio.TaskGroup() as tasks,
         ):
             games = Games(client)
             await play_the_past(games, clock, serving.runtime)
-            organisers = [Organiser(client, games.cast, series) for series in SERIES]
+            organisers = [Organiser(client, referee, games.cast, series) for series in SERIES]
             await asyncio.gather(*(organiser.open_under_way() for organiser in organisers))
             _announce(serving.url)
             if out.is_terminal:
@@ -48,7 +49,8 @@ def demo(host: Host = None, port: Port = None) -> None:
 
     with tempfile.TemporaryDirectory(prefix="rankwire-demo-") as folder, Backend() as backend:
         store = f"sqlite:///{Path(folder, 'demo.db')}"
-        run_server(load_config(settings(key, backend.url)), store, clock, host, port, perform)
+        config = load_config(settings(key, admin_key, backend.url))
+        run_server(config, store, clock, host, port, perform)
 
 
 def _announce(url: str) -> None:

@@ -41,8 +41,9 @@ SERIES = [
 
 
 class Organiser:
-    def __init__(self, client: Client, cast: list[Player], series: Series) -> None:
+    def __init__(self, client: Client, referee: Client, cast: list[Player], series: Series) -> None:
         self._client, self._cast, self._series = client, cast, series
+        self._referee = referee
         self._edition = 0
         self._is_open = False
 
@@ -123,6 +124,6 @@ class Organiser:
     async def _rule(self, state: BracketState) -> None:
         for dispute in state.disputes or ():
             if 1000 * time.time() > dispute.at + _RULING_AFTER_MS:
-                await self._client.bracket_resolve(
+                await self._referee.bracket_resolve(
                     self._bracket, dispute.match, reason="The replay confirms the result"
                 )

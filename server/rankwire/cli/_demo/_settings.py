@@ -26,7 +26,7 @@ _BOARDS: dict[str, dict[str, Any]] = {
 }
 
 
-def settings(key: str, webhook_url: str) -> dict[str, Any]:
+def settings(key: str, admin_key: str, webhook_url: str) -> dict[str, Any]:
     public = {"public": True}
     return {
         "boards": {name: board | public for name, board in _BOARDS.items()},
@@ -63,7 +63,10 @@ def settings(key: str, webhook_url: str) -> dict[str, Any]:
                 "retries": ["1s", "10m", "1h"],
             }
         ],
-        "keys": [{"name": "demo", "key": key, "role": "admin"}],
+        "keys": [
+            {"name": "game", "key": key, "role": "server"},
+            {"name": "referee", "key": admin_key, "role": "admin"},
+        ],
         "auth": {"guests": True},
         "server": {"log_level": "error"},  # the webhook fails on purpose
         "limits": {"events_kept": 5000, "receipt_ttl": "10m", "idle_unload": "5m"},

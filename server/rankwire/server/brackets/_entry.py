@@ -87,6 +87,7 @@ def seal(cup: Cup, call: Call, request: ops.SealBracket) -> ops.BracketInfo:
         state.header.starts_at = call.now_ms
         cup.seal(call, state)
         cup.save(state)
+        cup.audit(call)
     return state.header.describe(cup.name, call.now_ms)
 
 

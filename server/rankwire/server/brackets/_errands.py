@@ -44,7 +44,7 @@ class Errands:
         self.endpoints: list[Endpoint] = [each for each in found if each]
 
     async def answer(self, event: Event, request: Request[Any]) -> None:
-        await self._runtime.ask(Session(Caller("admin", event.tenant)), request)
+        await self._runtime.ask(Session(Caller("server", event.tenant)), request)
 
     async def _needs_room(self, event: Event) -> bool:
         def look(cup: Cup, call: Call) -> bool:

@@ -57,6 +57,7 @@ def report(cup: Cup, call: Call, request: ops.ReportMatch) -> ops.BracketMatch:
 
     state.record(match, result)
     cup.proceed(call, state)
+    cup.audit(call)
     return for_servers(cup, state, match)
 
 
@@ -132,6 +133,7 @@ def settle(cup: Cup, call: Call, request: ops.SettleBracket) -> ops.Settlement:
         state.note_ratable()
         cup.tell(call, "settled", request=cup.request_id(state), ref=request.ref, **outcome(state))
         cup.save(state)
+        cup.audit(call)
     elif request.ref not in (None, header.settlement_ref):
         cause = f"{cup.name} was settled with the ref {quote(header.settlement_ref)}"
         raise RankwireError("conflict", cause)

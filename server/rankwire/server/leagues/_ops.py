@@ -103,8 +103,7 @@ def roll(league: League, call: Call, request: ops.RollLeague) -> ops.Moves:
         league.calendar(call).roll(call.now_ms)
         for board in boards:
             board.enrol(call)
-        if request.reason is not None:
-            league.audit(call)
+        league.audit(call)
         league.settle(call)
     if (closed := _register.by_key(league, call, request.expected)) is None:
         raise stale(request.expected, current)

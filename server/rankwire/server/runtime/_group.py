@@ -115,8 +115,9 @@ class Group:
         self.open_stage().put(traces_space(tenant.encode(), player), key, b"")
 
     def audit(self, call: Call) -> None:
-        """Stage a request's entry in the tenant's audit log."""
-        if not self.tenant.startswith(LOAD_TEST_TENANTS):
+        """Stage a request's entry in the tenant's audit log, unless it is a server's routine."""
+        is_routine = call.caller.role != "admin" and call.request.reason is None
+        if not is_routine and not self.tenant.startswith(LOAD_TEST_TENANTS):
             by = call.caller.name or call.caller.id  # a console session says who holds it
             self.emit(call, AUDIT, {"by": by, "request": call.request})
 

@@ -55,8 +55,7 @@ def roll(solo: Solo, call: Call, request: ops.RollSeason) -> ops.Rolled:
         raise stale(request.expected, current)
     following = solo.calendar(call).roll(call.now_ms)
     solo.board.enrol(call)
-    if request.reason is not None:
-        solo.audit(call)
+    solo.audit(call)
     return ops.Rolled(current.key, following.key, *following.times)
 
 

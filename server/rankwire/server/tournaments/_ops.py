@@ -152,6 +152,5 @@ def close(tournament: Tournament, call: Call, request: ops.CloseTournament) -> S
     assert summary.value is not None
     if request.final:
         runs.finalize(call.now_ms)
-    if request.force or request.final:
-        tournament.audit(call)
+    tournament.audit(call)
     return read_summary(board, summary.value)

@@ -76,8 +76,9 @@ export function seal({ client }, { bracket, title, entrants }) {
     ]),
     text: say("seal.text"),
     confirm: "seal",
+    weight: "logged",
     done: "seal.done",
-    run: () => client.call("bracket.seal", { bracket }),
+    run: (reason) => client.call("bracket.seal", { bracket, reason }),
   });
 }
 
@@ -98,9 +99,15 @@ export function settle({ client }, state) {
     text: say("settle.text"),
     fields: [field(say("settle.ref"), ref)],
     confirm: "settle",
+    weight: "logged",
     done: "settle.done",
-    run: () =>
-      client.call("bracket.settle", { bracket, request: settlement, ref: ref.value || null }),
+    run: (reason) =>
+      client.call("bracket.settle", {
+        bracket,
+        request: settlement,
+        ref: ref.value || null,
+        reason,
+      }),
   });
 }
 

@@ -59,8 +59,9 @@ export function report({ client }, state, match) {
     subject: describe(state, match),
     fields: result.fields,
     confirm: "report",
+    weight: "logged",
     done: "saved",
-    run: () => client.call("bracket.report", { ...target, ...result.read() }),
+    run: (reason) => client.call("bracket.report", { ...target, ...result.read(), reason }),
   });
 }
 
