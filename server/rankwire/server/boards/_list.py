@@ -139,6 +139,10 @@ class ListActor(Ranked):
             self.put(refs_space(self.space), ref_key(player, slot), None)
         return True
 
+    def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
+        if space == self.space:  # and not a seat, from when the list had buckets
+            super().note_edit(space, key, old, new)
+
     def tables(self) -> Sequence[Ranking]:
         """The rankings in which places are won: the buckets by number, if it has them."""
         return (self.ranking,)
