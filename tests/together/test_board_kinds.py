@@ -29,6 +29,21 @@ async def test_a_league_does_not_guess_a_division_in_an_old_season(start):
     assert (await engine.rank("silver", **in_s1)).entry.score == 3
 
 
+async def test_a_leagues_old_schedule_does_not_reopen_the_season_that_ended_with_it(start):
+    def start_with(**schedule):
+        leagues = {"ladder": LADDER["leagues"]["ladder"] | schedule}
+        return start(boards=LADDER["boards"], leagues=leagues)
+
+    engine = await start_with(cron="@daily")
+    await engine.submit(score=3, player="ada", league="ladder")
+    engine = await start_with(cron="@hourly", prefix="h")
+    await engine.events_list()  # which waits for the jobs that are due
+    with pytest.raises(ConfigError, match="To go back to it, give it a `prefix`"):
+        await start_with(cron="@daily")
+    engine = await start_with(cron="@daily", prefix="d")
+    assert (await engine.league_me("ladder", "ada")).division == "gold"
+
+
 async def test_a_pools_board_can_have_no_tournament(start):
     with pytest.raises(ConfigError, match=r"tournaments\.cup\.board.*shows the ratings"):
         await start(**POOL, tournaments={"cup": {"board": "skill", "cron": "@daily"}})

@@ -24,6 +24,8 @@ from ._spaces import (
     trace_row,
 )
 
+REPLACED = ", since replaced"  # after the label of a schedule that cannot be taken up again
+
 
 class Header(Cell):
     def __init__(self, group: Group, key: bytes) -> None:
@@ -96,7 +98,13 @@ def misreadings(header: BoardHeader, policy: Policy) -> Iterator[tuple[str, str]
             f"seasons stored {whose}, and seasons cannot pass into or out of a league. "
             "Put it back, or use a board with a new name.",
         )
-    elif (was := header.schedules.get(schedule.keyspace, schedule.label)) != schedule.label:
+    elif (was := header.schedules.get(schedule.keyspace, schedule.label)).endswith(REPLACED):
+        yield (
+            "season",
+            f"seasons stored under the schedule ({was}), whose last was closed then. To go back "
+            "to it, give it a `prefix` that the board has not had, and not just by a digit.",
+        )
+    elif was != schedule.label:
         yield (
             "season",
             f"seasons stored under the schedule ({was}), and the config now says "

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from ..boards._calendar import Season
 from ..boards._contest import Contest
+from ..boards._header import REPLACED
 from ..runtime import Call, Stepper
 from ..schedules import ENDLESS
 from ._closing import scopes_of
@@ -40,11 +41,11 @@ def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> No
         if unclosed.season.ends_at == ENDLESS and unclosed.season != current:
             unclosed.season = replace(unclosed.season, ends_at=call.now_ms)  # no roll will come
             calendar.save()
-    # Going back to a manual schedule would go on with the season that has just been ended.
+    # A manual season, and any of a league's, has just been ended. Going back would reopen it.
     for keyspace, label in header.schedules.items():
         is_ended = label == header.schedule and header.league == contest.labels.get("league")
-        if is_ended and label.startswith("manual"):
-            header.schedules[keyspace] = f"{label}, since replaced"
+        if is_ended and (header.league or label.startswith("manual")):
+            header.schedules[keyspace] = label + REPLACED
     header.schedule = None if contest.schedule is None else contest.schedule.label
     cells[name].save(header)
     if played is not None and played == current:
