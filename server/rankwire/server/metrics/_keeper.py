@@ -65,7 +65,7 @@ class MetricKeeper:
     ) -> AsyncIterator[tuple[list[Row], list[Row]]]:
         """Pages of their rows, with the rows that point to those."""
         spaces, (prefix, end) = Spaces(trace.tenant, trace.name), under(trace.key)
-        events, by_player = spaces.events(trace.scope), spaces.by_player(trace.scope)
+        events, by_player = spaces.of_events(trace.scope)
         async for keys in self._runtime.reader.rows(by_player, max(prefix, start), end):
             yield [(events, key[len(prefix) :]) for key in keys], [(by_player, key) for key in keys]
 

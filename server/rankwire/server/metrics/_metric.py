@@ -65,26 +65,28 @@ class Metric(Group):
     def record(self, call: Call, event: Occurrence) -> None:
         header, windows = self.header(call), self.live_windows(call, (event,))
         player, rules, ties = event.player.encode(), self.rules, self.settings.ties
-        plans = []
+        plans, is_new = [], not windows
         for window, aggregate in zip(windows, cycle(self._aggregates)):
             old = window.ranking.packed.get(player)
             plans.append((window, old, add_packed(rules, ties, aggregate, old, event)))
 
-        register = self.spaces.register
+        spaces = self.spaces
         for window, old, new in plans:
-            if old is None and not window.ranking:
-                window.put(register, window.space, b"")
+            if old is None:
+                is_new = True
+                if not window.ranking:
+                    window.put(spaces.register, window.space, b"")
             window.ranking.replace(player, old, new)
             window.put(window.space, player, new)
         key = event_key(event.at, header.next_arrival())
         row = encode_event((event.player, event.value, event.name))
         for scope in event.scopes:
-            header.put(events := self.spaces.events(scope), key, row)
-            header.put(register, events, b"")
-            header.put(by_player := self.spaces.by_player(scope), b"%b\0%b" % (player, key), b"")
-            header.put(register, by_player, b"")
-        if not plans or any(old is None for _, old, _ in plans):
-            for scope in event.scopes:
+            events, by_player = spaces.of_events(scope)
+            header.put(events, key, row)
+            header.put(by_player, b"%b\0%b" % (player, key), b"")
+            if is_new:  # or an earlier event of theirs has done this
+                header.put(spaces.register, events, b"")
+                header.put(spaces.register, by_player, b"")
                 self.trace(player, scope)
         for computed in self._computed:
             question = computed.question

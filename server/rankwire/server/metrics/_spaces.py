@@ -31,10 +31,12 @@ class Spaces:
         return self.root if scope is None else self.root + join(scope, "")
 
     def events(self, scope: str) -> bytes:
-        return self.root + join(scope, "events")
+        return self.of_events(scope)[0]
 
-    def by_player(self, scope: str) -> bytes:
-        return self.root + join(scope, "by player")
+    def of_events(self, scope: str) -> tuple[bytes, bytes]:
+        """The events, and their index by player."""
+        start = self.root + scope.encode()
+        return start + b"\0events", start + b"\0by player"
 
     def live(self, scope: str, kind: Kind, start: int | None) -> bytes:
         return self.root + join(scope, "live", *kind, str(start))
