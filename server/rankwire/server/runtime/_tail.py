@@ -171,14 +171,21 @@ class Tail:
         self.size_bytes -= layer.size_bytes
 
     async def _fold_rows(self, effects: Effects) -> None:
-        self._rows_owed = 0
+        """The next rows are sorted and gathered while the store takes these."""
+        steps = self._rows(effects)
+
+        async def gather() -> list[Row]:
+            return await anext(steps, [])
+
+        self._rows_owed, gathering = 0, asyncio.create_task(gather())
         try:
-            async for rows in self._rows(effects):
+            while rows := await gathering:
+                gathering = asyncio.create_task(gather())
                 await self._store.fold(self.epochs, rows)
                 self._rows_owed = max(0, self._rows_owed - len(rows))
                 self._progress.set()
-                await asyncio.sleep(0)
         finally:
+            gathering.cancel()
             self._rows_owed = None
             self._progress.set()
 
