@@ -61,6 +61,10 @@ class Snapshot:
             self._updates[key] = self._make_update(base, diff)
         return self._updates[key]
 
+    def drop_updates(self) -> None:
+        """Once all who were ready have had theirs: it takes less time now than when it is cold."""
+        self._updates.clear()
+
     def _make_update(self, base: "Snapshot", diff: bool) -> Update | None:
         if base.seq != self.seq - 1 and base.data == self.data:
             return None
@@ -249,12 +253,13 @@ class Feed:
         while self._answered:
             view, result = self._answered.popleft()
             if not isinstance(result, RankwireError):
-                if view.published is not view.latest:
-                    view.published = view.latest
+                if (snapshot := view.latest) is not view.published and snapshot is not None:
+                    view.published = snapshot
                     for watcher in list(view.watchers):
                         watcher.catch_up()
                         if perf_counter() > turns.until:
                             await turns.rest()
+                    snapshot.drop_updates()
             elif result.retry:
                 self._stale = True
             else:
