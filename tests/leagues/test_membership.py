@@ -31,6 +31,7 @@ async def test_board_ops_go_to_the_players_division(start):
     for call, code, complaint in [
         (engine.top(league="ladder"), "bad_request", "give `player`"),
         (engine.submit("gold", 1, "cy", season=""), "bad_request", "scores for its season"),
+        (engine.top("ladder"), "not_found", "it is a league, so give it as `league`"),
         (engine.top(), "bad_request", "needs the field `board`"),
         (engine.top(league="ladder", tournament="cup"), "bad_request", "not both"),
         (engine.top(league="lader", player="ada"), "not_found", "did you mean 'ladder'"),

@@ -9,7 +9,6 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ from .gateway import KEY_LENGTH_MIN, ApiKey, AuthSettings, Perimeter, ServerSett
 from .leagues import LeagueSettings
 from .metrics._settings import MetricSettings
 from .ratings._rules import PoolRules
-from .ratings._settings import PoolSettings, refuse_scores
+from .ratings._settings import PoolSettings
 from .runtime import (
     ROOT,
     TENANT_LENGTH_MAX,
@@ -198,10 +197,8 @@ def _resolve_boards(settings: Settings, hooks: object) -> dict[str, Policy]:
         if board.names and league_of.keys() | pool_of.keys() >= set(board.names):
             continue  # each of its members has got a policy of its own
         with _blaming(below("boards", table)):
-            policies[table] = Policy(table, board, settings.limits, hooks, league_of.get(table))
-        if table in pool_of:
-            policies[table].pool = pool_of[table]
-            policies[table].validate = partial(refuse_scores, pool_of[table])
+            owners = league_of.get(table), pool_of.get(table)
+            policies[table] = Policy(table, board, settings.limits, hooks, *owners)
     return policies
 
 

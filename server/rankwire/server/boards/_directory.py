@@ -70,11 +70,20 @@ class Directory:
             raise RankwireError("bad_request", "the request needs the field `board`")
         check_name("board", name, self.runtime.limits.board_length)
         if (policy := self.policy_for(caller.tenant, name)) is None:
-            known = [each for each in self.known(caller.tenant) if self.is_visible(caller, each)]
-            remedy = f"; {suggest(name, known)}" if known else ""
+            remedy = self._what_was_meant(caller, name)
             raise RankwireError("not_found", f"there is no board {quote(name)}{remedy}")
         caller.check_read(name, policy.settings.public)
         return policy
+
+    def _what_was_meant(self, caller: Caller, name: str) -> str:
+        known = [each for each in self.known(caller.tenant) if self.is_visible(caller, each)]
+        for board in known:
+            policy = self._policies.get(board)
+            if policy and policy.league == name:
+                return "; it is a league, so give it as `league`"
+            if policy and policy.pool == name:
+                return f"; it is a rating pool, whose board is {quote(board)}"
+        return f"; {suggest(name, known)}" if known else ""
 
     def contest(self, caller: Caller, board: str) -> Contest:
         """The one that a board is in. It takes no memory until it receives a call."""

@@ -1,6 +1,7 @@
 """What a board accepts: its settings made ready for use, with their schema and hooks."""
 
 from copy import copy
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from rankwire.protocol._errors import RankwireError
 from .._hooks import find_hook
 from ..runtime import Limits, SettingError, check_name, matcher, too_long
 from ..schedules import Schedule
-from ._hooks import ChooseBucket, SortKey
+from ._hooks import ChooseBucket, Rejected, SortKey
 from ._metadata import MetadataRules
 from ._rewards import check_rewards
 from ._rules import Record, check_score, check_subscore
@@ -30,6 +31,7 @@ class Policy:
         limits: Limits,
         hooks: object,
         league: str | None = None,
+        pool: str | None = None,
     ) -> None:
         """Raises `SettingError` for settings that make no sense, `ValueError` for a bad hook."""
         _check_settings(table, settings, limits)
@@ -38,13 +40,13 @@ class Policy:
         self.limits = limits
         self.definition: dict[str, Any] | None = None  # what `board.define` made it from
         self.league = league  # whose schedule `settings.season` then is
-        self.pool: str | None = None  # whose ratings it shows
+        self.pool = pool  # whose ratings it shows
         self.is_open_family = "*" in table and settings.names is None
         self.adds = settings.operator in ("increment", "decrement")
         self.bounded = settings.min_score is not None or settings.max_score is not None
         self.season = settings.season or SeasonSettings()
         self.schedule = _check_schedule(settings, limits)
-        self.validate = find_hook(hooks, "validate")
+        self.validate = partial(_refuse_scores, pool) if pool else find_hook(hooks, "validate")
         self.summarize = find_hook(hooks, "summarize")
         try:
             self._metadata = MetadataRules(settings.metadata, limits)
@@ -140,6 +142,11 @@ class Policy:
             raise RankwireError(
                 "rejected", f"a score of {score} is above this board's max_score, {high}"
             )
+
+
+def _refuse_scores(pool: str, *_: object) -> None:
+    """Stands in for the `validate` hook on a pool's board."""
+    raise Rejected(f"this board shows the ratings of {pool}; send rating.match instead")
 
 
 def _check_schedule(settings: BoardSettings, limits: Limits) -> Schedule | None:

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from rankwire.protocol._ratings import Algorithm
 
-from ..boards._hooks import Rejected
 from ..boards._settings import BoardSettings
 from ..runtime import Duration, SettingError
 
@@ -60,8 +59,3 @@ class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
         return replace(
             board, operator="set", submit="server", names=None, public=board.public or self.public
         )
-
-
-def refuse_scores(pool: str, *_: object) -> None:
-    """Stands in for the `validate` hook on a pool's board."""
-    raise Rejected(f"this board shows the ratings of {pool}; send rating.match instead")
