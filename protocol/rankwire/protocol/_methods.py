@@ -1,6 +1,8 @@
 """Each op as a typed method, shared by the async client, the blocking one and the engine."""
 
+import inspect
 from collections.abc import Callable, Coroutine
+from types import MethodType
 from typing import Any, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from . import (
@@ -37,6 +39,18 @@ class _Method(Generic[P, A]):
         self._request = request
         self.__doc__ = request.__doc__
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.__name__ = self.__qualname__ = name
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """For `help` and the REPL. Type checkers go by `__get__`."""
+        api = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+        return inspect.Signature([api, *inspect.signature(self._request).parameters.values()])
+
+    def __call__(self, api: Any, /, *args: Any, **fields: Any) -> Any:
+        return api.call(self._request(*args, **fields))
+
     @overload
     def __get__(self, api: None, owner: type) -> Self: ...
     @overload
@@ -44,9 +58,7 @@ class _Method(Generic[P, A]):
     @overload
     def __get__(self, api: _Blocking, owner: type) -> Callable[P, A]: ...
     def __get__(self, api: Any, owner: type) -> Any:
-        if api is None:
-            return self
-        return lambda *args, **fields: api.call(self._request(*args, **fields))
+        return self if api is None else MethodType(self, api)
 
 
 class Methods:
