@@ -1,6 +1,7 @@
 """Prints docs/ops.md from the op table. Run it with `make docs`."""
 
 import inspect
+import json
 import sys
 
 import msgspec
@@ -34,14 +35,16 @@ def describe(kind: kinds.Type, shapes: dict[str, type], optional: bool = False) 
         case kinds.Metadata():
             return describe(kind.type, shapes)
         case kinds.UnionType():
-            names = dict.fromkeys(describe(each, shapes) for each in kind.types)
+            # Lists come last, so that an "or" after "list of" is always about the items.
+            ordered = sorted(kind.types, key=lambda each: isinstance(each, kinds.ListType))
+            names = dict.fromkeys(describe(each, shapes) for each in ordered)
             return " or ".join(name for name in names if not (optional and name == "null"))
         case kinds.ListType():
             return f"list of {describe(kind.item_type, shapes)}"
         case kinds.DictType():
             return "object"
         case kinds.LiteralType():
-            return " or ".join(f'"{value}"' for value in kind.values)
+            return " or ".join(json.dumps(value) for value in kind.values)
         case kinds.StructType():
             shapes.setdefault(kind.cls.__name__, kind.cls)
             return f"[{kind.cls.__name__}](#{kind.cls.__name__.lower()})"
