@@ -1,26 +1,13 @@
-import re
-import subprocess
-import sys
+"""The examples that have a page to look at are also played in a browser: see tests/web."""
 
-from tests.support import ROOT
+from tests.support.examples import Example
 
 
-def test_the_weekly_league_prints_what_its_readme_says(site):
-    folder = ROOT / "examples" / "weekly_league"
-    site.start(
-        "--config",
-        folder / "rankwire.toml",
-        "--store",
-        "memory://",
-        "--clock",
-        "2027-01-04T00:00:00Z",
-    )
-    done = subprocess.run(
-        [sys.executable, folder / "season.py"],
-        env=site.env,
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
-    [promised] = re.findall(r"```\n(Week.*?)```", (folder / "README.md").read_text(), re.S)
-    assert (done.stdout, done.stderr) == (promised, "")
+def test_the_learning_app_prints_what_its_readme_says(site):
+    app = Example(site, "learning_app", "--clock", "2027-01-04T00:00:00Z")
+    assert app.run("backend.py") == app.promised_output
+
+
+def test_the_cup_prints_what_its_readme_says(site):
+    cup = Example(site, "cup")
+    assert cup.run("cup.py", "--pause", "0") == cup.promised_output
