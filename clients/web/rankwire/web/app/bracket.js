@@ -23,6 +23,8 @@ addMessages({
     "bracket.grand_final": "Grand final",
     "bracket.second_final": "Second final, if needed",
     "bracket.third_place": "Third place",
+    "bracket.champion": "Champion",
+    "bracket.idle": "No match is on",
     "match.open": "To be decided",
     "match.nobody": "Bye",
     "match.ready": "On now",
@@ -48,6 +50,8 @@ addMessages({
     "bracket.grand_final": "Großes Finale",
     "bracket.second_final": "Zweites Finale, falls nötig",
     "bracket.third_place": "Spiel um Platz 3",
+    "bracket.champion": "Turniersieg",
+    "bracket.idle": "Gerade läuft kein Spiel",
     "match.open": "Noch offen",
     "match.nobody": "Freilos",
     "match.ready": "Läuft",
@@ -102,11 +106,8 @@ export class BracketView {
       const drawn = JSON.stringify([match, state.phase, seats.map((seat) => seat?.name)]);
       if (!card || card.drawn === drawn) continue;
       card.drawn = drawn;
-      const status = statusOf(match, state.phase);
       const hadFocus = card.element.contains(document.activeElement);
-      assign(card.element, { "data-match": match.match, "data-status": status });
-      const sides = seats.map((seat, index) => side(match, index, seat));
-      fill(card.element, caption(match, status, this.#extra?.(match)), h("div", null, sides));
+      drawCard(card.element, match, state.phase, seats, this.#extra?.(match));
       this.#lines.get(match.match)?.classList.toggle("decided", match.winner !== null);
       if (hadFocus) {
         const control = card.element.querySelector("button");
@@ -183,6 +184,38 @@ export class BracketView {
     const selector = `[data-player="${CSS.escape(seat.getAttribute("data-player") ?? "")}"]`;
     for (const each of this.element.querySelectorAll(selector)) each.classList.add("traced");
   }
+}
+
+/**
+ * One match, outside any tree or round.
+ * @param {BracketMatch} match
+ * @param {BracketState} state
+ */
+export function matchCard(match, { phase, standings }) {
+  const seats = match.players.map((player) => standings.find((place) => place.player === player));
+  return drawCard(h("li", { class: "match" }), match, phase, seats);
+}
+
+/**
+ * Their name, once there is one.
+ * @param {BracketState} state
+ */
+export function championOf({ champion, standings }) {
+  return standings.find((place) => place.player === champion)?.name || champion;
+}
+
+/**
+ * @param {HTMLElement} element
+ * @param {BracketMatch} match
+ * @param {BracketState["phase"]} phase
+ * @param {(BracketPlace | undefined)[]} seats
+ * @param {Child} [extra]
+ */
+function drawCard(element, match, phase, seats, extra) {
+  const status = statusOf(match, phase);
+  const sides = seats.map((seat, index) => side(match, index, seat));
+  assign(element, { "data-match": match.match, "data-status": status });
+  return fill(element, caption(match, status, extra), h("div", null, sides));
 }
 
 /**

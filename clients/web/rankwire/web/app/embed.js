@@ -5,26 +5,32 @@ import { countdown } from "./countdown.js";
 import { fill, h, userText } from "./dom.js";
 import { chooseLanguage } from "./i18n.js";
 import { leaders, seasonField } from "./leaders.js";
+import { nowPlaying } from "./now-playing.js";
 import { serverUrl } from "./router.js";
-import { connectionState, failure, live } from "./states.js";
+import { connectionState, failure, isWorthWaiting, live, RETRY_MS } from "./states.js";
 
+/** @import { BracketState } from "../js/types.js" */
 /** @import { Source } from "./leaders.js" */
 
 /** @typedef {{ title: string, format?: string | undefined }} Subject */
-/** @typedef {(onData: (subject: Subject) => void, onError: (error: unknown) => void) => () => void} Watcher */
+/** @typedef {{ title: HTMLElement, timeLeft: HTMLElement }} Head */
 
-const STYLES = ["base.css", "ranking.css", "embed.css"];
+/**
+ * @template T
+ * @typedef {(onData: (data: T) => void, onError: (error: unknown) => void) => () => void} Watcher
+ */
+
+const STYLES = ["base.css", "ranking.css", "bracket.css", "embed.css"];
 const LIMIT_DEFAULT = 10;
 const LIMIT_MAX = 100;
-const RETRY_MS = 3000;
 
 /** @type {Map<string, { client: Client, users: number }>} by tenant and token */
 const clients = new Map();
 
 class RankwireBoard extends HTMLElement {
   static observedAttributes = [
-    ...["board", "tournament", "league", "metric", "window", "aggregate", "season", "scope"],
-    ...["limit", "player", "heading", "tenant", "token"],
+    ...["board", "tournament", "league", "metric", "bracket", "window", "aggregate", "season"],
+    ...["scope", "limit", "player", "heading", "tenant", "token"],
   ];
 
   #frame = h("section", { class: "frame", part: "frame", hidden: true });
@@ -76,7 +82,7 @@ class RankwireBoard extends HTMLElement {
     chooseLanguage(document.documentElement.lang);
     const source = this.#source();
     if (!source) {
-      return failure(new Error("<rankwire-board> needs a board, a tournament or a metric"));
+      return failure(new Error("<rankwire-board> needs a board, tournament, metric or bracket"));
     }
     const client = borrowClient(this.#get("tenant"), this.#get("token"), signal);
     const body = h("div", { class: "body" });
@@ -84,7 +90,36 @@ class RankwireBoard extends HTMLElement {
     signal.addEventListener("abort", stop);
     const title = h("h2", { part: "heading" });
     const timeLeft = h("span", { class: "muted small number" });
+    const content =
+      "bracket" in source
+        ? this.#matches(client, signal, source, title)
+        : this.#ranking(client, signal, source, { title, timeLeft });
+    return [h("header", { part: "header" }, title, timeLeft, badge), fill(body, content), notice];
+  }
 
+  /**
+   * @param {Client} client
+   * @param {AbortSignal} signal
+   * @param {{ bracket: string, limit: number }} source
+   * @param {HTMLElement} title
+   */
+  #matches(client, signal, source, title) {
+    /** @type {Watcher<BracketState>} */
+    const watch = (onData, onError) =>
+      client.watch("bracket.get", { ...source, ready: true }, onData, onError);
+    return live(signal, patiently(watch), (state) => {
+      fill(title, userText(this.#get("heading") ?? state.title));
+      return nowPlaying(state);
+    });
+  }
+
+  /**
+   * @param {Client} client
+   * @param {AbortSignal} signal
+   * @param {Source} source
+   * @param {Head} head
+   */
+  #ranking(client, signal, source, { title, timeLeft }) {
     /** @type {{ key: string, element: Node, leave: AbortController } | undefined} */
     let shown;
     const render = (/** @type {Subject} */ subject) => {
@@ -106,17 +141,18 @@ class RankwireBoard extends HTMLElement {
     const watch = watcherOf(client, source, (endsAt) =>
       fill(timeLeft, endsAt > Date.now() && countdown(endsAt)),
     );
-    const header = h("header", { part: "header" }, title, timeLeft, badge);
-    return [header, fill(body, live(signal, patiently(watch, forget), render)), notice];
+    return live(signal, patiently(watch, forget), render);
   }
 
-  /** @returns {Source | undefined} */
+  /** @returns {Source | { bracket: string, limit: number } | undefined} */
   #source() {
     const [board, tournament, league, metric] = ["board", "tournament", "league", "metric"].map(
       (name) => this.#get(name),
     );
     const asked = Math.floor(Number(this.#get("limit")));
     const limit = asked > 0 ? Math.min(asked, LIMIT_MAX) : LIMIT_DEFAULT;
+    const bracket = this.#get("bracket");
+    if (bracket) return { bracket, limit };
     const common = { limit, scope: this.#get("scope") };
     if (metric) {
       const question = { window: this.#get("window"), aggregate: this.#get("aggregate") };
@@ -137,7 +173,7 @@ class RankwireBoard extends HTMLElement {
  * @param {Client} client
  * @param {Source} source
  * @param {(endsAt: number) => void} onEnd
- * @returns {Watcher}
+ * @returns {Watcher<Subject>}
  */
 function watcherOf(client, source, onEnd) {
   return (onData, onError) => {
@@ -177,10 +213,11 @@ function watcherOf(client, source, onEnd) {
 }
 
 /**
- * Nobody can press "Try again" in a stream, so what is not there, or not public, is waited for.
- * @param {Watcher} watch
- * @param {() => void} onLoss
- * @returns {Watcher}
+ * Watches again after an error that is worth waiting out.
+ * @template T
+ * @param {Watcher<T>} watch
+ * @param {() => void} [onLoss]
+ * @returns {Watcher<T>}
  */
 function patiently(watch, onLoss) {
   return (onData, onError) => {
@@ -190,17 +227,17 @@ function patiently(watch, onLoss) {
     let shownCode;
     const start = () =>
       watch(
-        (subject) => {
+        (data) => {
           shownCode = undefined;
-          onData(subject);
+          onData(data);
         },
         (error) => {
           const { code } = /** @type {{ code: string }} */ (error);
           stop();
-          onLoss();
+          onLoss?.();
           if (code !== shownCode) onError(error);
           shownCode = code;
-          if (code !== "not_found" && code !== "forbidden") return;
+          if (!isWorthWaiting(error)) return;
           timer = setTimeout(() => {
             stop = start();
           }, RETRY_MS);

@@ -44,6 +44,17 @@ addMessages({
 });
 
 const EXPLAINED = ["not_found", "forbidden", "unauthenticated", "unavailable"];
+export const RETRY_MS = 3000;
+
+/**
+ * Nobody can press "Try again" on a stream or a big screen, so what is not there yet, or not public,
+ * is asked for again after `RETRY_MS`.
+ * @param {unknown} error
+ */
+export function isWorthWaiting(error) {
+  const { code } = /** @type {{ code?: string }} */ (error);
+  return code === "not_found" || code === "forbidden";
+}
 
 /** Grey bars where rows will be. */
 export function loading(rows = 5) {

@@ -1,6 +1,6 @@
 // #/brackets/NAME?round=
 
-import { BracketView } from "../bracket.js";
+import { BracketView, championOf } from "../bracket.js";
 import { watchBracket } from "../bracket-watch.js";
 import { countdown } from "../countdown.js";
 import { fill, h, keyed, userText } from "../dom.js";
@@ -11,7 +11,7 @@ import { avatar } from "../ranking.js";
 import { hrefWith } from "../router.js";
 import { empty, live } from "../states.js";
 import { basis } from "./page.js";
-import { pageHead, phaseBadge, tabs } from "./parts.js";
+import { pageHead, phaseBadge, shareCard, tabs } from "./parts.js";
 
 /** @import { BracketInfo, BracketPlace, BracketState } from "../../js/types.js" */
 /** @import { Page } from "./page.js" */
@@ -75,6 +75,7 @@ export async function bracketPage(page, bracket) {
         )
       : rounds > 0 && view.element,
     table.element,
+    shareCard(page, { bracket }),
   );
 
   /** @param {BracketState} state */
@@ -134,8 +135,8 @@ function isTable(format) {
 
 /** @param {BracketState} state */
 function news(state) {
-  const { champion, phase, standings, cut_short } = state;
-  const name = standings.find((place) => place.player === champion)?.name || champion;
+  const { phase, cut_short } = state;
+  const name = championOf(state);
   const step = nextStep(state);
   const notice = cut_short ? "cut_short" : (phase === "paused" || phase === "cancelled") && phase;
   return [

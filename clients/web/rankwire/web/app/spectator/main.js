@@ -5,7 +5,7 @@ import { h } from "../dom.js";
 import { addMessages, t } from "../i18n.js";
 import { href, serverUrl } from "../router.js";
 import { Shell } from "../shell.js";
-import { failure } from "../states.js";
+import { failure, isWorthWaiting, RETRY_MS } from "../states.js";
 import { boardPage } from "./board.js";
 import { bracketPage } from "./bracket.js";
 import { SECTIONS, watchSection } from "./catalog.js";
@@ -60,6 +60,7 @@ async function render(view) {
     if (!section || view.path.length > 2) return failedPage({ code: "not_found" });
     return await (name === undefined ? sectionPage(page, section) : PAGES[section](page, name));
   } catch (error) {
+    if (isWorthWaiting(error)) setTimeout(redraw, RETRY_MS);
     return failedPage(error, redraw);
   }
 }

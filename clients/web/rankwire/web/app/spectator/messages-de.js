@@ -129,7 +129,6 @@ export const de = {
   "bracket.roster": "Meldungen",
   "bracket.nobody": "Noch hat sich niemand angemeldet",
   "bracket.unpaired": "Diese Runde ist noch nicht ausgelost",
-  "bracket.champion": "Turniersieg",
   "bracket.paused": "Pausiert, bis ein Einspruch geklärt ist.",
   "bracket.cancelled": "Dieses Turnier wurde abgesagt.",
   "bracket.cut_short": "Es endete vorzeitig, weil sich keine weitere Runde auslosen ließ.",

@@ -124,7 +124,6 @@ export const en = {
   "bracket.roster": "Entrants",
   "bracket.nobody": "Nobody has registered yet",
   "bracket.unpaired": "This round has not been paired yet",
-  "bracket.champion": "Champion",
   "bracket.paused": "Paused until a dispute has been resolved.",
   "bracket.cancelled": "This bracket was cancelled.",
   "bracket.cut_short": "It ended early, because no further round could be paired.",

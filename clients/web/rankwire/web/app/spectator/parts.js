@@ -141,10 +141,11 @@ export function shareCard({ query }, fields) {
     `<script type="module" src="${serverUrl()}app/embed.js"></script>`,
     `<rankwire-board${attributes.join("")}></rankwire-board>`,
   ];
-  const { board, tournament, league, metric, ...options } = source;
-  const subjects = { leagues: league, tournaments: tournament, metrics: metric, boards: board };
-  const [section = "", name] = Object.entries(subjects).find(([, value]) => value) ?? [];
-  const route = href([section, name ?? ""], { ...options, division: league && board, theme: null });
+  const { board, tournament, league, metric, bracket, ...options } = source;
+  const subjects = { league, tournament, metric, bracket, board };
+  const [kind, name] = Object.entries(subjects).find(([, value]) => value) ?? [];
+  const path = [`${kind}s`, name ?? ""];
+  const route = href(path, { ...options, division: league && board, theme: null });
   return h(
     "details",
     { class: "card share" },
