@@ -13,7 +13,7 @@ CLASSMATES = {f"learner-{number}": number for number in range(2, 60)}  # XP a da
 
 
 async def finish_lesson(client, learner, lesson, xp):
-    """The key makes both writes safe to repeat, so after a crash between them, call this again."""
+    """The key makes both writes safe to repeat for a day: after a crash, call this again."""
     key = f"{learner}/{lesson}"
     await client.metric_record("xp", learner, xp, key=key)
     await client.submit(league="learners", player=learner, score=xp, key=key)
