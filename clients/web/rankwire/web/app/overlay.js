@@ -5,7 +5,7 @@ import { fill, h } from "./dom.js";
 import { chooseLanguage, language } from "./i18n.js";
 import { currentRoute } from "./router.js";
 
-const SUBJECTS = ["board", "tournament", "league", "metric"];
+const SUBJECTS = ["board", "tournament", "league", "metric", "bracket"];
 const OPTIONS = ["window", "aggregate", "season", "scope", "limit", "player", "heading"];
 
 function draw() {

@@ -19,6 +19,7 @@ import { tournamentPage } from "./tournament.js";
 
 /** @import { View } from "../shell.js" */
 /** @import { Section } from "./catalog.js" */
+/** @import { Page } from "./page.js" */
 
 addMessages({ en, de });
 
@@ -53,16 +54,37 @@ const shell = new Shell({
 async function render(view) {
   const redraw = () => view.signal.aborted || shell.draw();
   const page = { ...view, client: clientFor(view.query), redraw };
-  const [first, name] = view.path;
-  const section = SECTIONS.find((each) => each === first);
   try {
-    if (first === undefined) return await homePage(page);
-    if (!section || view.path.length > 2) return failedPage({ code: "not_found" });
-    return await (name === undefined ? sectionPage(page, section) : PAGES[section](page, name));
+    return await contentOf(page);
   } catch (error) {
-    if (isWorthWaiting(error)) setTimeout(redraw, RETRY_MS);
+    if (isWorthWaiting(error)) setTimeout(redrawOnceThere, RETRY_MS, page);
     return failedPage(error, redraw);
   }
+}
+
+/** @param {Page} page */
+async function contentOf(page) {
+  const [first, name] = page.path;
+  const section = SECTIONS.find((each) => each === first);
+  if (first === undefined) return homePage(page);
+  if (!section || page.path.length > 2) return failedPage({ code: "not_found" });
+  return name === undefined ? sectionPage(page, section) : PAGES[section](page, name);
+}
+
+/**
+ * It tries out of sight, so that the failure keeps the focus and is not announced again.
+ * @param {Page} page
+ */
+async function redrawOnceThere(page) {
+  if (page.signal.aborted) return;
+  const trial = new AbortController();
+  const isMissing = await contentOf({ ...page, signal: trial.signal }).then(
+    () => false,
+    isWorthWaiting,
+  );
+  trial.abort();
+  if (isMissing) setTimeout(redrawOnceThere, RETRY_MS, page);
+  else page.redraw();
 }
 
 /**
