@@ -130,10 +130,10 @@ async def _repeated(step, served):
 
 
 async def freeze(frozen, scratch):
-    path = scratch / "rankwire.db"
+    path = scratch / "sqlite.db"
     steps, unfinished = await live(SqliteStore(path))
     frozen.config.write_text(story.TOML.lstrip(), "utf-8")
-    frozen.write("rankwire.db", path.read_bytes())
+    frozen.write("sqlite.db", path.read_bytes())
 
     dump = await contents(SqliteStore(path).dump())
     assert dump.keys, "nothing was folded"

@@ -5,6 +5,7 @@ a version is unreleased may `python -m tests.release.freeze` replace its folder.
 """
 
 import asyncio
+import math
 import sqlite3
 from contextlib import asynccontextmanager, closing
 
@@ -29,6 +30,9 @@ def known_part(actual, recorded):
         return {k: known_part(v, recorded[k]) for k, v in actual.items() if k in recorded}
     if isinstance(actual, list) and isinstance(recorded, list) and len(actual) == len(recorded):
         return list(map(known_part, actual, recorded))
+    if isinstance(actual, float) and isinstance(recorded, float):
+        # The last digits of a rating depend on the machine and on the version of Python.
+        return recorded if math.isclose(actual, recorded, rel_tol=1e-12) else actual
     return actual
 
 
@@ -50,7 +54,7 @@ async def replay(served, steps):
 
 def format_of(database, folder):
     if database is None:
-        with closing(sqlite3.connect(folder / "rankwire.db")) as db:
+        with closing(sqlite3.connect(folder / "sqlite.db")) as db:
             return db.execute("PRAGMA user_version").fetchone()[0]
     if database.kind == "redis":
         return int(database.command("HGET", "rankwire:meta", "format"))
@@ -66,7 +70,7 @@ def frozen(request):
 def empty(request, databases, tmp_path):
     """A database server, or None for SQLite; and the store's URL."""
     if request.param == "sqlite":
-        return None, f"sqlite:///{tmp_path / 'rankwire.db'}"
+        return None, f"sqlite:///{tmp_path / 'sqlite.db'}"
     database = databases.empty(request.param)
     return database, database.url
 
@@ -91,7 +95,7 @@ async def test_a_frozen_backup_is_restored_whole(frozen, empty, tmp_path):
 async def test_a_frozen_store_opens_whole_and_play_goes_on(frozen, empty, tmp_path):
     database, url = empty
     if database is None:
-        frozen.unpack("rankwire.db", tmp_path)
+        frozen.unpack("sqlite.db", tmp_path)
     else:
         name, _, load = NATIVE[database.kind]
         load(database, frozen.read(name))
