@@ -17,5 +17,6 @@ async def test_an_export_leaves_out_an_opponent_whose_id_was_sent_as_an_integer(
     await engine.bracket_report("cup", "W1-1", 8)
     await engine.bracket_resolve("cup", "W1-1", winner=7, scores={"7": 2, "8": 1})
     for player, winner in ((7, 7), (8, None)):
-        [entry] = (await engine.player_export(player)).data["audit"]
+        audit = (await engine.player_export(player)).data["audit"]
+        [entry] = [each for each in audit if each["op"] == "bracket.resolve"]
         assert entry["details"]["winner"] == winner
