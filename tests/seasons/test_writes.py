@@ -249,6 +249,7 @@ async def test_a_schedule_can_change_only_if_its_keys_do(start, clock):
     assert (await engine.submit("b", 1, "bob")).season.startswith("half-")
     clock.advance(WEEK)
     assert (await engine.history("b")).seasons[0].season == old
+    assert (await engine.top("b", season=old)).total == 1
 
 
 async def test_writes_around_a_roll_each_count_once(start):
@@ -322,3 +323,18 @@ async def test_bounds_are_for_a_season_and_not_for_all_time(start, clock):
 async def test_a_key_beyond_all_time_names_no_season(start):
     with refused("not_found"):
         await (await start({"season": {"every": "1h"}})).season("b", "s" + "9" * 20)
+
+
+async def test_a_read_of_a_season_that_cannot_be_says_so(start):
+    engine = await start(WEEKLY)
+    await engine.submit("b", 5, "ada")
+    for read in (
+        engine.top("b", season="previous"),
+        engine.rank("b", "ada", season="previous"),
+        engine.around("b", "ada", season="2027-01"),
+        engine.subset("b", ["ada"], season="2027-W54"),
+    ):
+        with refused("not_found", "the current one is 2027-W01, and `history`"):
+            await read
+    for empty in ("2020-W01", "2030-W01", ""):
+        assert (await engine.top("b", season=empty)).total == 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol._errors import RankwireError, quote
 
 from ..runtime import Call, Cell, check_name, join, split
 from ..schedules import ENDLESS
@@ -78,6 +78,19 @@ class Board:
         if space not in group.actors:
             self.header(call)
         return group.need(call, self._new_list, space)
+
+    def list_to_read(self, call: Call, season: str | None, scope: str | None) -> ListActor:
+        """`list_of`, unless it is empty because the schedule can have no such season."""
+        found, schedule = self.list_of(call, season, scope), self.group.schedule
+        if found.exists or schedule is None or not (key := self.named_season(season)):
+            return found
+        if schedule.find(key) is None:
+            raise RankwireError(
+                "not_found",
+                f"{self.rules_of} has no season {quote(key)}; the current one is "
+                f"{self.group.current_season(call).key}, and `history` gives the past ones",
+            )
+        return found
 
     def spaces_to_write(self, season: Season, scopes: Collection[str]) -> list[bytes]:
         """One for each scope, and then their all-time lists if the write reaches those too."""

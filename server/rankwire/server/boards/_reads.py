@@ -27,7 +27,7 @@ from ._ranking import Ranking
 
 def top(contest: Contest, call: Call, request: Top) -> Page:
     limits = contest.runtime.limits
-    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
+    source = contest.board_for(call, request).list_to_read(call, request.season, request.scope)
     ranking, bucket = source.ranking, None
     if request.within == "bucket":
         ranking, bucket = _within(source, request, player_key(call, request.player, limits))
@@ -47,7 +47,7 @@ def top(contest: Contest, call: Call, request: Top) -> Page:
 
 def rank(contest: Contest, call: Call, request: Rank) -> Standing:
     player = player_key(call, request.player, contest.runtime.limits)
-    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
+    source = contest.board_for(call, request).list_to_read(call, request.season, request.scope)
     ranking, bucket = _within(source, request, player)
     entry, percentile = standing(ranking, player)
     return Standing(source.season, entry, len(ranking), percentile, bucket)
@@ -56,7 +56,7 @@ def rank(contest: Contest, call: Call, request: Rank) -> Standing:
 def around(contest: Contest, call: Call, request: Around) -> Neighbours:
     limits = contest.runtime.limits
     player = player_key(call, request.player, limits)
-    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
+    source = contest.board_for(call, request).list_to_read(call, request.season, request.scope)
     ranking, bucket = _within(source, request, player)
     entries, rank, truncated = neighbours(ranking, player, request.radius, limits)
     return Neighbours(source.season, entries, rank, len(ranking), truncated, bucket)
@@ -68,7 +68,7 @@ def subset(contest: Contest, call: Call, request: Subset) -> Selection:
         raise lacking("subset", "players")
     named = request.players[: limits.subset_max]
     players = {player_key(call, player, limits) for player in named}
-    source = contest.board_for(call, request).list_of(call, request.season, request.scope)
+    source = contest.board_for(call, request).list_to_read(call, request.season, request.scope)
     found, truncated = select(source.ranking, players, limits)
     entries = [replace(entry, position=position) for position, entry in enumerate(found, 1)]
     truncated |= len(named) < len(request.players)
