@@ -3,6 +3,7 @@
 import pytest
 
 from rankwire.protocol import LeagueMe, PreviewLeague, Top
+from rankwire.protocol._transfer import Export, Import, ImportRow
 from rankwire.server import ConfigError
 from tests.leagues.test_rolls import NAMES, WEEK, ladder
 from tests.support import refused, standings, token, turns
@@ -193,3 +194,33 @@ async def test_a_preview_of_one_division_counts_its_idle_members(start):
     assert (await engine.league_preview("l", division="low")).inactive == 0
     [league] = (await engine.league_list()).leagues
     assert [each.format for each in league.divisions] == ["time_ms", "points"]
+
+
+async def test_seeding_import_and_export_take_a_league_alone(start):
+    tables = ladder()
+    by_skill = {"buckets": {"size": 2, "assign": "skill"}}
+    tables["boards"] |= {"gold": {"buckets": {"size": 2}}, "bronze": by_skill}
+    engine = await start(**tables)
+    await engine.league_assign("ladder", "ada", "gold")
+    await engine.league_assign("ladder", "bob", "silver")
+    with refused("bad_request", "give `skill`"):
+        await engine.bucket_seed(players=["ada", "cy"], league="ladder")
+    players = ["ada", "bob", {"player": "cy", "skill": 1}, {"player": "di", "skill": 2}]
+    seeded = await engine.bucket_seed(players=players, league="ladder")
+    assert (seeded.buckets, seeded.skipped) == ([1, 2], 1)
+
+    rows = [ImportRow(player, 5) for player in ("ada", "bob", "cy", "unseated")]
+    for _ in range(2):
+        imported = await engine.call(Import(source="file", rows=rows, league="ladder"))
+        assert (imported.done, imported.refused) == (4, 1)
+    for division, player in zip(NAMES, ("ada", "bob", "cy"), strict=True):
+        assert standings(await engine.top(division)) == [(1, player, 5)]
+        [row] = (await engine.call(Export(league="ladder", player=player))).rows
+        assert (row.player, row.submits) == (player, 1)
+    for request, complaint in [
+        (Export(league="ladder"), "give `player`"),
+        (Import(league="ladder"), "`source`"),
+        (Import(source="file"), "`board`"),
+    ]:
+        with refused("bad_request", complaint):
+            await engine.call(request)

@@ -376,7 +376,7 @@ class Seed(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
 
 
 class Seeded(Answer, frozen=True):
-    """`buckets` has the size of each that was opened. Those `skipped` had a seat already."""
+    """`buckets` has the size of each that was opened. Those `skipped` needed no seat."""
 
     season: str
     buckets: list[int]
@@ -384,8 +384,12 @@ class Seeded(Answer, frozen=True):
 
 
 class SeedBuckets(Write[Seeded], tag="bucket.seed"):
-    """Seat players, in the order given, in as few new buckets as hold them and of even size."""
+    """Seat players, in the order given, in as few new buckets as hold them and of even size.
 
-    board: str
-    players: list[PlayerId | Seed]
+    With `league` and no `board`, each is seated in their own division.
+    """
+
+    board: str = ""
+    players: list[PlayerId | Seed] | UnsetType = UNSET
     season: str | None = None
+    league: str | None = None

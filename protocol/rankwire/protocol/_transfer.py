@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ._boards import Score
 from ._requests import Answer, Counter, Instant, PlayerId, Request, Role, Write
@@ -37,15 +37,17 @@ class Imported(Answer, frozen=True):
 class Import(Write[Imported], tag="import"):
     """Submit rows `start`, `start` + 1, ... of `source`, skipping any that the board has had.
 
-    With `check`, only report the rows that no state of the board could accept.
+    With `check`, only report the rows that no state of the board could accept. With `league` and
+    no `board`, each row goes to its player's division.
     """
 
-    board: str
-    source: Annotated[str, Meta(min_length=1, max_length=128)]
+    board: str = ""
+    source: Annotated[str, Meta(min_length=1, max_length=128)] | UnsetType = UNSET
     start: Counter = 0
     rows: Annotated[list[ImportRow], Meta(max_length=IMPORT_ROWS_MAX)] = []
     check: bool = False
     season: str | None = None
+    league: str | None = None
 
 
 class ExportRow(Answer, frozen=True):
@@ -72,9 +74,10 @@ class Export(Request[Exported], tag="export"):
 
     role: ClassVar[Role] = "server"
 
-    board: str
+    board: str = ""
     cursor: str | None = None
     season: str | None = None
     scope: str | None = None
     tournament: str | None = None
     league: str | None = None
+    player: PlayerId | None = None

@@ -99,20 +99,23 @@ class BucketedList(ListActor):
             self._seat(player, self.seating.choose(newcomer))
             self.reserve(call)  # which also tells the views of the list
 
-    def seed(self, call: Call, newcomers: Iterable[Newcomer]) -> list[int]:
-        """Seat those who are new to the list. Returns the sizes of the buckets opened."""
-        seating, groups = self.seating, defaultdict[str, list[bytes]](list)
+    def group_new(self, newcomers: Iterable[Newcomer]) -> dict[str, list[bytes]]:
+        """Those who are new to the list, by who may share a bucket. Changes nothing."""
+        groups = defaultdict[str, list[bytes]](list)
         for newcomer in newcomers:
-            player = newcomer.player.encode()
-            if self._is_new(player):
-                groups[seating.group_of(newcomer)].append(player)
+            if self._is_new(player := newcomer.player.encode()):
+                groups[self.seating.group_of(newcomer)].append(player)
+        return groups
+
+    def seed(self, call: Call, groups: dict[str, list[bytes]]) -> list[int]:
+        """Seat what `group_new` gave. Returns the sizes of the buckets opened."""
         if groups:
             self.reserve(call)
         opened = []
         for group, players in groups.items():
             unseated = iter(players)
             for size in even_sizes(len(players), self._size):
-                bucket = seating.new_bucket(group)
+                bucket = self.seating.new_bucket(group)
                 for player in islice(unseated, size):
                     self._seat(player, bucket)
                 opened.append(size)

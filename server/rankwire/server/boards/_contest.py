@@ -60,6 +60,10 @@ class Contest(Group):
         """The one that a board op is about."""
         raise NotImplementedError
 
+    def board_of(self, call: Call, request: Any, player: bytes) -> "Board":
+        """The same, for one of the many players whom an op names."""
+        return self.board_for(call, request)
+
     def boards(self, call: Call) -> "list[Board]":
         raise NotImplementedError
 

@@ -123,7 +123,9 @@ class Directory:
 
     # What routes locate with
 
-    def to_board(self, caller: Caller, request: Any) -> Contest:
+    def to_board_or_league(self, caller: Caller, request: Any) -> Contest:
+        if request.league is not None:
+            return self.find_league(caller, request.league)
         return self.contest(caller, request.board)
 
     def to_vacancy(self, caller: Caller, request: Any) -> Solo:

@@ -14,7 +14,6 @@ T = TypeVar("T")
 
 
 class Rows(Protocol):
-    source: str
     start: int
     rows: list[ImportRow]
     check: bool
@@ -33,17 +32,18 @@ def import_once(
     group: Group,
     call: Call,
     request: Rows,
-    space: bytes,
+    key: bytes,
     check: Callable[[ImportRow], T],
     summon: Callable[[Iterable[T]], object],
     apply: Callable[[T], object],
 ) -> Imported:
     """The count of rows done commits with the rows, and unlike a receipt it never expires.
+    `key` is that of its cell.
 
     `summon` needs the actors for all the rows before the first is applied, because a handler that
     must wait starts again.
     """
-    cell = group.need(call, _ProgressCell, _ProgressCell.key_of(space, request.source.encode()))
+    cell = group.need(call, _ProgressCell, key)
     progress, rows = cell.state, list(enumerate(request.rows, request.start))
     if not request.check:
         if request.start > progress.done:

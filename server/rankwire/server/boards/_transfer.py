@@ -1,11 +1,16 @@
 """The ops behind `rankwire import` and `rankwire export`."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec import UNSET
+
+from rankwire.protocol._errors import lacking
 from rankwire.protocol._time import to_ms
 from rankwire.protocol._transfer import Export, Exported, ExportRow, Import, Imported, ImportRow
 
-from ..runtime import Call, from_cursor, join, split, to_cursor
+from ..runtime import Call, Cell, from_cursor, join, split, to_cursor
+from ._board import Board
 from ._calendar import Season
 from ._contest import Contest
 from ._directory import Directory
@@ -16,13 +21,16 @@ from ._writes import write_to_lists
 
 _EXPORT_ROWS = 256
 
-_Checked = tuple[Season, str, Record]
+_Checked = tuple[Board, Season, str, Record]
 
 
 def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
-    board = contest.board_for(call, request)
+    if request.source is UNSET:
+        raise lacking("import", "source")
+    named = contest.board_for(call, request)
 
     def check(row: ImportRow) -> _Checked:
+        board = contest.board_of(call, request, str(row.player).encode())
         at = None if row.at is None else to_ms(row.at)
         sent = board.policy.check(
             str(row.player),
@@ -36,24 +44,25 @@ def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
         board.policy.check_submit(sent)
         contest.rulings.admit(sent.player.encode(), None, board.rules_of)
         board.space("", row.scope)
-        return board.season_to_write(call, request.season, at), row.scope, sent
+        return board, board.season_to_write(call, request.season, at), row.scope, sent
 
     def summon(rows: Iterable[_Checked]) -> None:
-        places = {(season, scope) for season, scope, _ in rows}
-        for season, _ in places:
+        spaces = defaultdict[Board, list[bytes]](list)
+        for board, season, scope in {row[:3] for row in rows}:
             contest.doorkeeper(call, season.key)
-        board.lists(
-            call, [s for season, scope in places for s in board.spaces_to_write(season, [scope])]
-        )
+            spaces[board] += board.spaces_to_write(season, [scope])
+        for board, own in spaces.items():
+            board.lists(call, own)
 
     def apply(row: _Checked) -> None:
-        season, scope, sent = row
+        board, season, scope, sent = row
         write_to_lists(board, call, season, [scope], board.settings.operator, sent)
 
-    board.named_season(request.season)
-    board.header(call)
-    imports = join("imports", board.tenant, board.name)
-    return import_once(contest, call, request, imports, check, summon, apply)
+    named.named_season(request.season)
+    named.header(call)
+    imports = join("imports", contest.tenant, named.name if request.board else contest.stored_name)
+    progress = Cell.key_of(imports, request.source.encode())
+    return import_once(contest, call, request, progress, check, summon, apply)
 
 
 async def export(directory: Directory, call: Call, request: Export) -> Exported:

@@ -110,6 +110,8 @@ def write_to_lists(
 
 def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
     board, limits = contest.board_for(call, request), contest.runtime.limits
+    if request.players is UNSET:
+        raise lacking("bucket.seed", "players")
     if len(request.players) > limits.seed_max:
         remedy = "send them in several requests, or raise limits.seed_max"
         raise RankwireError("too_large", f"at most {limits.seed_max} players at once; {remedy}")
@@ -122,17 +124,27 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
 
     season = board.season_to_write(call, request.season, None)
     door = contest.doorkeeper(call, season.key)
-    if not isinstance(target := board.list_of(call, season.key, None), BucketedList):
+    boards = contest.boards(call) if not request.board else [board]
+    lists = (each.list_of(call, season.key, None) for each in boards)
+    targets = {each.board: each for each in lists if isinstance(each, BucketedList)}
+    if not targets:
         is_all_time = board.settings.buckets is not None
         raise _no_buckets(board, "seed a season instead" if is_all_time else "give it `buckets`")
-    board.header(call)
+    parts: dict[Board, dict[bytes, Newcomer]] = {each: {} for each in targets}
+    for player, newcomer in newcomers.items():
+        if (target := targets.get(contest.board_of(call, request, player))) is not None:
+            if door is not None:
+                door.check(target.board, player, 0)
+            parts[target.board][player] = newcomer
+    for division in targets:
+        division.header(call)
+    plans = [(target, target.group_new(parts[key].values())) for key, target in targets.items()]
+
+    sizes = [size for target, groups in plans for size in target.seed(call, groups)]
     if door is not None:
-        for player in newcomers:
-            door.check(board, player, 0)
-    sizes = target.seed(call, newcomers.values())
-    if door is not None:
-        for player in newcomers:
-            door.admit(board, player, scored=False)
+        for division, players in parts.items():
+            for player in players:
+                door.admit(division, player, scored=False)
     if sizes:
         board.note_played(call, season)
     return ops.Seeded(season.key, sizes, len(request.players) - sum(sizes))

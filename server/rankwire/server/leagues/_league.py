@@ -145,6 +145,9 @@ class League(Contest):
             raise RankwireError("bad_request", f"{cause}; {remedy}")
         return self.divisions[roster.division_of(player)]
 
+    def board_of(self, call: Call, request: Any, player: bytes) -> Board:
+        return self.division(request.board or self.roster(call).division_of(player))
+
     def boards(self, call: Call) -> list[Board]:
         return list(self.divisions.values())
 

@@ -11,7 +11,7 @@ from rankwire.protocol._transfer import Imported, ImportRow
 from ..boards._excerpts import neighbours, standing
 from ..boards._importing import import_once
 from ..boards._ranking import Ranking
-from ..runtime import Call, check_name, check_scopes, player_key, too_long
+from ..runtime import Call, Cell, check_name, check_scopes, player_key, too_long
 from ._metric import Metric, Stored
 from ._rollups import find_rollup, roll_up
 from ._rules import Occurrence, check_time, check_value, resolve_window
@@ -37,7 +37,8 @@ def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> Import
 
     metric.header(call)
     summon, apply = partial(metric.live_windows, call), partial(metric.record, call)
-    return import_once(metric, call, request, metric.spaces.imports, check, summon, apply)
+    progress = Cell.key_of(metric.spaces.imports, request.source.encode())
+    return import_once(metric, call, request, progress, check, summon, apply)
 
 
 def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> Done:
