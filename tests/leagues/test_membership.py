@@ -6,6 +6,7 @@ from rankwire.protocol import LeagueMe, PreviewLeague, Top
 from rankwire.protocol._transfer import Export, Import, ImportRow
 from rankwire.server import ConfigError
 from tests.leagues.test_rolls import NAMES, WEEK, ladder
+from tests.players.test_privacy import held
 from tests.support import refused, standings, token, turns
 
 
@@ -224,3 +225,46 @@ async def test_seeding_import_and_export_take_a_league_alone(start):
     ]:
         with refused("bad_request", complaint):
             await engine.call(request)
+
+
+@pytest.mark.parametrize("scores_again", [False, True])
+async def test_a_removed_member_is_in_no_table_and_no_later_roll(start, scores_again):
+    tables = ladder({"buckets": {"size": 5}})
+    engine = await start(**tables)
+    await engine.submit(score=5, player="ada", league="ladder")
+    await engine.league_roll("ladder", "s1")
+    for _ in range(scores_again):
+        await engine.submit(score=7, player="ada", league="ladder", key="old")
+    live = engine.watch(LeagueMe("ladder", "ada"))
+    assert (await anext(live)).division == "silver"
+    assert (await engine.league_remove("ladder", "ada", reason="left the school")).removed
+    assert (await anext(live)).division == "bronze"
+
+    engine = await start(**tables)
+    for _ in range(scores_again):
+        await engine.submit(score=7, player="ada", league="ladder", key="old")
+    assert not (await engine.league_remove("ladder", "ada")).removed
+    assert (await engine.top("silver")).total == 0
+    assert (await engine.league_preview("ladder", division="silver")).inactive == 0
+    assert (await engine.league_roll("ladder", "s2")).moves == []
+    assert (await engine.league_me("ladder", "ada")).last_result is None
+    assert standings(await engine.top("bronze", season="s1")) == [(1, "ada", 5)]
+    await engine.submit("bronze", 1, "ada")
+
+
+@pytest.mark.parametrize("then", ["nothing", "roll", "rejoin"])
+async def test_a_removed_member_can_be_exported_and_erased(start, store, then):
+    engine = await start(**ladder())
+    await engine.submit(score=5, player="leaver", league="ladder")
+    await engine.league_roll("ladder", "s1")
+    await engine.league_remove("ladder", "leaver")
+    if then == "roll":
+        await engine.league_roll("ladder", "s2")
+    elif then == "rejoin":
+        await engine.league_assign("ladder", "leaver", "gold")
+    data = (await engine.player_export("leaver")).data
+    assert data["moves"] == [{"league": "ladder", "from": "bronze", "to": "silver"}]
+    assert ("leagues" in data) == (then == "rejoin")
+    await engine.player_erase("leaver")
+    assert (await engine.league_roll("ladder", "s1")).moves == []
+    assert b"leaver" not in held(store)

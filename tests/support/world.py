@@ -54,6 +54,8 @@ async def live_in(api, names):
         await api.tournament_join("cup", player, key=f"{index}")
         await api.submit("b", score, player, name, tournament="cup")
         await api.tournament_join("open", player)
+        await api.league_assign("ladder", player, "gold")
+        await api.league_remove("ladder", player, reason=f"{name} asked")
         await api.submit(score=score, player=player, name=name, league="ladder")
         await api.metric_record("xp", player, score, name, scopes=["", "DE"])
         await api.call(ImportMetric("xp", f"{index}", 0, [ImportRow(player, 1, name, at=0)]))

@@ -89,6 +89,7 @@ from ._leagues import (
     Move,
     Moves,
     PreviewLeague,
+    RemoveMember,
     RollLeague,
 )
 from ._metrics import (
@@ -284,6 +285,7 @@ __all__ = [
     "Refusal",
     "Register",
     "Registration",
+    "RemoveMember",
     "Removed",
     "RenamePlayer",
     "Report",

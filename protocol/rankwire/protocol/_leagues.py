@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import field
 
-from ._boards import Entry, Format, Reward
-from ._requests import Answer, PlayerId, Read, Reason, Write, page_size
+from ._boards import Entry, Format, Removed, Reward
+from ._requests import AdminWrite, Answer, PlayerId, Read, Reason, Write, page_size
 
 Zone = Literal["promotion", "stay", "relegation"]
 Inactive = Literal["stay", "relegate"]
@@ -51,6 +51,13 @@ class AssignDivision(Write[Membership], tag="league.assign"):
     division: str
     skill: int | float | None = None
     cohort: str | None = None
+
+
+class RemoveMember(AdminWrite[Removed], tag="league.remove"):
+    """Take a player out of a league, with their score of this season. Closed seasons stay."""
+
+    league: str
+    player: PlayerId
 
 
 class Move(Answer, frozen=True):

@@ -89,6 +89,7 @@ class Methods:
     tournament_list = _Method(_tournaments.ListTournaments)
     league_me = _Method(_leagues.LeagueMe)
     league_assign = _Method(_leagues.AssignDivision)
+    league_remove = _Method(_leagues.RemoveMember)
     league_preview = _Method(_leagues.PreviewLeague)
     league_roll = _Method(_leagues.RollLeague)
     league_list = _Method(_leagues.ListLeagues)

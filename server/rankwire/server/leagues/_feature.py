@@ -34,6 +34,7 @@ class Leagues:
             [
                 Route(ops.LeagueMe, _ops.me, self._to_own_state),
                 Route(ops.AssignDivision, _ops.assign, self._to_league),
+                Route(ops.RemoveMember, _ops.remove, self._to_league),
                 Route(ops.PreviewLeague, _ops.preview, self._to_league),
                 Route(ops.RollLeague, _ops.roll, self._to_league),
                 Route(ops.ListLeagues, self._list),

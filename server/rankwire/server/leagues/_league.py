@@ -4,7 +4,7 @@
 |---|---|---|
 | league, league | the empty key | `LeagueState` |
 | rolled, members, league, generation | page | `Member`s by player |
-| members, league, generation | player | a `Member` that has changed since |
+| members, league, generation | player | a `Member` that has changed since, or `REMOVED` |
 | moves, league, generation | page | up to `MOVES_A_PAGE` moves; null for an erased one |
 | | the empty key | `Outcome` |
 

@@ -5,6 +5,7 @@ from itertools import islice
 import msgspec
 
 from rankwire.protocol import _leagues as ops
+from rankwire.protocol._boards import Removed
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._requests import page_size
 
@@ -70,6 +71,14 @@ def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membe
     roster.place(player, board.name, scored=packed is not None)
     league.note_played(call, season)
     return me(league, call, request)
+
+
+def remove(league: League, call: Call, request: ops.RemoveMember) -> Removed:
+    player = player_key(call, request.player, league.runtime.limits)
+    roster, season = league.roster(call), league.current_season(call)
+    source = league.divisions[roster.division_of(player)].list_of(call, season.key, None)
+    had_record = source.remove(player)
+    return Removed(season.key, roster.remove(player) or had_record)
 
 
 def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves:

@@ -25,6 +25,8 @@ class Member(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     moves: tuple[tuple[int, int], ...] = ()  # the generation and page of each of theirs
 
 
+REMOVED = b""  # in place of a `Member`, it hides the one in the pages
+
 encode_member = msgspec.msgpack.Encoder().encode
 decode_member = msgspec.msgpack.Decoder(Member).decode
 decode_page = msgspec.msgpack.Decoder(dict[bytes, bytes]).decode
@@ -50,12 +52,14 @@ class Roster(Actor):
 
     async def load(self) -> None:
         runtime, sorters = self.group.runtime, defaultdict[str, Sorter](Sorter)
-        pacer = runtime.traffic.pacer(rests=3)
+        pacer, removed = runtime.traffic.pacer(rests=3), set[bytes]()
 
         async def take(members: dict[bytes, bytes]) -> None:
             idle = defaultdict[str, list[bytes]](list)
             for player, stored in members.items():
-                if self.members.get(player) is None:
+                if stored == REMOVED:
+                    removed.add(player)
+                elif self.members.get(player) is None and player not in removed:
                     self.members.add(player, stored)
                     if self._is_banned(player, member := self._read(stored)):
                         self.benched.add(player)
@@ -97,6 +101,15 @@ class Roster(Actor):
         member = replace(old or Member(division), division=division, scored=scored)
         self._hold(player, member)
         self.put(self.space, player, encode_member(member))
+
+    def remove(self, player: bytes) -> bool:
+        if (member := self.member(player)) is None:
+            return False
+        for generation, page in member.moves:  # an erasure must still find these
+            self.group.trace(player, f"{generation} {page}")
+        self._hold(player, None)
+        self.put(self.space, player, REMOVED)
+        return True
 
     def screen(self, player: bytes) -> None:
         self._hold(player, self.member(player))
