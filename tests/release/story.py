@@ -124,6 +124,8 @@ async def monday_again(api):
     await api.tournament_create("prized", "race", duration="1d", rewards=[Reward(7, (1, 2))])
     await api.tournament_join("prized", BO)
     await api.submit(score=3, player=BO, tournament="prized")
+    await api.tournament_create("unmade", "race", duration="1d")
+    await api.tournament_delete("unmade")
     await api.metric_rollup("laps", Span(0, 2**42), "max")
     await api.metric_delete("xp", "DE")
     await api.webhook_redeliver("failing")

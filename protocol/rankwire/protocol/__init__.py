@@ -158,6 +158,7 @@ from ._session import Guest, GuestToken, SetClock, Status, Time, Vitals
 from ._tournaments import (
     CloseTournament,
     CreateTournament,
+    DeleteTournament,
     JoinTournament,
     ListTournaments,
     TournamentInfo,
@@ -196,6 +197,7 @@ __all__ = [
     "DeleteBoard",
     "DeleteMetric",
     "DeleteRecord",
+    "DeleteTournament",
     "Deliveries",
     "Delivery",
     "Dispute",

@@ -86,6 +86,7 @@ class Methods:
     tournament_join = _Method(_tournaments.JoinTournament)
     tournament_status = _Method(_tournaments.TournamentStatus)
     tournament_close = _Method(_tournaments.CloseTournament)
+    tournament_delete = _Method(_tournaments.DeleteTournament)
     tournament_list = _Method(_tournaments.ListTournaments)
     league_me = _Method(_leagues.LeagueMe)
     league_assign = _Method(_leagues.AssignDivision)

@@ -5,7 +5,18 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 
 from ._boards import Entry, Format, Reward
-from ._requests import Answer, Instant, PlayerId, Read, Reason, Role, Write, page_size
+from ._requests import (
+    AdminWrite,
+    Answer,
+    Done,
+    Instant,
+    PlayerId,
+    Read,
+    Reason,
+    Role,
+    Write,
+    page_size,
+)
 from ._seasons import Summary
 
 ENTRIES_MAX = 1_000_000
@@ -110,6 +121,12 @@ class CloseTournament(Write[Summary], tag="tournament.close"):
     final: bool = False
     board: str = ""
     reason: Reason | None = None
+
+
+class DeleteTournament(AdminWrite[Done], tag="tournament.delete"):
+    """Delete one that the config does not declare, with all its runs, and free its name."""
+
+    tournament: str
 
 
 class Tournaments(Answer, frozen=True):

@@ -11,17 +11,12 @@ import msgspec
 
 from rankwire.protocol._errors import RankwireError
 
-from ..runtime import Cell, Group, join, split
+from ..runtime import Cell, Group, split
 from ._policy import Policy
+from ._purge import purge_board
 from ._spaces import (
-    BOARD_SPACES,
     BoardHeader,
-    history_space,
-    list_space,
-    players_on,
     read_header,
-    spaces_of,
-    trace_row,
 )
 
 REPLACED = ", since replaced"  # after the label of a schedule that cannot be taken up again
@@ -32,7 +27,6 @@ class Header(Cell):
         super().__init__(group, key)
         self.shown = False
         self.fitting: Policy | None = None  # the last that was checked
-        self._tenant, self._board = split(self.name)
 
     def get(self) -> BoardHeader | None:
         return read_header(self.value)
@@ -51,31 +45,9 @@ class Header(Cell):
         await super().load()
         if (header := self.get()) is not None and header.deleted:
             await self.group.settled()
-            await self._purge()
-
-    async def _purge(self) -> None:
-        tenant, board = self._tenant, self._board
-        async for lists in self.group.runtime.reader.rows(join("lists", tenant, board)):
-            for season, scope in map(split, lists):
-                await self._purge_list(list_space(tenant, board, season, scope))
-                self._clear(history_space(tenant, board, scope))
-        self._clear(history_space(tenant, board, ""))  # an empty season has no list
-        self._clear(*(join(kind, tenant, board) for kind in BOARD_SPACES))
-        self.set(None)
-        await self.group.settled()
-
-    async def _purge_list(self, space: bytes) -> None:
-        runtime = self.group.runtime
-        async for players in players_on(runtime, space):
-            runtime.journal.check_writable()
-            for player in players:
-                self.put(*trace_row(space, player), None)
+            await purge_board(self.group, split(self.name)[1])
+            self.set(None)
             await self.group.settled()
-        self._clear(*spaces_of(space))
-
-    def _clear(self, *spaces: bytes) -> None:
-        self.group.runtime.journal.check_writable()
-        self.group.clear(*spaces)
 
 
 def misreadings(header: BoardHeader, policy: Policy) -> Iterator[tuple[str, str]]:

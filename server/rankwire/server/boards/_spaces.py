@@ -92,7 +92,7 @@ def ref_key(player: bytes, submits: int) -> bytes:
 
 async def players_on(runtime: Runtime, list_space: bytes) -> AsyncIterator[list[bytes]]:
     """Pages of those who have a record or a seat, and so a trace."""
-    for space in (list_space, seats_space(list_space)):
+    for space in (list_space, seats_space(list_space), entrants_space(list_space)):
         async for page in runtime.reader.scan(space):
-            if players := [key for key in page if key[:1] > b"\0"]:
+            if players := [key for key in page if key[:1] > b"\1"]:
                 yield players

@@ -106,7 +106,12 @@ class Timers:
         except RankwireError as error:
             if error.code != "not_found":
                 raise
-            log.warning("the work of %s %r waits for a config that has it: %s", kind, name, error)
+            if await self._runtime.reader.get(SPACES[partition], [key]) != [
+                None
+            ]:  # or it is deleted
+                log.warning(
+                    "the work of %s %r waits for a config that has it: %s", kind, name, error
+                )
         finally:
             self._running.pop(key, None)  # one that keeps failing must not keep others waiting
             self.fire_due()

@@ -13,7 +13,7 @@ from ..runtime import ALL_PARTITIONS, Call, Caller, Chore, Route, check_name, li
 from ..seasons import tend_with
 from . import _ops
 from ._terms import Terms
-from ._tournament import CATALOG, Tournament, read_terms
+from ._tournament import CATALOG, DELETED, Tournament, read_terms
 
 
 class Tournaments:
@@ -31,6 +31,7 @@ class Tournaments:
                 Route(ops.JoinTournament, _ops.join, self._to_own_entry),
                 Route(ops.TournamentStatus, _ops.status, self._to_own_entry),
                 Route(ops.CloseTournament, _ops.close, self._to_close),
+                Route(ops.DeleteTournament, _ops.delete, self._to_tournament),
                 Route(ops.ListTournaments, self._list),
             ]
         )
@@ -77,6 +78,8 @@ class Tournaments:
         found: dict[str, Terms] = {}
 
         def shows(name: str, stored: bytes | None) -> bool:
+            if stored == DELETED:
+                return False
             found[name] = terms = self._declared.get(name) or read_terms(stored or b"")
             return call.caller.may_read(name, terms.public)
 

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol import _tournaments as ops
 from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._requests import Done
 from rankwire.protocol._seasons import Summary
 from rankwire.protocol._time import to_iso, to_ms, to_seconds
 
@@ -154,3 +155,11 @@ def close(tournament: Tournament, call: Call, request: ops.CloseTournament) -> S
         runs.finalize(call.now_ms)
     tournament.audit(call)
     return read_summary(board, summary.value)
+
+
+def delete(tournament: Tournament, call: Call, request: ops.DeleteTournament) -> Done:
+    if tournament.declared:
+        remedy = "take it out there, and then delete it"
+        raise RankwireError("conflict", f"the config declares {tournament.name}; {remedy}")
+    tournament.delete(call)
+    return Done()

@@ -1,4 +1,8 @@
-"""A tournament is a contest with one board, whose doorkeeper counts seats and attempts."""
+"""A tournament is a contest with one board, whose doorkeeper counts seats and attempts.
+
+Deleting one is a small commit that marks its terms. They then load only once its data is purged,
+and every request and job waits for them.
+"""
 
 from typing import Any
 
@@ -7,16 +11,21 @@ import msgspec
 from rankwire.protocol._errors import RankwireError, quote
 
 from ..boards._board import Board
+from ..boards._calendar import CalendarState
 from ..boards._contest import Contest
 from ..boards._directory import Directory
+from ..boards._list import ListActor
+from ..boards._purge import purge_board, purge_list
 from ..boards._rows import Rows
 from ..boards._settings import SeasonSettings
-from ..boards._spaces import entrants_space, trace_row
+from ..boards._spaces import CATALOG as BOARDS
+from ..boards._spaces import entrants_space, list_space, trace_row
 from ..runtime import Actor, Call, Cell, join, stored_name
 from ._runs import Runs
 from ._terms import Terms
 
 CATALOG = b"tournaments"  # the `Terms` of those made at run time, by tenant and name
+DELETED = b""  # in their place, until the purge is over
 
 read_terms = msgspec.msgpack.Decoder(Terms).decode
 
@@ -43,7 +52,7 @@ class Tournament(Contest):
 
     def open(self, call: Call, board: str = "") -> Board:
         """Its board, if it exists, has the rules of `board`, and the caller may read it."""
-        stored = None if self.declared else self.stored_terms(call).value
+        stored = self.stored_terms(call).value
         if self._board is None:
             terms = self.declared or (read_terms(stored) if stored else None)
             if terms is None:
@@ -67,6 +76,35 @@ class Tournament(Contest):
             cause = f"{self.name} is a tournament of {self.terms.board}, not of {quote(board)}"
             raise RankwireError("not_found", f"{cause}; correct `board`, or leave it out")
         return self._board
+
+    def delete(self, call: Call) -> None:
+        """Also one that cannot be opened, because the config has dropped it or its board."""
+        terms = self.stored_terms(call)
+        if terms.value is None and super().calendar(call).value is None:
+            raise RankwireError("not_found", f"there is no tournament {quote(self.name)}")
+        for actor in list(self.actors.values()):
+            if isinstance(actor, ListActor | Rows | Cell) and actor is not terms:
+                self.forget(actor)
+        self._board = None
+        self.set_timer(call.now_ms)  # so that a restart finishes the purge
+        terms.set(DELETED)
+        terms.reload()
+
+    async def purge(self) -> None:
+        """Its last step is only staged. A run that has entrants and no score has no list."""
+        reader, tenant, name = self.runtime.reader, self.tenant, self.stored_name
+        [calendar] = await reader.get(join("calendar", tenant, name), [b""])
+        runs = [*msgspec.msgpack.decode(calendar, type=CalendarState).unclosed] if calendar else []
+        async for closed in reader.rows(join("closed", tenant, name)):
+            runs += map(bytes.decode, closed)
+        for run in runs:
+            await purge_list(self, list_space(tenant, name, run, ""))
+        await purge_board(self, name)
+        self.open_stage().put(BOARDS, join(tenant, name), None)
+        self.set_timer(None)
+
+    def before_edit(self, call: Call) -> None:
+        self.stored_terms(call)
 
     def forget(self, actor: Actor) -> None:
         if actor.key == self._terms_key:
@@ -100,6 +138,15 @@ class _TermsCell(Cell):
     def __init__(self, tournament: Tournament, key: bytes) -> None:
         super().__init__(tournament, key)
         self.shown = False  # terms never change, and their space is that of every tournament
+        self._purge = tournament.purge
+
+    async def load(self) -> None:
+        await super().load()
+        if self.value == DELETED:
+            await self.group.settled()
+            await self._purge()
+            self.set(None)
+            await self.group.settled()
 
 
 class Entrants(Rows):

@@ -1,0 +1,88 @@
+"""Deleting a tournament, and what outlasts it."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from rankwire.protocol import Top, TournamentStatus
+from tests.support import refused, standings, until
+
+DAILY = {"board": "b", "cron": "@daily", "duration": "1h"}
+
+
+async def three_runs(engine, clock):
+    """One with a score, one with only an entrant, and one that is open."""
+    for day in range(3):
+        clock.advance(timedelta(days=min(day, 1)))
+        await engine.tournament_join("cup", f"player-{day}")
+        if day != 1:
+            await engine.submit(score=5, player=f"player-{day}", tournament="cup", key=f"{day}")
+        await engine.events_list()
+
+
+async def leaves_nothing(engine, store):
+    await engine._runtime.journal.tail.checkpoint()
+    kinds = "tournaments boards list entrants refs players calendar closed history"
+    has_timer = store.keys_in(b"timers") > 1  # besides the event log's
+    return not has_timer and not any(store.keys_in(kind.encode()) for kind in kinds.split())
+
+
+async def test_it_is_gone_for_readers_watchers_and_the_store(start, clock, store, caplog):
+    engine = await start()
+    await engine.tournament_create("cup", **DAILY)
+    await three_runs(engine, clock)
+    views = [engine.watch(read) for read in (Top(tournament="cup"), TournamentStatus("cup"))]
+    for view in views:
+        await anext(view)
+    await engine.tournament_delete("cup", reason="a test run")
+    assert (await engine.tournament_list()).tournaments == []
+    for gone in (*map(anext, views), engine.tournament_delete("cup")):
+        with refused("not_found"):
+            await gone
+    clock.advance(timedelta(days=2))
+    assert len((await engine.events_list()).events) == 2
+    assert (await engine.audit_list()).entries[0].reason == "a test run"
+    assert await leaves_nothing(engine, store)
+    assert not caplog.records
+
+
+async def test_a_successor_starts_clean_and_old_retries_miss_it(start, clock):
+    engine = await start()
+    await engine.tournament_create("cup", **DAILY)
+    await three_runs(engine, clock)
+    *_, status = await asyncio.gather(
+        engine.tournament_delete("cup", key="delete"),
+        engine.tournament_create("cup", "b", duration="2h", join_required=False),
+        engine.tournament_status("cup"),
+    )
+    assert (status.phase, status.entrants, status.total) == ("open", 0, 0)
+    await engine.submit(score=1, player="new", tournament="cup")
+    await engine.submit(score=5, player="player-2", tournament="cup", key="2")
+    await engine.tournament_delete("cup", key="delete")
+    clock.advance(timedelta(hours=2))
+    [summary] = (await engine.history(tournament="cup")).seasons
+    assert standings(summary) == [(1, "new", 1)]
+
+
+@pytest.mark.parametrize("commits", [1, 2, 3])
+async def test_a_purge_that_a_crash_cuts_short_is_finished(start, clock, store, commits):
+    engine = await start()
+    await engine.tournament_create("cup", **DAILY)
+    await three_runs(engine, clock)
+    store.commits_left = commits
+    await engine.tournament_delete("cup")
+    await engine.close()
+    store.commits_left = None
+    engine = await start()
+    await until(lambda: leaves_nothing(engine, store))
+
+
+async def test_a_declared_one_can_be_deleted_once_the_config_has_dropped_it(start, clock, store):
+    engine = await start(tournaments={"cup": DAILY})
+    await three_runs(engine, clock)
+    with refused("conflict", "the config declares cup"):
+        await engine.tournament_delete("cup")
+    engine = await start()
+    await engine.tournament_delete("cup")
+    await until(lambda: leaves_nothing(engine, store))
