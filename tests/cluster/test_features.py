@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from rankwire.protocol import Boards, History, Rank, Top
+from rankwire.protocol import Boards, GetBracket, History, Rank, Top
 from rankwire.protocol._methods import Methods
 from rankwire.protocol._session import Status
 from rankwire.server import Engine, StoreError
@@ -135,6 +135,26 @@ async def test_a_definition_holds_on_every_node_once_it_is_answered(three):
     await clients[2].board_delete(board)
     with refused("not_found"):
         await clients[1].submit(board, 1, "ada")
+
+
+async def test_a_deletion_ends_views_and_frees_the_name_on_every_node(three):
+    nodes, (_, admin, edge) = await three({"boards": {"b": {}}, "ratings": {"p": {}}})
+    cup, duel = (board_on(nodes[0], kind=kind) for kind in ("tournament", "bracket"))
+    for life in (1, 2):
+        await admin.tournament_create(cup, "b", duration="1h", join_required=False)
+        await admin.submit(score=1, player="ada", tournament=cup)
+        await admin.bracket_create(duel, entrants=["ada", "bo"], pool="p")
+        await admin.bracket_report(duel, "W1-1", "ada")
+        await admin.bracket_settle(duel)
+        views = [edge.watch(read) for read in (Top(tournament=cup), GetBracket(duel))]
+        for view in views:
+            await anext(view)
+        await asyncio.gather(admin.tournament_delete(cup), admin.bracket_delete(duel))
+        for view in views:
+            with refused("not_found"):
+                await anext(view)
+        assert (await edge.tournament_list()).tournaments == []
+        assert (await edge.rating_get("p", "ada")).games == life
 
 
 async def test_a_view_crosses_to_a_node_once(three):

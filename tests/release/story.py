@@ -177,6 +177,8 @@ async def _brackets(api):
         await api.bracket_register("sealed", player)
     await api.bracket_seal("sealed")
     await api.bracket_cancel("sealed")
+    await api.bracket_create("unmade", entrants=entrants)
+    await api.bracket_delete("unmade")
 
 
 async def as_a_player(api):

@@ -26,9 +26,11 @@ export interface Ops {
   "tournament.join": { fields: JoinTournament; answer: TournamentState };
   "tournament.status": { fields: TournamentStatus; answer: TournamentState };
   "tournament.close": { fields: CloseTournament; answer: Summary };
+  "tournament.delete": { fields: DeleteTournament; answer: Done };
   "tournament.list": { fields: ListTournaments; answer: Tournaments };
   "league.me": { fields: LeagueMe; answer: Membership };
   "league.assign": { fields: AssignDivision; answer: Membership };
+  "league.remove": { fields: RemoveMember; answer: Removed };
   "league.preview": { fields: PreviewLeague; answer: Moves };
   "league.roll": { fields: RollLeague; answer: Moves };
   "league.list": { fields: ListLeagues; answer: Leagues };
@@ -63,6 +65,7 @@ export interface Ops {
   "bracket.dispute": { fields: DisputeMatch; answer: Dispute };
   "bracket.resolve": { fields: ResolveMatch; answer: BracketMatch };
   "bracket.settle": { fields: SettleBracket; answer: Settlement };
+  "bracket.delete": { fields: DeleteBracket; answer: Done };
   "bracket.list": { fields: ListBrackets; answer: Brackets };
   "player.ban": { fields: BanPlayer; answer: Ban };
   "player.unban": { fields: UnbanPlayer; answer: Unbanned };
@@ -455,6 +458,13 @@ export interface DeleteBoard {
   reason?: string | null | undefined;
 }
 
+/** Delete a bracket in any phase, and free its name. The ratings that it has led to stay. */
+export interface DeleteBracket {
+  bracket: string;
+  key?: string | null | undefined;
+  reason?: string | null | undefined;
+}
+
 /** Delete a metric's events, windows and rollups; or one `scope`'s, where "" is the unscoped. */
 export interface DeleteMetric {
   metric: string;
@@ -471,6 +481,13 @@ export interface DeleteRecord {
   scope?: string | null | undefined;
   tournament?: string | null | undefined;
   league?: string | null | undefined;
+  key?: string | null | undefined;
+  reason?: string | null | undefined;
+}
+
+/** Delete one that the config does not declare, with all its runs, and free its name. */
+export interface DeleteTournament {
+  tournament: string;
   key?: string | null | undefined;
   reason?: string | null | undefined;
 }
@@ -568,12 +585,13 @@ export interface EventPage {
 
 /** A page of a list in id order, so that each player comes once however the ranks move. */
 export interface Export {
-  board: string;
+  board?: string | undefined;
   cursor?: string | null | undefined;
   season?: string | null | undefined;
   scope?: string | null | undefined;
   tournament?: string | null | undefined;
   league?: string | null | undefined;
+  player?: string | number | bigint | null | undefined;
 }
 
 /** All that is held on a player, and nothing of anyone else. */
@@ -658,15 +676,17 @@ export interface History {
 
 /**
  * Submit rows `start`, `start` + 1, ... of `source`, skipping any that the board has had. With
- * `check`, only report the rows that no state of the board could accept.
+ * `check`, only report the rows that no state of the board could accept. With `league` and no
+ * `board`, each row goes to its player's division.
  */
 export interface Import {
-  board: string;
+  board?: string | undefined;
   source: string;
   start?: number | undefined;
   rows?: ReadonlyArray<ImportRow> | undefined;
   check?: boolean | undefined;
   season?: string | null | undefined;
+  league?: string | null | undefined;
   key?: string | null | undefined;
 }
 
@@ -1245,6 +1265,14 @@ export interface Registration {
   checked_in: boolean;
 }
 
+/** Take a player out of a league, with their score of this season. Closed seasons stay. */
+export interface RemoveMember {
+  league: string;
+  player: string | number | bigint;
+  key?: string | null | undefined;
+  reason?: string | null | undefined;
+}
+
 /** `removed` is false if the player had neither a record nor a seat there. */
 export interface Removed {
   season: string;
@@ -1404,15 +1432,19 @@ export interface Seed {
   cohort?: string | null | undefined;
 }
 
-/** Seat players, in the order given, in as few new buckets as hold them and of even size. */
+/**
+ * Seat players, in the order given, in as few new buckets as hold them and of even size. With
+ * `league` and no `board`, each is seated in their own division.
+ */
 export interface SeedBuckets {
-  board: string;
+  board?: string | undefined;
   players: ReadonlyArray<string | number | bigint | Seed>;
   season?: string | null | undefined;
+  league?: string | null | undefined;
   key?: string | null | undefined;
 }
 
-/** `buckets` has the size of each that was opened. Those `skipped` had a seat already. */
+/** `buckets` has the size of each that was opened. Those `skipped` needed no seat. */
 export interface Seeded {
   season: string;
   buckets: Array<number>;

@@ -4,7 +4,18 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from ._requests import AdminWrite, Answer, Instant, PlayerId, Read, Reason, Role, Write, page_size
+from ._requests import (
+    AdminWrite,
+    Answer,
+    Done,
+    Instant,
+    PlayerId,
+    Read,
+    Reason,
+    Role,
+    Write,
+    page_size,
+)
 
 ENTRANTS_MAX = 1024
 SWISS_ROUNDS_MAX = 64
@@ -341,6 +352,12 @@ class SettleBracket(Write[Settlement], tag="bracket.settle"):
     request: str | None = None
     ref: str | None = None
     reason: Reason | None = None
+
+
+class DeleteBracket(AdminWrite[Done], tag="bracket.delete"):
+    """Delete a bracket in any phase, and free its name. The ratings that it has led to stay."""
+
+    bracket: str
 
 
 class Brackets(Answer, frozen=True):

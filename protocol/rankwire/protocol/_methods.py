@@ -117,6 +117,7 @@ class Methods:
     bracket_withdraw = _Method(_brackets.Withdraw)
     bracket_seal = _Method(_brackets.SealBracket)
     bracket_cancel = _Method(_brackets.CancelBracket)
+    bracket_delete = _Method(_brackets.DeleteBracket)
     bracket_score = _Method(_brackets.ScoreMatch)
     bracket_report = _Method(_brackets.ReportMatch)
     bracket_room = _Method(_brackets.AssignRoom)

@@ -60,6 +60,10 @@ class Cup(Group):
             self.need(call, self._steward, _STEWARD)
         return state
 
+    def open_unless_deleted(self, call: Call) -> State | None:
+        """For work that may outlast the bracket."""
+        return self.open(call) if self.as_stored(call).exists else None
+
     def tell(self, call: Call, kind: str, **data: Any) -> None:
         self.emit(call, f"bracket.{kind}", {"bracket": self.name} | data)
 

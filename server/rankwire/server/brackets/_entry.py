@@ -2,10 +2,12 @@
 
 from rankwire.protocol import _brackets as ops
 from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol._requests import Done
 from rankwire.protocol._time import to_iso
 
 from ..runtime import Call, Limits, check_name, player_key, too_long
 from ._cup import Cup
+from ._feeding import wait_for_ratings
 from ._state import State
 from ._stored import Header
 from ._terms import terms_of
@@ -73,6 +75,7 @@ def withdraw(cup: Cup, call: Call, request: ops.Withdraw) -> ops.Registration:
             remedy = "a server can report their matches as forfeits"
             raise RankwireError("closed", f"the roster of {cup.name} is sealed; {remedy}")
         state.unseat(seat)
+        cup.untrace(player.encode())
         _count(cup, state)
     return _registration(cup, state, player)
 
@@ -99,6 +102,16 @@ def cancel(cup: Cup, call: Call, request: ops.CancelBracket) -> ops.BracketInfo:
         cup.cancel(call, state, "admin")
         cup.save(state)
     return state.header.describe(cup.name, call.now_ms)
+
+
+def delete(cup: Cup, call: Call, request: ops.DeleteBracket) -> Done:
+    state = cup.open(call)
+    wait_for_ratings(cup, call, state)
+    if state.header.stage != "cancelled" and not state.header.is_settling:
+        cup.cancel(call, state, "admin")  # so that the game can close its rooms
+    state.delete()
+    cup.set_timer(None)
+    return Done()
 
 
 def _listed(request: ops.CreateBracket, limits: Limits) -> dict[str, str | None]:

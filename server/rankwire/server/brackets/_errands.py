@@ -48,7 +48,8 @@ class Errands:
 
     async def _needs_room(self, event: Event) -> bool:
         def look(cup: Cup, call: Call) -> bool:
-            state = cup.open(call)
+            if (state := cup.open_unless_deleted(call)) is None or not state.seeds:
+                return False
             try:
                 match = state.bracket.match(event.data["match"])
             except RankwireError:
@@ -61,7 +62,8 @@ class Errands:
 
     async def _needs_settling(self, event: Event) -> bool:
         def look(cup: Cup, call: Call) -> bool:
-            state = cup.open(call)
+            if (state := cup.open_unless_deleted(call)) is None:
+                return False
             is_current: bool = cup.request_id(state) == event.data["request"]
             return is_current and state.header.stage == "finished"
 

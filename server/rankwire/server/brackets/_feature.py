@@ -36,6 +36,7 @@ class Brackets:
                 Route(ops.Withdraw, _entry.withdraw, self._to_own_part),
                 Route(ops.SealBracket, _entry.seal, self._to_cup),
                 Route(ops.CancelBracket, _entry.cancel, self._to_cup),
+                Route(ops.DeleteBracket, _entry.delete, self._to_cup),
                 Route(ops.AssignRoom, _play.assign_room, self._to_cup),
                 Route(ops.ScoreMatch, _play.score, self._to_cup),
                 Route(ops.ReportMatch, _play.report, self._to_cup),

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._ratings import RateMatch, Teammate
 
-from ..runtime import Call, Caller, Session, Stepper
+from ..runtime import Actor, Call, Caller, Session, Stepper
 from ._bracket import Match
 from ._cup import Cup
 from ._state import State
@@ -24,11 +24,13 @@ log = logging.getLogger("rankwire")
 
 _MATCHES_A_COMMIT = 32
 _RETRY_MS = 60_000
+_FEEDER = b"feeder"
 
 
 async def feed_pool(step: Stepper[Cup]) -> None:
     """One batch. While there are more, the timer stays due."""
-    if not (batch := await step(_next_batch)):
+    first_revision, batch = await step(_next_batch)
+    if not batch:
         return
     session = Session(Caller("admin", step.tenant))
     asked = [step.runtime.ask(session, request) for request in batch.values()]
@@ -45,21 +47,41 @@ async def feed_pool(step: Stepper[Cup]) -> None:
             if can_be_mended:
                 continue
         done.append(match)
-    await step(partial(_note_rated, done, len(done) < len(batch)))
+    await step(partial(_note_rated, first_revision, done, len(done) < len(batch)))
 
 
-def _next_batch(cup: Cup, call: Call) -> dict[str, RateMatch]:
-    state = cup.open(call)
-    header = state.header
-    if header.rate_at is None or header.rate_at > call.now_ms:
-        return {}
+def wait_for_ratings(cup: Cup, call: Call, state: State) -> None:
+    """Until the pool has been offered every result that is due."""
+    if (spent := cup.actors.get(_FEEDER)) is not None and spent.ready:
+        cup.forget(spent)
+    if _is_due(state, call):
+        cup.need(call, _Feeder, _FEEDER)
+
+
+class _Feeder(Actor):
+    def __init__(self, cup: Cup, key: bytes) -> None:
+        super().__init__(cup, key)
+        self.shown = False
+        self._step = Stepper(cup.runtime, cup.tenant, lambda _: cup)
+
+    async def load(self) -> None:
+        await feed_pool(self._step)
+
+
+def _is_due(state: State, call: Call) -> bool:
+    return state.header.rate_at is not None and state.header.rate_at <= call.now_ms
+
+
+def _next_batch(cup: Cup, call: Call) -> tuple[int, dict[str, RateMatch]]:
+    if (state := cup.open_unless_deleted(call)) is None or not _is_due(state, call):
+        return 0, {}
     batch = {
         match.id: _request(cup, state, match) for match in islice(_owed(state), _MATCHES_A_COMMIT)
     }
     if not batch:
-        header.rate_at = None
+        state.header.rate_at = None
         cup.save(state)
-    return batch
+    return state.first_revision, batch
 
 
 def _owed(state: State) -> Iterator[Match]:
@@ -89,11 +111,16 @@ def _request(cup: Cup, state: State, match: Match) -> RateMatch:
     assert pool is not None
     ranks = [1 + (match.loser == seat.seed) for seat in seats]
     teams: list[list[str | int | Teammate]] = [[Teammate(s.player, name=s.name)] for s in seats]
-    return RateMatch(pool, f"bracket/{cup.name}/{match.id}", teams, ranks)
+    again = f"/{state.first_revision}" if state.first_revision > 1 else ""
+    return RateMatch(pool, f"bracket/{cup.name}/{match.id}{again}", teams, ranks)
 
 
-def _note_rated(done: list[str], some_failed: bool, cup: Cup, call: Call) -> None:
-    state = cup.open(call)
+def _note_rated(
+    first_revision: int, done: list[str], some_failed: bool, cup: Cup, call: Call
+) -> None:
+    state = cup.open_unless_deleted(call)
+    if state is None or state.first_revision != first_revision:
+        return
     for match in map(state.bracket.match, done):
         state.write(match, replace(state.sheet(match), is_rated=True))
     if some_failed:

@@ -29,8 +29,8 @@ class BracketKeeper:
 
 
 def _export(player: str, cup: Cup, call: Call) -> list[Finding]:
-    state, where = cup.open(call), {"bracket": cup.name}
-    if (seat := state.seats.get(player)) is None:
+    state, where = cup.open_unless_deleted(call), {"bracket": cup.name}
+    if state is None or (seat := state.seats.get(player)) is None:
         return []
     own = {"name": seat.name, "checked_in": seat.checked_in, "seed": seat.seed or None}
     findings: list[Finding] = [("brackets", where | own)]
@@ -46,14 +46,14 @@ def _export(player: str, cup: Cup, call: Call) -> list[Finding]:
 
 
 def _rename(player: str, name: str, cup: Cup, call: Call) -> None:
-    state = cup.open(call)
-    if (seat := state.seats.get(player)) is not None:
+    state = cup.open_unless_deleted(call)
+    if state is not None and (seat := state.seats.get(player)) is not None:
         state.revise_seat(player, replace(seat, name=name))
 
 
 def _erase(player: str, cup: Cup, call: Call) -> None:
-    state = cup.open(call)
-    if (seat := state.seats.get(player)) is None:
+    state = cup.open_unless_deleted(call)
+    if state is None or (seat := state.seats.get(player)) is None:
         return
     if not state.header.is_sealed or state.is_no_show(seat):
         state.unseat(seat)

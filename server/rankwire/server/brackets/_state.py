@@ -8,11 +8,21 @@ from msgspec.structs import replace
 
 from rankwire.protocol._brackets import BracketMatch, Report
 
-from ..runtime import Actor, Group
+from ..runtime import Actor, Group, int_key, int_of
 from ..schedules import ENDLESS
 from ._bracket import Bracket, Match, Place, Result
 from ._pairing import Pairs
-from ._stored import CATALOG, Header, Seat, Sheet, match_key, read_header, round_key, seat_key
+from ._stored import (
+    CATALOG,
+    NEXT_REVISION,
+    Header,
+    Seat,
+    Sheet,
+    match_key,
+    read_header,
+    round_key,
+    seat_key,
+)
 from ._tables import SteppedSwiss
 
 _NO_SHEET = Sheet(0)
@@ -30,6 +40,7 @@ class State(Actor):
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
         self.exists = False
+        self.first_revision = 1  # above all those of deleted brackets of this name
         self.seats: dict[str, Seat] = {}  # by player, in the order of registration
         self.seeds: dict[int, Seat] = {}
         self.unannounced: dict[Match, None] = {}
@@ -43,6 +54,8 @@ class State(Actor):
 
     async def load(self) -> None:
         runtime = self.group.runtime
+        [left] = await runtime.reader.get(self.space, [NEXT_REVISION])
+        self.first_revision = 1 if left is None else int_of(left)
         [stored] = await runtime.reader.get(CATALOG, [self._catalog_key])
         if stored is None:
             return
@@ -88,6 +101,17 @@ class State(Actor):
 
     def create(self, header: Header) -> None:
         self.exists, self.header = True, header
+        header.revision = self.first_revision
+
+    def delete(self) -> None:
+        """This actor is done with. Loading another gives what is left."""
+        group, stage = self.group, self.group.stage_for_loads()
+        for player in self.seats:
+            group.untrace(player.encode())
+        group.clear(self.space)
+        stage.put(self.space, NEXT_REVISION, int_key(self.header.revision + 1))
+        stage.put(CATALOG, self._catalog_key, None)
+        group.forget(self)
 
     def save(self) -> None:
         self.put(CATALOG, self._catalog_key, _encode(self.header))

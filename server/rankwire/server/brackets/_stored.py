@@ -4,6 +4,7 @@
 |---|---|---|
 | brackets | bracket | `Header` |
 | bracket, bracket | the empty key | nothing: it is rewritten with the header, to tell views |
+| | "d" | after a deletion, the revision that the next of this name starts with |
 | | "e", the number of the registration | `Seat` |
 | | "r", round | for Swiss, the round's pairs of seeds |
 | | "r", round, match | `Sheet` |
@@ -21,6 +22,7 @@ from ._bracket import Match, Result
 from ._terms import Terms
 
 CATALOG = b"brackets"
+NEXT_REVISION = b"d"
 
 Stage = Literal["entry", "sealed", "running", "finished", "settled", "cancelled"]
 

@@ -110,9 +110,15 @@ class Group:
 
     def trace(self, player: bytes, scope: str = "") -> None:
         """Stage the note that this group holds something of a player: see `Keeper`."""
+        self.open_stage().put(*self._trace_row(player, scope), b"")
+
+    def untrace(self, player: bytes) -> None:
+        self.open_stage().put(*self._trace_row(player, ""), None)
+
+    def _trace_row(self, player: bytes, scope: str) -> tuple[bytes, bytes]:
         kind, tenant, name = self.address
         key = b"%b\0%b" % (player, join(stored_name(kind, name), "", scope))
-        self.open_stage().put(traces_space(tenant.encode(), player), key, b"")
+        return traces_space(tenant.encode(), player), key
 
     def audit(self, call: Call) -> None:
         """Stage a request's entry in the tenant's audit log, unless it is a server's routine."""

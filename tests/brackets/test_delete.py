@@ -1,0 +1,93 @@
+"""Deleting a bracket, and what outlasts it."""
+
+import asyncio
+
+import pytest
+
+from rankwire.protocol import GetBracket
+from rankwire.server.brackets import _errands
+from rankwire.server.runtime import Duration
+from tests.support import refused, until
+
+
+async def test_it_is_gone_for_readers_watchers_and_the_store(cup, store):
+    engine = await cup.open(entrants=None, starts_at="2027-02-01T00:00Z")
+    for player in "abc":
+        await engine.bracket_register("c", player)
+    await engine.bracket_withdraw("c", "c")
+    live = engine.watch(GetBracket("c"))
+    await anext(live)
+    await engine.bracket_delete("c", reason="a test run")
+    for gone in (anext(live), cup.get(), engine.bracket_delete("c")):
+        with refused("not_found"):
+            await gone
+
+    engine = await cup.crash()
+    assert (await engine.bracket_list()).brackets == []
+    assert [each["reason"] for each in await cup.events("cancelled")] == ["admin"]
+    [entry] = (await engine.audit_list()).entries
+    assert (entry.op, entry.reason) == ("bracket.delete", "a test run")
+    await engine._runtime.journal.tail.checkpoint()
+    left = [store.keys_in(kind) for kind in (b"bracket", b"players", b"timers")]
+    assert left == [1, 0, 1]  # its next revision, and the event log's timer
+
+
+async def test_its_ratings_stay_and_a_successor_is_rated_and_asked_for_anew(cup):
+    engine = await cup.open(entrants="ab", pool="p")
+    [old] = (await cup.get()).matches
+
+    def first_life():
+        return asyncio.gather(
+            engine.bracket_report("c", "W1-1", "a", key="report"),
+            engine.bracket_settle("c", key="settle"),
+            engine.bracket_delete("c", key="delete"),
+        )
+
+    answers = await first_life()
+    assert (await engine.rating_get("p", "a")).games == 1
+    await engine.bracket_create("c", entrants=["a", "b"], pool="p")
+    engine = await cup.crash()
+    assert await first_life() == answers
+    with refused("conflict", "not the current one"):
+        await engine.bracket_report("c", "W1-1", "a", request=old.request)
+    await cup.win("a")
+    await engine.bracket_settle("c")
+    assert await cup.events("cancelled") == []
+    assert (await engine.rating_get("p", "a")).games == 2
+
+
+async def test_one_whose_pool_has_left_the_config_can_be_deleted(cup, start):
+    await cup.open(entrants="ab", pool="p")
+    await cup.win("a")
+    engine = await start()
+    await engine.bracket_settle("c")
+    await engine.bracket_delete("c")
+    assert (await engine.bracket_list()).brackets == []
+
+
+@pytest.mark.parametrize("is_made_again", [False, True])
+async def test_a_room_is_asked_for_no_more(cup, monkeypatch, is_made_again):
+    monkeypatch.setattr(_errands, "RETRIES", [Duration(0.002)])
+    asked = []
+    engine = await cup.open("single", "ab", {"assign_room": asked.append})
+    await until(lambda: asked)
+    again = [engine.bracket_create("c")] if is_made_again else []
+    await asyncio.gather(engine.bracket_delete("c"), *again)
+
+    async def is_given_up():
+        return not (await engine.webhook_deliveries("assign_room")).deliveries
+
+    await until(is_given_up)
+
+
+@pytest.mark.parametrize(("fault", "left"), [("lost", 1), ("landed", 0)])
+async def test_it_is_deleted_exactly_if_the_commit_held(cup, store, fault, left):
+    engine = await cup.open()
+    await cup.events("started")
+    store.faults = [fault]
+    with refused("unavailable"):
+        await engine.bracket_delete("c")
+    await engine.audit_list()
+    assert len((await engine.bracket_list()).brackets) == left
+    await engine.bracket_create("c", entrants=list("abcd"))
+    assert await cup.ready() == {"W1-1": "ad", "W1-2": "bc"}
