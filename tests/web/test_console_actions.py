@@ -202,7 +202,7 @@ async def test_a_bracket_is_run_from_entry_through_a_dispute_to_settlement(conso
     assert (await console.act("Settle", "bo", {}, state))["phase"] == "settled"
 
 
-async def test_a_table_takes_draws_and_forfeits_and_is_called_off(console):
+async def test_a_table_takes_draws_and_forfeits_and_is_called_off_and_deleted(console):
     state = partial(console.call, "bracket.get", bracket="group")
     await console.open("brackets")
     fields = {"ID": "group", "Format": "round_robin", "Entrants": "a\nb\n\n c \nd\n"}
@@ -213,6 +213,8 @@ async def test_a_table_takes_draws_and_forfeits_and_is_called_off(console):
     ]
     assert (drawn["draw"], forfeited["forfeit"]) == (True, forfeited["players"][:1])
     assert (await console.act("Call off", "group", SURE, state))["phase"] == "cancelled"
+    listed = partial(console.call, "bracket.list", prefix="group")
+    assert (await console.act("Delete bracket", "group", SURE, listed))["brackets"] == []
 
 
 async def test_failed_deliveries_are_retried(console):

@@ -1,4 +1,4 @@
-// Making, starting, settling and calling off a bracket.
+// Making, starting, settling, calling off and deleting a bracket.
 
 import { h, userText } from "../dom.js";
 import { go, href } from "../router.js";
@@ -124,5 +124,24 @@ export function cancelBracket({ client }, { bracket, title }) {
     weight: "final",
     done: "call_off.done",
     run: (reason) => client.call("bracket.cancel", { bracket, reason }),
+  });
+}
+
+/**
+ * @param {Page} page
+ * @param {BracketState} state
+ */
+export function deleteBracket({ client, signal }, { bracket, title }) {
+  ask({
+    title: "bracket.delete.title",
+    subject: named(bracket, title),
+    text: say("bracket.delete.text"),
+    confirm: "bracket.delete",
+    weight: "final",
+    done: "bracket.delete.done",
+    async run(reason) {
+      await client.call("bracket.delete", { bracket, reason });
+      if (!signal.aborted) go(href(["brackets"]));
+    },
   });
 }

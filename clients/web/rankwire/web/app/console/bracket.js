@@ -7,7 +7,7 @@ import { formatNumber } from "../i18n.js";
 import { icon } from "../icons.js";
 import { href } from "../router.js";
 import { empty, live } from "../states.js";
-import { addEntrant, cancelBracket, seal, settle } from "./bracket-actions.js";
+import { addEntrant, cancelBracket, deleteBracket, seal, settle } from "./bracket-actions.js";
 import { phaseBadge } from "./brackets.js";
 import { nameIn, report, resolve } from "./match-actions.js";
 import { backTo, card, headline, linkTo, moment, table } from "./parts.js";
@@ -71,7 +71,9 @@ function top(page, state) {
     ],
     UNSTARTED.includes(phase) && button(say("seal"), () => seal(page, state), "primary"),
     phase === "finished" && button(say("settle"), () => settle(page, state), "primary"),
-    !OVER.includes(phase) && button(say("call_off"), () => cancelBracket(page, state), "danger"),
+    OVER.includes(phase)
+      ? button(say("bracket.delete"), () => deleteBracket(page, state), "danger")
+      : button(say("call_off"), () => cancelBracket(page, state), "danger"),
   );
 }
 

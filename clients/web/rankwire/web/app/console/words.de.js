@@ -333,6 +333,10 @@ export const de = {
   "call_off.text":
     "Es wird nicht weitergespielt und nie abgeschlossen. Die Ergebnisse bleiben lesbar.",
   "call_off.done": "Das Turnier ist abgesagt.",
+  "bracket.delete": "Turnier löschen",
+  "bracket.delete.title": "Dieses Turnier löschen?",
+  "bracket.delete.text": "Teilnehmer und Ergebnisse werden endgültig entfernt. Wertungen bleiben.",
+  "bracket.delete.done": "Das Turnier ist gelöscht.",
   matches: "Spiele",
   "matches.none": "Keine Spiele",
   "matches.none.text": "Sie werden beim Start angesetzt.",

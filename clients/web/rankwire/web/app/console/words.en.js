@@ -321,6 +321,10 @@ export const en = {
   "call_off.text":
     "No more matches are played, and it is never settled. Its results stay readable.",
   "call_off.done": "The bracket is called off.",
+  "bracket.delete": "Delete bracket",
+  "bracket.delete.title": "Delete this bracket?",
+  "bracket.delete.text": "Its entrants and results are removed for good. Ratings stay.",
+  "bracket.delete.done": "The bracket is deleted.",
   matches: "Matches",
   "matches.none": "No matches",
   "matches.none.text": "They are drawn when the bracket starts.",
