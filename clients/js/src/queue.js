@@ -126,7 +126,8 @@ export class Queue {
     for (const pending of this.#ready) {
       if (frame.length >= room) break;
       if (pending.bytes > terms.frame_bytes) {
-        const complaint = `a request takes at most ${terms.frame_bytes} bytes`;
+        const remedy = "send less, or raise limits.frame_bytes";
+        const complaint = `a request takes at most ${terms.frame_bytes} bytes; ${remedy}`;
         this.#finish(pending, new RankwireError("too_large", complaint));
       } else if (this.#isDue(pending)) {
         if (pending.bytes > roomBytes) break;
