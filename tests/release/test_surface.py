@@ -94,6 +94,7 @@ BEFORE = op(BOARD, LIMIT, SCOPE, ORDER)
         (op(BOARD, LIMIT[:2], SCOPE, ORDER), "no longer `default 10`, but `required`"),
         (op(BOARD, (*LIMIT[:2], 5), SCOPE, ORDER), "no longer `default 10`, but `default 5`"),
         (op(BOARD, ("page", int), LIMIT, SCOPE, ORDER), "op peek page is new and required"),
+        (op(BOARD, LIMIT, SCOPE, ORDER, ("page", int, msgspec.UNSET)), "page is new and required"),
         (op(BOARD, LIMIT, SCOPE, ("order", Literal["asc"], "asc")), 'no longer `takes "desc"`'),
         (op(BOARD, ("limit", Annotated[int, Meta(le=9)], 10), SCOPE, ORDER), "less than it did"),
         (op(("board", Annotated[str, Meta(max_length=9)]), LIMIT, SCOPE, ORDER), "accepts less"),

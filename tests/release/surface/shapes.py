@@ -94,7 +94,9 @@ def given_fields(prefix, shape, skip=()):
     for field in shape.fields:
         if field.name not in skip:
             subject = prefix + field.encode_name
-            yield subject, "required" if field.required else f"default {_default(field)}"
+            # Also one that defaults to UNSET, on which its handler insists.
+            required = field.default is field.default_factory is msgspec.NODEFAULT
+            yield subject, "required" if required else f"default {_default(field)}"
             implied = (subject, "takes null") if field.default is None else None
             yield from (fact for fact in _given(subject, field.type) if fact != implied)
 
@@ -152,9 +154,7 @@ def _default(field):
         return _spelled(field.default_factory())
     if isinstance(field.default, msgspec.Struct):
         return "{}"  # its fields have their own
-    return (
-        "none" if field.default in (msgspec.NODEFAULT, msgspec.UNSET) else _spelled(field.default)
-    )
+    return _spelled(field.default)
 
 
 def _spelled(value):
