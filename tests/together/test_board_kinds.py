@@ -44,12 +44,14 @@ async def test_a_leagues_old_schedule_does_not_reopen_the_season_that_ended_with
     assert (await engine.league_me("ladder", "ada")).division == "gold"
 
 
-async def test_a_pools_board_can_have_no_tournament(start):
+async def test_a_pools_board_can_have_no_tournament_or_import(start):
     with pytest.raises(ConfigError, match=r"tournaments\.cup\.board.*shows the ratings"):
         await start(**POOL, tournaments={"cup": {"board": "skill", "cron": "@daily"}})
     engine = await start(**POOL)
     with refused("bad_request", "shows the ratings of p"):
         await engine.tournament_create("cup", "skill", duration="1h")
+    with refused("rejected", "shows the ratings of p"):
+        await engine.import_("skill", "file", check=True)
 
 
 async def test_the_best_rating_leads_though_the_family_ascends(start):

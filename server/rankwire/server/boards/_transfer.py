@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import UNSET
 
-from rankwire.protocol._errors import lacking
+from rankwire.protocol._errors import RankwireError, lacking
 from rankwire.protocol._time import to_ms
 from rankwire.protocol._transfer import Export, Exported, ExportRow, Import, Imported, ImportRow
 
@@ -28,6 +28,9 @@ def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
     if request.source is UNSET:
         raise lacking("import", "source")
     named = contest.board_for(call, request)
+    if (pool := named.policy.pool) is not None:  # or its rows would pass the check, and be spent
+        cause = f"this board shows the ratings of {pool}"
+        raise RankwireError("rejected", f"{cause}; send the matches with rating.match instead")
 
     def check(row: ImportRow) -> _Checked:
         board = contest.board_of(call, request, str(row.player).encode())
