@@ -344,12 +344,15 @@ async def test_what_the_config_drops_rests_until_it_is_back(start, clock, caplog
     assert {"tournament.closed", "league.rolled"} <= kinds
 
 
-async def test_the_command_line_shows_and_exports_a_tournament(site):
-    async with site.start().client() as client:
+async def test_the_command_line_shows_and_exports_a_tournament_by_its_own_rules(site):
+    async with site.configure("[boards.other]").start().client() as client:
+        await client.board_define("b", {"ranks": "dense", "format": "time_ms"})
         await client.tournament_create("cup", "b", duration="1h", join_required=False)
-        await play(client, "ada", 7)
-    for command in ("top", "export"):
-        assert "ada" in site.run(command, "b", "--tournament", "cup").stdout
+        for player in ("ada", "bob"):
+            await play(client, player, 7)
+        await client.board_delete("b")
+    assert "0:00.007" in site.run("top", "b", "--tournament", "cup").stdout
+    assert "\n1,bob," in site.run("export", "b", "--tournament", "cup").stdout
 
 
 @pytest.mark.parametrize("shift", [-1000, 1000])

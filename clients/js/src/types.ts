@@ -1683,6 +1683,7 @@ export interface TournamentState {
   entry: Entry | null;
   next_starts_at?: number;
   format?: "points" | "time_ms";
+  ranks?: "competition" | "dense" | "ordinal";
 }
 
 /** Where it stands: the latest run that has begun, or else the first. */

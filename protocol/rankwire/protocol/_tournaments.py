@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from ._boards import Entry, Format, Reward
+from ._boards import Entry, Format, Ranks, Reward
 from ._requests import (
     AdminWrite,
     Answer,
@@ -88,6 +88,7 @@ class TournamentState(Answer, frozen=True):
     entry: Entry | None
     next_starts_at: int | None = None
     format: Format = "points"
+    ranks: Ranks = "ordinal"
 
 
 class JoinTournament(Write[TournamentState], tag="tournament.join"):

@@ -17,12 +17,11 @@ import msgspec
 import typer
 
 from rankwire.client import Client
-from rankwire.protocol import Boards
 from rankwire.protocol._boards import Ranks
 from rankwire.protocol._transfer import Export, ExportRow
 
 from ._files import Format, Ranked, count, replacing, to_lines
-from ._remote import DEFAULT_URL, Season, Tenant, Tournament, Url, connect
+from ._remote import DEFAULT_URL, Season, Tenant, Tournament, Url, connect, describe
 from ._terminal import CliError, err, printable
 
 _FORMATS = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL}
@@ -50,7 +49,7 @@ def export(
 
     async def download(spill: sqlite3.Connection) -> tuple[Ranks, int]:
         async with connect(url, tenant) as client:
-            (info,) = (await client.call(Boards(board=board))).boards
+            info = await describe(client, board, tournament)
             request = Export(board, None, season, scope, tournament)
             return info.ranks, await _spill(client, request, spill)
 

@@ -10,9 +10,9 @@ from rich.table import Table
 from rich.text import Text
 
 from rankwire.client import Client
-from rankwire.protocol import BoardInfo, Entry, Page, Top
+from rankwire.protocol import Entry, Page, Top
 
-from ._remote import DEFAULT_URL, Season, Tenant, Tournament, Url, connect
+from ._remote import DEFAULT_URL, Described, Season, Tenant, Tournament, Url, connect, describe
 from ._terminal import out, print_json, printable
 
 
@@ -41,14 +41,14 @@ def top(
             elif watch:
                 await show_live(client, request)
             else:
-                [info] = (await client.boards(board)).boards
+                info = await describe(client, board, tournament)
                 out.print(_table(info, await client.call(request), None), soft_wrap=False)
 
     asyncio.run(main())
 
 
 async def show_live(client: Client, request: Top) -> None:
-    [info] = (await client.boards(request.board)).boards
+    info = await describe(client, request.board, request.tournament)
     before = None
     with Live(console=out, auto_refresh=False) as live:
         async for page in client.watch(request):
@@ -59,7 +59,7 @@ async def show_live(client: Client, request: Top) -> None:
             before = page
 
 
-def _table(info: BoardInfo, page: Page, before: Page | None) -> Table:
+def _table(info: Described, page: Page, before: Page | None) -> Table:
     title = f"{info.title} ({page.season})" if page.season else info.title
     table = Table(
         title=Text(printable(title), "bold"),
@@ -87,7 +87,7 @@ def _table(info: BoardInfo, page: Page, before: Page | None) -> Table:
     return table
 
 
-def _score(info: BoardInfo, entry: Entry) -> str:
+def _score(info: Described, entry: Entry) -> str:
     score = int(entry.score) if isinstance(entry.score, str) else entry.score
     if info.format == "points":
         return f"{score:,}"

@@ -116,6 +116,7 @@ def _state(tournament: Tournament, call: Call, board: str, player: bytes) -> ops
         entry=entry,
         next_starts_at=None if following is None else following.starts_at,
         format=source.board.settings.format,
+        ranks=source.board.settings.ranks,
     )
 
 
