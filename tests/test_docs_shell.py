@@ -1,0 +1,93 @@
+"""The manual's commands work. They run in this process, against a real server where they can."""
+
+import json
+import re
+import shlex
+
+import httpx
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from rankwire.cli import build_app
+from tests.support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])]
+APP = build_app()
+
+
+def blocks(path, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / path).read_text("utf-8"), re.S)
+
+
+def commands(path, program="rankwire"):
+    """The arguments of each line that starts with `program`."""
+    lines = re.findall(rf"^{program} (.*?)(?: &)?$", "".join(blocks(path, "sh")), re.M)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.fixture
+def run(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+
+    def run(args):
+        done = CliRunner().invoke(APP, args, env=site.env, catch_exceptions=False)
+        assert done.exit_code == 0, (args, done.output)
+        return done.stdout
+
+    return run
+
+
+def test_every_command_has_the_flags_that_it_is_given():
+    known = typer.main.get_command(APP).commands
+    used = [args for path in PAGES for args in commands(path)]
+    assert len(used) > 25
+    for name, *args in used:
+        flags = {flag for each in known[name].params for flag in each.opts + each.secondary_opts}
+        assert {arg for arg in args if arg.startswith("-")} <= flags, (name, args)
+
+
+def test_the_readme(site, run):
+    init, serve, call, top = commands("README.md")
+    run(init)
+    site.start(*serve[1:])
+    assert json.loads(run(call))["rank"] == 1
+    assert "ada" in run([arg for arg in top if arg != "--watch"])
+    [(url, _, body)] = commands("README.md", "curl")
+    answer = httpx.post(url.replace(":7400", f":{site.port}"), content=body, trust_env=False)
+    assert answer.json()["ok"]["entries"][0]["player"] == "ada"
+
+
+def test_a_season_is_closed(site, run):
+    serve, *calls = commands("docs/seasons.md")
+    site.configure(blocks("docs/seasons.md", "toml")[0]).start(*serve[1:])
+    *_, history = map(run, calls)
+    assert [season["season"] for season in json.loads(history)["seasons"]] == ["2027-W01"]
+
+
+def test_a_league_is_joined_and_a_board_defined(site, run):
+    site.configure(blocks("docs/leagues.md", "toml")[0]).start()
+    *_, me = map(run, commands("docs/leagues.md"))
+    assert json.loads(me)["division"] == "xp-bronze"
+    [defined] = map(run, commands("docs/moderation.md"))
+    assert json.loads(defined)["order"] == "asc"
+
+
+def test_files_are_imported_exported_and_backed_up(site, run):
+    site.configure('[boards."*"]\n[boards.goals]\noperator = "increment"\n[metrics.goals]').start()
+    (site.folder / "scores.csv").write_text("id,nickname,points\nada,Ada,120\n")
+    (site.folder / "goals.csv").write_text("scorer,date\nbo,2027-01-04\nbo,2027-01-05\n")
+    for args in commands("docs/import-export.md"):
+        run(args)
+    assert "Ada" in run(["top", "arcade-copy"])
+
+    [sample] = blocks("docs/import-export.md", "csv")
+    (site.folder / "sample.csv").write_text(sample)
+    run(["import", "sample.csv", "--board", "sample"])
+    exported = run(["export", "sample"])
+    assert exported == sample.replace("Z,3,", "Z,1,")  # `submits` is not restored
+
+    for args in commands("docs/backup.md"):
+        if not re.search("////|postgresql", args[-1]):  # those are outside the folder
+            run(args)
+    assert (site.folder / "new.db").exists()
