@@ -33,8 +33,8 @@ def held(store):
     return b"".join([*rows, *(e.effects for journal in store._journals.values() for e in journal)])
 
 
-async def exported(api, player):
-    data, cursor = {}, None
+async def exported(api, player, cursor=None):
+    data = {}
     while True:
         page = await api.player_export(player, cursor)
         for kind, items in page.data.items():
@@ -116,6 +116,24 @@ async def test_a_page_of_an_export_goes_on_where_the_last_one_ended(start, monke
     scores = [each["details"]["score"] for each in data["audit"] if each["op"] == "record.set"]
     assert scores == list(reversed(range(100)))
     assert len(decoded) < 250  # a page may look one page ahead
+
+
+async def test_an_export_repeats_no_event_though_the_log_is_trimmed_meanwhile(start):
+    limits = {"page_bytes": 1024, "events_kept": 12}
+    engine = await start({"season": {"manual": True}}, limits=limits)
+
+    async def close_a_season(player):
+        await engine.season_roll("b", (await engine.submit("b", 1, player)).season)
+        await engine.events_list()
+
+    for _ in range(12):
+        await close_a_season(GONE)
+    page = await engine.player_export(GONE)
+    while "events" not in page.data:
+        page = await engine.player_export(GONE, page.next)
+    await close_a_season("another")
+    events = page.data["events"] + (await exported(engine, GONE, page.next))["events"]
+    assert [each["data"]["season"] for each in events] == [f"s{n}" for n in range(1, 13)]
 
 
 async def test_erasure_leaves_no_gap_and_everyone_else_as_they_were(start):

@@ -20,11 +20,13 @@ class EventKeeper:
 
     async def export(self, trace: Trace, start: bytes) -> AsyncIterator[Finding | bytes]:
         async for events, pointers in self._events(trace, start):
-            yield pointers[0][1]
-            for stored in filter(None, await self._runtime.reader.get_each(events)):
-                event = msgpack.decode(stored)
-                own = redacted(event["data"], lambda other: other != trace.player)
-                yield "events", event | {"data": own}
+            found = await self._runtime.reader.get_each(events)
+            for (_, bookmark), stored in zip(pointers, found, strict=True):
+                if stored is not None:
+                    event = msgpack.decode(stored)
+                    own = redacted(event["data"], lambda other: other != trace.player)
+                    yield bookmark  # for each, since older ones may be trimmed between pages
+                    yield "events", event | {"data": own}
 
     async def rename(self, trace: Trace, name: str) -> None:
         """An event is the same however often it is delivered."""
