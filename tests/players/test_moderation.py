@@ -283,3 +283,10 @@ async def test_a_contests_steps_are_audited_for_an_admin_or_a_reason(host, role,
     entries = (await (await server.client()).audit_list()).entries
     logged = sorted((each.op, each.by, each.reason) for each in entries)
     assert logged == [(op, "k", reason) for op in sorted(steps.split()) if is_logged]
+
+
+async def test_the_audit_log_spells_out_large_integers_in_lists_too(start):
+    engine = await start()
+    await engine.board_define("d", {"metadata": {"enum": [1, {"id": [2**53 + 1]}]}})
+    [entry] = (await engine.audit_list()).entries
+    assert entry.details["settings"] == {"metadata": {"enum": [1, {"id": [str(2**53 + 1)]}]}}

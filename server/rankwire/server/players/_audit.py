@@ -146,15 +146,13 @@ def _entry(number: int, at: int, by: str, request: dict[str, Any]) -> ops.AuditE
     return ops.AuditEntry(number, at, by, op, who, board or None, reason, _exact(details))
 
 
-def _exact(details: dict[str, Any]) -> dict[str, Any]:
+def _exact(value: Any) -> Any:
     """Integers that JavaScript would round, such as int64 scores, become decimal strings."""
-
-    def exact(value: Any) -> Any:
-        if isinstance(value, dict):
-            return _exact(value)
-        return str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
-
-    return {field: exact(value) for field, value in details.items()}
+    if isinstance(value, dict):
+        return {field: _exact(item) for field, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_exact, value))
+    return str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
 
 
 def _emptied(player: str, stored: bytes) -> bytes:
