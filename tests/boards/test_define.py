@@ -183,3 +183,21 @@ async def test_a_member_of_a_family_starts_from_the_familys_settings(start):
     with refused("bad_request"):
         await engine.submit("lap-1", 1, "cy", metadata=[])
     assert (await engine.boards("lap-2")).boards[0].max_score == 99
+
+
+async def test_the_bounds_of_an_int64_board_are_taken_as_they_are_shown(start):
+    low, high = str(-(2**63)), str(2**53 + 1)
+    engine = await start()
+    await engine.board_define("d", {"score": "int64", "min_score": low})
+    await engine.board_define("d", {"max_score": high})
+    engine = await start()
+    [info] = (await engine.boards("d")).boards
+    assert (info.min_score, info.max_score) == (low, high)
+    await engine.submit("d", high, "ada")
+    with refused("rejected", "max_score"):
+        await engine.submit("d", 2**53 + 2, "ada")
+    for bound in ("1.5", "ten", str(2**63), "9" * 100):
+        with refused("bad_request", "max_score"):
+            await engine.board_define("d", {"max_score": bound})
+    with refused("bad_request", "without quotes"):
+        await engine.board_define("floats", {"max_score": "5"})

@@ -17,6 +17,7 @@ from ._list import ListActor
 from ._metadata import MetadataRules
 from ._packing import unpack
 from ._policy import Policy
+from ._rules import is_canonical_integer
 from ._settings import BoardSettings
 from ._solo import Solo
 
@@ -81,7 +82,7 @@ def define(directory: Directory, solo: Solo, call: Call, request: ops.DefineBoar
         ) from None
     merged = ({} if solo.is_vacant else _as_definition(before)) | request.settings
     definition = {key: value for key, value in merged.items() if value is not None}
-    policy = directory.definitions.policy(name, definition)
+    policy = directory.definitions.policy(name, definition | _int64_bounds(definition))
 
     if (header := solo.board.header(call).get()) is not None:
         if solo.is_vacant:  # the config once had it
@@ -109,6 +110,16 @@ def _as_definition(policy: Policy) -> dict[str, Any]:
         return policy.definition
     defaults, own = spelled(BoardSettings()), spelled(replace(policy.settings, names=None))
     return {key: value for key, value in own.items() if value != defaults[key]}
+
+
+def _int64_bounds(definition: dict[str, Any]) -> dict[str, int]:
+    """Those that are given as decimal strings, as `boards` shows them."""
+    keys = ("min_score", "max_score") if definition.get("score") == "int64" else ()
+    return {
+        key: int(bound[:30])  # out of range long before it is cut
+        for key in keys
+        if isinstance(bound := definition.get(key), str) and is_canonical_integer(bound)
+    }
 
 
 def reset(solo: Solo, call: Call, request: ops.ResetBoard) -> Done:
