@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from rankwire.protocol._transfer import Export
+from rankwire.protocol import Boards, Export
 from tests.support import refused, standings
 
 
@@ -211,3 +211,11 @@ async def test_export_gives_each_player_once_while_everyone_moves(start):
     assert sorted(int(row.player) for row in rows) == list(range(700))
     scores = [row.score for row in sorted(rows, key=lambda row: row.order)]
     assert scores == sorted(scores, reverse=True)
+
+
+@pytest.mark.parametrize("limit", [0, 120])
+async def test_a_list_of_names_is_as_long_as_it_is_charged_for(start, limit):
+    engine = await start(boards={"b*": {"names": [f"b{n}" for n in range(150)]}})
+    page = await engine.call(request := Boards(limit=limit))
+    assert len(page.boards) == request.entries_asked(1000) == (limit or 100)
+    assert len(page.boards + (await engine.boards(cursor=page.next)).boards) == 150

@@ -76,7 +76,7 @@ async def list_names(
     """
     tenant, limits = call.caller.tenant, runtime.limits
     check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)
-    limit = page_size(request.limit, limits.top_max, default=limits.top_max)
+    limit = page_size(request.limit, limits.top_max)
     prefix = join(tenant, request.prefix)
     start = max(prefix, from_cursor(catalog, request.cursor)) if request.cursor else prefix
     if call.view is not None:
