@@ -114,3 +114,10 @@ async def test_the_demo_moves_and_leaves_nothing_behind(site):
         assert await anext(view) != await anext(view)
     assert (site.stop(), site.log) == (0, "")
     assert [path.name for path in site.folder.rglob("*") if path.is_file()] == ["server.log"]
+
+
+def test_ctrl_c_while_a_command_is_loading_ends_it_quietly(site):
+    interrupt = "lambda event, args: args[:1] == ('rankwire.client',) and signal.raise_signal(2)"
+    program = f"import signal, sys; from rankwire.cli import main; sys.addaudithook({interrupt})"
+    site.command = [sys.executable, "-c", f"{program}; main()"]
+    assert site.run("top", "--help", status=130).stderr == ""

@@ -61,11 +61,13 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not crash an ASCII terminal
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.disable()  # imports make many objects and no garbage; collecting is a fifth of their time
-    app = build_app(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)
-    gc.freeze()
-    gc.enable()
     try:
+        app = build_app(_COMMANDS.keys() & sys.argv[1:2] or _COMMANDS)
+        gc.freeze()
+        gc.enable()
         app(prog_name="rankwire")
+    except KeyboardInterrupt:  # during the imports; later, typer does the same
+        sys.exit(130)
     except BrokenPipeError:  # piped into `head`; the last flush must not complain either
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
