@@ -106,9 +106,8 @@ class Timers:
         except RankwireError as error:
             if error.code != "not_found":
                 raise
-            if await self._runtime.reader.get(SPACES[partition], [key]) != [
-                None
-            ]:  # or it is deleted
+            [timer] = await self._runtime.reader.get(SPACES[partition], [key])
+            if timer is not None:  # or it is deleted
                 log.warning(
                     "the work of %s %r waits for a config that has it: %s", kind, name, error
                 )
