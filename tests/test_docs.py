@@ -111,7 +111,18 @@ def test_the_documented_limits_are_the_defaults():
     )
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+@pytest.mark.parametrize(
+    "path",
+    [*PAGES, *sorted(ROOT.glob("examples/*/README.md"))],
+    ids=lambda path: path.relative_to(ROOT).as_posix(),
+)
 def test_links_lead_somewhere(path):
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", path.read_text("utf-8")):
-        assert (path.parent / target).exists(), target
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
+        target = path.parent / name if name else path
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
