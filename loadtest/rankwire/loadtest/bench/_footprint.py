@@ -97,9 +97,9 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
 
         async def checkpointing() -> Run:
             while True:  # again if the timer got there first, and left nothing to measure
-                await ours.scatter(large, scale.of(75_000))  # just short of causing one
+                await ours.scatter(large, scale.of(115_000))  # just short of causing one
                 run = await during(ours.checkpoint)
-                if run.first_usage.journal_bytes > 50 * scale.of(75_000):
+                if run.first_usage.journal_bytes > 50 * scale.of(115_000):
                     return run
 
         async def export() -> None:

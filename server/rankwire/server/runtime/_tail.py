@@ -21,7 +21,7 @@ log = logging.getLogger("rankwire")
 
 _CHECKPOINT_AFTER_S = 30  # a quiet server folds too
 _CHECKPOINTS_BEHIND_MAX = 4  # then commits wait
-_CHECKPOINT_KEYS = 80_000  # bounds a layer's memory, as `checkpoint_bytes` does its replay
+_CHECKPOINT_KEYS = 120_000  # bounds a layer's memory, as `checkpoint_bytes` does its replay
 _FOLD_ROWS = 1024
 _FOLD_ROWS_GENTLY = 64  # a commit may have to wait for one fold
 _FOLD_BYTES = 256 * KIB
