@@ -15,9 +15,10 @@ from rankwire.server.runtime._effects import decode_entry
 from rankwire.server.store import MemoryStore, Page, SqliteStore, Store, store_at
 from rankwire.server.store._backup import read_backup, write_backup
 
+from ._consoles import err, out
 from ._files import count
 from ._serve import ConfigFile, settings_in
-from ._terminal import CliError, err, out, printable
+from ._terminal import CliError, printable
 
 StoreUrl = Annotated[
     str | None, typer.Option(metavar="URL", help="The config's, or sqlite:///rankwire.db.")

@@ -20,9 +20,10 @@ from rankwire.client import Client
 from rankwire.protocol._boards import Ranks
 from rankwire.protocol._transfer import Export, ExportRow
 
+from ._consoles import err
 from ._files import Format, Ranked, count, replacing, to_lines
 from ._remote import DEFAULT_URL, Season, Tenant, Tournament, Url, connect, describe
-from ._terminal import CliError, err, printable
+from ._terminal import CliError, printable
 
 _FORMATS = {".jsonl": Format.JSONL, ".ndjson": Format.JSONL}
 _MISLEADING_SUFFIXES = (".json", ".tsv", ".xlsx", ".xls", ".ods", ".gz", ".zip")

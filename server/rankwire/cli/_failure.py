@@ -3,8 +3,9 @@
 from rankwire.protocol import RankwireError
 from rankwire.server import ConfigError, StoreError
 
+from ._consoles import err
 from ._secrets import API_KEY, find_api_key
-from ._terminal import CliError, err, printable
+from ._terminal import CliError, printable
 
 
 def explain(error: Exception) -> bool:

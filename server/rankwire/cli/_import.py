@@ -24,6 +24,7 @@ from rankwire.protocol import BoardInfo, Boards, RankwireError
 from rankwire.protocol._metrics import METRIC_IMPORT_ROWS_MAX, ImportMetric
 from rankwire.protocol._transfer import IMPORT_ROWS_MAX, Import, Imported, ImportRow
 
+from ._consoles import err, out
 from ._files import (
     Columns,
     DateOrder,
@@ -40,7 +41,7 @@ from ._files import (
     read_results,
 )
 from ._remote import DEFAULT_URL, Season, Tenant, Url, connect
-from ._terminal import CliError, err, out, printable
+from ._terminal import CliError, printable
 
 _REQUEST_BYTES_MAX = 256 * 1024  # as JSON, which leaves room in a 1 MiB frame under either codec
 _IN_FLIGHT_MAX = 4

@@ -16,9 +16,10 @@ from rankwire.loadtest._scenarios import SCENARIOS
 from rankwire.protocol._errors import suggest
 from rankwire.server._process import new_event_loop, tune_process
 
+from ._consoles import err, out
 from ._secrets import API_KEY, JWT_SECRET, find_secret
 from ._serve import settings_in
-from ._terminal import CliError, err, out, print_json, printable, seconds_in
+from ._terminal import CliError, print_json, printable, seconds_in
 
 if TYPE_CHECKING:
     from rankwire.loadtest._result import Result

@@ -23,7 +23,7 @@ from rankwire.server.runtime import Clock, ManualClock, SystemClock
 from rankwire.server.store import store_at
 
 from ._secrets import API_KEY, JWT_SECRET, ensure_secret, find_previous, find_secret, secrets_path
-from ._terminal import CliError, out, printable
+from ._terminal import CliError, printable
 
 if TYPE_CHECKING:
     from rankwire.server._serve import Secrets, Serving
@@ -199,6 +199,6 @@ def print_banner(url: str, with_link: bool, **facts: str) -> None:
         **facts,
         "secrets": str(secrets_path()) if from_file else "from the environment",
     }
-    out.print(f"Rankwire {version('rankwire')} is listening on {url}", style="bold")
+    typer.secho(f"Rankwire {version('rankwire')} is listening on {url}", bold=True)
     for label, fact in facts.items():
-        out.print(f"  {label:<10} {printable(fact)}")
+        typer.echo(f"  {label:<10} {printable(fact)}")

@@ -12,10 +12,11 @@ from rankwire.server._config import load_config
 from rankwire.server.gateway import LINK_TTL_S, SECRET_BYTES_MIN, sign_link, sign_token
 from rankwire.server.runtime import TENANT_LENGTH_MAX, check_name
 
+from ._consoles import out
 from ._remote import DEFAULT_URL, Url
 from ._secrets import API_KEY, JWT_SECRET, find_secret, secrets_path
 from ._serve import DEFAULT_CONFIG, ConfigFile, link_to_console, settings_in
-from ._terminal import CliError, out, printable, seconds_in
+from ._terminal import CliError, printable, seconds_in
 
 File = Annotated[Path | None, typer.Argument(help="The same as --config.", show_default=False)]
 

@@ -4,12 +4,8 @@ import re
 import unicodedata
 
 import msgspec
-from rich.console import Console
 
 from rankwire.protocol._time import to_seconds
-
-out = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-err = Console(markup=False, emoji=False, highlight=False, soft_wrap=True, stderr=True)
 
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 _STEERING = re.compile(f"[\x7f-\x9f\u2028\u2029{''.join(_REORDERING)}]")

@@ -12,8 +12,9 @@ from rich.text import Text
 from rankwire.client import Client
 from rankwire.protocol import Entry, Page, Top
 
+from ._consoles import out
 from ._remote import DEFAULT_URL, Described, Season, Tenant, Tournament, Url, connect, describe
-from ._terminal import out, print_json, printable
+from ._terminal import print_json, printable
 
 
 def top(

@@ -11,9 +11,9 @@ from rankwire.client import Client
 from rankwire.protocol import Top
 from rankwire.server._config import load_config
 
+from .._consoles import out
 from .._remote import DEFAULT_URL
 from .._serve import Host, Port, print_banner, run_server
-from .._terminal import out
 from .._top import show_live
 from ._backend import Backend
 from ._cups import SERIES, Organiser

@@ -11,7 +11,8 @@ from typing import Any
 from rankwire.client import Client, RankwireError
 from rankwire.protocol import Teammate
 
-from .._terminal import err, printable
+from .._consoles import err
+from .._terminal import printable
 from ._cast import Player, new_cast
 from ._settings import DIVISIONS
 
