@@ -19,7 +19,7 @@ from ._slices import Traffic, chunks, sorted_runs
 from ._tail import Layer
 
 _FIRST_PAGE_ROWS = 256
-_PAGE_ROWS_MAX = 2048
+_PAGE_ROWS_MAX = 4096
 _PAGE_ROWS_BUSY = 256  # decoding a page holds the GIL
 _PAGE_BYTES = 256 * KIB
 

@@ -10,8 +10,9 @@ that misled it. So whenever a read says that nothing is there, the rows on eithe
 import secrets
 import sqlite3
 from binascii import unhexlify
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, compress, repeat
 from typing import TypeVar
 from zlib import crc32
 
@@ -31,10 +32,11 @@ def put(db: sqlite3.Connection, rows: Sequence[tuple[bytes, bytes, bytes]]) -> N
     for chunk in _chunks(rows):
         spaces, keys, values = zip(*chunk, strict=True)
         blobs = (map(bytearray, column) for column in (spaces, keys, values))  # see `_flat`
+        crcs = _crcs(map(crc32, spaces), keys, values)
         db.execute(
             f"INSERT INTO keys VALUES {marks(4, len(chunk))}"
             " ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, crc = excluded.crc",
-            list(chain.from_iterable(zip(*blobs, _crcs(spaces, keys, values), strict=True))),
+            list(chain.from_iterable(zip(*blobs, crcs, strict=True))),
         )
 
 
@@ -48,21 +50,22 @@ def delete(db: sqlite3.Connection, keys: Sequence[tuple[bytes, bytes]]) -> None:
 
 
 def get(db: sqlite3.Connection, keys: Sequence[tuple[bytes, bytes]]) -> list[bytes | None]:
-    found: list[bytes | None] = []
-    for chunk in _chunks(keys):
-        around = _neighbours("column1", "column2", "column2")
+    found: dict[tuple[bytes, bytes], bytes] = {}
+    around = _neighbours("column1", "column2", "column2")
+    for chunk in _chunks(sorted(set(keys))):  # so that each page is read once
+        count = bisect_left(chunk, chunk[-1]) + 1  # without the repeats
         [(present, joined, total, neighbours)] = db.execute(
             f"SELECT group_concat(value IS NOT NULL, ''), {_joined('value')}, total(crc),"
             f" CAST(group_concat(CASE WHEN value IS NULL THEN {around} END, '') AS BLOB)"
-            f" FROM (VALUES {marks(2, len(chunk))})"
+            f" FROM (SELECT * FROM (VALUES {marks(2, len(chunk))}) LIMIT ?)"
             " LEFT JOIN keys ON space = column1 AND key = column2",
-            _flat(chunk),
+            [*_flat(chunk), count],
         ).fetchall()
-        hits = [at for at, flag in zip(chunk, present, strict=True) if flag == "1"]
+        hits = list(compress(chunk, map("1".__eq__, present)))
         values = _split(joined, len(hits))
         _check(total, map(crc32, values, map(crc32, map(b"".join, hits))), neighbours)
-        found += map(dict(zip(hits, values, strict=True)).get, chunk)
-    return found[: len(keys)]
+        found.update(zip(hits, values, strict=True))
+    return list(map(found.get, keys))
 
 
 def scan(
@@ -78,7 +81,7 @@ def scan(
         {"space": space, "start": start, "end": end, "limit": limit},
     ).fetchall()
     rows = dict(zip(_split(keys, count), _split(values, count), strict=True))
-    _check(total, _crcs(repeat(space), rows, rows.values()), neighbours)
+    _check(total, _crcs(repeat(crc32(space)), rows, rows.values()), neighbours)
     return rows
 
 
@@ -121,9 +124,9 @@ def _from_whole(values: list[bytes]) -> list[bytes]:
     return list(map(unhexlify, values)) if _needs_hex() else values
 
 
-def _crcs(spaces: Iterable[bytes], keys: Iterable[bytes], values: Iterable[bytes]) -> Iterator[int]:
-    """`key_crc`, with no Python frame for each row."""
-    return map(crc32, values, map(crc32, keys, map(crc32, spaces)))
+def _crcs(seeds: Iterable[int], keys: Iterable[bytes], values: Iterable[bytes]) -> Iterator[int]:
+    """`key_crc` from the checksum of each space, with no Python frame for each row."""
+    return map(crc32, values, map(crc32, keys, seeds))
 
 
 def _check(stored_total: float, crcs: Iterable[int], neighbours: bytes | None) -> None:
