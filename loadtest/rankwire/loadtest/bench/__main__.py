@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from rankwire.server._process import new_event_loop, tune_process
 
 from .._plan import LoadTestError
-from . import _competition, _fanout, _features, _footprint, _nodes, _throughput
+from . import _competition, _fanout, _features, _footprint, _nodes, _one_offs, _throughput
 from ._table import HEADING, Row, Scale
 
 PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
@@ -28,6 +28,9 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "windows": _features.windows,
     "ratings": _competition.ratings,
     "brackets": _competition.brackets,
+    "match": _one_offs.largest_match,
+    "erasure": _one_offs.erasure,
+    "import": _one_offs.importing,
     "stores": _nodes.stores,
     "forwarding": _nodes.forwarding,
     "takeover": _nodes.takeover,

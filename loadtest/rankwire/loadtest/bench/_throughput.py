@@ -33,7 +33,7 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
 
         async def sustained(crowd: Senders) -> float:
             await db.settle()
-            run = await ours.run(scale.board, scale.seconds * (3 if crowd is SERVERS else 1), crowd)
+            run = await ours.run(scale.board, scale.seconds * (7 if crowd is SERVERS else 1), crowd)
             checkpoints.append(run.checkpoints)
             return run.throughput(crowd.name)
 
