@@ -1,9 +1,11 @@
 """The manual says what the code does."""
 
+import json
 import re
 import subprocess
 import sys
 import tomllib
+from datetime import timedelta
 from typing import get_args
 
 import msgspec
@@ -11,6 +13,7 @@ import pytest
 
 from rankwire.protocol import Reward
 from rankwire.protocol._errors import HTTP_STATUS, CloseCode, Code
+from rankwire.server import Engine
 from rankwire.server._config import Settings, load_config
 from rankwire.server.boards._settings import BoardSettings, BucketSettings, SeasonSettings
 from rankwire.server.events import WebhookSettings
@@ -65,6 +68,24 @@ def test_a_config_sample_is_valid(toml, monkeypatch):
     hook = lambda record: 0  # noqa: E731
     hook.rankwire_version = "1"
     assert load_config(tomllib.loads(toml), hooks={"fewest_moves": hook})
+
+
+def sample(name, language):
+    return re.search(rf"```{language}\n(.*?)```", page(name), re.S)[1]
+
+
+async def test_the_sample_events_are_what_a_close_gives(clock):
+    async with Engine(tomllib.loads(sample("rewards.md", "toml")), clock=clock) as engine:
+        await engine.submit("weekly", 120, "ada")
+        clock.advance(timedelta(weeks=1))
+        events = {e.type: msgspec.to_builtins(e) for e in (await engine.events_list()).events}
+    assert events["rewards.granted"]["data"] == json.loads(sample("rewards.md", "json"))
+
+    shown, closed = json.loads(sample("events.md", "json")), events["season.closed"]
+    assert len(shown.pop("id")) == len(closed.pop("id"))
+    [entry], [whole] = shown["data"].pop("entries"), closed["data"].pop("entries")
+    assert entry.items() - whole.items() == {("...", "...")}
+    assert shown == closed
 
 
 def test_the_op_reference_is_current():

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import subprocess
 
 import httpx
 import pytest
@@ -10,7 +11,7 @@ import typer
 from typer.testing import CliRunner
 
 from rankwire.cli import build_app
-from tests.support import ROOT
+from tests.support import ROOT, until
 
 PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])]
 APP = build_app()
@@ -56,6 +57,16 @@ def test_the_readme(site, run):
     [(url, _, body)] = commands("README.md", "curl")
     answer = httpx.post(url.replace(":7400", f":{site.port}"), content=body, trust_env=False)
     assert answer.json()["ok"]["entries"][0]["player"] == "ada"
+
+
+async def test_the_systemd_unit_starts_and_reloads_a_server(site):
+    [unit] = blocks("docs/deployment.md", "ini")
+    service = dict(re.findall(r"^(\w+)=(.*)", unit, re.M))
+    _, _, *flags = shlex.split(service["ExecStart"].replace("/etc/rankwire/", ""))
+    site.configure("[boards.arcade]").start(*flags)
+    reload = service["ExecReload"].replace("$MAINPID", str(site.server.pid))
+    subprocess.run(reload.removeprefix("/bin/"), shell=True, check=True)
+    await until(lambda: "reloaded keys" in site.log)
 
 
 def test_a_season_is_closed(site, run):
