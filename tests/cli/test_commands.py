@@ -119,5 +119,6 @@ async def test_the_demo_moves_and_leaves_nothing_behind(site):
 def test_ctrl_c_while_a_command_is_loading_ends_it_quietly(site):
     interrupt = "lambda event, args: args[:1] == ('rankwire.client',) and signal.raise_signal(2)"
     program = f"import signal, sys; from rankwire.cli import main; sys.addaudithook({interrupt})"
-    site.command = [sys.executable, "-c", f"{program}; main()"]
+    heed = "signal.signal(2, signal.default_int_handler)"  # a background job starts out deaf to it
+    site.command = [sys.executable, "-c", f"{program}; {heed}; main()"]
     assert site.run("top", "--help", status=130).stderr == ""
