@@ -357,3 +357,12 @@ async def test_results_wait_for_a_pool_that_has_left_the_config(cup, start, cloc
     await cup.crash()
     clock.advance(timedelta(minutes=1))
     assert await games(cup, "ab") == [1, 1]
+
+
+async def test_a_settlement_answers_once_its_ratings_can_be_read(cup):
+    engine = await cup.open("round_robin", "abcdefghijkl", pool="p")  # several batches of matches
+    while ready := (await engine.bracket_get("c", ready=True)).matches:
+        for match in ready:
+            await engine.bracket_report("c", match.match, match.players[0])
+    await engine.bracket_settle("c")
+    assert (await engine.rating_get("p", "a")).games == 11

@@ -10,7 +10,7 @@ from ..runtime import Call, Caller, Route, Runtime, Stepper, check_name, list_na
 from . import _entry, _play, _reads
 from ._cup import Cup
 from ._errands import Errands
-from ._feeding import feed_pool
+from ._feeding import feed_all, feed_pool
 from ._hooks import BracketHooks
 from ._keeper import BracketKeeper
 from ._steward import Steward
@@ -42,7 +42,7 @@ class Brackets:
                 Route(ops.ReportMatch, _play.report, self._to_cup),
                 Route(ops.DisputeMatch, _play.dispute, self._to_own_part),
                 Route(ops.ResolveMatch, _play.resolve, self._to_cup),
-                Route(ops.SettleBracket, _play.settle, self._to_cup),
+                Route(ops.SettleBracket, _play.settle, self._to_cup, then=self._rate_the_rest),
                 Route(ops.GetBracket, _reads.get, self._to_cup),
                 Route(ops.MyBracket, _reads.mine, self._to_own_part),
                 Route(ops.ListBrackets, self._list),
@@ -61,6 +61,9 @@ class Brackets:
 
     def _steps(self, tenant: str, name: str) -> Stepper[Cup]:
         return Stepper(self._runtime, tenant, lambda caller: self._find(caller, name))
+
+    async def _rate_the_rest(self, call: Call) -> None:
+        await feed_all(self._steps(call.caller.tenant, call.request.bracket))
 
     def _to_cup(self, caller: Caller, request: Any) -> Cup:
         return self._find(caller, request.bracket)

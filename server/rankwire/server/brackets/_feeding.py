@@ -7,6 +7,7 @@ takes each match id once.
 import asyncio
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
@@ -48,6 +49,17 @@ async def feed_pool(step: Stepper[Cup]) -> None:
                 continue
         done.append(match)
     await step(partial(_note_rated, first_revision, done, len(done) < len(batch)))
+
+
+async def feed_all(step: Stepper[Cup]) -> None:
+    """What the pool cannot take just now is left to the timer."""
+
+    def wait(cup: Cup, call: Call) -> None:
+        if (state := cup.open_unless_deleted(call)) is not None:
+            wait_for_ratings(cup, call, state)
+
+    with suppress(RankwireError):
+        await step(wait)
 
 
 def wait_for_ratings(cup: Cup, call: Call, state: State) -> None:
