@@ -2,12 +2,11 @@
 
 import pytest
 
-from rankwire.server.store import Damaged, Page, StoreError, _backup
-from rankwire.server.store._backup import read_backup, write_backup
+from rankwire.server.store import FORMAT, Damaged, Page, StoreError, read_backup, write_backup
 from tests.support.stores import contents, dump_of
 
 PAGES = Page(partitions=[(0, 5, 2)]), Page(journal=[(0, 3, b"c")], keys=[(b"s", b"k", b"v")])
-WHOLE = ([(0, 5, 2)], [(0, 3, b"c")], [(b"s", b"k", b"v")])
+WHOLE = ([(0, 5, 2)], [(0, 3, b"c")], [(b"s", b"k", b"v")], FORMAT)
 
 # As format 1 wrote it. Every later Rankwire must read this.
 FORMAT_1 = b"Rankwire backup\n" + bytes.fromhex(
@@ -29,7 +28,10 @@ async def write(path):
 
 async def test_format_1_is_read(path):
     path.write_bytes(FORMAT_1)
-    assert await contents(read_backup(path)) == WHOLE
+    assert await contents(read_backup(path)) == (*WHOLE[:3], 1)
+    with (copy := path.with_name("copy")).open("wb") as file:
+        await write_backup(file, read_backup(path))
+    assert copy.read_bytes() == FORMAT_1
 
 
 async def test_any_cut_flipped_byte_or_addition_is_found(path):
@@ -52,9 +54,8 @@ async def test_a_page_cannot_be_dropped(path):
         await contents(read_backup(path))
 
 
-async def test_a_newer_format_is_refused(path, monkeypatch):
-    with monkeypatch.context() as later:
-        later.setattr(_backup, "FORMAT", 99)
-        await write(path)
+async def test_a_newer_format_is_refused(path):
+    with path.open("wb") as file:
+        await write_backup(file, dump_of(Page(format=99)))
     with pytest.raises(StoreError, match=r"format 99.*upgrade Rankwire"):
         await anext(read_backup(path))

@@ -229,10 +229,12 @@ def outdated(database):
     return database
 
 
-async def test_nodes_that_start_together_migrate_once(outdated, opened):
+async def test_nodes_that_start_together_change_the_layout_once(outdated):
     before = await contents(store_at(outdated.url).dump())
-    await asyncio.gather(*(store_at(outdated.url).migrate() for _ in range(4)))
-    assert await contents((await opened(outdated.url)).dump()) == before
+    stores = [store_at(outdated.url) for _ in range(4)]
+    await asyncio.gather(*(store.open(migrate=True) for store in stores))
+    await asyncio.gather(*(store.close() for store in stores))
+    assert await contents(store_at(outdated.url).dump()) == before
 
 
 async def test_a_store_is_not_migrated_under_an_older_node(outdated, opened):
@@ -241,7 +243,7 @@ async def test_a_store_is_not_migrated_under_an_older_node(outdated, opened):
     else:
         outdated.sql(f"CALL rankwire.enter({A}, '', {LONG})")
     with pytest.raises(StoreError, match="stop all nodes"):
-        await store_at(outdated.url).migrate()
+        await store_at(outdated.url).open(migrate=True)
     with pytest.raises(Outdated):
         await opened(outdated.url)
 

@@ -258,6 +258,7 @@ async def test_a_defined_board_outlives_its_family(start):
 async def stored_by_format_1(engine, store, definition):
     """Puts a copy of the family's settings in the place of the definitions, as 0.1.0 had them."""
     await engine.close()
+    await store.commit_format(1, [])
     store._spaces[b"definitions"][b"default\0track-1"] = msgpack.encode(definition)
     for key, stored in store._spaces.get(b"tournaments", {}).items():
         terms = msgpack.decode(stored) | {"definition": definition}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec import to_builtins
 
-from rankwire.server.store._backup import read_backup
+from rankwire.server.store import read_backup
 
 STORED = Path(__file__).with_name("stored")
 ANSWERS = json.loads(lzma.decompress((STORED / "0.1.0.json.xz").read_bytes()))

@@ -218,7 +218,8 @@ async def test_lost_folds_are_no_loss_but_nothing_builds_on_them(joined, snapsho
 
 
 async def test_what_came_with_a_restore_is_missed_too(database, joined, snapshot):
-    await store_at(database.url).migrate()
+    await (empty := store_at(database.url)).open()
+    await empty.close()
     rewind = await snapshot()
     await store_at(database.url).load(dump_of(Page([(0, 1, 7)], [(0, 8, b"x")])))
     store = await joined(A)

@@ -22,8 +22,7 @@ import msgspec
 from rankwire.protocol._codec import to_message
 from rankwire.protocol._methods import Methods
 from rankwire.protocol._table import OP_OF, OPS
-from rankwire.server.store import SqliteStore, store_at
-from rankwire.server.store._backup import read_backup, write_backup
+from rankwire.server.store import SqliteStore, read_backup, store_at, write_backup
 from tests.release import story
 from tests.release.frozen import NATIVE, STORED, TENANTS, Frozen, serving
 from tests.support import ROOT, turns, until

@@ -42,6 +42,14 @@ class Frozen:
         (path := into / name).write_bytes(self.read(name))
         return path
 
+    def put_into(self, database, folder):
+        """Fills a database server, or with None, makes a SQLite file in the folder."""
+        if database is None:
+            self.unpack("sqlite.db", folder)
+        else:
+            name, _, load = NATIVE[database.kind]
+            load(database, self.read(name))
+
     def recording(self):
         return corrected(self.folder.name, json.loads(self.read("recording.json")))
 

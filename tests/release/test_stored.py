@@ -13,11 +13,9 @@ import msgspec
 import pytest
 
 from rankwire.protocol._table import OPS
-from rankwire.server.store import MemoryStore, store_at
-from rankwire.server.store._backup import read_backup
-from rankwire.server.store._contract import FORMAT
+from rankwire.server.store import FORMAT, MemoryStore, read_backup, store_at
 from tests.release import freeze
-from tests.release.frozen import NATIVE, STORED, TENANTS, Frozen, rows_of, serving
+from tests.release.frozen import STORED, TENANTS, Frozen, rows_of, serving
 from tests.support import until
 from tests.support.stores import contents
 
@@ -66,15 +64,6 @@ def frozen(request):
     return request.param
 
 
-@pytest.fixture(params=["sqlite", *NATIVE])
-def empty(request, databases, tmp_path):
-    """A database server, or None for SQLite; and the store's URL."""
-    if request.param == "sqlite":
-        return None, f"sqlite:///{tmp_path / 'sqlite.db'}"
-    database = databases.empty(request.param)
-    return database, database.url
-
-
 @asynccontextmanager
 async def opened_whole(frozen, url):
     recording, toml = frozen.recording(), frozen.config.read_text("utf-8")
@@ -94,11 +83,7 @@ async def test_a_frozen_backup_is_restored_whole(frozen, empty, tmp_path):
 
 async def test_a_frozen_store_opens_whole_and_play_goes_on(frozen, empty, tmp_path):
     database, url = empty
-    if database is None:
-        frozen.unpack("sqlite.db", tmp_path)
-    else:
-        name, _, load = NATIVE[database.kind]
-        load(database, frozen.read(name))
+    frozen.put_into(database, tmp_path)
 
     async def mentions(words):
         dump = msgspec.msgpack.encode(await contents(store_at(url).dump()))

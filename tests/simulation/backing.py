@@ -18,7 +18,7 @@ class Backing:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self.do(self.store.open())
-        _, journal, keys = self.do(contents(self.store.dump()))
+        _, journal, keys, _ = self.do(contents(self.store.dump()))
         if journal or keys:
             raise SystemExit("the simulation needs an empty store, and this one holds data")
         return self
@@ -41,7 +41,7 @@ class Backing:
         raise AssertionError("a memory store never waits")
 
     async def _empty(self):
-        partitions, _, keys = await contents(self.store.dump())
+        partitions, _, keys, _ = await contents(self.store.dump())
         claims = await self.store.claim([partition for partition, _, _ in partitions])
         epochs = {partition: claim.epoch for partition, claim in claims.items()}
         await self.store.fold(epochs, [(space, key, None) for space, key, _ in keys])

@@ -103,6 +103,12 @@ class Disk(Store):
     async def range(self, space, start, end, limit):
         return self._do(self._store.range(space, start, end, limit))
 
+    async def data_format(self):
+        return self._do(self._store.data_format())
+
+    async def commit_format(self, data_format, entries):
+        raise NotImplementedError("the simulation begins with a new store")
+
     async def open_read_only(self):
         raise NotImplementedError("an engine does not only read")
 
@@ -113,7 +119,7 @@ class Disk(Store):
         raise NotImplementedError("an engine does not load")
 
     def contents(self):
-        _, journal, keys = self._do(contents(self._store.dump()))
+        _, journal, keys, _ = self._do(contents(self._store.dump()))
         return b"".join([*(key + value for _, key, value in keys), *(e for _, _, e in journal)])
 
 

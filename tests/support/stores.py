@@ -3,13 +3,14 @@
 import asyncio
 import re
 
-from rankwire.server.store import MemoryStore, NotWritten, Page, StoreError
+from rankwire.server.store import FORMAT, MemoryStore, NotWritten, Page, StoreError
 
 
 async def contents(pages):
     """A dump as one page, in an order that does not depend on the store."""
     pages = [page async for page in pages]
-    return Page(*(sorted(row for page in pages for row in page[part]) for part in range(3)))
+    parts = (sorted(row for page in pages for row in page[part]) for part in range(3))
+    return Page(*parts, format=min([FORMAT, *(page.format for page in pages)]))
 
 
 async def dump_of(*pages):

@@ -13,8 +13,15 @@ import typer
 from rich.filesize import decimal
 
 from rankwire.server.runtime._effects import decode_entry
-from rankwire.server.store import MemoryStore, Page, SqliteStore, Store, store_at
-from rankwire.server.store._backup import read_backup, write_backup
+from rankwire.server.store import (
+    MemoryStore,
+    Page,
+    SqliteStore,
+    Store,
+    read_backup,
+    store_at,
+    write_backup,
+)
 
 from ._consoles import err, out
 from ._serve import ConfigFile, StoreUrl, settings_in

@@ -5,7 +5,6 @@ from contextlib import suppress
 from ._config import Config
 from ._config_shape import ConfigError
 from ._guardian import Guardian
-from ._upgrade import upgrade
 from .boards._directory import Directory
 from .boards._feature import install as install_boards
 from .boards._start_up import Survey
@@ -14,6 +13,7 @@ from .cluster import Node, Port
 from .events import Events
 from .leagues import Leagues
 from .metrics._feature import Metrics
+from .migrations import Migrator
 from .players import Players
 from .ratings._feature import Pools
 from .runtime import ALL_PARTITIONS, Clock, Runtime, stored_name
@@ -35,7 +35,9 @@ class Assembly:
         self._config = config
         self.runtime = runtime = Runtime(store, clock, config.settings.limits)
         runtime.holdings.add_tenants({key.tenant for key in config.keys})
-        self._boards = boards = Directory(runtime, config.policies, config.hooks)
+        boards = Directory(runtime, config.policies, config.hooks)
+        self._migrator = Migrator(config, boards)
+        runtime.mirrors.insert(0, self._migrator)
         install_boards(boards)
         install_seasons(boards)
         Tournaments(boards, config.tournaments)
@@ -58,12 +60,12 @@ class Assembly:
                 node = Node(runtime, store, port, _terms(self._config))
                 await self._open_store()
                 await self._guardian.begin(store)
-                await node.start(self._accept_store)
+                await node.start(self._check_config)
                 return
             await self._open_store()
             await runtime.journal.claim(sorted(ALL_PARTITIONS))
             await self._load_mirrors()
-            await self._accept_store()
+            await self._check_config()
             await runtime.start()
         except BaseException:
             runtime.journal.certain = False  # so that closing leaves the store as it is
@@ -75,7 +77,7 @@ class Assembly:
         store = self.runtime.store
         await self._guardian.check_settings()
         try:
-            await self.runtime.journal.tail.adopt(await store.open_read_only())
+            await self._migrator.preview()
             await self._load_mirrors()
             await self._check_config()
         finally:
@@ -87,20 +89,22 @@ class Assembly:
         try:
             await store.open()
         except Outdated:
-            # First, so that a refused config leaves a store which the older Rankwire can open.
-            with suppress(Incomplete):  # once migrated, it can be served without what it lacks
-                await Assembly(self._config, store, runtime.clock).check()
-            await store.migrate()
-            await store.open()
+            try:
+                # First, so that a refused config leaves a store which the older Rankwire can open.
+                with suppress(Incomplete):  # a node must start before an admin can accept a loss
+                    await Assembly(self._config, store, runtime.clock).check()
+            except Exception as refusal:
+                try:
+                    await store.open()  # another node may have migrated it during the check
+                except Outdated:
+                    raise refusal from None
+            else:
+                await store.open(migrate=True)
         runtime.resources.push_async_callback(store.close)
 
     async def _load_mirrors(self) -> None:
         for mirror in self.runtime.mirrors:
             await mirror.load()
-
-    async def _accept_store(self) -> None:
-        await self._check_config()
-        await upgrade(self._boards, self._config)
 
     async def _check_config(self) -> None:
         complaints = await self._survey.complaints(self._config.settings.leagues)

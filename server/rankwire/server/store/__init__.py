@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ._backup import read_backup, write_backup
 from ._contract import (
+    FORMAT,
     PARTITIONS,
     Claim,
     Damaged,
@@ -27,6 +29,7 @@ from ._shared import Roster, SharedStore, Weakness
 from ._sqlite import SqliteStore
 
 __all__ = [
+    "FORMAT",
     "PARTITIONS",
     "Claim",
     "Damaged",
@@ -48,7 +51,9 @@ __all__ = [
     "StoreError",
     "Unusable",
     "Weakness",
+    "read_backup",
     "store_at",
+    "write_backup",
 ]
 
 

@@ -31,9 +31,12 @@ async def write_backup(file: IO[bytes], pages: AsyncIterable[Page]) -> None:
         file.writelines((data, crc.to_bytes(4)))
 
     file.write(_MAGIC)
-    write(FORMAT.to_bytes(4))
+    is_first = True
     async for page in pages:
-        encoded = msgspec.msgpack.encode(page)
+        if is_first:
+            write(page.format.to_bytes(4))
+            is_first = False
+        encoded = msgspec.msgpack.encode(page[:3])
         write(len(encoded).to_bytes(4))
         write(encoded)
     write(bytes(4))
@@ -61,7 +64,7 @@ async def read_backup(path: Path) -> AsyncGenerator[Page, None]:
             if (version := int.from_bytes(read(4))) > FORMAT:
                 raise too_new(path, version)
             while size := int.from_bytes(read(4)):
-                yield _decode_page(read(size))
+                yield _decode_page(read(size))._replace(format=version)
             if file.read(1):
                 raise damaged("something has been added after its end")
     except msgspec.DecodeError as error:

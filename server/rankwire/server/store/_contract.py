@@ -50,7 +50,7 @@ class Unusable(StoreError):
 
 
 class Outdated(Unusable):
-    """It is in an older format: it can be read as it is, and opens after `migrate`."""
+    """The store is in an older format. It can be read, and `open(migrate=True)` opens it."""
 
 
 class Damaged(Unusable):
@@ -104,20 +104,27 @@ class Claim(NamedTuple):
 
 
 class Page(NamedTuple):
-    """A bounded part of a dump. Backup files hold these as they are."""
+    """A bounded part of a dump. The first page gives the data format of the whole dump."""
 
     partitions: Sequence[tuple[int, int, int]] = ()  # id, epoch, and the last seq trimmed
     journal: Sequence[tuple[int, int, bytes]] = ()  # partition, seq, effects; oldest first
     keys: Sequence[tuple[bytes, bytes, bytes]] = ()  # space, key, value
+    format: int = FORMAT
 
 
 class Store(ABC):
     """A place for Rankwire's data. Its methods are for Rankwire alone, and may change."""
 
     @abstractmethod
-    async def open(self) -> None:
-        """Create the schema, or check it. Refuses, untouched, data in another format, damage that
-        is cheap to find, and what is left of a `load` that was cut short."""
+    async def open(self, migrate: bool = False) -> None:
+        """Creates the tables, or checks them.
+
+        It refuses a store in another format, damage that is cheap to find, and what is left of a
+        `load` that was cut short. A refusal changes nothing.
+
+        With `migrate`, it takes an older store too, unless that is in use. It changes the layout
+        in one transaction, and leaves the rows to `commit_format`.
+        """
 
     @abstractmethod
     async def open_read_only(self) -> dict[int, Claim]:
@@ -127,11 +134,13 @@ class Store(ABC):
         Changes nothing, and does not hold up an owner, whose later commits may show in the keys.
         """
 
-    async def migrate(self) -> None:  # noqa: B027 (a store that does not last has no format)
-        """Bring it to `FORMAT`, all at once, so that an older Rankwire refuses it from now on.
+    @abstractmethod
+    async def data_format(self) -> int:
+        """Returns the format of the rows, which may be older than the layout. Open it first."""
 
-        Needs no `open`. Refuses, untouched, a store that is in use.
-        """
+    @abstractmethod
+    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+        """Does a `commit` and sets the data format, in one transaction."""
 
     @abstractmethod
     async def close(self) -> None: ...

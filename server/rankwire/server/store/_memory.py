@@ -7,6 +7,7 @@ from itertools import islice
 from sortedcontainers import SortedDict
 
 from ._contract import (
+    FORMAT,
     Claim,
     Entry,
     Epochs,
@@ -17,6 +18,7 @@ from ._contract import (
     StoreError,
     half_loaded,
     holds_data,
+    outdated,
 )
 
 _NAME = "the memory store"
@@ -31,14 +33,24 @@ class MemoryStore(Store):
         self._spaces: dict[bytes, SortedDict[bytes, bytes]] = {}
         self._in_use = False
         self._half_loaded = False
+        self._format = FORMAT
 
-    async def open(self) -> None:
+    async def open(self, migrate: bool = False) -> None:
         if self._half_loaded:
             raise half_loaded(_NAME)
+        if self._format < FORMAT and not migrate:
+            raise outdated(_NAME, self._format)
         self._in_use = True
 
     async def open_read_only(self) -> dict[int, Claim]:
         return {partition: self._claim(partition) for partition in self._fence.epochs}
+
+    async def data_format(self) -> int:
+        return self._format
+
+    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+        await self.commit(entries)
+        self._format = data_format
 
     async def close(self) -> None:
         self._in_use = False
@@ -105,7 +117,8 @@ class MemoryStore(Store):
         if self._half_loaded:
             raise half_loaded(_NAME)
         epochs, seqs, journals = self._fence.epochs, self._fence.seqs, self._journals
-        pages = [Page(partitions=[(p, epochs[p], seqs[p] - len(journals[p])) for p in epochs])]
+        partitions = [(p, epochs[p], seqs[p] - len(journals[p])) for p in epochs]
+        pages = [Page(partitions, format=self._format)]
         for partition, journal in journals.items():
             pages += [Page(journal=[(partition, entry.seq, entry.effects)]) for entry in journal]
         for space, values in self._spaces.items():
@@ -120,7 +133,7 @@ class MemoryStore(Store):
             raise StoreError(f"an engine is using {_NAME}; close it first")
         if not self._half_loaded and (self._spaces or any(self._journals.values())):
             raise holds_data(_NAME)
-        self._half_loaded = True
+        self._half_loaded, self._format = True, FORMAT
         self._spaces.clear()
         self._journals.clear()
         epochs, seqs = self._fence.epochs, self._fence.seqs
@@ -131,6 +144,7 @@ class MemoryStore(Store):
                 self._journals[partition].append(Entry(partition, epochs[partition], seq, effects))
                 seqs[partition] = seq
             self._apply(page.keys)
+            self._format = min(self._format, page.format)
         self._half_loaded = False
 
     def _delete(self, space: bytes, key: bytes) -> None:

@@ -134,7 +134,7 @@ class PostgresStore(RemoteStore[Connection]):
             # The cursor is read last. If the connection has been replaced by then, that fails.
             await _fetch(pool, "DECLARE dump NO SCROLL CURSOR FOR SELECT * FROM rankwire.keys")
             positions = await self._positions(pool)
-            yield Page(partitions=[each[:3] for each in positions])
+            yield Page([each[:3] for each in positions], format=await self._data_format(pool))
             async for page in self._journal_pages(pool, positions):
                 yield page
             count = 16
@@ -145,8 +145,12 @@ class PostgresStore(RemoteStore[Connection]):
 
     async def load(self, pages: AsyncIterable[Page]) -> None:
         async def send(page: Page, is_last: bool) -> None:
-            columns = [column for part in page for column in _columns(part, 3)]
-            await _call(pool, "load", token, is_last, *columns, extra_s=LARGE_PAGE_S)
+            columns = [
+                column
+                for part in (page.partitions, page.journal, page.keys)
+                for column in _columns(part, 3)
+            ]
+            await _call(pool, "load", token, is_last, page.format, *columns, extra_s=LARGE_PAGE_S)
 
         self._check_closed()
         token = secrets.randbits(63)
@@ -155,7 +159,7 @@ class PostgresStore(RemoteStore[Connection]):
             if 0 < version < FORMAT and await _fetch(pool, _HOLDS_DATA):
                 raise refusal(self, "holds data")  # before its format is touched
             await self._set_up(pool, version)
-            await _call(pool, "begin_load", token)
+            await _call(pool, "begin_load", token, FORMAT)
             async for page in pages:
                 await send(page, is_last=False)
             await send(Page(), is_last=True)
@@ -166,12 +170,20 @@ class PostgresStore(RemoteStore[Connection]):
         [(version,)] = await _fetch(pool, "SELECT max(format) FROM rankwire.meta")
         return int(version)
 
+    async def _data_format(self, pool: Pool[Connection]) -> int:
+        if (layout := await self._format(pool)) <= 1:
+            return layout or FORMAT
+        [(data_format,)] = await _fetch(pool, "SELECT max(data_format) FROM rankwire.meta")
+        return int(data_format)
+
     async def _is_loading(self, pool: Pool[Connection]) -> bool:
         return bool(await _fetch(pool, "SELECT FROM rankwire.meta WHERE loading IS NOT NULL"))
 
     async def _set_up(self, pool: Pool[Connection], version: int) -> None:
         if version < FORMAT:
             script = "".join(_MIGRATIONS[version:]) + _ROUTINES
+            if not version:
+                script += f"UPDATE rankwire.meta SET data_format = {FORMAT};"
             await _execute(pool, _MIGRATE.format(version=version, script=script), _UPKEEP_S)
 
     async def _begin_reading(self, pool: Pool[Connection]) -> None:
@@ -191,9 +203,13 @@ class PostgresStore(RemoteStore[Connection]):
         roster = Roster(_mapping(members, abouts), _mapping(parts, owners), loss_of(*loss))
         return roster, _mapping(latest, commits)
 
-    async def _commit(self, expected: Expected, entries: Sequence[Entry]) -> int:
+    async def _commit(
+        self, expected: Expected, entries: Sequence[Entry], data_format: int | None
+    ) -> int:
         columns, extra_s = _columns(sorted(entries), 4), sending_s(entries)
-        [commits] = await _call(self._changes, "append", expected, *columns, extra_s=extra_s)
+        [commits] = await _call(
+            self._changes, "append", expected, *columns, data_format, extra_s=extra_s
+        )
         return int(commits)
 
     async def _fold(

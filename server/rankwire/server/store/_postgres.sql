@@ -121,7 +121,7 @@ BEGIN
 END $$;
 
 CREATE PROCEDURE rankwire.append(
-    expected bigint[], ids int[], epochs bigint[], seqs bigint[], entries bytea[],
+    expected bigint[], ids int[], epochs bigint[], seqs bigint[], entries bytea[], new_format int,
     INOUT commits bigint = NULL
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -140,6 +140,9 @@ BEGIN
     GET DIAGNOSTICS appended = ROW_COUNT;
     IF appended < cardinality(ids) THEN
         PERFORM rankwire.refuse('fenced');
+    END IF;
+    IF new_format IS NOT NULL THEN
+        UPDATE rankwire.meta SET data_format = new_format;
     END IF;
     INSERT INTO rankwire.commits AS c VALUES (expected[1], appended, clock_timestamp())
     ON CONFLICT (node) DO UPDATE SET done = c.done + appended, last_at = excluded.last_at
@@ -409,7 +412,7 @@ END $$;
 
 -- Loading. The token lets a new load take over from one that was cut short, or only seems to be.
 
-CREATE PROCEDURE rankwire.begin_load(token bigint) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE rankwire.begin_load(token bigint, newest_format int) LANGUAGE plpgsql AS $$
 BEGIN
     CALL rankwire.start_work();
     PERFORM rankwire.lock('{-1}', true);
@@ -424,20 +427,23 @@ BEGIN
         PERFORM rankwire.refuse('holds data');
     END IF;
     TRUNCATE rankwire.spaces, rankwire.commits, rankwire.folds, rankwire.losses;
-    UPDATE rankwire.meta SET loading = token, missing = NULL, uncounted = 0;
+    UPDATE rankwire.meta SET loading = token, missing = NULL, uncounted = 0,
+        data_format = newest_format;
     UPDATE rankwire.partitions SET turn = NULL, owner = NULL;
     COMMIT;
 END $$;
 
 CREATE PROCEDURE rankwire.load(
-    token bigint, is_last boolean,
+    token bigint, is_last boolean, page_format int,
     ids int[], epochs bigint[], trims bigint[],
     parts int[], seqs bigint[], entries bytea[],
     spaces bytea[], names bytea[], contents bytea[]
 ) LANGUAGE plpgsql AS $$
 BEGIN
     CALL rankwire.start_work();
-    UPDATE rankwire.meta SET loading = CASE WHEN NOT is_last THEN token END WHERE loading = token;
+    UPDATE rankwire.meta SET loading = CASE WHEN NOT is_last THEN token END,
+        data_format = least(data_format, page_format)
+    WHERE loading = token;
     IF NOT FOUND THEN
         PERFORM rankwire.refuse('overtaken');
     END IF;

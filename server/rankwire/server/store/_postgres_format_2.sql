@@ -20,3 +20,6 @@ CREATE TABLE rankwire.losses (node bigint PRIMARY KEY, seen bigint NOT NULL);
 
 -- The journals have taken the entries that nodes have counted, and `uncounted` more.
 ALTER TABLE rankwire.meta ADD uncounted bigint NOT NULL DEFAULT 0, ADD missing text;
+
+-- The format of the rows. `format` is that of the layout, which changes first.
+ALTER TABLE rankwire.meta ADD data_format int NOT NULL DEFAULT 1;

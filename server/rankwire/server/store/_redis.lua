@@ -6,7 +6,7 @@
 -- KEYS begins with the keys of which there is one, in the order of `_redis_script.py`. The journals
 -- and the spaces that the operation touches follow.
 
-local META = KEYS[1] -- format, the token of a load under way, and the counts `spaces` and `uncounted`
+local META = KEYS[1] -- both formats, the token of a load, and the counts `spaces` and `uncounted`
 local ABOUTS, ENDS = KEYS[2], KEYS[3] -- by node
 local EPOCHS, OWNERS = KEYS[4], KEYS[5] -- by partition, like the next three
 local TURNS = KEYS[6] -- absent from a load until the next claim
@@ -147,12 +147,13 @@ local function fence(turn)
   return partitions
 end
 
-function ops.commit() -- expected, fence, then each entry's seq and effects
+function ops.commit() -- expected, fence, each entry's seq and effects, and maybe a data format
   local node, partitions = expect(ARGV[2]), fence()
   for i, partition in ipairs(partitions) do
     if last_seq(partition) + 1 ~= tonumber(ARGV[2 * i + 2]) then refuse('fenced') end
   end
   for i, partition in ipairs(partitions) do write('RPUSH', JOURNAL .. partition, ARGV[2 * i + 3]) end
+  if #ARGV > 2 * #partitions + 3 then write('HSET', META, 'data_format', ARGV[#ARGV]) end
   write('ZADD', COMMITTED_AT, now_ms(), node)
   return write('HINCRBY', COMMITS, node, #partitions)
 end
@@ -438,15 +439,15 @@ end
 -- Opening, dumping and loading
 
 function ops.meta() -- format: what to take it for, if it is a store that has lost the answer
-  local format, loading = unpack(call('HMGET', META, 'format', 'loading'))
-  return { format or call('EXISTS', EPOCHS, SPACES, COMMITS) > 0 and ARGV[2], loading }
+  local format, loading, data = unpack(call('HMGET', META, 'format', 'loading', 'data_format'))
+  return { format or call('EXISTS', EPOCHS, SPACES, COMMITS) > 0 and ARGV[2], loading, data }
 end
 
 function ops.set_up() -- format
   even_if_full() -- which a replica refuses
   if number_at(META, 'format') == 1 then
     if call('ZCOUNT', ENDS, now_ms(), '+inf') > 0 then refuse('in use') end
-    write('HSET', META, 'format', 2, 'spaces', call('ZCARD', SPACES))
+    write('HSET', META, 'format', 2, 'data_format', 1, 'spaces', call('ZCARD', SPACES))
     count_inherited()
   end
   write('HSETNX', META, 'format', ARGV[2])
@@ -497,6 +498,7 @@ function ops.begin_load() -- token, which lets a new load take over from one cut
     end
   end
   write('UNLINK', TURNS, OWNERS, ABOUTS, ENDS, PINS, COMMITS, COMMITTED_AT, FOLDS, LOSSES)
+  write('HSET', META, 'data_format', ARGV[3])
   write('HSET', META, 'loading', ARGV[2], 'format', ARGV[3], 'spaces', call('ZCARD', SPACES))
   for _, partition in ipairs(call('HKEYS', EPOCHS)) do
     write('UNLINK', JOURNAL .. partition)
@@ -516,11 +518,12 @@ function ops.wipe() -- token, and spaces that an earlier load left
   end
 end
 
-function ops.load() -- token, how many partitions and entries, three values for each, runs
+function ops.load() -- token, data format, how many partitions and entries, three values for each, runs
   check_loader()
-  local entries = 5 + 3 * ARGV[3]
-  local keys = entries + 3 * ARGV[4]
-  for i = 5, entries - 1, 3 do
+  write('HSET', META, 'data_format', math.min(ARGV[3], number_at(META, 'data_format')))
+  local entries = 6 + 3 * ARGV[4]
+  local keys = entries + 3 * ARGV[5]
+  for i = 6, entries - 1, 3 do
     write('HSET', EPOCHS, ARGV[i], math.max(tonumber(ARGV[i + 1]), number_at(EPOCHS, ARGV[i])))
     write('HSET', TRIMMED, ARGV[i], ARGV[i + 2])
     write('HSET', DROPPED, ARGV[i], ARGV[i + 2])

@@ -102,15 +102,18 @@ class RedisStore(RemoteStore[Connection]):
         token = secrets.token_hex(8)
         with self._own_pool() as pool:
             await self._check_whole(pool)
+            data_format = await self._data_format(pool)
             pinned: list[Position] = await run(pool, "pin", token, journals=ALL_JOURNALS)
             first = {p: (p, epoch, trimmed) for p, epoch, trimmed, _ in pinned}
             try:
-                yield Page(partitions=[*first.values()])
+                yield Page([*first.values()], format=data_format)
                 async for page in _key_pages(pool, token):
                     yield page
                 cut = await self._positions(pool)
                 await _check_counts(pool, [])  # so nothing was evicted before the cut
                 await run(pool, "hold", token)  # nor dropped
+                if await self._data_format(pool) != data_format:
+                    raise StoreError(f"{self} was upgraded during the backup; run it again")
                 if new := {p: (p, epoch, 0) for p, epoch, _, _ in cut if p not in first}:
                     yield Page(partitions=[*new.values()])
                 spans = [(*(first | new)[partition], seq) for partition, _, _, seq in cut]
@@ -130,11 +133,11 @@ class RedisStore(RemoteStore[Connection]):
             await run(pool, "begin_load", token, FORMAT, journals=ALL_JOURNALS)
             async for spaces in _listed_spaces(pool):
                 await run(pool, "wipe", token, *spaces, spaces=spaces)
-            async for partitions, journal, keys in pages:
+            async for partitions, journal, keys, data_format in pages:
                 values: list[Any] = [len(partitions), len(journal), *chain(*partitions, *journal)]
                 await run(
                     pool,
-                    *("load", token, *values, *pack_runs(keys)),
+                    *("load", token, data_format, *values, *pack_runs(keys)),
                     journals={partition for partition, _, _ in journal},
                     spaces=[space for space, _, _ in keys],
                     extra_s=LARGE_PAGE_S,
@@ -147,11 +150,15 @@ class RedisStore(RemoteStore[Connection]):
                 f"{self} is a Redis Cluster, which cannot commit to several partitions at once; "
                 "use a single primary"
             )
-        version, _ = await run(pool, "meta", FORMAT)
+        version, _, _ = await run(pool, "meta", FORMAT)
         return int(version or 0)
 
+    async def _data_format(self, pool: Pool[Connection]) -> int:
+        layout, _, data_format = await run(pool, "meta", FORMAT)
+        return int(data_format or layout or FORMAT)
+
     async def _is_loading(self, pool: Pool[Connection]) -> bool:
-        _, token = await run(pool, "meta", FORMAT)
+        _, token, _ = await run(pool, "meta", FORMAT)
         return token is not None
 
     async def _set_up(self, pool: Pool[Connection], version: int) -> None:
@@ -171,11 +178,15 @@ class RedisStore(RemoteStore[Connection]):
         roster = Roster(abouts, {p: node for p, node in owned if node in abouts}, _read_loss(*loss))
         return roster, {int(node): count for node, count in commits}
 
-    async def _commit(self, expected: Expected, entries: Sequence[Entry]) -> int:
+    async def _commit(
+        self, expected: Expected, entries: Sequence[Entry], data_format: int | None
+    ) -> int:
         epochs = {entry.partition: entry.epoch for entry in entries}
         values: list[Argument] = ["commit", pack_expected(expected), pack_pairs(epochs)]
         for entry in entries:
             values += entry.seq, entry.effects
+        if data_format is not None:
+            values.append(data_format)
         return int(await run(self._changes, *values, journals=epochs, extra_s=sending_s(entries)))
 
     async def _fold(

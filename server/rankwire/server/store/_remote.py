@@ -71,19 +71,19 @@ class RemoteStore(SharedStore, Generic[C]):
     def __str__(self) -> str:
         return str(self._url)
 
-    async def open(self) -> None:
+    async def open(self, migrate: bool = False) -> None:
         await self.close()
         with self._own_pool() as pool:
-            if 0 < (version := await self._readable_format(pool)) < FORMAT:
-                raise outdated(self, version)
+            if version := await self._readable_format(pool):
+                await self._check(pool)
+                if (data_format := await self._data_format(pool)) < FORMAT and not migrate:
+                    raise outdated(self, data_format)
             await self._set_up(pool, version)
-            await self._check(pool)
         self._leases, self._changes, self._reads = self._pool(1), self._pool(3), self._pool(4)
         self._is_open = True
 
-    async def migrate(self) -> None:
-        with self._own_pool() as pool:
-            await self._set_up(pool, await self._readable_format(pool))
+    async def data_format(self) -> int:
+        return await self._data_format(self._reads)
 
     async def open_read_only(self) -> dict[int, Claim]:
         await self.close()
@@ -137,7 +137,11 @@ class RemoteStore(SharedStore, Generic[C]):
 
     async def commit(self, entries: Sequence[Entry]) -> None:
         own = self._progress.own
-        own.commits = await self._commit(own.expected, entries)
+        own.commits = await self._commit(own.expected, entries, None)
+
+    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+        own = self._progress.own
+        own.commits = await self._commit(own.expected, entries, data_format)
 
     async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
         own = self._progress.own
@@ -170,6 +174,9 @@ class RemoteStore(SharedStore, Generic[C]):
         """0 if there is no store yet."""
 
     @abstractmethod
+    async def _data_format(self, pool: Pool[C]) -> int: ...
+
+    @abstractmethod
     async def _is_loading(self, pool: Pool[C]) -> bool: ...
 
     @abstractmethod
@@ -191,8 +198,10 @@ class RemoteStore(SharedStore, Generic[C]):
         Also returns the counts of the 64 nodes that have committed last."""
 
     @abstractmethod
-    async def _commit(self, expected: Expected, entries: Sequence[Entry]) -> int:
-        """Returns the node's count of commits."""
+    async def _commit(
+        self, expected: Expected, entries: Sequence[Entry], data_format: int | None
+    ) -> int:
+        """Also sets the data format, if one is given. Returns the node's count of commits."""
 
     @abstractmethod
     async def _fold(

@@ -53,12 +53,13 @@ class SqliteStore(Store):
     def __str__(self) -> str:
         return str(self.path)
 
-    async def open(self) -> None:
+    async def open(self, migrate: bool = False) -> None:
         async with AsyncExitStack() as cleanup:
             cleanup.callback(_sqlite_file.lock(self.path).release)
             # Closing any handle on the file drops SQLite's locks, so this one goes last.
             raw, connect = cleanup.enter_context(ExitStack()), cleanup.enter_async_context
-            self._writer = await connect(_Worker(self.path, _sqlite_file.open_writer))
+            open_writer = partial(_sqlite_file.open_writer, migrate=migrate)
+            self._writer = await connect(_Worker(self.path, open_writer))
             self._reader = await connect(_Worker(self.path, _sqlite_file.open_reader))
             self._file = raw.enter_context(FileIO(self.path, "r+"))
             self._cleanup = cleanup.pop_all()
@@ -70,10 +71,19 @@ class SqliteStore(Store):
             raise Incomplete(self, missing)
         return await self._reader.run(_read_claims)
 
-    async def migrate(self) -> None:
-        async with AsyncExitStack() as cleanup:
-            cleanup.callback(_sqlite_file.lock(self.path).release)
-            await cleanup.enter_async_context(_Worker(self.path, _sqlite_file.open_migrated))
+    async def data_format(self) -> int:
+        return await self._reader.run(_sqlite_file.data_format)
+
+    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+        def commit(db: sqlite3.Connection) -> None:
+            with db:
+                db.execute("BEGIN")
+                db.execute("UPDATE meta SET data_format = ?", [data_format])
+                if entries:
+                    self._append(db, entries)
+            self._fence.advance(entries)
+
+        await self._writer.run(commit)
 
     async def close(self) -> None:
         await self._cleanup.aclose()
@@ -96,18 +106,21 @@ class SqliteStore(Store):
 
     async def commit(self, entries: Sequence[Entry]) -> None:
         def commit(db: sqlite3.Connection) -> None:
-            self._fence.check_entries(entries)
-            db.execute(
-                f"INSERT INTO journal VALUES {marks(4, len(entries))}",
-                [
-                    value
-                    for partition, _, seq, effects in entries
-                    for value in (partition, seq, effects, entry_crc(partition, seq, effects))
-                ],
-            )
+            self._append(db, entries)
             self._fence.advance(entries)
 
         await self._writer.run(commit)
+
+    def _append(self, db: sqlite3.Connection, entries: Sequence[Entry]) -> None:
+        self._fence.check_entries(entries)
+        db.execute(
+            f"INSERT INTO journal VALUES {marks(4, len(entries))}",
+            [
+                value
+                for partition, _, seq, effects in entries
+                for value in (partition, seq, effects, entry_crc(partition, seq, effects))
+            ],
+        )
 
     async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
         def fold(db: sqlite3.Connection) -> None:

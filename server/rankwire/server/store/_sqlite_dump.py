@@ -7,6 +7,7 @@ from typing import TypeVar
 from . import _sqlite_keys
 from ._contract import Page
 from ._sqlite_damage import Flaw
+from ._sqlite_file import data_format
 from ._sqlite_rows import entry_crc, epoch_crc, read_journal, read_keys, read_partitions
 
 R = TypeVar("R", tuple[int, int, bytes], tuple[bytes, bytes, bytes])
@@ -21,7 +22,7 @@ def pages(db: sqlite3.Connection) -> Generator[Page, None, None]:
     if verdict != "ok":
         raise Flaw(verdict.splitlines()[-1])
     partitions = read_partitions(db)
-    yield Page(partitions=partitions)
+    yield Page(partitions, format=data_format(db))
     for journal in _bounded(read_journal(db, partitions)):
         yield Page(journal=journal)
     for keys in _bounded(read_keys(db)):
@@ -42,6 +43,7 @@ def insert(db: sqlite3.Connection, page: Page) -> None:
             [(*entry, entry_crc(*entry)) for entry in page.journal],
         )
         _sqlite_keys.put(db, page.keys)
+        db.execute("UPDATE meta SET data_format = ?1 WHERE data_format > ?1", [page.format])
 
 
 def _bounded(rows: Iterable[R]) -> Iterator[list[R]]:

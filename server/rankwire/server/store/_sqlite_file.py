@@ -54,6 +54,8 @@ _FORMAT_2 = f"""
     UPDATE partitions SET seq = ifnull((SELECT max(seq) FROM journal WHERE part = id), trimmed);
     CREATE TABLE spaces (space BLOB PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID;
     {COUNT_KEYS};
+    CREATE TABLE meta (data_format INTEGER NOT NULL);
+    INSERT INTO meta VALUES (1);
 """
 
 _MIGRATIONS = [_FORMAT_1, _FORMAT_2]
@@ -62,6 +64,7 @@ _BEGIN_LOADING = f"""
     PRAGMA application_id = {_LOADING};
     DELETE FROM journal; DELETE FROM keys; DELETE FROM spaces;
     UPDATE partitions SET trimmed = seq;
+    UPDATE meta SET data_format = {FORMAT};
 """
 
 
@@ -69,6 +72,7 @@ class _Found(NamedTuple):
     version: int = 0  # no tables yet
     loading: bool = False
     has_data: bool = False
+    data_format: int = FORMAT
 
 
 def lock(path: Path) -> filelock.BaseFileLock:
@@ -89,20 +93,24 @@ def lock(path: Path) -> filelock.BaseFileLock:
     return file_lock
 
 
-def open_writer(path: Path) -> sqlite3.Connection:
+def open_writer(path: Path, migrate: bool) -> sqlite3.Connection:
     """The only one to write or checkpoint: before SQLite 3.51.3, two can corrupt a WAL."""
     found = _inspect(path)
     if found.loading:
         raise half_loaded(path)
-    if 0 < found.version < FORMAT:
-        raise outdated(path, found.version)
+    if found.data_format < FORMAT and not migrate:
+        raise outdated(path, found.data_format)
     if not found.version and path.exists():
         log.warning("%s is empty, so this is a new store", path)
     return _open_for_writing(path, found)
 
 
-def open_migrated(path: Path) -> sqlite3.Connection:
-    return _open_for_writing(path, _inspect(path))
+def data_format(db: sqlite3.Connection) -> int:
+    (layout,) = db.execute("PRAGMA user_version").fetchone()
+    found = db.execute("SELECT data_format FROM meta").fetchall() if layout > 1 else [(1,)]
+    if len(found) != 1 or found[0][0] not in range(1, layout + 1):
+        raise Flaw("the number of its data format is garbled")
+    return int(found[0][0])
 
 
 def open_loader(path: Path) -> sqlite3.Connection:
@@ -162,6 +170,8 @@ def _open_for_writing(path: Path, found: _Found, then: str = "") -> sqlite3.Conn
         db.execute("PRAGMA wal_autocheckpoint = 256")  # commits wait for it, so keep it short
         db.execute("PRAGMA journal_size_limit = 33554432")
         db.execute("PRAGMA temp_store = MEMORY")
+        if not found.version:
+            then = f"UPDATE meta SET data_format = {FORMAT}; {then}"
         if script := "".join(_MIGRATIONS[found.version :]) + then:
             db.executescript(f"BEGIN; {script} PRAGMA user_version = {FORMAT}; COMMIT;")
         db.executescript(TRIGGERS)
@@ -224,4 +234,4 @@ def _identify(db: sqlite3.Connection, path: Path) -> _Found:
         db.execute(f"SELECT {columns} LIMIT 1").fetchall()
         for columns in ("space, key, value, crc FROM keys", "seq FROM journal")
     )
-    return _Found(version, application == _LOADING, has_data)
+    return _Found(version, application == _LOADING, has_data, data_format(db))

@@ -1,0 +1,12 @@
+import pytest
+
+from tests.release.frozen import NATIVE
+
+
+@pytest.fixture(params=["sqlite", *NATIVE])
+def empty(request, databases, tmp_path):
+    """A database server, or None for SQLite; and the store's URL."""
+    if request.param == "sqlite":
+        return None, f"sqlite:///{tmp_path / 'sqlite.db'}"
+    database = databases.empty(request.param)
+    return database, database.url
