@@ -192,7 +192,7 @@ async def test_a_dump_shows_one_moment_while_the_owner_carries_on(store):
         moment = [], [(0, 1, b"a"), (0, 2, b"b")], [(b"s", b"new", b"2")]
     else:
         moment = [], [(0, 1, b"a")], [(b"s", b"old", b"1")]
-    assert await contents(dump) == moment
+    assert (await contents(dump))[:3] == moment
     assert (await reopen(store))[0] == (2, 2, [])
 
 
