@@ -13,7 +13,7 @@ import pytest
 from rankwire.cli._backup import backup, restore
 from rankwire.cli._terminal import CliError
 from rankwire.server import Engine, StoreError
-from rankwire.server.store import Page, SqliteStore
+from rankwire.server.store import DumpPage, SqliteStore
 from tests.support import standings, until
 from tests.support.stores import contents, dump_of
 
@@ -27,7 +27,7 @@ checkpoint_bytes = 20000
 [server]
 store = "sqlite:///live.db"
 """
-SMALL = Page([(0, 1, 0)], [], [(b"s", b"k", b"v")])
+SMALL = DumpPage([(0, 1, 0)], [], [(b"s", b"k", b"v")])
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
 
@@ -144,8 +144,8 @@ async def test_a_backup_that_fills_the_disk_keeps_the_earlier_one(stored):
 
 @linux_only
 async def test_a_killed_restore_is_not_served_and_can_be_run_again_in_little_memory(site):
-    pages = (Page(keys=[(b"s", b"%03d" % n, bytes(1_000_000))]) for n in range(60))
-    await SqliteStore(site.folder / "old.db").load(dump_of(Page([(0, 1, 0)]), *pages))
+    pages = (DumpPage(keys=[(b"s", b"%03d" % n, bytes(1_000_000))]) for n in range(60))
+    await SqliteStore(site.folder / "old.db").load(dump_of(DumpPage([(0, 1, 0)]), *pages))
     target = site.folder / "rankwire.db"
 
     process = site.spawn("restore", "sqlite:///old.db")

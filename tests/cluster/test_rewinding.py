@@ -9,7 +9,7 @@ import pytest
 from rankwire.loadtest.bench._databases import free_port
 from rankwire.protocol import RankwireError
 from rankwire.server import Engine
-from rankwire.server.store import Entry, Fenced, Page, StoreError, store_at
+from rankwire.server.store import DumpPage, Entry, Fenced, StoreError, store_at
 from tests.support import refusal_of, refused, standings, until
 from tests.support.databases import new_server
 from tests.support.relay import Relay
@@ -221,7 +221,7 @@ async def test_what_came_with_a_restore_is_missed_too(database, joined, snapshot
     await (empty := store_at(database.url)).open()
     await empty.close()
     rewind = await snapshot()
-    await store_at(database.url).load(dump_of(Page([(0, 1, 7)], [(0, 8, b"x")])))
+    await store_at(database.url).load(dump_of(DumpPage([(0, 1, 7)], [(0, 8, b"x")])))
     store = await joined(A)
     assert (await store.renew(A, b"", LONG)).loss is None
     await rewind()

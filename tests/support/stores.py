@@ -3,19 +3,25 @@
 import asyncio
 import re
 
-from rankwire.server.store import FORMAT, MemoryStore, NotWritten, Page, StoreError
+from rankwire.server.store import FORMAT, DumpPage, MemoryStore, NotWritten, StoreError
 
 
 async def contents(pages):
     """A dump as one page, in an order that does not depend on the store."""
     pages = [page async for page in pages]
     parts = (sorted(row for page in pages for row in page[part]) for part in range(3))
-    return Page(*parts, format=min([FORMAT, *(page.format for page in pages)]))
+    return DumpPage(*parts, format=min([FORMAT, *(page.format for page in pages)]))
 
 
 async def dump_of(*pages):
     for page in pages:
         yield page
+
+
+async def reopen(store):
+    await store.close()
+    await store.open()
+    return await store.claim([0, 1])
 
 
 class FlakyStore(MemoryStore):

@@ -14,8 +14,8 @@ from rich.filesize import decimal
 
 from rankwire.server.runtime._effects import decode_entry
 from rankwire.server.store import (
+    DumpPage,
     MemoryStore,
-    Page,
     SqliteStore,
     Store,
     read_backup,
@@ -81,11 +81,11 @@ def restore(
 class _Dump:
     """Pages that are counted as they pass, and whose journal is known to decode."""
 
-    def __init__(self, read: Callable[[], AsyncGenerator[Page, None]]) -> None:
+    def __init__(self, read: Callable[[], AsyncGenerator[DumpPage, None]]) -> None:
         self._read = read
         self.contents = ""  # in words, once all have passed
 
-    async def pages(self) -> AsyncGenerator[Page, None]:
+    async def pages(self) -> AsyncGenerator[DumpPage, None]:
         size = 0
         async with aclosing(self._read()) as pages:
             async for page in pages:
@@ -113,7 +113,10 @@ def _lasting_store(url: str) -> Store:
 
 def _check_destination(file: Path, source: Store, force: bool) -> None:
     if isinstance(source, SqliteStore):
-        own = [f"{source.path}{suffix}" for suffix in ("", "-wal", "-shm", "-journal", ".lock")]
+        own = [
+            f"{source.path}{suffix}"
+            for suffix in ("", "-wal", "-shm", "-progress", "-journal", ".lock")
+        ]
         if os.path.realpath(file) in own:
             raise CliError(f"{file} is part of the store itself; name another file")
     if os.path.lexists(file):

@@ -11,7 +11,7 @@ from rankwire.protocol._errors import RankwireError
 from rankwire.protocol._session import AcceptedLoss, AcceptLoss, Durability, Overview, Status
 
 from .runtime import ROOT, Call, Route, Runtime
-from .store import Incomplete, SharedStore, StoreError, Unusable, Weakness
+from .store import Incomplete, SharedStore, StoreError, UnsafeSetting, Unusable
 
 log = logging.getLogger("rankwire")
 
@@ -24,7 +24,7 @@ class Guardian:
     def __init__(self, runtime: Runtime, durability: Durability) -> None:
         self._runtime = runtime
         self._durability = durability
-        self._weaknesses: list[Weakness] = []
+        self._weaknesses: list[UnsafeSetting] = []
         self._plain_status = runtime.routes[Status].handle
         runtime.add_routes(
             [
@@ -35,7 +35,7 @@ class Guardian:
 
     async def check_settings(self) -> None:
         if isinstance(store := self._runtime.store, SharedStore):
-            self._weaknesses = await store.weaknesses()
+            self._weaknesses = await store.unsafe_settings()
             if self._weaknesses and self._durability == "strict":
                 advice = _advice(self._weaknesses, "\n    {}", "\n")
                 raise Unusable(f"{store} can lose writes.\n{advice}")
@@ -53,11 +53,11 @@ class Guardian:
         while True:
             await asyncio.sleep(min(self._runtime.limits.lease, _ROUND_MAX_S))
             with suppress(StoreError):  # the lease and the journal tell of a store that is away
-                self._note(await store.weaknesses())
+                self._note(await store.unsafe_settings())
                 if self._runtime.out_of_service is None:
                     after = await store.patrol(after)
 
-    def _note(self, weaknesses: list[Weakness]) -> None:
+    def _note(self, weaknesses: list[UnsafeSetting]) -> None:
         is_news, self._weaknesses = weaknesses != self._weaknesses, weaknesses
         if not is_news or self._durability == "relaxed":
             return
@@ -87,7 +87,7 @@ class Guardian:
         return AcceptedLoss(True, loss.commits, lost)
 
 
-def _advice(weaknesses: list[Weakness], command_form: str, separator: str) -> str:
+def _advice(weaknesses: list[UnsafeSetting], command_form: str, separator: str) -> str:
     commands = [command for each in weaknesses for command in each.commands]
     last_of_each = reversed(dict.fromkeys(reversed(commands)))
     shown = "".join(map(command_form.format, last_of_each))

@@ -1,8 +1,6 @@
-"""One small contract for durability, and the databases that meet it. Internal."""
+"""Defines what Rankwire asks of a database, and implements it for each backend. Internal."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from ._backup import read_backup, write_backup
 from ._contract import (
@@ -10,81 +8,80 @@ from ._contract import (
     PARTITIONS,
     Claim,
     Damaged,
+    DumpPage,
     Entry,
     Epochs,
     Fenced,
     Incomplete,
     Loss,
+    Membership,
     NoStore,
     NotWritten,
     Outdated,
-    Page,
     Row,
+    SharedStore,
     Store,
     StoreError,
+    UnsafeSetting,
     Unusable,
 )
 from ._memory import MemoryStore
-from ._shared import Roster, SharedStore, Weakness
-from ._sqlite import SqliteStore
+from .sqlite import SqliteStore
 
 __all__ = [
     "FORMAT",
     "PARTITIONS",
     "Claim",
     "Damaged",
+    "DumpPage",
     "Entry",
     "Epochs",
     "Fenced",
     "Incomplete",
     "Loss",
+    "Membership",
     "MemoryStore",
     "NoStore",
     "NotWritten",
     "Outdated",
-    "Page",
-    "Roster",
     "Row",
     "SharedStore",
     "SqliteStore",
     "Store",
     "StoreError",
+    "UnsafeSetting",
     "Unusable",
-    "Weakness",
     "read_backup",
     "store_at",
     "write_backup",
 ]
 
+_EXTRAS = {"asyncpg": "postgresql", "redis": "redis"}  # by the driver that they install
+
 
 def store_at(url: str) -> Store:
+    """Returns the store that a URL names, unopened. It imports a driver only when needed."""
     if url in ("memory", "memory:", "memory://", "sqlite:///:memory:"):
         return MemoryStore()
     if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
         return SqliteStore(path)
     scheme = url.partition("://")[0] if "://" in url else None
-    if scheme in ("postgresql", "postgres"):
-        with _needing("postgresql", "asyncpg"):
-            from ._postgres import PostgresStore
-        return PostgresStore(url)
-    if scheme in ("redis", "rediss", "valkey", "valkeys"):
-        with _needing("redis", "redis"):
-            from ._redis import RedisStore
-        return RedisStore(url)
+    try:
+        if scheme in ("postgresql", "postgres"):
+            from .postgres import PostgresStore
+
+            return PostgresStore(url)
+        if scheme in ("redis", "rediss", "valkey", "valkeys"):
+            from .redis import RedisStore
+
+            return RedisStore(url)
+    except ModuleNotFoundError as error:
+        if (driver := (error.name or "").partition(".")[0]) not in _EXTRAS:
+            raise
+        remedy = f"install it: pip install 'rankwire[{_EXTRAS[driver]}]'"
+        raise StoreError(f"this store needs the package {driver}; {remedy}") from None
     shown = re.sub(r"(?s)(:/*|[=@]).+", r"\1...", url)  # the rest may hold a password
     raise StoreError(
         f"cannot use the store {shown!r}; give sqlite:///rankwire.db, "
         "sqlite:////absolute/path.db, postgresql://host/database, redis://host or memory://"
     )
-
-
-@contextmanager
-def _needing(extra: str, driver: str) -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if (error.name or "").partition(".")[0] != driver:
-            raise
-        raise StoreError(
-            f"this store needs the package {driver}; install it: pip install 'rankwire[{extra}]'"
-        ) from None

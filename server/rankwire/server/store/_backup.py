@@ -1,11 +1,11 @@
-"""The backup file: a dump of any store.
+"""Writes and reads the backup file, which holds a dump of any store.
 
     "Rankwire backup\\n"  format  CRC
     length  CRC  page  CRC             for each page, in msgpack
     0  CRC
 
-Numbers take four bytes, big-endian. Each CRC-32 covers all the data before it, so nothing can be
-changed, moved or dropped unnoticed, and no length is believed before it is checked.
+`format` is the data format of the store. Numbers take four bytes, big-endian. Each CRC-32 covers
+all the data before it, so the reader notices any change, and checks a length before it uses it.
 """
 
 from collections.abc import AsyncGenerator, AsyncIterable
@@ -13,16 +13,15 @@ from pathlib import Path
 from typing import IO
 from zlib import crc32
 
+import msgpack
 import msgspec
 
-from ._contract import FORMAT, Damaged, Page, StoreError, too_new
+from ._contract import DUMP_ROWS_MAX, FORMAT, Damaged, DumpPage, StoreError, too_new
 
 _MAGIC = b"Rankwire backup\n"
 
-_decode_page = msgspec.msgpack.Decoder(Page).decode
 
-
-async def write_backup(file: IO[bytes], pages: AsyncIterable[Page]) -> None:
+async def write_backup(file: IO[bytes], pages: AsyncIterable[DumpPage]) -> None:
     crc = 0
 
     def write(data: bytes) -> None:
@@ -36,14 +35,14 @@ async def write_backup(file: IO[bytes], pages: AsyncIterable[Page]) -> None:
         if is_first:
             write(page.format.to_bytes(4))
             is_first = False
-        encoded = msgspec.msgpack.encode(page[:3])
+        encoded = msgpack.packb(page[:3])
         write(len(encoded).to_bytes(4))
         write(encoded)
     write(bytes(4))
 
 
-async def read_backup(path: Path) -> AsyncGenerator[Page, None]:
-    """Raises `Damaged` on reaching damage, so the backup is known to be whole only at the end."""
+async def read_backup(path: Path) -> AsyncGenerator[DumpPage, None]:
+    """Raises `Damaged` when it reaches damage. Read to the end to know that a backup is whole."""
     crc = 0
 
     def damaged(cause: str) -> Damaged:
@@ -64,10 +63,14 @@ async def read_backup(path: Path) -> AsyncGenerator[Page, None]:
             if (version := int.from_bytes(read(4))) > FORMAT:
                 raise too_new(path, version)
             while size := int.from_bytes(read(4)):
-                yield _decode_page(read(size))._replace(format=version)
+                # Without these limits, a few bytes of nested headers could allocate gigabytes.
+                parts = msgpack.unpackb(read(size), max_array_len=DUMP_ROWS_MAX, max_map_len=0)
+                yield msgspec.convert(parts, DumpPage, builtin_types=[bytes])._replace(
+                    format=version
+                )
             if file.read(1):
                 raise damaged("something has been added after its end")
-    except msgspec.DecodeError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise damaged(f"a page does not decode ({error})") from None
     except OSError as error:
         raise StoreError(f"cannot read {path}: {error.strerror}") from None

@@ -1,16 +1,14 @@
 """What Rankwire asks of a database.
 
-A store holds two things. The *journal* is, for each partition, a numbered run of opaque entries:
-appending to it is what makes a write durable. The *keys* are byte strings in order, within named
-*spaces*; the owner of a partition folds its journal into them later, and then trims the journal.
+A store holds two things. The *journal* is a numbered list of entries for each partition, and a
+write is durable once its entry is there. The *keys* are sorted byte strings in named *spaces*.
+Later, the owner of a partition *folds* its entries into the keys, and then *trims* the journal.
 
 Each partition has an *epoch*, which `claim` raises. Every change names the epoch that it expects,
 so an owner that has been replaced can change nothing. A store knows nothing about ranking.
 
-A store that lasts keeps count of what it is given, apart from the data itself. So keys and entries
-that have gone in some other way, such as eviction, are known to be missing.
-
-`dump` and `load` carry all of this from one store to another, or to a backup file and back.
+A durable store also counts its keys and entries. So it notices when some disappear, for example
+because Redis has evicted them.
 """
 
 from abc import ABC, abstractmethod
@@ -21,7 +19,8 @@ from typing import ClassVar, NamedTuple
 from msgspec import Struct
 
 FORMAT = 2  # of everything stored: tables, keys, values, journal entries and backups
-PARTITIONS = 64  # part of the format
+PARTITIONS = 64  # changing this changes the format
+DUMP_ROWS_MAX = 8192  # in one page of a dump
 
 _GAPS_NAMED = 100
 
@@ -42,7 +41,7 @@ class Fenced(NotWritten):
 
 
 class NoStore(StoreError):
-    """Rankwire has never stored anything there."""
+    """Rankwire has never stored anything at this address."""
 
 
 class Unusable(StoreError):
@@ -58,7 +57,7 @@ class Damaged(Unusable):
 
 
 class Incomplete(Damaged):
-    """Some of what was written is gone. The rest is sound, and can be used after `accept_loss`."""
+    """Some of the data is gone. The rest is correct, and can be used after `accept_loss`."""
 
     def __init__(self, store: object, missing: str) -> None:
         super().__init__(f"{store} is damaged: {missing}. {Loss.REMEDY}")
@@ -66,18 +65,18 @@ class Incomplete(Damaged):
 
 
 class Loss(Struct, frozen=True):
-    """What a store is known to lack."""
+    """Describes the data that a store is known to have lost."""
 
     REMEDY: ClassVar[str] = (
         "Bring the data back, or go on without it: `rankwire call store.accept_loss`"
     )
 
-    commits: int = 0  # that nodes have seen in it
-    after_ms: int | None = None  # all those were made later, by the database's clock
-    missing: str | None = None  # the gaps that were found in the rest; may name any tenant
+    commits: int = 0  # how many commits nodes have seen that the store no longer has
+    after_ms: int | None = None  # they were all made after this time, by the database's clock
+    missing: str | None = None  # describes other gaps in the data, and may name any tenant
 
     def describe(self, in_detail: bool) -> str:
-        """Without detail, it can be told to anyone."""
+        """Without detail, the text names no tenant, so any caller may see it."""
         parts = []
         if self.commits:
             commits = f"{self.commits:,} acknowledged commit{'s' * (self.commits > 1)}"
@@ -103,8 +102,8 @@ class Claim(NamedTuple):
     journal: list[bytes]  # the entries not yet trimmed, oldest first
 
 
-class Page(NamedTuple):
-    """A bounded part of a dump. The first page gives the data format of the whole dump."""
+class DumpPage(NamedTuple):
+    """One part of a dump. The first page gives the data format of the whole dump."""
 
     partitions: Sequence[tuple[int, int, int]] = ()  # id, epoch, and the last seq trimmed
     journal: Sequence[tuple[int, int, bytes]] = ()  # partition, seq, effects; oldest first
@@ -112,31 +111,43 @@ class Page(NamedTuple):
     format: int = FORMAT
 
 
+class Membership(NamedTuple):
+    """The nodes of a cluster at one moment. A node whose lease has ended is not listed."""
+
+    members: dict[int, bytes]  # what each node says about itself
+    owners: dict[int, int]  # the node that owns each partition
+    loss: Loss | None = None
+
+
+class UnsafeSetting(NamedTuple):
+    """A setting of the database under which a commit can be lost."""
+
+    risk: str
+    commands: list[str]  # running these corrects the setting
+
+
 class Store(ABC):
     """A place for Rankwire's data. Its methods are for Rankwire alone, and may change."""
 
     @abstractmethod
     async def open(self, migrate: bool = False) -> None:
-        """Creates the tables, or checks them.
+        """Creates the tables, or checks them. A refusal changes nothing.
 
-        It refuses a store in another format, damage that is cheap to find, and what is left of a
-        `load` that was cut short. A refusal changes nothing.
-
-        With `migrate`, it takes an older store too, unless that is in use. It changes the layout
-        in one transaction, and leaves the rows to `commit_format`.
+        It refuses another format, damage that is cheap to find, and an unfinished `load`. With
+        `migrate`, it accepts an older format unless a server is using the store. It then changes
+        the layout in one transaction, and leaves the rows to `commit_format`.
         """
 
     @abstractmethod
     async def open_read_only(self) -> dict[int, Claim]:
-        """Open it for `get` and `range` alone, and return each partition's journal as it is.
+        """Opens the store for reads, and returns each journal. It refuses an incomplete store.
 
-        Refuses a store that lacks anything, and counts all keys to know that.
-        Changes nothing, and does not hold up an owner, whose later commits may show in the keys.
+        It counts all keys to know that. A server may be running, and reads may show its commits.
         """
 
     @abstractmethod
     async def data_format(self) -> int:
-        """Returns the format of the rows, which may be older than the layout. Open it first."""
+        """Returns the format of an open store's rows, which may be older than its layout."""
 
     @abstractmethod
     async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
@@ -147,71 +158,125 @@ class Store(ABC):
 
     @abstractmethod
     async def claim(self, partitions: Iterable[int]) -> dict[int, Claim]:
-        """Raise each partition's epoch. That also settles any commit whose outcome was unknown."""
+        """Raises each partition's epoch. After that, no earlier commit can still arrive."""
 
     @abstractmethod
     async def commit(self, entries: Sequence[Entry]) -> None:
-        """Append one entry to each of some partitions, all or none, and return once it is durable.
+        """Appends one entry to each of some partitions, all or none, and makes that durable.
 
-        Raises `Fenced` unless each has its partition's epoch and the next `seq`.
+        It raises `Fenced` unless each entry has its partition's epoch and the next `seq`.
         """
 
     @abstractmethod
     async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
-        """Put and delete distinct keys. Need not be atomic: the journal can do it again.
+        """Puts and deletes distinct keys. It need not be atomic, because it can be repeated.
 
         A fold or a clear that has raised never takes effect after a later one.
         """
 
     @abstractmethod
     async def clear(self, epochs: Epochs, space: bytes, limit: int) -> bool:
-        """Delete up to `limit` of a space's keys. True once there are none left."""
+        """Deletes up to `limit` keys of a space. Returns True once none are left."""
 
     @abstractmethod
     async def trim(self, epochs: Epochs, through: Mapping[int, int]) -> bool:
-        """Drop a bounded number of the oldest entries, up to each partition's `seq` in `through`.
+        """Drops some old entries, up to each `seq` in `through`. Returns True once all are gone.
 
-        True once there are none left. A trim never outlives a fold that came before it.
+        A crash never keeps a trim and loses a fold that came before it.
         """
 
     async def scrub(self) -> bool:
-        """Destroy what copies are left of deleted and trimmed data. False to be asked again."""
+        """Destroys leftover copies of deleted data. Returns False if it must be called again."""
         return True
 
     @abstractmethod
     async def get(self, keys: Sequence[tuple[bytes, bytes]]) -> list[bytes | None]:
-        """The folded value of each (space, key)."""
+        """Returns the folded value of each (space, key)."""
 
     @abstractmethod
     async def range(
         self, space: bytes, start: bytes, end: bytes | None, limit: int
     ) -> dict[bytes, bytes]:
-        """The first `limit` folded keys of a space in [start, end), in order, with their values."""
+        """Returns the first `limit` folded keys in [start, end), in order, with their values."""
 
     async def verify(self, spaces: Sequence[bytes], limit: int | None) -> None:  # noqa: B027
-        """Raise `Incomplete` if a space lacks keys. Counts no more than `limit` of each.
+        """Raises `Incomplete` if a space has lost keys. It counts up to `limit` keys of each.
 
-        A store whose reads notice that by themselves has nothing to do here.
+        A store whose reads notice lost keys by themselves does nothing here.
         """
 
     async def accept_loss(self) -> Loss | None:
-        """Count everything, and take what is there for the whole. Returns what was lacking."""
+        """Counts everything again, and treats what is left as complete. Returns what was lost."""
         return None
 
     @abstractmethod
-    def dump(self) -> AsyncGenerator[Page, None]:
-        """All that the store holds at one moment, the partitions first. It verifies all of it.
+    def dump(self) -> AsyncGenerator[DumpPage, None]:
+        """Yields and verifies all the data as it is at one moment. The partitions come first.
 
-        Needs no `open`, changes nothing, and does not hold up an owner.
+        It needs no `open`, changes nothing, and does not delay a running server.
         """
 
     @abstractmethod
-    async def load(self, pages: AsyncIterable[Page]) -> None:
-        """Fill the store from a dump, durably. No partition's epoch goes down.
+    async def load(self, pages: AsyncIterable[DumpPage]) -> None:
+        """Fills an empty store from a dump, durably. It needs no `open`, and lowers no epoch.
 
-        Needs no `open`. Refuses, untouched, a store that is in use or has keys or entries. If it is
-        cut short, the store refuses all but another `load`, which starts afresh.
+        It refuses a store that is in use or holds data, and then changes nothing. If it is
+        interrupted, the store accepts only another `load`, which starts from the beginning.
         """
+
+
+class SharedStore(Store):
+    """A database that several nodes use at once. A node is a 63-bit number that is never reused.
+
+    A node holds one *lease*, which runs by the database's clock. A partition has at most one owner,
+    and is free again when that owner's lease ends. A lease only decides who may raise an epoch.
+    The epoch keeps a former owner out, because each change checks it in its own transaction.
+
+    A node that freezes during a call must not delay the others for longer than its lease. Every
+    call returns or raises `StoreError` in a limited time, whatever the network does.
+
+    The database may go back in time, or evict keys, while nodes run. It then refuses each call that
+    would use the wrong state. It records the loss, and `renew` reports that until `accept_loss`.
+    """
+
+    patience_s: float = 4  # how long a stalled client may keep locks; set it before `open`
+
+    @abstractmethod
+    async def unsafe_settings(self) -> list[UnsafeSetting]:
+        """Reads the database's settings. It needs no `open`."""
+
+    @abstractmethod
+    async def patrol(self, after: bytes) -> bytes:
+        """Checks one small part of the store, and raises `Incomplete` if data is missing there.
+
+        Pass b"" first, and then what the last call returned. It returns b"" after the last part.
+        """
+
+    @abstractmethod
+    async def join(self, node: int, about: bytes, ttl_ms: int) -> None:
+        """Begins a lease. From now on, the changes made through this object count for that node."""
+
+    @abstractmethod
+    async def renew(self, node: int, about: bytes, ttl_ms: int) -> Membership:
+        """Makes the lease last `ttl_ms` from now. It never waits behind a commit, fold or read.
+
+        It raises `Fenced` for good if the lease has ended, or if a change by the node is lost.
+        """
+
+    @abstractmethod
+    async def claim_as(self, node: int, partitions: Iterable[int]) -> dict[int, Claim]:
+        """Claims for the node each of the partitions that is free or already its own.
+
+        It raises `Fenced` if the node's lease has ended.
+        """
+
+    @abstractmethod
+    async def release(self, node: int, partitions: Iterable[int]) -> None:
+        """Frees each of the partitions that the node owns."""
+
+    @abstractmethod
+    async def leave(self, node: int) -> None:
+        """Ends the lease now. It may have ended already."""
 
 
 def holds_data(store: object) -> StoreError:
@@ -248,8 +313,8 @@ def describe_gaps(gaps: Sequence[str]) -> str | None:
     return "; ".join([*gaps[:_GAPS_NAMED], *more]) or None
 
 
-class Fence:
-    """Epochs and positions, for a store that only one process can have open."""
+class LocalFence:
+    """Checks epochs and entry numbers in memory, for a store that only one process can open."""
 
     def __init__(self) -> None:
         self.epochs: dict[int, int] = {}

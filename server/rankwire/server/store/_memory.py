@@ -1,4 +1,4 @@
-"""A store that lasts as long as the object does."""
+"""A store that keeps its data in memory, for as long as the object lives."""
 
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
@@ -9,10 +9,10 @@ from sortedcontainers import SortedDict
 from ._contract import (
     FORMAT,
     Claim,
+    DumpPage,
     Entry,
     Epochs,
-    Fence,
-    Page,
+    LocalFence,
     Row,
     Store,
     StoreError,
@@ -25,10 +25,10 @@ _NAME = "the memory store"
 
 
 class MemoryStore(Store):
-    """For tests and trials. A new engine on the same object is like a restart."""
+    """Use it for tests and trials. A new engine on the same object is like a restart."""
 
     def __init__(self) -> None:
-        self._fence = Fence()
+        self._fence = LocalFence()
         self._journals: defaultdict[int, deque[Entry]] = defaultdict(deque)
         self._spaces: dict[bytes, SortedDict[bytes, bytes]] = {}
         self._in_use = False
@@ -113,22 +113,24 @@ class MemoryStore(Store):
         keys = values.irange(start, end, inclusive=(True, False))
         return {key: values[key] for key in islice(keys, limit)}
 
-    async def dump(self) -> AsyncGenerator[Page, None]:
+    async def dump(self) -> AsyncGenerator[DumpPage, None]:
         if self._half_loaded:
             raise half_loaded(_NAME)
         epochs, seqs, journals = self._fence.epochs, self._fence.seqs, self._journals
         partitions = [(p, epochs[p], seqs[p] - len(journals[p])) for p in epochs]
-        pages = [Page(partitions, format=self._format)]
+        pages = [DumpPage(partitions, format=self._format)]
         for partition, journal in journals.items():
-            pages += [Page(journal=[(partition, entry.seq, entry.effects)]) for entry in journal]
+            pages += [
+                DumpPage(journal=[(partition, entry.seq, entry.effects)]) for entry in journal
+            ]
         for space, values in self._spaces.items():
             rows = ((space, key, value) for key, value in values.items())
             while keys := list(islice(rows, 1024)):
-                pages.append(Page(keys=keys))
-        for page in pages:  # all made before the first pause, so they show one moment
+                pages.append(DumpPage(keys=keys))
+        for page in pages:  # they were all made before the first yield, so they show one moment
             yield page
 
-    async def load(self, pages: AsyncIterable[Page]) -> None:
+    async def load(self, pages: AsyncIterable[DumpPage]) -> None:
         if self._in_use:
             raise StoreError(f"an engine is using {_NAME}; close it first")
         if not self._half_loaded and (self._spaces or any(self._journals.values())):

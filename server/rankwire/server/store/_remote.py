@@ -1,38 +1,40 @@
-"""What the stores across a network have in common.
+"""The code that PostgreSQL and Redis share, as stores across a network.
 
-A call that was given up may still arrive, any time later. Epochs stop a late commit, because its
-owner claims again. A fold is simply repeated under the same epochs, so a late one could put old
-values over new. Therefore folds and clears carry a *turn*, which rises whenever one is given up,
-and a partition refuses any turn below the highest that it has seen since it was claimed.
+**Late calls.** A call that timed out may still arrive, at any later time. Epochs stop a late
+commit, because its owner claims again. But a fold is repeated under the same epochs, so a late one
+could overwrite newer values. Therefore each fold and clear carries a *turn* number, which rises
+after each failure. A partition refuses a turn below the highest that it has seen since its claim.
+
+**A database that goes back in time.** The store counts each node's commits and folds, in the same
+transactions. A node sends its own counts with each call, and a store that has fewer refuses the
+call. Each renewal also returns the counts of the nodes that committed last, alive or not, and the
+next renewal sends them back. The counts are by node because a node's number is never reused. So
+new writes to the older state cannot make up for the lost ones, and hide them.
 """
 
 from abc import abstractmethod
-from collections.abc import (
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    Iterable,
-    Iterator,
-    Mapping,
-    Sequence,
-)
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
+from ._connections import DatabaseUrl, Driver, Pool
 from ._contract import (
     FORMAT,
     Claim,
+    DumpPage,
     Entry,
     Epochs,
     Fenced,
     Incomplete,
     Loss,
+    Membership,
     NoStore,
     NotWritten,
-    Page,
     Row,
+    SharedStore,
     StoreError,
     describe_gaps,
     half_loaded,
@@ -40,45 +42,55 @@ from ._contract import (
     outdated,
     too_new,
 )
-from ._pool import Driver, Pool
-from ._progress import NOBODY, Expected, Progress
-from ._shared import Roster, SharedStore
-from ._url import Url
 
 C = TypeVar("C")
 T = TypeVar("T")
 
 PAGE_BYTES = 1024 * 1024
-LARGE_PAGE_S = 20  # more time for a page that may be one huge entry
+LARGE_PAGE_S = 20  # extra time for a page, which may be one huge entry
 JOURNAL_GAP = "its journal does not have all the commits that it took"
 
+_NO_NODE = 0
+_NODES_REMEMBERED = 128  # twice what a renewal returns, so an older state cannot replace them all
 _TIMEOUT_MIN_S = 5
 _SLOWEST_BYTES_A_SECOND = 2 * 1024 * 1024
 
 Position = tuple[int, int, int, int]  # a partition, its epoch, the last seq trimmed and committed
+Expected = tuple[int, int, int]  # a node, and how many commits and folds the store has confirmed
+
+
+@dataclass
+class _NodeCounts:
+    node: int = _NO_NODE
+    commits: int = 0  # a commit counts once for each of its entries
+    folds: int = 0  # clears count too
+
+    @property
+    def expected(self) -> Expected:
+        return self.node, self.commits, self.folds
 
 
 class RemoteStore(SharedStore, Generic[C]):
-    def __init__(self, url: Url, driver: Driver[C]) -> None:
+    def __init__(self, url: DatabaseUrl, driver: Driver[C]) -> None:
         self._url = url
         self._driver = driver
         self._turn = 0
-        self._progress = Progress()
+        self._own = _NodeCounts()
+        self._seen_commits: dict[int, int] = {}  # by node, with the most recent last
         self._is_open = False
-        self._leases = self._changes = self._reads = self._pool(1)
-        self._leases.close()
+        self._leases = self._changes = self._reads = self._pool(0)
 
     def __str__(self) -> str:
         return str(self._url)
 
     async def open(self, migrate: bool = False) -> None:
         await self.close()
-        with self._own_pool() as pool:
-            if version := await self._readable_format(pool):
+        async with self._pool(1) as pool:
+            if layout := await self._readable_layout(pool):
                 await self._check(pool)
                 if (data_format := await self._data_format(pool)) < FORMAT and not migrate:
                     raise outdated(self, data_format)
-            await self._set_up(pool, version)
+            await self._set_up(pool, layout)
         self._leases, self._changes, self._reads = self._pool(1), self._pool(3), self._pool(4)
         self._is_open = True
 
@@ -107,48 +119,57 @@ class RemoteStore(SharedStore, Generic[C]):
         return claims
 
     async def close(self) -> None:
-        self._is_open, self._progress = False, Progress()
+        self._is_open, self._own, self._seen_commits = False, _NodeCounts(), {}
         for pool in (self._leases, self._changes, self._reads):
-            pool.close()
+            await pool.close()
 
     async def join(self, node: int, about: bytes, ttl_ms: int) -> None:
-        self._progress.begin(node)
+        self._note_commits({})
+        self._own = _NodeCounts(node)
         await self._join(node, about, ttl_ms)
 
-    async def renew(self, node: int, about: bytes, ttl_ms: int) -> Roster:
-        progress = self._progress
-        expected = progress.own.expected if progress.own.node == node else (node, 0, 0)
-        roster, commits = await self._renew(expected, about, ttl_ms, progress.seen())
-        progress.note(commits)
-        return roster
+    async def renew(self, node: int, about: bytes, ttl_ms: int) -> Membership:
+        expected = self._own.expected if self._own.node == node else (node, 0, 0)
+        self._note_commits({})
+        membership, commits = await self._renew(expected, about, ttl_ms, {**self._seen_commits})
+        self._note_commits(commits)
+        return membership
+
+    def _note_commits(self, commits: Mapping[int, int]) -> None:
+        """Remembers these counts, and this node's own."""
+        seen, own = self._seen_commits, self._own
+        for node, count in [*commits.items(), *([(own.node, own.commits)] if own.commits else [])]:
+            seen[node] = max(count, seen.pop(node, 0))
+        for node in [*seen][:-_NODES_REMEMBERED]:
+            del seen[node]
 
     async def accept_loss(self) -> Loss | None:
-        with self._own_pool() as pool:
+        async with self._pool(1) as pool:
             if gaps := describe_gaps(await self._find_gaps(pool)):
                 await self._record_gap(gaps)
             loss = await self._write_off(pool)
         return loss and replace(loss, missing=gaps or loss.missing)
 
     async def claim(self, partitions: Iterable[int]) -> dict[int, Claim]:
-        return await self.claim_as(NOBODY, partitions)
+        return await self.claim_as(_NO_NODE, partitions)
 
     async def claim_as(self, node: int, partitions: Iterable[int]) -> dict[int, Claim]:
         return await self._recording_gaps(self._claim(node, sorted({*partitions})))
 
     async def commit(self, entries: Sequence[Entry]) -> None:
-        own = self._progress.own
+        own = self._own
         own.commits = await self._commit(own.expected, entries, None)
 
     async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
-        own = self._progress.own
+        own = self._own
         own.commits = await self._commit(own.expected, entries, data_format)
 
     async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
-        own = self._progress.own
+        own = self._own
         own.folds = await self._in_turn(lambda turn: self._fold(own.expected, epochs, turn, rows))
 
     async def clear(self, epochs: Epochs, space: bytes, limit: int) -> bool:
-        own = self._progress.own
+        own = self._own
         own.folds, is_done = await self._in_turn(
             lambda turn: self._clear(own.expected, epochs, turn, space, limit)
         )
@@ -161,17 +182,17 @@ class RemoteStore(SharedStore, Generic[C]):
             try:
                 while (done := trimmed + len(journal)) < seq:
                     if not (entries := await self._entries(self._reads, partition, done, seq)):
-                        await self.trim({partition: epoch}, {})  # unless a later owner took them
+                        await self.trim({partition: epoch}, {})  # raises if it has a new owner
                         raise self._gap(partition, done + 1)
                     journal += entries
-            except NotWritten as error:  # but the claim was
+            except NotWritten as error:  # the claim itself was written
                 raise error if isinstance(error, Fenced) else StoreError(*error.args) from None
             claims[partition] = Claim(epoch, seq, journal)
         return claims
 
     @abstractmethod
-    async def _format(self, pool: Pool[C]) -> int:
-        """0 if there is no store yet."""
+    async def _layout(self, pool: Pool[C]) -> int:
+        """Returns the number of the layout, or 0 if there is no store yet."""
 
     @abstractmethod
     async def _data_format(self, pool: Pool[C]) -> int: ...
@@ -180,11 +201,11 @@ class RemoteStore(SharedStore, Generic[C]):
     async def _is_loading(self, pool: Pool[C]) -> bool: ...
 
     @abstractmethod
-    async def _set_up(self, pool: Pool[C], version: int) -> None:
-        """Bring it to `FORMAT`, from a format that is no newer."""
+    async def _set_up(self, pool: Pool[C], layout: int) -> None:
+        """Creates the current layout, or changes an older one to it."""
 
     async def _begin_reading(self, pool: Pool[C]) -> None:
-        """Make ready a pool of one that will only read, perhaps an older format."""
+        """Prepares a pool of one connection that will only read, maybe from an older layout."""
 
     @abstractmethod
     async def _join(self, node: int, about: bytes, ttl_ms: int) -> None: ...
@@ -192,10 +213,10 @@ class RemoteStore(SharedStore, Generic[C]):
     @abstractmethod
     async def _renew(
         self, expected: Expected, about: bytes, ttl_ms: int, seen: Mapping[int, int]
-    ) -> tuple[Roster, dict[int, int]]:
-        """Records any commits that were `seen` and are not there.
+    ) -> tuple[Membership, dict[int, int]]:
+        """Records a loss if `seen` has commits that the store lacks.
 
-        Also returns the counts of the 64 nodes that have committed last."""
+        It also returns the counts of the 64 nodes that committed last."""
 
     @abstractmethod
     async def _commit(
@@ -217,18 +238,18 @@ class RemoteStore(SharedStore, Generic[C]):
 
     @abstractmethod
     async def _find_gaps(self, pool: Pool[C]) -> list[str]:
-        """Counts everything."""
+        """Counts all keys and entries, and describes those that are missing."""
 
     @abstractmethod
     async def _recorded_loss(self, pool: Pool[C]) -> Loss | None: ...
 
     @abstractmethod
     async def _write_off(self, pool: Pool[C]) -> Loss | None:
-        """Makes the counts fit what is there, if a loss is on record. Returns that."""
+        """If a loss is recorded, corrects the counts to fit the data, and returns the loss."""
 
     @abstractmethod
     async def _record_gap(self, missing: str) -> None:
-        """Unless one is on record."""
+        """Records a gap in the store, unless one is recorded already."""
 
     @abstractmethod
     async def _positions(self, pool: Pool[C]) -> list[Position]: ...
@@ -238,16 +259,18 @@ class RemoteStore(SharedStore, Generic[C]):
 
     @abstractmethod
     async def _entries(self, pool: Pool[C], partition: int, after: int, last: int) -> list[bytes]:
-        """A page of consecutive entries. Empty if the first is missing."""
+        """Returns a page of consecutive entries, which is empty if the first is missing."""
 
     async def _journal_pages(
         self, pool: Pool[C], positions: Iterable[Position]
-    ) -> AsyncIterator[Page]:
+    ) -> AsyncIterator[DumpPage]:
         for partition, _, done, last in positions:
             while done < last:
                 if not (entries := await self._entries(pool, partition, done, last)):
                     raise self._gap(partition, done + 1)
-                yield Page(journal=[(partition, *each) for each in enumerate(entries, done + 1)])
+                yield DumpPage(
+                    journal=[(partition, *each) for each in enumerate(entries, done + 1)]
+                )
                 done += len(entries)
 
     async def _in_turn(self, change: Callable[[int], Awaitable[T]]) -> T:
@@ -258,29 +281,29 @@ class RemoteStore(SharedStore, Generic[C]):
             raise
 
     async def _recording_gaps(self, call: Awaitable[T]) -> T:
-        """What one node finds missing is so for all. If the record fails, it is found again."""
+        """Records a gap that the call finds, so that every node learns of it."""
         try:
             return await call
         except Incomplete as error:
             if self._is_open:
-                with suppress(StoreError):
+                with suppress(StoreError):  # a later call will find the gap again
                     await self._record_gap(error.missing)
             raise
 
-    async def _readable_format(self, pool: Pool[C]) -> int:
-        if (version := await self._format(pool)) > FORMAT:
-            raise too_new(self, version)
-        return version
+    async def _readable_layout(self, pool: Pool[C]) -> int:
+        if (layout := await self._layout(pool)) > FORMAT:
+            raise too_new(self, layout)
+        return layout
 
     async def _check(self, pool: Pool[C]) -> None:
         """Refuses a store that is missing, too new or half loaded."""
-        if not await self._readable_format(pool):
+        if not await self._readable_layout(pool):
             raise refusal(self, "absent")
         if await self._is_loading(pool):
             raise refusal(self, "half loaded")
 
     async def _check_whole(self, pool: Pool[C]) -> None:
-        """Also refuses one that lacks anything."""
+        """Does `_check`, and also refuses a store that has lost data."""
         await self._check(pool)
         gaps, loss = describe_gaps(await self._find_gaps(pool)), await self._recorded_loss(pool)
         if gaps:
@@ -291,22 +314,8 @@ class RemoteStore(SharedStore, Generic[C]):
     def _pool(self, size: int) -> Pool[C]:
         return Pool(self._driver, self, size, max(_TIMEOUT_MIN_S, 2 * self.patience_s))
 
-    @contextmanager
-    def _own_pool(self) -> Iterator[Pool[C]]:
-        """One connection, whether or not the store is open."""
-        pool = self._pool(1)
-        try:
-            yield pool
-        finally:
-            pool.close()
-
-    @contextmanager
-    def _any_pool(self) -> Iterator[Pool[C]]:
-        if self._is_open:
-            yield self._reads
-        else:
-            with self._own_pool() as pool:
-                yield pool
+    def _any_pool(self) -> AbstractAsyncContextManager[Pool[C]]:
+        return nullcontext(self._reads) if self._is_open else self._pool(1)
 
     def _check_closed(self) -> None:
         if self._is_open:
@@ -317,7 +326,7 @@ class RemoteStore(SharedStore, Generic[C]):
 
 
 def sending_s(entries: Sequence[Entry]) -> float:
-    """How much longer a large commit may take."""
+    """Returns the extra time that a commit of this size may take."""
     return sum(len(entry.effects) for entry in entries) / _SLOWEST_BYTES_A_SECOND
 
 
@@ -326,7 +335,7 @@ def loss_of(commits: int, after_ms: int | None, missing: str | None) -> Loss | N
 
 
 def refusal(store: object, reason: str) -> StoreError:
-    """The error for a reason that one of our procedures or scripts gives."""
+    """Returns the error for a reason that our PostgreSQL routines or our Redis script give."""
     return {
         "fenced": Fenced("another server has claimed this data"),
         "lapsed": Fenced("this node's lease has ended"),

@@ -1,15 +1,15 @@
-"""The queries that read a PostgreSQL store, each of which can be sent in two ways.
+"""The queries that read a PostgreSQL store. Each can be sent in two ways.
 
-A node calls one as a function, which keeps its plan, sets the planner for itself alone, and checks
-that the store has not gone back in time. What only reads, such as a backup, sends the query itself
-inside a transaction, so that it needs nothing which an older format lacks.
+A node calls a query as a stored function, which keeps its plan and checks that the store has not
+gone back in time. A read-only user, such as a backup, sends the query's text inside a transaction.
+That also works on an older layout, which may not have the function.
 """
 
 from typing import NamedTuple
 
-from ._remote import PAGE_BYTES
+from .._remote import PAGE_BYTES
 
-# Statistics lag behind a table that is filling up, so the planner is left only the indexes.
+# Statistics lag behind a table that is filling up, so the planner is made to use the indexes.
 _PLANNER = (
     "plan_cache_mode = force_generic_plan",
     "enable_seqscan = off",
@@ -25,7 +25,7 @@ BEGIN_READING = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;" + "".join(
 )
 
 
-class Read(NamedTuple):
+class ReadQuery(NamedTuple):
     name: str
     takes: tuple[str, ...]
     gives: str
@@ -33,7 +33,7 @@ class Read(NamedTuple):
 
     @property
     def definition(self) -> str:
-        """The function takes one value more than the query: see `rankwire.expect`."""
+        """Returns the SQL that creates the function. Its last value is for `rankwire.expect`."""
         return f"""
             CREATE FUNCTION rankwire.{self.name}({", ".join(self.takes)}, expected bigint[])
             RETURNS TABLE ({self.gives}) LANGUAGE plpgsql STABLE SET {" SET ".join(_PLANNER)} AS $$
@@ -53,7 +53,7 @@ def marks(count: int) -> str:
     return ", ".join(f"${n + 1}" for n in range(count))
 
 
-GET = Read(
+GET = ReadQuery(
     "get",
     ("bytea[]", "bytea[]"),
     "found bytea[]",
@@ -76,17 +76,17 @@ _RANGE = """
         AND rankwire.head(key) >= rankwire.head($3) AND key >= $3 {}
     ORDER BY rankwire.head(key), key LIMIT $2
 """
-RANGE_FROM = Read(
+RANGE_FROM = ReadQuery(
     "range_from", ("bytea", "bigint", "bytea"), "key bytea, value bytea", _RANGE.format("")
 )
-RANGE_BETWEEN = Read(
+RANGE_BETWEEN = ReadQuery(
     "range_between",
     ("bytea", "bigint", "bytea", "bytea"),
     "key bytea, value bytea",
     _RANGE.format("AND rankwire.head(key) <= rankwire.head($4) AND key < $4"),
 )
 
-ENTRIES = Read(
+ENTRIES = ReadQuery(
     "entries",
     ("int", "bigint", "bigint"),
     "effects bytea",
@@ -99,8 +99,8 @@ ENTRIES = Read(
     """,
 )
 
-# From format 2 on. A limit of NULL is none.
-MISCOUNTED_AMONG = Read(
+# Finds a space whose keys do not match its count. A limit of NULL means no limit.
+MISCOUNTED_AMONG = ReadQuery(
     "miscounted_among",
     ("bytea[]", "bigint"),
     "space bytea, keys_found bigint, keys_stored bigint",

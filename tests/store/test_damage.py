@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rankwire.server import Engine
-from rankwire.server.store import Damaged, Entry, Page, SqliteStore, StoreError
+from rankwire.server.store import Damaged, DumpPage, Entry, SqliteStore, StoreError
 from tests.support import refused, standings
 from tests.support.stores import contents, dump_of
 
@@ -26,7 +26,8 @@ KEYS = [
 
 class Files:
     def __init__(self, folder):
-        self.db, self.wal, self.shm = (folder / f"r.db{end}" for end in ("", "-wal", "-shm"))
+        ends = "", "-wal", "-shm", "-progress"
+        self.db, self.wal, self.shm, self.progress = (folder / f"r.db{end}" for end in ends)
         self.store = SqliteStore(self.db)
 
     def data(self):
@@ -57,6 +58,7 @@ async def stores(tmp_path):
     await stopped.store.fold(EPOCHS, KEYS)
     await stopped.store.scrub()
     for seq, effects in enumerate(ENTRIES, 1):
+        (tmp_path / "progress before").write_bytes(stopped.progress.read_bytes())
         await stopped.store.commit([Entry(0, 1, seq, effects)])
     crashed = Files(Path(shutil.copytree(tmp_path / "stopped", tmp_path / "crashed")))
     await stopped.store.close()
@@ -95,9 +97,9 @@ def execute(path, statement):
 
 AT_REST = {
     "cut in the header": (lambda db: cut(db, 20), "cut short"),
-    "cut between pages": (lambda db: cut(db, -PAGE), "cut short"),
+    "cut between pages": (lambda db: cut(db, -PAGE), "malformed"),
     "cut by a byte": (lambda db: cut(db, -1), "cut short"),
-    "header": (lambda db: flip(db, 3), "header"),
+    "header": (lambda db: flip(db, 3), "not a database"),
     "schema": (lambda db: overwrite(db, b"CREATE TABLE keys", b"CREATE TABL\xff keys"), ""),
     "column": (lambda db: overwrite(db, b"value BLOB", b"valve BLOB"), "no such column"),
     "entry": (lambda db: overwrite(db, b"entry 04", b"entry 40"), "journal entry"),
@@ -114,12 +116,13 @@ async def test_a_damaged_file_is_refused_untouched(stopped, spoil, cause):
 
 # Each of the ten commits is two frames.
 AFTER_A_CRASH = {
-    "WAL header": (lambda files: flip(files.wal, 17), "header of its -wal"),
-    "WAL frame": (lambda files: flip(files.wal, 32 + 3 * FRAME + 99), "cuts off 9 commits"),
-    "last WAL frame": (lambda files: flip(files.wal, -1), "lacks 2 of"),
-    "WAL cut": (lambda files: cut(files.wal, 32 + 12 * FRAME), "lacks 8 of"),
-    "WAL emptied": (lambda files: cut(files.wal, 0), "lacks 20 of"),
-    "WAL deleted": (lambda files: files.wal.unlink(), "lacks 20 of"),
+    "WAL header": (lambda files: flip(files.wal, 17), "lacks 10 of"),
+    "WAL frame": (lambda files: flip(files.wal, 32 + 3 * FRAME + 99), "lacks 9 of"),
+    "last WAL frame": (lambda files: flip(files.wal, -1), "lacks 1 of"),
+    "WAL cut": (lambda files: cut(files.wal, 32 + 12 * FRAME), "lacks 4 of"),
+    "WAL emptied": (lambda files: cut(files.wal, 0), "lacks 10 of"),
+    "WAL deleted": (lambda files: files.wal.unlink(), "lacks 10 of"),
+    "both deleted": (lambda files: (files.wal.unlink(), files.shm.unlink()), "lacks 10 of"),
     "database cut": (lambda files: cut(files.db, -PAGE), "cut short"),
     "database emptied": (lambda files: cut(files.db, 0), "-wal file holds commits"),
 }
@@ -135,11 +138,26 @@ async def test_damage_that_sqlite_would_take_for_a_crash_is_refused_untouched(
 
 async def test_a_crash_is_not_damage(crashed):
     assert await crashed.journal() == ENTRIES
+    assert not crashed.progress.exists()
+
+
+@pytest.mark.parametrize("left", [b"", bytes(4), bytes(20), b"\xff" * 20])
+async def test_nor_is_a_progress_file_that_a_power_cut_has_torn(crashed, left):
+    crashed.progress.write_bytes(left)
+    assert await crashed.journal() == ENTRIES
+
+
+async def test_a_progress_file_that_was_left_behind_does_not_harm_a_new_store(crashed):
+    for path in (crashed.db, crashed.wal, crashed.shm):
+        path.unlink()
+    await crashed.store.load(dump_of(DumpPage([(0, 1, 0)], [(0, 1, b"restored")])))
+    assert await crashed.journal() == [b"restored"]
 
 
 @pytest.mark.parametrize("tear", [lambda wal: cut(wal, -100), lambda wal: flip(wal, -100)])
-async def test_nor_is_a_power_cut_that_tears_the_last_commit(crashed, tear):
+async def test_nor_is_a_power_cut_that_tears_the_last_commit(crashed, tear, tmp_path):
     tear(crashed.wal)
+    shutil.copy(tmp_path / "progress before", crashed.progress)  # it is written after the sync
     crashed.shm.write_bytes(random.Random(1).randbytes(32768))
     assert await crashed.journal() == ENTRIES[:-1]
 
@@ -180,7 +198,7 @@ async def test_a_dump_finds_rows_that_a_broken_page_hides(stopped):
 
 async def test_an_entry_that_is_as_written_but_does_not_decode_stops_the_start(tmp_path):
     store = SqliteStore(tmp_path / "r.db")
-    await store.load(dump_of(Page([(7, 1, 0)], [(7, 1, b"\xc1")])))
+    await store.load(dump_of(DumpPage([(7, 1, 0)], [(7, 1, b"\xc1")])))
     with pytest.raises(StoreError, match=r"partition 7 does not decode.*rankwire restore"):
         await Engine(store=store).start()
 

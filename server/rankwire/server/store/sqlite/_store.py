@@ -1,45 +1,61 @@
-"""The default store: one SQLite file, with one thread that writes and one that reads.
+"""Implements the store with one thread that writes and one that reads.
 
-Whenever a call into SQLite returns, its thread must win the GIL back from a busy event loop. So
-each operation is as few statements as it can be.
+Each time a call into SQLite returns, its thread must get the GIL back from a busy event loop. So
+each operation uses as few statements as it can.
 """
 
 import asyncio
 import os
 import sqlite3
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack, ExitStack, closing
 from functools import partial
 from io import FileIO
 from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from . import _sqlite_counts, _sqlite_dump, _sqlite_file, _sqlite_gaps, _sqlite_keys
-from ._contract import (
+from .._contract import (
+    DUMP_ROWS_MAX,
     Claim,
+    Damaged,
+    DumpPage,
     Entry,
     Epochs,
-    Fence,
     Incomplete,
+    LocalFence,
     Loss,
     NotWritten,
-    Page,
     Row,
     Store,
     StoreError,
 )
-from ._sqlite_damage import Flaw, damaged, is_damage
-from ._sqlite_rows import entry_crc, epoch_crc, marks, read_journal, read_partitions
+from . import _checks, _file, _keys, _scrub
+from ._checks import Corruption, entry_crc, epoch_crc, read_journal, read_keys, read_partitions
+from ._keys import marks
+from ._layout import read_data_format
+from ._progress import ProgressFile
 
+R = TypeVar("R", tuple[int, int, bytes], tuple[bytes, bytes, bytes])
 T = TypeVar("T")
 
+_PAGE_BYTES = 1024 * 1024
 _TRIM_BYTES_MAX = 128 * 1024
 
-# These stop a transaction before its commit record is whole. After any other, such as a failed
-# fsync, the record may yet be found.
+# These errors stop a transaction before it commits. After any other error, such as a failed fsync,
+# the commit may still have happened.
 _NOT_WRITTEN = {"SQLITE_FULL", "SQLITE_IOERR_WRITE", "SQLITE_BUSY", "SQLITE_READONLY"}
+_FUNCTION_FAILED = "user-defined function raised exception"
 
 
 class SqliteStore(Store):
@@ -47,7 +63,7 @@ class SqliteStore(Store):
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).resolve()
-        self._fence = Fence()  # touched by the writer's thread only
+        self._fence = LocalFence()  # only the writer's thread uses it
         self._cleanup = AsyncExitStack()
 
     def __str__(self) -> str:
@@ -55,24 +71,26 @@ class SqliteStore(Store):
 
     async def open(self, migrate: bool = False) -> None:
         async with AsyncExitStack() as cleanup:
-            cleanup.callback(_sqlite_file.lock(self.path).release)
-            # Closing any handle on the file drops SQLite's locks, so this one goes last.
+            cleanup.callback(_file.lock(self.path).release)
+            # Closing any handle on the file drops SQLite's locks, so ours is closed last.
             raw, connect = cleanup.enter_context(ExitStack()), cleanup.enter_async_context
-            open_writer = partial(_sqlite_file.open_writer, migrate=migrate)
-            self._writer = await connect(_Worker(self.path, open_writer))
-            self._reader = await connect(_Worker(self.path, _sqlite_file.open_reader))
-            self._file = raw.enter_context(FileIO(self.path, "r+"))
+            open_writer = partial(_file.open_writer, migrate=migrate)
+            self._writer = await connect(_ConnectionThread(self.path, open_writer))
+            self._reader = await connect(_ConnectionThread(self.path, _file.open_reader))
+            self._raw_file = raw.enter_context(FileIO(self.path, "r+"))
+            progress = await self._writer.run(lambda _: ProgressFile(self.path))
+            self._progress = raw.enter_context(closing(progress))
             self._cleanup = cleanup.pop_all()
 
     async def open_read_only(self) -> dict[int, Claim]:
-        snapshot = _Worker(self.path, _sqlite_file.open_snapshot)
+        snapshot = _ConnectionThread(self.path, _file.open_snapshot)
         self._reader = await self._cleanup.enter_async_context(snapshot)
-        if missing := await self._reader.run(_sqlite_counts.missing_anywhere):
+        if missing := await self._reader.run(_checks.missing_anywhere):
             raise Incomplete(self, missing)
         return await self._reader.run(_read_claims)
 
     async def data_format(self) -> int:
-        return await self._reader.run(_sqlite_file.data_format)
+        return await self._reader.run(read_data_format)
 
     async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
         def commit(db: sqlite3.Connection) -> None:
@@ -81,7 +99,7 @@ class SqliteStore(Store):
                 db.execute("UPDATE meta SET data_format = ?", [data_format])
                 if entries:
                     self._append(db, entries)
-            self._fence.advance(entries)
+            self._note_commit(entries)
 
         await self._writer.run(commit)
 
@@ -99,6 +117,7 @@ class SqliteStore(Store):
             )
             self._fence.epochs = {p: each.epoch for p, each in found.items()} | raised
             self._fence.seqs = {p: each.seq for p, each in found.items()}
+            self._note_commit([])
             return {p: found[p]._replace(epoch=raised[p]) for p in wanted}
 
         wanted = list(partitions)
@@ -107,26 +126,24 @@ class SqliteStore(Store):
     async def commit(self, entries: Sequence[Entry]) -> None:
         def commit(db: sqlite3.Connection) -> None:
             self._append(db, entries)
-            self._fence.advance(entries)
+            self._note_commit(entries)
 
         await self._writer.run(commit)
 
+    def _note_commit(self, entries: Sequence[Entry]) -> None:
+        self._fence.advance(entries)
+        self._progress.record(sum(self._fence.seqs.values()))
+
     def _append(self, db: sqlite3.Connection, entries: Sequence[Entry]) -> None:
         self._fence.check_entries(entries)
-        db.execute(
-            f"INSERT INTO journal VALUES {marks(4, len(entries))}",
-            [
-                value
-                for partition, _, seq, effects in entries
-                for value in (partition, seq, effects, entry_crc(partition, seq, effects))
-            ],
-        )
+        rows = [(p, seq, effects, entry_crc(p, seq, effects)) for p, _, seq, effects in entries]
+        db.execute(f"INSERT INTO journal VALUES {marks(4, len(rows))}", [*chain(*rows)])
 
     async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
         def fold(db: sqlite3.Connection) -> None:
             self._fence.check(epochs)
-            _sqlite_keys.put(db, [(s, key, value) for s, key, value in rows if value is not None])
-            _sqlite_keys.delete(db, [(s, key) for s, key, value in rows if value is None])
+            _keys.put(db, [(s, key, value) for s, key, value in rows if value is not None])
+            _keys.delete(db, [(s, key) for s, key, value in rows if value is None])
 
         await self._writer.run(fold)
 
@@ -138,7 +155,7 @@ class SqliteStore(Store):
                 " (SELECT key FROM keys WHERE space = :space LIMIT :limit)",
                 {"space": space, "limit": limit},
             )
-            if is_done := deleted.rowcount < limit:  # so none is missing any more
+            if is_done := deleted.rowcount < limit:  # an empty space has no missing keys
                 db.execute("DELETE FROM spaces WHERE space = ?", [space])
             return is_done
 
@@ -165,53 +182,52 @@ class SqliteStore(Store):
         return not through or await self._writer.run(trim)
 
     async def scrub(self) -> bool:
-        if not await self._writer.run(_sqlite_gaps.empty_wal):
+        if not await self._writer.run(_scrub.empty_wal):
             return False
         page: int | None = 0
         while page is not None:
-            done, zero = page, partial(_sqlite_gaps.zero_gaps, file=self._file, first=page)
-            try:
-                if (page := await self._writer.run(zero)) == done:
-                    return False
-            except OSError as error:
-                raise StoreError(f"{self.path}: {error.strerror}") from error
+            done, zero = page, partial(_scrub.zero_gaps, file=self._raw_file, first=page)
+            if (page := await self._writer.run(zero)) == done:
+                return False
         return True
 
     async def get(self, keys: Sequence[tuple[bytes, bytes]]) -> list[bytes | None]:
-        return await self._reader.run(lambda db: _sqlite_keys.get(db, keys))
+        return await self._reader.run(lambda db: _keys.get(db, keys))
 
     async def range(
         self, space: bytes, start: bytes, end: bytes | None, limit: int
     ) -> dict[bytes, bytes]:
-        return await self._reader.run(lambda db: _sqlite_keys.scan(db, space, start, end, limit))
+        return await self._reader.run(lambda db: _keys.scan(db, space, start, end, limit))
 
     async def verify(self, spaces: Sequence[bytes], limit: int | None) -> None:
-        count = partial(_sqlite_counts.missing_among, spaces=spaces, limit=limit)
+        count = partial(_checks.missing_among, spaces=spaces, limit=limit)
         if missing := await self._reader.run(count):
             raise Incomplete(self, missing)
 
     async def accept_loss(self) -> Loss | None:
-        missing = await self._writer.run(_sqlite_counts.recount)
+        missing = await self._writer.run(_checks.recount)
         return None if missing is None else Loss(missing=missing)
 
-    async def dump(self) -> AsyncGenerator[Page, None]:
-        async with _Worker(self.path, _sqlite_file.open_snapshot) as snapshot:
-            pages = await snapshot.run(_sqlite_dump.pages)
+    async def dump(self) -> AsyncGenerator[DumpPage, None]:
+        async with _ConnectionThread(self.path, _file.open_snapshot) as snapshot:
+            pages = await snapshot.run(_dump_pages)
             try:
                 while page := await snapshot.run(lambda _: next(pages, None)):
                     yield page
-                if missing := await snapshot.run(_sqlite_counts.missing_anywhere):
+                if missing := await snapshot.run(_checks.missing_anywhere):
                     raise Incomplete(self, missing)
             finally:
                 await snapshot.run(lambda _: pages.close())
 
-    async def load(self, pages: AsyncIterable[Page]) -> None:
+    async def load(self, pages: AsyncIterable[DumpPage]) -> None:
         async with AsyncExitStack() as cleanup:
-            cleanup.callback(_sqlite_file.lock(self.path).release)
-            loader = await cleanup.enter_async_context(_Worker(self.path, _sqlite_file.open_loader))
+            cleanup.callback(_file.lock(self.path).release)
+            loader = await cleanup.enter_async_context(
+                _ConnectionThread(self.path, _file.open_loader)
+            )
             async for page in pages:
-                await loader.run(partial(_sqlite_dump.insert, page=page))
-            await loader.run(_sqlite_file.finish_loading)
+                await loader.run(partial(_load_page, page=page))
+            await loader.run(_file.finish_loading)
 
 
 def _read_claims(db: sqlite3.Connection) -> dict[int, Claim]:
@@ -225,8 +241,51 @@ def _read_claims(db: sqlite3.Connection) -> dict[int, Claim]:
     }
 
 
-class _Worker:
-    """A connection and the one thread that uses it."""
+def _dump_pages(db: sqlite3.Connection) -> Generator[DumpPage, None, None]:
+    """Checks the whole file first, because a broken b-tree can hide rows that are correct."""
+    [(verdict,)] = db.execute("PRAGMA main.quick_check(1)").fetchall()
+    if verdict != "ok":
+        raise Corruption(verdict.splitlines()[-1])
+    partitions = read_partitions(db)
+    yield DumpPage(partitions, format=read_data_format(db))
+    for journal in _bounded(read_journal(db, partitions)):
+        yield DumpPage(journal=journal)
+    for keys in _bounded(read_keys(db)):
+        yield DumpPage(keys=keys)
+
+
+def _load_page(db: sqlite3.Connection, page: DumpPage) -> None:
+    with db:
+        db.execute("BEGIN")
+        db.executemany(
+            "INSERT INTO partitions VALUES (?1, ?2, ?3, ?4, ?3) ON CONFLICT (id) DO UPDATE SET"
+            " trimmed = excluded.trimmed, seq = excluded.seq, epoch = max(epoch, excluded.epoch),"
+            " crc = epoch_crc(id, max(epoch, excluded.epoch))",
+            [(*row, epoch_crc(*row[:2])) for row in page.partitions],
+        )
+        db.executemany(
+            "INSERT INTO journal VALUES (?, ?, ?, ?)",
+            [(*entry, entry_crc(*entry)) for entry in page.journal],
+        )
+        _keys.put(db, page.keys)
+        db.execute("UPDATE meta SET data_format = ?1 WHERE data_format > ?1", [page.format])
+
+
+def _bounded(rows: Iterable[R]) -> Iterator[list[R]]:
+    page: list[R] = []
+    size_bytes = 0
+    for row in rows:
+        page.append(row)
+        size_bytes += len(row[2])
+        if len(page) == DUMP_ROWS_MAX or size_bytes >= _PAGE_BYTES:
+            yield page
+            page, size_bytes = [], 0
+    if page:
+        yield page
+
+
+class _ConnectionThread:
+    """Runs work on one connection, in a thread of its own."""
 
     def __init__(self, path: Path, connect: Callable[[Path], sqlite3.Connection]) -> None:
         self._path = path
@@ -249,8 +308,15 @@ class _Worker:
     async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._db)
-        except (Flaw, sqlite3.Error, UnicodeDecodeError) as error:
-            if is_damage(error):
-                raise damaged(self._path, error) from error
+        except OSError as error:
+            raise StoreError(f"{self._path}: {error.strerror}") from error
+        except (Corruption, sqlite3.Error, UnicodeDecodeError) as error:
+            if _checks.is_damage(error):
+                # The only functions that we define are the checksums.
+                cause = str(error).replace(_FUNCTION_FAILED, "a row has a wrong type")
+                raise Damaged(
+                    f"{self._path} is damaged: {cause}. Move it aside with its -wal, -shm and "
+                    "-progress files, and run `rankwire restore` with your latest backup"
+                ) from error
             certain = getattr(error, "sqlite_errorname", None) in _NOT_WRITTEN
             raise (NotWritten if certain else StoreError)(f"{self._path}: {error}") from error

@@ -1,10 +1,10 @@
-"""The statements on the `keys` table.
+"""Reads and writes the `keys` table.
 
-A query returns one row, however many keys it found, so that its thread needs the GIL once.
+A query returns one row, however many keys it found, so that its thread needs the GIL only once.
 
-Checking the rows that were found is not enough: a damaged key sorts in the wrong place, and can
-turn a search aside or end a scan early. But a search that was misled stops right beside the key
-that misled it. So whenever a read says that nothing is there, the rows on either side are checked.
+It is not enough to check the rows that were found. A damaged key sorts in the wrong place, and can
+mislead a search or end a scan early. But such a search stops right beside the damaged key. So
+whenever a read finds nothing, it checks the rows on both sides.
 """
 
 import secrets
@@ -12,20 +12,26 @@ import sqlite3
 from binascii import unhexlify
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, compress, repeat
 from typing import TypeVar
 from zlib import crc32
 
-from ._sqlite_rows import bad_checksum, marks
+from ._checks import bad_checksum
 
 R = TypeVar("R")
 
 _STATEMENT_ROWS_MAX = 2048
 
-# Comes between the values that a query joins. Nobody can put it in one, as it never leaves this
-# process, and its first byte does not recur, so no value's end can pass for its start.
+# This separates the values that a query joins. It is random and secret, so no value contains it.
+# Its first byte occurs only once in it, so the end of a value cannot look like its start.
 _SEPARATOR = b"\xff" + bytes(1 + secrets.randbelow(254) for _ in range(11))
 _BETWEEN = f"x'{_SEPARATOR.hex()}'"
+
+
+@cache
+def marks(columns: int, rows: int) -> str:
+    return ", ".join([f"({', '.join('?' * columns)})"] * rows)
 
 
 def put(db: sqlite3.Connection, rows: Sequence[tuple[bytes, bytes, bytes]]) -> None:
@@ -86,8 +92,10 @@ def scan(
 
 
 def _neighbours(space: str, first: str, last: str) -> str:
-    """SQL for the rows before the key `first` and after the key `last`, if any: each as its
-    checksum and its contents, with a separator after both."""
+    """Returns SQL that selects the row before `first` and the row after `last`, if they exist.
+
+    Each gives its checksum and then its contents, and a separator follows both.
+    """
     # The comparison would skip a key that has turned into NULL, so `key_crc` first fails on it.
     row = (
         f"SELECT quote(crc) || {_BETWEEN} || {_whole('space || key || value')} || {_BETWEEN}"
@@ -100,7 +108,7 @@ def _neighbours(space: str, first: str, last: str) -> str:
 
 
 def _joined(column: str) -> str:
-    """SQL for those values of a column that are not NULL, as one."""
+    """Returns SQL that joins the values of a column, and leaves out NULLs."""
     return f"CAST(group_concat({_whole(column)}, {_BETWEEN}) AS BLOB)"
 
 
@@ -125,7 +133,7 @@ def _from_whole(values: list[bytes]) -> list[bytes]:
 
 
 def _crcs(seeds: Iterable[int], keys: Iterable[bytes], values: Iterable[bytes]) -> Iterator[int]:
-    """`key_crc` from the checksum of each space, with no Python frame for each row."""
+    """Computes `key_crc` from each space's checksum, without a Python call for each row."""
     return map(crc32, values, map(crc32, keys, seeds))
 
 
@@ -137,8 +145,10 @@ def _check(stored_total: float, crcs: Iterable[int], neighbours: bytes | None) -
 
 
 def _chunks(rows: Sequence[R]) -> Iterator[list[R]]:
-    """The rows for each statement. The last repeats up to a power of two, which changes no result
-    and means that a dozen prepared statements serve every size."""
+    """Yields the rows for each statement, and repeats the last row up to a power of two.
+
+    That changes no result, and lets a dozen prepared statements serve every size.
+    """
     for start in range(0, len(rows), _STATEMENT_ROWS_MAX):
         chunk = list(rows[start : start + _STATEMENT_ROWS_MAX])
         count = 1 << (len(chunk) - 1).bit_length()

@@ -1,16 +1,16 @@
--- The routines of a PostgreSQL store, but for the reads, which are in `_postgres_reads.py`.
+-- The routines that change a PostgreSQL store. The reads are in `_reads.py`.
 --
 -- Every change is one procedure, which commits before it returns. So no lock is ever held while
 -- the server waits for a client, and a node that freezes, even halfway through a message, holds up
 -- nobody. Error RW000 gives a reason that `_remote.refusal` knows.
 --
--- Each partition has an advisory lock, which changes share and a claim takes alone, always in the
--- order of ids. Epochs are read after locking, under READ COMMITTED. That fences as FOR SHARE
--- would, without writing to 64 rows for each fold. Lock -1 makes claims and loads take turns.
+-- Each partition has an advisory lock. A change takes it shared, and a claim takes it exclusively,
+-- always in the order of ids. Epochs are read after locking, under READ COMMITTED. That is as safe
+-- as FOR SHARE, and does not write to 64 rows for each fold. Lock -1 serialises claims and loads.
 --
--- Nothing outlasts a transaction, because a pooler may give the session to another client next.
+-- No state is kept between transactions, because a pooler may give the session to another client next.
 
--- Plans are made once, maybe while the tables are empty, so the planner is left only the indexes.
+-- Plans are made once, maybe while the tables are empty, so they are forced to use indexes.
 CREATE PROCEDURE rankwire.start_work() LANGUAGE plpgsql AS $$
 BEGIN
     IF current_setting('transaction_isolation') <> 'read committed' THEN
@@ -35,7 +35,7 @@ CREATE FUNCTION rankwire.lock(ids int[], alone boolean) RETURNS void LANGUAGE pl
 BEGIN
     PERFORM CASE WHEN alone THEN pg_advisory_xact_lock(1381454162, id)
         ELSE pg_advisory_xact_lock_shared(1381454162, id) END
-    FROM unnest(ids) id;  -- which callers have sorted
+    FROM unnest(ids) id;  -- callers sort the ids
 END $$;
 
 -- Counts
@@ -69,7 +69,7 @@ BEGIN
     DELETE FROM rankwire.spaces WHERE tag = ANY (tags) AND size = 0;
 END $$;
 
--- The entries in the journals, or trimmed from them, that no node has counted.
+-- This is how many entries were ever appended, minus how many the nodes have counted.
 CREATE VIEW rankwire.uncounted AS
 SELECT (SELECT coalesce(sum(seq), 0) FROM rankwire.positions)
     - (SELECT coalesce(sum(done), 0) FROM rankwire.commits) AS total;
@@ -212,7 +212,7 @@ BEGIN
     ));
     GET DIAGNOSTICS deleted = ROW_COUNT;
     done := deleted < most;
-    IF done THEN  -- so none is missing any more
+    IF done THEN  -- an empty space has no missing keys
         DELETE FROM rankwire.spaces WHERE tag = rankwire.tag(doomed);
     ELSE
         PERFORM rankwire.count_keys(ARRAY[rankwire.tag(doomed)], ARRAY[-deleted]);
@@ -264,7 +264,7 @@ BEGIN
     COMMIT;
 END $$;
 
--- What is left of each journal is numbered anew, and every node must read it again.
+-- This gives new numbers to the remaining entries, so every node must read its journals again.
 CREATE PROCEDURE rankwire.accept_loss(
     INOUT lost bigint = NULL, INOUT lost_after_ms bigint = NULL, INOUT gap text = NULL
 ) LANGUAGE plpgsql AS $$
@@ -296,7 +296,7 @@ BEGIN
     COMMIT;
 END $$;
 
--- Leases. One has ended for good once its row is gone, and only then are its partitions free.
+-- Leases. A lease has ended for good once its row is deleted. Only then are its partitions free.
 
 CREATE FUNCTION rankwire.sweep() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -410,7 +410,7 @@ BEGIN
     COMMIT;
 END $$;
 
--- Loading. The token lets a new load take over from one that was cut short, or only seems to be.
+-- Loading. The token lets a new load take over, and stops the earlier one if it still runs.
 
 CREATE PROCEDURE rankwire.begin_load(token bigint, newest_format int) LANGUAGE plpgsql AS $$
 BEGIN

@@ -1,4 +1,4 @@
-"""A store in Redis or Valkey. The layout and the rules are in `_redis.lua`."""
+"""Implements each store method as an operation of `script.lua`, which has the layout and rules."""
 
 import asyncio
 import secrets
@@ -11,30 +11,53 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import suppress
-from itertools import chain
+from hashlib import sha1
+from importlib.resources import files
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import Any
 
+import orjson
 from redis.asyncio.connection import Connection
+from redis.exceptions import NoScriptError
 
-from ._contract import FORMAT, Entry, Epochs, Incomplete, Loss, Page, Row, StoreError, keys_gone
-from ._pool import Pool
-from ._progress import Expected
-from ._redis_driver import RedisDriver, ask, command
-from ._redis_script import (
-    ALL_JOURNALS,
-    SPACE_PREFIXES,
-    Argument,
-    pack_expected,
-    pack_pairs,
-    pack_runs,
-    run,
+from .._connections import DatabaseUrl, Pool
+from .._contract import (
+    FORMAT,
+    PARTITIONS,
+    DumpPage,
+    Entry,
+    Epochs,
+    Incomplete,
+    Loss,
+    Membership,
+    Row,
+    StoreError,
+    UnsafeSetting,
+    keys_gone,
 )
-from ._redis_settings import find_weaknesses, read_info
-from ._remote import LARGE_PAGE_S, PAGE_BYTES, Position, RemoteStore, loss_of, sending_s
-from ._shared import Roster, Weakness
-from ._url import Url
+from .._remote import LARGE_PAGE_S, PAGE_BYTES, Expected, Position, RemoteStore, loss_of, sending_s
+from ._driver import RedisDriver, ask, command, find_unsafe_settings, read_info
 
-# Redis does nothing else while a script runs.
+Argument = bytes | str | int
+
+ALL_JOURNALS = range(PARTITIONS)
+SPACE_PREFIXES = b"rankwire:keys:", b"rankwire:values:"
+
+_SCRIPT = (files(__package__) / "script.lua").read_bytes()
+_SCRIPT_SHA = sha1(_SCRIPT, usedforsecurity=False).hexdigest()
+
+_SINGLE_KEYS = [
+    b"rankwire:" + name
+    for name in (
+        *(b"meta", b"abouts", b"ends", b"epochs", b"owners", b"turns", b"trimmed", b"dropped"),
+        *(b"spaces", b"pins", b"commits", b"committed-at", b"folds", b"losses"),
+    )
+]
+
+_RUN_ROWS = 1000  # Lua unpacks up to 8,000 values at once
+
+# Redis does nothing else while a script runs, so each call is kept small.
 _SCRIPT_ROWS = 2048
 _SCRIPT_SPACES = 512
 
@@ -43,13 +66,13 @@ _REWRITE_POLL_S, _REWRITE_POLLS = 0.1, 600
 
 class RedisStore(RemoteStore[Connection]):
     def __init__(self, url: str) -> None:
-        parsed = Url(url, "redis://:password@host:6379/0")
+        parsed = DatabaseUrl(url, "redis://:password@host:6379/0")
         super().__init__(parsed, driver := RedisDriver(parsed))
         self._user = driver.user
 
-    async def weaknesses(self) -> list[Weakness]:
-        with self._any_pool() as pool:
-            return await find_weaknesses(pool, self._user)
+    async def unsafe_settings(self) -> list[UnsafeSetting]:
+        async with self._any_pool() as pool:
+            return await find_unsafe_settings(pool, self._user)
 
     async def patrol(self, after: bytes) -> bytes:
         spaces = await run(self._reads, "spaces", after or b"-", _SCRIPT_SPACES)
@@ -67,7 +90,7 @@ class RedisStore(RemoteStore[Connection]):
         return bool(await run(self._changes, "trim", *values, journals=ALL_JOURNALS))
 
     async def scrub(self) -> bool:
-        """Starts a rewrite of the append-only file, which has every value since the last one."""
+        """Starts a rewrite of the append-only file, which still holds deleted values."""
         while (dropped := await run(self._changes, "drop", journals=ALL_JOURNALS)) != 1:
             if dropped < 0:
                 return False
@@ -75,7 +98,7 @@ class RedisStore(RemoteStore[Connection]):
             info = await read_info(self._reads)
             if info.get("aof_enabled") != "1":
                 return True
-            if info.get("aof_rewrite_in_progress") != "1":  # or it began too early
+            if info.get("aof_rewrite_in_progress") != "1":  # a running one may copy deleted values
                 await ask(self._reads, "BGREWRITEAOF")
                 return True
             await asyncio.sleep(_REWRITE_POLL_S)
@@ -95,27 +118,29 @@ class RedisStore(RemoteStore[Connection]):
         keys, values = await self._read("range", space, *bounds, limit, spaces=[space])
         return dict(zip(keys, values, strict=True))
 
-    async def dump(self) -> AsyncGenerator[Page, None]:
-        """Redis has no snapshots to read. So a pin keeps all entries from before the first key is
-        read, and the journals are cut after the last. Replaying them brings each key, whenever it
-        was read, to the moment of that cut."""
+    async def dump(self) -> AsyncGenerator[DumpPage, None]:
+        """Redis has no snapshots, so the keys are read while they change.
+
+        A *pin* stops Redis from dropping journal entries meanwhile. The dump ends with all entries
+        up to one moment after the last key. Replaying them brings every key to that moment.
+        """
         token = secrets.token_hex(8)
-        with self._own_pool() as pool:
+        async with self._pool(1) as pool:
             await self._check_whole(pool)
             data_format = await self._data_format(pool)
             pinned: list[Position] = await run(pool, "pin", token, journals=ALL_JOURNALS)
             first = {p: (p, epoch, trimmed) for p, epoch, trimmed, _ in pinned}
             try:
-                yield Page([*first.values()], format=data_format)
+                yield DumpPage([*first.values()], format=data_format)
                 async for page in _key_pages(pool, token):
                     yield page
                 cut = await self._positions(pool)
-                await _check_counts(pool, [])  # so nothing was evicted before the cut
-                await run(pool, "hold", token)  # nor dropped
+                await _check_counts(pool, [])  # raises if anything was evicted meanwhile
+                await run(pool, "hold", token)  # raises if the pin has expired
                 if await self._data_format(pool) != data_format:
                     raise StoreError(f"{self} was upgraded during the backup; run it again")
                 if new := {p: (p, epoch, 0) for p, epoch, _, _ in cut if p not in first}:
-                    yield Page(partitions=[*new.values()])
+                    yield DumpPage(partitions=[*new.values()])
                 spans = [(*(first | new)[partition], seq) for partition, _, _, seq in cut]
                 async for page in self._journal_pages(pool, spans):
                     yield page
@@ -125,11 +150,11 @@ class RedisStore(RemoteStore[Connection]):
                     async with asyncio.timeout(1):
                         await run(pool, "unpin", token)
 
-    async def load(self, pages: AsyncIterable[Page]) -> None:
+    async def load(self, pages: AsyncIterable[DumpPage]) -> None:
         self._check_closed()
         token = secrets.token_hex(8)
-        with self._own_pool() as pool:
-            await self._readable_format(pool)
+        async with self._pool(1) as pool:
+            await self._readable_layout(pool)
             await run(pool, "begin_load", token, FORMAT, journals=ALL_JOURNALS)
             async for spaces in _listed_spaces(pool):
                 await run(pool, "wipe", token, *spaces, spaces=spaces)
@@ -144,14 +169,14 @@ class RedisStore(RemoteStore[Connection]):
                 )
             await run(pool, "end_load", token, journals=ALL_JOURNALS)
 
-    async def _format(self, pool: Pool[Connection]) -> int:
+    async def _layout(self, pool: Pool[Connection]) -> int:
         if (await read_info(pool)).get("cluster_enabled") == "1":
             raise StoreError(
                 f"{self} is a Redis Cluster, which cannot commit to several partitions at once; "
                 "use a single primary"
             )
-        version, _, _ = await run(pool, "meta", FORMAT)
-        return int(version or 0)
+        layout, _, _ = await run(pool, "meta", FORMAT)
+        return int(layout or 0)
 
     async def _data_format(self, pool: Pool[Connection]) -> int:
         layout, _, data_format = await run(pool, "meta", FORMAT)
@@ -161,7 +186,7 @@ class RedisStore(RemoteStore[Connection]):
         _, token, _ = await run(pool, "meta", FORMAT)
         return token is not None
 
-    async def _set_up(self, pool: Pool[Connection], version: int) -> None:
+    async def _set_up(self, pool: Pool[Connection], layout: int) -> None:
         await run(pool, "set_up", FORMAT, journals=ALL_JOURNALS)
 
     async def _join(self, node: int, about: bytes, ttl_ms: int) -> None:
@@ -169,14 +194,16 @@ class RedisStore(RemoteStore[Connection]):
 
     async def _renew(
         self, expected: Expected, about: bytes, ttl_ms: int, seen: Mapping[int, int]
-    ) -> tuple[Roster, dict[int, int]]:
+    ) -> tuple[Membership, dict[int, int]]:
         members, owners, commits, loss = await run(
             self._leases, "renew", pack_expected(expected), about, ttl_ms, pack_pairs(seen)
         )
         abouts = dict(zip(map(int, members[::2]), members[1::2], strict=True))
         owned = zip(map(int, owners[::2]), map(int, owners[1::2]), strict=True)
-        roster = Roster(abouts, {p: node for p, node in owned if node in abouts}, _read_loss(*loss))
-        return roster, {int(node): count for node, count in commits}
+        membership = Membership(
+            abouts, {p: node for p, node in owned if node in abouts}, _read_loss(*loss)
+        )
+        return membership, {int(node): count for node, count in commits}
 
     async def _commit(
         self, expected: Expected, entries: Sequence[Entry], data_format: int | None
@@ -240,7 +267,46 @@ class RedisStore(RemoteStore[Connection]):
         return await self._recording_gaps(read)
 
     def _expected(self) -> bytes:
-        return pack_expected(self._progress.own.expected)
+        return pack_expected(self._own.expected)
+
+
+async def run(
+    pool: Pool[Connection],
+    *arguments: Argument,
+    journals: Iterable[int] = (),
+    spaces: Iterable[bytes] = (),
+    extra_s: float = 0,
+) -> Any:
+    """Runs one operation of the script, and declares every key that it may touch."""
+    keys = _SINGLE_KEYS + [b"rankwire:journal:%d" % partition for partition in journals]
+    keys += [prefix + space for space in set(spaces) for prefix in SPACE_PREFIXES]
+
+    async def evaluate(connection: Connection) -> Any:
+        try:
+            return await command(connection, "EVALSHA", _SCRIPT_SHA, len(keys), *keys, *arguments)
+        except NoScriptError:  # the script has not run, so this does not repeat it
+            return await command(connection, "EVAL", _SCRIPT, len(keys), *keys, *arguments)
+
+    return await pool.run(evaluate, extra_s)
+
+
+def pack_expected(expected: Expected) -> bytes:
+    node, commits, folds = expected
+    return orjson.dumps((str(node), commits, folds))
+
+
+def pack_pairs(mapping: Mapping[int, int]) -> bytes:
+    return orjson.dumps(([*map(str, mapping)], [*mapping.values()]))
+
+
+def pack_runs(rows: Iterable[Row]) -> list[Argument]:
+    arguments: list[Argument] = []
+    for space, group in groupby(rows, itemgetter(0)):
+        while some := list(islice(group, _RUN_ROWS)):
+            puts = [part for _, key, value in some if value is not None for part in (key, value)]
+            deletes = [key for _, key, value in some if value is None]
+            arguments += (space, len(puts) // 2, len(deletes), *puts, *deletes)
+    return arguments
 
 
 def _read_loss(commits: int, after_ms: int, missing: bytes | None) -> Loss | None:
@@ -248,7 +314,7 @@ def _read_loss(commits: int, after_ms: int, missing: bytes | None) -> Loss | Non
 
 
 async def _check_counts(pool: Pool[Connection], spaces: list[bytes]) -> None:
-    """The journals, the list of spaces, and these."""
+    """Checks the journals, the list of spaces, and the given spaces."""
     await run(pool, "check", *spaces, journals=ALL_JOURNALS, spaces=spaces)
 
 
@@ -268,7 +334,7 @@ async def _listed_spaces(pool: Pool[Connection]) -> AsyncIterator[list[bytes]]:
 
 
 async def _spaces_with_keys(pool: Pool[Connection]) -> AsyncIterator[list[bytes]]:
-    """Whether or not they are listed. It looks at every key of the database."""
+    """Also finds spaces that are not listed. It looks at every key of the database."""
 
     async def scan(connection: Connection) -> Any:
         return await command(connection, "SCAN", cursor, "MATCH", prefix + b"*", "COUNT", 1000)
@@ -289,7 +355,7 @@ async def _reindex(pool: Pool[Connection], space: bytes) -> None:
         pass
 
 
-async def _key_pages(pool: Pool[Connection], token: str) -> AsyncIterator[Page]:
+async def _key_pages(pool: Pool[Connection], token: str) -> AsyncIterator[DumpPage]:
     count = 16
     async for spaces in _listed_spaces(pool):
         start = b"-"
@@ -299,7 +365,7 @@ async def _key_pages(pool: Pool[Connection], token: str) -> AsyncIterator[Page]:
                 for space, (keys, values) in zip(spaces, found, strict=False)
                 for row in zip(keys, values, strict=True)
             ]
-            yield Page(keys=rows)
+            yield DumpPage(keys=rows)
             if len(rows) < count:
                 break
             spaces, start = spaces[len(found) - 1 :], b"(" + rows[-1][1]

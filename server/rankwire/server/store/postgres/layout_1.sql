@@ -1,4 +1,4 @@
--- The tables of format 1. A new store begins here too.
+-- The tables of layout 1. A new store is created with these, and then migrated.
 
 CREATE TABLE rankwire.meta (format int NOT NULL, loading bigint);
 INSERT INTO rankwire.meta VALUES (0, NULL);
@@ -23,10 +23,10 @@ CREATE TABLE rankwire.journal (
     effects bytea NOT NULL,
     PRIMARY KEY (part, seq)
 );
-ALTER TABLE rankwire.journal ALTER effects SET STORAGE EXTERNAL;  -- too short-lived to compress
+ALTER TABLE rankwire.journal ALTER effects SET STORAGE EXTERNAL;  -- entries are not worth compressing
 
--- An index row holds 2,704 bytes, and spaces and keys can be longer. So the index has the head of
--- each, and a digest of any that is longer than that.
+-- An index row holds 2,704 bytes, and spaces and keys can be longer. So the index has the first
+-- 1,024 bytes of each, and also a digest if there are more.
 CREATE FUNCTION rankwire.head(bytea) RETURNS bytea LANGUAGE sql IMMUTABLE
 AS 'SELECT substr($1, 1, 1024)';
 

@@ -1,23 +1,26 @@
-"""Connections to PostgreSQL, and what its errors mean."""
+"""Connects to PostgreSQL, and explains its errors."""
 
 from ssl import SSLError
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import asyncpg
 
-from ._contract import Damaged, NotWritten, StoreError
-from ._remote import refusal
-from ._url import Url
+from .._connections import DatabaseUrl, Pool
+from .._contract import Damaged, NotWritten, StoreError
+from .._remote import refusal
 
 Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
+LOCK_CLASS = 1381454162  # the first number of each of our advisory locks
+UPKEEP_S = 600  # the time limit for work that grows with the tables
+
 _VERSION_MIN = 13
 
-# asyncpg looks up each type of array when it first meets it, and sets `jit` for the session
-# meanwhile. In a transaction that is rolled back, a pooler's other clients never see that.
+# asyncpg changes the session's `jit` setting when it first meets an array type. We make that happen
+# in a transaction that is rolled back, so the other clients of a pooler never see the change.
 _MEET_TYPES = "SELECT $1::bytea[], $2::int[], $3::bigint[]"
 
-# By SQLSTATE, or its class. These arise before a procedure's COMMIT, and never after it.
+# The remedy for each SQLSTATE or class. These errors only occur before a procedure commits.
 _REFUSALS = {
     "25006": "name the primary server, and a database that takes writes",
     "28": "check the user and the password in the URL, and the server's pg_hba.conf",
@@ -41,7 +44,7 @@ class PostgresDriver:
         asyncpg.InternalClientError,
     )
 
-    def __init__(self, url: Url) -> None:
+    def __init__(self, url: DatabaseUrl) -> None:
         self._url = url
 
     async def connect(self) -> Connection:
@@ -52,7 +55,7 @@ class PostgresDriver:
                 self._url.text, server_settings=named, statement_cache_size=0
             )
         except ValueError as error:
-            if isinstance(error, OSError):  # a certificate that does not verify is both
+            if isinstance(error, OSError):  # a bad certificate raises an error of both types
                 raise
             cause = self._url.censor(error)
             raise NotWritten(f"cannot use {self._url}: {cause}; correct the URL") from None
@@ -69,10 +72,10 @@ class PostgresDriver:
             raise
         return connection
 
-    def is_alive(self, connection: Connection) -> bool:
+    async def is_alive(self, connection: Connection) -> bool:
         return not connection.is_closed()
 
-    def abort(self, connection: Connection) -> None:
+    async def abort(self, connection: Connection) -> None:
         connection.terminate()
 
     def explain(self, error: Exception) -> StoreError:
@@ -90,3 +93,14 @@ class PostgresDriver:
         if state in ("XX001", "XX002"):
             return Damaged(f"{cause}; restore a backup to a new store")
         return StoreError(f"{cause}; check that PostgreSQL is running there, and see its log")
+
+
+async def fetch(
+    pool: Pool[Connection], query: str, *values: object, extra_s: float = 0
+) -> list[Any]:
+    return await pool.run(lambda db: db.fetch(query, *values), extra_s)
+
+
+async def execute(pool: Pool[Connection], statements: str, extra_s: float = 0) -> str:
+    """Sends the statements as one message, so the server runs them all. Returns the last status."""
+    return await pool.run(lambda db: db.execute(statements), extra_s)

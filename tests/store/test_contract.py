@@ -1,23 +1,19 @@
-"""The contract that every store meets, and what is particular to SQLite."""
+"""The contract that every store meets."""
 
 import random
-import sqlite3
-from contextlib import closing
-from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 
 from rankwire.server.store import (
+    DumpPage,
     Entry,
     Fenced,
     MemoryStore,
-    Page,
     SqliteStore,
     StoreError,
     store_at,
 )
-from rankwire.server.store._sqlite_file import file_uri
-from tests.support.stores import contents, dump_of
+from tests.support.stores import contents, dump_of, reopen
 
 STORES = ["memory", "sqlite", "postgresql", "redis"]
 EPOCHS = {0: 1, 1: 1}
@@ -44,12 +40,6 @@ async def target(request, databases, tmp_path):
     target = new_store(request.param, databases, tmp_path / "target.db", "second")
     yield target
     await target.close()
-
-
-async def reopen(store):
-    await store.close()
-    await store.open()
-    return await store.claim([0, 1])
 
 
 async def test_a_claim_raises_the_epoch_and_returns_the_journal(store):
@@ -148,7 +138,7 @@ async def test_spaces_and_keys_may_be_long_and_differ_only_at_the_end(store):
 
 async def test_a_long_journal_is_claimed_and_trimmed_whole(target):
     entries = [(0, seq, b"%d" % seq) for seq in range(1, 9001)]
-    await target.load(dump_of(Page([(0, 1, 0)]), Page(journal=entries)))
+    await target.load(dump_of(DumpPage([(0, 1, 0)]), DumpPage(journal=entries)))
     assert (await reopen(target))[0] == (2, 9000, [effects for _, _, effects in entries])
     while not await target.trim({0: 2}, {0: 8999}):
         pass
@@ -157,7 +147,7 @@ async def test_a_long_journal_is_claimed_and_trimmed_whole(target):
     assert (await reopen(target))[0] == (3, 9001, [b"9000", b"next"])
 
 
-SAMPLE = Page([(0, 5, 2), (1, 1, 0)], [(0, 3, b"c")], [(b"s", b"", b""), (b"t", b"k", b"v")])
+SAMPLE = DumpPage([(0, 5, 2), (1, 1, 0)], [(0, 3, b"c")], [(b"s", b"", b""), (b"t", b"k", b"v")])
 
 
 async def test_a_dump_carries_everything_to_any_other_store(store, target):
@@ -226,7 +216,7 @@ async def test_a_load_refuses_a_store_in_use(store):
 
 async def test_a_load_that_is_cut_short_leaves_a_store_fit_only_for_another(target):
     async def cut_short():
-        yield Page([(0, 9, 0)], [(0, 1, b"stale")], [(b"stale", b"k", b"v")])
+        yield DumpPage([(0, 9, 0)], [(0, 1, b"stale")], [(b"stale", b"k", b"v")])
         raise ConnectionError
 
     with pytest.raises(ConnectionError):
@@ -237,120 +227,3 @@ async def test_a_load_that_is_cut_short_leaves_a_store_fit_only_for_another(targ
 
     await target.load(dump_of(SAMPLE))
     assert await contents(target.dump()) == SAMPLE._replace(partitions=[(0, 9, 2), (1, 1, 0)])
-
-
-async def test_scrubbing_leaves_no_copy_of_a_deleted_row_and_harms_no_other(tmp_path):
-    store, rng = SqliteStore(tmp_path / "rankwire.db"), random.Random(1)
-    keys, rows = [rng.randbytes(8).hex().encode() for _ in range(4000)], {}
-
-    def copies(of):
-        data = b"".join(path.read_bytes() for path in tmp_path.iterdir())
-        return [key for key in of if key in data]
-
-    await reopen(store)
-    for _ in range(20):  # rows that grow and shrink make SQLite rearrange its pages
-        rows |= (some := {key: b"v" * rng.randrange(400) for key in rng.sample(keys, 1000)})
-        await store.fold({0: 1}, [(b"s", *row) for row in sorted(some.items())])
-    await store.fold({0: 1}, [(b"s", key, None) for key in keys[:400]])
-    await store.close()
-    assert copies(keys[:400]), "secure_delete alone has been enough, so this shows nothing"
-
-    await reopen(store)
-    assert await store.range(b"s", b"", None, 5000)
-    assert await store.scrub()
-    await store.fold({0: 2}, [(b"s", key, rows[key]) for key in keys[400:] if key in rows])
-    assert await store.get([(b"s", key) for key in keys[400:]]) == [*map(rows.get, keys[400:])]
-    await store.close()
-    assert copies(keys[:400]) == []
-
-
-async def test_scrubbing_spares_the_pointer_maps_of_a_file_with_auto_vacuum(tmp_path):
-    store = SqliteStore(tmp_path / "rankwire.db")
-    await reopen(store)
-    await store.close()
-    with closing(sqlite3.connect(store.path)) as db:
-        db.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM")
-
-    await reopen(store)
-    for value in (bytes(8_000_000), None):  # so that the maps list free pages
-        await store.fold({0: 2}, [(b"s", b"k", value)])
-    assert await store.scrub()
-    await store.close()
-    with closing(sqlite3.connect(store.path)) as db:
-        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-
-
-async def test_an_old_sqlite_reads_zero_bytes_and_an_older_one_is_refused(tmp_path, monkeypatch):
-    store, rows = SqliteStore(tmp_path / "rankwire.db"), {b"": b"", b"\0": b"a\0 b", b"k": b""}
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
-    await reopen(store)
-    await store.fold({0: 1}, [(b"s", *row) for row in rows.items()])
-    assert await store.range(b"s", b"", None, 9) == rows
-    assert await store.range(b"t", b"", None, 9) == {}
-    await store.close()
-
-    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 31, 1))
-    with pytest.raises(StoreError, match=r"3\.32 or later"):
-        await store.open()
-
-
-def newer(path):
-    with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 99")
-
-
-def foreign(path):
-    path.unlink()
-    with closing(sqlite3.connect(path)) as db:
-        db.execute("CREATE TABLE theirs (x)")
-
-
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (newer, "format 99.*upgrade Rankwire"),
-        (foreign, "other program's database"),
-        (lambda path: path.write_text("player,score\n" * 99), "not a database"),
-    ],
-)
-async def test_a_file_that_is_not_ours_is_refused_untouched(tmp_path, spoil, cause):
-    store = SqliteStore(tmp_path / "rankwire.db")
-    await store.open()
-    await store.close()
-    spoil(store.path)
-    before = store.path.read_bytes()
-    for _ in range(2):  # the second time shows that the lock was released
-        with pytest.raises(StoreError, match=cause):
-            await store.open()
-    assert store.path.read_bytes() == before
-
-
-async def test_sqlite_syncs_every_commit(tmp_path):
-    store = SqliteStore(tmp_path / "rankwire.db")
-    await store.open()
-    synchronous = await store._writer.run(lambda db: db.execute("PRAGMA synchronous").fetchone())
-    await store.close()
-    assert synchronous == (2,)  # FULL
-
-
-async def test_store_urls(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert store_at("sqlite:///a.db").path == tmp_path / "a.db"
-    assert store_at(f"sqlite:///{tmp_path}/b.db").path == tmp_path / "b.db"
-    with pytest.raises(StoreError, match="does not exist"):
-        await store_at("sqlite:///no/such/folder.db").open()
-    with pytest.raises(StoreError, match="give sqlite:///") as caught:
-        store_at("mysql://user:hunter2@db/x")
-    assert "hunter2" not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("path", "uri"),
-    [
-        (PureWindowsPath(r"\\server\share\a b.db"), "file:////server/share/a%20b.db"),
-        (PureWindowsPath(r"C:\data\r.db"), "file:///C:/data/r.db"),
-        (PurePosixPath("/srv/50%?#.db"), "file:///srv/50%25%3F%23.db"),
-    ],
-)
-def test_the_uri_of_a_sqlite_file_names_no_host(path, uri):
-    assert file_uri(path) == uri

@@ -1,4 +1,4 @@
-"""Connections to Redis or Valkey, and what their errors mean."""
+"""Connects to Redis or Valkey, explains its errors, and reads its settings."""
 
 import re
 from typing import Any
@@ -6,10 +6,9 @@ from typing import Any
 from redis import exceptions
 from redis.asyncio.connection import Connection, SSLConnection, parse_url
 
-from ._contract import Incomplete, NotWritten, StoreError, keys_gone
-from ._pool import Pool
-from ._remote import refusal
-from ._url import Url
+from .._connections import DatabaseUrl, Pool
+from .._contract import Incomplete, NotWritten, StoreError, UnsafeSetting, keys_gone
+from .._remote import refusal
 
 _OPTIONS = {"db", "username", "password"}
 _TLS_OPTIONS = {
@@ -20,7 +19,7 @@ _TLS_OPTIONS = {
     "ssl_check_hostname",
 }
 
-# Redis gives these instead of running a command.
+# These errors mean that Redis did not run the command.
 _NOT_RUN = (
     exceptions.AuthenticationError,
     exceptions.BusyLoadingError,
@@ -46,11 +45,19 @@ _REMEDIES = {
     "": "check that Redis is running there, and see its log",
 }
 
+# Each row has a setting, the start of its unsafe values, their risk, and a safe value.
+_UNSAFE: list[tuple[str, str | tuple[str, ...], str, str]] = [
+    ("appendonly", "no", "a crash loses all writes since its last snapshot", "yes"),
+    ("appendfsync", ("everysec", "no"), "a power cut can lose acknowledged writes", "always"),
+    ("no-appendfsync-on-rewrite", "yes", "a power cut during a rewrite can lose writes", "no"),
+    ("maxmemory-policy", "allkeys", "it deletes boards when memory runs short", "noeviction"),
+]
+
 
 class RedisDriver:
     errors: tuple[type[Exception], ...] = (OSError, exceptions.RedisError)
 
-    def __init__(self, url: Url) -> None:
+    def __init__(self, url: DatabaseUrl) -> None:
         self._url = url
         is_tls = url.scheme in ("rediss", "valkeys")
         known = _OPTIONS | _TLS_OPTIONS if is_tls else _OPTIONS
@@ -67,7 +74,7 @@ class RedisDriver:
         self._options: dict[str, Any] = {}
         if is_tls:  # redis-py's own default differs between its versions
             self._options["ssl_check_hostname"] = given.get("ssl_cert_reqs") != "none"
-        # A bare connection repeats nothing, and the pool keeps the time.
+        # A plain connection never repeats a command, and our pool sets the time limits.
         self._options |= {**given, "protocol": 2, "socket_timeout": None}
 
     async def connect(self) -> Connection:
@@ -75,20 +82,21 @@ class RedisDriver:
         try:
             await connection.connect()  # type: ignore[no-untyped-call]
         except BaseException:
-            self.abort(connection)
+            await self.abort(connection)
             raise
         return connection
 
-    # redis-py has no way to do either of these without waiting, so they reach for its streams.
+    async def is_alive(self, connection: Connection) -> bool:
+        """An idle connection has nothing to read, unless the server has closed it."""
+        # Older versions of redis-py have only the second name, and newer ones deprecate it.
+        can_read = getattr(connection, "can_read", None) or connection.can_read_destructive
+        try:
+            return not await can_read()
+        except self.errors:
+            return False
 
-    def is_alive(self, connection: Connection) -> bool:
-        reader = connection._reader
-        return reader is not None and not reader.at_eof() and reader.exception() is None
-
-    def abort(self, connection: Connection) -> None:
-        if (writer := connection._writer) is not None:
-            writer.transport.abort()
-            connection._writer = None
+    async def abort(self, connection: Connection) -> None:
+        await connection.disconnect(nowait=True)
 
     def explain(self, error: Exception) -> StoreError:
         if broken := re.match("RANKWIRE keys:([0-9a-f]*)", str(error)):
@@ -102,14 +110,14 @@ class RedisDriver:
 
 
 async def command(connection: Connection, *words: bytes | str | int) -> Any:
-    if not connection.is_connected:  # or redis-py would connect again, behind the pool's back
+    if not connection.is_connected:  # redis-py would reconnect, and the pool would not know
         raise exceptions.ConnectionError("the connection is closed")
     await connection.send_command(*words)
     return await connection.read_response(disconnect_on_error=False)
 
 
 async def ask(pool: Pool[Connection], *words: bytes | str | int) -> Any:
-    """None if the command is denied or renamed, as on many managed servers."""
+    """Returns None if the command is denied or renamed, as it is on many managed servers."""
 
     async def attempt(connection: Connection) -> Any:
         try:
@@ -118,3 +126,34 @@ async def ask(pool: Pool[Connection], *words: bytes | str | int) -> Any:
             return None
 
     return await pool.run(attempt)
+
+
+async def read_info(pool: Pool[Connection]) -> dict[str, str]:
+    lines = (await ask(pool, "INFO") or b"").decode(errors="replace").splitlines()
+    return dict(line.split(":", 1) for line in lines if ":" in line)
+
+
+async def find_unsafe_settings(pool: Pool[Connection], user: str) -> list[UnsafeSetting]:
+    info = await read_info(pool)
+    shown = {
+        "appendonly": {"0": "no", "1": "yes"}.get(info.get("aof_enabled", "")),
+        "maxmemory-policy": info.get("maxmemory_policy"),
+    }
+    saving = [] if info.get("config_file") == "" else ["CONFIG REWRITE"]
+    has_config = await ask(pool, "COMMAND", "INFO", "CONFIG") != [None]
+    unsafe, unknown = [], []
+    for name, weak, risk, sound in _UNSAFE:
+        reply = await ask(pool, "CONFIG", "GET", name)
+        if (value := reply[1].decode() if reply else shown.get(name)) is None:
+            unknown.append(name)
+        elif value.startswith(weak):
+            said = f"Redis runs with {name} {value}, so {risk}"
+            if not (saving and has_config):
+                said += f". From now on, start it with --{name} {sound}"
+            commands = [f"CONFIG SET {name} {sound}", *saving] if has_config else []
+            unsafe.append(UnsafeSetting(said, commands))
+    if unknown:
+        said = f"Redis does not say what it has for {' or '.join(unknown)}, so it may lose writes"
+        commands = [f"ACL SETUSER {user} +config|get", *saving] if has_config else []
+        unsafe.append(UnsafeSetting(said, commands))
+    return unsafe

@@ -8,12 +8,12 @@ import pytest
 
 from rankwire.loadtest.bench._databases import free_port
 from rankwire.server.store import (
+    DumpPage,
     Entry,
     Fenced,
+    Membership,
     NotWritten,
     Outdated,
-    Page,
-    Roster,
     StoreError,
     _remote,
     store_at,
@@ -60,12 +60,12 @@ async def test_a_partition_has_one_owner_until_it_is_released_or_the_lease_ends(
     assert await store.claim_as(B, [0, 1, 2]) == {2: (2, 0, [])}
     assert await store.claim_as(A, [2]) == {}
     assert await store.claim_as(A, [0]) == {0: (2, 0, [])}
-    assert await store.renew(A, b"\0", 200) == Roster({A: b"\0", B: b"b"}, {0: A, 1: A, 2: B})
+    assert await store.renew(A, b"\0", 200) == Membership({A: b"\0", B: b"b"}, {0: A, 1: A, 2: B})
     with pytest.raises(StoreError, match="is using"):
         await store_at(str(store)).load(dump_of())
 
     assert await until(lambda: store.claim_as(B, [1])) == {1: (2, 1, [b"x"])}
-    assert await store.renew(B, b"b", LONG) == Roster({B: b"b"}, {1: B, 2: B})
+    assert await store.renew(B, b"b", LONG) == Membership({B: b"b"}, {1: B, 2: B})
     await store.leave(B)
     for ended in (store.renew(A, b"", LONG), store.claim_as(A, [0]), store.renew(B, b"", LONG)):
         with pytest.raises(Fenced):
@@ -216,7 +216,7 @@ async def test_mistakes_name_the_remedy_and_never_the_password(database, opened)
 
 def test_a_missing_driver_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
-    for module in ("_postgres", "_postgres_driver"):
+    for module in ("postgres", "postgres._store", "postgres._driver"):
         monkeypatch.delitem(sys.modules, f"rankwire.server.store.{module}", raising=False)
     with pytest.raises(StoreError, match=r"rankwire\[postgresql\]"):
         store_at("postgresql://127.0.0.1/x")
@@ -252,7 +252,7 @@ async def test_redis_scripts_touch_only_the_keys_that_they_declare(databases, op
     database = databases.empty("redis")
     monitor = cleanup.enter_context(cleanup.enter_context(database.client()).monitor())
     store = store_at(database.url)
-    await store.load(dump_of(Page([(0, 1, 0)], [(0, 1, b"x")], [(b"s", b"k", b"v")])))
+    await store.load(dump_of(DumpPage([(0, 1, 0)], [(0, 1, b"x")], [(b"s", b"k", b"v")])))
     store = await opened(database.url)
     await store.join(A, b"", LONG)
     await store.claim_as(A, [0, 1])

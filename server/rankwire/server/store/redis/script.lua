@@ -1,10 +1,10 @@
--- All that Rankwire does in Redis. ARGV[1] names the operation.
+-- This script does everything that Rankwire does in Redis. ARGV[1] names the operation.
 --
 -- Redis runs a script alone, but does not roll it back, so each operation checks everything before
--- its first write. Nodes are too large for Lua's numbers, and stay text.
+-- its first write. Node ids are too large for Lua's numbers, so they stay text.
 --
--- KEYS begins with the keys of which there is one, in the order of `_redis_script.py`. The journals
--- and the spaces that the operation touches follow.
+-- KEYS begins with the fixed keys, in the order that `_store.py` gives. The journals and the spaces
+-- that the operation touches follow.
 
 local META = KEYS[1] -- both formats, the token of a load, and the counts `spaces` and `uncounted`
 local ABOUTS, ENDS = KEYS[2], KEYS[3] -- by node
@@ -14,7 +14,7 @@ local TRIMMED = KEYS[7]
 local DROPPED = KEYS[8] -- the seq before the list's first: behind TRIMMED during a dump
 local SPACES = KEYS[9] -- a sorted set
 local PINS = KEYS[10] -- the dumps under way, by when they expire
-local COMMITS, FOLDS = KEYS[11], KEYS[13] -- by node: see `_progress.py`
+local COMMITS, FOLDS = KEYS[11], KEYS[13] -- by node: see `_remote.py`
 local COMMITTED_AT = KEYS[12] -- a sorted set of those nodes
 local LOSSES = KEYS[14] -- by node, the commits that were seen; and under `missing`, the first gap
 local JOURNAL = 'rankwire:journal:' -- a list for each partition
@@ -30,8 +30,8 @@ local function write(...)
   return reply
 end
 
--- At maxmemory, Redis refuses a script only if its first write could take memory. What begins with
--- this goes through, so that a full store still holds its leases and can be emptied.
+-- At maxmemory, Redis refuses a script only if its first write could take memory. This harmless
+-- write lets an operation through, so that a full store still renews leases and can be emptied.
 local function even_if_full()
   call('HDEL', META, '')
 end
@@ -66,7 +66,7 @@ local function is_pinned()
   return call('ZCOUNT', PINS, now_ms(), '+inf') > 0
 end
 
--- Counts. Eviction takes whole keys, so each key is vouched for by another. Format 1 had no counts.
+-- Counts. Eviction takes whole keys, so another key always records what each should hold.
 
 local function expect(expected) -- JSON: a node, its commits and its folds
   local node, commits, folds = unpack(cjson.decode(expected))
@@ -74,7 +74,7 @@ local function expect(expected) -- JSON: a node, its commits and its folds
   return node
 end
 
--- The entries in the journals, or dropped from them, that no node has counted.
+-- Returns how many entries were ever appended, minus how many the nodes have counted.
 local function uncounted()
   local entries = 0
   for _, partition in ipairs(call('HKEYS', EPOCHS)) do entries = entries + last_seq(partition) end
@@ -82,14 +82,32 @@ local function uncounted()
   return entries
 end
 
--- Those that came with a load, or from format 1, count as the commits of node -1.
+-- Entries that came with a load or an older layout count as the commits of node -1.
 local function count_inherited()
   write('HINCRBY', COMMITS, '-1', uncounted())
   write('ZADD', COMMITTED_AT, now_ms(), '-1')
 end
 
+-- Layouts. Only this section knows the older ones.
+
+local function has_counts() -- a backup reads layout 1 without migrating it
+  return number_at(META, 'format') ~= 1
+end
+
+function ops.set_up() -- format
+  even_if_full() -- a replica refuses this
+  if number_at(META, 'format') == 1 then
+    if call('ZCOUNT', ENDS, now_ms(), '+inf') > 0 then refuse('in use') end
+    write('HSET', META, 'format', 2, 'data_format', 1, 'spaces', call('ZCARD', SPACES))
+    count_inherited()
+  end
+  write('HSETNX', META, 'format', ARGV[2])
+end
+
+-- Checks
+
 local function check_journal()
-  if number_at(META, 'format') == 1 then return end
+  if not has_counts() then return end
   if uncounted() ~= number_at(META, 'uncounted') then refuse('journal') end
   for _, partition in ipairs(call('HKEYS', EPOCHS)) do
     if number_at(TRIMMED, partition) < number_at(DROPPED, partition) then refuse('journal') end
@@ -97,8 +115,7 @@ local function check_journal()
 end
 
 local function check_spaces()
-  local format, spaces = unpack(call('HMGET', META, 'format', 'spaces'))
-  if format ~= '1' and call('ZCARD', SPACES) ~= tonumber(spaces or 0) then refuse('spaces') end
+  if call('ZCARD', SPACES) ~= number_at(META, 'spaces') and has_counts() then refuse('spaces') end
 end
 
 local function is_whole(space)
@@ -213,7 +230,7 @@ function ops.clear() -- expected, fence, turn, space, limit
   return { write('HINCRBY', FOLDS, node, 1), 1 - call('EXISTS', KEYS_OF .. space) }
 end
 
--- Frees some trimmed entries, unless a dump needs them. 1 if no more can be freed now.
+-- Frees some trimmed entries, unless a dump needs them. Returns 1 if no more can be freed now.
 local function drop()
   if is_pinned() then return 1 end
   local room, trimmed = TRIM_MAX, call('HGETALL', TRIMMED)
@@ -335,7 +352,7 @@ function ops.broken() -- spaces
   return broken
 end
 
-function ops.reindex() -- space, cursor. Its values say what it holds. Returns the next cursor.
+function ops.reindex() -- space, cursor. Rebuilds the index from the values; returns a cursor.
   local space = ARGV[2]
   even_if_full()
   if ARGV[3] == '0' then write('UNLINK', KEYS_OF .. space) end
@@ -366,7 +383,7 @@ function ops.accept_loss() -- format, then all partitions. Every node must read 
   return accepted
 end
 
--- Leases. One has ended for good once it is swept away, whatever the clock does next.
+-- Leases. A lease has ended for good once it is swept away, whatever the clock does next.
 
 local function forget(node)
   write('ZREM', ENDS, node)
@@ -438,19 +455,9 @@ end
 
 -- Opening, dumping and loading
 
-function ops.meta() -- format: what to take it for, if it is a store that has lost the answer
+function ops.meta() -- the format to assume if the store has lost its own
   local format, loading, data = unpack(call('HMGET', META, 'format', 'loading', 'data_format'))
   return { format or call('EXISTS', EPOCHS, SPACES, COMMITS) > 0 and ARGV[2], loading, data }
-end
-
-function ops.set_up() -- format
-  even_if_full() -- which a replica refuses
-  if number_at(META, 'format') == 1 then
-    if call('ZCOUNT', ENDS, now_ms(), '+inf') > 0 then refuse('in use') end
-    write('HSET', META, 'format', 2, 'data_format', 1, 'spaces', call('ZCARD', SPACES))
-    count_inherited()
-  end
-  write('HSETNX', META, 'format', ARGV[2])
 end
 
 function ops.hold() -- the token of a pin

@@ -1,11 +1,16 @@
 """The format of a backup."""
 
+from zlib import crc32
+
 import pytest
 
-from rankwire.server.store import FORMAT, Damaged, Page, StoreError, read_backup, write_backup
+from rankwire.server.store import FORMAT, Damaged, DumpPage, StoreError, read_backup, write_backup
 from tests.support.stores import contents, dump_of
 
-PAGES = Page(partitions=[(0, 5, 2)]), Page(journal=[(0, 3, b"c")], keys=[(b"s", b"k", b"v")])
+PAGES = (
+    DumpPage(partitions=[(0, 5, 2)]),
+    DumpPage(journal=[(0, 3, b"c")], keys=[(b"s", b"k", b"v")]),
+)
 WHOLE = ([(0, 5, 2)], [(0, 3, b"c")], [(b"s", b"k", b"v")], FORMAT)
 
 # As format 1 wrote it. Every later Rankwire must read this.
@@ -54,8 +59,20 @@ async def test_a_page_cannot_be_dropped(path):
         await contents(read_backup(path))
 
 
+@pytest.mark.parametrize(
+    "page", [b"\xdd\x00\x01\x00\x00" * 99999, b"\x91" * 9999, b"\x91\x91\x01"], ids=len
+)
+async def test_a_page_that_has_its_checksum_but_is_no_page_is_damage(path, page):
+    data, crc = b"Rankwire backup\n", 0
+    for part in (FORMAT.to_bytes(4), len(page).to_bytes(4), page):
+        data += part + (crc := crc32(part, crc)).to_bytes(4)
+    path.write_bytes(data)
+    with pytest.raises(Damaged, match="does not decode"):
+        await contents(read_backup(path))
+
+
 async def test_a_newer_format_is_refused(path):
     with path.open("wb") as file:
-        await write_backup(file, dump_of(Page(format=99)))
+        await write_backup(file, dump_of(DumpPage(format=99)))
     with pytest.raises(StoreError, match=r"format 99.*upgrade Rankwire"):
         await anext(read_backup(path))
