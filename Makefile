@@ -26,6 +26,7 @@ bench: .venv/.installed
 	@$(BIN)/python -m rankwire.loadtest.bench $(ARGS)
 
 docs: .venv/.installed
+	$(BIN)/python protocol/make_exports.py
 	$(BIN)/python docs/make_ops.py > docs/ops.md
 	$(BIN)/python clients/js/make_types.py
 	$(BIN)/python -m tests.release.surface

@@ -7,7 +7,7 @@ import sys
 import msgspec
 from msgspec import inspect as kinds
 
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS
 
 HEAD = """\
 # Ops

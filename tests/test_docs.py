@@ -11,8 +11,7 @@ from typing import get_args
 import msgspec
 import pytest
 
-from rankwire.protocol import Reward
-from rankwire.protocol._errors import HTTP_STATUS, CloseCode, Code
+from rankwire.protocol import HTTP_STATUS, CloseCode, Code, Reward
 from rankwire.server import Engine
 from rankwire.server._config import Settings, load_config
 from rankwire.server.boards._settings import BoardSettings, BucketSettings, SeasonSettings

@@ -9,11 +9,7 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect as kinds
 
-from rankwire.protocol._boards import Score
-from rankwire.protocol._errors import HTTP_STATUS
-from rankwire.protocol._requests import Instant, PlayerId
-from rankwire.protocol._session import Welcome
-from rankwire.protocol._table import OPS, Op
+from rankwire.protocol import HTTP_STATUS, OPS, Instant, Op, PlayerId, Score, Welcome
 
 HEAD = "// Generated from the op table by `make docs`. Do not edit.\n"
 ENVELOPE = {"id", "seq", "ack"}

@@ -18,7 +18,7 @@ from rankwire.loadtest._scenarios import SCENARIOS
 from rankwire.loadtest._senders import on_schedule
 from rankwire.loadtest._tally import Ledger, Meter
 from rankwire.loadtest.bench.__main__ import ON_REQUEST, PARTS
-from rankwire.protocol._session import Status
+from rankwire.protocol import Status
 from tests.support import missing, standings, until
 
 BRIEF = ["--duration", "0.6s", "--warm-up", "0.2s", "--entries", 500]

@@ -1,9 +1,13 @@
-"""Every op of the table, with every role and from another tenant."""
+"""Sends every op of the table with every role, and from another tenant.
 
-import msgspec
+The server must enforce the role that the table gives. tests/release/surface.txt holds the role of
+each released op, so a changed role fails there.
+"""
+
 import pytest
+from msgspec import inspect as kinds
 
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS, ROLES, AdminWrite
 from tests.support import API_KEY, token
 from tests.support.world import CONFIG, live_in
 
@@ -32,18 +36,10 @@ FIELDS = {
     "webhook": "w",
     "now": 0,
 }
-# Stated again here, so that a slip in the table cannot approve itself. The rest are admins'.
-READS = """top rank around subset boards player.records season history tournament.status
-    tournament.list league.me league.preview league.list metric.top metric.rank metric.around
-    metric.get_rollup metric.list rating.get rating.list bracket.get bracket.list"""
-PLAYERS = """submit tournament.join rating.history bracket.mine bracket.register bracket.check_in
-    bracket.withdraw bracket.dispute"""
-SERVERS = """increment player.refs player.submissions bucket.seed import export season.roll
-    tournament.create tournament.close league.assign league.roll metric.record metric.rollup
-    metric.import events.list rating.match rating.prepare rating.apply rating.cancel rating.pending
-    bracket.create bracket.seal bracket.score bracket.report bracket.room bracket.settle"""
-CATALOGS = {name for name in READS.split() if name.endswith(".list")} | {"player.records"}
-OWN_STATE = {*PLAYERS.split(), "tournament.status", "league.me"}
+# A request that has one of these fields is about something private in this test's config.
+TARGETS = {"board", "metric", "pool", "bracket", "league", "tournament"}
+# Any role may send these, but a player may not ask them about another player.
+PERSONAL_READS = {"tournament.status", "league.me"}
 KEYS = [
     {
         "name": f"{tenant}-{role}",
@@ -59,17 +55,38 @@ UNTRIED = ("clock.set", "guest", "store.accept_loss")
 TRIED = [op for op in OPS.values() if op.http and op.name not in UNTRIED]
 
 
+def ops_of(role):
+    return {op.name for op in TRIED if ROLES.index(op.role) <= ROLES.index(role)}
+
+
+def any_value(kind):
+    """A valid value for a field that FIELDS does not list."""
+    match kind:
+        case kinds.Metadata():
+            return any_value(kind.type)
+        case kinds.UnionType():
+            return any_value(kind.types[0])
+        case kinds.LiteralType():
+            return kind.values[0]
+        case kinds.IntType() | kinds.FloatType():
+            return kind.ge or 1
+        case kinds.ListType():
+            return [any_value(kind.item_type)] * (kind.min_length or 1)
+        case kinds.StructType():
+            return {each.encode_name: any_value(each.type) for each in kind.fields if each.required}
+    return {kinds.BoolType: True, kinds.DictType: {}}.get(type(kind), "x")
+
+
 def fields_of(op):
-    fields = msgspec.structs.fields(op.request)
-    wanted = (
-        f.name for f in fields if f.required or f.name in ("board", "player", "score", "delta")
-    )
+    wanted = {"board", "player", "players", "score", "delta", "source"}
+    if op.name.startswith("tournament."):
+        wanted.remove("board")
+    if op.name == "bracket.report":
+        wanted.remove("players")
     return {
-        name: FIELDS[name]
-        for name in wanted
-        if not (
-            name == "board" and op.name.startswith("tournament.") and op.name != "tournament.create"
-        )
+        field.encode_name: FIELDS[field.name] if field.name in FIELDS else any_value(field.type)
+        for field in kinds.type_info(op.request).fields
+        if field.required or field.name in wanted
     }
 
 
@@ -95,14 +112,23 @@ async def server(host):
     return server
 
 
+def test_no_role_in_the_table_is_too_low_for_what_its_op_does():
+    for op in TRIED:
+        assert op.role != "spectator" or op.reads, f"a spectator may only read, not {op.name}"
+        assert op.role == "admin" or not issubclass(op.request, AdminWrite), op.name
+        if op.role == "player":
+            assert "player" in op.request.__struct_fields__, f"{op.name} must act on one player"
+
+
 @pytest.mark.parametrize("who", ["spectator", "stranger", "player", "server", "admin"])
 async def test_each_role_gets_exactly_its_ops(server, who):
+    catalogs = {name for name in ops_of("spectator") if not TARGETS & set(fields_of(OPS[name]))}
     credential, allowed = {
-        "spectator": (None, CATALOGS),
-        "stranger": (token("own-cy"), set(READS.split()) - OWN_STATE),
-        "player": (token("own-ada"), {*READS.split(), *PLAYERS.split()}),
-        "server": (KEYS[0]["key"], {*READS.split(), *PLAYERS.split(), *SERVERS.split()}),
-        "admin": (KEYS[1]["key"], {op.name for op in TRIED}),
+        "spectator": (None, catalogs),
+        "stranger": (token("own-cy"), ops_of("spectator") - PERSONAL_READS),
+        "player": (token("own-ada"), ops_of("player")),
+        "server": (KEYS[0]["key"], ops_of("server")),
+        "admin": (KEYS[1]["key"], ops_of("admin")),
     }[who]
     replies = await attempts(server, credential)
     if who not in ("spectator", "stranger"):  # R1-1 is not theirs to dispute

@@ -2,8 +2,7 @@ import random
 
 from msgspec.structs import replace
 
-from rankwire.protocol import Selection
-from rankwire.protocol._diff import apply_diff, make_diff
+from rankwire.protocol import Selection, apply_diff, make_diff
 from rankwire.server.boards import Record, Rules, rank_records
 
 

@@ -5,7 +5,7 @@ from functools import cache
 
 from msgspec.inspect import type_info
 
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS
 
 from .fuzz import Values
 

@@ -4,11 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
-from rankwire.protocol._boards import DeleteBoard, Top
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._requests import Request
-from rankwire.protocol._session import Status
-from rankwire.protocol._transfer import IMPORT_ROWS_MAX, Import, ImportRow
+from rankwire.protocol import (
+    IMPORT_ROWS_MAX,
+    DeleteBoard,
+    Import,
+    ImportRow,
+    RankwireError,
+    Request,
+    Status,
+    Top,
+)
 
 from ._plan import Layout, LoadTestError
 from ._tally import Ledger

@@ -9,7 +9,7 @@ from copy import copy
 from pathlib import Path
 from typing import Self
 
-from rankwire.protocol._requests import LOAD_TEST_TENANTS
+from rankwire.protocol import LOAD_TEST_TENANTS
 from rankwire.server.runtime import DEFAULT_TENANT
 
 from ._plan import LoadTestError, Target

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from rankwire.client._link import websocket_url
-from rankwire.protocol._errors import Problem
+from rankwire.protocol import Problem
 from rankwire.server.gateway import sign_token
 
 from ._plan import LoadTestError, Target

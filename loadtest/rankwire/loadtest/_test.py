@@ -9,7 +9,7 @@ from pathlib import Path
 from rich.progress import Progress
 
 from rankwire.client import Client, RankwireError
-from rankwire.protocol._session import Status
+from rankwire.protocol import Status
 from rankwire.server import Engine
 
 from ._actors import InProcess

@@ -6,20 +6,19 @@ is taken apart message by message, so that each mistake gets its own error and s
 
 import json
 import math
-import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Union, get_args, get_type_hints
+from typing import Any, Union
 
 import msgspec
 
 from ._errors import RankwireError, cause_of, quote, suggest
+from ._mistakes import explain_mistake
 from ._requests import Request
 from ._session import Subscribe
 from ._table import OPS, Op
 
-_ENVELOPE = {"id", "seq", "ack"}
 _DEPTH_MAX = 100
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
@@ -208,7 +207,9 @@ def _convert(fields: dict[Any, Any], op: Op) -> Request[Any]:
         request: Request[Any] = msgspec.convert(fields, op.request)
         _refuse_surrogates(request)
     except msgspec.ValidationError as error:
-        raise RankwireError("bad_request", _explain(str(error), fields, op)) from None
+        raise RankwireError(
+            "bad_request", explain_mistake(fields, op) or str(error)[:300]
+        ) from None
     except UnicodeEncodeError:
         raise RankwireError("bad_request", "text holds half of a surrogate pair") from None
     except ValueError as error:
@@ -225,27 +226,3 @@ def _refuse_surrogates(request: Request[Any]) -> None:
         raise
     except TypeError as error:
         raise msgspec.ValidationError(f"a request holds only JSON values: {error}") from None
-
-
-def _explain(complaint: str, fields: dict[Any, Any], op: Op) -> str:
-    known = op.request.__struct_fields__
-    for name in fields:
-        if name != "op" and name not in known:
-            return (
-                f"{op.name} has no field {quote(name)}; {suggest(str(name), {*known} - _ENVELOPE)}"
-            )
-    if missing := re.fullmatch(r"Object missing required field (`\w+`)", complaint):
-        return f"{op.name} needs the field {missing[1]}"
-    if wrong := re.fullmatch(r"Invalid enum value '(.*)' - at `\$\.(\w+)`", complaint, re.DOTALL):
-        choices = _choices(get_type_hints(op.request)[wrong[2]])
-        return f"`{wrong[2]}` cannot be {quote(wrong[1])}; {suggest(wrong[1], choices)}"
-    if placed := re.fullmatch(r"(.)(.*) - at `\$\.(.*)`", complaint, re.DOTALL):
-        complaint = f"`{placed[3]}`: {placed[1].lower()}{placed[2]}"
-    return complaint[:300]
-
-
-def _choices(kind: Any) -> list[str]:
-    """The literals in a type."""
-    if isinstance(kind, str):
-        return [kind]
-    return [choice for part in get_args(kind) for choice in _choices(part)]

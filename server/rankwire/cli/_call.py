@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rankwire.protocol._codec import JSON, find_op, parse
+from rankwire.protocol import JSON, find_op, parse
 
 from ._remote import DEFAULT_URL, Tenant, Url, connect
 from ._terminal import CliError, print_json

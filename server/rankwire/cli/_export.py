@@ -17,8 +17,7 @@ import msgspec
 import typer
 
 from rankwire.client import Client
-from rankwire.protocol._boards import Ranks
-from rankwire.protocol._transfer import Export, ExportRow
+from rankwire.protocol import Export, ExportRow, Ranks
 
 from ._consoles import err
 from ._files import Format, Ranked, count, replacing, to_lines

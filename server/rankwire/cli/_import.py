@@ -21,9 +21,17 @@ from msgspec.structs import replace
 from rich.progress import MofNCompleteColumn, Progress
 
 from rankwire.client import Client
-from rankwire.protocol import BoardInfo, Boards, RankwireError
-from rankwire.protocol._metrics import METRIC_IMPORT_ROWS_MAX, ImportMetric
-from rankwire.protocol._transfer import IMPORT_ROWS_MAX, Import, Imported, ImportRow
+from rankwire.protocol import (
+    IMPORT_ROWS_MAX,
+    METRIC_IMPORT_ROWS_MAX,
+    BoardInfo,
+    Boards,
+    Import,
+    Imported,
+    ImportMetric,
+    ImportRow,
+    RankwireError,
+)
 
 from ._consoles import err, out
 from ._files import (

@@ -13,7 +13,7 @@ from rich.table import Table
 
 from rankwire.loadtest._plan import LoadTestError, Target
 from rankwire.loadtest._scenarios import SCENARIOS
-from rankwire.protocol._errors import suggest
+from rankwire.protocol import suggest
 from rankwire.server._process import new_event_loop, tune_process
 
 from ._consoles import err, out

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from rankwire.protocol._time import to_iso
+from rankwire.protocol import to_iso
 from rankwire.server._assembly import Assembly
 from rankwire.server._config import Config, load_config
 from rankwire.server.gateway import LINK_TTL_S, SECRET_BYTES_MIN, sign_link, sign_token

@@ -5,7 +5,7 @@ import unicodedata
 
 import msgspec
 
-from rankwire.protocol._time import to_seconds
+from rankwire.protocol import to_seconds
 
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 _STEERING = re.compile(f"[\x7f-\x9f\u2028\u2029{''.join(_REORDERING)}]")

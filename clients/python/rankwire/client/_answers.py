@@ -7,7 +7,7 @@ from typing import Any, Union, get_args, get_origin
 
 from msgspec import Struct, ValidationError, structs
 
-from rankwire.protocol._codec import Codec
+from rankwire.protocol import Codec
 
 _fields_of = cache(structs.fields)
 

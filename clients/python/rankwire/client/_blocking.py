@@ -7,9 +7,7 @@ from collections.abc import Callable, Coroutine, Generator
 from functools import partial
 from typing import Any, Literal, Self, TypeVar
 
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._methods import Methods
-from rankwire.protocol._requests import Read, Request
+from rankwire.protocol import Methods, RankwireError, Read, Request
 
 from ._client import Client
 

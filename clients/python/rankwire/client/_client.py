@@ -8,12 +8,21 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from itertools import count
 from typing import Any, Literal, Self, TypeVar
 
-from rankwire.protocol._codec import JSON, MSGPACK, check_json, to_message
-from rankwire.protocol._errors import RankwireError, from_problem
-from rankwire.protocol._methods import Methods
-from rankwire.protocol._requests import Read, Request
-from rankwire.protocol._session import Hello, Terms, Welcome
-from rankwire.protocol._table import OP_OF
+from rankwire.protocol import (
+    JSON,
+    MSGPACK,
+    OP_OF,
+    Hello,
+    Methods,
+    RankwireError,
+    Read,
+    Request,
+    Terms,
+    Welcome,
+    check_json,
+    from_problem,
+    to_message,
+)
 
 from ._answers import answer_decoder
 from ._link import Link, websocket_url

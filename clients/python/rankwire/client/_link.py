@@ -8,8 +8,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.typing import Subprotocol
 
-from rankwire.protocol._codec import Codec
-from rankwire.protocol._errors import Problem, RankwireError
+from rankwire.protocol import Codec, Problem, RankwireError
 
 
 class Incoming(Struct, gc=False):

@@ -16,9 +16,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rankwire.protocol._codec import Codec
-from rankwire.protocol._errors import RankwireError, cause_of, from_problem, to_problem
-from rankwire.protocol._session import Terms
+from rankwire.protocol import Codec, RankwireError, Terms, cause_of, from_problem, to_problem
 
 _BACKOFF_FIRST_S = 0.05
 _BACKOFF_MAX_S = 5

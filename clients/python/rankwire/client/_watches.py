@@ -7,9 +7,7 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from rankwire.protocol._diff import apply_diff
-from rankwire.protocol._errors import RankwireError, from_problem
-from rankwire.protocol._latest import Latest
+from rankwire.protocol import Latest, RankwireError, apply_diff, from_problem
 
 from ._link import Incoming
 from ._queue import Queue

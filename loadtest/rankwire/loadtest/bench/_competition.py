@@ -9,8 +9,7 @@ from statistics import median
 from time import monotonic
 
 from rankwire.client import Client
-from rankwire.protocol import BracketMatch
-from rankwire.protocol._session import Status
+from rankwire.protocol import BracketMatch, Status
 
 from .._plan import LoadTestError
 from ._bystanders import Bystanders, p99_row

@@ -8,9 +8,7 @@ from typing import Any
 
 import msgspec
 
-from rankwire.protocol import Rank, Top
-from rankwire.protocol._requests import Read
-from rankwire.protocol._session import Push
+from rankwire.protocol import Push, Rank, Read, Top
 
 from .._drive import Run
 from .._plan import Watchers

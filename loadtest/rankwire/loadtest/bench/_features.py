@@ -6,9 +6,7 @@ from functools import partial
 from itertools import count
 from time import monotonic
 
-from rankwire.protocol import MetricTop, Span
-from rankwire.protocol._metrics import METRIC_IMPORT_ROWS_MAX, ImportMetric
-from rankwire.protocol._transfer import ImportRow
+from rankwire.protocol import METRIC_IMPORT_ROWS_MAX, ImportMetric, ImportRow, MetricTop, Span
 
 from .._boards import each, seed
 from .._plan import Layout, LoadTestError

@@ -6,8 +6,7 @@ from functools import partial
 from statistics import median
 from time import monotonic
 
-from rankwire.protocol import Rank
-from rankwire.protocol._transfer import Export
+from rankwire.protocol import Export, Rank
 
 from .._drive import Run, workers
 from .._plan import Layout, Plan, Storm, Watchers

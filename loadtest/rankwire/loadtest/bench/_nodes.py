@@ -8,8 +8,7 @@ from functools import partial
 from statistics import median
 from time import monotonic
 
-from rankwire.protocol import Rank, Submit
-from rankwire.protocol._session import Status
+from rankwire.protocol import Rank, Status, Submit
 
 from .._drive import Run
 from .._own_server import OwnServer

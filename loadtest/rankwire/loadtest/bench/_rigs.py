@@ -16,9 +16,7 @@ from time import monotonic
 
 import psutil
 
-from rankwire.protocol import Rank
-from rankwire.protocol._session import Status
-from rankwire.protocol._transfer import IMPORT_ROWS_MAX, Export, Import, ImportRow
+from rankwire.protocol import IMPORT_ROWS_MAX, Export, Import, ImportRow, Rank, Status
 
 from .._boards import seed, verify
 from .._drive import Run, Usage, drive, workers

@@ -8,9 +8,7 @@ from typing import NamedTuple
 
 from dateutil import parser
 
-from rankwire.protocol import RankwireError
-from rankwire.protocol._errors import quote
-from rankwire.protocol._time import to_ms
+from rankwire.protocol import RankwireError, quote, to_ms
 
 from ._conventions import settle
 from ._options import DateOrder, TimeUnit

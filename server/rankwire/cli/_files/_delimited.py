@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from rankwire.protocol._errors import quote
+from rankwire.protocol import quote
 
 from .._terminal import CliError
 from ._faults import Place, count

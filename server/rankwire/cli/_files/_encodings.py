@@ -3,7 +3,7 @@
 import codecs
 import re
 
-from rankwire.protocol._errors import quote
+from rankwire.protocol import quote
 
 from .._terminal import CliError
 from ._options import Tell

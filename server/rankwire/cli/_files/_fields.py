@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from rankwire.protocol._codec import check_json
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol import RankwireError, check_json, quote
 
 from .._terminal import CliError
 from ._conventions import AmbiguousError

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rankwire.protocol._errors import quote
+from rankwire.protocol import quote
 
 from .._terminal import CliError
 from ._faults import Faults, Place

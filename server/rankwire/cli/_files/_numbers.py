@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from rankwire.protocol._errors import quote
+from rankwire.protocol import quote
 
 from ._conventions import settle
 from ._options import DecimalMark

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from rankwire.protocol._errors import quote
+from rankwire.protocol import quote
 
 from .._terminal import CliError, printable
 from ._delimited import read_delimited

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from rankwire.protocol._errors import quote, suggest
+from rankwire.protocol import quote, suggest
 
 from .._terminal import CliError, printable
 from ._faults import Faults, Place

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import msgspec
 
-from rankwire.protocol._time import to_datetime
+from rankwire.protocol import to_datetime
 
 from .._terminal import printable
 from ._guard import guard
