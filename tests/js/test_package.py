@@ -8,8 +8,8 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import msgspec
 import pytest
-from msgspec import Struct
 
 from rankwire import protocol
 from rankwire.client import BlockingClient
@@ -18,7 +18,6 @@ from tests.support.node import node
 
 TOOLS = ROOT / "node_modules"
 CONSUMER = Path(__file__).parent / "consumer"
-BASES = {"Read", "Request"}  # in JavaScript an op is its name, and has no class
 AS_IN_A_BROWSER = 'globalThis.WebSocket ??= (await import("ws")).default;\n'
 
 
@@ -84,9 +83,10 @@ def test_its_surface_is_the_promised_one(project):
 
 def test_its_shapes_and_hooks_have_their_names_in_python(project):
     declared = (project / "node_modules/rankwire/dist/types.d.ts").read_text("utf-8")
-    shapes = {name for name in protocol.__all__ if type(getattr(protocol, name)) is type(Struct)}
+    ops = [op for op in protocol.OPS.values() if op.http]
+    _, shapes = msgspec.json.schema_components([c for op in ops for c in (op.request, op.answer)])
     assert "Entry" in shapes
-    assert shapes - set(re.findall(r"^export interface (\w+)", declared, re.M)) <= BASES
+    assert set(shapes) <= set(re.findall(r"^export interface (\w+)", declared, re.M))
     source = (project / "node_modules/rankwire/src/react/index.js").read_text("utf-8")
     hooks = re.findall(r'function use(\w+)\(fields\) {\n  return use\w+\("(.*?)"', source)
     assert len(hooks) == source.count("export function")

@@ -1,10 +1,9 @@
-"""The promises that have been withdrawn, each with its upgrade step: see corrections.toml."""
+"""Applies corrections.toml to the answers that an earlier release recorded."""
 
 import tomllib
 from pathlib import Path
 
 CORRECTIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["correction"]
-WITHDRAWN = {line for each in CORRECTIONS for line in each.get("surface", ())}
 
 
 def corrected(release, recording):
