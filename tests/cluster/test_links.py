@@ -109,5 +109,5 @@ async def test_a_stranger_is_told_nothing_and_leaves_nothing(join):
         writer.write(sent)
         with closing(writer), suppress(ConnectionResetError):
             assert await asyncio.wait_for(reader.read(), 5) in (b"", b"\0")
-    await until(lambda: not node.admission.visits)
+    await until(lambda: not node.admission.open_connections)
     assert not node.runtime.nodes.inbound

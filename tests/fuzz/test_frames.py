@@ -18,7 +18,7 @@ from rankwire.protocol._errors import RankwireError, to_problem
 from rankwire.protocol._requests import Request
 from rankwire.protocol._session import Failure
 from rankwire.protocol._table import OPS
-from rankwire.server.gateway._frames import TEXT, Splitter
+from rankwire.server.gateway._frames import TEXT, FrameSplitter
 from tests.support import until
 from tests.support.fuzz import TIMES, anything, blaming, cases, mangle
 from tests.support.odd_requests import CONFIG, odd_request
@@ -77,7 +77,7 @@ async def test_nesting_is_refused_at_every_depth_near_the_interpreters_limit(hos
 
 
 def split(stream, cuts):
-    splitter = Splitter(TEXT, SIZE_MAX)
+    splitter = FrameSplitter(TEXT, SIZE_MAX)
     for start, stop in pairwise([0, *sorted(cuts), len(stream)]):
         yield from splitter.split(stream[start:stop])
 

@@ -74,7 +74,7 @@ async def test_connections_are_capped_for_an_address_a_player_and_all(host, raw)
     await (await raw.open(server.url, address="127.0.0.4")).wait_for(b"limits.connections")
 
     await first.socket.close()
-    await until(lambda: server.admission.visits == 6)
+    await until(lambda: server.admission.open_connections == 6)
     await elsewhere.ok("hello", token=token("ada"))
     await server.wire(token("bo"))
 
@@ -169,7 +169,7 @@ async def test_http_clients_that_dawdle_are_dropped_but_not_those_that_we_keep_w
 async def test_http_beyond_its_bounds_is_told_why(host, raw, sent, complaint):
     server = await host()
     await (await raw.open(server.url, sent)).wait_for(complaint)
-    await until(lambda: not server.admission.visits)
+    await until(lambda: not server.admission.open_connections)
 
 
 @pytest.mark.parametrize(

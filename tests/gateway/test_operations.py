@@ -89,14 +89,14 @@ async def test_metrics_need_the_root_key_even_on_loopback(host):
 
 
 def test_what_users_wrote_stays_text_in_the_log():
-    name = 'x\n2027-01-04 ERROR forged\x1b[2J\u202e\u2028"}\ud800'
+    name = 'x\n2027-01-04 ERROR forged\x1b[2J\u202e\u2028\U0001f3c6"}\ud800'
     try:
         raise ValueError(name)
     except ValueError:
         record = logging.LogRecord("rankwire", 40, "", 0, "%s failed", (name,), sys.exc_info())
     [line] = JsonFormatter().format(record).splitlines()
     assert line.isascii()
-    assert json.loads(line)["message"] == f"{name} failed"
+    assert json.loads(line)["message"] == f"{name[:-1]}\\ud800 failed"
     first, *rest = TextFormatter().format(record).splitlines()
     assert all(line.isprintable() for line in (first, *rest))
     assert rest

@@ -13,7 +13,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.frames import Frame, Opcode
 
 from rankwire.protocol._table import OPS
-from rankwire.server.gateway._frames import BINARY, Splitter
+from rankwire.server.gateway._frames import BINARY, FrameSplitter
 from tests.support import token, turns, until
 
 CODECS = pytest.mark.parametrize("codec", ["json", "msgpack", None])
@@ -308,7 +308,7 @@ def test_frames_are_found_however_the_bytes_arrive(seed):
         for size in rng.choices([0, 1, 125, 126, 300, 65535, 65536], k=12)
     ]
     wire = [frame.serialize(mask=True) for frame in frames]
-    splitter, found, stream = Splitter(BINARY, 65536), [], b"".join(wire)
+    splitter, found, stream = FrameSplitter(BINARY, 65536), [], b"".join(wire)
     while stream:
         size = rng.choice([1, 1, 1, 2, 7, 100, 30000])
         found, stream = found + splitter.split(stream[:size]), stream[size:]

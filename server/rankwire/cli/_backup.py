@@ -79,11 +79,11 @@ def restore(
 
 
 class _Dump:
-    """Pages that are counted as they pass, and whose journal is known to decode."""
+    """Passes on the pages of a dump. It adds up their size, and checks that entries decode."""
 
     def __init__(self, read: Callable[[], AsyncGenerator[DumpPage, None]]) -> None:
         self._read = read
-        self.contents = ""  # in words, once all have passed
+        self.contents = ""  # the size in words, once all pages have passed
 
     async def pages(self) -> AsyncGenerator[DumpPage, None]:
         size = 0
@@ -132,7 +132,7 @@ def _already_there(file: Path) -> CliError:
 
 @contextmanager
 def _appearing_whole(path: Path, replace: bool) -> Iterator[IO[bytes]]:
-    """An owner-only file, which gets its name once all of it is on disk."""
+    """Opens a file that only its owner can read. It gets its name once it is all on disk."""
     descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
     draft = Path(name)
     try:

@@ -1,4 +1,4 @@
-"""Seeing to it that the store can keep what it is given, and still has it."""
+"""Watches that the database's settings are safe, and that it has not lost data."""
 
 import asyncio
 import logging
@@ -24,7 +24,7 @@ class Guardian:
     def __init__(self, runtime: Runtime, durability: Durability) -> None:
         self._runtime = runtime
         self._durability = durability
-        self._weaknesses: list[UnsafeSetting] = []
+        self._unsafe: list[UnsafeSetting] = []
         self._plain_status = runtime.routes[Status].handle
         runtime.add_routes(
             [
@@ -35,14 +35,14 @@ class Guardian:
 
     async def check_settings(self) -> None:
         if isinstance(store := self._runtime.store, SharedStore):
-            self._weaknesses = await store.unsafe_settings()
-            if self._weaknesses and self._durability == "strict":
-                advice = _advice(self._weaknesses, "\n    {}", "\n")
+            self._unsafe = await store.unsafe_settings()
+            if self._unsafe and self._durability == "strict":
+                advice = _advice(self._unsafe, "\n    {}", "\n")
                 raise Unusable(f"{store} can lose writes.\n{advice}")
 
     async def begin(self, store: SharedStore) -> None:
-        """Looks through the whole of an open store, and then goes on watching it."""
-        with suppress(Incomplete):  # it is on record, and so stops each node
+        """Checks the whole store once, and then keeps watching it in the background."""
+        with suppress(Incomplete):  # the store has recorded the loss, which stops every node
             after = await store.patrol(b"")
             while after:
                 after = await store.patrol(after)
@@ -52,25 +52,25 @@ class Guardian:
         after = b""
         while True:
             await asyncio.sleep(min(self._runtime.limits.lease, _ROUND_MAX_S))
-            with suppress(StoreError):  # the lease and the journal tell of a store that is away
+            with suppress(StoreError):  # the lease and the journal report an unreachable store
                 self._note(await store.unsafe_settings())
                 if self._runtime.out_of_service is None:
                     after = await store.patrol(after)
 
-    def _note(self, weaknesses: list[UnsafeSetting]) -> None:
-        is_news, self._weaknesses = weaknesses != self._weaknesses, weaknesses
+    def _note(self, unsafe: list[UnsafeSetting]) -> None:
+        is_news, self._unsafe = unsafe != self._unsafe, unsafe
         if not is_news or self._durability == "relaxed":
             return
-        self._runtime.journal.set_unfit(_UNFIT if weaknesses else None)
-        if weaknesses:
-            advice = _advice(weaknesses, " `{}`", " ")
+        self._runtime.journal.set_unfit(_UNFIT if unsafe else None)
+        if unsafe:
+            advice = _advice(unsafe, " `{}`", " ")
             log.error("%s. %s", _UNFIT, advice, extra={"event": "weak_durability"})
         else:
             log.warning("the database is set up soundly again, so writes go on")
 
     async def _status(self, call: Call, request: Status) -> Overview:
         overview: Overview = await self._plain_status(call, request)
-        risks = [each.risk for each in self._weaknesses] if call.caller.id == ROOT else None
+        risks = [each.risk for each in self._unsafe] if call.caller.id == ROOT else None
         return replace(overview, durability=self._durability, risks=risks)
 
     async def _accept_loss(self, call: Call, request: AcceptLoss) -> AcceptedLoss:
@@ -87,13 +87,13 @@ class Guardian:
         return AcceptedLoss(True, loss.commits, lost)
 
 
-def _advice(weaknesses: list[UnsafeSetting], command_form: str, separator: str) -> str:
-    commands = [command for each in weaknesses for command in each.commands]
+def _advice(unsafe: list[UnsafeSetting], command_form: str, separator: str) -> str:
+    commands = [command for each in unsafe for command in each.commands]
     last_of_each = reversed(dict.fromkeys(reversed(commands)))
     shown = "".join(map(command_form.format, last_of_each))
     return separator.join(
         [
-            *(f"{each.risk}." for each in weaknesses),
+            *(f"{each.risk}." for each in unsafe),
             *([f"To put that right, run this in the database:{shown}"] if shown else []),
             'To accept the risk, set durability = "relaxed" under [server].',
         ]

@@ -1,13 +1,15 @@
-"""The server's log, on standard error. Whatever users wrote cannot pass for a line of its own."""
+"""Writes the server's log to standard error. Text from users can never forge a line."""
 
-import json
 import logging
 import re
 from datetime import UTC, datetime
 
+import orjson
+
 from .gateway import ServerSettings
 
 _STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_NOT_ASCII = re.compile("[^\x00-\x7f]+")
 _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", "color_message"}
 
 
@@ -20,7 +22,7 @@ class TextFormatter(logging.Formatter):
 
 
 class JsonFormatter(logging.Formatter):
-    """One object a line, in ASCII. What a call gives as `extra` becomes fields."""
+    """Writes each record as one line of JSON, in ASCII. Each `extra` value becomes a field."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {name: value for name, value in vars(record).items() if name not in _STANDARD}
@@ -32,7 +34,15 @@ class JsonFormatter(logging.Formatter):
         }
         if record.exc_info:
             line["exception"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=repr, skipkeys=True)
+        for name, value in line.items():
+            if isinstance(value, str):  # orjson refuses half a surrogate pair
+                line[name] = value.encode(errors="backslashreplace").decode()
+        text = orjson.dumps(line, default=repr, option=orjson.OPT_NON_STR_KEYS).decode()
+        return _NOT_ASCII.sub(_as_json_escapes, text)
+
+
+def _as_json_escapes(found: re.Match[str]) -> str:
+    return "".join(f"\\u{unit}" for unit in found[0].encode("utf-16-be").hex(" ", 2).split())
 
 
 def start_logging(settings: ServerSettings) -> None:
@@ -40,5 +50,5 @@ def start_logging(settings: ServerSettings) -> None:
     handler.setFormatter(JsonFormatter() if settings.log_format == "json" else TextFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
-    # Ours alone: at "info", httpx would print the URLs of webhooks.
+    # Only our logger gets the level, because at "info" httpx would print the URLs of webhooks.
     logging.getLogger("rankwire").setLevel(settings.log_level.upper())

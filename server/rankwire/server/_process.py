@@ -1,4 +1,4 @@
-"""Settings for a process that Rankwire has to itself. An embedded engine leaves its host alone."""
+"""Tunes a process that runs only Rankwire. An embedded engine never calls this."""
 
 import asyncio
 import gc

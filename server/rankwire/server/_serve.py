@@ -1,4 +1,4 @@
-"""The engine behind a port."""
+"""Runs the engine and the gateway together, as a server on a port."""
 
 import asyncio
 import errno
@@ -16,8 +16,15 @@ from ._config import Config, Settings
 from ._config_shape import ConfigError
 from ._status import extend_status
 from .cluster import Port
-from .gateway import KEY_LENGTH_MIN, SECRET_BYTES_MIN, ApiKey, Perimeter, ServerSettings
-from .gateway._gateway import Access, Gateway
+from .gateway import (
+    KEY_LENGTH_MIN,
+    SECRET_BYTES_MIN,
+    AccessConfig,
+    ApiKey,
+    Gateway,
+    Perimeter,
+    ServerSettings,
+)
 from .runtime import ROOT, Clock, Runtime
 from .store import Store
 
@@ -26,7 +33,7 @@ log = logging.getLogger("rankwire")
 
 @dataclass(frozen=True, repr=False)
 class Secrets:
-    """The previous ones are still accepted, while their users move to the new."""
+    """The previous key and secret are still accepted, while their users move to the new ones."""
 
     api_key: str
     jwt_secret: str
@@ -51,7 +58,7 @@ class Secrets:
 
     @property
     def fingerprint(self) -> bytes:
-        """Enough to tell that two nodes differ, and too little to check a guess with."""
+        """Two bytes show that two nodes differ, but are too few to help in guessing a secret."""
         return hashlib.sha256(f"{self.api_key}\0{self.jwt_secret}".encode()).digest()[:2]
 
 
@@ -63,7 +70,7 @@ class Serving:
     gateway: Gateway
 
     def reload(self, settings: Settings, keys: list[ApiKey], secrets: Secrets) -> None:
-        """Replace who gets in. Raises `ConfigError`, and then changes nothing."""
+        """Replaces the access settings. If it raises `ConfigError`, nothing has changed."""
         access = _access(settings, keys, secrets)
         if (access.tls is None) != (self.gateway.tls is None):
             raise ConfigError("server.tls_cert: turning TLS on or off takes a restart")
@@ -123,11 +130,11 @@ def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _access(settings: Settings, keys: list[ApiKey], secrets: Secrets) -> Access:
+def _access(settings: Settings, keys: list[ApiKey], secrets: Secrets) -> AccessConfig:
     roots = list(filter(None, (secrets.api_key, secrets.previous_api_key)))
     if any(key.key in roots for key in keys):
         raise ConfigError("a key in [[keys]] is the same as RANKWIRE_API_KEY; give each its own")
-    return Access(
+    return AccessConfig(
         [*keys, *(ApiKey(name=ROOT, key=key, role="admin") for key in roots)],
         list(filter(None, (secrets.jwt_secret, secrets.previous_jwt_secret))),
         settings.auth,
@@ -158,7 +165,7 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=socket.SOMAXCONN)
     except OSError as error:
-        # Not `os.strerror`, which knows none of Windows' socket errors.
+        # `os.strerror` is not used, because it does not know Windows' socket errors.
         cause = (error.strerror or str(error)).partition(" (while attempting")[0]
         if error.errno == errno.EADDRINUSE:
             cause = "another program is using that port"

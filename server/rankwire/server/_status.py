@@ -1,4 +1,4 @@
-"""What a server adds to `status`: traffic, boards and config. Only what is named here is shown."""
+"""Adds traffic, boards and config to `status`. Only the settings named here are shown."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from ._config import Config
 from ._config_shape import spelled
 from ._hooks import find_hook
 from .events import Handler
-from .gateway._gateway import Gateway
+from .gateway import Gateway
 from .runtime import ROOT, Call, Route
 
 _DECLARED = ("boards", "tournaments", "leagues", "metrics", "ratings")
@@ -33,7 +33,7 @@ def extend_status(gateway: Gateway, config: Config) -> None:
         boards: Catalog | None
         try:
             boards = await runtime.ask(call.session, Boards(), call)
-        except RankwireError:  # the rest is most wanted just then
+        except RankwireError:  # an admin needs the rest most when the boards fail
             boards = None
         return replace(
             overview,
@@ -48,7 +48,7 @@ def extend_status(gateway: Gateway, config: Config) -> None:
 
 
 def _access(gateway: Gateway, only: str | None) -> dict[str, Any]:
-    """As it is now, after any reload; for one tenant, or with None for all."""
+    """Returns the current access settings of one tenant, or of all for None."""
     auth = gateway.authenticator.settings
     return {
         "keys": [

@@ -1,22 +1,41 @@
-"""Websocket and HTTP on one port, with tokens and limits. Knows ops only by the table. Internal.
+"""Serves websockets and HTTP on one port, with tokens and limits. Internal.
 
-Every command imports this, so it holds just the settings and the signing of tokens.
+It knows the ops only through the op table. Start reading at `_gateway.py`.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._auth import KEY_LENGTH_MIN, SECRET_BYTES_MIN, Claims, sign_token
 from ._console import LINK_TTL_S, sign_link
+from ._frames import BINARY, to_frame
 from ._perimeter import Perimeter
 from ._settings import ApiKey, AuthSettings, Provider, ServerSettings
-from ._tokens import KEY_LENGTH_MIN, SECRET_BYTES_MIN, sign_token
+
+if TYPE_CHECKING:
+    from ._gateway import AccessConfig, Gateway
 
 __all__ = [
+    "BINARY",
     "KEY_LENGTH_MIN",
     "LINK_TTL_S",
     "SECRET_BYTES_MIN",
+    "AccessConfig",
     "ApiKey",
     "AuthSettings",
+    "Claims",
+    "Gateway",
     "Perimeter",
     "Provider",
     "ServerSettings",
     "sign_link",
     "sign_token",
+    "to_frame",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports the web server on first use, because every command imports this package."""
+    if name not in __all__:
+        raise AttributeError(name)
+    return getattr(import_module("._gateway", __name__), name)

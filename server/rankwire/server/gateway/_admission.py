@@ -1,7 +1,7 @@
-"""What each connection, address and player may take of the server.
+"""Limits how much of the server each connection, address and player may use.
 
-A connection is a `Visit` from the moment that it is accepted, before TLS or HTTP. Until it shows an
-API key, it counts against its address, and what is buffered for it against a budget for all.
+A connection gets a `ConnectionSlot` when it is accepted, before TLS or HTTP. Until it shows an API
+key, it counts against its address, and its buffers count against one budget for all connections.
 """
 
 from collections import Counter
@@ -11,20 +11,20 @@ from time import monotonic
 from rankwire.protocol._errors import RankwireError
 
 from ..runtime import KIB, Bucket, Caller, Limits, Rate
-from ._perimeter import Address
+from ._perimeter import ClientAddress
 
-BYTES_A_CHARGE = KIB  # decoding holds the loop, so size counts against the rates
+BYTES_A_CHARGE = KIB  # decoding blocks the loop, so each KiB counts as one request
 
 _RETRY_MS = 1000
 
 
-class Admission:
+class AdmissionControl:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
-        self.visits = 0
-        self.dropped = Counter[str]()  # connections refused or cut off, by the limit that did it
+        self.open_connections = 0
+        self.dropped = Counter[str]()  # connections refused or cut off, by the name of the limit
         self.buffered_bytes = 0
-        self._buffering: dict[Visit, None] = {}  # the longest first
+        self._buffering: dict[ConnectionSlot, None] = {}  # in the order in which they began to
         self.senders = Rate(
             limits.rate,
             limits.rate_burst,
@@ -37,17 +37,17 @@ class Admission:
             "slow down, or raise limits.address_rate",
         )
 
-    def admit(self, peer: Address) -> "Visit":
-        if self.visits >= self.limits.connections:
+    def admit(self, peer: ClientAddress) -> "ConnectionSlot":
+        if self.open_connections >= self.limits.connections:
             raise self.refusal("overloaded", "this server", "connections")
-        visit = Visit(self, peer)
+        slot = ConnectionSlot(self, peer)
         if not peer.is_proxy:
-            visit.count_against(peer)
-        self.visits += 1
-        return visit
+            slot.count_against(peer)
+        self.open_connections += 1
+        return slot
 
-    def charge(self, caller: Caller, address: Address, count: int = 1) -> None:
-        """For HTTP, where a spectator has nothing but an address to be known by."""
+    def charge(self, caller: Caller, address: ClientAddress, count: int = 1) -> None:
+        """Charges an HTTP request. A spectator is known only by its address there."""
         if not caller.trusted:
             self.senders.charge(caller.identity if caller.role == "player" else address.name, count)
             if not address.exempt:
@@ -59,14 +59,14 @@ class Admission:
         message = f"{who} has {most} connections already; try again, or raise limits.{limit}"
         return RankwireError(code, message, _RETRY_MS)
 
-    def note_buffered(self, visit: "Visit", size_bytes: int) -> None:
-        """Over budget, those who have held theirs longest go: an honest message passes quickly."""
-        self.buffered_bytes += size_bytes - visit.buffered_bytes
-        visit.buffered_bytes = size_bytes
+    def note_buffered(self, slot: "ConnectionSlot", size_bytes: int) -> None:
+        """Over budget, it cuts off the oldest buffers, since an honest message passes quickly."""
+        self.buffered_bytes += size_bytes - slot.buffered_bytes
+        slot.buffered_bytes = size_bytes
         if not size_bytes:
-            self._buffering.pop(visit, None)
+            self._buffering.pop(slot, None)
             return
-        self._buffering[visit] = None
+        self._buffering[slot] = None
         while self.buffered_bytes > self.limits.buffer_bytes:
             oldest = next(iter(self._buffering))
             self.dropped["buffer_bytes"] += 1
@@ -75,29 +75,19 @@ class Admission:
             cut_off()
 
 
-class Visit:
-    __slots__ = (
-        "_address",
-        "_admission",
-        "_has_key",
-        "_has_left",
-        "_own",
-        "_sender",
-        "address",
-        "buffered_bytes",
-        "cut_off",
-    )
+class ConnectionSlot:
+    """One connection's share of the limits."""
 
-    def __init__(self, admission: Admission, peer: Address) -> None:
+    def __init__(self, admission: AdmissionControl, peer: ClientAddress) -> None:
         self.address = peer
         self.buffered_bytes = 0
-        self.cut_off: Callable[[], None] = _nothing  # set by the protocol that serves it
+        self.cut_off: Callable[[], None] = lambda: None  # set by the protocol that serves it
         self._admission = admission
-        self._own = self._sender = Bucket(admission.senders)  # a player's takes its place
+        self._own = self._sender = Bucket(admission.senders)  # a player's bucket replaces it
         self._address: Bucket | None = None
         self._has_key = self._has_left = False
 
-    def count_against(self, address: Address) -> None:
+    def count_against(self, address: ClientAddress) -> None:
         admission = self._admission
         if self._address is None and not (address.exempt or self._has_left):
             if admission.addresses.holders(address.name) >= admission.limits.address_connections:
@@ -106,7 +96,7 @@ class Visit:
         self.address = address
 
     def become(self, caller: Caller) -> None:
-        """Changes nothing if it raises."""
+        """Counts the connection against a new caller. It changes nothing if it raises."""
         admission, senders = self._admission, self._admission.senders
         is_new = caller.role == "player" and caller.identity != self._sender.owner
         is_at_cap = senders.holders(caller.identity) >= admission.limits.player_connections
@@ -128,27 +118,27 @@ class Visit:
         self._has_key = True
 
     def charge(self) -> None:
-        """The sender first, so that what one is refused costs their neighbours nothing."""
+        """Charges the sender first, so that its refused requests cost its address nothing."""
         now = monotonic()
         self._sender.take(now)
         if self._address is not None:
             self._address.take(now)
 
     def charge_for_size(self, size_bytes: int) -> None:
-        """To the address, which a client cannot shed by reconnecting."""
+        """Charges the address, because a client cannot change that by reconnecting."""
         if self._address is not None:
             self._admission.addresses.charge(self._address.owner, size_bytes // BYTES_A_CHARGE)
 
     def buffer(self, size_bytes: int) -> None:
-        """Say how much is now held for it. That may cut it off."""
+        """Records how much is now buffered for the connection. That may cut it off."""
         if not (self._has_key or self._has_left):
             self._admission.note_buffered(self, size_bytes)
 
     def leave(self) -> None:
         if not self._has_left:
             self.buffer(0)
-            self._has_left, self.cut_off = True, _nothing
-            self._admission.visits -= 1
+            self._has_left, self.cut_off = True, lambda: None
+            self._admission.open_connections -= 1
             self._release_address()
             self._release_sender()
 
@@ -161,7 +151,3 @@ class Visit:
         if self._sender is not self._own:
             self._admission.senders.release(self._sender)
             self._sender = self._own
-
-
-def _nothing() -> None:
-    pass

@@ -1,4 +1,4 @@
-"""From a token to a caller. Tokens keep real time, whatever the engine's clock says."""
+"""Checks keys and tokens, and signs our own. Tokens use real time, not the engine's clock."""
 
 import hashlib
 import re
@@ -6,20 +6,33 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from secrets import token_hex
 from typing import Any, NamedTuple
 
 import jwt
 import msgspec
 
 from rankwire.protocol._errors import RankwireError, cause_of, quote
+from rankwire.protocol._session import Guest, GuestToken
 
-from ..runtime import DEFAULT_TENANT, ROOT, TENANT_LENGTH_MAX, Caller, Runtime, check_name
+from ..runtime import (
+    DEFAULT_TENANT,
+    ROOT,
+    TENANT_LENGTH_MAX,
+    Call,
+    Caller,
+    Rate,
+    Runtime,
+    check_name,
+    too_long,
+)
 from ._console import ConsoleSession, ConsoleSessions, SignedIn, is_link, is_session
-from ._jwks import ALGORITHMS, KeySet, PublicKey
-from ._providers import own_claims, provider_of, wrong_audience
-from ._settings import ApiKey, AuthSettings, Provider
+from ._providers import ALGORITHMS, KeySet, PublicKey, own_claims, provider_of, wrong_audience
+from ._settings import GUEST_PREFIX, ApiKey, AuthSettings, Provider
 from ._spent_tokens import SpentTokens
-from ._tokens import sign_token
+
+KEY_LENGTH_MIN = 16
+SECRET_BYTES_MIN = 32  # RFC 7518 asks this of HS256
 
 _TOKEN_LENGTH_MAX = 8192
 _CLOCK_SKEW_S = 60
@@ -58,9 +71,9 @@ class Authenticator:
     def configure(
         self, keys: Iterable[ApiKey], secrets: Sequence[str], settings: AuthSettings
     ) -> None:
-        """In place of the earlier ones. The first of `secrets` signs, and all of them verify."""
+        """Replaces the keys and settings. The first of `secrets` signs, and all of them verify."""
         self.settings, self._secrets = settings, secrets
-        # Found by digest, so the time that a lookup takes says nothing about any key.
+        # Keys are looked up by digest, so the time of a lookup reveals nothing about them.
         self._keys = {_digest(key.key or ""): key for key in keys}
         self.administered = {key.tenant for key in self.keys if key.role == "admin"}
         self._sessions = ConsoleSessions(self.keys, self._spent)
@@ -92,9 +105,9 @@ class Authenticator:
         return caller.voucher in self._vouchers
 
     def authenticate(self, token: str | None, tenant: str | None, may_wait: bool) -> Caller:
-        """`tenant` is the caller's choice, which only spectators and the root key have.
+        """Returns the caller. Only spectators and the root key may choose a `tenant`.
 
-        Raises `Undecided`, if the asker `may_wait`.
+        With `may_wait`, it raises `KeyFetchPending` while a provider's keys are being fetched.
         """
         if tenant is not None:
             check_name("tenant", tenant, TENANT_LENGTH_MAX)
@@ -110,7 +123,7 @@ class Authenticator:
         return caller
 
     async def sign_in(self, token: str) -> SignedIn:
-        """A console session, for an admin key or a console link."""
+        """Opens a console session for an admin key or a console link."""
         if (key := self._keys.get(_digest(token))) is not None:
             if key.role != "admin":
                 raise RankwireError(
@@ -131,9 +144,9 @@ class Authenticator:
         raise RankwireError("forbidden", "only a console session can be signed out; send that")
 
     def sign_for_guest(self, player: str, name: str | None, tenant: str) -> str:
-        secret, settings = self._secrets[0], self.settings
+        secret, ttl_s = self._secrets[0], self.settings.guest_ttl
         return sign_token(
-            secret, settings, player, settings.guest_ttl, name=name, tenant=tenant, guest=True
+            secret, self.settings, player, ttl_s, name=name, tenant=tenant, guest=True
         )
 
     def read_even_if_expired(self, token: str) -> Claims:
@@ -204,18 +217,13 @@ class Authenticator:
         return _ProviderKey(provider, key), own_claims(payload, provider)
 
     def _decode(
-        self,
-        token: str,
-        key: Any,
-        algorithm: str,
-        issuer: str | None = None,
-        verify_exp: bool = True,
+        self, token: str, key: Any, alg: str, issuer: str | None = None, verify_exp: bool = True
     ) -> dict[str, Any]:
-        """The audience is for the caller to check."""
+        """Verifies a token, except for its audience, which the caller must check."""
         payload = jwt.decode(
             token,
             key,
-            algorithms=[algorithm],
+            algorithms=[alg],
             issuer=issuer,
             leeway=max(_CLOCK_SKEW_S, self.settings.leeway),
             options={
@@ -223,17 +231,17 @@ class Authenticator:
                 "verify_exp": verify_exp,
                 "verify_aud": False,
                 "verify_sub": False,
-                "verify_iat": False,  # RFC 7519 makes it no condition
+                "verify_iat": False,  # RFC 7519 does not require that check
             },
         )
-        # PyJWT has one leeway for all times, but the skew is not to prolong a token.
+        # PyJWT has one leeway for all times, but clock skew must not extend a token.
         if verify_exp and float(payload["exp"]) + self.settings.leeway <= time.time():
             raise jwt.ExpiredSignatureError
         return payload
 
     def _checked(self, payload: dict[str, Any]) -> Claims:
         claims = msgspec.convert(payload, Claims)
-        msgspec.json.encode(claims)  # refuses half a surrogate pair
+        msgspec.json.encode(claims)  # this refuses half a surrogate pair
         try:
             check_name("player", str(claims.sub), self._limits.player_length)
             check_name("tenant", claims.tenant, TENANT_LENGTH_MAX)
@@ -280,3 +288,74 @@ def _explained() -> Iterator[None]:
 
 def _digest(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+class GuestIssuer:
+    """Serves the `guest` op, which gives tokens to games with no backend. It stores nothing."""
+
+    def __init__(self, authenticator: Authenticator, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._authenticator = authenticator
+        self._limits = limits = runtime.limits
+        self._newcomers = Rate(
+            limits.address_guests / 3600,
+            limits.address_guests,
+            f"more than {limits.address_guests} new guests an hour from this address; "
+            "renew a token instead, or raise limits.address_guests",
+        )
+
+    async def issue(self, call: Call, request: Guest) -> GuestToken:
+        settings, tenant, name = self._authenticator.settings, call.caller.tenant, request.name
+        if name is not None and len(name) > self._limits.name_length:
+            raise too_long("name", name, self._limits.name_length)
+        if request.token is None:
+            self._check_welcome(tenant)
+            if call.caller.address is not None:
+                self._newcomers.charge(call.caller.address)
+            player = GUEST_PREFIX + token_hex(12)
+        else:
+            # The token is a guest's only proof, so we accept an expired one.
+            earlier = self._authenticator.read_even_if_expired(request.token)
+            if not earlier.rankwire_guest:
+                cause = "only a token that `guest` gave can be renewed"
+                raise RankwireError("forbidden", f"{cause}; leave out `token` for a new guest")
+            player, tenant = str(earlier.sub), earlier.tenant
+            self._runtime.rulings(tenant).check_exists(player.encode())
+            name = earlier.name if name is None else name
+            self._check_welcome(tenant)
+        token = self._authenticator.sign_for_guest(player, name, tenant)
+        return GuestToken(token, player, 1000 * round(time.time() + settings.guest_ttl))
+
+    def _check_welcome(self, tenant: str) -> None:
+        settings = self._authenticator.settings
+        if not settings.guests:
+            raise RankwireError("forbidden", "this server takes no guests; set auth.guests = true")
+        if tenant not in settings.guest_tenants:
+            raise RankwireError(
+                "forbidden", f"{quote(tenant)} takes no guests; add it to auth.guest_tenants"
+            )
+
+
+def sign_token(
+    secret: str,
+    settings: AuthSettings,
+    subject: str,
+    ttl_s: float,
+    *,
+    name: str | None = None,
+    tenant: str | None = None,
+    scopes: Sequence[str] = (),
+    spectate: Sequence[str] = (),
+    guest: bool = False,
+) -> str:
+    claims: dict[str, Any] = {
+        "name": name,
+        "tenant": tenant,
+        "scopes": list(scopes),
+        "spectate": list(spectate),
+        "rankwire_guest": guest,
+        "iss": settings.issuer,
+        "aud": settings.audience,
+    }
+    given = {claim: value for claim, value in claims.items() if value}
+    return jwt.encode({"sub": subject, "exp": round(time.time() + ttl_s)} | given, secret, "HS256")

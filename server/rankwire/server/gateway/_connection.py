@@ -1,11 +1,11 @@
-"""One client on a websocket: its requests in, and its answers and pushes out."""
+"""Serves one websocket client: takes its requests, and sends its answers and pushes."""
 
 import asyncio
 import time
 from collections import deque
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from websockets.datastructures import Headers
 
@@ -25,35 +25,33 @@ from rankwire.protocol._session import (
 )
 
 from ..runtime import KIB, MIB, SLICE_S, Call, Caller, Session, Subscriptions, Update, writer_of
-from ._admission import BYTES_A_CHARGE, Visit
+from ._admission import BYTES_A_CHARGE, ConnectionSlot
 from ._frames import to_frame
-from ._jwks import Undecided
-from ._meter import TIMED_EVERY
-from ._socket import Socket
-
-if TYPE_CHECKING:
-    from ._gateway import Gateway
+from ._metrics import TIMED_EVERY
+from ._providers import KeyFetchPending
+from ._state import GatewayState
+from ._websocket import WebSocketProtocol
 
 _FRAME_BYTES = 256 * KIB
 _UNSENT_BYTES_MAX = 16 * MIB
-_EXPIRY_CHECK_S = 86_400  # timers do not reach as far as `exp` can
+_EXPIRY_CHECK_S = 86_400  # `exp` can be further away than a timer can wait
 _DECODED_GROWTH = 32  # a frame of empty lists takes about this many times its size, once decoded
 _REST_PER_BUSY = 19
 _REST_MAX_S = 2
 
 
-class Connection(Socket):
-    """Takes requests for one slice of time in a turn, and only as fast as their answers leave.
+class Connection(WebSocketProtocol):
+    """Takes requests for a short time in each turn of the loop, and no faster than answers leave.
 
-    While it has any left over it stops reading, so a client that sends too much is slowed by TCP,
-    and nobody else notices. One with no API key that keeps us busy with refusals is made to rest.
+    It stops reading while requests are left over, so TCP slows a client that sends too much. A
+    client with no API key must also pause if its refused requests keep the server busy.
     """
 
-    def __init__(self, gateway: "Gateway", app_state: dict[str, Any], **from_uvicorn: Any) -> None:
+    def __init__(self, gateway: GatewayState, slot: ConnectionSlot) -> None:
         super().__init__(gateway.runtime.limits)
         self._gateway = gateway
         self._runtime = gateway.runtime
-        self._visit: Visit = app_state["visit"]
+        self._slot = slot
         self._session = Session(Caller("spectator"))
         self._meter = gateway.metrics.meter_of(None)
         self._subscriptions: Subscriptions | None = None
@@ -63,8 +61,8 @@ class Connection(Socket):
         self._in_flight = 0
         self._frame_bytes = 0  # of the frame that `_requests` came from
         self._resuming = False
-        self._waiting = False  # for credit, a rest's end, or the key that a `hello` needs
-        self._busy_s = 0.0  # in whole slices, since it last rested or ran out of requests
+        self._waiting = False  # for the rate limit, a pause, or the key that a `hello` needs
+        self._busy_s = 0.0  # time in full slices since it last paused or had no requests
         self._was_refused = False
         self._expiry: asyncio.TimerHandle | None = None
 
@@ -81,12 +79,12 @@ class Connection(Socket):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
         self._gateway.connections.add(self)
-        self._visit.cut_off = self._cut_off
+        self._slot.cut_off = self._cut_off
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._gateway.connections.discard(self)
-        self._visit.leave()
+        self._slot.leave()
 
     def on_handshake(self, headers: Headers) -> None:
         perimeter = self._gateway.perimeter
@@ -96,7 +94,7 @@ class Connection(Socket):
 
     def on_buffers(self) -> None:
         decoded = self._frame_bytes * _DECODED_GROWTH if self._requests else 0
-        self._visit.buffer(self.buffered_bytes + sum(map(len, self._frames)) + decoded)
+        self._slot.buffer(self.buffered_bytes + sum(map(len, self._frames)) + decoded)
 
     def _cut_off(self) -> None:
         self.transport.abort()
@@ -130,20 +128,20 @@ class Connection(Socket):
             self._pace()
         if self.is_open:
             self.set_reading(not (requests or frames or self.congested or self._waiting))
-            if requests or frames or self._visit.buffered_bytes:
+            if requests or frames or self._slot.buffered_bytes:
                 self.on_buffers()
 
     def _can_afford(self, frame_bytes: int) -> bool:
-        """If not, it waits: refusing a frame unread would leave its requests with no answer."""
+        """Pauses if the answer is no. Refusing an unread frame would leave requests unanswered."""
         try:
-            self._visit.charge_for_size(frame_bytes)
+            self._slot.charge_for_size(frame_bytes)
         except RankwireError as error:
             self._wait((error.retry_after_ms or 0) / 1000)
             return False
         return True
 
     def _pace(self) -> None:
-        """Refusing is work too. This leaves a flood, or garbage, a twentieth of the loop's time."""
+        """Refusing takes time too, so a client that floods us gets a twentieth of the loop."""
         if self._was_refused and not (self._waiting or self.caller.trusted):
             self._wait(self._busy_s * _REST_PER_BUSY)
         elif self._requests or self._frames:
@@ -199,7 +197,7 @@ class Connection(Socket):
 
     def _charge(self, request: Request[Any]) -> None:
         try:
-            self._visit.charge()
+            self._slot.charge()
         except RankwireError:
             # A game server must get in, even if it shares its address with a flood.
             if not (type(request) is Hello and self._gateway.authenticator.is_key(request.token)):
@@ -212,8 +210,8 @@ class Connection(Socket):
             self.close(CloseCode.NOT_UTF8, "a text frame must be UTF-8")
             raise
         except RankwireError:
-            if not self._session.caller.trusted:  # mistakes are not free
-                self._visit.charge()
+            if not self._session.caller.trusted:  # a bad request counts against the rate too
+                self._slot.charge()
             raise
 
     def _extra_weight(self, read: Any) -> int:
@@ -244,7 +242,7 @@ class Connection(Socket):
     # Identity
 
     def _greet(self, request: Hello, may_wait: bool) -> None:
-        """While its key is being fetched, the requests behind it wait too."""
+        """Answers a `hello`. While a provider's key is fetched for it, later requests wait."""
 
         def try_again(_: object) -> None:
             if self.is_open:
@@ -256,15 +254,15 @@ class Connection(Socket):
                 request.token, request.tenant, may_wait
             )
             self._answer(request.id, self._welcome(request, caller))
-        except Undecided as undecided:
+        except KeyFetchPending as pending:
             self._waiting = True
-            undecided.fetched.add_done_callback(try_again)
+            pending.fetched.add_done_callback(try_again)
         except RankwireError as error:
             self._answer(request.id, error)
 
     def _become(self, caller: Caller) -> None:
-        self._visit.become(caller)
-        caller.address = self._visit.address.limited_as(caller)
+        self._slot.become(caller)
+        caller.address = self._slot.address.limited_as(caller)
         self._session.caller = caller
         self._meter = self._gateway.metrics.meter_of(caller.tenant)
 
@@ -319,7 +317,7 @@ class Connection(Socket):
         self._answer(call.request.id, result)
 
     def _answer(self, request_id: int | None, result: Any) -> None:
-        """All that one turn of the loop answers leaves in one write."""
+        """Queues an answer. All answers from one turn of the loop leave in one write."""
         self._in_flight -= 1
         if self._session.is_gone:
             return

@@ -1,9 +1,9 @@
-"""Signing in to the console, and out. Any node honours what another has signed.
+"""Signs admins in to the console, and out. Any node accepts what another node has signed.
 
-A *link* is short-lived, and good for one thing only: it buys a *session*, as an admin key does. A
-session is a token with its key's rights, and buys nothing, so it cannot be prolonged. Each is
-signed with a secret that is derived from the key, and so ends with that key. Each also has an id,
-by which it is *spent*: a link when it is opened, and a session when it is signed out.
+An admin key or a short-lived *link* opens a *session*. A session is a token with its key's rights.
+It cannot open another session, so it cannot be extended. Links and sessions are signed with secrets
+derived from the key, so they end when the key is replaced. Each also has an id, which is recorded
+as *spent* when the link is opened or the session is signed out.
 """
 
 import hmac
@@ -40,7 +40,7 @@ class SignedIn(Struct):
 
 
 @dataclass(frozen=True)
-class Signer:
+class SessionSigner:
     key: ApiKey
     kid: str
     secret: bytes = field(repr=False)
@@ -52,14 +52,8 @@ class Signer:
 
 
 class ConsoleSession(NamedTuple):
-    signer: Signer
+    signer: SessionSigner
     by: str
-    expires_at_s: int
-    token_key: bytes
-
-
-class _Claims(NamedTuple):
-    name: str
     expires_at_s: int
     token_key: bytes
 
@@ -70,11 +64,11 @@ def sign_link(root_key: str, ttl_s: float = LINK_TTL_S, name: str | None = None)
 
 class ConsoleSessions:
     def __init__(self, keys: Iterable[ApiKey], spent: SpentTokens) -> None:
-        """Only the first root key makes links: one that is being retired does not."""
+        """Only the current root key makes links. The previous root key does not."""
         admins = [key for key in keys if key.role == "admin"]
         root = next((key for key in admins if key.name == ROOT), None)
-        self._by_key = {key: Signer.of(key, "session") for key in admins}
-        self._by_link = None if root is None else Signer.of(root, "link session")
+        self._by_key = {key: SessionSigner.of(key, "session") for key in admins}
+        self._by_link = None if root is None else SessionSigner.of(root, "link session")
         signers = filter(None, (*self._by_key.values(), self._by_link))
         self._spent = spent
         self._signers = {signer.kid: signer for signer in signers}
@@ -85,12 +79,12 @@ class ConsoleSessions:
     async def open_with_link(self, link: str) -> SignedIn:
         if (signer := self._by_link) is None:
             raise RankwireError("unauthenticated", "this server has no root key, and so no links")
-        claims = _verify(link, _derive(signer.key.key or "", "link"), "link", _NEW_LINK)
-        if not await self._spent.spend(claims.token_key):
+        name, _, key = _verify(link, _derive(signer.key.key or "", "link"), "link", _NEW_LINK)
+        if not await self._spent.spend(key):
             raise RankwireError(
                 "unauthenticated", f"the console link has been used already; {_NEW_LINK}"
             )
-        return _open(signer, f"{claims.name} (console link)")
+        return _open(signer, f"{name} (console link)")
 
     async def close(self, token: str, kid: str) -> None:
         await self._spent.revoke(self._read(token, kid).token_key)
@@ -122,32 +116,29 @@ def is_session(kid: str | None) -> bool:
     return kid is not None and kid.startswith(_SESSION_KID)
 
 
-def _open(signer: Signer, by: str) -> SignedIn:
+def _open(signer: SessionSigner, by: str) -> SignedIn:
     key, expires_at_s = signer.key, round(time.time() + SESSION_TTL_S)
     token = _sign(signer.secret, signer.kid, expires_at_s, by)
     return SignedIn(token, 1000 * expires_at_s, by, None if key.name == ROOT else key.tenant)
 
 
 def _derive(key: str, purpose: str) -> bytes:
-    return hmac.digest(
-        key.encode(errors="replace"), f"rankwire console {purpose}".encode(), "sha256"
-    )
+    label = f"rankwire console {purpose}".encode()
+    return hmac.digest(key.encode(errors="replace"), label, "sha256")
 
 
 def _sign(secret: bytes, kid: str, expires_at_s: int, name: str | None) -> str:
-    claims = {"exp": expires_at_s, "jti": secrets.token_urlsafe(12)} | (
-        {"name": name} if name else {}
-    )
+    named = {"name": name} if name else {}
+    claims = {"exp": expires_at_s, "jti": secrets.token_urlsafe(12), **named}
     return jwt.encode(claims, secret, "HS256", headers={"kid": kid, "typ": None})
 
 
-def _verify(token: str, secret: bytes, what: str, remedy: str) -> _Claims:
+def _verify(token: str, secret: bytes, what: str, remedy: str) -> tuple[str, int, bytes]:
+    """Returns the name in a token, its expiry and its key."""
     try:
         claims = jwt.decode(token, secret, ["HS256"], options={"require": ["exp", "jti"]})
-        expires_at_s = int(claims["exp"])
-        return _Claims(
-            claims.get("name", ROOT), expires_at_s, token_key(expires_at_s, claims["jti"])
-        )
+        name, expires_at_s = claims.get("name", ROOT), int(claims["exp"])
+        return name, expires_at_s, token_key(expires_at_s, claims["jti"])
     except jwt.MissingRequiredClaimError:
         cause = "was made by an older release"
     except jwt.ExpiredSignatureError:

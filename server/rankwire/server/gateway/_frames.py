@@ -1,16 +1,18 @@
-"""The two websocket frames that nearly all traffic is made of, without the library's generality."""
+"""Reads and writes unfragmented websocket messages, which are nearly all of the traffic.
+
+This is faster than the general parser of the websockets library, which handles all other frames.
+"""
 
 import struct
 
-from websockets.frames import apply_mask  # type: ignore[attr-defined]
-
 TEXT, BINARY = 0x81, 0x82  # the first byte of an unfragmented message
+PING = 0x89
 
 _FRAMES_AT_ONCE = 256  # one read can hold 40,000
 
 
 def to_frame(payload: bytes, first: int) -> bytes:
-    """A server's frames are unmasked, so the same bytes do for any number of connections."""
+    """A server's frames are unmasked, so one frame can be sent to many connections."""
     size = len(payload)
     if size < 126:
         return bytes((first, size)) + payload
@@ -19,20 +21,20 @@ def to_frame(payload: bytes, first: int) -> bytes:
     return struct.pack("!BBQ", first, 127, size) + payload
 
 
-class Splitter:
+class FrameSplitter:
     """Cuts a client's bytes into whole frames, and unmasks the ordinary ones itself.
 
-    Everything else is passed on as it came, to the library, which alone judges what is wrong.
+    It returns all other frames unchanged. Only the library decides which frames are invalid.
     """
 
     __slots__ = ("_needed", "_ordinary", "_partial", "_size_max", "has_more")
 
     def __init__(self, ordinary: int, size_max: int) -> None:
-        self.has_more = False  # whole frames may be left, for a call with no data
+        self.has_more = False  # whole frames may be left, so call `split` again with no data
         self._ordinary = ordinary
         self._size_max = size_max
         self._partial = bytearray()
-        self._needed = 0  # the length that `_partial` must reach before it is worth another look
+        self._needed = 0  # `_partial` holds no whole frame until it has this length
 
     @property
     def held_bytes(self) -> int:
@@ -42,7 +44,7 @@ class Splitter:
         self._partial, self.has_more = bytearray(), False
 
     def split(self, data: bytes) -> list[tuple[bool, bytes]]:
-        """For each frame: True and its payload if it is ordinary, or else False and the frame."""
+        """Returns (True, payload) for each ordinary frame, and (False, frame) for any other."""
         if self._partial:
             self._partial += data
             if len(self._partial) < self._needed:
@@ -50,7 +52,7 @@ class Splitter:
             data = bytes(self._partial)
             self.clear()
         frames: list[tuple[bool, bytes]] = []
-        at, end = 0, len(data)
+        at, end, from_bytes = 0, len(data), int.from_bytes
         while at < end:
             stop = at + 2
             if stop <= end:
@@ -58,7 +60,7 @@ class Splitter:
                 if size >= 126:
                     start += 2 if size == 126 else 8
                     size = int.from_bytes(data[at + 2 : start - 4]) if start <= end else 0
-                if not 0 <= size <= self._size_max:  # unmasked or too large: the end, either way
+                if not 0 <= size <= self._size_max:  # it is unmasked or too large, which is fatal
                     return [*frames, (False, data[at:])]
                 stop = start + size
             if stop > end:
@@ -66,7 +68,9 @@ class Splitter:
                 self._needed = stop - at
                 break
             if data[at] == self._ordinary:
-                frames.append((True, apply_mask(data[start:stop], data[start - 4 : start])))
+                mask = (data[start - 4 : start] * (size // 4 + 1))[:size]
+                payload = from_bytes(data[start:stop], "little") ^ from_bytes(mask, "little")
+                frames.append((True, payload.to_bytes(size, "little")))
             else:
                 frames.append((False, data[at:stop]))
             at = stop

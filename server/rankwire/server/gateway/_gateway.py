@@ -1,41 +1,42 @@
-"""The port: HTTP and websockets together, and what their connections share."""
+"""Starts and stops the gateway.
+
+`_listener.py` accepts each connection. It passes HTTP requests on to uvicorn and the routes in
+`_http.py`, and hands a websocket over to `_connection.py`.
+"""
 
 import asyncio
-import logging
 import socket
 import ssl
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from time import monotonic
 
 import uvicorn
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 
-from rankwire.protocol._errors import CloseCode, RankwireError
+from rankwire.protocol._errors import CloseCode
 from rankwire.protocol._session import Guest
 
 from ..runtime import Route, Runtime
 from ..store import SharedStore
-from ._admission import Admission
-from ._auth import Authenticator
-from ._connection import Connection
-from ._guests import Guests
+from ._auth import GuestIssuer
 from ._http import http_app
-from ._http_protocol import HttpProtocol
-from ._listener import Listener
-from ._metrics import Metrics
+from ._listener import HttpConnection, Listener, reporting_answers
+from ._metrics import counter_family
 from ._perimeter import Perimeter
 from ._settings import ApiKey, AuthSettings
-
-log = logging.getLogger("rankwire")
+from ._state import GatewayState
 
 _GOODBYE_S = 3
+_NEVER_S = 10**8
 
 
 @dataclass(frozen=True, repr=False)
-class Access:
-    """All that can be replaced while the server runs."""
+class AccessConfig:
+    """The settings that a reload can replace while the server runs."""
 
     keys: Sequence[ApiKey]
     jwt_secrets: Sequence[str]
@@ -44,53 +45,19 @@ class Access:
     tls: ssl.SSLContext | None
 
 
-class Gateway:
-    def __init__(self, runtime: Runtime, access: Access) -> None:
-        self.runtime = runtime
-        self.authenticator = Authenticator(runtime, self._close_unaccepted)
-        self.admission = Admission(runtime.limits)
-        self.metrics = Metrics(self)
-        self.connections: set[Connection] = set()
-        self.leaving = False  # it still serves, but asks load balancers to send no more
-        self._unflushed: list[Connection] = []
+class Gateway(GatewayState, Collector):
+    def __init__(self, runtime: Runtime, access: AccessConfig) -> None:
+        super().__init__(runtime)
         self.configure(access)
-        runtime.add_routes([Route(Guest, Guests(self.authenticator, runtime).issue)])
+        self.metrics.registry.register(self)
+        runtime.add_routes([Route(Guest, GuestIssuer(self.authenticator, runtime).issue)])
 
-    def configure(self, access: Access) -> None:
+    def configure(self, access: AccessConfig) -> None:
         self.perimeter, self.tls = access.perimeter, access.tls
         self.authenticator.configure(access.keys, access.jwt_secrets, access.auth)
 
-    def _close_unaccepted(self) -> None:
-        for connection in list(self.connections):
-            if not self.authenticator.still_accepts(connection.caller):
-                connection.close(CloseCode.TOKEN_EXPIRED, "the key or token is no longer accepted")
-
-    def unready(self) -> RankwireError | None:
-        if self.leaving:
-            return RankwireError("unavailable", "the server is about to shut down")
-        try:
-            self.runtime.check_in_service()
-            self.runtime.journal.check_writable()
-        except RankwireError as error:
-            return error
-        return None
-
-    def flush_soon(self, connection: Connection) -> None:
-        if not self._unflushed:
-            connection.loop.call_soon(self._flush)
-        self._unflushed.append(connection)
-
-    def _flush(self) -> None:
-        connections, self._unflushed = self._unflushed, []
-        for connection in connections:
-            try:
-                connection.flush()
-            except Exception:  # the others must still get theirs
-                log.exception("sending to a connection failed")
-                connection.transport.abort()
-
     async def _shed_while_out_of_service(self) -> None:
-        """Clients may do better on another node. Ever more rarely, for all nodes may be out."""
+        """Closes websockets so that clients try another node, but less often as time passes."""
         leases_out = 0
         while True:
             await asyncio.sleep(self.runtime.limits.lease)
@@ -98,27 +65,30 @@ class Gateway:
             leases_out = leases_out + 1 if is_out else 0
             if leases_out > 1 and leases_out.bit_count() == 1:
                 for connection in list(self.connections):
-                    if not connection.is_owed_answers:  # such as to `store.accept_loss`
+                    if not connection.is_owed_answers:  # it may be waiting for `store.accept_loss`
                         connection.close(CloseCode.GOING_AWAY, "this node is out of service")
 
     @asynccontextmanager
     async def serving(self, listening: socket.socket) -> AsyncIterator[None]:
-        """On the way out, requests already taken are answered before their sockets close."""
-        websocket: Any = partial(Connection, self)
+        """Serves inside the block. At its end, accepted requests are answered before closing."""
         config = uvicorn.Config(
-            http_app(self),
-            http=HttpProtocol,
-            ws=websocket,
+            reporting_answers(http_app(self)),
+            http="httptools",
+            ws="none",
             lifespan="off",
             log_config=None,
             log_level="error",  # or any stranger could fill the log with bad requests
             access_log=False,
             server_header=False,
             proxy_headers=False,
+            timeout_keep_alive=_NEVER_S,  # `HttpConnection` has its own timers
             timeout_graceful_shutdown=_GOODBYE_S,
         )
+        config.load()
         server = _Server(config)
-        http = partial(HttpProtocol, self, config=config, server_state=server.server_state)
+        protocol: Callable[..., asyncio.Protocol] = config.http_protocol_class
+        backend = partial(protocol, config=config, server_state=server.server_state)
+        http = partial(HttpConnection, self, backend)
         running = asyncio.create_task(server.serve(sockets=[]))
         accepting = asyncio.create_task(Listener(self, http).run(listening))
         if isinstance(self.runtime.store, SharedStore):
@@ -132,10 +102,8 @@ class Gateway:
             listening.close()
             self.authenticator.close()
             server.should_exit = True
-            deadline = asyncio.get_running_loop().time() + _GOODBYE_S
-            while not running.done() or (
-                self.connections and asyncio.get_running_loop().time() < deadline
-            ):
+            deadline = monotonic() + _GOODBYE_S
+            while not running.done() or (self.connections and monotonic() < deadline):
                 for connection in list(self.connections):
                     connection.close(CloseCode.GOING_AWAY, "the server is shutting down")
                 await asyncio.sleep(0.01)
@@ -143,8 +111,40 @@ class Gateway:
                 connection.transport.abort()
             running.result()
 
+    def collect(self) -> Iterator[Metric]:
+        """Yields the Prometheus metrics. No label has a value that a client can invent."""
+        runtime, journal, admission = self.runtime, self.runtime.journal, self.admission
+        yield from self.metrics.request_families()
+        yield counter_family(
+            "dropped", "Connections refused or cut off.", "limit", admission.dropped
+        )
+        yield CounterMetricFamily("rankwire_commits", "Batches made durable.", journal.commits)
+        folds = journal.tail.checkpoints
+        yield CounterMetricFamily("rankwire_checkpoints", "Foldings of the journal.", folds)
+        waiting = sum(group.pending for group in runtime.groups.values())
+        failing = sum(each.failing for each in self.authenticator.key_sets.values())
+        nodes = [] if runtime.nodes is None else runtime.nodes.describe()
+        owned, unreachable = len(runtime.holdings.partitions), sum(not n.reachable for n in nodes)
+        for name, meaning, value in [
+            ("ready", "1 while /readyz is 200.", self.unready() is None),
+            ("read_only", "1 while the store takes no writes.", journal.read_only),
+            ("connections", "Open connections of any kind.", admission.open_connections),
+            ("websockets", "Open websockets.", len(self.connections)),
+            ("buffered_bytes", "What counts against buffer_bytes.", admission.buffered_bytes),
+            ("views", "Distinct live views.", len(runtime.views)),
+            ("actors", "Lists and other actors in memory.", len(runtime.residents)),
+            ("entries", "Entries in memory, as last counted.", runtime.residents.entries),
+            ("waiting_requests", "Requests in mailboxes, or awaiting a commit.", waiting),
+            ("batch_bytes", "Effects that wait for the next commit.", journal.batch.size_bytes),
+            ("journal_bytes", "What checkpoints have yet to fold.", journal.tail.size_bytes),
+            ("partitions", "Those of the 64 that this node owns.", owned),
+            ("nodes_unreachable", "Nodes with no link from this.", unreachable),
+            ("jwks_failing", "JWKS URLs whose last fetch failed.", failing),
+        ]:
+            yield GaugeMetricFamily(f"rankwire_{name}", meaning, value)
+
 
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # signals are for whoever runs the gateway
+        yield  # the program that runs the gateway handles signals

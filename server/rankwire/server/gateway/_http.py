@@ -1,38 +1,35 @@
-"""Every op as `POST /v1/<op>`, the answers for probes, and the web pages."""
+"""Defines the HTTP routes: `POST /v1/<op>` for each op, the probes, and the web pages."""
 
 import asyncio
 import math
-from functools import cache
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from prometheus_client import generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rankwire.protocol._codec import JSON, find_op, parse
 from rankwire.protocol._errors import HTTP_STATUS, RankwireError, to_problem
 
 from ..runtime import ROOT, Caller, Runtime, Session
-from ._admission import BYTES_A_CHARGE, Visit
-from ._jwks import Undecided
-from ._meter import TIMED_EVERY
-from ._metrics import CONTENT_TYPE
-from ._openapi import openapi
+from ._admission import BYTES_A_CHARGE, ConnectionSlot
+from ._metrics import TIMED_EVERY
 from ._pages import page_routes
-from ._perimeter import Address
-
-if TYPE_CHECKING:
-    from ._gateway import Gateway
+from ._perimeter import ClientAddress, Perimeter
+from ._providers import KeyFetchPending
+from ._state import GatewayState
 
 _PREFLIGHT_TTL_S = 7200
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
-def http_app(gateway: "Gateway") -> ASGIApp:
+def http_app(gateway: GatewayState) -> ASGIApp:
     runtime, metrics = gateway.runtime, gateway.metrics
 
     async def call(request: Request) -> Response:
@@ -81,7 +78,7 @@ def http_app(gateway: "Gateway") -> ASGIApp:
         return _json({"ok": {}}) if (error := gateway.unready()) is None else _refusal(error)
 
     async def scrape(request: Request) -> Response:
-        # Any page that is open in a browser on a scraper's machine calls from its address.
+        # A web page on the scraper's machine has the same address, but it sends an origin.
         if not _address(gateway, request).may_scrape or "origin" in request.headers:
             caller, _ = await _identify(gateway, request)
             if not (caller.trusted and caller.id == ROOT):
@@ -89,10 +86,7 @@ def http_app(gateway: "Gateway") -> ASGIApp:
                     "forbidden",
                     "send RANKWIRE_API_KEY, or list this address in server.metrics_addresses",
                 )
-        return Response(metrics.render(), media_type=CONTENT_TYPE)
-
-    async def describe(request: Request) -> Response:
-        return Response(_description(), media_type="application/json")
+        return Response(generate_latest(metrics.registry), media_type=_METRICS_TYPE)
 
     async def refuse(request: Request, error: Exception) -> Response:
         assert isinstance(error, RankwireError)
@@ -111,46 +105,45 @@ def http_app(gateway: "Gateway") -> ASGIApp:
             Route("/healthz", healthz),
             Route("/readyz", readyz),
             Route("/metrics", scrape),
-            Route("/openapi.json", describe),
             *page_routes(),
         ],
         exception_handlers={HTTPException: misdirected, RankwireError: refuse},
     )
-    # It would redirect by what this server sees: behind a proxy, to http:// and out of any prefix.
+    # Behind a proxy, such a redirect would lose https:// and the proxy's path prefix.
     app.router.redirect_slashes = False
     return _Cors(app, gateway)
 
 
-class _Cors(CORSMiddleware):
-    """Without credentials: tokens travel in a header, and cookies mean nothing here."""
+class _Cors:
+    """Applies CORS with the current origins. It allows no cookies, because tokens use a header."""
 
-    def __init__(self, app: ASGIApp, gateway: "Gateway") -> None:
-        super().__init__(
-            app,
-            allow_methods=["GET", "POST"],
-            allow_headers=["*"],  # tracing libraries add their own, and a page cannot stop them
-            expose_headers=["retry-after"],
-            max_age=_PREFLIGHT_TTL_S,
-        )
+    def __init__(self, app: ASGIApp, gateway: GatewayState) -> None:
+        self.app = app
         self._gateway = gateway
+        self._perimeter: Perimeter | None = None
 
-    def is_allowed_origin(self, origin: str) -> bool:
-        return self._gateway.perimeter.allows(origin)
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._perimeter is not self._gateway.perimeter:  # a reload has replaced it
+            self._perimeter = self._gateway.perimeter
+            self._middleware = CORSMiddleware(
+                self.app,
+                allow_origin_regex=self._perimeter.allowed_origins.pattern,
+                allow_methods=["GET", "POST"],
+                allow_headers=["*"],  # tracing libraries add headers that a page cannot stop
+                expose_headers=["retry-after"],
+                max_age=_PREFLIGHT_TTL_S,
+            )
+        await self._middleware(scope, receive, send)
 
 
-@cache
-def _description() -> bytes:
-    return JSON.encode(openapi())
+def _address(gateway: GatewayState, request: Request) -> ClientAddress:
+    slot: ConnectionSlot = request.state.slot
+    return gateway.perimeter.behind(slot.address, request.scope)
 
 
-def _address(gateway: "Gateway", request: Request) -> Address:
-    visit: Visit = request.state.visit
-    return gateway.perimeter.behind(visit.address, request.scope)
-
-
-async def _identify(gateway: "Gateway", request: Request) -> tuple[Caller, Address]:
-    """And charge them."""
-    address, visit = _address(gateway, request), request.state.visit
+async def _identify(gateway: GatewayState, request: Request) -> tuple[Caller, ClientAddress]:
+    """Returns who is calling and from where, and charges their rate limits."""
+    address, slot = _address(gateway, request), request.state.slot
     try:
         gateway.perimeter.check_origin(request.headers.get("origin"), request.headers.get("host"))
         caller = await _authenticate(gateway, request)
@@ -160,7 +153,7 @@ async def _identify(gateway: "Gateway", request: Request) -> tuple[Caller, Addre
     gateway.admission.charge(caller, address)
     caller.address = address.limited_as(caller)
     if caller.trusted and not address.is_relayed:
-        visit.note_key()
+        slot.note_key()
     return caller, address
 
 
@@ -171,17 +164,17 @@ def _bearer(request: Request) -> str | None:
     return credential.strip() if scheme else None
 
 
-async def _authenticate(gateway: "Gateway", request: Request) -> Caller:
+async def _authenticate(gateway: GatewayState, request: Request) -> Caller:
     token, tenant = _bearer(request), request.headers.get("rankwire-tenant")
     try:
         return gateway.authenticator.authenticate(token, tenant, may_wait=True)
-    except Undecided as undecided:
-        await asyncio.wait([undecided.fetched])
+    except KeyFetchPending as pending:
+        await asyncio.wait([pending.fetched])
         return gateway.authenticator.authenticate(token, tenant, may_wait=False)
 
 
 async def _ask(runtime: Runtime, request: Request, session: Session, asked: Any) -> Any:
-    """If the client hangs up first, a read is dropped."""
+    """Runs the request. A read is dropped if the client hangs up before its answer."""
 
     async def watch() -> None:
         while (await request.receive())["type"] != "http.disconnect":

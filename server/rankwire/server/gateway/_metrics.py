@@ -1,103 +1,106 @@
-"""Prometheus metrics. Labels are ops, error codes and limits: nothing that a client can invent.
+"""Counts requests, errors and latencies, for Prometheus and for the `status` op.
 
-Requests only add to their meter, which is read when someone scrapes.
+A request only adds to a few plain numbers. They are summed when someone reads them.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from time import perf_counter
+from typing import Any
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, Metric
 
 from rankwire.protocol._errors import HTTP_STATUS
-from rankwire.protocol._session import Traffic
-from rankwire.protocol._table import OP_OF
+from rankwire.protocol._session import Status, Traffic
+from rankwire.protocol._table import OP_OF, Op
 
-from ._meter import TIMED_EVERY, Meter, read_meters
+from ..runtime import Call
 
-if TYPE_CHECKING:
-    from ._gateway import Gateway
+TIMED_EVERY = 64
 
-CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
-
+_EXTRA_TIMINGS = 256  # timed after each reading, so that a quiet server shows latencies too
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_BOUNDS_MS = [step * 10**power / 100 for power in range(5) for step in (10, 15, 20, 30, 50, 70)]
+_WRITES = [kind for kind, op in OP_OF.items() if op.writes]
+
+Callback = Callable[[Call, Any], None]
 
 
-class Metrics(Collector):
-    def __init__(self, gateway: "Gateway") -> None:
-        self._meters: dict[str | None, Meter] = {}
-        self._gateway = gateway
-        self._registry = CollectorRegistry()
+class RequestMeter:
+    """Counts the requests of one tenant."""
+
+    def __init__(self, histogram: Histogram) -> None:
+        self.requests = dict.fromkeys(OP_OF, 0)
+        self.errors = Counter[str]()
+        self.latencies = [0] * (len(_BOUNDS_MS) + 1)
+        self.extra_timings = 0
+        self._histogram = histogram
+
+    def timed(self, done: Callback, count: int) -> Callback:
+        started = perf_counter()
+
+        def observed(call: Call, result: Any) -> None:
+            self.observe(call.route.op, count, started)
+            done(call, result)
+
+        return observed
+
+    def observe(self, op: Op, count: int, started: float) -> None:
+        took_s = perf_counter() - started
+        if count % TIMED_EVERY == 1:  # the extra timings would bias the histogram
+            self._histogram.labels("write" if op.writes else "read").observe(took_s)
+        elif self.extra_timings:
+            self.extra_timings -= 1
+        if op.request is not Status:
+            self.latencies[bisect_left(_BOUNDS_MS, 1000 * took_s)] += 1
+
+
+class GatewayMetrics:
+    def __init__(self, has_admin: Callable[[str | None], bool]) -> None:
+        self._meters: dict[str | None, RequestMeter] = {}
+        self._has_admin = has_admin
+        self.registry = CollectorRegistry()
         self._latency = Histogram(
             "rankwire_request_seconds",
             f"From taking a request to its answer, for one in {TIMED_EVERY} of each op.",
             ["kind"],
             buckets=_BUCKETS_S,
-            registry=self._registry,
+            registry=self.registry,
         )
-        self._registry.register(self)
-        ProcessCollector(registry=self._registry)
+        ProcessCollector(registry=self.registry)
 
-    def meter_of(self, tenant: str | None) -> Meter:
-        """Anyone can invent a tenant, so those with no admin to ask share a meter."""
-        if tenant not in self._gateway.authenticator.administered:
+    def meter_of(self, tenant: str | None) -> RequestMeter:
+        """Anyone can invent a tenant, so all tenants that have no admin key share one meter."""
+        if not self._has_admin(tenant):
             tenant = None
         if (meter := self._meters.get(tenant)) is None:
-            meter = self._meters[tenant] = Meter(self._latency)
+            meter = self._meters[tenant] = RequestMeter(self._latency)
         return meter
 
     def traffic(self, tenant: str | None) -> Traffic:
-        """Of one tenant, or with None of all."""
-        return read_meters(self._meters.values() if tenant is None else [self.meter_of(tenant)])
+        """Returns the traffic of one tenant, or of all for None."""
+        meters = [*self._meters.values()] if tenant is None else [self.meter_of(tenant)]
+        for meter in meters:
+            meter.extra_timings = _EXTRA_TIMINGS
+        return Traffic(
+            requests=sum(sum(each.requests.values()) - each.requests[Status] for each in meters),
+            writes=sum(each.requests[kind] for each in meters for kind in _WRITES),
+            errors=sum(each.errors.total() for each in meters),
+            latency_bounds_ms=_BOUNDS_MS,
+            latency_counts=[sum(n) for n in zip(*(each.latencies for each in meters), strict=True)],
+        )
 
-    def render(self) -> bytes:
-        return generate_latest(self._registry)
-
-    def collect(self) -> Iterator[Metric]:
-        gateway, runtime = self._gateway, self._gateway.runtime
-        journal, admission = runtime.journal, gateway.admission
+    def request_families(self) -> Iterator[Metric]:
         meters = self._meters.values()
         by_op = {op.name: sum(each.requests[kind] for each in meters) for kind, op in OP_OF.items()}
         by_code = {code: sum(each.errors[code] for each in meters) for code in HTTP_STATUS}
-        yield _counted("requests", "Requests that were within the rate limits.", "op", by_op)
-        yield _counted("errors", "Requests that were refused or failed.", "code", by_code)
-        yield _counted("dropped", "Connections refused or cut off.", "limit", admission.dropped)
-        yield CounterMetricFamily("rankwire_commits", "Batches made durable.", journal.commits)
-        yield CounterMetricFamily(
-            "rankwire_checkpoints", "Foldings of the journal.", journal.tail.checkpoints
-        )
-        waiting = sum(group.pending for group in runtime.groups.values())
-        failing = sum(each.failing for each in gateway.authenticator.key_sets.values())
-        nodes = [] if runtime.nodes is None else runtime.nodes.describe()
-        for name, meaning, value in [
-            ("ready", "1 while /readyz is 200.", gateway.unready() is None),
-            ("read_only", "1 while the store takes no writes.", journal.read_only),
-            ("connections", "Open connections of any kind.", admission.visits),
-            ("websockets", "Open websockets.", len(gateway.connections)),
-            ("buffered_bytes", "What counts against buffer_bytes.", admission.buffered_bytes),
-            ("views", "Distinct live views.", len(runtime.views)),
-            ("actors", "Lists and other actors in memory.", len(runtime.residents)),
-            ("entries", "Entries in memory, as last counted.", runtime.residents.entries),
-            ("waiting_requests", "Requests in mailboxes, or awaiting a commit.", waiting),
-            ("batch_bytes", "Effects that wait for the next commit.", journal.batch.size_bytes),
-            ("journal_bytes", "What checkpoints have yet to fold.", journal.tail.size_bytes),
-            (
-                "partitions",
-                "Those of the 64 that this node owns.",
-                len(runtime.holdings.partitions),
-            ),
-            (
-                "nodes_unreachable",
-                "Nodes with no link from this.",
-                sum(not n.reachable for n in nodes),
-            ),
-            ("jwks_failing", "JWKS URLs whose last fetch failed.", failing),
-        ]:
-            yield GaugeMetricFamily(f"rankwire_{name}", meaning, value)
+        yield counter_family("requests", "Requests that were within the rate limits.", "op", by_op)
+        yield counter_family("errors", "Requests that were refused or failed.", "code", by_code)
 
 
-def _counted(name: str, meaning: str, label: str, counts: Mapping[str, int]) -> Metric:
+def counter_family(name: str, meaning: str, label: str, counts: Mapping[str, int]) -> Metric:
     family = CounterMetricFamily(f"rankwire_{name}", meaning, labels=[label])
     for value, count in counts.items():
         family.add_metric([value], count)

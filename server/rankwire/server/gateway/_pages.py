@@ -1,4 +1,4 @@
-"""The web pages, their scripts and styles, and the JavaScript client.
+"""Serves the fixed documents: the web pages, the JavaScript client and the OpenAPI description.
 
 The files are listed once, so no request ever names a path on disk. The pages refer to each other
 by relative URLs, and so work under any prefix that a proxy gives them.
@@ -6,18 +6,24 @@ by relative URLs, and so work under any prefix that a proxy gives them.
 
 from functools import cache
 from hashlib import blake2b
+from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import msgspec
+import orjson
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 import rankwire.web
+from rankwire.protocol._errors import Problem
+from rankwire.protocol._table import OPS
 
 _PAGES = {"/": "index.html", "/overlay": "overlay.html", "/console": "console.html"}
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_WEBSOCKET_ONLY = ("op", "id", "seq", "ack")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; "
@@ -33,9 +39,14 @@ class _File(NamedTuple):
 
 def page_routes() -> list[Route]:
     return [
+        Route("/openapi.json", _describe),
         *(Route(path, _serve) for path in (*_PAGES, "/app/{name:path}", "/js/{name:path}")),
         *(Route(f"{path}/", _drop_slash) for path in _PAGES if path != "/"),
     ]
+
+
+async def _describe(request: Request) -> Response:
+    return Response(_openapi(), media_type="application/json")
 
 
 async def _drop_slash(request: Request) -> Response:
@@ -59,7 +70,7 @@ def _files() -> dict[str, _File]:
     files = {}
     for url, name in _PAGES.items():
         if (web / name).is_file():
-            # The other pages can change nothing, so a frame around them can trick nobody.
+            # Only the console can change data, so only it needs protection from frames.
             policy = f"{_POLICY}; frame-ancestors 'none'" if url == "/console" else _POLICY
             files[url] = _read(web / name, "text/html", {"content-security-policy": policy})
     # A module is fetched with CORS, so this is what lets other sites embed a board.
@@ -81,3 +92,56 @@ def _read(path: Path, media_type: str, headers: dict[str, str]) -> _File:
         "x-content-type-options": "nosniff",
     }
     return _File(body, media_type, common | headers)
+
+
+@cache
+def _openapi() -> bytes:
+    ops = [op for op in OPS.values() if op.http]
+    types = [Problem, *(op.request for op in ops), *(op.answer for op in ops)]
+    refs, schemas = msgspec.json.schema_components(
+        types, ref_template="#/components/schemas/{name}"
+    )
+    _widen_integers(schemas)
+    ref_of = dict(zip(types, refs, strict=True))
+    paths = {}
+    for op in ops:
+        schema = schemas[op.request.__name__]
+        for field in _WEBSOCKET_ONLY:
+            schema["properties"].pop(field, None)
+        schema["required"].remove("op")
+        fields = msgspec.structs.fields(op.request)
+        schema["required"] += [field.name for field in fields if field.default is msgspec.UNSET]
+        paths[f"/v1/{op.name}"] = {
+            "post": {
+                "operationId": op.name,
+                "description": f"{op.summary}\n\nThe least role that may call it: {op.role}.",
+                "security": [{"bearer": []}, *([{}] if op.role == "spectator" else [])],
+                "requestBody": {
+                    "required": bool(schema["required"]),
+                    "content": {"application/json": {"schema": ref_of[op.request]}},
+                },
+                "responses": {
+                    "200": _response("The answer.", "ok", ref_of[op.answer]),
+                    "default": _response("A refusal.", "error", ref_of[Problem]),
+                },
+            }
+        }
+    info = {"title": "Rankwire", "version": version("rankwire")}
+    schemes = {"bearer": {"type": "http", "scheme": "bearer"}}
+    parts = {"schemas": schemas, "securitySchemes": schemes}
+    return orjson.dumps({"openapi": "3.1.0", "info": info, "paths": paths, "components": parts})
+
+
+def _widen_integers(schema: object) -> None:
+    """Marks integers as int64. Java and C# generators assume 32 bits, too few for a score."""
+    if isinstance(schema, dict):
+        if schema.get("type") == "integer":
+            schema["format"] = "int64"
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        _widen_integers(part)
+
+
+def _response(description: str, field: str, content: dict[str, Any]) -> dict[str, Any]:
+    schema = {"type": "object", "properties": {field: content}, "required": [field]}
+    return {"description": description, "content": {"application/json": {"schema": schema}}}

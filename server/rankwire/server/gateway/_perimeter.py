@@ -1,29 +1,33 @@
-"""Where a request comes from: its address, behind any proxies, and the page that sent it."""
+"""Finds where a request comes from: its address behind any proxies, and the page that sent it."""
 
 import re
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from typing import NamedTuple
 
+from starlette.datastructures import Headers
 from starlette.types import Scope
 
 from rankwire.protocol._errors import RankwireError, quote
 
 from ..runtime import Caller, SettingError
-from ._forwarding import has_proxy_header, hops, seems_relayed
 from ._settings import ServerSettings
 
+_PROXY_HEADERS = (b"x-forwarded-", b"forwarded", b"x-real-ip", b"via")
+_FOR = re.compile(r'(?:^|;)\s*for="?([^";]*)', re.IGNORECASE)
+_WITH_PORT = re.compile(r"\[(.*)\](?::\d+)?|([\d.]+):\d+")
+_HOPS_MAX = 16
 _ORIGIN = re.compile(r"\*|null|[a-z][a-z\d+.-]*://(\*\.)?([a-z\d_.-]+|\[[\da-f:]+\])(:(\d+|\*))?")
 
 
-class Address(NamedTuple):
-    """What limits count by. For IPv6 that is the /64, all of which one household can use."""
+class ClientAddress(NamedTuple):
+    """The address that limits apply to. For IPv6 it is the /64, which one household can use."""
 
     name: str
     exempt: bool = False
-    is_proxy: bool = False  # one that is trusted
+    is_proxy: bool = False  # it is a trusted proxy
     is_loopback: bool = False
     may_scrape: bool = False
-    is_relayed: bool = False  # the connection is a proxy's, so its next request may be anyone's
+    is_relayed: bool = False  # it came through a proxy, so the next request may be someone else's
 
     @property
     def may_relay(self) -> bool:
@@ -35,21 +39,22 @@ class Address(NamedTuple):
 
 class Perimeter:
     def __init__(self, settings: ServerSettings) -> None:
-        """Raises `SettingError`."""
+        """Raises `SettingError` for a network or an origin that is badly written."""
         self._proxies = _networks("trusted_proxies", settings.trusted_proxies)
         self._exempt = _networks("exempt_addresses", settings.exempt_addresses)
         self._scrapers = _networks("metrics_addresses", settings.metrics_addresses)
         self.origins = settings.origins
-        self._patterns = [_origin_pattern(origin) for origin in settings.origins]
+        patterns = "|".join(map(_origin_pattern, settings.origins)) or "(?!)"  # or match nothing
+        self.allowed_origins = re.compile(f"(?i){patterns}")
 
-    def locate(self, host: str) -> Address:
+    def locate(self, host: str) -> ClientAddress:
         try:
             ip: IPv4Address | IPv6Address = ip_address(host)
         except ValueError:
-            return Address("unknown")
+            return ClientAddress("unknown")
         if isinstance(ip, IPv6Address):
             ip = ip.ipv4_mapped or ip
-        return Address(
+        return ClientAddress(
             str(ip) if ip.version == 4 else f"{IPv6Address(int(ip) >> 64 << 64)}/64",
             any(ip in network for network in self._exempt),
             any(ip in network for network in self._proxies),
@@ -57,31 +62,27 @@ class Perimeter:
             any(ip in network for network in self._scrapers),
         )
 
-    def behind(self, peer: Address, request: Scope) -> Address:
-        """Each proxy appends whom it heard from. All before the last stranger is hearsay.
+    def behind(self, peer: ClientAddress, request: Scope) -> ClientAddress:
+        """Returns the client's address. It believes only what trusted proxies have added.
 
-        A request that came through a proxy has the privileges of a client whom a trusted proxy
-        names, and never those of a proxy's own address.
+        A request that came through a proxy never gets the privileges of the proxy's own address.
         """
-        if not (has_proxy_header(request) or (peer.may_relay and seems_relayed(request))):
+        if not (_has_proxy_header(request) or (peer.may_relay and _seems_relayed(request))):
             return peer
-        client, named = peer, hops(request)
+        client, named = peer, _hops(request)
         while client.is_proxy and named:
             client = self.locate(named.pop())
         if peer.is_proxy and not client.may_relay:
             return client._replace(is_relayed=True)
         return client._replace(exempt=False, may_scrape=False, is_relayed=True)
 
-    def allows(self, origin: str) -> bool:
-        return any(pattern.fullmatch(origin) for pattern in self._patterns)
-
     def check_origin(self, origin: str | None, host: str | None) -> None:
-        """Only browsers must tell the truth here, so programs and our own pages pass."""
-        if origin is None or self.allows(origin) or origin.partition("://")[2] == host:
+        """Only browsers must send a true origin, so programs pass. So do our own pages."""
+        if origin is None or origin.partition("://")[2] == host:
             return
-        raise RankwireError(
-            "forbidden", f"pages at {quote(origin)} may not call; add that to server.origins"
-        )
+        if not self.allowed_origins.fullmatch(origin):
+            remedy = "add that to server.origins"
+            raise RankwireError("forbidden", f"pages at {quote(origin)} may not call; {remedy}")
 
 
 def _networks(key: str, texts: list[str]) -> list[IPv4Network | IPv6Network]:
@@ -91,7 +92,7 @@ def _networks(key: str, texts: list[str]) -> list[IPv4Network | IPv6Network]:
         raise SettingError(key, f'{error}; write it like "10.0.0.7" or "10.0.0.0/8"') from None
 
 
-def _origin_pattern(origin: str) -> re.Pattern[str]:
+def _origin_pattern(origin: str) -> str:
     if not _ORIGIN.fullmatch(text := origin.lower().removesuffix("/")):
         raise SettingError(
             "origins",
@@ -100,4 +101,47 @@ def _origin_pattern(origin: str) -> re.Pattern[str]:
         )
     text = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", text)  # browsers leave them out
     pattern = re.escape(text).replace(r":\*", r"(:\d+)?").replace(r"\*\.", r"[\w.-]+\.")
-    return re.compile(".*" if text == "*" else pattern, re.IGNORECASE)
+    return ".*" if text == "*" else pattern
+
+
+def _has_proxy_header(request: Scope) -> bool:
+    return any(name.startswith(_PROXY_HEADERS) for name, _ in request["headers"])
+
+
+def _seems_relayed(request: Scope) -> bool:
+    """Guesses whether a request came through nginx, which adds no header by default.
+
+    There are three signs. nginx speaks HTTP/1.0 by default. A `Host` that it passes on names its
+    own port. Its usual websocket settings put `Connection` among a plain request's first headers.
+    """
+    _, port = request["server"]
+    headers = Headers(raw=request["headers"])
+    host = headers.get("host", "")
+    is_for_us = host.endswith(f":{port}") or (port in (80, 443) and not re.search(r":\d+$", host))
+    is_by_recipe = "upgrade" not in headers and any(
+        name == "connection" and value.lower() in ("close", "upgrade")
+        for name, value in headers.items()[:2]
+    )
+    return request["http_version"] == "1.0" or not is_for_us or is_by_recipe
+
+
+def _hops(request: Scope) -> list[str]:
+    """Returns the address that each proxy says it heard from. The nearest proxy comes last."""
+    headers = Headers(raw=request["headers"])
+    real = [*map(_without_port, _elements(headers, "x-real-ip"))]
+    chain = _elements(headers, "x-forwarded-for") or [
+        found[1] if (found := _FOR.search(e)) else "" for e in _elements(headers, "forwarded")
+    ]
+    named = [*map(_without_port, chain)] or real
+    # If the headers disagree, the client has forged one of them, and we cannot tell which.
+    return [] if real and real[-1] not in named else named
+
+
+def _elements(headers: Headers, name: str) -> list[str]:
+    elements = ",".join(headers.getlist(name)).rsplit(",", _HOPS_MAX)
+    return [stripped for each in elements if (stripped := each.strip())]
+
+
+def _without_port(hop: str) -> str:
+    parts = _WITH_PORT.fullmatch(hop)
+    return parts[1] or parts[2] or "" if parts else hop

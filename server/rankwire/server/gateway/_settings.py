@@ -1,4 +1,4 @@
-"""The tables of the config that say who gets in."""
+"""Defines the tables of the config that say who may connect."""
 
 import re
 from typing import Annotated, Literal
@@ -13,7 +13,7 @@ GUEST_PREFIX = "guest:"
 
 _GUEST_ID_LENGTH_MIN = 32
 _LOOPBACK = ["127.0.0.0/8", "::1"]
-# Whoever can change the keys on their way here can be any player.
+# Keys must come over HTTPS, because whoever can change them can log in as any player.
 _SAFE_URL = re.compile(
     r"(https://([\w.-]+|\[[\da-f:]+\])|http://(localhost|127\.0\.0\.1|\[::1\]))(:\d{1,5})?(/[!-~]*)?"
 )
@@ -27,7 +27,7 @@ def usual_spelling(issuer: object) -> object:
 
 
 class ApiKey(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """A `[[keys]]` table. Receipts belong to `name`, so they outlast a change of the key."""
+    """A `[[keys]]` table. Receipts belong to `name`, so they survive a change of the key."""
 
     name: str | None = None
     key: str | None = None
@@ -38,7 +38,7 @@ class ApiKey(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 
 class Provider(Struct, frozen=True, forbid_unknown_fields=True):
-    """An `[[auth.providers]]` table: a login service whose tokens make players."""
+    """An `[[auth.providers]]` table: a login service whose tokens identify players."""
 
     jwks_url: str
     issuer: str
@@ -99,7 +99,7 @@ class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     origins: list[str] = field(default_factory=lambda: ["*"])
     trusted_proxies: list[str] = field(default_factory=_LOOPBACK.copy)
     exempt_addresses: list[str] = field(default_factory=_LOOPBACK.copy)
-    metrics_addresses: list[str] = []  # not loopback, where a relay can pass for a local client
+    metrics_addresses: list[str] = []  # not even loopback, where a proxy can look like a client
     shutdown_delay: Duration = Duration(0)
     log_format: LogFormat = "text"
     log_level: Literal["info", "warning", "error"] = "warning"

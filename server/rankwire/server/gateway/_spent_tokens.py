@@ -1,7 +1,7 @@
-"""The console's links that have been opened, and its sessions that have been signed out.
+"""Remembers the console links that were opened, and the sessions that were signed out.
 
-Each is a stored row until it would have expired anyway. One group writes the rows, so of two who
-open a link only one succeeds. Every node also keeps the keys in memory, to check sessions by.
+Each is a stored row until it would have expired anyway. One group writes the rows, so a link opens
+only once. Every node also keeps the keys in memory, and checks sessions against them.
 """
 
 import secrets
@@ -23,7 +23,7 @@ _DROPPED_A_COMMIT = 256
 
 
 def token_key(expires_at_s: int, token_id: str) -> bytes:
-    """They sort by expiry."""
+    """Returns the stored key of a token. These keys sort by expiry."""
     return int_key(min(expires_at_s, 2**62)) + token_id.encode()
 
 
@@ -55,7 +55,7 @@ class SpentTokens:
         self._runtime.jobs.kick(("load spent tokens", ""), self.load, awaited=False)
 
     async def spend(self, key: bytes) -> bool:
-        """Whether this call was the first to. That is durable when it returns."""
+        """Durably marks a token as spent. Returns True if it was not spent before."""
         self._runtime.check_in_service()
         return await self._store(key, secrets.token_bytes(8))
 
@@ -64,7 +64,7 @@ class SpentTokens:
         try:
             await self.spend(key)
             await self._tell_all(key)
-        except RankwireError:  # whoever asked may not stay to ask again
+        except RankwireError:  # the caller may not try again, so a job does
             name = ("revoke a token", "", key.hex())
             self._runtime.jobs.kick(name, partial(self._revoke_later, key), awaited=False)
             raise
@@ -75,7 +75,7 @@ class SpentTokens:
         await self._tell_all(key)
 
     async def _store_here(self, key: bytes, spender: bytes) -> bool:
-        """A procedure may run twice, and knows its own row by `spender`."""
+        """A procedure may run twice. It recognises its own row by the random `spender`."""
         runtime = self._runtime
         step = Stepper(
             runtime,
@@ -84,7 +84,7 @@ class SpentTokens:
         )
 
         def store(group: Group, call: Call) -> bool:
-            return group.need(call, _Rows, _SPACE).add(key, spender) == spender
+            return group.need(call, _SpentTokenRows, _SPACE).add(key, spender) == spender
 
         return await step(store)
 
@@ -98,14 +98,14 @@ class SpentTokens:
             self._on_change()
 
 
-class _Rows(Actor):
+class _SpentTokenRows(Actor):
     async def load(self) -> None:
         self._spenders: SortedDict[bytes, bytes] = SortedDict()
         async for page in self.group.runtime.reader.scan(self.space):
             self._spenders.update(page)
 
     def add(self, key: bytes, spender: bytes) -> bytes:
-        """Returns the first spender. It also drops some rows that are of no more use."""
+        """Returns the first spender. It also drops some expired rows."""
         for old in list(islice(self._spenders.irange(maximum=_oldest_kept()), _DROPPED_A_COMMIT)):
             del self._spenders[old]
             self.put(self.space, old, None)

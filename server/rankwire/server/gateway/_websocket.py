@@ -1,12 +1,14 @@
-"""One websocket, up to whole messages: the handshake, frames, heartbeats and flow control.
+"""Handles one websocket's handshake, frames, heartbeats and flow control.
 
-uvicorn serves the port, and hands over each connection that asks for an upgrade. From there this
-protocol drives websockets' sans-I/O core by itself, so a connection costs no task and no queue.
+It uses the sans-I/O protocol of the websockets library, so a connection needs no task and no queue.
+That protocol object is kept only while it has state: during the handshake, a fragmented message or
+the close. It is a reference cycle, and a long-lived one would wait for a full garbage collection.
 """
 
 import asyncio
 import logging
 import socket
+from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
 from http import HTTPStatus
@@ -23,7 +25,7 @@ from rankwire.protocol._codec import CODECS, JSON
 from rankwire.protocol._errors import HTTP_STATUS, CloseCode, RankwireError
 
 from ..runtime import KIB, Limits
-from ._frames import BINARY, TEXT, Splitter
+from ._frames import BINARY, PING, TEXT, FrameSplitter, to_frame
 
 # websockets reports every connection, and every client's mistake.
 _quiet = logging.getLogger("rankwire.websocket")
@@ -32,10 +34,12 @@ _quiet.setLevel(logging.WARNING)
 _BUFFERED_BYTES_MAX = 64 * KIB
 _CLOSE_TIMEOUT_S = 2
 _FRAGMENTS_MAX = 4096
-_PROTOCOL_ERROR, _TOO_BIG = 1002, 1009
+_PROTOCOL_ERROR, _ABNORMAL, _TOO_BIG = 1002, 1006, 1009
 
 
-class Socket(asyncio.Protocol):
+class WebSocketProtocol(asyncio.Protocol):
+    """A subclass implements the `on_` methods, and deals only in whole messages."""
+
     def __init__(self, limits: Limits) -> None:
         self.codec = JSON
         self.is_open = False
@@ -43,37 +47,36 @@ class Socket(asyncio.Protocol):
         self.loop = asyncio.get_running_loop()
         self.first_byte = TEXT  # of the frames that carry its messages
         self._limits = limits
-        self._wire = ServerProtocol(
-            select_subprotocol=_select_subprotocol, max_size=limits.frame_bytes, logger=_quiet
-        )
+        self._wire: ServerProtocol | None = None
+        self._has_sent_eof = self._has_peer_closed = False
         self._fragments: bytearray | None = None
         self._fragment_count = 0
-        self._splitter: Splitter | None = None  # once the handshake is done
+        self._splitter: FrameSplitter | None = None  # once the handshake is done
         self._wants_data = True
-        self._reading = True  # which it also is not while the splitter has more
+        self._reading = True  # it is also False while the splitter has more frames
         self._splitting_soon = False
-        self._owes_message = True  # its first, or one that it had begun by the last heartbeat
-        self._alive = True  # a sign of life since the last heartbeat
+        self._owes_message = True  # its first, or one that was begun at the last heartbeat
+        self._alive = True  # the peer has shown life since the last heartbeat
         self._unsent_bytes = 0  # at the last heartbeat
         self._timer: asyncio.TimerHandle | None = None
 
+    @abstractmethod
     def on_handshake(self, headers: Headers) -> None:
         """Raises `RankwireError` to turn the client away."""
-        raise NotImplementedError
 
+    @abstractmethod
     def on_buffers(self) -> None:
         """`buffered_bytes` may have changed."""
-        raise NotImplementedError
 
-    def on_messages(self, payloads: list[bytes]) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def on_messages(self, payloads: list[bytes]) -> None: ...
 
-    def on_drained(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def on_drained(self) -> None: ...
 
+    @abstractmethod
     def on_closing(self) -> None:
-        """Called once: the last chance to send."""
-        raise NotImplementedError
+        """This is called once, and is the last chance to send."""
 
     def write(self, frame: bytes) -> None:
         if not self.transport.is_closing():
@@ -81,7 +84,7 @@ class Socket(asyncio.Protocol):
 
     @property
     def buffered_bytes(self) -> int:
-        """Of messages that have not fully arrived, or not yet left."""
+        """Returns the size of the messages that are partly received or not yet sent."""
         unsent = self.transport.get_write_buffer_size() if self.congested else 0
         unsplit = self._splitter.held_bytes if self._splitter else 0
         return unsent + unsplit + len(self._fragments or b"")
@@ -104,8 +107,8 @@ class Socket(asyncio.Protocol):
 
     def close(self, code: CloseCode, reason: str) -> None:
         if self.is_open:
-            if self._wire.state is State.OPEN:  # or the peer has just begun to close
-                self._wire.send_close(code, reason)
+            if (wire := self._protocol()).state is State.OPEN:  # or the peer has begun to close
+                wire.send_close(code, reason)
             self._send_control()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -123,7 +126,7 @@ class Socket(asyncio.Protocol):
             self._timer = None
         self._end()
         self.drop_buffers()
-        self._wire.parser.close()  # it is in a reference cycle
+        self._drop_protocol()
 
     def pause_writing(self) -> None:
         self.congested = True
@@ -141,59 +144,73 @@ class Socket(asyncio.Protocol):
         payloads: list[bytes] = []
         if (splitter := self._splitter) is None:
             self._parse(data, payloads)
-        elif not self._wire.eof_sent:
+        elif not self._has_sent_eof:
             for is_ordinary, frame in splitter.split(data):
-                if is_ordinary and self._fragments is None:
-                    payloads.append(frame)
-                elif is_ordinary:
-                    self._wire.fail(_PROTOCOL_ERROR, "expected a continuation frame")
-                else:
+                if not is_ordinary:
                     self._parse(frame, payloads)
-                if self._wire.eof_sent:
-                    break
+                elif (wire := self._wire) is None or wire.state is State.OPEN:
+                    if self._fragments is None:
+                        payloads.append(frame)
+                    else:
+                        self._protocol().fail(_PROTOCOL_ERROR, "expected a continuation frame")
         if payloads and self.is_open:
             self._owes_message = False
             self.on_messages(payloads)
         else:
             self.set_reading(self._wants_data)
-        if self._wire.writes or self._wire.handshake_exc:
+        if self._wire is not None:
             self._send_control()
         if not payloads or self._fragments or (splitter and splitter.held_bytes):
             self.on_buffers()
 
     def _split_more(self) -> None:
         self._splitting_soon = False
-        if self._wire.eof_sent:
+        if self._has_sent_eof:
             self.drop_buffers()
         if not self.transport.is_closing():
             self.data_received(b"")
 
+    def _protocol(self) -> ServerProtocol:
+        if self._wire is None:
+            self._wire = ServerProtocol(
+                select_subprotocol=_select_subprotocol,
+                state=State.CONNECTING if self._splitter is None else State.OPEN,
+                max_size=self._limits.frame_bytes,
+                logger=_quiet,
+            )
+        return self._wire
+
+    def _drop_protocol(self) -> None:
+        if self._wire is not None:
+            self._wire.fail(_ABNORMAL)  # this frees the last frame that it parsed
+            self._wire = None
+
     def _parse(self, data: bytes, payloads: list[bytes]) -> None:
-        self._wire.receive_data(data)
-        for event in self._wire.events_received():
+        (wire := self._protocol()).receive_data(data)
+        for event in wire.events_received():
             if isinstance(event, Frame):
                 self._on_frame(event, payloads)
             elif isinstance(event, Request):
-                self._handshake(event)
+                self._handshake(wire, event)
 
-    def _handshake(self, request: Request) -> None:
+    def _handshake(self, wire: ServerProtocol, request: Request) -> None:
         try:
             if request.path.partition("?")[0] != "/ws":
                 raise RankwireError("not_found", "the websocket is at /ws")
             self.on_handshake(request.headers)
         except RankwireError as error:
-            response = self._wire.reject(HTTPStatus(HTTP_STATUS[error.code]), f"{error.message}\n")
+            response = wire.reject(HTTPStatus(HTTP_STATUS[error.code]), f"{error.message}\n")
         else:
-            response = self._wire.accept(request)
-        self._wire.send_response(response)
-        self.is_open = self._wire.state is State.OPEN
-        self.codec = CODECS.get(self._wire.subprotocol or "", JSON)
+            response = wire.accept(request)
+        wire.send_response(response)
+        self.is_open = wire.state is State.OPEN
+        self.codec = CODECS.get(wire.subprotocol or "", JSON)
         self.first_byte = BINARY if self.codec.binary else TEXT
-        self._splitter = Splitter(self.first_byte, self._limits.frame_bytes)
-        request.headers.clear()  # the parser holds on to the request for as long as it lives
-        self._send_control()
+        if self.is_open:
+            self._splitter = FrameSplitter(self.first_byte, self._limits.frame_bytes)
 
     def _on_frame(self, frame: Frame, payloads: list[bytes]) -> None:
+        self._has_peer_closed |= frame.opcode is Opcode.CLOSE
         if not self.is_open or frame.opcode > Opcode.BINARY:
             return
         if frame.opcode is not Opcode.CONT and (frame.opcode is Opcode.BINARY) != self.codec.binary:
@@ -209,23 +226,26 @@ class Socket(asyncio.Protocol):
                 payloads.append(bytes(self._fragments))
                 self._fragments, self._fragment_count = None, 0
             elif self._fragment_count == _FRAGMENTS_MAX:  # empty ones never reach the size limit
-                self._wire.fail(_TOO_BIG, f"a message has at most {_FRAGMENTS_MAX} fragments")
+                self._protocol().fail(_TOO_BIG, f"a message has at most {_FRAGMENTS_MAX} fragments")
 
     def _send_control(self) -> None:
-        """Send what the protocol has to say for itself: the handshake, pings, pongs, a close."""
-        wire = self._wire
+        """Sends the protocol's own output: the handshake, pongs and the close."""
+        wire = self._protocol()
         if wire.state is not State.OPEN and self.is_open:
             self._end()
             self.set_reading(True)  # for the peer's half of the closing handshake
             self._schedule(_CLOSE_TIMEOUT_S, self.transport.abort)
-        if data := b"".join(wire.data_to_send()):
+        if data := b"".join(chunks := wire.data_to_send()):
             self.write(data)
-        if wire.eof_sent:
-            # Closing outright with input unread would reset the connection, close frame and all.
-            if wire.close_sent and not wire.close_rcvd and self.transport.can_write_eof():
+        if b"" in chunks:  # that means the end of the stream
+            self._has_sent_eof = True
+            # Closing with unread input would reset the connection, and destroy our close frame.
+            if self._splitter and not self._has_peer_closed and self.transport.can_write_eof():
                 self.transport.write_eof()
             else:
                 self.transport.close()
+        elif wire.state is State.OPEN and self._fragments is None:
+            self._drop_protocol()
 
     def _end(self) -> None:
         if self.is_open:
@@ -246,8 +266,7 @@ class Socket(asyncio.Protocol):
         if is_overdue and self.is_open:
             self.close(CloseCode.TIMED_OUT, "no whole message came in time; begin with hello")
         elif alive and self.is_open:
-            self._wire.send_ping(b"")
-            self._send_control()
+            self.write(to_frame(b"", PING))
             self._schedule(self._limits.heartbeat, self._heartbeat)
         elif self.is_open and not self.congested:
             self.close(CloseCode.TIMED_OUT, "no answer to a ping")

@@ -1,0 +1,72 @@
+"""The state that all connections of a gateway share."""
+
+import asyncio
+import logging
+import ssl
+from typing import Protocol
+
+from rankwire.protocol._errors import CloseCode, RankwireError
+
+from ..runtime import Caller, Runtime
+from ._admission import AdmissionControl
+from ._auth import Authenticator
+from ._metrics import GatewayMetrics
+from ._perimeter import Perimeter
+
+log = logging.getLogger("rankwire")
+
+
+class OpenConnection(Protocol):
+    transport: asyncio.Transport
+
+    @property
+    def caller(self) -> Caller: ...
+    @property
+    def is_owed_answers(self) -> bool: ...
+    def flush(self) -> None: ...
+    def close(self, code: CloseCode, reason: str) -> None: ...
+
+
+class GatewayState:
+    perimeter: Perimeter  # a reload replaces this and `tls`
+    tls: ssl.SSLContext | None
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.authenticator = Authenticator(runtime, self._close_unaccepted)
+        self.admission = AdmissionControl(runtime.limits)
+        self.metrics = GatewayMetrics(lambda tenant: tenant in self.authenticator.administered)
+        self.connections: set[OpenConnection] = set()  # only the websockets
+        self.leaving = False  # it still serves, but asks load balancers to send no more
+        self._unflushed: list[OpenConnection] = []
+
+    def _close_unaccepted(self) -> None:
+        for connection in list(self.connections):
+            if not self.authenticator.still_accepts(connection.caller):
+                connection.close(CloseCode.TOKEN_EXPIRED, "the key or token is no longer accepted")
+
+    def unready(self) -> RankwireError | None:
+        """Returns the reason why /readyz fails, if there is one."""
+        if self.leaving:
+            return RankwireError("unavailable", "the server is about to shut down")
+        try:
+            self.runtime.check_in_service()
+            self.runtime.journal.check_writable()
+        except RankwireError as error:
+            return error
+        return None
+
+    def flush_soon(self, connection: OpenConnection) -> None:
+        """Calls `flush` on the connection in the next turn of the loop."""
+        if not self._unflushed:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unflushed.append(connection)
+
+    def _flush(self) -> None:
+        connections, self._unflushed = self._unflushed, []
+        for connection in connections:
+            try:
+                connection.flush()
+            except Exception:  # the other connections must still get their answers
+                log.exception("sending to a connection failed")
+                connection.transport.abort()
