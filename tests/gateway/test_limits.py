@@ -1,6 +1,8 @@
 """Origins, addresses, and what each may take."""
 
 import asyncio
+import gc
+import weakref
 
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -218,3 +220,39 @@ async def test_over_the_buffer_budget_the_longest_holder_goes_and_keys_do_not_co
         client.write(message[-1:])
         await client.wait_for(b'"ok"')
     assert server.admission.buffered_bytes == 0
+
+
+async def test_pipelined_requests_are_answered_in_order(host, raw):
+    client = await raw.open(
+        (await host()).url, POST.replace(b"boards", b"x") + b"\r\n" + POST + b"\r\n"
+    )
+    await client.wait_for(b'"ok"')
+    assert client.received.startswith(b"HTTP/1.1 404")
+
+
+async def test_a_client_may_hang_up_while_its_pipelined_requests_wait(host, raw, store, caplog):
+    server = await host({"public": True})
+    store.slow_space = b"cold"
+    store.may_read.clear()
+    body = b'{"board":"b","season":"cold"}'
+    request = POST.replace(b"boards", b"top") + b"content-length: %d\r\n\r\n" % len(body) + body
+    client = await raw.open(server.url, request * 3)
+    await until(lambda: server.runtime.groups)
+    client.transport.abort()
+    store.may_read.set()
+    await until(lambda: not server.admission.open_connections)
+    assert (await (await server.client()).top("b", season="cold")).total == 0
+    assert not caplog.records
+
+
+async def test_a_closed_connection_is_freed_without_the_garbage_collector(host, cleanup):
+    """A server collects old objects rarely, so a reference cycle here would be like a leak."""
+    server = await host()
+    gc.disable()
+    cleanup.callback(gc.enable)
+    wire = await server.wire()
+    await wire.socket.send(['{"id":9,', '"op":"boards"}'])
+    await wire.receive()
+    [freed] = map(weakref.ref, server.connections)
+    await wire.socket.close()
+    await until(lambda: freed() is None)

@@ -156,6 +156,13 @@ async def test_keys_and_secrets_are_rotated_under_a_running_server(site, cleanup
     await reload(new_key + 'tenant = "moved"', new)
     assert await later[0].close_code() == 4401
 
+    for origins, allowed in [('["*"]', "https://game.test"), ("[]", None)]:
+        await reload(f"[server]\norigins = {origins}", new)
+        page = httpx.get(
+            f"{site.url}/healthz", headers={"origin": "https://game.test"}, trust_env=False
+        )
+        assert page.headers.get("access-control-allow-origin") == allowed
+
 
 async def test_sigterm_turns_unready_then_answers_what_it_took_and_says_so_in_json(site):
     server = '[server]\nshutdown_delay = "1s"\nlog_format = "json"\nlog_level = "info"'

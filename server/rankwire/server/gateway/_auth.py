@@ -193,19 +193,16 @@ class Authenticator:
                 payload = self._decode(token, secret, "HS256", self.settings.issuer, verify_exp)
             except jwt.InvalidSignatureError:
                 continue
-            self._check_audience(payload.get("aud"))
+            given, expected = payload.get("aud"), self.settings.audience
+            audiences = given if isinstance(given, list) else [given]
+            is_for_us = not given if expected is None else expected in audiences
+            if not is_for_us:
+                raise wrong_audience("aud", given, "auth.audience in the config")
             return secret, payload
         raise RankwireError(
             "unauthenticated",
             "the token is not signed with this server's RANKWIRE_JWT_SECRET; sign it with that",
         )
-
-    def _check_audience(self, given: object) -> None:
-        expected = self.settings.audience
-        audiences = given if isinstance(given, list) else [given]
-        is_for_us = not given if expected is None else expected in audiences
-        if not is_for_us:
-            raise wrong_audience("aud", given, "auth.audience in the config")
 
     def _verify_foreign(
         self, token: str, kid: str | None, may_wait: bool

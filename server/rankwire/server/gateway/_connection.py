@@ -224,9 +224,8 @@ class Connection(WebSocketProtocol):
             case Hello():
                 self._greet(request, may_wait=True)
             case Subscribe():
-                self._views().subscribe(
-                    request.read, request.diff, partial(self._answer, request.id)
-                )
+                answer = partial(self._answer, request.id)
+                self._views().subscribe(request.read, request.diff, answer)
             case Unsubscribe():
                 self._views().unsubscribe(request.view)
                 self._answer(request.id, Done())
@@ -250,9 +249,8 @@ class Connection(WebSocketProtocol):
                 self._go_on()
 
         try:
-            caller = self._gateway.authenticator.authenticate(
-                request.token, request.tenant, may_wait
-            )
+            authenticate = self._gateway.authenticator.authenticate
+            caller = authenticate(request.token, request.tenant, may_wait)
             self._answer(request.id, self._welcome(request, caller))
         except KeyFetchPending as pending:
             self._waiting = True
@@ -284,13 +282,8 @@ class Connection(WebSocketProtocol):
             left_ms = None
             if caller.expires_at_s is not None:
                 left_ms = round(1000 * min(caller.expires_at_s - time.time(), _EXPIRY_CHECK_S))
-            terms = Terms(
-                session.writer[-16:].hex(),
-                limits.frame_bytes,
-                limits.frame_requests,
-                limits.in_flight,
-                left_ms,
-            )
+            sizes = limits.frame_bytes, limits.frame_requests, limits.in_flight
+            terms = Terms(session.writer[-16:].hex(), *sizes, left_ms)
         player = caller.id if caller.role == "player" else None
         return Welcome(caller.role, player, caller.tenant, terms)
 

@@ -25,7 +25,6 @@ from ..store import SharedStore
 from ._auth import GuestIssuer
 from ._http import http_app
 from ._listener import HttpConnection, Listener, reporting_answers
-from ._metrics import counter_family
 from ._perimeter import Perimeter
 from ._settings import ApiKey, AuthSettings
 from ._state import GatewayState
@@ -114,10 +113,7 @@ class Gateway(GatewayState, Collector):
     def collect(self) -> Iterator[Metric]:
         """Yields the Prometheus metrics. No label has a value that a client can invent."""
         runtime, journal, admission = self.runtime, self.runtime.journal, self.admission
-        yield from self.metrics.request_families()
-        yield counter_family(
-            "dropped", "Connections refused or cut off.", "limit", admission.dropped
-        )
+        yield from self.metrics.counters(admission.dropped)
         yield CounterMetricFamily("rankwire_commits", "Batches made durable.", journal.commits)
         folds = journal.tail.checkpoints
         yield CounterMetricFamily("rankwire_checkpoints", "Foldings of the journal.", folds)

@@ -71,11 +71,9 @@ def http_app(gateway: GatewayState) -> ASGIApp:
         session = await gateway.authenticator.sign_in(token)
         return _json({"ok": session}, headers={"cache-control": "no-store"})
 
-    async def healthz(request: Request) -> Response:
-        return _json({"ok": {}})
-
-    async def readyz(request: Request) -> Response:
-        return _json({"ok": {}}) if (error := gateway.unready()) is None else _refusal(error)
+    async def probe(request: Request) -> Response:
+        error = gateway.unready() if request.scope["path"] == "/readyz" else None
+        return _json({"ok": {}}) if error is None else _refusal(error)
 
     async def scrape(request: Request) -> Response:
         # A web page on the scraper's machine has the same address, but it sends an origin.
@@ -89,10 +87,8 @@ def http_app(gateway: GatewayState) -> ASGIApp:
         return Response(generate_latest(metrics.registry), media_type=_METRICS_TYPE)
 
     async def refuse(request: Request, error: Exception) -> Response:
-        assert isinstance(error, RankwireError)
-        return _refusal(error)
-
-    async def misdirected(request: Request, error: Exception) -> Response:
+        if isinstance(error, RankwireError):
+            return _refusal(error)
         assert isinstance(error, HTTPException)
         code = "not_found" if error.status_code == 404 else "bad_request"
         problem = to_problem(RankwireError(code, f"{error.detail}; ops are at POST /v1/<op>"))
@@ -102,12 +98,12 @@ def http_app(gateway: GatewayState) -> ASGIApp:
         routes=[
             Route("/v1/{op}", call, methods=["POST"]),
             Route("/console/session", console_session, methods=["POST", "DELETE"]),
-            Route("/healthz", healthz),
-            Route("/readyz", readyz),
+            Route("/healthz", probe),
+            Route("/readyz", probe),
             Route("/metrics", scrape),
             *page_routes(),
         ],
-        exception_handlers={HTTPException: misdirected, RankwireError: refuse},
+        exception_handlers={HTTPException: refuse, RankwireError: refuse},
     )
     # Behind a proxy, such a redirect would lose https:// and the proxy's path prefix.
     app.router.redirect_slashes = False

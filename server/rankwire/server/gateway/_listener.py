@@ -79,24 +79,21 @@ class Listener:
         listening.setblocking(False)
         try:
             while True:
-                await self._accept_some(listening)
+                try:
+                    self._take(*await self._loop.sock_accept(listening))
+                    for _ in range(_ACCEPTED_AT_ONCE):
+                        self._take(*listening.accept())
+                except (BlockingIOError, ConnectionError):
+                    pass
+                except OSError as error:
+                    log.error("cannot accept connections: %s; raise the limit on open files", error)
+                    await asyncio.sleep(_RETRY_S)
                 await asyncio.sleep(0)
         finally:
             for task in self._opening:
                 task.cancel()
             for refused in self._lingering:
                 refused.close()
-
-    async def _accept_some(self, listening: socket.socket) -> None:
-        try:
-            self._take(*await self._loop.sock_accept(listening))
-            for _ in range(_ACCEPTED_AT_ONCE):
-                self._take(*listening.accept())
-        except (BlockingIOError, ConnectionError):
-            pass
-        except OSError as error:
-            log.error("cannot accept connections: %s; raise the limit on open files", error)
-            await asyncio.sleep(_RETRY_S)
 
     def _take(self, accepted: socket.socket, peer: tuple[str, int]) -> None:
         gateway = self._gateway
@@ -169,9 +166,8 @@ class HttpConnection(asyncio.Protocol):
         self._deadline: asyncio.TimerHandle | None = None
         self._url, self._headers = b"", list[tuple[bytes, bytes]]()
         self._head_bytes = self._body_bytes = self._unanswered = 0
-        self._is_new = True
+        self._is_new, self._has_answered = True, False
         self._is_receiving = self._is_in_body = self._is_websocket = self._is_congested = False
-        self._has_answered = False
         self._is_resting = False  # the deadline is that of `keep_alive`
         self._error = RankwireError("bad_request", "this is not HTTP/1.1; is it TLS?")
 

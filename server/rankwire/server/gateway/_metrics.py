@@ -25,8 +25,6 @@ _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 1
 _BOUNDS_MS = [step * 10**power / 100 for power in range(5) for step in (10, 15, 20, 30, 50, 70)]
 _WRITES = [kind for kind, op in OP_OF.items() if op.writes]
 
-Callback = Callable[[Call, Any], None]
-
 
 class RequestMeter:
     """Counts the requests of one tenant."""
@@ -38,7 +36,7 @@ class RequestMeter:
         self.extra_timings = 0
         self._histogram = histogram
 
-    def timed(self, done: Callback, count: int) -> Callback:
+    def timed(self, done: Callable[[Call, Any], None], count: int) -> Callable[[Call, Any], None]:
         started = perf_counter()
 
         def observed(call: Call, result: Any) -> None:
@@ -73,8 +71,7 @@ class GatewayMetrics:
 
     def meter_of(self, tenant: str | None) -> RequestMeter:
         """Anyone can invent a tenant, so all tenants that have no admin key share one meter."""
-        if not self._has_admin(tenant):
-            tenant = None
+        tenant = tenant if self._has_admin(tenant) else None
         if (meter := self._meters.get(tenant)) is None:
             meter = self._meters[tenant] = RequestMeter(self._latency)
         return meter
@@ -92,16 +89,16 @@ class GatewayMetrics:
             latency_counts=[sum(n) for n in zip(*(each.latencies for each in meters), strict=True)],
         )
 
-    def request_families(self) -> Iterator[Metric]:
+    def counters(self, dropped: Mapping[str, int]) -> Iterator[Metric]:
         meters = self._meters.values()
         by_op = {op.name: sum(each.requests[kind] for each in meters) for kind, op in OP_OF.items()}
         by_code = {code: sum(each.errors[code] for each in meters) for code in HTTP_STATUS}
-        yield counter_family("requests", "Requests that were within the rate limits.", "op", by_op)
-        yield counter_family("errors", "Requests that were refused or failed.", "code", by_code)
-
-
-def counter_family(name: str, meaning: str, label: str, counts: Mapping[str, int]) -> Metric:
-    family = CounterMetricFamily(f"rankwire_{name}", meaning, labels=[label])
-    for value, count in counts.items():
-        family.add_metric([value], count)
-    return family
+        for name, meaning, label, counts in [
+            ("requests", "Requests that were within the rate limits.", "op", by_op),
+            ("errors", "Requests that were refused or failed.", "code", by_code),
+            ("dropped", "Connections refused or cut off.", "limit", dropped),
+        ]:
+            family = CounterMetricFamily(f"rankwire_{name}", meaning, labels=[label])
+            for value, count in counts.items():
+                family.add_metric([value], count)
+            yield family

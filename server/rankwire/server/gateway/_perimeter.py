@@ -67,7 +67,8 @@ class Perimeter:
 
         A request that came through a proxy never gets the privileges of the proxy's own address.
         """
-        if not (_has_proxy_header(request) or (peer.may_relay and _seems_relayed(request))):
+        has_header = any(name.startswith(_PROXY_HEADERS) for name, _ in request["headers"])
+        if not (has_header or (peer.may_relay and _seems_relayed(request))):
             return peer
         client, named = peer, _hops(request)
         while client.is_proxy and named:
@@ -102,10 +103,6 @@ def _origin_pattern(origin: str) -> str:
     text = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", text)  # browsers leave them out
     pattern = re.escape(text).replace(r":\*", r"(:\d+)?").replace(r"\*\.", r"[\w.-]+\.")
     return ".*" if text == "*" else pattern
-
-
-def _has_proxy_header(request: Scope) -> bool:
-    return any(name.startswith(_PROXY_HEADERS) for name, _ in request["headers"])
 
 
 def _seems_relayed(request: Scope) -> bool:

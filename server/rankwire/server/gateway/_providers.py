@@ -170,9 +170,7 @@ def provider_of(payload: dict[str, Any], providers: Sequence[Provider]) -> Provi
     # Amazon Cognito's access tokens have no `aud`, and name their audience in `client_id`.
     claim = "client_id" if "client_id" in payload and "aud" not in payload else "aud"
     audiences = given if isinstance(given := payload.get(claim), list) else [given]
-    of_issuer = [
-        each for each in providers if usual_spelling(each.issuer) == usual_spelling(issuer)
-    ]
+    of_issuer = [p for p in providers if usual_spelling(p.issuer) == usual_spelling(issuer)]
     if not of_issuer:
         raise RankwireError(
             "unauthenticated",

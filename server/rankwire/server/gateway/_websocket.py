@@ -260,9 +260,8 @@ class WebSocketProtocol(asyncio.Protocol):
             alive = self._alive or not self._reading  # a pong can wait behind unread requests
         self._alive, self._unsent_bytes = False, unsent_bytes
         is_overdue = self._owes_message and self._wants_data
-        self._owes_message = self._wants_data and (
-            self._fragments is not None or bool(self._splitter and self._splitter.held_bytes)
-        )
+        has_part = self._fragments is not None or bool(self._splitter and self._splitter.held_bytes)
+        self._owes_message = self._wants_data and has_part
         if is_overdue and self.is_open:
             self.close(CloseCode.TIMED_OUT, "no whole message came in time; begin with hello")
         elif alive and self.is_open:
