@@ -89,14 +89,14 @@ async def test_metrics_need_the_root_key_even_on_loopback(host):
 
 
 def test_what_users_wrote_stays_text_in_the_log():
-    name = 'x\n2027-01-04 ERROR forged\x1b[2J\u202e\u2028"}\ud800'
+    name = 'x\n2027-01-04 ERROR forged\x1b[2J\u202e\u2028\U0001f3c6"}\ud800'
     try:
         raise ValueError(name)
     except ValueError:
         record = logging.LogRecord("rankwire", 40, "", 0, "%s failed", (name,), sys.exc_info())
     [line] = JsonFormatter().format(record).splitlines()
     assert line.isascii()
-    assert json.loads(line)["message"] == f"{name} failed"
+    assert json.loads(line)["message"] == f"{name[:-1]}\\ud800 failed"
     first, *rest = TextFormatter().format(record).splitlines()
     assert all(line.isprintable() for line in (first, *rest))
     assert rest
@@ -155,6 +155,13 @@ async def test_keys_and_secrets_are_rotated_under_a_running_server(site, cleanup
 
     await reload(new_key + 'tenant = "moved"', new)
     assert await later[0].close_code() == 4401
+
+    for origins, allowed in [('["*"]', "https://game.test"), ("[]", None)]:
+        await reload(f"[server]\norigins = {origins}", new)
+        page = httpx.get(
+            f"{site.url}/healthz", headers={"origin": "https://game.test"}, trust_env=False
+        )
+        assert page.headers.get("access-control-allow-origin") == allowed
 
 
 async def test_sigterm_turns_unready_then_answers_what_it_took_and_says_so_in_json(site):
