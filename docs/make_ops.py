@@ -12,12 +12,19 @@ from rankwire.protocol import OPS
 HEAD = """\
 # Ops
 
-Generated from the op table by `make docs`. [protocol.md](protocol.md) says how requests travel, and
-each feature's page what its ops do. A running server has the same at `/openapi.json`.
+This page lists every *op* (operation) with its fields. To try one, give its name and its fields:
 
-A field marked `?` is optional in a request, and left out of an answer when it is empty. Every write
-also takes `key`. A role may call its own ops and those of the roles before it: spectator, player,
-server, admin.
+```sh
+rankwire call top '{"board": "arcade", "limit": 3}'
+```
+
+- [The protocol](protocol.md) explains how to send ops, and each feature's page explains its ops.
+- A field marked `?` is optional in a request. In an answer, it is left out when it is empty.
+- Every write also takes a [`key`](protocol.md#retrying-a-write), which makes it safe to repeat.
+- The [roles](access.md#roles) are spectator, player, server and admin. Each role may also call the
+  ops of the roles before it.
+
+`make docs` generates this page. A running server has the same information at `/openapi.json`.
 """
 ENVELOPE = {"id", "key", "seq", "ack"}
 SCALARS = {
@@ -65,9 +72,10 @@ def main() -> None:
     lines, shapes = [HEAD], {}
     for op in OPS.values():
         facts = [f"Role: {op.role}."]
-        facts += ["A write."] * op.writes + ["Can be subscribed to."] * op.reads
-        facts += ["Websocket only."] * (not op.http)
+        facts += ["It is a write."] * op.writes + ["You can watch it."] * op.reads
+        facts += ["It is only for the websocket."] * (not op.http)
         facts.append(f"Answer: {describe(kinds.type_info(op.answer), shapes)}.")
+        facts += [f"Request class: `{op.request.__name__}`."] * op.http
         lines += [f"## `{op.name}`", "", op.summary, "", " ".join(facts), ""]
         lines += [*fields(op.request, shapes), ""]
     lines += ["## Shapes", ""]

@@ -3,7 +3,9 @@
 import json
 import re
 import shlex
+import shutil
 import subprocess
+import sys
 
 import httpx
 import pytest
@@ -11,7 +13,7 @@ import typer
 from typer.testing import CliRunner
 
 from rankwire.cli import build_app
-from tests.support import ROOT, until
+from tests.support import ROOT, missing, until
 
 PAGES = [ROOT / "README.md", *sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("examples/*/*.md")])]
 APP = build_app()
@@ -57,6 +59,62 @@ def test_the_readme(site, run):
     [(url, _, body)] = commands("README.md", "curl")
     answer = httpx.post(url.replace(":7400", f":{site.port}"), content=body, trust_env=False)
     assert answer.json()["ok"]["entries"][0]["player"] == "ada"
+
+
+def shell(site, script):
+    """What a page's commands print when a shell runs them against the site's server."""
+    if not (shutil.which("bash") and shutil.which("curl")):
+        missing("bash and curl")
+    functions = f"""
+        rankwire() {{ {shlex.join(site.command)} "$@"; }}
+        python() {{ {shlex.quote(sys.executable)} "$@"; }}
+        curl() {{ command curl --silent --show-error --fail --noproxy 127.0.0.1 "$@"; }}
+    """
+    done = subprocess.run(
+        ["bash", "-ec", functions + script.replace(":7400", f":{site.port}")],
+        cwd=site.folder,
+        env=site.env,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_the_tutorial(site):
+    page = "docs/tutorial.md"
+    [config], [game], [serve, *steps] = (blocks(page, each) for each in ("toml", "py", "sh"))
+    del site.env["RANKWIRE_API_KEY"], site.env["RANKWIRE_JWT_SECRET"]  # the reader sets neither
+    site.configure(config).start(*shlex.split(serve)[2:])
+    (site.folder / "game.py").write_text(game.replace(":7400", f":{site.port}"))
+
+    scores, as_player, played, ended = shell(site, "echo @@\n".join(steps)).split("@@\n")
+    assert re.search(r"1\W+Ada.*2\W+Bo", scores, re.S)
+    assert json.loads(as_player)["ok"]["rank"] == 2
+    assert played.splitlines() == re.findall(r"print\(.*\)  # (.*)", game)
+    _, history, log = map(json.loads, re.findall(r"^{.*?^}", ended, re.S | re.M))
+    assert [season["season"] for season in history["seasons"]] == ["2027-W01"]
+    closed, granted = log["events"]
+    assert (closed["type"], granted["type"]) == ("season.closed", "rewards.granted")
+    assert granted["data"]["grants"] == [{"player": "cy", "rank": 1, "payload": {"gems": 100}}]
+
+
+@pytest.mark.parametrize(
+    ("page", "config_page", "shown"),
+    [
+        ("boards", "boards", "ada"),
+        ("buckets", "buckets", "ada"),
+        ("events", "boards", "events"),
+        ("access", "boards", "entries"),
+        ("protocol", "protocol", "entries"),
+        ("writing-a-client", "protocol", "improved"),
+    ],
+)
+def test_the_opening_example_of_a_page_works(site, run, page, config_page, shown):
+    site.configure(blocks(f"docs/{config_page}.md", "toml")[0]).start()
+    site.env["TOKEN"] = run(["token", "ada"]).strip()
+    assert shown in shell(site, blocks(f"docs/{page}.md", "sh")[0])
 
 
 async def test_the_systemd_unit_starts_and_reloads_a_server(site):

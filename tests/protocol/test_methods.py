@@ -31,4 +31,4 @@ async def test_help_shows_a_methods_fields_and_what_it_does(start):
     for subject in engine.league_me, BlockingClient:
         text = pydoc.render_doc(subject, renderer=pydoc.plaintext)
         assert "league_me(" in text
-        assert "Where a player stands" in text
+        assert "Get a player's division" in text

@@ -1,8 +1,9 @@
 // Generated from the op table by `make docs`. Do not edit.
 
 /**
- * What a client library needs in order to batch, and to renew its token in time. `writer` stands
- * for the caller and client id together. If it changes, so have the receipts.
+ * What a client library needs to batch its requests, and to renew its token in time. `writer`
+ * identifies the caller and the client id together. If it changes, the receipts of earlier writes
+ * no longer apply.
  */
 export interface Terms {
   writer: string;

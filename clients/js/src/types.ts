@@ -145,18 +145,24 @@ export type ErrorCode =
   | "unavailable"
   | "internal";
 
-/** Serve what is left of a store that has lost data. It takes the root key, on any one node. */
+/**
+ * Continue with the data that is left, after a store has lost some. Send it with the root key to
+ * any one node.
+ */
 export interface AcceptLoss {
 }
 
-/** Without `accepted`, the store lacked nothing. It lost `commits` by going back in time. */
+/**
+ * `accepted` is false if the store had lost nothing. `commits` is the number of commits that it
+ * lost by going back in time.
+ */
 export interface AcceptedLoss {
   accepted: boolean;
   commits: number;
   description: string | null;
 }
 
-/** `known` is false if the tenant has no play of that id, which may be mistyped. */
+/** `known` is false if nobody with that id has played in the tenant. It may be mistyped. */
 export interface Applied {
   known?: boolean;
 }
@@ -169,7 +175,7 @@ export interface ApplyMatch {
   key?: string | null | undefined;
 }
 
-/** A player with up to `radius` entries on each side. */
+/** Get a player's entry, and up to `radius` entries on each side of it. */
 export interface Around {
   board?: string | undefined;
   player?: string | number | bigint | null | undefined;
@@ -181,7 +187,7 @@ export interface Around {
   league?: string | null | undefined;
 }
 
-/** Put a player in a division. Their scores of this season, in every scope, go with them. */
+/** Move a player to a division, together with their scores of this season in every scope. */
 export interface AssignDivision {
   league: string;
   player: string | number | bigint;
@@ -192,8 +198,8 @@ export interface AssignDivision {
 }
 
 /**
- * Give a room, once, to a match that could be reported. `request` is that of the event which this
- * answers.
+ * Give a room, once, to a match that is open for a result. `request` is the id from the event that
+ * asked for the room.
  */
 export interface AssignRoom {
   bracket: string;
@@ -204,8 +210,8 @@ export interface AssignRoom {
 }
 
 /**
- * `by` is the name of an API key, and `details` the request's other fields. Erasing a player
- * empties the entries about them, and sets `redacted`.
+ * One action in the audit log. `by` is the name of the API key, and `details` has the request's
+ * other fields. Erasing a player empties the entries about them, and sets `redacted`.
  */
 export interface AuditEntry {
   id: number;
@@ -224,7 +230,7 @@ export interface AuditPage {
   next: string | null;
 }
 
-/** With no `board` it holds everywhere, and with no `until` for good. */
+/** A ban. Without `board`, it applies everywhere. Without `until`, it never ends. */
 export interface Ban {
   player: string;
   board: string | null;
@@ -234,8 +240,9 @@ export interface Ban {
 }
 
 /**
- * Hide a player and refuse their scores: on one `board` or everywhere, `until` then or for good.
- * It replaces an earlier ban of the same reach.
+ * Hide a player, and refuse their scores. The ban applies to one `board`, or otherwise everywhere.
+ * It ends at `until`, or otherwise never. It replaces an earlier ban from the same board, or from
+ * everywhere.
  */
 export interface BanPlayer {
   player: string | number | bigint;
@@ -245,7 +252,10 @@ export interface BanPlayer {
   reason?: string | null | undefined;
 }
 
-/** `known` is false if the tenant has no play of that id, which may be mistyped. */
+/**
+ * The new ban. `known` is false if nobody with that id has played in the tenant, so the id may be
+ * mistyped.
+ */
 export interface Banned {
   player: string;
   board: string | null;
@@ -281,7 +291,10 @@ export interface BoardInfo {
   rewards?: Array<Reward>;
 }
 
-/** The boards that the caller may read, by name; or just `board`, even if it is still empty. */
+/**
+ * List the boards that the caller may read, ordered by name. With `board`, get only that board,
+ * even if it has no scores yet.
+ */
 export interface Boards {
   board?: string | null | undefined;
   prefix?: string | undefined;
@@ -290,8 +303,9 @@ export interface Boards {
 }
 
 /**
- * `entrants` counts those who are registered, and from the seal on those who play.
- * `disputed_matches` counts those that wait for an admin's ruling.
+ * A bracket's settings and phase. `entrants` counts the registered players. After the bracket is
+ * sealed, it counts those who play. `disputed_matches` counts the matches that wait for an admin's
+ * decision.
  */
 export interface BracketInfo {
   bracket: string;
@@ -311,9 +325,10 @@ export interface BracketInfo {
 }
 
 /**
- * A player is null while unknown, and where there is nobody. Until the match is `done`, its
- * `scores` are the running ones. `original` is the first report, if it was corrected. One that is
- * `held` takes no result until a dispute is resolved. Only servers see `room` and `request` here.
+ * One match of a bracket. An item of `players` is null if that player is not known yet, or if
+ * there is none. Until the match is `done`, `scores` are the running scores. If the match was
+ * corrected, `original` is the first report. A `held` match accepts no result until a dispute is
+ * resolved. Only servers see `room` and `request` here.
  */
 export interface BracketMatch {
   match: string;
@@ -332,7 +347,10 @@ export interface BracketMatch {
   held?: boolean;
 }
 
-/** `points` and `buchholz` are those of a table. Before the start, `rank` and `seed` are 0. */
+/**
+ * One entrant's line in the standings. `points` and `buchholz` are only for the table formats.
+ * Before the start, `rank` and `seed` are 0.
+ */
 export interface BracketPlace {
   player: string;
   rank: number;
@@ -349,10 +367,10 @@ export interface BracketPlace {
 }
 
 /**
- * `cut_short` is set if a Swiss has ended because it had more rounds than opponents. It is
- * "gave_up" only in a bracket that version 0.1.0 stored. `rounds_begun` is for a table. Only
- * servers see the open `disputes`, and `settlement`, the id of the request that `bracket.settle`
- * answers.
+ * A bracket with its standings and matches. `cut_short` is set if a Swiss ended early because it
+ * had more rounds than opponents. It is "gave_up" only in a bracket that version 0.1.0 stored.
+ * `rounds_begun` is only for the table formats. Only servers see the open `disputes`, and
+ * `settlement`, which is the `request` id for `bracket.settle`.
  */
 export interface BracketState {
   bracket: string;
@@ -386,14 +404,14 @@ export interface Brackets {
   next?: string;
 }
 
-/** Call a bracket off, at any time before it is settled. Its results stay readable. */
+/** Cancel a bracket, at any time before it is settled. You can still read its results. */
 export interface CancelBracket {
   bracket: string;
   key?: string | null | undefined;
   reason?: string | null | undefined;
 }
 
-/** Forget a prepared match that will not be played. */
+/** Remove a prepared match that will not be played. */
 export interface CancelMatch {
   pool: string;
   match: string | number | bigint;
@@ -410,7 +428,7 @@ export interface Catalog {
   next?: string;
 }
 
-/** Confirm a registration, within the check-in window. */
+/** Confirm that a registered player will play. This works only while check-in is open. */
 export interface CheckIn {
   bracket: string;
   player?: string | number | bigint | null | undefined;
@@ -418,9 +436,9 @@ export interface CheckIn {
 }
 
 /**
- * Close it if it has ended, and give its summary. Only an admin can `force` an early close. Where
- * it recurs, name the `season`, so that a late repeat cannot close the next run. An admin's
- * `final` ends the series.
+ * Close a tournament that has ended, and get its summary. Only an admin can `force` it to close
+ * early. If it repeats on a schedule, name the `season`, so that a late retry cannot close the
+ * next run. An admin can send `final` to end the whole series.
  */
 export interface CloseTournament {
   tournament: string;
@@ -433,10 +451,10 @@ export interface CloseTournament {
 }
 
 /**
- * Make a bracket, of `entrants` in seed order or of those who register. Repeating it with the same
- * terms is harmless. `reminders` and `dispute_window` are durations, such as "15m". With `order`
- * "asc", the lower score wins. A dispute holds its match and what depends on its result, or with
- * `on_dispute` "pause" every match.
+ * Create a bracket. Repeating this with the same settings is harmless. Give `entrants` in seed
+ * order, or leave them out to let players register. `reminders` and `dispute_window` are
+ * durations, such as "15m". With `order` "asc", the lower score wins. A dispute stops its match
+ * and what depends on its result. With `on_dispute` "pause", it stops every match.
  */
 export interface CreateBracket {
   bracket: string;
@@ -466,8 +484,8 @@ export interface CreateBracket {
 }
 
 /**
- * Make a tournament with the rules of `board`. Repeating it with the same terms is harmless.
- * `attempts` is unlimited if 0 or null. `duration` is text such as "2h".
+ * Create a tournament with the rules of `board`. Repeating this with the same settings is
+ * harmless. If `attempts` is 0 or null, there is no limit. `duration` is text such as "2h".
  */
 export interface CreateTournament {
   tournament: string;
@@ -487,8 +505,8 @@ export interface CreateTournament {
 }
 
 /**
- * Make a board, with `settings` as in the config. Or change some of them. A setting that is not
- * given, or is unset by null, follows the board's family.
+ * Create a board, or change some of its settings. `settings` has the same keys as the config. A
+ * setting that you leave out, or remove with null, follows the board's family.
  */
 export interface DefineBoard {
   board: string;
@@ -497,7 +515,7 @@ export interface DefineBoard {
   reason?: string | null | undefined;
 }
 
-/** Empty a board, and drop its bans and what `board.define` said of it. */
+/** Remove a board's scores, its bans, and the settings from `board.define`. */
 export interface DeleteBoard {
   board: string;
   key?: string | null | undefined;
@@ -505,8 +523,9 @@ export interface DeleteBoard {
 }
 
 /**
- * Delete a bracket in any phase, and free its name. The ratings that it has led to stay. While its
- * pool refuses results, this is a `conflict`, unless `drop_unrated` gives those up.
+ * Delete a bracket in any phase, and free its name. The ratings from its matches stay. If its
+ * rating pool refuses the results, the answer is `conflict`. Send `drop_unrated` to delete it
+ * without those ratings.
  */
 export interface DeleteBracket {
   bracket: string;
@@ -515,7 +534,10 @@ export interface DeleteBracket {
   reason?: string | null | undefined;
 }
 
-/** Delete a metric's events, windows and rollups; or one `scope`'s, where "" is the unscoped. */
+/**
+ * Delete a metric's events, windows and rollups. With `scope`, delete only that scope. The scope
+ * "" means the unscoped events.
+ */
 export interface DeleteMetric {
   metric: string;
   scope?: string | null | undefined;
@@ -524,8 +546,8 @@ export interface DeleteMetric {
 }
 
 /**
- * Take a player off a list. That frees their seat in its bucket or tournament. Unless `only` is
- * true, it also corrects the other lists that the same writes reached.
+ * Remove a player from a list, and free their seat in its bucket or tournament. Unless `only` is
+ * true, this also corrects the other lists that got the same writes.
  */
 export interface DeleteRecord {
   board?: string | undefined;
@@ -539,7 +561,7 @@ export interface DeleteRecord {
   reason?: string | null | undefined;
 }
 
-/** Delete one that the config does not declare, with all its runs, and free its name. */
+/** Delete a tournament with all its runs, and free its name. It must not be in the config. */
 export interface DeleteTournament {
   tournament: string;
   key?: string | null | undefined;
@@ -551,7 +573,7 @@ export interface Deliveries {
   next: string | null;
 }
 
-/** An event that has not got through. `error` is that of the last attempt. */
+/** An event that has not been delivered. `error` is from the last attempt. */
 export interface Delivery {
   event: string;
   type: string;
@@ -570,8 +592,8 @@ export interface Dispute {
 }
 
 /**
- * Dispute one's own match. That holds it, and what depends on its result, until an admin resolves
- * it.
+ * Dispute one of the player's own matches. This stops the match, and what depends on its result,
+ * until an admin resolves the dispute.
  */
 export interface DisputeMatch {
   bracket: string;
@@ -599,7 +621,7 @@ export interface Entrant {
   name?: string | null | undefined;
 }
 
-/** A player's place on a list. */
+/** One player's score and rank on a list. */
 export interface Entry {
   player: string;
   rank: number;
@@ -613,14 +635,14 @@ export interface Entry {
   position?: number;
 }
 
-/** Remove a player from everything, for good. It answers once they are gone from the store. */
+/** Permanently remove a player from everything. The answer comes when their data is gone. */
 export interface ErasePlayer {
   player: string | number | bigint;
   key?: string | null | undefined;
   reason?: string | null | undefined;
 }
 
-/** Something that happened. `id` is the same wherever and however often it is delivered. */
+/** Something that happened. Its `id` is the same in every delivery. */
 export interface Event {
   id: string;
   type: string;
@@ -630,8 +652,9 @@ export interface Event {
 }
 
 /**
- * `next` is the `after` to go on from, now or later; `more` says that there is more now. `missed`
- * counts the events between `after` and this page that are no longer kept.
+ * One page of events. Pass `next` as `after` in your next call, now or later. `more` means that
+ * more events are waiting now. `missed` counts the events between `after` and this page that are
+ * no longer kept.
  */
 export interface EventPage {
   events: Array<Event>;
@@ -640,7 +663,7 @@ export interface EventPage {
   missed?: number;
 }
 
-/** A page of a list in id order, so that each player comes once however the ranks move. */
+/** Get one page of a list, ordered by id. So each player appears once, even if ranks change. */
 export interface Export {
   board?: string | undefined;
   cursor?: string | null | undefined;
@@ -651,14 +674,14 @@ export interface Export {
   player?: string | number | bigint | null | undefined;
 }
 
-/** All that is held on a player, and nothing of anyone else. */
+/** Get all the stored data about a player, and nothing about anyone else. */
 export interface ExportPlayer {
   player: string | number | bigint;
   cursor?: string | null | undefined;
   reason?: string | null | undefined;
 }
 
-/** Sorting rows by `order`, as text, puts them in the board's order. */
+/** One exported record. To get the board's order, sort the rows by `order`, as text. */
 export interface ExportRow {
   order: string;
   player: string;
@@ -677,8 +700,8 @@ export interface Exported {
 }
 
 /**
- * The standings, and a page of the matches by round: all, one `round`'s, or those that are `ready`
- * and not held.
+ * Get the standings, and one page of the matches, ordered by round. You can ask for only one
+ * `round`, or only the matches that are `ready` and not held.
  */
 export interface GetBracket {
   bracket: string;
@@ -688,13 +711,13 @@ export interface GetBracket {
   cursor?: string | null | undefined;
 }
 
-/** A player's rating. One who has not played has the pool's initial one, and 0 games. */
+/** Get a player's rating. A player who has not played has the initial rating, and 0 games. */
 export interface GetRating {
   pool: string;
   player?: string | number | bigint | null | undefined;
 }
 
-/** A page of a stored rollup. Its ties are as they were ordered then. */
+/** Get one page of a saved ranking. Ties keep the order that they had when it was saved. */
 export interface GetRollup {
   metric: string;
   window?: "all-time" | "daily" | "monthly" | "weekly" | Span | undefined;
@@ -707,8 +730,8 @@ export interface GetRollup {
 }
 
 /**
- * A token for a new player, where `auth.guests` allows it. With an earlier guest `token`, even an
- * expired one, it is for the same player.
+ * Get a token for a new guest player, if `auth.guests` allows it. If you send an earlier guest
+ * `token`, even an expired one, the new token is for the same player.
  */
 export interface Guest {
   name?: string | null | undefined;
@@ -721,7 +744,10 @@ export interface GuestToken {
   expires_at: number;
 }
 
-/** Closed seasons, newest first, or just `season`. With `archived`, also those past `keep`. */
+/**
+ * List the closed seasons, newest first, or get only `season`. With `archived`, also list the
+ * seasons that are older than the board's `keep`.
+ */
 export interface History {
   board?: string | undefined;
   limit?: number | undefined;
@@ -735,9 +761,10 @@ export interface History {
 }
 
 /**
- * Submit rows `start`, `start` + 1, ... of `source`, skipping any that the board has had. With
- * `check`, only report the rows that no state of the board could accept. With `league` and no
- * `board`, each row goes to its player's division.
+ * Submit many scores. The `rows` are rows `start`, `start` + 1 and so on of `source`. Rows that
+ * the board has already received are skipped. With `check`, nothing is written, and the answer
+ * lists the rows that the board could never accept. With `league` and no `board`, each row goes to
+ * its player's division.
  */
 export interface Import {
   board?: string | undefined;
@@ -750,7 +777,7 @@ export interface Import {
   key?: string | null | undefined;
 }
 
-/** Like `import`. Each row is an event, and its `score` the value. */
+/** Import rows into a metric, like `import`. Each row is an event, and `score` is its value. */
 export interface ImportMetric {
   metric: string;
   source: string;
@@ -760,7 +787,10 @@ export interface ImportMetric {
   key?: string | null | undefined;
 }
 
-/** On a board whose ties go by time, `reached_at` orders equals in place of `at`. */
+/**
+ * One score to import. If the board orders ties by time, `reached_at` is used for that in place of
+ * `at`.
+ */
 export interface ImportRow {
   player: string | number | bigint;
   score: number | string | bigint;
@@ -772,14 +802,17 @@ export interface ImportRow {
   reached_at?: number | string | Date | null | undefined;
 }
 
-/** `done` and `refused` count the source's rows so far; `refusals` are from this request. */
+/**
+ * `done` and `refused` count all rows of the source so far. `refusals` lists only those from this
+ * request.
+ */
 export interface Imported {
   done: number;
   refused: number;
   refusals: Array<Refusal>;
 }
 
-/** Add `delta` to a player's score, whatever the board's operator. */
+/** Add `delta` to a player's score, whatever the board's operator is. */
 export interface Increment {
   board?: string | undefined;
   delta: number | string | bigint;
@@ -797,7 +830,7 @@ export interface Increment {
   league?: string | null | undefined;
 }
 
-/** Take a seat. Joining again changes nothing. */
+/** Join a tournament. Joining again changes nothing. */
 export interface JoinTournament {
   tournament: string;
   player?: string | number | bigint | null | undefined;
@@ -816,7 +849,10 @@ export interface LeagueInfo {
   rewards?: Array<Reward>;
 }
 
-/** Where a player stands. One who is not a member yet reads as in the bottom division. */
+/**
+ * Get a player's division, rank and zone. A player who is not a member yet is shown in the bottom
+ * division.
+ */
 export interface LeagueMe {
   league: string;
   player?: string | number | bigint | null | undefined;
@@ -835,85 +871,89 @@ export interface Leagues {
   leagues: Array<LeagueInfo>;
 }
 
-/** What admins have done, newest first; or what concerns one `player`. */
+/** List what admins have done, newest first. With `player`, list only what concerns them. */
 export interface ListAudit {
   player?: string | number | bigint | null | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
 }
 
-/** The bans in force, by player; or one `player`'s. */
+/** List the current bans, ordered by player. With `player`, list only that player's bans. */
 export interface ListBans {
   player?: string | number | bigint | null | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
 }
 
-/** The brackets that the caller may read, by name. */
+/** List the brackets that the caller may read, ordered by name. */
 export interface ListBrackets {
   prefix?: string | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
 }
 
-/** A webhook's events that are being retried or have failed, oldest first. */
+/** List a webhook's events that are being retried or have failed, oldest first. */
 export interface ListDeliveries {
   webhook: string;
   limit?: number | undefined;
   cursor?: string | null | undefined;
 }
 
-/** The tenant's events, oldest first: from the start, or after the one with the id `after`. */
+/** List the tenant's events, oldest first. With `after`, start after the event with that id. */
 export interface ListEvents {
   after?: string | null | undefined;
   limit?: number | undefined;
 }
 
-/** The leagues that the caller may read, by name. */
+/** List the leagues that the caller may read, ordered by name. */
 export interface ListLeagues {
 }
 
-/** The metrics that the caller may read, by name. */
+/** List the metrics that the caller may read, ordered by name. */
 export interface ListMetrics {
   prefix?: string | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
 }
 
-/** One of a board's lists. An empty `season` is all time, and an empty `scope` everywhere. */
+/**
+ * Names one list of a board. An empty `season` means all time. An empty `scope` means the unscoped
+ * list.
+ */
 export interface ListName {
   season: string;
   scope: string;
 }
 
-/** The pools that the caller may read, by name. */
+/** List the pools that the caller may read, ordered by name. */
 export interface ListPools {
   prefix?: string | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
 }
 
-/** A player's recent submissions, newest first, to every board or to one. */
+/** List a player's recent submissions to all boards or to one `board`, newest first. */
 export interface ListSubmissions {
   player: string | number | bigint;
   board?: string | null | undefined;
   limit?: number | undefined;
 }
 
-/** The tournaments that the caller may read, by name. */
+/** List the tournaments that the caller may read, ordered by name. */
 export interface ListTournaments {
   prefix?: string | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
 }
 
-/** How the delivery of the tenant's events stands, for each webhook and the `on_event` hook. */
+/** Get the delivery counts of the tenant's events, for each webhook and the `on_event` hook. */
 export interface ListWebhooks {
 }
 
 /**
- * `zone` is what would happen if the season ended now. `rank` and `total` are of the players with
- * a score in the division, or in the `bucket`. `ends_at` is 0 for a manual season.
+ * A player's place in a league. `zone` says what would happen if the season ended now. `rank` and
+ * `total` count the players who have a score in the division, or in the `bucket` if there is one.
+ * `ends_at` is 0 for a manual season.
  */
 export interface Membership {
   division: string;
@@ -927,7 +967,7 @@ export interface Membership {
   bucket?: number;
 }
 
-/** A player with up to `radius` entries on each side, in a window. */
+/** Get a player's entry in a window, and up to `radius` entries on each side of it. */
 export interface MetricAround {
   metric: string;
   player?: string | number | bigint | null | undefined;
@@ -963,7 +1003,7 @@ export interface MetricNeighbours {
   end: number | null;
 }
 
-/** `start` and `end` are the window's, and null for all time. */
+/** One page of a window's ranking. `start` and `end` are null for all time. */
 export interface MetricPage {
   entries: Array<Entry>;
   total: number;
@@ -971,7 +1011,7 @@ export interface MetricPage {
   end: number | null;
 }
 
-/** One player's entry in a window, which is null if they have no event there. */
+/** Get one player's entry in a window. It is null if they have no event there. */
 export interface MetricRank {
   metric: string;
   player?: string | number | bigint | null | undefined;
@@ -990,7 +1030,7 @@ export interface MetricStanding {
   end: number | null;
 }
 
-/** A page of a window's ranking. A named window is the one around `now`. */
+/** Get one page of a window's ranking. A window such as "daily" is the one containing `now`. */
 export interface MetricTop {
   metric: string;
   window?: "all-time" | "daily" | "monthly" | "weekly" | Span | undefined;
@@ -1009,8 +1049,9 @@ export interface Move {
 }
 
 /**
- * A page of the moves out of `season`, by division, then bucket, then rank. In a preview of one
- * division, `inactive` counts its members who have no score.
+ * One page of the promotions and relegations at the end of `season`. They are ordered by division,
+ * then bucket, then rank. In a preview of one division, `inactive` counts its members who have no
+ * score.
  */
 export interface Moves {
   season: string;
@@ -1020,13 +1061,16 @@ export interface Moves {
   inactive?: number;
 }
 
-/** A player's own part in a bracket. */
+/** Get a player's own registration, match and result in a bracket. */
 export interface MyBracket {
   bracket: string;
   player?: string | number | bigint | null | undefined;
 }
 
-/** `truncated` says that some metadata was left out because of its size. */
+/**
+ * The entries around a player. `truncated` means that some metadata was left out because of its
+ * size.
+ */
 export interface Neighbours {
   season: string;
   entries: Array<Entry>;
@@ -1036,7 +1080,7 @@ export interface Neighbours {
   bucket?: number;
 }
 
-/** A node of a shared store, as the one that answers sees it. There are 64 `partitions`. */
+/** One node, as the node that answers sees it. It owns `partitions` of the 64 partitions. */
 export interface NodeStatus {
   address: string;
   state: "leaving" | "serving" | "starting";
@@ -1046,9 +1090,9 @@ export interface NodeStatus {
 }
 
 /**
- * From `match` to `held` as in `OwnMatch`, for the one that the player is to play now, or else the
- * latest that they have reached. `last` is the latest that they have played, and `rank` their
- * final one.
+ * A player's own state in a bracket. The fields from `match` to `held` are as in `OwnMatch`. They
+ * describe the match that the player must play now, or otherwise the latest match that they have
+ * reached. `last` is the latest match that they have played, and `rank` is their final rank.
  */
 export interface OwnBracket {
   bracket: string;
@@ -1085,7 +1129,10 @@ export interface OwnMatch {
   held?: boolean;
 }
 
-/** `truncated` says that the page is shorter than asked because of its size in bytes. */
+/**
+ * One page of a ranking. `truncated` means that it has fewer entries than you asked for, because
+ * it reached the size limit in bytes.
+ */
 export interface Page {
   season: string;
   entries: Array<Entry>;
@@ -1095,7 +1142,7 @@ export interface Page {
   bucket?: number;
 }
 
-/** The matches that are prepared and not applied, by id. */
+/** List the matches that are prepared and not yet applied, ordered by id. */
 export interface PendingMatches {
   pool: string;
   limit?: number | undefined;
@@ -1116,8 +1163,9 @@ export interface Placements {
 }
 
 /**
- * `data` has a list of objects for each kind, such as `records`. Further pages add to them.
- * `known` is false if the tenant has no play of that id, which may be mistyped.
+ * One page of a player's data. `data` has a list of objects for each kind of data, such as
+ * `records`. Further pages add to those lists. `known` is false if nobody with that id has played
+ * in the tenant, so the id may be mistyped.
  */
 export interface PlayerData {
   player: string;
@@ -1127,7 +1175,7 @@ export interface PlayerData {
   known?: boolean;
 }
 
-/** `placed` says that they have played the pool's `placement_games`, and at least one. */
+/** `placed` means that the player has played the pool's `placement_games`, and at least one. */
 export interface PlayerRating {
   rating: number;
   games: number;
@@ -1140,7 +1188,7 @@ export interface PlayerRating {
   played_at?: number;
 }
 
-/** A player's entry on every list of the boards whose names start with `prefix`. */
+/** Get a player's entry on every list of the boards whose names start with `prefix`. */
 export interface PlayerRecords {
   player?: string | number | bigint | null | undefined;
   prefix?: string | undefined;
@@ -1148,7 +1196,7 @@ export interface PlayerRecords {
   cursor?: string | null | undefined;
 }
 
-/** The match or room ids behind a player's score on one list. */
+/** Get the match or room ids that were sent with a player's scores on one list. */
 export interface PlayerRefs {
   board?: string | undefined;
   player?: string | number | bigint | null | undefined;
@@ -1183,7 +1231,7 @@ export interface PrepareMatch {
   key?: string | null | undefined;
 }
 
-/** `applied` says that it is no longer pending. */
+/** A match from `rating.prepare`. `applied` means that it has been rated. */
 export interface PreparedMatch {
   match: string;
   at: number;
@@ -1197,7 +1245,7 @@ export interface PreparedMatches {
   next: string | null;
 }
 
-/** The moves that a roll would make now; or those out of one `division`. */
+/** List the moves that would happen if the season ended now, in all or in one `division`. */
 export interface PreviewLeague {
   league: string;
   limit?: number | undefined;
@@ -1206,15 +1254,15 @@ export interface PreviewLeague {
 }
 
 /**
- * `waiting` requests are in a mailbox or await their commit; `longest` is the most on one board or
- * other target.
+ * `waiting` counts the requests that wait for their turn or for their commit. `longest` is the
+ * highest such count for one board or other target.
  */
 export interface Queues {
   waiting: number;
   longest: number;
 }
 
-/** One player's entry, which is null if they are unranked. */
+/** Get one player's entry. It is null if they have no score. */
 export interface Rank {
   board?: string | undefined;
   player?: string | number | bigint | null | undefined;
@@ -1225,7 +1273,10 @@ export interface Rank {
   league?: string | null | undefined;
 }
 
-/** Rate a match, once. `ranks` has one for each team: 1 wins, and equal ranks are a draw. */
+/**
+ * Rate a match, once. `ranks` has one number for each team. Rank 1 wins, and equal ranks are a
+ * draw.
+ */
 export interface RateMatch {
   pool: string;
   match: string | number | bigint;
@@ -1248,7 +1299,10 @@ export interface RatedPlayer {
   after: Rating;
 }
 
-/** Glicko-2 adds `deviation` and `volatility`. With `mu`, `rating` is mu - z * sigma. */
+/**
+ * A skill rating. Glicko-2 also has `deviation` and `volatility`. `openskill` also has `mu` and
+ * `sigma`, and its `rating` is mu - z * sigma.
+ */
 export interface Rating {
   rating: number;
   games: number;
@@ -1258,7 +1312,7 @@ export interface Rating {
   sigma?: number;
 }
 
-/** What a match did to a rating, or with no `match`, what idleness did. */
+/** How a match changed a rating. Without `match`, the change is decay from not playing. */
 export interface RatingChange {
   at: number;
   before: Rating;
@@ -1273,7 +1327,7 @@ export interface RatingChanges {
   next: string | null;
 }
 
-/** The changes to a player's rating, newest first. A player reads only their own. */
+/** List the changes of a player's rating, newest first. Players can read only their own. */
 export interface RatingHistory {
   pool: string;
   player?: string | number | bigint | null | undefined;
@@ -1281,7 +1335,7 @@ export interface RatingHistory {
   cursor?: string | null | undefined;
 }
 
-/** Store one event, and add it to each live window that holds its time. */
+/** Store one event, and add it to each live window that contains its time. */
 export interface RecordMetric {
   metric: string;
   player: string | number | bigint;
@@ -1298,8 +1352,8 @@ export interface Recorded {
 }
 
 /**
- * Send one `event` again now, even if it was delivered; or all that have not got through. It also
- * ends the webhook's pause.
+ * Send one `event` again now, even if it was delivered. Without `event`, send all the events that
+ * are being retried or have failed. This also ends the webhook's pause.
  */
 export interface Redeliver {
   webhook: string;
@@ -1308,7 +1362,7 @@ export interface Redeliver {
   reason?: string | null | undefined;
 }
 
-/** `more` says that failed events remain: call again once these are through. */
+/** `more` means that more failed events remain. Call again when these have been delivered. */
 export interface Redelivering {
   count: number;
   more?: boolean;
@@ -1328,7 +1382,7 @@ export interface Refusal {
   message: string;
 }
 
-/** Take a place on the roster. Registering again changes nothing. */
+/** Register a player for a bracket. Registering again changes nothing. */
 export interface Register {
   bracket: string;
   player?: string | number | bigint | null | undefined;
@@ -1343,7 +1397,7 @@ export interface Registration {
   checked_in: boolean;
 }
 
-/** Take a player out of a league, with their scores of this season. Closed seasons stay. */
+/** Remove a player and their scores of this season from a league. Closed seasons stay. */
 export interface RemoveMember {
   league: string;
   player: string | number | bigint;
@@ -1352,8 +1406,8 @@ export interface RemoveMember {
 }
 
 /**
- * `removed` is false if the player had neither a record nor a seat there. `changed` names every
- * list that was changed.
+ * `removed` is false if the player had no record and no seat there. `changed` names every list
+ * that changed.
  */
 export interface Removed {
   season: string;
@@ -1361,7 +1415,10 @@ export interface Removed {
   changed?: Array<ListName>;
 }
 
-/** Give a player a name everywhere, which later writes cannot change. Null lifts that. */
+/**
+ * Change a player's name everywhere, and lock it against later writes. A `name` of null unlocks
+ * it.
+ */
 export interface RenamePlayer {
   player: string | number | bigint;
   name: string | null;
@@ -1369,7 +1426,7 @@ export interface RenamePlayer {
   reason?: string | null | undefined;
 }
 
-/** A result as it was given. */
+/** A result as it was reported. */
 export interface Report {
   winner: string | null;
   scores: Array<number> | null;
@@ -1378,10 +1435,10 @@ export interface Report {
 }
 
 /**
- * Give a match its result, once. It must be ready, or any fixture of a round robin. Name it by
- * `match`, or by its `players`, the home side first; a list of `scores` is then in their order.
- * With only `scores`, the better one wins. With the match's `request`, it is refused if a
- * correction has changed the players.
+ * Report the result of a match, once. The match must be ready, except in a round robin. Name it by
+ * `match`, or by its `players` with the home side first. A list of `scores` is then in the order
+ * of those players. If you send only `scores`, the better score wins. If you send the match's
+ * `request`, the report is refused when a correction has changed the players.
  */
 export interface ReportMatch {
   bracket: string;
@@ -1397,8 +1454,8 @@ export interface ReportMatch {
 }
 
 /**
- * Empty a board: every season and scope, and its history. Its settings and bans stay. Seasons that
- * have ended are first closed, and their rewards granted.
+ * Remove a board's scores in every season and scope, and its history. Its settings and bans stay.
+ * Seasons that have ended are closed first, and their rewards are granted.
  */
 export interface ResetBoard {
   board: string;
@@ -1407,8 +1464,9 @@ export interface ResetBoard {
 }
 
 /**
- * End a match's disputes. With a result, as for `bracket.report`, also correct the match. If that
- * has no `scores`, the match keeps those that agree with it.
+ * End the disputes of a match. If you send a result, as for `bracket.report`, this also corrects
+ * the match. If that result has no `scores`, the match keeps its scores as long as they agree with
+ * the result.
  */
 export interface ResolveMatch {
   bracket: string;
@@ -1421,14 +1479,20 @@ export interface ResolveMatch {
   reason?: string | null | undefined;
 }
 
-/** A tier: from the first of `ranks` to the second, or the `top_percent`, rounded up. */
+/**
+ * A reward tier. It covers the ranks from the first number in `ranks` to the second, or the best
+ * `top_percent` of the players, rounded up.
+ */
 export interface Reward {
   payload: unknown;
   ranks?: Array<number>;
   top_percent?: number;
 }
 
-/** Close the season `expected` and move the members. If it is closed, give the same moves. */
+/**
+ * Close the season `expected`, and move the members between divisions. If that season is already
+ * closed, the answer has the same moves again.
+ */
 export interface RollLeague {
   league: string;
   expected: string;
@@ -1439,9 +1503,9 @@ export interface RollLeague {
 }
 
 /**
- * End a cron or manual season now, provided that it is the one `expected`. A season that began
- * under an earlier schedule can be ended too. It ends for every scope, so `season` and `scope` may
- * only name the current, unscoped list.
+ * End a cron or manual season now, if it is the season `expected`. This can also end a season that
+ * began under an earlier schedule. The season ends in every scope, so `season` and `scope` may
+ * name only the current, unscoped list.
  */
 export interface RollSeason {
   board: string;
@@ -1452,7 +1516,7 @@ export interface RollSeason {
   key?: string | null | undefined;
 }
 
-/** Store a window's whole ranking as it is now, in place of any earlier rollup of it. */
+/** Save a copy of a window's whole ranking. It replaces any earlier copy of that ranking. */
 export interface RollUpMetric {
   metric: string;
   window?: "all-time" | "daily" | "monthly" | "weekly" | Span | undefined;
@@ -1463,7 +1527,7 @@ export interface RollUpMetric {
   key?: string | null | undefined;
 }
 
-/** The season that was `closed`, and the one that has begun. */
+/** `closed` is the season that ended. The other fields describe the season that has begun. */
 export interface Rolled {
   closed: string;
   season: string;
@@ -1486,7 +1550,7 @@ export interface RollupPage {
   rolled_up_at: number;
 }
 
-/** Show the running score of a match that could be reported. It decides nothing. */
+/** Show the running score of a match that is open for a result. This decides nothing. */
 export interface ScoreMatch {
   bracket: string;
   match: string;
@@ -1495,14 +1559,14 @@ export interface ScoreMatch {
   key?: string | null | undefined;
 }
 
-/** Close the roster and start now, whatever the times say. */
+/** Close the registration and start the bracket now, whatever its times are. */
 export interface SealBracket {
   bracket: string;
   reason?: string | null | undefined;
   key?: string | null | undefined;
 }
 
-/** The current season, or the one named. All scopes of a board share their seasons. */
+/** Get the current season, or the one that you name. All scopes of a board share seasons. */
 export interface Season {
   board?: string | undefined;
   season?: string | null | undefined;
@@ -1512,8 +1576,9 @@ export interface Season {
 }
 
 /**
- * `ends_at` is the first instant after it. A time that there is not, or not yet, reads 0.
- * `bucket_size` and `rewards` are the season's own, which the settings may no longer have.
+ * One season. `ends_at` is the first instant after it. A time that does not exist, or is not known
+ * yet, is 0. `bucket_size` and `rewards` belong to this season, and may differ from the board's
+ * current settings.
  */
 export interface SeasonInfo {
   season: string;
@@ -1530,8 +1595,8 @@ export interface Seed {
 }
 
 /**
- * Seat players, in the order given, in as few new buckets as hold them and of even size. With
- * `league` and no `board`, each is seated in their own division.
+ * Put players into new buckets, in the given order. This opens as few buckets as possible, with
+ * even sizes. With `league` and no `board`, each player is seated in their own division.
  */
 export interface SeedBuckets {
   board?: string | undefined;
@@ -1541,14 +1606,17 @@ export interface SeedBuckets {
   key?: string | null | undefined;
 }
 
-/** `buckets` has the size of each that was opened. Those `skipped` needed no seat. */
+/** `buckets` has the size of each new bucket. `skipped` counts the players who needed no seat. */
 export interface Seeded {
   season: string;
   buckets: Array<number>;
   skipped: number;
 }
 
-/** `truncated` says that players past the limit, or some metadata, were left out. */
+/**
+ * The entries of some players. `truncated` means that some metadata, or the players beyond the
+ * limit, were left out.
+ */
 export interface Selection {
   season: string;
   entries: Array<Entry>;
@@ -1557,16 +1625,16 @@ export interface Selection {
 }
 
 /**
- * Move the manual clock of a server that was started with `--clock`. The answer waits, for up to 5
- * seconds, until the closes that this makes due are done.
+ * Move the test clock of a server that was started with `--clock`. The answer waits until the
+ * seasons that have now ended are closed, for up to 5 seconds.
  */
 export interface SetClock {
   now: number | string | Date;
 }
 
 /**
- * Set a player's score on a list, whatever its operator, bounds and deadlines. Unless `only` is
- * true, it also corrects the other lists that the same writes reached.
+ * Set a player's score on a list, ignoring the operator, score bounds and deadlines. Unless `only`
+ * is true, this also corrects the other lists that got the same writes.
  */
 export interface SetRecord {
   board?: string | undefined;
@@ -1585,8 +1653,8 @@ export interface SetRecord {
 }
 
 /**
- * Make a finished bracket's results final. `request` is that of the event which this answers, and
- * `ref` is your own, such as that of a payment.
+ * Make the results of a finished bracket final. `request` is the id from the event that asked for
+ * this. `ref` is an id of your own, such as that of a payment.
  */
 export interface SettleBracket {
   bracket: string;
@@ -1603,13 +1671,13 @@ export interface Settlement {
   ref?: string;
 }
 
-/** From `start`, up to but not including `end`. */
+/** A range of time that includes `start`, and does not include `end`. */
 export interface Span {
   start: number | string | Date;
   end: number | string | Date;
 }
 
-/** `percentile` is the share of the list that does not rank ahead of the player. */
+/** One player's position. `percentile` is the share of the players who are not ahead of them. */
 export interface Standing {
   season: string;
   entry: Entry | null;
@@ -1619,9 +1687,9 @@ export interface Standing {
 }
 
 /**
- * How the server is set up and how it is doing. Counts are since it started. With `brief`, the
- * fields from `queues` to `limits` are null, and it is cheap enough to poll. What describes the
- * server's insides may change with a release: see docs/compatibility.md.
+ * Get the server's settings and health. The counts are since it started. With `brief`, the fields
+ * from `queues` to `limits` are null, and the op is cheap enough to poll. Fields that describe the
+ * inside of the server may change in a later release. See docs/compatibility.md.
  */
 export interface Status {
   brief?: boolean | undefined;
@@ -1631,7 +1699,7 @@ export interface Submissions {
   submissions: Array<Submitting>;
 }
 
-/** Send a score, which the board's operator combines with the player's record. */
+/** Send a score. The board's operator decides how it changes the player's record. */
 export interface Submit {
   board?: string | undefined;
   score: number | string | bigint;
@@ -1652,9 +1720,10 @@ export interface Submit {
 }
 
 /**
- * Where a write left the player. With `scopes`, `lists` has the same for each list. With a
- * `bucket`, the ranks and the total are that bucket's, and `global_rank` the list's. For
- * `record.set`, `changed` names every list that it changed.
+ * The player's score and rank after a write. If the write had `scopes`, `lists` has this result
+ * for each list. If there is a `bucket`, the ranks and the total are those in the bucket, and
+ * `global_rank` is the rank on the whole list. For `record.set`, `changed` names every list that
+ * changed.
  */
 export interface Submitted {
   season: string;
@@ -1684,7 +1753,10 @@ export interface Submitting {
   tournament?: string;
 }
 
-/** The ranked among `players`, such as friends, in rank order and with their global ranks. */
+/**
+ * Get the entries of some `players`, such as friends. They come in rank order, with their global
+ * ranks. Players without a score are left out.
+ */
 export interface Subset {
   board?: string | undefined;
   players: ReadonlyArray<string | number | bigint>;
@@ -1701,8 +1773,8 @@ export interface Summaries {
 }
 
 /**
- * A list as it stood when its season closed. `total` counts all who took part. `truncated` says
- * that some metadata was left out because of its size.
+ * The result of a list when its season closed. `total` counts all the players who took part.
+ * `truncated` means that some metadata was left out because of its size.
  */
 export interface Summary {
   season: string;
@@ -1714,7 +1786,10 @@ export interface Summary {
   archived?: boolean;
 }
 
-/** Unless `bye` is given, it is a win in Swiss and nothing in a round robin. */
+/**
+ * The points for each outcome in a round robin or a Swiss. By default, a `bye` equals a win in a
+ * Swiss, and gives nothing in a round robin.
+ */
 export interface TablePoints {
   win?: number | undefined;
   draw?: number | undefined;
@@ -1722,7 +1797,7 @@ export interface TablePoints {
   bye?: number | null | undefined;
 }
 
-/** `weight` is the share of the match that they took part in, from 0 to 1. */
+/** A player in a team. `weight` is the share of the match that they played, from 0 to 1. */
 export interface Teammate {
   player: string | number;
   weight?: number;
@@ -1733,7 +1808,10 @@ export interface Time {
   now: number;
 }
 
-/** A page of the ranking: from the top, from `offset`, or after a `cursor` given as `next`. */
+/**
+ * Get one page of a ranking. It starts at the top, at `offset`, or at a `cursor`, which is the
+ * `next` of the previous page.
+ */
 export interface Top {
   board?: string | undefined;
   limit?: number | undefined;
@@ -1747,7 +1825,10 @@ export interface Top {
   league?: string | null | undefined;
 }
 
-/** Its terms. `attempts` is null for unlimited. With `cron`, the times bound the series. */
+/**
+ * A tournament's settings. `attempts` is null if there is no limit. With `cron`, `starts_at` and
+ * `ends_at` limit the whole series.
+ */
 export interface TournamentInfo {
   tournament: string;
   board: string;
@@ -1765,8 +1846,10 @@ export interface TournamentInfo {
 }
 
 /**
- * `season` names this run of it. `entrants` have a seat, and `total` of them a score. `joined`,
- * `attempts_left` (null for unlimited) and `entry` are the player's, if there is one.
+ * The state of one run of a tournament. `season` is the key of this run. `entrants` counts the
+ * players who have joined, and `total` counts those who have a score. If the request is about a
+ * player, `joined`, `attempts_left` and `entry` are theirs. `attempts_left` is null if there is no
+ * limit.
  */
 export interface TournamentState {
   tournament: string;
@@ -1789,7 +1872,7 @@ export interface TournamentState {
   ranks?: "competition" | "dense" | "ordinal";
 }
 
-/** Where it stands: the latest run that has begun, or else the first. */
+/** Get the state of the latest run that has begun, or otherwise of the first run. */
 export interface TournamentStatus {
   tournament: string;
   player?: string | number | bigint | null | undefined;
@@ -1802,9 +1885,10 @@ export interface Tournaments {
 }
 
 /**
- * Requests other than `status`, the writes among them, and errors, on the node that answers.
- * `latency_counts` has how many timed requests took up to each of the bounds, and last how many
- * took longer. One request in 64 is timed, and the next 256 after each `status`.
+ * The counts of requests, writes and errors on the node that answers. `requests` includes the
+ * writes, and does not include `status`. `latency_counts` says how many timed requests took up to
+ * each of the bounds, and its last number counts those that took longer. The server times one
+ * request in 64, and the next 256 requests after each `status`.
  */
 export interface Traffic {
   requests: number;
@@ -1814,14 +1898,14 @@ export interface Traffic {
   latency_counts: Array<number>;
 }
 
-/** `ref` is that of the standing score; `recent` is newest first. */
+/** `ref` belongs to the player's current score. `recent` lists their writes, newest first. */
 export interface Trail {
   season: string;
   ref: string | null;
   recent: Array<Referenced>;
 }
 
-/** Lift a player's ban from one `board`, or else all their bans. Their scores come back. */
+/** End a player's ban from one `board`, or otherwise all their bans. Their scores come back. */
 export interface UnbanPlayer {
   player: string | number | bigint;
   board?: string | null | undefined;
@@ -1829,18 +1913,19 @@ export interface UnbanPlayer {
   reason?: string | null | undefined;
 }
 
-/** `lifted` counts the bans that this has ended. `known` is as for `player.ban`. */
+/** `lifted` counts the bans that were ended. `known` means the same as for `player.ban`. */
 export interface Unbanned {
   lifted: number;
   known?: boolean;
 }
 
 /**
- * The fields from `cpu_s` on are for the root key only, whose counts span all tenants. `boards` is
- * the first page of that op, or null while the store cannot be read. `stall_ms` is the longest
- * that the event loop was held since the last `status`, if that was within 10 seconds.
- * `journal_bytes` is what checkpoints have yet to fold. With several `nodes`, the counts are of
- * the one that answers.
+ * The state of the server. Only the root key gets `cpu_s` and the fields after it, and its counts
+ * include all tenants. With several `nodes`, the counts are those of the node that answers.
+ * `boards` is the first page of the op `boards`, or null while the store cannot be read.
+ * `stall_ms` is the longest time that the event loop was blocked since the last `status`, if that
+ * was within 10 seconds. `journal_bytes` is the size of the journal that no checkpoint has
+ * processed yet.
  */
 export interface Vitals {
   version: string;
@@ -1867,10 +1952,10 @@ export interface Vitals {
 }
 
 /**
- * Counts of events. Those `waiting` have not been looked at yet, and may be of any type. Those
- * `expired` left the log before they could be delivered. One that is `gone` has answered 410, and
- * gets nothing until `webhook.redeliver`. One that has asked for a rest gets nothing before
- * `paused_until`.
+ * The counts of one webhook's events. The `waiting` events have not been looked at yet, and may be
+ * of any type. The `expired` events were removed from the log before they could be delivered.
+ * `gone` means that the webhook answered 410, and gets nothing until `webhook.redeliver`. If it
+ * asked the server to wait, it gets nothing before `paused_until`.
  */
 export interface WebhookInfo {
   webhook: string;
@@ -1888,7 +1973,7 @@ export interface Webhooks {
   webhooks: Array<WebhookInfo>;
 }
 
-/** Give up a place on the roster, before it is sealed. */
+/** Cancel a player's registration, before the bracket is sealed. */
 export interface Withdraw {
   bracket: string;
   player?: string | number | bigint | null | undefined;

@@ -34,7 +34,11 @@ Score = Annotated[
 
 
 class BoardRead(Read[A], kw_only=True):
-    """`tournament` picks its list. `league`, with no `board`, picks the player's division."""
+    """A read of one list.
+
+    `tournament` chooses a tournament's list. `league` without `board` chooses the player's
+    division.
+    """
 
     tournament: str | None = None
     league: str | None = None
@@ -46,7 +50,11 @@ class BoardWrite(Write[A], kw_only=True):
 
 
 class Reward(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A tier: from the first of `ranks` to the second, or the `top_percent`, rounded up."""
+    """A reward tier.
+
+    It covers the ranks from the first number in `ranks` to the second, or the best `top_percent` of
+    the players, rounded up.
+    """
 
     payload: Any
     ranks: list[int] | None = None
@@ -54,7 +62,7 @@ class Reward(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
 
 
 class Entry(Answer, frozen=True):
-    """A player's place on a list."""
+    """One player's score and rank on a list."""
 
     player: str
     rank: int
@@ -69,17 +77,21 @@ class Entry(Answer, frozen=True):
 
 
 class ListName(Answer, frozen=True):
-    """One of a board's lists. An empty `season` is all time, and an empty `scope` everywhere."""
+    """Names one list of a board.
+
+    An empty `season` means all time. An empty `scope` means the unscoped list.
+    """
 
     season: str
     scope: str
 
 
 class Submitted(Answer, frozen=True):
-    """Where a write left the player. With `scopes`, `lists` has the same for each list.
+    """The player's score and rank after a write.
 
-    With a `bucket`, the ranks and the total are that bucket's, and `global_rank` the list's.
-    For `record.set`, `changed` names every list that it changed.
+    If the write had `scopes`, `lists` has this result for each list. If there is a `bucket`, the
+    ranks and the total are those in the bucket, and `global_rank` is the rank on the whole list.
+    For `record.set`, `changed` names every list that changed.
     """
 
     season: str
@@ -98,12 +110,12 @@ class Submitted(Answer, frozen=True):
 
 
 class Submit(BoardWrite[Submitted], tag="submit"):
-    """Send a score, which the board's operator combines with the player's record."""
+    """Send a score. The board's operator decides how it changes the player's record."""
 
     role: ClassVar[Role] = "player"
 
     board: str = ""
-    score: Score | UnsetType = UNSET  # needed, but `board` comes first and is not
+    score: Score | UnsetType = UNSET  # required; UNSET lets it follow the optional `board`
     player: PlayerId | None = None
     name: str | None = None
     subscore: int = 0
@@ -118,7 +130,7 @@ class Submit(BoardWrite[Submitted], tag="submit"):
 
 
 class Increment(BoardWrite[Submitted], tag="increment"):
-    """Add `delta` to a player's score, whatever the board's operator."""
+    """Add `delta` to a player's score, whatever the board's operator is."""
 
     board: str = ""
     delta: Score | UnsetType = UNSET
@@ -134,7 +146,11 @@ class Increment(BoardWrite[Submitted], tag="increment"):
 
 
 class Page(Answer, frozen=True):
-    """`truncated` says that the page is shorter than asked because of its size in bytes."""
+    """One page of a ranking.
+
+    `truncated` means that it has fewer entries than you asked for, because it reached the size
+    limit in bytes.
+    """
 
     season: str
     entries: list[Entry]
@@ -145,7 +161,10 @@ class Page(Answer, frozen=True):
 
 
 class Top(BoardRead[Page], tag="top"):
-    """A page of the ranking: from the top, from `offset`, or after a `cursor` given as `next`."""
+    """Get one page of a ranking.
+
+    It starts at the top, at `offset`, or at a `cursor`, which is the `next` of the previous page.
+    """
 
     board: str = ""
     limit: int = 0
@@ -166,7 +185,7 @@ class Top(BoardRead[Page], tag="top"):
 
 
 class Standing(Answer, frozen=True):
-    """`percentile` is the share of the list that does not rank ahead of the player."""
+    """One player's position. `percentile` is the share of the players who are not ahead of them."""
 
     season: str
     entry: Entry | None
@@ -176,7 +195,7 @@ class Standing(Answer, frozen=True):
 
 
 class Rank(BoardRead[Standing], tag="rank"):
-    """One player's entry, which is null if they are unranked."""
+    """Get one player's entry. It is null if they have no score."""
 
     board: str = ""
     player: PlayerId | None = None
@@ -186,7 +205,10 @@ class Rank(BoardRead[Standing], tag="rank"):
 
 
 class Neighbours(Answer, frozen=True):
-    """`truncated` says that some metadata was left out because of its size."""
+    """The entries around a player.
+
+    `truncated` means that some metadata was left out because of its size.
+    """
 
     season: str
     entries: list[Entry]
@@ -197,7 +219,7 @@ class Neighbours(Answer, frozen=True):
 
 
 class Around(BoardRead[Neighbours], tag="around"):
-    """A player with up to `radius` entries on each side."""
+    """Get a player's entry, and up to `radius` entries on each side of it."""
 
     board: str = ""
     player: PlayerId | None = None
@@ -211,7 +233,10 @@ class Around(BoardRead[Neighbours], tag="around"):
 
 
 class Selection(Answer, frozen=True):
-    """`truncated` says that players past the limit, or some metadata, were left out."""
+    """The entries of some players.
+
+    `truncated` means that some metadata, or the players beyond the limit, were left out.
+    """
 
     season: str
     entries: list[Entry]
@@ -220,7 +245,10 @@ class Selection(Answer, frozen=True):
 
 
 class Subset(BoardRead[Selection], tag="subset"):
-    """The ranked among `players`, such as friends, in rank order and with their global ranks."""
+    """Get the entries of some `players`, such as friends.
+
+    They come in rank order, with their global ranks. Players without a score are left out.
+    """
 
     board: str = ""
     players: list[PlayerId] | UnsetType = UNSET
@@ -249,7 +277,7 @@ class Placements(Answer, frozen=True):
 
 
 class PlayerRecords(Read[Placements], tag="player.records"):
-    """A player's entry on every list of the boards whose names start with `prefix`."""
+    """Get a player's entry on every list of the boards whose names start with `prefix`."""
 
     player: PlayerId | None = None
     prefix: str = ""
@@ -270,7 +298,7 @@ class Referenced(Answer, frozen=True):
 
 
 class Trail(Answer, frozen=True):
-    """`ref` is that of the standing score; `recent` is newest first."""
+    """`ref` belongs to the player's current score. `recent` lists their writes, newest first."""
 
     season: str
     ref: str | None
@@ -278,7 +306,7 @@ class Trail(Answer, frozen=True):
 
 
 class PlayerRefs(BoardRead[Trail], tag="player.refs"):
-    """The match or room ids behind a player's score on one list."""
+    """Get the match or room ids that were sent with a player's scores on one list."""
 
     role: ClassVar[Role] = "server"
 
@@ -315,7 +343,10 @@ class Catalog(Answer, frozen=True):
 
 
 class Boards(Read[Catalog], tag="boards"):
-    """The boards that the caller may read, by name; or just `board`, even if it is still empty."""
+    """List the boards that the caller may read, ordered by name.
+
+    With `board`, get only that board, even if it has no scores yet.
+    """
 
     board: str | None = None
     prefix: str = ""
@@ -327,9 +358,10 @@ class Boards(Read[Catalog], tag="boards"):
 
 
 class DefineBoard(AdminWrite[BoardInfo], tag="board.define"):
-    """Make a board, with `settings` as in the config. Or change some of them.
+    """Create a board, or change some of its settings.
 
-    A setting that is not given, or is unset by null, follows the board's family.
+    `settings` has the same keys as the config. A setting that you leave out, or remove with null,
+    follows the board's family.
     """
 
     board: str
@@ -337,24 +369,25 @@ class DefineBoard(AdminWrite[BoardInfo], tag="board.define"):
 
 
 class ResetBoard(AdminWrite[Done], tag="board.reset"):
-    """Empty a board: every season and scope, and its history. Its settings and bans stay.
+    """Remove a board's scores in every season and scope, and its history.
 
-    Seasons that have ended are first closed, and their rewards granted.
+    Its settings and bans stay. Seasons that have ended are closed first, and their rewards are
+    granted.
     """
 
     board: str
 
 
 class DeleteBoard(AdminWrite[Done], tag="board.delete"):
-    """Empty a board, and drop its bans and what `board.define` said of it."""
+    """Remove a board's scores, its bans, and the settings from `board.define`."""
 
     board: str
 
 
 class SetRecord(AdminWrite[Submitted], tag="record.set"):
-    """Set a player's score on a list, whatever its operator, bounds and deadlines.
+    """Set a player's score on a list, ignoring the operator, score bounds and deadlines.
 
-    Unless `only` is true, it also corrects the other lists that the same writes reached.
+    Unless `only` is true, this also corrects the other lists that got the same writes.
     """
 
     board: str = ""
@@ -371,9 +404,9 @@ class SetRecord(AdminWrite[Submitted], tag="record.set"):
 
 
 class Removed(Answer, frozen=True):
-    """`removed` is false if the player had neither a record nor a seat there.
+    """`removed` is false if the player had no record and no seat there.
 
-    `changed` names every list that was changed.
+    `changed` names every list that changed.
     """
 
     season: str
@@ -382,9 +415,9 @@ class Removed(Answer, frozen=True):
 
 
 class DeleteRecord(AdminWrite[Removed], tag="record.delete"):
-    """Take a player off a list. That frees their seat in its bucket or tournament.
+    """Remove a player from a list, and free their seat in its bucket or tournament.
 
-    Unless `only` is true, it also corrects the other lists that the same writes reached.
+    Unless `only` is true, this also corrects the other lists that got the same writes.
     """
 
     board: str = ""
@@ -403,7 +436,10 @@ class Seed(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
 
 
 class Seeded(Answer, frozen=True):
-    """`buckets` has the size of each that was opened. Those `skipped` needed no seat."""
+    """`buckets` has the size of each new bucket.
+
+    `skipped` counts the players who needed no seat.
+    """
 
     season: str
     buckets: list[int]
@@ -411,9 +447,10 @@ class Seeded(Answer, frozen=True):
 
 
 class SeedBuckets(Write[Seeded], tag="bucket.seed"):
-    """Seat players, in the order given, in as few new buckets as hold them and of even size.
+    """Put players into new buckets, in the given order.
 
-    With `league` and no `board`, each is seated in their own division.
+    This opens as few buckets as possible, with even sizes. With `league` and no `board`, each
+    player is seated in their own division.
     """
 
     board: str = ""

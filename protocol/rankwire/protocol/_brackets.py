@@ -55,7 +55,10 @@ class Entrant(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 class TablePoints(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """Unless `bye` is given, it is a win in Swiss and nothing in a round robin."""
+    """The points for each outcome in a round robin or a Swiss.
+
+    By default, a `bye` equals a win in a Swiss, and gives nothing in a round robin.
+    """
 
     win: Number = 3
     draw: Number = 1
@@ -64,8 +67,11 @@ class TablePoints(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
 
 
 class BracketInfo(Answer, frozen=True):
-    """`entrants` counts those who are registered, and from the seal on those who play.
-    `disputed_matches` counts those that wait for an admin's ruling."""
+    """A bracket's settings and phase.
+
+    `entrants` counts the registered players. After the bracket is sealed, it counts those who play.
+    `disputed_matches` counts the matches that wait for an admin's decision.
+    """
 
     bracket: str
     title: str
@@ -84,10 +90,12 @@ class BracketInfo(Answer, frozen=True):
 
 
 class CreateBracket(Write[BracketInfo], tag="bracket.create"):
-    """Make a bracket, of `entrants` in seed order or of those who register. Repeating it with the
-    same terms is harmless. `reminders` and `dispute_window` are durations, such as "15m". With
-    `order` "asc", the lower score wins. A dispute holds its match and what depends on its result,
-    or with `on_dispute` "pause" every match.
+    """Create a bracket. Repeating this with the same settings is harmless.
+
+    Give `entrants` in seed order, or leave them out to let players register. `reminders` and
+    `dispute_window` are durations, such as "15m". With `order` "asc", the lower score wins. A
+    dispute stops its match and what depends on its result. With `on_dispute` "pause", it stops
+    every match.
     """
 
     bracket: str
@@ -116,7 +124,7 @@ class CreateBracket(Write[BracketInfo], tag="bracket.create"):
 
 
 class Report(Answer, frozen=True):
-    """A result as it was given."""
+    """A result as it was reported."""
 
     winner: str | None
     scores: list[Number] | None
@@ -125,9 +133,12 @@ class Report(Answer, frozen=True):
 
 
 class BracketMatch(Answer, frozen=True):
-    """A player is null while unknown, and where there is nobody. Until the match is `done`, its
-    `scores` are the running ones. `original` is the first report, if it was corrected. One that is
-    `held` takes no result until a dispute is resolved. Only servers see `room` and `request` here.
+    """One match of a bracket.
+
+    An item of `players` is null if that player is not known yet, or if there is none. Until the
+    match is `done`, `scores` are the running scores. If the match was corrected, `original` is the
+    first report. A `held` match accepts no result until a dispute is resolved. Only servers see
+    `room` and `request` here.
     """
 
     match: str
@@ -147,7 +158,11 @@ class BracketMatch(Answer, frozen=True):
 
 
 class BracketPlace(Answer, frozen=True):
-    """`points` and `buchholz` are those of a table. Before the start, `rank` and `seed` are 0."""
+    """One entrant's line in the standings.
+
+    `points` and `buchholz` are only for the table formats. Before the start, `rank` and `seed` are
+    0.
+    """
 
     player: str
     rank: int
@@ -172,10 +187,13 @@ class Dispute(Answer, frozen=True):
 
 
 class BracketState(BracketInfo, frozen=True, kw_only=True):
-    """`cut_short` is set if a Swiss has ended because it had more rounds than opponents. It
-    is "gave_up" only in a bracket that version 0.1.0 stored. `rounds_begun` is for a table. Only
-    servers see the open `disputes`, and `settlement`, the id of the request that `bracket.settle`
-    answers."""
+    """A bracket with its standings and matches.
+
+    `cut_short` is set if a Swiss ended early because it had more rounds than opponents. It is
+    "gave_up" only in a bracket that version 0.1.0 stored. `rounds_begun` is only for the table
+    formats. Only servers see the open `disputes`, and `settlement`, which is the `request` id for
+    `bracket.settle`.
+    """
 
     champion: str | None
     rounds: int
@@ -190,8 +208,10 @@ class BracketState(BracketInfo, frozen=True, kw_only=True):
 
 
 class GetBracket(Read[BracketState], tag="bracket.get"):
-    """The standings, and a page of the matches by round: all, one `round`'s, or those that are
-    `ready` and not held."""
+    """Get the standings, and one page of the matches, ordered by round.
+
+    You can ask for only one `round`, or only the matches that are `ready` and not held.
+    """
 
     bracket: str
     round: Annotated[int, Meta(ge=1)] | None = None
@@ -219,9 +239,12 @@ class OwnMatch(Answer, frozen=True):
 
 
 class OwnBracket(Answer, frozen=True):
-    """From `match` to `held` as in `OwnMatch`, for the one that the player is to play now, or else
-    the latest that they have reached. `last` is the latest that they have played, and `rank` their
-    final one."""
+    """A player's own state in a bracket.
+
+    The fields from `match` to `held` are as in `OwnMatch`. They describe the match that the player
+    must play now, or otherwise the latest match that they have reached. `last` is the latest match
+    that they have played, and `rank` is their final rank.
+    """
 
     bracket: str
     phase: BracketPhase
@@ -244,7 +267,7 @@ class OwnBracket(Answer, frozen=True):
 
 
 class MyBracket(Read[OwnBracket], tag="bracket.mine"):
-    """A player's own part in a bracket."""
+    """Get a player's own registration, match and result in a bracket."""
 
     role: ClassVar[Role] = "player"
 
@@ -260,7 +283,7 @@ class Registration(Answer, frozen=True):
 
 
 class Register(Write[Registration], tag="bracket.register"):
-    """Take a place on the roster. Registering again changes nothing."""
+    """Register a player for a bracket. Registering again changes nothing."""
 
     role: ClassVar[Role] = "player"
 
@@ -270,7 +293,7 @@ class Register(Write[Registration], tag="bracket.register"):
 
 
 class CheckIn(Write[Registration], tag="bracket.check_in"):
-    """Confirm a registration, within the check-in window."""
+    """Confirm that a registered player will play. This works only while check-in is open."""
 
     role: ClassVar[Role] = "player"
 
@@ -279,7 +302,7 @@ class CheckIn(Write[Registration], tag="bracket.check_in"):
 
 
 class Withdraw(Write[Registration], tag="bracket.withdraw"):
-    """Give up a place on the roster, before it is sealed."""
+    """Cancel a player's registration, before the bracket is sealed."""
 
     role: ClassVar[Role] = "player"
 
@@ -288,20 +311,20 @@ class Withdraw(Write[Registration], tag="bracket.withdraw"):
 
 
 class SealBracket(Write[BracketInfo], tag="bracket.seal"):
-    """Close the roster and start now, whatever the times say."""
+    """Close the registration and start the bracket now, whatever its times are."""
 
     bracket: str
     reason: Reason | None = None
 
 
 class CancelBracket(AdminWrite[BracketInfo], tag="bracket.cancel"):
-    """Call a bracket off, at any time before it is settled. Its results stay readable."""
+    """Cancel a bracket, at any time before it is settled. You can still read its results."""
 
     bracket: str
 
 
 class ScoreMatch(Write[BracketMatch], tag="bracket.score"):
-    """Show the running score of a match that could be reported. It decides nothing."""
+    """Show the running score of a match that is open for a result. This decides nothing."""
 
     bracket: str
     match: str
@@ -310,10 +333,13 @@ class ScoreMatch(Write[BracketMatch], tag="bracket.score"):
 
 
 class ReportMatch(Write[BracketMatch], tag="bracket.report"):
-    """Give a match its result, once. It must be ready, or any fixture of a round robin. Name it by
-    `match`, or by its `players`, the home side first; a list of `scores` is then in their order.
-    With only `scores`, the better one wins. With the match's `request`, it is refused if a
-    correction has changed the players."""
+    """Report the result of a match, once.
+
+    The match must be ready, except in a round robin. Name it by `match`, or by its `players` with
+    the home side first. A list of `scores` is then in the order of those players. If you send only
+    `scores`, the better score wins. If you send the match's `request`, the report is refused when a
+    correction has changed the players.
+    """
 
     bracket: str
     match: str | None = None
@@ -327,8 +353,10 @@ class ReportMatch(Write[BracketMatch], tag="bracket.report"):
 
 
 class AssignRoom(Write[BracketMatch], tag="bracket.room"):
-    """Give a room, once, to a match that could be reported. `request` is that of the event which
-    this answers."""
+    """Give a room, once, to a match that is open for a result.
+
+    `request` is the id from the event that asked for the room.
+    """
 
     bracket: str
     match: str
@@ -337,8 +365,10 @@ class AssignRoom(Write[BracketMatch], tag="bracket.room"):
 
 
 class DisputeMatch(Write[Dispute], tag="bracket.dispute"):
-    """Dispute one's own match. That holds it, and what depends on its result, until an admin
-    resolves it."""
+    """Dispute one of the player's own matches.
+
+    This stops the match, and what depends on its result, until an admin resolves the dispute.
+    """
 
     role: ClassVar[Role] = "player"
 
@@ -349,8 +379,11 @@ class DisputeMatch(Write[Dispute], tag="bracket.dispute"):
 
 
 class ResolveMatch(AdminWrite[BracketMatch], tag="bracket.resolve"):
-    """End a match's disputes. With a result, as for `bracket.report`, also correct the match.
-    If that has no `scores`, the match keeps those that agree with it."""
+    """End the disputes of a match.
+
+    If you send a result, as for `bracket.report`, this also corrects the match. If that result has
+    no `scores`, the match keeps its scores as long as they agree with the result.
+    """
 
     bracket: str
     match: str
@@ -368,8 +401,11 @@ class Settlement(Answer, frozen=True):
 
 
 class SettleBracket(Write[Settlement], tag="bracket.settle"):
-    """Make a finished bracket's results final. `request` is that of the event which this answers,
-    and `ref` is your own, such as that of a payment."""
+    """Make the results of a finished bracket final.
+
+    `request` is the id from the event that asked for this. `ref` is an id of your own, such as that
+    of a payment.
+    """
 
     bracket: str
     request: str | None = None
@@ -378,8 +414,11 @@ class SettleBracket(Write[Settlement], tag="bracket.settle"):
 
 
 class DeleteBracket(AdminWrite[Done], tag="bracket.delete"):
-    """Delete a bracket in any phase, and free its name. The ratings that it has led to stay.
-    While its pool refuses results, this is a `conflict`, unless `drop_unrated` gives those up."""
+    """Delete a bracket in any phase, and free its name.
+
+    The ratings from its matches stay. If its rating pool refuses the results, the answer is
+    `conflict`. Send `drop_unrated` to delete it without those ratings.
+    """
 
     bracket: str
     drop_unrated: bool = False
@@ -391,7 +430,7 @@ class Brackets(Answer, frozen=True):
 
 
 class ListBrackets(Read[Brackets], tag="bracket.list"):
-    """The brackets that the caller may read, by name."""
+    """List the brackets that the caller may read, ordered by name."""
 
     prefix: str = ""
     limit: int = 0

@@ -1,7 +1,7 @@
-"""Bytes to requests and back, in JSON and msgpack.
+"""Encodes and decodes messages, in JSON and msgpack.
 
-A frame in which everything is in order becomes typed requests in one call to msgspec. Any other
-is taken apart message by message, so that each mistake gets its own error and spoils nothing else.
+A valid frame becomes typed requests in one call to msgspec. An invalid frame is decoded message by
+message, so that each mistake gets its own error, and the other requests still run.
 """
 
 import json
@@ -27,12 +27,12 @@ _Typed: Any = Union[tuple(op.request for op in OPS.values() if op.request is not
 
 
 class NotText(RankwireError):
-    """JSON that is not UTF-8. For that, RFC 6455 ends a websocket."""
+    """The JSON is not UTF-8. RFC 6455 requires the websocket to close in that case."""
 
 
 @dataclass(frozen=True, slots=True)
 class Unparsed:
-    """A message that may be no request. Finding out costs more, so it waits for its turn."""
+    """A message from an invalid frame. Parsing it is slow, so that waits until its turn to run."""
 
     message: Any
 
@@ -57,7 +57,7 @@ class Codec:
     _decode_plain: Callable[[bytes], Any]
 
     def decode(self, data: bytes) -> Any:
-        """Plain lists and dicts."""
+        """Decode to plain lists and dicts, or raise `bad_request`."""
         try:
             return self._decode_plain(data)
         except _UNREADABLE as error:
@@ -88,7 +88,7 @@ class Codec:
         return list(map(Unparsed, messages))
 
     def join(self, messages: list[bytes]) -> bytes:
-        """One frame's payload from encoded messages."""
+        """Combine encoded messages into the payload of one frame."""
         if len(messages) == 1:
             return messages[0]
         return self.encode(list(map(msgspec.Raw, messages)))
@@ -119,7 +119,10 @@ def _is_encodable(number: int) -> bool:
 
 
 def _whole_first(decode: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
-    """Walk msgpack before building from it: an array header alone can ask for megabytes."""
+    """Check that msgpack is complete before decoding it.
+
+    Otherwise a short array header could make the decoder allocate megabytes.
+    """
     walk = msgspec.msgpack.Decoder(msgspec.Raw).decode
 
     def checked(data: bytes) -> Any:
@@ -157,7 +160,7 @@ def find_op(name: object, code: str = "bad_request") -> Op:
 
 
 def parse(message: Any) -> Request[Any]:
-    """The request that a plain dict describes, or `bad_request`."""
+    """Convert a plain dict to a typed request, or raise `bad_request`."""
     if not isinstance(message, dict) or "op" not in message:
         raise RankwireError("bad_request", 'a request is an object such as {"id":1,"op":"boards"}')
     op = find_op(message["op"])
@@ -176,7 +179,7 @@ def parse(message: Any) -> Request[Any]:
 
 
 def to_message(request: Request[Any]) -> dict[str, Any]:
-    """A deep copy of a request as a plain dict. Whatever is not JSON is left to be refused."""
+    """Copy a request into a plain dict. Values that are not JSON stay, for `check_json` to find."""
     try:
         message: dict[str, Any] = msgspec.to_builtins(
             request, builtin_types=(bytes, bytearray, memoryview)
@@ -187,7 +190,7 @@ def to_message(request: Request[Any]) -> dict[str, Any]:
 
 
 def check_json(value: Any, depth_left: int = _DEPTH_MAX) -> None:
-    """Refuse what an encoder would quietly change, or a decoder could not read."""
+    """Raise `bad_request` for a value that an encoder would change, or a decoder cannot read."""
     if isinstance(value, dict | list | tuple):
         if not depth_left:
             raise RankwireError("bad_request", "the request is nested too deeply")

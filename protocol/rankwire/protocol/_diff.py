@@ -1,8 +1,9 @@
-"""Sending only the change between two answers that have `entries`.
+"""Makes and applies diffs between two answers that have `entries`.
 
-Most of a large view survives a change, at worst a rank higher or lower. Such entries travel as
-runs `(to, from, count, shift)`: copy `count` entries from index `from` of the old list to index
-`to` of the new one, and add `shift` to their ranks. The other entries fill the gaps in order.
+After a change, most entries of a large view are the same, or have only moved by a rank. A diff
+sends such entries as runs `(to, from, count, shift)`. A run copies `count` entries from index
+`from` of the old list to index `to` of the new list, and adds `shift` to their ranks. The other
+entries fill the gaps in order.
 """
 
 from itertools import islice
@@ -16,7 +17,10 @@ Run = tuple[int, int, int, int]
 
 
 def make_diff(old: Any, new: Any) -> tuple[Any, list[Run]] | None:
-    """`new` without the entries that `old` can supply, and their runs; None if few can."""
+    """Return `new` without the entries that can be copied from `old`, and the runs to copy.
+
+    Return None if too few entries can be copied.
+    """
     if not getattr(new, "entries", None) or not isinstance(new.entries[0], Entry):
         return None
     index_of = {entry.player: index for index, entry in enumerate(old.entries)}

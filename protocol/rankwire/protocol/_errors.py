@@ -1,4 +1,4 @@
-"""Error codes, and the one exception that carries them on both sides of the wire."""
+"""The error codes, and the exception that carries them in both the server and the clients."""
 
 import difflib
 from collections.abc import Iterable
@@ -66,8 +66,11 @@ class CloseCode(IntEnum):
 
 
 class Problem(Struct, frozen=True, omit_defaults=True):
-    """An error as it travels. `retry` says that the same request may succeed later, and `unsure`
-    that this write may have been applied."""
+    """An error as it is sent.
+
+    `retry` means that the same request may succeed later. `unsure` means that this write may have
+    been applied.
+    """
 
     code: str
     message: str
@@ -115,7 +118,10 @@ def lacking(op: str, field: str) -> RankwireError:
 
 
 def quote(value: object) -> str:
-    """Someone's input for use in a message: short, and with control characters escaped."""
+    """Format a caller's input for a message.
+
+    It is shortened, and control characters are escaped.
+    """
     try:
         text = repr(value)
     except ValueError:
@@ -124,14 +130,17 @@ def quote(value: object) -> str:
 
 
 def cause_of(error: object) -> str:
-    """What a parser or an encoder says, but without Python's advice to lift its cap on digits."""
+    """Return a codec's error text.
+
+    Python's advice about its limit on digits is replaced by ours.
+    """
     if "int_max_str_digits" in str(error):
         return f"there is {_LONG_NUMBER}; keep integers within 64 bits, or put the digits in quotes"
     return str(error)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown `word`: the nearest choice, or else all of them."""
+    """Return a hint for an unknown `word`: the nearest choice, or otherwise all the choices."""
     known = sorted(choices)
     if nearest := difflib.get_close_matches(word[:80].lower(), known, n=1):
         return f"did you mean {nearest[0]!r}?"

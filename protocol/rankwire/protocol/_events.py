@@ -1,4 +1,4 @@
-"""The ops of the event log, and of the webhooks that it feeds."""
+"""The ops of the event log and of webhooks."""
 
 from typing import Any, ClassVar, Literal
 
@@ -6,7 +6,7 @@ from ._requests import AdminWrite, Answer, Read, Role, page_size
 
 
 class Event(Answer, frozen=True):
-    """Something that happened. `id` is the same wherever and however often it is delivered."""
+    """Something that happened. Its `id` is the same in every delivery."""
 
     id: str
     type: str
@@ -16,9 +16,10 @@ class Event(Answer, frozen=True):
 
 
 class EventPage(Answer, frozen=True):
-    """`next` is the `after` to go on from, now or later; `more` says that there is more now.
+    """One page of events.
 
-    `missed` counts the events between `after` and this page that are no longer kept.
+    Pass `next` as `after` in your next call, now or later. `more` means that more events are
+    waiting now. `missed` counts the events between `after` and this page that are no longer kept.
     """
 
     events: list[Event]
@@ -28,7 +29,7 @@ class EventPage(Answer, frozen=True):
 
 
 class ListEvents(Read[EventPage], tag="events.list"):
-    """The tenant's events, oldest first: from the start, or after the one with the id `after`."""
+    """List the tenant's events, oldest first. With `after`, start after the event with that id."""
 
     role: ClassVar[Role] = "server"
 
@@ -40,11 +41,14 @@ class ListEvents(Read[EventPage], tag="events.list"):
 
 
 class WebhookInfo(Answer, frozen=True):
-    """Counts of events. Those `waiting` have not been looked at yet, and may be of any type.
-    Those `expired` left the log before they could be delivered.
+    """The counts of one webhook's events.
 
-    One that is `gone` has answered 410, and gets nothing until `webhook.redeliver`. One that has
-    asked for a rest gets nothing before `paused_until`."""
+    The `waiting` events have not been looked at yet, and may be of any type. The `expired` events
+    were removed from the log before they could be delivered.
+
+    `gone` means that the webhook answered 410, and gets nothing until `webhook.redeliver`. If it
+    asked the server to wait, it gets nothing before `paused_until`.
+    """
 
     webhook: str
     types: list[str]
@@ -62,13 +66,13 @@ class Webhooks(Answer, frozen=True):
 
 
 class ListWebhooks(Read[Webhooks], tag="webhook.list"):
-    """How the delivery of the tenant's events stands, for each webhook and the `on_event` hook."""
+    """Get the delivery counts of the tenant's events, for each webhook and the `on_event` hook."""
 
     role: ClassVar[Role] = "admin"
 
 
 class Delivery(Answer, frozen=True):
-    """An event that has not got through. `error` is that of the last attempt."""
+    """An event that has not been delivered. `error` is from the last attempt."""
 
     event: str
     type: str
@@ -84,7 +88,7 @@ class Deliveries(Answer, frozen=True):
 
 
 class ListDeliveries(Read[Deliveries], tag="webhook.deliveries"):
-    """A webhook's events that are being retried or have failed, oldest first."""
+    """List a webhook's events that are being retried or have failed, oldest first."""
 
     role: ClassVar[Role] = "admin"
 
@@ -97,16 +101,17 @@ class ListDeliveries(Read[Deliveries], tag="webhook.deliveries"):
 
 
 class Redelivering(Answer, frozen=True):
-    """`more` says that failed events remain: call again once these are through."""
+    """`more` means that more failed events remain. Call again when these have been delivered."""
 
     count: int
     more: bool = False
 
 
 class Redeliver(AdminWrite[Redelivering], tag="webhook.redeliver"):
-    """Send one `event` again now, even if it was delivered; or all that have not got through.
+    """Send one `event` again now, even if it was delivered.
 
-    It also ends the webhook's pause.
+    Without `event`, send all the events that are being retried or have failed. This also ends the
+    webhook's pause.
     """
 
     webhook: str

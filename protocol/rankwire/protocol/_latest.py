@@ -1,4 +1,4 @@
-"""The reader's end of a live view."""
+"""Passes the answers of a live view to the code that iterates over it."""
 
 import asyncio
 from typing import Generic, TypeVar
@@ -9,7 +9,7 @@ A = TypeVar("A")
 
 
 class Latest(Generic[A]):
-    """Holds one value, so that a slow reader gets the newest and never a backlog."""
+    """Holds only the newest value, so a slow reader skips the older ones."""
 
     def __init__(self) -> None:
         self._unread: list[A] = []

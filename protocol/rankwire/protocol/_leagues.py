@@ -1,4 +1,4 @@
-"""The ops of leagues. Scores and rankings go through the board ops, with `league`."""
+"""The ops of leagues. For scores and rankings, use the board ops with the field `league`."""
 
 from typing import Literal
 
@@ -22,8 +22,12 @@ class LeagueResult(Answer, frozen=True):
 
 
 class Membership(Answer, frozen=True):
-    """`zone` is what would happen if the season ended now. `rank` and `total` are of the players
-    with a score in the division, or in the `bucket`. `ends_at` is 0 for a manual season."""
+    """A player's place in a league.
+
+    `zone` says what would happen if the season ended now. `rank` and `total` count the players who
+    have a score in the division, or in the `bucket` if there is one. `ends_at` is 0 for a manual
+    season.
+    """
 
     division: str
     season: str
@@ -37,14 +41,17 @@ class Membership(Answer, frozen=True):
 
 
 class LeagueMe(Read[Membership], tag="league.me"):
-    """Where a player stands. One who is not a member yet reads as in the bottom division."""
+    """Get a player's division, rank and zone.
+
+    A player who is not a member yet is shown in the bottom division.
+    """
 
     league: str
     player: PlayerId | None = None
 
 
 class AssignDivision(Write[Membership], tag="league.assign"):
-    """Put a player in a division. Their scores of this season, in every scope, go with them."""
+    """Move a player to a division, together with their scores of this season in every scope."""
 
     league: str
     player: PlayerId
@@ -54,7 +61,7 @@ class AssignDivision(Write[Membership], tag="league.assign"):
 
 
 class RemoveMember(AdminWrite[Removed], tag="league.remove"):
-    """Take a player out of a league, with their scores of this season. Closed seasons stay."""
+    """Remove a player and their scores of this season from a league. Closed seasons stay."""
 
     league: str
     player: PlayerId
@@ -67,9 +74,10 @@ class Move(Answer, frozen=True):
 
 
 class Moves(Answer, frozen=True):
-    """A page of the moves out of `season`, by division, then bucket, then rank.
+    """One page of the promotions and relegations at the end of `season`.
 
-    In a preview of one division, `inactive` counts its members who have no score.
+    They are ordered by division, then bucket, then rank. In a preview of one division, `inactive`
+    counts its members who have no score.
     """
 
     season: str
@@ -80,7 +88,7 @@ class Moves(Answer, frozen=True):
 
 
 class PreviewLeague(Read[Moves], tag="league.preview"):
-    """The moves that a roll would make now; or those out of one `division`."""
+    """List the moves that would happen if the season ended now, in all or in one `division`."""
 
     league: str
     limit: int = 0
@@ -92,7 +100,10 @@ class PreviewLeague(Read[Moves], tag="league.preview"):
 
 
 class RollLeague(Write[Moves], tag="league.roll"):
-    """Close the season `expected` and move the members. If it is closed, give the same moves."""
+    """Close the season `expected`, and move the members between divisions.
+
+    If that season is already closed, the answer has the same moves again.
+    """
 
     league: str
     expected: str
@@ -126,4 +137,4 @@ class Leagues(Answer, frozen=True):
 
 
 class ListLeagues(Read[Leagues], tag="league.list"):
-    """The leagues that the caller may read, by name."""
+    """List the leagues that the caller may read, ordered by name."""

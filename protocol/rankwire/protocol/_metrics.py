@@ -16,7 +16,7 @@ METRIC_IMPORT_ROWS_MAX = 64  # each is written to every live window
 
 
 class Span(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """From `start`, up to but not including `end`."""
+    """A range of time that includes `start`, and does not include `end`."""
 
     start: Instant
     end: Instant
@@ -27,7 +27,7 @@ class Recorded(Answer, frozen=True):
 
 
 class RecordMetric(Write[Recorded], tag="metric.record"):
-    """Store one event, and add it to each live window that holds its time."""
+    """Store one event, and add it to each live window that contains its time."""
 
     metric: str
     player: PlayerId
@@ -39,7 +39,7 @@ class RecordMetric(Write[Recorded], tag="metric.record"):
 
 
 class MetricPage(Answer, frozen=True):
-    """`start` and `end` are the window's, and null for all time."""
+    """One page of a window's ranking. `start` and `end` are null for all time."""
 
     entries: list[Entry]
     total: int
@@ -48,7 +48,7 @@ class MetricPage(Answer, frozen=True):
 
 
 class MetricTop(Read[MetricPage], tag="metric.top"):
-    """A page of a window's ranking. A named window is the one around `now`."""
+    """Get one page of a window's ranking. A window such as "daily" is the one containing `now`."""
 
     metric: str
     window: WindowName | Span = "all-time"
@@ -72,7 +72,7 @@ class MetricStanding(Answer, frozen=True):
 
 
 class MetricRank(Read[MetricStanding], tag="metric.rank"):
-    """One player's entry in a window, which is null if they have no event there."""
+    """Get one player's entry in a window. It is null if they have no event there."""
 
     metric: str
     player: PlayerId | None = None
@@ -92,7 +92,7 @@ class MetricNeighbours(Answer, frozen=True):
 
 
 class MetricAround(Read[MetricNeighbours], tag="metric.around"):
-    """A player with up to `radius` entries on each side, in a window."""
+    """Get a player's entry in a window, and up to `radius` entries on each side of it."""
 
     metric: str
     player: PlayerId | None = None
@@ -115,7 +115,7 @@ class RolledUp(Answer, frozen=True):
 
 
 class RollUpMetric(Write[RolledUp], tag="metric.rollup"):
-    """Store a window's whole ranking as it is now, in place of any earlier rollup of it."""
+    """Save a copy of a window's whole ranking. It replaces any earlier copy of that ranking."""
 
     metric: str
     window: WindowName | Span = "all-time"
@@ -134,7 +134,7 @@ class RollupPage(Answer, frozen=True):
 
 
 class GetRollup(Read[RollupPage], tag="metric.get_rollup"):
-    """A page of a stored rollup. Its ties are as they were ordered then."""
+    """Get one page of a saved ranking. Ties keep the order that they had when it was saved."""
 
     metric: str
     window: WindowName | Span = "all-time"
@@ -150,7 +150,10 @@ class GetRollup(Read[RollupPage], tag="metric.get_rollup"):
 
 
 class DeleteMetric(AdminWrite[Done], tag="metric.delete"):
-    """Delete a metric's events, windows and rollups; or one `scope`'s, where "" is the unscoped."""
+    """Delete a metric's events, windows and rollups.
+
+    With `scope`, delete only that scope. The scope "" means the unscoped events.
+    """
 
     metric: str
     scope: str | None = None
@@ -173,7 +176,7 @@ class MetricCatalog(Answer, frozen=True):
 
 
 class ListMetrics(Read[MetricCatalog], tag="metric.list"):
-    """The metrics that the caller may read, by name."""
+    """List the metrics that the caller may read, ordered by name."""
 
     prefix: str = ""
     limit: int = 0
@@ -184,7 +187,7 @@ class ListMetrics(Read[MetricCatalog], tag="metric.list"):
 
 
 class ImportMetric(Write[Imported], tag="metric.import"):
-    """Like `import`. Each row is an event, and its `score` the value."""
+    """Import rows into a metric, like `import`. Each row is an event, and `score` is its value."""
 
     metric: str
     source: Annotated[str, Meta(min_length=1, max_length=128)]

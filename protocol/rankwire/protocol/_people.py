@@ -1,4 +1,7 @@
-"""Which players a request, an answer or an event names. They all use the same few fields for it."""
+"""Finds and removes player ids in requests, answers and events.
+
+This works because they all keep player ids in the same few field names, which are listed here.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -38,7 +41,10 @@ def _named_by(field: str, item: Any) -> Iterable[str]:
 
 
 def redacted(value: Any, drops: Callable[[str], bool], is_id: bool = False) -> Any:
-    """Plain data without some players: their items leave lists, and their ids become None."""
+    """Copy plain data without the players for whom `drops` is true.
+
+    Their items are removed from lists, and their other ids become None.
+    """
     if isinstance(value, str | int):
         return None if any(map(drops, named_in(value, is_id))) else value
     if isinstance(value, list):
@@ -68,7 +74,7 @@ def _is_of(item: object, drops: Callable[[str], bool]) -> bool:
 
 @cache
 def _fields_of(shape: type[Struct]) -> tuple[str, ...]:
-    """A count, such as a tournament's `entrants`, names nobody."""
+    """Return the fields that can hold player ids. A count, such as `entrants`, holds none."""
     fields = (each for each in shape.__struct_fields__ if each in {*_NAMING, *_NESTING, _BY_PLAYER})
     hints = get_type_hints(shape)
     return tuple(field for field in fields if hints[field] is not int)

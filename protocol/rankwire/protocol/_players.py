@@ -1,4 +1,4 @@
-"""The ops of moderation and privacy, which concern a player everywhere."""
+"""The ops of moderation and privacy. They apply to a player in every feature."""
 
 from typing import Any, ClassVar
 
@@ -18,7 +18,7 @@ from ._requests import (
 
 
 class Ban(Answer, frozen=True):
-    """With no `board` it holds everywhere, and with no `until` for good."""
+    """A ban. Without `board`, it applies everywhere. Without `until`, it never ends."""
 
     player: str
     board: str | None
@@ -28,20 +28,26 @@ class Ban(Answer, frozen=True):
 
 
 class Banned(Ban, frozen=True):
-    """`known` is false if the tenant has no play of that id, which may be mistyped."""
+    """The new ban.
+
+    `known` is false if nobody with that id has played in the tenant, so the id may be mistyped.
+    """
 
     known: bool | None = None
 
 
 class Applied(Done, frozen=True):
-    """`known` is false if the tenant has no play of that id, which may be mistyped."""
+    """`known` is false if nobody with that id has played in the tenant. It may be mistyped."""
 
     known: bool | None = None
 
 
 class BanPlayer(AdminWrite[Banned], tag="player.ban"):
-    """Hide a player and refuse their scores: on one `board` or everywhere, `until` then or for
-    good. It replaces an earlier ban of the same reach."""
+    """Hide a player, and refuse their scores.
+
+    The ban applies to one `board`, or otherwise everywhere. It ends at `until`, or otherwise never.
+    It replaces an earlier ban from the same board, or from everywhere.
+    """
 
     player: PlayerId
     board: str | None = None
@@ -49,14 +55,14 @@ class BanPlayer(AdminWrite[Banned], tag="player.ban"):
 
 
 class Unbanned(Answer, frozen=True):
-    """`lifted` counts the bans that this has ended. `known` is as for `player.ban`."""
+    """`lifted` counts the bans that were ended. `known` means the same as for `player.ban`."""
 
     lifted: int
     known: bool | None = None
 
 
 class UnbanPlayer(AdminWrite[Unbanned], tag="player.unban"):
-    """Lift a player's ban from one `board`, or else all their bans. Their scores come back."""
+    """End a player's ban from one `board`, or otherwise all their bans. Their scores come back."""
 
     player: PlayerId
     board: str | None = None
@@ -68,7 +74,7 @@ class Bans(Answer, frozen=True):
 
 
 class ListBans(Read[Bans], tag="player.bans"):
-    """The bans in force, by player; or one `player`'s."""
+    """List the current bans, ordered by player. With `player`, list only that player's bans."""
 
     role: ClassVar[Role] = "admin"
 
@@ -81,7 +87,10 @@ class ListBans(Read[Bans], tag="player.bans"):
 
 
 class RenamePlayer(AdminWrite[Applied], tag="player.rename"):
-    """Give a player a name everywhere, which later writes cannot change. Null lifts that."""
+    """Change a player's name everywhere, and lock it against later writes.
+
+    A `name` of null unlocks it.
+    """
 
     player: PlayerId
     name: str | None
@@ -105,7 +114,7 @@ class Submissions(Answer, frozen=True):
 
 
 class ListSubmissions(Request[Submissions], tag="player.submissions"):
-    """A player's recent submissions, newest first, to every board or to one."""
+    """List a player's recent submissions to all boards or to one `board`, newest first."""
 
     role: ClassVar[Role] = "server"
 
@@ -115,9 +124,11 @@ class ListSubmissions(Request[Submissions], tag="player.submissions"):
 
 
 class PlayerData(Answer, frozen=True):
-    """`data` has a list of objects for each kind, such as `records`. Further pages add to them.
+    """One page of a player's data.
 
-    `known` is false if the tenant has no play of that id, which may be mistyped.
+    `data` has a list of objects for each kind of data, such as `records`. Further pages add to
+    those lists. `known` is false if nobody with that id has played in the tenant, so the id may be
+    mistyped.
     """
 
     player: str
@@ -128,7 +139,7 @@ class PlayerData(Answer, frozen=True):
 
 
 class ExportPlayer(Request[PlayerData], tag="player.export"):
-    """All that is held on a player, and nothing of anyone else."""
+    """Get all the stored data about a player, and nothing about anyone else."""
 
     role: ClassVar[Role] = "admin"
 
@@ -138,14 +149,17 @@ class ExportPlayer(Request[PlayerData], tag="player.export"):
 
 
 class ErasePlayer(AdminWrite[Applied], tag="player.erase"):
-    """Remove a player from everything, for good. It answers once they are gone from the store."""
+    """Permanently remove a player from everything. The answer comes when their data is gone."""
 
     player: PlayerId
 
 
 class AuditEntry(Answer, frozen=True):
-    """`by` is the name of an API key, and `details` the request's other fields. Erasing a player
-    empties the entries about them, and sets `redacted`."""
+    """One action in the audit log.
+
+    `by` is the name of the API key, and `details` has the request's other fields. Erasing a player
+    empties the entries about them, and sets `redacted`.
+    """
 
     id: int
     at: int
@@ -164,7 +178,7 @@ class AuditPage(Answer, frozen=True):
 
 
 class ListAudit(Read[AuditPage], tag="audit.list"):
-    """What admins have done, newest first; or what concerns one `player`."""
+    """List what admins have done, newest first. With `player`, list only what concerns them."""
 
     role: ClassVar[Role] = "admin"
 

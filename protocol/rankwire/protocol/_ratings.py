@@ -1,4 +1,4 @@
-"""The ops of rating pools: servers say who played and how it ended, and the pool does the rest."""
+"""The ops of rating pools. Servers report matches, and the pool calculates the ratings."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -14,7 +14,7 @@ MatchId = Annotated[str | int, Meta(description="An integer means its decimal st
 
 
 class Teammate(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """`weight` is the share of the match that they took part in, from 0 to 1."""
+    """A player in a team. `weight` is the share of the match that they played, from 0 to 1."""
 
     player: PlayerId
     weight: int | float = 1
@@ -25,7 +25,11 @@ Teams = list[list[PlayerId | Teammate]]
 
 
 class Rating(Answer, frozen=True):
-    """Glicko-2 adds `deviation` and `volatility`. With `mu`, `rating` is mu - z * sigma."""
+    """A skill rating.
+
+    Glicko-2 also has `deviation` and `volatility`. `openskill` also has `mu` and `sigma`, and its
+    `rating` is mu - z * sigma.
+    """
 
     rating: float
     games: int
@@ -36,7 +40,7 @@ class Rating(Answer, frozen=True):
 
 
 class PlayerRating(Rating, frozen=True, kw_only=True):
-    """`placed` says that they have played the pool's `placement_games`, and at least one."""
+    """`placed` means that the player has played the pool's `placement_games`, and at least one."""
 
     player: str
     placed: bool
@@ -44,7 +48,7 @@ class PlayerRating(Rating, frozen=True, kw_only=True):
 
 
 class GetRating(Read[PlayerRating], tag="rating.get"):
-    """A player's rating. One who has not played has the pool's initial one, and 0 games."""
+    """Get a player's rating. A player who has not played has the initial rating, and 0 games."""
 
     pool: str
     player: PlayerId | None = None
@@ -65,7 +69,10 @@ class RatedMatch(Answer, frozen=True):
 
 
 class RateMatch(Write[RatedMatch], tag="rating.match"):
-    """Rate a match, once. `ranks` has one for each team: 1 wins, and equal ranks are a draw."""
+    """Rate a match, once.
+
+    `ranks` has one number for each team. Rank 1 wins, and equal ranks are a draw.
+    """
 
     pool: str
     match: MatchId
@@ -74,7 +81,7 @@ class RateMatch(Write[RatedMatch], tag="rating.match"):
 
 
 class PreparedMatch(Answer, frozen=True):
-    """`applied` says that it is no longer pending."""
+    """A match from `rating.prepare`. `applied` means that it has been rated."""
 
     match: str
     at: int
@@ -107,7 +114,7 @@ class Cancelled(Answer, frozen=True):
 
 
 class CancelMatch(Write[Cancelled], tag="rating.cancel"):
-    """Forget a prepared match that will not be played."""
+    """Remove a prepared match that will not be played."""
 
     pool: str
     match: MatchId
@@ -119,7 +126,7 @@ class PreparedMatches(Answer, frozen=True):
 
 
 class PendingMatches(Read[PreparedMatches], tag="rating.pending"):
-    """The matches that are prepared and not applied, by id."""
+    """List the matches that are prepared and not yet applied, ordered by id."""
 
     role: ClassVar[Role] = "server"
 
@@ -132,7 +139,7 @@ class PendingMatches(Read[PreparedMatches], tag="rating.pending"):
 
 
 class RatingChange(Answer, frozen=True):
-    """What a match did to a rating, or with no `match`, what idleness did."""
+    """How a match changed a rating. Without `match`, the change is decay from not playing."""
 
     at: int
     before: Rating
@@ -148,7 +155,7 @@ class RatingChanges(Answer, frozen=True):
 
 
 class RatingHistory(Read[RatingChanges], tag="rating.history"):
-    """The changes to a player's rating, newest first. A player reads only their own."""
+    """List the changes of a player's rating, newest first. Players can read only their own."""
 
     role: ClassVar[Role] = "player"
 
@@ -178,7 +185,7 @@ class Pools(Answer, frozen=True):
 
 
 class ListPools(Read[Pools], tag="rating.list"):
-    """The pools that the caller may read, by name."""
+    """List the pools that the caller may read, ordered by name."""
 
     prefix: str = ""
     limit: int = 0

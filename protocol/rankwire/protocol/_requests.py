@@ -1,7 +1,7 @@
-"""What all requests have in common.
+"""The base classes of requests and answers.
 
-A request class is the whole definition of an op: its tag is the op's name, its type argument the
-answer, its base says whether it reads or writes, and `role` who may send it.
+A request class is the whole definition of an op. Its `tag` is the op's name, and its type argument
+is the answer. Its base class says whether it reads or writes, and `role` says who may send it.
 """
 
 from typing import Annotated, ClassVar, Generic, Literal, TypeVar
@@ -23,7 +23,7 @@ Counter = Annotated[int, Meta(ge=0, le=2**53)]
 
 
 def page_size(limit: int, most: int, default: int = 100) -> int:
-    """What a request's `limit` comes to."""
+    """Return the number of items for a request's `limit`. A limit of 0 or less means `default`."""
     return min(limit if limit > 0 else default, most)
 
 
@@ -47,25 +47,26 @@ class Request(
 
 
 class Control(Request[A]):
-    """Changes the state of one websocket, so it has no HTTP route."""
+    """An op that changes the state of one websocket. It has no HTTP route."""
 
 
 class Read(Request[A]):
-    """Changes nothing, and can be subscribed to."""
+    """An op that changes nothing. Clients can subscribe to it."""
 
     def entries_asked(self, most: int) -> int:
-        """Roughly what answering it costs, when no answer has more than `most` entries."""
+        """Estimate the number of entries in the answer. No answer has more than `most`."""
         return 1
 
     def is_about_caller(self) -> bool:
-        """Whether a player who sends it means themselves, so that they cannot share its view."""
+        """Whether the answer depends on which player asks. Players cannot share such a view."""
         return getattr(self, "player", "") is None
 
 
 class Write(Request[A], kw_only=True):
-    """Answered once it is durable. `key` makes it safe to repeat.
+    """An op that changes data. It is answered when the change is durable.
 
-    Client libraries use `seq` and `ack` to the same end, at less cost: see docs/protocol.md.
+    `key` makes it safe to repeat. Client libraries use `seq` and `ack` for that, which costs less.
+    See docs/protocol.md.
     """
 
     role: ClassVar[Role] = "server"
@@ -76,7 +77,7 @@ class Write(Request[A], kw_only=True):
 
 
 class AdminWrite(Write[A], kw_only=True):
-    """It goes into the audit log, with its `reason`."""
+    """A write for admins. It is recorded in the audit log, with its `reason`."""
 
     role: ClassVar[Role] = "admin"
 

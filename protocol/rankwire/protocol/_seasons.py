@@ -7,9 +7,11 @@ HISTORY_DEFAULT = 20
 
 
 class SeasonInfo(Answer, frozen=True):
-    """`ends_at` is the first instant after it. A time that there is not, or not yet, reads 0.
+    """One season.
 
-    `bucket_size` and `rewards` are the season's own, which the settings may no longer have.
+    `ends_at` is the first instant after it. A time that does not exist, or is not known yet, is 0.
+    `bucket_size` and `rewards` belong to this season, and may differ from the board's current
+    settings.
     """
 
     season: str
@@ -20,7 +22,7 @@ class SeasonInfo(Answer, frozen=True):
 
 
 class Season(BoardRead[SeasonInfo], tag="season"):
-    """The current season, or the one named. All scopes of a board share their seasons."""
+    """Get the current season, or the one that you name. All scopes of a board share seasons."""
 
     board: str = ""
     season: str | None = None
@@ -28,7 +30,7 @@ class Season(BoardRead[SeasonInfo], tag="season"):
 
 
 class Rolled(Answer, frozen=True):
-    """The season that was `closed`, and the one that has begun."""
+    """`closed` is the season that ended. The other fields describe the season that has begun."""
 
     closed: str
     season: str
@@ -37,10 +39,10 @@ class Rolled(Answer, frozen=True):
 
 
 class RollSeason(Write[Rolled], tag="season.roll"):
-    """End a cron or manual season now, provided that it is the one `expected`. A season that
-    began under an earlier schedule can be ended too.
+    """End a cron or manual season now, if it is the season `expected`.
 
-    It ends for every scope, so `season` and `scope` may only name the current, unscoped list.
+    This can also end a season that began under an earlier schedule. The season ends in every scope,
+    so `season` and `scope` may name only the current, unscoped list.
     """
 
     board: str
@@ -51,9 +53,10 @@ class RollSeason(Write[Rolled], tag="season.roll"):
 
 
 class Summary(Answer, frozen=True):
-    """A list as it stood when its season closed. `total` counts all who took part.
+    """The result of a list when its season closed.
 
-    `truncated` says that some metadata was left out because of its size.
+    `total` counts all the players who took part. `truncated` means that some metadata was left out
+    because of its size.
     """
 
     season: str
@@ -71,7 +74,10 @@ class Summaries(Answer, frozen=True):
 
 
 class History(BoardRead[Summaries], tag="history"):
-    """Closed seasons, newest first, or just `season`. With `archived`, also those past `keep`."""
+    """List the closed seasons, newest first, or get only `season`.
+
+    With `archived`, also list the seasons that are older than the board's `keep`.
+    """
 
     board: str = ""
     limit: int = 0

@@ -1,4 +1,4 @@
-"""Ops that concern a connection or the server, and the envelopes that the server sends."""
+"""The ops about a connection or the server, and the kinds of message that the server sends."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,9 +12,10 @@ Durability = Literal["strict", "relaxed"]
 
 
 class Terms(Answer, frozen=True):
-    """What a client library needs in order to batch, and to renew its token in time.
+    """What a client library needs to batch its requests, and to renew its token in time.
 
-    `writer` stands for the caller and client id together. If it changes, so have the receipts.
+    `writer` identifies the caller and the client id together. If it changes, the receipts of
+    earlier writes no longer apply.
     """
 
     writer: str
@@ -32,7 +33,7 @@ class Welcome(Answer, frozen=True):
 
 
 class Hello(Control[Welcome], tag="hello"):
-    """Authenticate, or renew a token. `client` names the sender of numbered writes."""
+    """Sign in, or renew a token. `client` is the id of the sender of numbered writes."""
 
     token: str | None = None
     tenant: str | None = None
@@ -46,26 +47,26 @@ class Subscribed(Answer, frozen=True):
 
 
 class Subscribe(Control[Subscribed], tag="subscribe"):
-    """Watch the read op named by `to`, whose own fields stand beside these."""
+    """Watch the read op that `to` names. Add that op's own fields to this request."""
 
     to: Any
     diff: bool = False
 
     @property
     def read(self) -> Read[Any]:
-        """The codec has folded `to` and its fields into one request."""
+        """The read to watch. The codec has built it from `to` and the remaining fields."""
         assert isinstance(self.to, Read)
         return self.to
 
 
 class Unsubscribe(Control[Done], tag="unsubscribe"):
-    """Undo one `subscribe`."""
+    """End one `subscribe`."""
 
     view: str
 
 
 class Resume(Control[Done], tag="resume"):
-    """Accept numbered writes again, after one was refused with `retry`."""
+    """Tell the server to accept numbered writes again, after it refused one with `retry`."""
 
 
 class GuestToken(Answer, frozen=True):
@@ -75,9 +76,9 @@ class GuestToken(Answer, frozen=True):
 
 
 class Guest(Request[GuestToken], tag="guest"):
-    """A token for a new player, where `auth.guests` allows it.
+    """Get a token for a new guest player, if `auth.guests` allows it.
 
-    With an earlier guest `token`, even an expired one, it is for the same player.
+    If you send an earlier guest `token`, even an expired one, the new token is for the same player.
     """
 
     name: str | None = None
@@ -89,9 +90,9 @@ class Time(Answer, frozen=True):
 
 
 class SetClock(Request[Time], tag="clock.set"):
-    """Move the manual clock of a server that was started with `--clock`.
+    """Move the test clock of a server that was started with `--clock`.
 
-    The answer waits, for up to 5 seconds, until the closes that this makes due are done.
+    The answer waits until the seasons that have now ended are closed, for up to 5 seconds.
     """
 
     role: ClassVar[Role] = "admin"
@@ -100,7 +101,10 @@ class SetClock(Request[Time], tag="clock.set"):
 
 
 class AcceptedLoss(Answer, frozen=True):
-    """Without `accepted`, the store lacked nothing. It lost `commits` by going back in time."""
+    """`accepted` is false if the store had lost nothing.
+
+    `commits` is the number of commits that it lost by going back in time.
+    """
 
     accepted: bool
     commits: int
@@ -108,24 +112,31 @@ class AcceptedLoss(Answer, frozen=True):
 
 
 class AcceptLoss(Request[AcceptedLoss], tag="store.accept_loss"):
-    """Serve what is left of a store that has lost data. It takes the root key, on any one node."""
+    """Continue with the data that is left, after a store has lost some.
+
+    Send it with the root key to any one node.
+    """
 
     role: ClassVar[Role] = "admin"
 
 
 class Queues(Answer, frozen=True):
-    """`waiting` requests are in a mailbox or await their commit; `longest` is the most on one
-    board or other target."""
+    """`waiting` counts the requests that wait for their turn or for their commit.
+
+    `longest` is the highest such count for one board or other target.
+    """
 
     waiting: int
     longest: int
 
 
 class Traffic(Answer, frozen=True):
-    """Requests other than `status`, the writes among them, and errors, on the node that answers.
+    """The counts of requests, writes and errors on the node that answers.
 
-    `latency_counts` has how many timed requests took up to each of the bounds, and last how many
-    took longer. One request in 64 is timed, and the next 256 after each `status`."""
+    `requests` includes the writes, and does not include `status`. `latency_counts` says how many
+    timed requests took up to each of the bounds, and its last number counts those that took longer.
+    The server times one request in 64, and the next 256 requests after each `status`.
+    """
 
     requests: int
     writes: int
@@ -135,7 +146,7 @@ class Traffic(Answer, frozen=True):
 
 
 class NodeStatus(Answer, frozen=True):
-    """A node of a shared store, as the one that answers sees it. There are 64 `partitions`."""
+    """One node, as the node that answers sees it. It owns `partitions` of the 64 partitions."""
 
     address: str
     state: Literal["starting", "serving", "leaving"]
@@ -145,9 +156,10 @@ class NodeStatus(Answer, frozen=True):
 
 
 class Overview(Answer, frozen=True, omit_defaults=False):
-    """The part of `Vitals` that a tenant's admin gets.
+    """The part of `Vitals` that the admin of a tenant gets.
 
-    `risks` are the database's settings that can lose writes, and are told to the root key only."""
+    `risks` lists the database's settings that can lose writes. Only the root key gets them.
+    """
 
     version: str
     uptime_s: float
@@ -165,12 +177,16 @@ class Overview(Answer, frozen=True, omit_defaults=False):
 
 
 class Vitals(Overview, frozen=True):
-    """The fields from `cpu_s` on are for the root key only, whose counts span all tenants.
+    """The state of the server.
 
-    `boards` is the first page of that op, or null while the store cannot be read. `stall_ms` is the
-    longest that the event loop was held since the last `status`, if that was within 10 seconds.
-    `journal_bytes` is what checkpoints have yet to fold. With several `nodes`, the counts are of
-    the one that answers."""
+    Only the root key gets `cpu_s` and the fields after it, and its counts include all tenants. With
+    several `nodes`, the counts are those of the node that answers.
+
+    `boards` is the first page of the op `boards`, or null while the store cannot be read.
+    `stall_ms` is the longest time that the event loop was blocked since the last `status`, if that
+    was within 10 seconds. `journal_bytes` is the size of the journal that no checkpoint has
+    processed yet.
+    """
 
     cpu_s: float = 0
     memory_bytes: int = 0
@@ -183,10 +199,11 @@ class Vitals(Overview, frozen=True):
 
 
 class Status(Request[Vitals], tag="status"):
-    """How the server is set up and how it is doing. Counts are since it started.
+    """Get the server's settings and health. The counts are since it started.
 
-    With `brief`, the fields from `queues` to `limits` are null, and it is cheap enough to poll.
-    What describes the server's insides may change with a release: see docs/compatibility.md.
+    With `brief`, the fields from `queues` to `limits` are null, and the op is cheap enough to poll.
+    Fields that describe the inside of the server may change in a later release. See
+    docs/compatibility.md.
     """
 
     role: ClassVar[Role] = "admin"
@@ -205,7 +222,10 @@ class Failure(Struct, gc=False):
 
 
 class Push(Struct, omit_defaults=True, gc=False):
-    """A view's new answer. With `base_seq`, `keep` says which entries were left out of `data`."""
+    """A view's new answer.
+
+    If it has `base_seq`, it is a diff, and `keep` says which old entries to copy.
+    """
 
     view: str
     seq: int

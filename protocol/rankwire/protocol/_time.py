@@ -1,4 +1,4 @@
-"""Instants and durations as requests, flags and config files spell them."""
+"""Parses and formats the times and durations in requests, flags and config files."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -12,7 +12,7 @@ _UNIT_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
 
 def to_ms(instant: int | str | datetime) -> int:
-    """Unix milliseconds."""
+    """Convert a time to Unix milliseconds, or raise `bad_request`."""
     if isinstance(instant, int):
         ms = instant
     else:

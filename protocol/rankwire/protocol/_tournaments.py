@@ -1,4 +1,4 @@
-"""The ops of tournaments. Scores and rankings go through the board ops, with `tournament`."""
+"""The ops of tournaments. For scores and rankings, use the board ops with `tournament`."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -27,7 +27,11 @@ Attempts = Annotated[int, Meta(ge=0, le=2**53)]
 
 
 class TournamentInfo(Answer, frozen=True):
-    """Its terms. `attempts` is null for unlimited. With `cron`, the times bound the series."""
+    """A tournament's settings.
+
+    `attempts` is null if there is no limit. With `cron`, `starts_at` and `ends_at` limit the whole
+    series.
+    """
 
     tournament: str
     board: str
@@ -45,9 +49,10 @@ class TournamentInfo(Answer, frozen=True):
 
 
 class CreateTournament(Write[TournamentInfo], tag="tournament.create"):
-    """Make a tournament with the rules of `board`. Repeating it with the same terms is harmless.
+    """Create a tournament with the rules of `board`.
 
-    `attempts` is unlimited if 0 or null. `duration` is text such as "2h".
+    Repeating this with the same settings is harmless. If `attempts` is 0 or null, there is no
+    limit. `duration` is text such as "2h".
     """
 
     tournament: str
@@ -66,9 +71,11 @@ class CreateTournament(Write[TournamentInfo], tag="tournament.create"):
 
 
 class TournamentState(Answer, frozen=True):
-    """`season` names this run of it. `entrants` have a seat, and `total` of them a score.
+    """The state of one run of a tournament.
 
-    `joined`, `attempts_left` (null for unlimited) and `entry` are the player's, if there is one.
+    `season` is the key of this run. `entrants` counts the players who have joined, and `total`
+    counts those who have a score. If the request is about a player, `joined`, `attempts_left` and
+    `entry` are theirs. `attempts_left` is null if there is no limit.
     """
 
     tournament: str
@@ -92,7 +99,7 @@ class TournamentState(Answer, frozen=True):
 
 
 class JoinTournament(Write[TournamentState], tag="tournament.join"):
-    """Take a seat. Joining again changes nothing."""
+    """Join a tournament. Joining again changes nothing."""
 
     role: ClassVar[Role] = "player"
 
@@ -102,7 +109,7 @@ class JoinTournament(Write[TournamentState], tag="tournament.join"):
 
 
 class TournamentStatus(Read[TournamentState], tag="tournament.status"):
-    """Where it stands: the latest run that has begun, or else the first."""
+    """Get the state of the latest run that has begun, or otherwise of the first run."""
 
     tournament: str
     player: PlayerId | None = None
@@ -110,10 +117,10 @@ class TournamentStatus(Read[TournamentState], tag="tournament.status"):
 
 
 class CloseTournament(Write[Summary], tag="tournament.close"):
-    """Close it if it has ended, and give its summary. Only an admin can `force` an early close.
+    """Close a tournament that has ended, and get its summary.
 
-    Where it recurs, name the `season`, so that a late repeat cannot close the next run. An
-    admin's `final` ends the series.
+    Only an admin can `force` it to close early. If it repeats on a schedule, name the `season`, so
+    that a late retry cannot close the next run. An admin can send `final` to end the whole series.
     """
 
     tournament: str
@@ -125,7 +132,7 @@ class CloseTournament(Write[Summary], tag="tournament.close"):
 
 
 class DeleteTournament(AdminWrite[Done], tag="tournament.delete"):
-    """Delete one that the config does not declare, with all its runs, and free its name."""
+    """Delete a tournament with all its runs, and free its name. It must not be in the config."""
 
     tournament: str
 
@@ -136,7 +143,7 @@ class Tournaments(Answer, frozen=True):
 
 
 class ListTournaments(Read[Tournaments], tag="tournament.list"):
-    """The tournaments that the caller may read, by name."""
+    """List the tournaments that the caller may read, ordered by name."""
 
     prefix: str = ""
     limit: int = 0

@@ -1,4 +1,4 @@
-"""The ops behind `rankwire import` and `rankwire export`."""
+"""The ops that `rankwire import` and `rankwire export` use."""
 
 from typing import Annotated, Any, ClassVar
 
@@ -11,7 +11,10 @@ IMPORT_ROWS_MAX = 256
 
 
 class ImportRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """On a board whose ties go by time, `reached_at` orders equals in place of `at`."""
+    """One score to import.
+
+    If the board orders ties by time, `reached_at` is used for that in place of `at`.
+    """
 
     player: PlayerId
     score: Score
@@ -30,7 +33,10 @@ class Refusal(Answer, frozen=True):
 
 
 class Imported(Answer, frozen=True):
-    """`done` and `refused` count the source's rows so far; `refusals` are from this request."""
+    """`done` and `refused` count all rows of the source so far.
+
+    `refusals` lists only those from this request.
+    """
 
     done: int
     refused: int
@@ -38,10 +44,11 @@ class Imported(Answer, frozen=True):
 
 
 class Import(Write[Imported], tag="import"):
-    """Submit rows `start`, `start` + 1, ... of `source`, skipping any that the board has had.
+    """Submit many scores. The `rows` are rows `start`, `start` + 1 and so on of `source`.
 
-    With `check`, only report the rows that no state of the board could accept. With `league` and
-    no `board`, each row goes to its player's division.
+    Rows that the board has already received are skipped. With `check`, nothing is written, and the
+    answer lists the rows that the board could never accept. With `league` and no `board`, each row
+    goes to its player's division.
     """
 
     board: str = ""
@@ -54,7 +61,7 @@ class Import(Write[Imported], tag="import"):
 
 
 class ExportRow(Answer, frozen=True):
-    """Sorting rows by `order`, as text, puts them in the board's order."""
+    """One exported record. To get the board's order, sort the rows by `order`, as text."""
 
     order: str
     player: str
@@ -73,7 +80,7 @@ class Exported(Answer, frozen=True):
 
 
 class Export(Request[Exported], tag="export"):
-    """A page of a list in id order, so that each player comes once however the ranks move."""
+    """Get one page of a list, ordered by id. So each player appears once, even if ranks change."""
 
     role: ClassVar[Role] = "server"
 
