@@ -1,4 +1,4 @@
-"""A store that lasts as long as the object does."""
+"""A store that keeps its data in memory, for as long as the object lives."""
 
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping, Sequence
@@ -7,38 +7,50 @@ from itertools import islice
 from sortedcontainers import SortedDict
 
 from ._contract import (
+    FORMAT,
     Claim,
+    DumpPage,
     Entry,
     Epochs,
-    Fence,
-    Page,
+    LocalFence,
     Row,
     Store,
     StoreError,
     half_loaded,
     holds_data,
+    outdated,
 )
 
 _NAME = "the memory store"
 
 
 class MemoryStore(Store):
-    """For tests and trials. A new engine on the same object is like a restart."""
+    """Use it for tests and trials. A new engine on the same object is like a restart."""
 
     def __init__(self) -> None:
-        self._fence = Fence()
+        self._fence = LocalFence()
         self._journals: defaultdict[int, deque[Entry]] = defaultdict(deque)
         self._spaces: dict[bytes, SortedDict[bytes, bytes]] = {}
         self._in_use = False
         self._half_loaded = False
+        self._format = FORMAT
 
-    async def open(self) -> None:
+    async def open(self, migrate: bool = False) -> None:
         if self._half_loaded:
             raise half_loaded(_NAME)
+        if self._format < FORMAT and not migrate:
+            raise outdated(_NAME, self._format)
         self._in_use = True
 
     async def open_read_only(self) -> dict[int, Claim]:
         return {partition: self._claim(partition) for partition in self._fence.epochs}
+
+    async def data_format(self) -> int:
+        return self._format
+
+    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+        await self.commit(entries)
+        self._format = data_format
 
     async def close(self) -> None:
         self._in_use = False
@@ -101,26 +113,29 @@ class MemoryStore(Store):
         keys = values.irange(start, end, inclusive=(True, False))
         return {key: values[key] for key in islice(keys, limit)}
 
-    async def dump(self) -> AsyncGenerator[Page, None]:
+    async def dump(self) -> AsyncGenerator[DumpPage, None]:
         if self._half_loaded:
             raise half_loaded(_NAME)
         epochs, seqs, journals = self._fence.epochs, self._fence.seqs, self._journals
-        pages = [Page(partitions=[(p, epochs[p], seqs[p] - len(journals[p])) for p in epochs])]
+        partitions = [(p, epochs[p], seqs[p] - len(journals[p])) for p in epochs]
+        pages = [DumpPage(partitions, format=self._format)]
         for partition, journal in journals.items():
-            pages += [Page(journal=[(partition, entry.seq, entry.effects)]) for entry in journal]
+            pages += [
+                DumpPage(journal=[(partition, entry.seq, entry.effects)]) for entry in journal
+            ]
         for space, values in self._spaces.items():
             rows = ((space, key, value) for key, value in values.items())
             while keys := list(islice(rows, 1024)):
-                pages.append(Page(keys=keys))
-        for page in pages:  # all made before the first pause, so they show one moment
+                pages.append(DumpPage(keys=keys))
+        for page in pages:  # they were all made before the first yield, so they show one moment
             yield page
 
-    async def load(self, pages: AsyncIterable[Page]) -> None:
+    async def load(self, pages: AsyncIterable[DumpPage]) -> None:
         if self._in_use:
             raise StoreError(f"an engine is using {_NAME}; close it first")
         if not self._half_loaded and (self._spaces or any(self._journals.values())):
             raise holds_data(_NAME)
-        self._half_loaded = True
+        self._half_loaded, self._format = True, FORMAT
         self._spaces.clear()
         self._journals.clear()
         epochs, seqs = self._fence.epochs, self._fence.seqs
@@ -131,6 +146,7 @@ class MemoryStore(Store):
                 self._journals[partition].append(Entry(partition, epochs[partition], seq, effects))
                 seqs[partition] = seq
             self._apply(page.keys)
+            self._format = min(self._format, page.format)
         self._half_loaded = False
 
     def _delete(self, space: bytes, key: bytes) -> None:
