@@ -2,9 +2,8 @@
 
 import asyncio
 
-from rankwire.cli._demo import _cups
-from rankwire.cli._demo._cast import new_cast
-from rankwire.cli._demo._games import Games
+from rankwire.cli._demo import _brackets
+from rankwire.cli._demo._games import Games, new_players
 from rankwire.cli._demo._settings import settings
 from tests.support import until
 
@@ -39,7 +38,7 @@ async def test_games_go_on_after_a_ban_an_erasure_and_a_reset(start, capsys):
     engine = await start(**config)
     games = Games(engine)
     await games.fill_divisions()
-    banned, erased = games.cast[:2]
+    banned, erased = games.players[:2]
     await engine.player_ban(banned.id)
     await engine.player_erase(gone := erased.id)
     await engine.board_delete("arcade")
@@ -55,11 +54,13 @@ async def test_brackets_are_played_ruled_on_and_followed_by_others(
 ):
     clock.set(0)  # so every dispute has waited long enough
     for wait in ("_MOVE_S", "_BREAK_S"):
-        monkeypatch.setattr(_cups, wait, 0)
-    engine, cast = await start(), new_cast()
-    organisers = [_cups.Organiser(engine, engine, cast, series) for series in _cups.SERIES]
-    for organiser in organisers:
-        await organiser.open_under_way()
+        monkeypatch.setattr(_brackets, wait, 0)
+    engine, players = await start(), new_players()
+    runners = [
+        _brackets.BracketRunner(engine, engine, players, series) for series in _brackets.SERIES
+    ]
+    for runner in runners:
+        await runner.open_under_way()
     await engine.bracket_cancel("cup-1")
     await engine.bracket_create("cup-2", entrants=["someone", "else"])
     await engine.player_ban((await engine.bracket_get("open-1")).standings[0].player)
@@ -72,7 +73,7 @@ async def test_brackets_are_played_ruled_on_and_followed_by_others(
         return True
 
     async with asyncio.TaskGroup() as tasks:
-        running = [tasks.create_task(organiser.run()) for organiser in organisers]
+        running = [tasks.create_task(runner.run()) for runner in runners]
         await until(have_settled, timeout=50)
         for task in running:
             task.cancel()

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rankwire.cli._files import DateOrder, DecimalMark, TimeUnit, read_number
-from rankwire.cli._files._conventions import AmbiguousError
 from rankwire.cli._files._dates import find_date_order, find_time_unit, read_time
 from rankwire.cli._files._numbers import find_decimal_mark
+from rankwire.cli._files._options import AmbiguousError
 from rankwire.protocol import to_ms
 
 quick = settings(max_examples=200, derandomize=True, database=None, deadline=None)

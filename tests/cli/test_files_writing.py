@@ -5,7 +5,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rankwire.cli._files import Columns, Format, Options, Ranked, read_results, replacing, to_lines
-from rankwire.cli._files._guard import guard, unguard
+from rankwire.cli._files._spreadsheet import guard, unguard
 
 quick = settings(max_examples=200, derandomize=True, database=None, deadline=None)
 

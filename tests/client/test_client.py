@@ -12,8 +12,8 @@ from contextlib import aclosing
 import pytest
 
 from rankwire.client import BlockingClient, Client
-from rankwire.client._link import Link
-from rankwire.client._queue import explain
+from rankwire.client._connection import Connection
+from rankwire.client._queue import with_outcome
 from rankwire.protocol import Around, Top
 from tests.support import API_KEY, refused, standings, token, turns, until
 
@@ -21,9 +21,9 @@ from tests.support import API_KEY, refused, standings, token, turns, until
 @pytest.fixture
 def frames(monkeypatch):
     """How many requests each frame held."""
-    sizes, send = [], Link.send
+    sizes, send = [], Connection.send
     monkeypatch.setattr(
-        Link, "send", lambda link, frame: sizes.append(len(frame)) or send(link, frame)
+        Connection, "send", lambda link, frame: sizes.append(len(frame)) or send(link, frame)
     )
     return sizes
 
@@ -152,7 +152,7 @@ async def test_a_call_that_is_given_up_says_whether_and_when_to_retry(host):
     calls = [asyncio.create_task(client.submit("b", n)) for n in range(20)]
     waiting = client._queue._pending.values()
     held = await until(lambda: next((each for each in waiting if each.last_error), None))
-    timed_out = explain(held, held.last_error)
+    timed_out = with_outcome(held, held.last_error)
     assert (timed_out.code, timed_out.retry) == ("rate_limited", True)
     assert timed_out.retry_after_ms > 0
 

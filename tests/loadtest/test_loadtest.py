@@ -13,10 +13,9 @@ import pytest
 
 from rankwire.loadtest._boards import seed, verify
 from rankwire.loadtest._drive import Run, Tick
-from rankwire.loadtest._plan import Layout
-from rankwire.loadtest._scenarios import SCENARIOS
+from rankwire.loadtest._plan import SCENARIOS, Layout
 from rankwire.loadtest._senders import on_schedule
-from rankwire.loadtest._tally import Ledger, Meter
+from rankwire.loadtest._tally import AckedWrites, Meter
 from rankwire.loadtest.bench.__main__ import ON_REQUEST, PARTS
 from rankwire.protocol import Status
 from tests.support import missing, standings, until
@@ -109,7 +108,9 @@ async def test_a_write_of_unknown_fate_excuses_only_itself(start, applied, wrong
     await seed(engine, layout)
     for _ in range(applied):
         await engine.submit("b", 7, layout.player(3))
-    assert bool(await verify(engine, layout, Ledger({3: 7}, Counter([3]), Counter([3])))) == wrong
+    assert (
+        bool(await verify(engine, layout, AckedWrites({3: 7}, Counter([3]), Counter([3])))) == wrong
+    )
 
 
 def test_mistakes_are_explained(site):
@@ -130,7 +131,7 @@ async def test_the_check_catches_a_write_that_was(start, fault):
         await engine.submit("b", 7, layout.player(3))
     if fault == "stray":
         await engine.submit("b", layout.first_score(99), layout.player(99))
-    assert bool(await verify(engine, layout, Ledger({3: 7}, Counter({3: 1})))) == bool(fault)
+    assert bool(await verify(engine, layout, AckedWrites({3: 7}, Counter({3: 1})))) == bool(fault)
 
 
 async def test_a_schedule_keeps_the_times_at_which_requests_were_due(monkeypatch):

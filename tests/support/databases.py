@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import redis
 
-from rankwire.loadtest._plan import LoadTestError
+from rankwire.loadtest import LoadTestError
 from rankwire.loadtest.bench._databases import PostgresServer, RedisServer
 from tests.support import missing
 

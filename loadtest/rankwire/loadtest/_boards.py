@@ -1,4 +1,4 @@
-"""A test's boards: filling them, checking them against the ledger, and removing them."""
+"""Fills a test's boards, compares them with the acknowledged writes, and removes them."""
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -16,7 +16,7 @@ from rankwire.protocol import (
 )
 
 from ._plan import Layout, LoadTestError
-from ._tally import Ledger
+from ._tally import AckedWrites
 
 A = TypeVar("A")
 
@@ -51,16 +51,16 @@ async def seed(api: Api, layout: Layout, advance: Callable[[int], None] = lambda
     await each(send, requests())
 
 
-async def verify(api: Api, layout: Layout, ledger: Ledger) -> list[str]:
-    """What is wrong, if anything. A write that was lost or doubled shows in `submits`."""
+async def verify(api: Api, layout: Layout, acked: AckedWrites) -> list[str]:
+    """Return the problems found. A write that was lost or applied twice shows in `submits`."""
     faults: list[str] = []
 
     async def check_board(first: int) -> None:
         board, seen, above = layout.board(first), 0, None
         async for entry in _entries(api, board):
             slot, seen = layout.slot(entry.player), seen + 1
-            expected = ledger.scores.get(slot, layout.first_score(slot)), 1 + ledger.submits[slot]
-            maybe_applied = 0 < entry.submits - expected[1] <= ledger.unsure[slot]
+            expected = acked.scores.get(slot, layout.first_score(slot)), 1 + acked.submits[slot]
+            maybe_applied = 0 < entry.submits - expected[1] <= acked.unsure[slot]
             if (entry.score, entry.submits) != expected and not maybe_applied:
                 faults.append(
                     f"{entry.player} has a score of {entry.score} after {entry.submits} submits, "
@@ -75,7 +75,7 @@ async def verify(api: Api, layout: Layout, ledger: Ledger) -> list[str]:
     await each(check_board, range(layout.boards))
     if len(faults) > _FAULTS_SHOWN:
         faults[_FAULTS_SHOWN:] = [f"and {len(faults) - _FAULTS_SHOWN:,} more"]
-    return ledger.faults + faults
+    return acked.faults + faults
 
 
 async def remove(api: Api, layout: Layout) -> None:

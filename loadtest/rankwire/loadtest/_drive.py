@@ -1,4 +1,4 @@
-"""Running a plan from several processes, and sampling both sides as it goes."""
+"""Runs a plan in several processes, and samples the generator and the server meanwhile."""
 
 import asyncio
 import multiprocessing
@@ -15,7 +15,7 @@ from rankwire.protocol import RankwireError
 
 from . import _worker
 from ._plan import LoadTestError, Plan, Target
-from ._tally import Ledger, Tally, total
+from ._tally import AckedWrites, Tally, total
 
 TICK_S = 0.5
 
@@ -49,7 +49,7 @@ class Tick:
 @dataclass
 class Run:
     ticks: list[Tick] = field(default_factory=list)
-    ledger: Ledger = field(default_factory=Ledger)
+    acked: AckedWrites = field(default_factory=AckedWrites)
     first_usage: Any = None
     broken_off: bool = False  # the server stopped answering
     # What happened before and after the ticks, and still counts against the server.
@@ -67,14 +67,14 @@ class Run:
     def checkpoints(self) -> int:
         return int(self.ticks[-1].usage.checkpoints - self.first_usage.checkpoints)
 
-    def tally(self, crowd: str) -> Tally:
-        return total([self.unmeasured[crowd], *(tick.tallies[crowd] for tick in self.ticks)])
+    def tally(self, workload: str) -> Tally:
+        return total([self.unmeasured[workload], *(tick.tallies[workload] for tick in self.ticks)])
 
-    def throughput(self, crowd: str) -> float:
-        return self.tally(crowd).count / self.seconds
+    def throughput(self, workload: str) -> float:
+        return self.tally(workload).count / self.seconds
 
-    def cpu_us_each(self, crowd: str) -> float:
-        return 1e6 * self.server_cpu_s / max(1, self.tally(crowd).count)
+    def cpu_us_each(self, workload: str) -> float:
+        return 1e6 * self.server_cpu_s / max(1, self.tally(workload).count)
 
     @property
     def generator_load(self) -> float:
@@ -82,7 +82,7 @@ class Run:
 
     @property
     def generator_limit(self) -> str | None:
-        """Why the figures say more about the generator than about the server, if they do."""
+        """If the generator was the bottleneck, say why."""
         if self.generator_load > _BUSY_CORE:
             return f"a generator process used {self.generator_load:.0%} of a core"
         if 2 * sum(tick.late_s > _LATE_S for tick in self.ticks) > len(self.ticks):
@@ -102,10 +102,10 @@ async def drive(
 
     async def note_unmeasured(with_latencies: bool) -> None:
         for report in await command("report"):
-            for crowd, tally in report.tallies.items():
-                run.unmeasured[crowd].errors += tally.errors
+            for workload, tally in report.tallies.items():
+                run.unmeasured[workload].errors += tally.errors
                 if with_latencies:
-                    run.unmeasured[crowd].latencies += tally.latencies
+                    run.unmeasured[workload].latencies += tally.latencies
 
     async def measure(until: "asyncio.Future[object]") -> None:
         before, since = run.first_usage, monotonic()
@@ -133,23 +133,23 @@ async def drive(
             measuring.cancel()
         await command("quiesce")
     await note_unmeasured(with_latencies=True)  # the slowest requests are among the last answered
-    for ledger in [] if run.broken_off else await command("check"):
-        run.ledger.add(ledger)
+    for acked in [] if run.broken_off else await command("check"):
+        run.acked.add(acked)
     return run
 
 
 def _tick(seconds: float, reports: list[_worker.Report], usage: Usage, server_cpu_s: float) -> Tick:
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
     for report in reports:
-        for crowd, tally in report.tallies.items():
-            tallies[crowd].add(tally)
+        for workload, tally in report.tallies.items():
+            tallies[workload].add(tally)
     busiest_s, late_s = max(r.cpu_s for r in reports), max(r.late_s for r in reports)
     return Tick(seconds, tallies, server_cpu_s, usage, busiest_s, late_s)
 
 
 @asynccontextmanager
 async def workers(target: Target, plan: Plan, count: int) -> AsyncIterator[Command]:
-    """Processes whose crowds are connected and ready to start."""
+    """Processes whose workloads are connected and ready to start."""
     plan.slots()  # fails here, with its reason, instead of in each process
     context = multiprocessing.get_context("spawn")
     pipes: list[Connection] = []

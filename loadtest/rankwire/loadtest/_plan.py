@@ -1,6 +1,6 @@
-"""What a load test does: which boards it fills, and which crowds it lets loose on them."""
+"""Describes a load test: its boards, and its *workloads*, which are groups of similar clients."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from rankwire.server.gateway import AuthSettings
@@ -25,7 +25,7 @@ class Target:
 
 @dataclass(frozen=True)
 class Layout:
-    """`entries` records, dealt out over `boards` boards. A record's number is its *slot*."""
+    """`entries` records, spread over `boards` boards. A record's number is its *slot*."""
 
     name: str
     entries: int
@@ -47,7 +47,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Senders:
-    """Connections that send requests. Each owns some slots, so it knows what they must hold."""
+    """Connections that send requests. Each has its own slots, so it knows their final scores."""
 
     name: str
     role: Literal["player", "server"]
@@ -61,7 +61,7 @@ class Senders:
 
 @dataclass(frozen=True)
 class Watchers:
-    """Connections that watch a view, and one more whose writes tell them how old a push is."""
+    """Connections that watch a view. One more sends timed writes, to measure the age of pushes."""
 
     name: str
     view: Literal["top", "rank"]
@@ -79,25 +79,25 @@ class Watchers:
 
 
 @dataclass(frozen=True)
-class Storm:
-    """Players who all lose their connections at once, and all come back at once, over and over."""
+class ReconnectStorm:
+    """Players who all disconnect and reconnect at the same time, repeatedly."""
 
     name: str
     connections: int
 
 
-Crowd = Senders | Watchers | Storm
+Workload = Senders | Watchers | ReconnectStorm
 
 
 @dataclass(frozen=True)
 class Plan:
     layout: Layout
-    crowds: tuple[Crowd, ...]  # the first is the one that the verdict is about
+    workloads: tuple[Workload, ...]  # the first is the one that the verdict is about
 
     def slots(self) -> list[range]:
-        """For each crowd, the slots that it alone writes. Servers share all that are left."""
-        needs = [_slots_needed(crowd) for crowd in self.crowds]
-        servers = [getattr(crowd, "role", None) == "server" for crowd in self.crowds]
+        """Return the slots that each workload writes. The servers share all the spare slots."""
+        needs = [_slots_needed(workload) for workload in self.workloads]
+        servers = [getattr(workload, "role", None) == "server" for workload in self.workloads]
         if (spare := self.layout.entries - sum(needs)) < 0:
             raise LoadTestError(f"so many connections need --entries of at least {sum(needs)}")
         ranges, start = [], 0
@@ -108,5 +108,74 @@ class Plan:
         return ranges
 
 
-def _slots_needed(crowd: Crowd) -> int:
-    return crowd.probed if isinstance(crowd, Watchers) else crowd.connections
+def _slots_needed(workload: Workload) -> int:
+    return workload.probed if isinstance(workload, Watchers) else workload.connections
+
+
+READ_HEAVY = (*("top", "rank", "around") * 3, "submit")
+
+_BACKGROUND = Senders("writes", "server", 1, rate=500)
+
+
+@dataclass(frozen=True)
+class Scenario:
+    about: str
+    workloads: tuple[Workload, ...]
+    boards: int = 1
+
+    def plan(
+        self,
+        entries: int,
+        boards: int | None = None,
+        clients: int | None = None,
+        in_flight: int | None = None,
+        rate: float | None = None,
+        keys: Keys = "none",
+    ) -> Plan:
+        """`clients` sets the size of the first workload. The other options apply to all senders."""
+        first, *others = self.workloads
+        workloads = [
+            replace(
+                workload,
+                in_flight=in_flight or workload.in_flight,
+                rate=rate or workload.rate,
+                keys=keys,
+            )
+            if isinstance(workload, Senders)
+            else workload
+            for workload in (replace(first, connections=clients or first.connections), *others)
+        ]
+        return Plan(Layout("load", entries, min(boards or self.boards, entries)), tuple(workloads))
+
+
+SCENARIOS = {
+    "actors": Scenario(
+        "the engine in this process, with no socket", (Senders("submits", "server", 4, 256),)
+    ),
+    "players": Scenario(
+        "many players, each with a connection and a token", (Senders("submits", "player", 200),)
+    ),
+    "servers": Scenario(
+        "a few game servers that batch their submits", (Senders("submits", "server", 4, 256),)
+    ),
+    "reads": Scenario(
+        "players who read top, rank and around, and submit one time in ten",
+        (Senders("requests", "player", 200, mix=READ_HEAVY),),
+    ),
+    "spectators": Scenario(
+        "spectators of one busy top 10", (Watchers("pushes", "top", 5000), _BACKGROUND)
+    ),
+    "watchers": Scenario(
+        "players who each watch their own rank while servers submit",
+        (Watchers("pushes", "rank", 5000), Senders("submits", "server", 4, 256)),
+    ),
+    "boards": Scenario(
+        "game servers that submit to many small boards",
+        (Senders("submits", "server", 4, 256),),
+        boards=10_000,
+    ),
+    "reconnect": Scenario(
+        "players who all reconnect and resubscribe at once",
+        (ReconnectStorm("reconnections", 2000), _BACKGROUND),
+    ),
+}

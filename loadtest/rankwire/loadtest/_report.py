@@ -1,4 +1,4 @@
-"""A result for people: the verdict first, then the figures. For a terminal, and as a web page."""
+"""Formats a result for a terminal, and as a web page."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""A run boiled down to figures and a verdict. This is also the shape of `--json`."""
+"""The figures of a run, and whether it passed. This is also the format of `--json`."""
 
 from dataclasses import dataclass
 
@@ -67,13 +67,20 @@ class Result(Struct):
 
 def conclude(scenario: str, plan: Plan, run: Run, faults: list[str], limits: Thresholds) -> Result:
     series = []
-    for crowd in plan.crowds:
-        tally = run.tally(crowd.name)
+    for workload in plan.workloads:
+        tally = run.tally(workload.name)
         p50, p99, p999 = map(tally.percentile_ms, (50, 99, 99.9))
-        rate = run.throughput(crowd.name)
+        rate = run.throughput(workload.name)
         series.append(
             Series(
-                crowd.name, crowd.connections, tally.count, rate, p50, p99, p999, dict(tally.errors)
+                workload.name,
+                workload.connections,
+                tally.count,
+                rate,
+                p50,
+                p99,
+                p999,
+                dict(tally.errors),
             )
         )
     timeline: list[Moment] = []
@@ -122,8 +129,8 @@ def _board_check(run: Run, faults: list[str]) -> Check:
         )
     if faults:
         return Check(False, f"the boards differ from what was acknowledged: {'; '.join(faults)}")
-    text = f"the boards hold exactly the {run.ledger.submits.total():,} acknowledged writes"
-    if unsure := run.ledger.unsure.total():
+    text = f"the boards hold exactly the {run.acked.submits.total():,} acknowledged writes"
+    if unsure := run.acked.unsure.total():
         text += f", and at most once each the {unsure:,} whose fate the test never learned"
     return Check(True, text)
 
@@ -140,10 +147,10 @@ def _threshold_checks(plan: Plan, series: list[Series], limits: Thresholds) -> l
     checks = [Check(count <= limits.max_errors, text)]
     if not first.count:
         checks.append(Check(False, f"no {first.name} were completed; try a longer --duration"))
-    for crowd, each in zip(plan.crowds, series, strict=True):
-        if isinstance(crowd, Senders) and crowd.rate is not None:
-            text = f"{each.per_second:,.0f} {each.name} a second, of {crowd.rate:,.0f} offered"
-            checks.append(Check(each.per_second >= _RATE_KEPT * crowd.rate, text))
+    for workload, each in zip(plan.workloads, series, strict=True):
+        if isinstance(workload, Senders) and workload.rate is not None:
+            text = f"{each.per_second:,.0f} {each.name} a second, of {workload.rate:,.0f} offered"
+            checks.append(Check(each.per_second >= _RATE_KEPT * workload.rate, text))
     if (least := limits.min_throughput) is not None:
         text = f"{first.per_second:,.0f} {first.name} a second, of at least {least:,.0f}"
         checks.append(Check(first.per_second >= least, text))

@@ -1,4 +1,4 @@
-"""Crowds that send requests: as fast as they are answered, or on a schedule."""
+"""Workloads that send requests, either as fast as they are answered or on a schedule."""
 
 import asyncio
 import random
@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 
 from ._plan import SCORE_MAX, Layout, Senders, Target
 from ._socket import Reply, Socket, decode_replies, encode, frame, player_token
-from ._tally import Ledger, Meter
+from ._tally import AckedWrites, Meter
 
 C = TypeVar("C")
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def part(whole: range, index: int, parts: int) -> range:
 
 
 async def on_schedule(rate: float, meter: Meter, send: Callable[[list[float]], None]) -> None:
-    """Calls `send` with the intended time of each request that has come due, however late."""
+    """Call `send` with the planned time of each request that is due, even if it is late."""
     started, sent = monotonic(), 0
     while True:
         now = monotonic()
@@ -50,15 +50,15 @@ async def on_schedule(rate: float, meter: Meter, send: Callable[[list[float]], N
 
 
 @dataclass
-class Share(Generic[C]):
-    """One process's part of a crowd. A worker calls its methods in the order that they stand in."""
+class WorkloadRunner(Generic[C]):
+    """Runs one process's part of a workload. A worker calls these methods in the order shown."""
 
-    crowd: C
+    workload: C
     target: Target
     layout: Layout
-    slots: range  # of the whole crowd
+    slots: range  # of the whole workload
     mine: range  # the numbers of its connections
-    ledger: Ledger
+    acked: AckedWrites
     meter: Meter = field(default_factory=Meter)
 
     async def connect(self) -> None:
@@ -71,7 +71,7 @@ class Share(Generic[C]):
         """Stop writing, and wait for what is unanswered."""
 
     async def check(self) -> None:
-        """Once no process writes any more, note in the ledger whatever is wrong."""
+        """After all writing has stopped, add any problems to `acked.faults`."""
 
 
 class Sender:
@@ -80,21 +80,21 @@ class Sender:
     def __init__(
         self,
         socket: Socket,
-        crowd: Senders,
+        workload: Senders,
         layout: Layout,
         slots: range,
         meter: Meter,
-        ledger: Ledger,
+        acked: AckedWrites,
     ) -> None:
         self.socket = socket
         self.refilling = False  # each answer is followed by a new request
         self.unanswered: dict[int, tuple[float, int, int]] = {}  # when, slot (or -1), score
         self.layout = layout
         self.slots = slots
-        self._crowd = crowd
+        self._workload = workload
         self._meter = meter
-        self._ledger = ledger
-        self._ops = cycle(random.sample(crowd.mix, len(crowd.mix)))
+        self._acked = acked
+        self._ops = cycle(random.sample(workload.mix, len(workload.mix)))
         self._key_prefix = secrets.token_hex(8)
         self._last_id = 0
         self._fenced = False
@@ -108,7 +108,7 @@ class Sender:
             value, player = int(random.random() * SCORE_MAX), layout.player(slot)
             return {"op": op, "metric": layout.name, "player": player, "value": value}, slot, value
         message: dict[str, Any] = {"op": op, "board": layout.board(slot)}
-        if self._crowd.role == "server" and op != "top":
+        if self._workload.role == "server" and op != "top":
             message["player"] = layout.player(slot)
         if op != "submit":
             return message, -1, 0
@@ -117,7 +117,7 @@ class Sender:
         return message, slot, score
 
     def send(self, intended: list[float]) -> None:
-        unanswered, keys = self.unanswered, self._crowd.keys
+        unanswered, keys = self.unanswered, self._workload.keys
         if len(unanswered) > _UNANSWERED_MAX or self.socket.transport.is_closing():
             self._meter.errors["not_sent"] += len(intended)
             return
@@ -135,7 +135,7 @@ class Sender:
         if self._fenced:  # refused writes are counted, not retried
             self._fenced = False
             messages.insert(0, {"id": -1, "op": "resume"})
-        if len(messages) == 1 or not self._crowd.batched:
+        if len(messages) == 1 or not self._workload.batched:
             payloads = list(map(encode, messages))
         else:
             starts = range(0, len(messages), _FRAME_REQUESTS)
@@ -143,7 +143,7 @@ class Sender:
         self.socket.transport.write(b"".join(map(frame, payloads)))
 
     def _receive(self, payload: bytes) -> None:
-        now, meter, ledger = monotonic(), self._meter, self._ledger
+        now, meter, acked = monotonic(), self._meter, self._acked
         decoded = decode_replies(payload)
         answered = 0
         for reply in [decoded] if isinstance(decoded, Reply) else decoded:
@@ -155,13 +155,13 @@ class Sender:
                 meter.count += 1
                 meter.latencies_s.append(now - when)
                 if slot >= 0:
-                    ledger.scores[slot] = score
-                    ledger.submits[slot] += 1
+                    acked.scores[slot] = score
+                    acked.submits[slot] += 1
                 continue
             meter.errors[reply.error.code] += 1
-            self._fenced = self._crowd.keys == "numbered"
+            self._fenced = self._workload.keys == "numbered"
             if reply.error.unsure:
-                ledger.unsure[slot] += 1
+                acked.unsure[slot] += 1
             if reply.error.retry and self.refilling:  # as a real client would, wait a little
                 answered -= 1
                 asyncio.get_running_loop().call_later(0.05, self._refill, 1)
@@ -173,7 +173,7 @@ class Sender:
             self.send([monotonic()] * count)
 
     def give_up(self) -> None:
-        self._ledger.unsure.update(slot for _, slot, _ in self.unanswered.values() if slot >= 0)
+        self._acked.unsure.update(slot for _, slot, _ in self.unanswered.values() if slot >= 0)
         if self.unanswered:
             self._meter.errors["no_answer"] += len(self.unanswered)
         self.unanswered.clear()
@@ -187,24 +187,24 @@ class Sender:
         self.socket.drop()
 
 
-class SenderCrowd(Share[Senders]):
+class SenderRunner(WorkloadRunner[Senders]):
     async def connect(self) -> None:
-        owned = [part(self.slots, number, self.crowd.connections) for number in self.mine]
+        owned = [part(self.slots, number, self.workload.connections) for number in self.mine]
         self._senders = await open_all(partial(self._open, slots) for slots in owned)
 
     async def _open(self, slots: range) -> Sender:
-        crowd, target = self.crowd, self.target
-        is_server = crowd.role == "server"
+        workload, target = self.workload, self.target
+        is_server = workload.role == "server"
         token = target.api_key if is_server else player_token(target, self.layout.player(slots[0]))
         socket = await Socket.open(target, token, secrets.token_hex(8))
-        return Sender(socket, crowd, self.layout, slots, self.meter, self.ledger)
+        return Sender(socket, workload, self.layout, slots, self.meter, self.acked)
 
     async def run(self) -> None:
-        crowd, senders = self.crowd, self._senders
-        if crowd.rate is None:
+        workload, senders = self.workload, self._senders
+        if workload.rate is None:
             for sender in senders:
                 sender.refilling = True
-                sender.send([monotonic()] * crowd.in_flight)
+                sender.send([monotonic()] * workload.in_flight)
             return
         turns = cycle(senders)
 
@@ -212,7 +212,7 @@ class SenderCrowd(Share[Senders]):
             for first in range(min(len(senders), len(intended))):
                 next(turns).send(intended[first :: len(senders)])
 
-        await on_schedule(crowd.rate * len(senders) / crowd.connections, self.meter, deal)
+        await on_schedule(workload.rate * len(senders) / workload.connections, self.meter, deal)
 
     async def quiesce(self) -> None:
         await asyncio.gather(*(sender.finish() for sender in self._senders))

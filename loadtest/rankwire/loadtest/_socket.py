@@ -1,6 +1,6 @@
-"""The thinnest websocket client that will do, so that the generator costs less than the server.
+"""A minimal websocket client, so that the generator uses less CPU than the server.
 
-It trusts the server, and masks with zeros: the server still pays for unmasking.
+It trusts the server. It masks frames with zeros, and the server still does the work of unmasking.
 """
 
 import asyncio
@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Any, cast
 from urllib.parse import urlsplit
 
+import msgpack
 import msgspec
 
-from rankwire.client._link import websocket_url
+from rankwire.client import websocket_url
 from rankwire.protocol import Problem
 from rankwire.server.gateway import sign_token
 
@@ -21,7 +22,7 @@ from ._plan import LoadTestError, Target
 _CLOSE, _PING = 0x88, 0x89
 _TOKEN_TTL_S = 7 * 86_400
 
-encode = msgspec.msgpack.Encoder().encode
+encode = msgpack.Packer().pack
 
 
 class Reply(msgspec.Struct, gc=False):
@@ -87,10 +88,10 @@ class Socket(asyncio.Protocol):
         reply: Reply = await self._exchange(frame(encode(message | {"id": 0})))
         if reply.error is not None:
             raise LoadTestError(f"{message['op']} was refused: {reply.error.message}")
-        return msgspec.msgpack.decode(reply.ok)
+        return msgpack.unpackb(memoryview(reply.ok))
 
     def drop(self) -> None:
-        """With a reset, so that a storm does not use up the ports with sockets in TIME_WAIT."""
+        """Close with a reset, so that a storm does not fill all ports with sockets in TIME_WAIT."""
         self.on_lost = lambda: None
         if not self.transport.is_closing():
             raw = self.transport.get_extra_info("socket")

@@ -1,4 +1,4 @@
-"""Counting what happened, in forms that are small enough to send between processes and to add."""
+"""Counts and latencies, in forms that are small enough to send between processes."""
 
 import math
 from collections import Counter
@@ -10,7 +10,7 @@ _STEPS_PER_E = 100  # so a percentile is exact to 1%
 
 @dataclass
 class Tally:
-    """One crowd over some stretch of time."""
+    """The results of one workload over some period."""
 
     count: int = 0
     latencies: Counter[int] = field(default_factory=Counter)  # by the logarithm of seconds
@@ -37,7 +37,7 @@ def total(tallies: Iterable[Tally]) -> Tally:
 
 
 class Meter:
-    """Where a crowd notes things as they happen, as cheaply as it can."""
+    """Records a workload's results as they happen, as cheaply as possible."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -55,15 +55,15 @@ class Meter:
 
 
 @dataclass
-class Ledger:
+class AckedWrites:
     """What the server has acknowledged, by slot."""
 
     scores: dict[int, int] = field(default_factory=dict)
     submits: Counter[int] = field(default_factory=Counter)
     unsure: Counter[int] = field(default_factory=Counter)  # writes that may have been applied
-    faults: list[str] = field(default_factory=list)  # wrong things that a crowd saw for itself
+    faults: list[str] = field(default_factory=list)  # wrong things that a workload saw for itself
 
-    def add(self, later: "Ledger") -> None:
+    def add(self, later: "AckedWrites") -> None:
         self.scores |= later.scores
         self.submits.update(later.submits)
         self.unsure.update(later.unsure)

@@ -12,12 +12,12 @@ from rankwire.client import Client, RankwireError
 from rankwire.protocol import Status
 from rankwire.server import Engine
 
-from ._actors import InProcess
 from ._boards import Api, remove, seed, verify
 from ._drive import Command, Tick, drive, workers
-from ._own_server import OwnServer, new_tenant
+from ._local_server import LocalServer, new_tenant
 from ._plan import Plan, Target
 from ._result import Result, Thresholds, conclude, ms
+from ._worker import InProcessWorker
 
 _PATIENCE_S = 10
 
@@ -53,8 +53,8 @@ class LoadTest:
                     )
                     tenant = engine.tenant(new_tenant())
                     await self._seed(tenant)
-                    return await self._measure(tenant, InProcess(tenant, self.plan).command)
-                target = stack.enter_context(OwnServer(folder)).target
+                    return await self._measure(tenant, InProcessWorker(tenant, self.plan).command)
+                target = stack.enter_context(LocalServer(folder)).target
                 api = await stack.enter_async_context(admin(target))
             await self._seed(api)
             step = self.progress.add_task("Connecting", total=1)
@@ -67,7 +67,7 @@ class LoadTest:
         await seed(api, self.plan.layout, lambda count: self.progress.advance(step, count))
 
     async def _measure(self, api: Api, command: Command) -> Result:
-        name = self.plan.crowds[0].name
+        name = self.plan.workloads[0].name
         step = self.progress.add_task("Warming up", total=self.seconds)
 
         def show(tick: Tick) -> None:
@@ -85,7 +85,7 @@ class LoadTest:
         )
         self.progress.update(step, description="Measuring")
         step = self.progress.add_task("Checking the boards", total=1)
-        faults = [] if run.broken_off else await verify(api, self.plan.layout, run.ledger)
+        faults = [] if run.broken_off else await verify(api, self.plan.layout, run.acked)
         self.progress.advance(step)
         return conclude(self.scenario, self.plan, run, faults, self.thresholds)
 

@@ -1,4 +1,4 @@
-"""Crowds that subscribe: watchers of a view, and players in a reconnect storm."""
+"""Workloads that subscribe: watchers of a view, and players in a reconnect storm."""
 
 import asyncio
 from functools import partial
@@ -6,10 +6,11 @@ from itertools import cycle
 from time import monotonic
 from typing import Any
 
+import msgpack
 import msgspec
 
-from ._plan import SCORE_MAX, LoadTestError, Senders, Storm, Watchers
-from ._senders import Sender, Share, on_schedule, open_all
+from ._plan import SCORE_MAX, LoadTestError, ReconnectStorm, Senders, Watchers
+from ._senders import Sender, WorkloadRunner, on_schedule, open_all
 from ._socket import Socket, player_token
 from ._tally import Meter
 
@@ -34,7 +35,7 @@ _decode_push = msgspec.msgpack.Decoder(_Push).decode
 
 
 class _Probe(Sender):
-    """Writes the time at which it was due into the subscore of one watched record after another."""
+    """Writes to each watched record in turn. The subscore holds the planned time of the write."""
 
     def aim(self, at_the_top: bool) -> None:
         self._turns = cycle(self.slots)
@@ -57,38 +58,43 @@ class _Watcher:
         self.stamp_us = 0
 
 
-class WatcherCrowd(Share[Watchers]):
-    """Counts pushes. A push's latency is the age of the oldest probe that it is the first to show,
-    so the wait that conflation adds is counted in full."""
+class WatcherRunner(WorkloadRunner[Watchers]):
+    """Counts pushes.
+
+    A push's latency is the age of the oldest probe that first appears in it, so it includes the
+    time that the server waits to combine changes.
+    """
 
     async def connect(self) -> None:
-        crowd = self.crowd
+        workload = self.workload
         self._probe: _Probe | None = None
         # Between two probes of the same view:
-        self._period_s = (1 if crowd.view == "top" else crowd.connections) / crowd.probe_rate
+        self._period_s = (
+            1 if workload.view == "top" else workload.connections
+        ) / workload.probe_rate
         self._started_s = float("inf")
         self._last_push = b""
         self._last_stamp_us = 0
         self._watchers = await open_all(partial(self._open, number) for number in self.mine)
-        if 0 in self.mine and crowd.probes:
+        if 0 in self.mine and workload.probes:
             socket = await Socket.open(self.target, self.target.api_key)
             as_server = Senders("probes", "server", 1)
-            self._probe = _Probe(socket, as_server, self.layout, self.slots, Meter(), self.ledger)
-            self._probe.aim(at_the_top=self.crowd.view == "top")
+            self._probe = _Probe(socket, as_server, self.layout, self.slots, Meter(), self.acked)
+            self._probe.aim(at_the_top=self.workload.view == "top")
 
     async def _open(self, number: int) -> _Watcher:
-        slot = self.slots[0 if self.crowd.view == "top" else number]
+        slot = self.slots[0 if self.workload.view == "top" else number]
         player = self.layout.player(slot)
-        token = None if self.crowd.view == "top" else player_token(self.target, player)
+        token = None if self.workload.view == "top" else player_token(self.target, player)
         watcher = _Watcher(
             await Socket.open(self.target, token), {"board": self.layout.board(slot)}
         )
         watcher.socket.on_message = partial(self._receive, watcher)
         watcher.socket.on_lost = lambda: self.meter.errors.update(["disconnected"])
         answer = await watcher.socket.request(
-            op="subscribe", to=self.crowd.view, **watcher.question
+            op="subscribe", to=self.workload.view, **watcher.question
         )
-        watcher.shown = watcher.shown or msgspec.msgpack.encode(answer)
+        watcher.shown = watcher.shown or msgpack.packb(answer)
         return watcher
 
     def _receive(self, watcher: _Watcher, payload: bytes) -> None:
@@ -113,7 +119,7 @@ class WatcherCrowd(Share[Watchers]):
     async def run(self) -> None:
         self._started_s = monotonic()
         if self._probe is not None:
-            await on_schedule(self.crowd.probe_rate, self.meter, self._probe.send)
+            await on_schedule(self.workload.probe_rate, self.meter, self._probe.send)
 
     async def quiesce(self) -> None:
         if self._probe is not None:
@@ -124,8 +130,8 @@ class WatcherCrowd(Share[Watchers]):
         deadline = monotonic() + _CONVERGE_S
 
         async def converges(watcher: _Watcher) -> bool:
-            fresh = await watcher.socket.request(op=self.crowd.view, **watcher.question)
-            while msgspec.msgpack.decode(watcher.shown)["data"] != fresh:
+            fresh = await watcher.socket.request(op=self.workload.view, **watcher.question)
+            while msgpack.unpackb(watcher.shown)["data"] != fresh:
                 if monotonic() > deadline:
                     return False
                 await asyncio.sleep(0.05)
@@ -133,13 +139,13 @@ class WatcherCrowd(Share[Watchers]):
 
         live = [each for each in self._watchers if not each.socket.transport.is_closing()]
         if stale := (await open_all(partial(converges, each) for each in live)).count(False):
-            self.ledger.faults.append(f"{stale:,} views ended on a state that a read does not give")
+            self.acked.faults.append(f"{stale:,} views ended on a state that a read does not give")
         for watcher in self._watchers:
             watcher.socket.drop()
 
 
-class StormCrowd(Share[Storm]):
-    """A reconnection's latency runs from the start of its storm to its view's first answer."""
+class StormRunner(WorkloadRunner[ReconnectStorm]):
+    """Measures the time from the start of a storm to the first answer of each player's view."""
 
     async def connect(self) -> None:
         target, layout, slots, mine = self.target, self.layout, self.slots, self.mine

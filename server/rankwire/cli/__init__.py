@@ -18,7 +18,7 @@ _COMMANDS = {
     "check": ("._setup", "check"),
     "token": ("._setup", "token"),
     "top": ("._top", "top"),
-    "call": ("._call", "call"),
+    "call": ("._remote", "call"),
     "import": ("._import", "import_file"),
     "export": ("._export", "export"),
     "backup": ("._backup", "backup"),

@@ -1,4 +1,4 @@
-"""Where tables, progress and colour go. `serve` and `call` start sooner without them."""
+"""The rich consoles. They are separate so that `serve` and `call` need not import rich."""
 
 from rich.console import Console
 

@@ -1,7 +1,8 @@
-"""`rankwire export`: one list of a board as a file that `rankwire import` reads back.
+"""`rankwire export` writes one list of a board to a file that `rankwire import` can read.
 
-The server pages by player id, so that each player comes once while the ranks move. The pages are
-sorted here, in a temporary database that spills to disk, so memory stays flat at any size.
+The server returns pages in the order of player ids, so each player appears once even if ranks
+change. This command sorts the rows in a temporary database on disk, so a larger board needs no more
+memory.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""What a command says when it fails."""
+"""Prints the error message when a command fails."""
 
 from rankwire.protocol import RankwireError
 from rankwire.server import ConfigError, StoreError
@@ -9,7 +9,7 @@ from ._terminal import CliError, printable
 
 
 def explain(error: Exception) -> bool:
-    """False for a bug, which needs its traceback."""
+    """Print an expected error. Return False for a bug, which needs its traceback."""
     if not isinstance(error, CliError | ConfigError | StoreError | RankwireError):
         return False
     lines = f"error: {error}{_hint(error)}".split("\n")

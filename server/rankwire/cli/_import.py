@@ -1,8 +1,8 @@
-"""`rankwire import`: a file of results onto a board or a metric, exactly once.
+"""`rankwire import` loads a file of results into a board or a metric, exactly once.
 
-The rows to send, in their order, are named by a digest: the source. A target counts the rows that
-it has had from each source in the commit that applies them, so a rerun carries on from that count,
-however the last run ended, and this side keeps no state.
+The *source* is a hash of the rows to send, in their order. The server counts the rows that it has
+received from each source, in the same commit that applies them. A second run continues from that
+count, however the first one ended. So this command stores no state.
 """
 
 import asyncio
@@ -180,6 +180,7 @@ class Plan:
             )
             for result in ordered
         ]
+        # Servers store this digest, so the encoding of its input must never change.
         digest, sizes = hashlib.sha256(json.dumps(salt).encode()), []
         for encoded in map(_canonical, rows):
             digest.update(encoded)
@@ -212,7 +213,7 @@ def _by_time(results: Results) -> list[Result]:
 
 
 def _recreating(ranking: list[Result], board: BoardInfo) -> list[Result]:
-    """The submits that give an empty board this ranking."""
+    """Return the submits that give this ranking to an empty board."""
     if board.ties == "latest":  # equals of one time are ordered by arrival
         ranking = ranking[::-1]
     if board.operator != "decrement":
@@ -228,7 +229,9 @@ def _recreating(ranking: list[Result], board: BoardInfo) -> list[Result]:
 
 
 def _times_that_keep_ties(ranking: list[Result], board: BoardInfo) -> dict[tuple[str, str], int]:
-    """For those who reached their score before their `updated_at`, as their place shows."""
+    """Return earlier times for the players whose place among equal scores shows that they reached
+    their score before their `updated_at`.
+    """
     newest_first, times = ranking if board.ties == "latest" else ranking[::-1], {}
     for _, equals in groupby(newest_first, lambda result: (result.score, result.subscore)):
         reached_ms = None

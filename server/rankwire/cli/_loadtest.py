@@ -4,15 +4,28 @@ import asyncio
 import os
 import signal
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from rich import box
 from rich.progress import Progress
 from rich.table import Table
 
-from rankwire.loadtest._plan import LoadTestError, Target
-from rankwire.loadtest._scenarios import SCENARIOS
+from rankwire.loadtest import (
+    COLUMNS,
+    SCENARIOS,
+    LoadTest,
+    LoadTestError,
+    Result,
+    Target,
+    Thresholds,
+    headline,
+    mark,
+    new_tenant,
+    remarks,
+    rows,
+    to_html,
+)
 from rankwire.protocol import suggest
 from rankwire.server._process import new_event_loop, tune_process
 
@@ -20,9 +33,6 @@ from ._consoles import err, out
 from ._secrets import API_KEY, JWT_SECRET, find_secret
 from ._serve import settings_in
 from ._terminal import CliError, print_json, printable, seconds_in
-
-if TYPE_CHECKING:
-    from rankwire.loadtest._result import Result
 
 _SCENARIO_HELP = " ".join(f"{name}: {scenario.about}." for name, scenario in SCENARIOS.items())
 
@@ -68,10 +78,6 @@ def loadtest(
     html: Annotated[Path | None, typer.Option(help="Also write a report with plots here.")] = None,
 ) -> None:
     """Put a server under load, and check that it kept every write. Exits with 1 if it fails."""
-    # Imported here, so that the other commands start sooner.
-    from rankwire.loadtest._report import to_html
-    from rankwire.loadtest._result import Thresholds
-    from rankwire.loadtest._test import LoadTest
 
     if scenario not in SCENARIOS:
         raise CliError(f"there is no scenario {scenario!r}; {suggest(scenario, SCENARIOS)}")
@@ -109,7 +115,6 @@ def loadtest(
 
 
 def _target(url: str, config: Path | None) -> Target:
-    from rankwire.loadtest._own_server import new_tenant
 
     api_key, jwt_secret = find_secret(API_KEY), find_secret(JWT_SECRET)
     if api_key is None or jwt_secret is None:
@@ -117,8 +122,7 @@ def _target(url: str, config: Path | None) -> Target:
     return Target(url, new_tenant(), api_key, jwt_secret, settings_in(config).auth)
 
 
-def _print(result: "Result") -> None:
-    from rankwire.loadtest._report import COLUMNS, headline, mark, remarks, rows
+def _print(result: Result) -> None:
 
     out.print(f"\n{headline(result)}", style="bold green" if result.passed else "bold red")
     for check in result.checks:

@@ -1,13 +1,17 @@
-"""What the commands that talk to a server share."""
+"""`rankwire call`, and the options and helpers of all commands that talk to a server."""
 
-from typing import Annotated
+import asyncio
+import os
+import sys
+from typing import Annotated, Any
 
 import typer
 
 from rankwire.client import Client
-from rankwire.protocol import BoardInfo, TournamentState
+from rankwire.protocol import JSON, BoardInfo, TournamentState, find_op, parse
 
 from ._secrets import find_api_key
+from ._terminal import CliError, print_json
 
 DEFAULT_URL = "http://127.0.0.1:7400"
 
@@ -20,13 +24,36 @@ Described = BoardInfo | TournamentState
 
 
 def connect(url: str, tenant: str | None) -> Client:
-    """A client with the API key from the environment or the secrets file."""
+    """Make a client with the API key from the environment or the secrets file."""
     return Client(url, token=find_api_key(), tenant=tenant, timeout=60)
 
 
 async def describe(client: Client, board: str, tournament: str | None) -> Described:
-    """A tournament keeps the rules that it began with, though its board changes or goes."""
+    """Get a ranking's rules. A tournament keeps its own, even if its board has changed."""
     if tournament is not None:
         return await client.tournament_status(tournament, board=board)
     [info] = (await client.boards(board)).boards
     return info
+
+
+def call(
+    op: Annotated[str, typer.Argument(help="Such as submit, rank or boards.")],
+    fields: Annotated[
+        str, typer.Argument(metavar="[JSON]", help="Its fields; - reads standard input.")
+    ] = "{}",
+    url: Url = DEFAULT_URL,
+    tenant: Tenant = None,
+) -> None:
+    """Send any op, and print its answer as JSON."""
+    if not find_op(op).http:
+        raise CliError(f"{op} needs a lasting connection; try `rankwire top BOARD --watch`")
+    message = JSON.decode(sys.stdin.buffer.read() if fields == "-" else os.fsencode(fields))
+    if not isinstance(message, dict):
+        raise CliError("""the fields are a JSON object, such as '{"board": "arcade"}'""")
+    request = parse(message | {"op": op})
+
+    async def main() -> Any:
+        async with connect(url, tenant) as client:
+            return await client.call(request)
+
+    print_json(asyncio.run(main()), indented=True)

@@ -1,6 +1,5 @@
 """The root key and the token secret: from the environment, or else from an owner-only file."""
 
-import json
 import os
 import secrets
 import tempfile
@@ -8,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import filelock
+import orjson
 
 from ._terminal import CliError
 
@@ -20,7 +20,7 @@ def secrets_path() -> Path:
 
 
 def find_api_key() -> str | None:
-    """With none, a command can still read what is public."""
+    """Return the API key, if there is one. Without it, a command can read only public data."""
     return find_secret(API_KEY)
 
 
@@ -29,7 +29,7 @@ def find_secret(name: str) -> str | None:
 
 
 def find_previous(name: str) -> str | None:
-    """The one that `name` replaces, which is kept in the same place or in the environment."""
+    """Return the secret that `name` replaces. It is in the same place, or in the environment."""
     previous = f"{name}_PREVIOUS"
     if os.environ.get(previous) or os.environ.get(name):
         return os.environ.get(previous) or None
@@ -39,7 +39,7 @@ def find_previous(name: str) -> str | None:
 def _from_file(name: str, required: bool) -> str | None:
     path = secrets_path()
     try:
-        content = json.loads(path.read_bytes())
+        content = orjson.loads(path.read_text("utf-8-sig"))
         value = content[name] if required else content.get(name)
         if not isinstance(value, str) and (required or value is not None):
             raise LookupError(name)
@@ -49,7 +49,7 @@ def _from_file(name: str, required: bool) -> str | None:
     except OSError as error:
         raise CliError(f"cannot read {path}: {error.strerror}; set {name} instead") from None
     except ValueError as error:
-        raise CliError(f"{path} is not valid JSON: {error}; mend it") from None
+        raise CliError(f"{path} is not valid JSON: {error}; fix it") from None
     except (LookupError, TypeError, AttributeError):
         raise CliError(
             f"{path} has no {name}; set it, or delete the file for new secrets"
@@ -64,7 +64,7 @@ def ensure_secret(name: str) -> str:
 
 
 def _generate(path: Path) -> None:
-    """Of several servers that start at once, the first writes the file and the others read it."""
+    """Create the secrets file. If several servers start at once, only the first one writes it."""
     lock = Path(f"{path}.lock")
     try:
         path.parent.stat()  # or the lock would make a mistyped folder
@@ -81,12 +81,12 @@ def _generate(path: Path) -> None:
 
 
 def _write_new_secrets(path: Path) -> None:
-    """The file is owner-only from the start, and gets its name when it is whole."""
+    """Only the owner can ever read the file. It gets its name when it is complete."""
     content = {API_KEY: f"rw_{secrets.token_urlsafe(24)}", JWT_SECRET: secrets.token_urlsafe(48)}
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")
     try:
-        with os.fdopen(descriptor, "w") as file:
-            file.write(json.dumps(content, indent=2) + "\n")
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(orjson.dumps(content, option=orjson.OPT_INDENT_2) + b"\n")
             file.flush()
             os.fsync(descriptor)
         Path(name).replace(path)

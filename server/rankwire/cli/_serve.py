@@ -56,7 +56,7 @@ def config_file(given: Path | None) -> Path | None:
 
 
 def settings_in(given: Path | None) -> Settings:
-    """For commands that need a few of the server's settings, but not its hooks or keys."""
+    """Read the server's settings, without loading its hooks or keys."""
     return load_settings(path) if (path := config_file(given)) else Settings()
 
 
@@ -188,7 +188,7 @@ def run_server(
 
 @contextmanager
 def _stop_signals_call(handle: Callable[[], None]) -> Iterator[None]:
-    """Not by `loop.add_signal_handler`, which Windows lacks."""
+    """Call `handle` on a stop signal. Windows has no `loop.add_signal_handler`."""
     loop, numbers = asyncio.get_running_loop(), [signal.SIGINT, signal.SIGTERM]
     if sys.platform == "win32":
         numbers.append(signal.SIGBREAK)
@@ -201,7 +201,7 @@ def _stop_signals_call(handle: Callable[[], None]) -> Iterator[None]:
 
 
 def link_to_console(url: str, link: str) -> str:
-    """In the fragment, which a browser sends to no server or proxy."""
+    """Put the secret in the URL's fragment, which a browser sends to no server or proxy."""
     return f"{url}/console#/?link={link}"
 
 

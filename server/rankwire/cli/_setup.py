@@ -80,7 +80,7 @@ def check(file: File = None, config: ConfigFile = None, store: StoreUrl = None) 
 
 
 def _check_store(config: Config, store: Store) -> str:
-    """Raises what would stop the server from starting. Otherwise says how far it could look."""
+    """Raise any error that would stop the server from starting. Otherwise say what was checked."""
     if isinstance(store, MemoryStore):
         return "A memory store starts empty, so there is no stored data to check it against."
     try:

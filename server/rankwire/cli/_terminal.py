@@ -1,9 +1,10 @@
-"""Output for people. Whatever came from a player or a file stays text."""
+"""Safe output. Text from a player or a file must not be able to control the terminal."""
 
 import re
 import unicodedata
 
 import msgspec
+import orjson
 
 from rankwire.protocol import to_seconds
 
@@ -23,7 +24,7 @@ def seconds_in(flag: str, duration: str) -> float:
 
 
 def printable(text: str) -> str:
-    """`text` with whatever could steer a terminal spelled out as an escape."""
+    """Return `text` with its control characters written as escapes."""
     if text.isprintable():
         return text
     return "".join(
@@ -34,7 +35,8 @@ def printable(text: str) -> str:
     )
 
 
-def print_json(answer: object, indent: int = -1) -> None:
-    """JSON already escapes the C0 controls; this escapes the rest of what `printable` would."""
-    text = msgspec.json.format(msgspec.json.encode(answer), indent=indent).decode()
+def print_json(answer: object, *, indented: bool = False) -> None:
+    """Print JSON, with every character escaped that `printable` would escape."""
+    option = orjson.OPT_INDENT_2 if indented else None
+    text = orjson.dumps(msgspec.to_builtins(answer), option=option).decode()
     print(_STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text), flush=True)

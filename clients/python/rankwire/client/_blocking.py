@@ -18,7 +18,7 @@ _inherited: list[object] = []  # never finalised, which would disturb the parent
 
 
 class BlockingClient(Methods):
-    """`Client` on a thread of its own. Any number of threads can share one, and are batched."""
+    """Runs a `Client` on its own thread. Threads can share it, and their calls are batched."""
 
     def __init__(
         self,
@@ -49,7 +49,11 @@ class BlockingClient(Methods):
         self._pid = os.getpid()
 
     def _current(self) -> Client:
-        """A forked process has lost the thread, and must not number its writes as its parent."""
+        """Return the client for this process.
+
+        After a fork, start a new one: the child has lost the thread, and must not use its parent's
+        write numbers.
+        """
         if self._pid != os.getpid() and not self._closed:
             with _after_fork:
                 if self._pid != os.getpid():
@@ -88,7 +92,7 @@ class BlockingClient(Methods):
         return self._wait(self._current().call(request))
 
     def watch(self, request: Read[A], /) -> Generator[A, None, None]:
-        """The answer to a read now, and again whenever it changes, until the client is closed."""
+        """Yield the answer to a read now, and after each change, until the client is closed."""
         view = self._current().watch(request)
 
         async def advance() -> A | None:

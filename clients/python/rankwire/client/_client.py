@@ -24,9 +24,8 @@ from rankwire.protocol import (
     to_message,
 )
 
-from ._answers import answer_decoder
-from ._link import Link, websocket_url
-from ._queue import Queue, backoff_s, explain
+from ._connection import Connection, answer_decoder, websocket_url
+from ._queue import Queue, backoff_s, with_outcome
 from ._watches import Watch, Watches
 
 A = TypeVar("A")
@@ -40,13 +39,15 @@ _STEADY_S = 5  # a connection that lasted this long was no part of a run of fail
 
 
 class Client(Methods):
-    """One connection to a Rankwire server, kept up for you: `async with Client(url, token=...)`.
+    """A connection to a Rankwire server that reconnects by itself.
 
-    `token` is an API key, a player's JWT, or a function that returns a fresh one; a function is
-    called for every connection and before each token expires. With none, you are a spectator.
+    Use it as `async with Client(url, token=...)`. `token` is an API key, a player's token, or a
+    function that returns a new token. The function is called for every connection, and before each
+    token expires. Without a token, you are a spectator.
 
-    Calls made together travel together, and take effect on each target in the order made. What can
-    be retried is, across reconnections, for up to `timeout` seconds. No write applies twice.
+    Calls that you make at the same time are sent in one frame. On each target, such as a board,
+    they take effect in the order in which you made them. Temporary errors and lost connections are
+    retried for up to `timeout` seconds. No write is applied twice.
     """
 
     def __init__(
@@ -114,7 +115,7 @@ class Client(Methods):
 
         def give_up() -> None:
             silence = RankwireError("unavailable", f"no answer in {self._timeout_s:g} s")
-            done(explain(pending, pending.last_error or silence))
+            done(with_outcome(pending, pending.last_error or silence))
             self._queue.abandon(pending)
 
         check_json(message := to_message(request))
@@ -133,9 +134,10 @@ class Client(Methods):
         return answer
 
     async def watch(self, request: Read[A], /) -> AsyncGenerator[A, None]:
-        """The answer to a read now, and again whenever it changes. A slow loop skips to the latest.
+        """Yield the answer to a read now, and again after each change.
 
-        It waits out any loss of the connection, and ends when the client is closed.
+        A slow loop skips to the latest answer. The view continues after a lost connection, and ends
+        when the client is closed.
         """
         self._ensure_running()
         op = OP_OF[type(request)]
@@ -161,12 +163,12 @@ class Client(Methods):
         if self._task is None:
             self._task = asyncio.create_task(self._run(None))
 
-    async def _run(self, connection: tuple[Link, Terms] | None) -> None:
+    async def _run(self, opened: tuple[Connection, Terms] | None) -> None:
         loop, failures = asyncio.get_running_loop(), 0
         while True:
             started = loop.time()
             try:
-                await self._converse(*(connection or await self._open()))
+                await self._exchange(*(opened or await self._open()))
             except RankwireError as error:
                 if not error.retry:  # the same token would be refused again; a later call may try
                     self._queue.fail_all(error)
@@ -178,21 +180,21 @@ class Client(Methods):
                 log.warning("reconnecting after an unexpected failure", exc_info=error)
                 self._queue.disconnected(RankwireError("unavailable", repr(error)))
             self._watches.disconnected()
-            connection, failures = None, 0 if loop.time() - started > _STEADY_S else failures + 1
+            opened, failures = None, 0 if loop.time() - started > _STEADY_S else failures + 1
             await asyncio.sleep(backoff_s(failures))
 
-    async def _open(self) -> tuple[Link, Terms]:
+    async def _open(self) -> tuple[Connection, Terms]:
         hello = await self._hello()
-        link = await Link.open(self._url, self._codec, self._timeout_s)
+        connection = await Connection.open(self._url, self._codec, self._timeout_s)
         try:
             async with asyncio.timeout(self._timeout_s):
-                await link.send([self._codec.encode(hello | {"id": 0})])
-                [reply] = await link.receive()
+                await connection.send([self._codec.encode(hello | {"id": 0})])
+                [reply] = await connection.receive()
             if reply.error is not None:
                 raise from_problem(reply.error)
-            return link, self._accept(reply.ok)
+            return connection, self._accept(reply.ok)
         except BaseException as error:
-            await link.close()
+            await connection.close()
             if isinstance(error, TimeoutError):
                 raise RankwireError("unavailable", f"{self._url} did not answer") from None
             raise
@@ -211,29 +213,29 @@ class Client(Methods):
         self._writer = welcome.terms.writer
         return welcome.terms
 
-    async def _converse(self, link: Link, terms: Terms) -> None:
-        """Runs until the link fails, and raises why."""
+    async def _exchange(self, connection: Connection, terms: Terms) -> None:
+        """Send and receive until the connection fails. Then raise the cause."""
         self._watches.connected()
-        jobs = [self._send(link, terms), self._receive(link), self._renew(terms)]
+        jobs = [self._send(connection, terms), self._receive(connection), self._renew(terms)]
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             await asyncio.gather(*tasks)
         finally:
             for task in tasks:
                 task.cancel()
-            await link.close()
+            await connection.close()
 
-    async def _send(self, link: Link, terms: Terms) -> None:
+    async def _send(self, connection: Connection, terms: Terms) -> None:
         while True:
             self._queue.sendable.clear()
             if frame := self._queue.take_frame(terms):
-                await link.send(frame)
+                await connection.send(frame)
             else:
                 await self._queue.sendable.wait()
 
-    async def _receive(self, link: Link) -> None:
+    async def _receive(self, connection: Connection) -> None:
         while True:
-            for message in await link.receive():
+            for message in await connection.receive():
                 if message.view is not None:
                     self._watches.receive(message.view, message)
                 elif message.id is not None:

@@ -1,9 +1,11 @@
-"""The requests that have no final answer yet, and when each may be sent. No sockets here.
+"""Holds the requests that have no final answer yet, and decides when each may be sent.
 
-Every write carries `seq`, a number that the server remembers, so sending it again is always safe.
-Order is kept too: once a write is told to retry, the server refuses all later ones. We wait until
-each has come back, back off, say `resume`, and send them again from the first. Reads of the same
-target wait with them, unless the store is failing: that can last, and reads are served through it.
+Every write has a number, `seq`, that the server remembers. So sending a write again is always safe.
+
+Writes also keep their order. After the server tells one write to retry, it refuses all later ones.
+The queue then waits for their answers, backs off, sends `resume`, and sends them again from the
+first. Reads of the same target wait too, unless the store is failing. That can last a long time,
+and the server still answers reads meanwhile.
 """
 
 import asyncio
@@ -25,7 +27,10 @@ _TARGET_FIELDS = ("tournament", "league", "metric", "bracket", "pool", "board")
 
 
 def backoff_s(failures: int) -> float:
-    """Doubling, with jitter, so that clients who failed together do not return together."""
+    """Return a wait that doubles with each failure.
+
+    It is partly random, so that clients that failed together do not return together.
+    """
     return random.uniform(0.5, 1) * min(_BACKOFF_MAX_S, _BACKOFF_FIRST_S * 2.0 ** min(failures, 20))
 
 
@@ -77,13 +82,16 @@ class Queue:
         return pending
 
     def abandon(self, pending: Pending) -> None:
-        """Nobody waits for it any more. If it is on its way it still counts until it is back."""
+        """Note that nobody waits for this request.
+
+        If it was sent, it counts until it is answered.
+        """
         pending.abandoned = True
         if not pending.sent:
             self._pending.pop(pending.id, None)
 
     def take_frame(self, terms: Terms) -> list[bytes]:
-        """As many encoded requests as may go now, in one frame."""
+        """Encode and return as many requests as may be sent now in one frame."""
         frame: list[bytes] = []
         room_bytes = terms.frame_bytes - _FRAME_OVERHEAD_BYTES
         room = min(terms.frame_requests, terms.in_flight - self._in_flight)
@@ -120,7 +128,7 @@ class Queue:
             self.sendable.set()
 
     def disconnected(self, error: RankwireError) -> None:
-        """All that was on its way will be sent again."""
+        """Prepare to send all unanswered requests again on the next connection."""
         if self._resumption is not None:
             self._resumption.cancel()
         self._halt = self._resumption = None
@@ -137,7 +145,7 @@ class Queue:
     def fail_all(self, error: RankwireError) -> None:
         self.disconnected(error)
         for pending in list(self._pending.values()):
-            self._finish(pending, explain(pending, error))
+            self._finish(pending, with_outcome(pending, error))
         self._ready.clear()
 
     def _is_due(self, pending: Pending) -> bool:
@@ -206,8 +214,8 @@ class Queue:
         self.sendable.set()
 
 
-def explain(pending: Pending, error: RankwireError) -> RankwireError:
-    """`error`, and for a write what is known of its fate."""
+def with_outcome(pending: Pending, error: RankwireError) -> RankwireError:
+    """Return `error`. For a write, add whether it may have been applied."""
     unsure = pending.writes and (pending.sent or pending.unsure)
     fate = "may or may not have been applied" if unsure else "was not applied"
     message = f"{error.message} (the write {fate})" if pending.writes else error.message

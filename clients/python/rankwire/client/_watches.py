@@ -1,4 +1,4 @@
-"""Live views, kept going across connections."""
+"""Tracks the client's live views, and subscribes to them again after a reconnection."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from rankwire.protocol import Latest, RankwireError, apply_diff, from_problem
 
-from ._link import Incoming
+from ._connection import Incoming
 from ._queue import Queue
 
 

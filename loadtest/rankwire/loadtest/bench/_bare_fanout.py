@@ -9,7 +9,7 @@ import sys
 from time import monotonic
 from typing import Any, cast
 
-import msgspec
+import msgpack
 from websockets.frames import Frame, Opcode
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
@@ -21,7 +21,7 @@ from rankwire.server.gateway._frames import BINARY, to_frame
 class Peer(asyncio.Protocol):
     def __init__(self, push: bytes, subscribers: set[asyncio.Transport]) -> None:
         self._wire = ServerProtocol()
-        self._push = msgspec.msgpack.decode(push)
+        self._push = msgpack.unpackb(push)
         self._subscribers = subscribers
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -36,13 +36,13 @@ class Peer(asyncio.Protocol):
             if isinstance(event, Request):
                 self._wire.send_response(self._wire.accept(event))
             elif isinstance(event, Frame) and event.opcode is Opcode.BINARY:
-                self._answer(msgspec.msgpack.decode(event.data))
+                self._answer(msgpack.unpackb(event.data))
         self._transport.write(b"".join(self._wire.data_to_send()))
 
     def _answer(self, message: Any) -> None:
         for request in message if isinstance(message, list) else [message]:
             answer = self._push["data"] if request["op"] == "top" else self._push
-            self._wire.send_binary(msgspec.msgpack.encode({"id": request["id"], "ok": answer}))
+            self._wire.send_binary(msgpack.packb({"id": request["id"], "ok": answer}))
             if request["op"] == "subscribe":
                 self._subscribers.add(self._transport)
 

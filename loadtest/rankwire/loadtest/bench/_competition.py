@@ -12,10 +12,10 @@ from rankwire.client import Client
 from rankwire.protocol import BracketMatch, Status
 
 from .._plan import LoadTestError
-from ._bystanders import Bystanders, p99_row
+from ._background import BackgroundPlayers, p99_row
 from ._features import PLAIN, batched
-from ._rigs import rankwire
 from ._table import Row, Scale, compare, figure
+from ._testbeds import rankwire
 
 _IN_FLIGHT = 512
 _POOLS = {"elo": 1, "glicko2": 1, "openskill": 5}  # and the size of their teams
@@ -89,9 +89,9 @@ async def brackets(scale: Scale) -> AsyncIterator[Row]:
                 raise LoadTestError("the Swiss did not reach its end")
 
         await play_swiss(is_quiet=True)
-        bystanders = await Bystanders.at_half_load(ours, scale)
-        playing = await bystanders.during(partial(play_swiss, is_quiet=False))
-        calm = await bystanders.undisturbed_as_long_as(playing)
+        background = await BackgroundPlayers.at_half_load(ours, scale)
+        playing = await background.during(partial(play_swiss, is_quiet=False))
+        calm = await background.undisturbed_as_long_as(playing)
     swiss = f"a Swiss of {entrants:,}"
     yield Row(
         f"From a round's last result to the next round, in {swiss}", figure(median(waits_ms), " ms")

@@ -10,10 +10,10 @@ from rankwire.protocol import METRIC_IMPORT_ROWS_MAX, ImportMetric, ImportRow, M
 
 from .._boards import each, seed
 from .._plan import Layout, LoadTestError
-from .._tally import Ledger
-from ._bystanders import Bystanders, p99_row
-from ._rigs import Rankwire, rankwire
+from .._tally import AckedWrites
+from ._background import BackgroundPlayers, p99_row
 from ._table import SERVERS, Row, Scale, compare, figure
+from ._testbeds import Rankwire, rankwire
 
 PLAIN = '[boards."*"]\noperator = "set"\nsubmit = "player"\n'
 
@@ -50,8 +50,8 @@ async def seasons(scale: Scale) -> AsyncIterator[Row]:
     yield compare("4 servers, on a board with seasons", "/s", rate, "plain", plain)
 
 
-async def batched(rig: Rankwire, scale: Scale, layout: Layout) -> float:
-    return (await rig.run(layout, 2 * scale.seconds, SERVERS)).throughput(SERVERS.name)
+async def batched(testbed: Rankwire, scale: Scale, layout: Layout) -> float:
+    return (await testbed.run(layout, 2 * scale.seconds, SERVERS)).throughput(SERVERS.name)
 
 
 async def buckets(scale: Scale) -> AsyncIterator[Row]:
@@ -69,7 +69,7 @@ async def leagues(scale: Scale) -> AsyncIterator[Row]:
     async with rankwire(scale.board, tables=_TABLES) as ours:
         await seed(ours.client, members)
         await ours.checkpoint()
-        bystanders, paused_s = await Bystanders.at_half_load(ours, scale), 0.0
+        background, paused_s = await BackgroundPlayers.at_half_load(ours, scale), 0.0
 
         async def roll() -> None:
             nonlocal paused_s
@@ -82,8 +82,8 @@ async def leagues(scale: Scale) -> AsyncIterator[Row]:
                 asked = monotonic()
                 await ours.client.events_list(limit=1)
 
-        rolling = await bystanders.during(roll)
-        calm = [await bystanders.undisturbed_as_long_as(rolling)]
+        rolling = await background.during(roll)
+        calm = [await background.undisturbed_as_long_as(rolling)]
         after, grants = None, 0
         while (page := await ours.client.events_list(after)).events:
             grants += sum(len(event.data.get("grants", ())) for event in page.events)
@@ -95,13 +95,13 @@ async def leagues(scale: Scale) -> AsyncIterator[Row]:
 
 
 async def metrics(scale: Scale) -> AsyncIterator[Row]:
-    live, ledger = replace(scale.board, name="live"), Ledger()
+    live, acked = replace(scale.board, name="live"), AckedWrites()
     async with rankwire(scale.board, tables=_TABLES) as ours:
         await _fill(ours, live, live.entries, dated=False)
 
         async def recording() -> float:
             run = await ours.run(live, 2 * scale.seconds, replace(SERVERS, mix=("metric.record",)))
-            ledger.add(run.ledger)
+            acked.add(run.acked)
             return run.throughput(SERVERS.name)
 
         plain, rate = await scale.medians(partial(batched, ours, scale, scale.board), recording)
@@ -109,7 +109,7 @@ async def metrics(scale: Scale) -> AsyncIterator[Row]:
             for entry in (
                 await ours.client.call(MetricTop("live", limit=1000, offset=offset))
             ).entries:
-                if entry.submits != 1 + ledger.submits[live.slot(entry.player)]:
+                if entry.submits != 1 + acked.submits[live.slot(entry.player)]:
                     raise LoadTestError(f"{entry.player} has lost or gained an event")
     measure = "4 servers, `metric.record` with four live windows"
     yield compare(measure, "/s", rate, "plain submits", plain, "≥", 0.25)
@@ -128,17 +128,17 @@ async def windows(scale: Scale) -> AsyncIterator[Row]:
 
         sizes = events, events // 10
         whole, tenth = await scale.medians(*(partial(us_an_event, size) for size in sizes))
-        bystanders = await Bystanders.at_half_load(ours, scale)
+        background = await BackgroundPlayers.at_half_load(ours, scale)
         calm, disturbed = [], []
         for _ in range(scale.rounds):
-            disturbed.append(await bystanders.during(partial(us_an_event, events)))
-            calm.append(await bystanders.undisturbed_as_long_as(disturbed[-1]))
+            disturbed.append(await background.during(partial(us_an_event, events)))
+            calm.append(await background.undisturbed_as_long_as(disturbed[-1]))
     measure = f"Time an event, for a custom window over {events:,}"
     yield compare(measure, " µs", whole, "over a tenth of them", tenth, "≤", 1.5)
     yield p99_row("that window is computed", disturbed, calm)
 
 
-async def _fill(rig: Rankwire, players: Layout, events: int, dated: bool) -> None:
+async def _fill(testbed: Rankwire, players: Layout, events: int, dated: bool) -> None:
     """The players take turns. Dated events are a millisecond apart."""
 
     async def send(start: int) -> None:
@@ -148,6 +148,6 @@ async def _fill(rig: Rankwire, players: Layout, events: int, dated: bool) -> Non
             )
             for n in range(start, min(start + METRIC_IMPORT_ROWS_MAX, events))
         ]
-        await rig.client.call(ImportMetric(players.name, "seed", start, rows))
+        await testbed.client.call(ImportMetric(players.name, "seed", start, rows))
 
     await each(send, range(0, events, METRIC_IMPORT_ROWS_MAX))

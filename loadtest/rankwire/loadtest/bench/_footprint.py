@@ -9,16 +9,16 @@ from time import monotonic
 from rankwire.protocol import Export, Rank
 
 from .._drive import Run, workers
-from .._plan import Layout, Plan, Storm, Watchers
-from ._bystanders import Bystanders, p99_row
-from ._rigs import Rankwire, rankwire, redis
+from .._plan import Layout, Plan, ReconnectStorm, Watchers
+from ._background import BackgroundPlayers, p99_row
 from ._table import PLAYERS, SERVERS, Row, Scale, cap, compare, figure
+from ._testbeds import Rankwire, rankwire, redis
 
 _SOAK_S = 600
 
 
 async def _bytes_an_entry(ours: Rankwire, layout: Layout) -> float:
-    """Of a board that was written, not loaded, so what writing leaves behind counts too."""
+    """Measure a board that was filled by writes, so the memory that writing leaves counts too."""
     empty = await ours.usage()
     await ours.seed(layout)
     await ours.checkpoint()
@@ -30,17 +30,19 @@ async def memory(scale: Scale) -> AsyncIterator[Row]:
         async with rankwire() as ours:
             each = await _bytes_an_entry(ours, Layout("board", entries))
         yield cap(f"Memory an entry, at {entries:,}", " B", each, 250)
-    crowd = Storm("idle", scale.of(5000))
-    async with rankwire(Layout("board", crowd.connections)) as ours:
+    workload = ReconnectStorm("idle", scale.of(5000))
+    async with rankwire(Layout("board", workload.connections)) as ours:
         before = await ours.usage()
-        async with workers(ours.target, Plan(Layout("board", crowd.connections), (crowd,)), 1):
-            each = ((await ours.usage()).memory_bytes - before.memory_bytes) / crowd.connections
+        async with workers(
+            ours.target, Plan(Layout("board", workload.connections), (workload,)), 1
+        ):
+            each = ((await ours.usage()).memory_bytes - before.memory_bytes) / workload.connections
     yield cap("Memory an idle connection, with a token and a view", " KiB", each / 1024, 20)
 
 
 async def soak(scale: Scale) -> AsyncIterator[Row]:
     seconds = max(2, scale.of(_SOAK_S))
-    crowds = (
+    workloads = (
         replace(SERVERS, connections=2, keys="numbered"),
         replace(SERVERS, name="keyed", connections=1, rate=1000, keys="arbitrary"),
         replace(
@@ -51,10 +53,10 @@ async def soak(scale: Scale) -> AsyncIterator[Row]:
             keys="numbered",
         ),
         Watchers("pushes", "rank", scale.of(500)),
-        Storm("reconnections", 2),
+        ReconnectStorm("reconnections", 2),
     )
     async with rankwire(scale.board) as ours:
-        run = await ours.run(scale.board, seconds, *crowds)
+        run = await ours.run(scale.board, seconds, *workloads)
     fifth = max(1, len(run.ticks) // 5)
     early, late = (
         median(tick.usage.memory_bytes for tick in ticks) / 2**20
@@ -64,7 +66,7 @@ async def soak(scale: Scale) -> AsyncIterator[Row]:
     yield compare(measure, " MiB", late, "second fifth", early, "≤", 1.05)
     checkpoints = run.checkpoints
     journal_mib = max(tick.usage.journal_bytes for tick in run.ticks) / 2**20
-    writes = f"{run.ledger.submits.total():,} writes and {checkpoints} checkpoints"
+    writes = f"{run.acked.submits.total():,} writes and {checkpoints} checkpoints"
     yield Row(f"Longest unfolded journal in its {writes}", figure(journal_mib, " MiB"))
 
 
@@ -86,8 +88,8 @@ async def restart(scale: Scale) -> AsyncIterator[Row]:
 async def neighbours(scale: Scale) -> AsyncIterator[Row]:
     board, large = scale.board, Layout("large", scale.of(1_000_000))
     async with rankwire(board, large) as ours:
-        bystanders = await Bystanders.at_half_load(ours, scale)
-        during = bystanders.during
+        background = await BackgroundPlayers.at_half_load(ours, scale)
+        during = background.during
 
         async def loading() -> Run:
             await ours.stop()
@@ -107,7 +109,7 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
                 pass
 
         calm, *disturbed = await scale.alternate(
-            bystanders.undisturbed, loading, checkpointing, partial(during, export)
+            background.undisturbed, loading, checkpointing, partial(during, export)
         )
 
     for event, runs in zip(("loads", "checkpoints", "is exported"), disturbed, strict=True):

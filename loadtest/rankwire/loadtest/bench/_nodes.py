@@ -11,11 +11,11 @@ from time import monotonic
 from rankwire.protocol import Rank, Status, Submit
 
 from .._drive import Run
-from .._own_server import OwnServer
-from .._plan import Crowd, LoadTestError, Watchers
+from .._local_server import LocalServer
+from .._plan import LoadTestError, Watchers, Workload
 from ._databases import PostgresServer, RedisServer
-from ._rigs import Rankwire, Rig, rankwire
 from ._table import PLAYERS, SERVERS, Row, Scale, cap, compare, figure
+from ._testbeds import Rankwire, Testbed, rankwire
 
 _CROWDS = {"200 players": PLAYERS, "4 servers": SERVERS}
 _LEASE_S = 5
@@ -29,15 +29,17 @@ async def stores(scale: Scale) -> AsyncIterator[Row]:
             rankwire(scale.board, store=postgres.url) as on_postgres,
             rankwire(scale.board, store=redis.url) as on_redis,
         ):
-            for who, crowd in _CROWDS.items():
-                seconds = scale.seconds * (2 if crowd is SERVERS else 1)
+            for who, workload in _CROWDS.items():
+                seconds = scale.seconds * (2 if workload is SERVERS else 1)
                 runs = await scale.alternate(
                     *(
-                        partial(rig.run, scale.board, seconds, crowd)
-                        for rig in (on_sqlite, on_postgres, on_redis)
+                        partial(testbed.run, scale.board, seconds, workload)
+                        for testbed in (on_sqlite, on_postgres, on_redis)
                     )
                 )
-                sqlite, *rates = (median(r.throughput(crowd.name) for r in each) for each in runs)
+                sqlite, *rates = (
+                    median(r.throughput(workload.name) for r in each) for each in runs
+                )
                 for store, rate in zip(("PostgreSQL", "Redis"), rates, strict=True):
                     yield compare(f"{who}, on {store}", "/s", rate, "SQLite", sqlite, "≥", 0.7)
 
@@ -45,18 +47,18 @@ async def stores(scale: Scale) -> AsyncIterator[Row]:
 async def forwarding(scale: Scale) -> AsyncIterator[Row]:
     async with _cluster(scale, 2) as nodes:
         owner, edge = await _owner_first(nodes, scale)
-        for who, crowd in _CROWDS.items():
+        for who, workload in _CROWDS.items():
             runs = await scale.alternate(
-                partial(_run, scale, crowd, edge, counted=nodes),
-                partial(_run, scale, crowd, owner, counted=[owner]),
+                partial(_run, scale, workload, edge, counted=nodes),
+                partial(_run, scale, workload, owner, counted=[owner]),
             )
-            both, local = (median(run.cpu_us_each(crowd.name) for run in each) for each in runs)
+            both, local = (median(run.cpu_us_each(workload.name) for run in each) for each in runs)
             measure = f"CPU of both nodes for a forwarded submit, {who}"
             yield compare(measure, " µs", both, "local", local, "≤", 2)
 
         few, many = (Watchers("pushes", "top", scale.of(count)) for count in (500, 5000))
         runs = await scale.alternate(
-            *(partial(_run, scale, crowd, edge, counted=[owner]) for crowd in (many, few))
+            *(partial(_run, scale, workload, edge, counted=[owner]) for workload in (many, few))
         )
         busy, calm = (median(100 * r.server_cpu_s / r.seconds for r in each) for each in runs)
         measure = (
@@ -68,7 +70,7 @@ async def forwarding(scale: Scale) -> AsyncIterator[Row]:
 async def takeover(scale: Scale) -> AsyncIterator[Row]:
     async with _cluster(scale, 3) as nodes:
 
-        async def pause_s(end: Callable[[OwnServer], None]) -> float:
+        async def pause_s(end: Callable[[LocalServer], None]) -> float:
             """The longest wait for a write through another node, which includes the load."""
             owner, other, _ = await _owner_first(nodes, scale)
             await asyncio.sleep(random.random() * scale.seconds / 6)  # to any point of a beat
@@ -83,7 +85,7 @@ async def takeover(scale: Scale) -> AsyncIterator[Row]:
             return longest_s
 
         killed, stopped = await scale.alternate(
-            partial(pause_s, OwnServer.kill), partial(pause_s, OwnServer.stop)
+            partial(pause_s, LocalServer.kill), partial(pause_s, LocalServer.stop)
         )
     board = f"a board of {scale.board.entries:,}"
     yield cap(f"Longest pause on {board} when its node is killed", " s", max(killed), _LEASE_S)
@@ -97,13 +99,13 @@ async def _cluster(scale: Scale, count: int) -> AsyncIterator[list[Rankwire]]:
         nodes = [await stack.enter_async_context(rankwire(scale.board, store=database.url))]
         for _ in range(count - 1):
             nodes.append(node := Rankwire(stack.enter_context(nodes[0].server.sibling())))
-            node.ledgers = nodes[0].ledgers
+            node.acked_by_layout = nodes[0].acked_by_layout
             stack.push_async_callback(node.stop)
         yield nodes
 
 
 async def _owner_first(nodes: list[Rankwire], scale: Scale) -> list[Rankwire]:
-    """Once they all have their shares. Only the owner has the board in memory."""
+    """Wait until all nodes have their partitions, and put the board's owner first."""
     deadline = monotonic() + _SETTLE_S
     while monotonic() < deadline:
         await nodes[0].client.call(Rank(scale.board.name, scale.board.player(0)))
@@ -117,16 +119,16 @@ async def _owner_first(nodes: list[Rankwire], scale: Scale) -> list[Rankwire]:
     raise LoadTestError("the nodes did not share out their partitions")
 
 
-async def _run(scale: Scale, crowd: Crowd, through: Rankwire, counted: list[Rankwire]) -> Run:
-    rig = Rig(through.target, [node.server.process.pid for node in counted])
-    run = await rig.run(scale.board, scale.seconds, crowd)
-    through.ledgers[scale.board].add(run.ledger)
+async def _run(scale: Scale, workload: Workload, through: Rankwire, counted: list[Rankwire]) -> Run:
+    testbed = Testbed(through.target, [node.server.process.pid for node in counted])
+    run = await testbed.run(scale.board, scale.seconds, workload)
+    through.acked_by_layout[scale.board].add(run.acked)
     await through.checkpoint()
     return run
 
 
 async def _write(node: Rankwire, scale: Scale) -> None:
-    score, ledger = random.randrange(1000), node.ledgers[scale.board]
+    score, acked = random.randrange(1000), node.acked_by_layout[scale.board]
     await node.client.call(Submit(scale.board.name, score, scale.board.player(0)))
-    ledger.scores[0] = score
-    ledger.submits[0] += 1
+    acked.scores[0] = score
+    acked.submits[0] += 1

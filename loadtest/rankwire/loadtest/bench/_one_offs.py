@@ -14,8 +14,8 @@ from rankwire.protocol import Status
 
 from .._plan import Layout, LoadTestError
 from ._features import PLAIN
-from ._rigs import rankwire
 from ._table import Row, Scale, figure
+from ._testbeds import rankwire
 
 _TEAMS, _TEAM_SIZE = 64, 256  # the most that a match can have
 
@@ -35,7 +35,7 @@ async def erasure(scale: Scale) -> AsyncIterator[Row]:
         erase_s = await _seconds(client.player_erase(player))
         if (await client.top(large.name)).total != large.entries - 1:
             raise LoadTestError("the erasure did not take exactly one player off the board")
-        del ours.ledgers[large]  # which still counts them
+        del ours.acked_by_layout[large]  # which still counts them
     yield Row(f"`player.export` among {large.entries:,} records", figure(1000 * export_s, " ms"))
     yield Row("`player.erase` among them", figure(erase_s, " s"))
 

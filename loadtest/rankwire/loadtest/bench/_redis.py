@@ -45,13 +45,13 @@ class Redis(RedisServer):
                 return
             await asyncio.sleep(0.05)
 
-    async def bare_throughput(self, layout: Layout, crowd: Senders, seconds: float) -> float:
+    async def bare_throughput(self, layout: Layout, workload: Senders, seconds: float) -> float:
         """Baseline B. redis-benchmark writes random numbers with 12 digits, so `seed` must too."""
         await self.settle()
-        clients, pipeline = crowd.connections, crowd.in_flight
+        clients, pipeline = workload.connections, workload.in_flight
         members = (
-            clients if crowd.role == "player" else layout.entries
-        )  # as many as the crowd writes
+            clients if workload.role == "player" else layout.entries
+        )  # as many as the workload writes
         score = "__rand_int__" + "0" * (len(str(SCORE_MAX // members)) - 1)
         command = ["EVALSHA", self.db.script_load(SUBMIT), 1, layout.name, "p__rand_int__", score]
 

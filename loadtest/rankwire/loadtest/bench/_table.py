@@ -28,7 +28,7 @@ class Scale:
         return Layout("board", max(1000, self.of(100_000)))
 
     async def alternate(self, *contenders: Callable[[], Awaitable[T]]) -> list[list[T]]:
-        """Each one's results. Taking turns spreads the machine's moods evenly."""
+        """Run the contenders in turns, so that the machine's noise affects them equally."""
         rounds = [[await contender() for contender in contenders] for _ in range(self.rounds)]
         return [list(results) for results in zip(*rounds, strict=True)]
 

@@ -15,12 +15,12 @@ from rankwire.server.runtime._receipts import WRITTEN_AT, receipts_space
 from rankwire.server.store import PARTITIONS, SqliteStore
 
 from .._plan import Layout, Senders
-from ._rigs import Rig, baseline, rankwire, redis
 from ._table import PLAYERS, SERVERS, Row, Scale, compare
+from ._testbeds import Testbed, baseline, rankwire, redis
 
 
-async def per_second(rig: Rig, scale: Scale, crowd: Senders) -> float:
-    return (await rig.run(scale.board, scale.seconds, crowd)).throughput(crowd.name)
+async def per_second(testbed: Testbed, scale: Scale, workload: Senders) -> float:
+    return (await testbed.run(scale.board, scale.seconds, workload)).throughput(workload.name)
 
 
 async def submits(scale: Scale) -> AsyncIterator[Row]:
@@ -30,22 +30,24 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
         await db.seed(bare, names=False, digits=12)
         checkpoints = []
 
-        async def sustained(crowd: Senders) -> float:
+        async def sustained(workload: Senders) -> float:
             await db.settle()
-            run = await ours.run(scale.board, scale.seconds * (7 if crowd is SERVERS else 1), crowd)
+            run = await ours.run(
+                scale.board, scale.seconds * (7 if workload is SERVERS else 1), workload
+            )
             checkpoints.append(run.checkpoints)
-            return run.throughput(crowd.name)
+            return run.throughput(workload.name)
 
         async with baseline("_redis_service", db.port, also=(db.process.pid,)) as theirs:
-            for measure, crowd, over_a, of_b in [
+            for measure, workload, over_a, of_b in [
                 ("200 players, one submit each in flight", PLAYERS, 2, 0.5),
                 ("4 servers, 256 submits each in flight", SERVERS, 1, 0.6),
             ]:
                 checkpoints.clear()
                 rate, a, b = await scale.medians(
-                    partial(sustained, crowd),
-                    partial(per_second, theirs, scale, crowd),
-                    partial(db.bare_throughput, bare, crowd, scale.seconds),
+                    partial(sustained, workload),
+                    partial(per_second, theirs, scale, workload),
+                    partial(db.bare_throughput, bare, workload, scale.seconds),
                 )
                 yield compare(measure, "/s", rate, "A", a, "≥", over_a)
                 yield compare(measure, "/s", rate, "B", b, "≥", of_b)
@@ -57,12 +59,12 @@ async def reads(scale: Scale) -> AsyncIterator[Row]:
         await db.seed(scale.board, names=True)
         async with baseline("_redis_service", db.port, also=(db.process.pid,)) as theirs:
             for op in ("top", "rank", "around"):
-                brief, crowd = (
+                brief, workload = (
                     replace(scale, seconds=scale.seconds / 2),
                     replace(PLAYERS, mix=(op,)),
                 )
                 rate, a = await scale.medians(
-                    *(partial(per_second, rig, brief, crowd) for rig in (ours, theirs))
+                    *(partial(per_second, testbed, brief, workload) for testbed in (ours, theirs))
                 )
                 yield compare(f"`{op}`, 200 clients", "/s", rate, "A", a, "≥", 2)
 
@@ -75,10 +77,10 @@ async def retries(scale: Scale) -> AsyncIterator[Row]:
         await _store_receipts(ours.server.folder / "rankwire.db", partition, receipts)
         await ours.start(scale.board)
 
-        async def sustained(crowd: Senders) -> float:
+        async def sustained(workload: Senders) -> float:
             """Long enough to be held back by checkpoints."""
-            seconds = scale.seconds * (4 if crowd.keys == "arbitrary" else 2)
-            return await per_second(ours, replace(scale, seconds=seconds), crowd)
+            seconds = scale.seconds * (4 if workload.keys == "arbitrary" else 2)
+            return await per_second(ours, replace(scale, seconds=seconds), workload)
 
         unkeyed, numbered, arbitrary = await scale.medians(
             partial(sustained, SERVERS),
@@ -99,7 +101,7 @@ async def retries(scale: Scale) -> AsyncIterator[Row]:
 
 
 async def _store_receipts(path: Path, partition: int, count: int) -> None:
-    """As that many keyed submits would have left them, without taking as long."""
+    """Write `count` receipts directly, which is much faster than sending that many submits."""
     store, space = SqliteStore(path), receipts_space(partition)
     answer = Submitted("", 654_321, 54_321, 43_210, 100_000, True)
     value = WRITTEN_AT.pack(time.time_ns() // 10**6) + msgspec.msgpack.encode((bytes(16), answer))

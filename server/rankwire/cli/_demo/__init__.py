@@ -15,11 +15,10 @@ from .._consoles import out
 from .._remote import DEFAULT_URL
 from .._serve import Host, Port, print_banner, run_server
 from .._top import show_live
-from ._backend import Backend
-from ._cups import SERIES, Organiser
-from ._games import Games
-from ._past import LateClock, play_the_past
+from ._brackets import SERIES, BracketRunner
+from ._games import Games, LateClock, create_history
 from ._settings import settings
+from ._webhook_receiver import WebhookReceiver
 
 if TYPE_CHECKING:
     from rankwire.server._serve import Serving
@@ -29,28 +28,31 @@ def demo(host: Host = None, port: Port = None) -> None:
     """Run a server with example boards and simulated players. Nothing is kept."""
     key, admin_key, clock = secrets.token_urlsafe(24), secrets.token_urlsafe(24), LateClock()
 
-    async def perform(serving: "Serving") -> None:
+    async def simulate(serving: "Serving") -> None:
         async with (
-            backend.serving(),
+            receiver.serving(),
             Client(serving.url, token=key, timeout=60) as client,
-            Client(serving.url, token=admin_key, timeout=60) as referee,
+            Client(serving.url, token=admin_key, timeout=60) as admin,
             asyncio.TaskGroup() as tasks,
         ):
             games = Games(client)
-            await play_the_past(games, clock, serving.runtime)
-            organisers = [Organiser(client, referee, games.cast, series) for series in SERIES]
-            await asyncio.gather(*(organiser.open_under_way() for organiser in organisers))
+            await create_history(games, clock, serving.runtime)
+            runners = [BracketRunner(client, admin, games.players, series) for series in SERIES]
+            await asyncio.gather(*(runner.open_under_way() for runner in runners))
             _announce(serving.url)
             if out.is_terminal:
                 tasks.create_task(show_live(client, Top("coins", limit=5)))
-            for organiser in organisers:
-                tasks.create_task(organiser.run())
+            for runner in runners:
+                tasks.create_task(runner.run())
             await games.run()
 
-    with tempfile.TemporaryDirectory(prefix="rankwire-demo-") as folder, Backend() as backend:
+    with (
+        tempfile.TemporaryDirectory(prefix="rankwire-demo-") as folder,
+        WebhookReceiver() as receiver,
+    ):
         store = f"sqlite:///{Path(folder, 'demo.db')}"
-        config = load_config(settings(key, admin_key, backend.url))
-        run_server(config, store, clock, host, port, perform)
+        config = load_config(settings(key, admin_key, receiver.url))
+        run_server(config, store, clock, host, port, simulate)
 
 
 def _announce(url: str) -> None:

@@ -1,4 +1,4 @@
-"""The demo's config. What would grow for as long as it runs is given a short life."""
+"""The demo's config. Data that would grow without limit is kept only for a short time."""
 
 import base64
 import secrets

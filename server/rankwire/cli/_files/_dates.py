@@ -1,4 +1,4 @@
-"""Dates and times to Unix milliseconds. Without an offset they are UTC, wherever this runs."""
+"""Converts dates and times to Unix milliseconds. A time without an offset is always UTC."""
 
 import re
 from collections.abc import Sequence
@@ -10,8 +10,7 @@ from dateutil import parser
 
 from rankwire.protocol import RankwireError, quote, to_ms
 
-from ._conventions import settle
-from ._options import DateOrder, TimeUnit
+from ._options import DateOrder, TimeUnit, settle
 from ._table import Cell
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{8}(T|$)")
@@ -126,7 +125,7 @@ def _to_iso(numeric: re.Match[str], order: DateOrder) -> str:
 
 
 def _parse_loosely(text: str) -> datetime:
-    """dateutil's reading, less its guesses."""
+    """Parse with dateutil, but refuse what it would have to guess."""
     if iso_date := re.match(r"\d{4}-\d\d-\d\d", text):
         datetime.fromisoformat(iso_date[0])  # dateutil would swap a month of 13 with the day
     text = _NAMED_OFFSET.sub(r" \1", text)  # it takes GMT+3 as POSIX does, for west of Greenwich

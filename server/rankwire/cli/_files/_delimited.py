@@ -1,8 +1,8 @@
-"""CSV and its relatives.
+"""Reads CSV and similar formats.
 
-`csv.Sniffer` guesses from the look of the data, and title rows or decimal commas mislead it. Here
-there is better evidence, the names of the columns that the user asked for: the delimiter and the
-header are those under which the most of them appear.
+`csv.Sniffer` guesses from the data, so title rows and decimal commas mislead it. This module uses
+the column names that the user asked for. It chooses the delimiter and the header row that contain
+the most of those names.
 """
 
 import csv
@@ -14,9 +14,8 @@ from itertools import islice
 from rankwire.protocol import quote
 
 from .._terminal import CliError
-from ._faults import Place, count
 from ._options import Options, Tell
-from ._table import EXPORT_COLUMNS, Table, matches
+from ._table import EXPORT_COLUMNS, Place, Table, count, matches
 
 _DELIMITERS = (",", ";", "\t", "|")
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}

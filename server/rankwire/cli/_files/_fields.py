@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import msgpack
 import msgspec
 
 from rankwire.protocol import RankwireError, check_json, quote
 
 from .._terminal import CliError
-from ._conventions import AmbiguousError
 from ._dates import UNITS, find_date_order, find_time_unit, read_time
-from ._guard import ERROR_VALUE, unguard
 from ._numbers import find_decimal_mark, read_number
-from ._options import DecimalMark, Options, Tell, TimeUnit
+from ._options import AmbiguousError, DecimalMark, Options, Tell, TimeUnit
+from ._spreadsheet import ERROR_VALUE, unguard
 from ._table import Cell, Table, is_export
 
 T = TypeVar("T")
@@ -113,7 +113,7 @@ class Fields:
 
     def _to_json(self, cell: Cell) -> Any:
         if not self._is_json:
-            try:
+            try:  # not with orjson, which would round an integer of more than 64 bits
                 cell = msgspec.json.decode(unguard(cell))
             except (msgspec.DecodeError, RecursionError):
                 raise ValueError(f'{quote(cell)} is not JSON, such as {{"car": "red"}}') from None
@@ -150,7 +150,7 @@ class Fields:
 def _require_sendable(value: Any) -> None:
     try:
         check_json({"rows": [{"cell": value}]})  # as deep as it will lie in a request
-        msgspec.msgpack.encode(value)
+        msgpack.packb(value)
     except RankwireError as error:
         raise ValueError(error.message.replace("the request", "it")) from None
     except OverflowError:

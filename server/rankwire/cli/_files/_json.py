@@ -1,4 +1,8 @@
-"""JSON and JSON Lines, keeping the line on which each record starts."""
+"""Reads JSON and JSON Lines, and keeps the line on which each record starts.
+
+This uses the standard parser. orjson would silently round an integer of more than 64 bits, such as
+a long player id, and it cannot say where a value starts.
+"""
 
 import json
 import re
@@ -8,8 +12,7 @@ from typing import Any
 from rankwire.protocol import quote
 
 from .._terminal import CliError
-from ._faults import Faults, Place
-from ._table import EXPORT_COLUMNS, Table, matches
+from ._table import EXPORT_COLUMNS, Faults, Place, Table, matches
 
 _LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 _PUNCTUATION = re.compile(r"[\s,:]*")

@@ -7,8 +7,7 @@ from decimal import Decimal
 
 from rankwire.protocol import quote
 
-from ._conventions import settle
-from ._options import DecimalMark
+from ._options import DecimalMark, settle
 from ._table import Cell
 
 _TYPOGRAPHY = str.maketrans("\u2212\u2013－＋．，\xa0\u2009\u202f\u2019", "---+.,   '")

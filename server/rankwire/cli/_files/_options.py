@@ -1,8 +1,9 @@
-"""What the command line can say about a file. Whatever it leaves out is worked out."""
+"""The options that say how to read a file, and the vote that detects one that was not given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TypeVar
 
 Tell = Callable[[str], None]  # is told of each decision that the user might want to overrule
 
@@ -58,3 +59,43 @@ class Options:
     date_order: DateOrder | None = None
     time_unit: TimeUnit | None = None
     totals: Totals | None = None
+
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+@dataclass
+class AmbiguousError(Exception):
+    """`text` has several `readings`, and nothing in its column says which one is right."""
+
+    text: str
+    readings: Mapping[object, object]
+
+
+def settle(
+    texts: Iterable[str], conventions: Iterable[K], read: Callable[[str, K], V | None]
+) -> K | None:
+    """Return the convention that can read the most `texts`, or None if it makes no difference.
+
+    The caller must refuse the texts that this convention cannot read. So a majority never changes a
+    value silently.
+    """
+    votes = dict.fromkeys(conventions, 0)
+    disputed: dict[str, dict[K, V]] = {}
+    for text in dict.fromkeys(texts):
+        readings = {each: value for each in votes if (value := read(text, each)) is not None}
+        distinct = len(set(readings.values()))
+        if distinct > 1:
+            disputed[text] = readings
+        if distinct > 1 or len(readings) < len(votes):
+            for each in readings:
+                votes[each] += 1
+
+    most = max(votes.values())
+    leaders = [each for each in votes if votes[each] == most]
+    for text, readings in disputed.items():
+        contested: dict[object, V] = {each: readings[each] for each in leaders if each in readings}
+        if len(set(contested.values())) > 1:
+            raise AmbiguousError(text, contested)
+    return leaders[0] if most else None

@@ -14,11 +14,10 @@ from rankwire.protocol import quote
 from .._terminal import CliError, printable
 from ._delimited import read_delimited
 from ._encodings import decode
-from ._faults import Place
 from ._fields import Fields
 from ._json import looks_like_json, read_json
 from ._options import Columns, Options, Tell, Totals
-from ._table import Table, fold, is_export
+from ._table import Place, Table, fold, is_export
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _CODE_FENCE = re.compile(r"(\s*)```\w*([\r\n].*[\r\n])```\s*", re.DOTALL)
@@ -38,7 +37,7 @@ class Result(Struct, gc=False):
 
 @dataclass(frozen=True)
 class Results:
-    """`is_ranking` says that the rows are an export's standings, best first, and not events."""
+    """`is_ranking` means that the rows are an exported ranking, with the best first."""
 
     rows: list[Result]
     is_ranking: bool
@@ -107,7 +106,7 @@ def _with_export_defaults(columns: Columns) -> Columns:
 
 
 def _require_columns(table: Table, columns: Columns) -> str:
-    """The player column, once all are known to be there."""
+    """Check that the named columns exist, and return the name of the player column."""
     for column in columns.named():
         table.index(column)
     choices = f"the file has {', '.join(quote(name) for name in table.header[:30] if name)}"

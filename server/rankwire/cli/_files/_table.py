@@ -1,15 +1,61 @@
-"""Rows of cells under a header, whatever the format that they came in."""
+"""A file as rows of cells under a header, and the errors that were found in its rows."""
 
+import heapq
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
 from rankwire.protocol import quote, suggest
 
 from .._terminal import CliError, printable
-from ._faults import Faults, Place
+
+_SHOWN_MAX = 10
+
+
+class Place(Struct, frozen=True, order=True, gc=False):
+    """The physical line on which a row starts. `item` tells apart rows that share a line."""
+
+    line: int
+    item: int = 0
+
+    def __str__(self) -> str:
+        return f"line {self.line}, item {self.item}" if self.item else f"line {self.line}"
+
+
+class Faults:
+    """The first error of each bad row. They are collected so that one run reports them all."""
+
+    def __init__(self) -> None:
+        self._messages: dict[Place, str] = {}
+
+    def __len__(self) -> int:
+        return len(self._messages)
+
+    def add(self, place: Place, message: str) -> None:
+        self._messages.setdefault(place, message)
+
+    def listing(self, shown_max: int | None = None) -> str:
+        shown = heapq.nsmallest(shown_max or len(self), self._messages)
+        lines = [f"  {place}: {printable(self._messages[place])}" for place in shown]
+        if unshown := len(self) - len(shown):
+            lines.append(f"  and {unshown:,} more")
+        return "\n".join(lines)
+
+    def stop_if_any(self) -> None:
+        if self:
+            raise CliError(
+                f"the file has {count(len(self), 'bad row')}, so nothing was imported:\n"
+                + self.listing(_SHOWN_MAX)
+            )
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
 
 Cell = Any  # text from a delimited file, any value from JSON
 

@@ -4,16 +4,17 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import msgspec
+import orjson
 
 from rankwire.protocol import to_datetime
 
 from .._terminal import printable
-from ._guard import guard
+from ._spreadsheet import guard
 from ._table import EXPORT_COLUMNS
 
 # Beyond what the csv module quotes: edge spaces, and what other locales' spreadsheets split at.
@@ -25,7 +26,8 @@ class Format(StrEnum):
     JSONL = "jsonl"
 
 
-class Ranked(msgspec.Struct, gc=False):
+@dataclass
+class Ranked:
     rank: int
     player: str
     name: str | None
@@ -86,4 +88,4 @@ def _text_cell(text: str) -> str:
 
 
 def _to_json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
+    return orjson.dumps(value).decode()

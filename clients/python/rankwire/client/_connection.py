@@ -1,9 +1,13 @@
-"""One websocket to the server, from the handshake to its loss."""
+"""One websocket to the server, and the decoding of the answers that arrive on it."""
 
+from collections.abc import Callable
+from functools import cache
 from ssl import SSLCertVerificationError
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 from urllib.parse import urlsplit, urlunsplit
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, ValidationError, structs
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.typing import Subprotocol
@@ -36,8 +40,8 @@ def websocket_url(url: str) -> str:
     return urlunsplit((scheme or "", parts.netloc, path, parts.query, ""))
 
 
-class Link:
-    """Any failure of the socket is raised as `unavailable`."""
+class Connection:
+    """An open websocket. Any failure of the socket is raised as `unavailable`."""
 
     def __init__(self, socket: ClientConnection, codec: Codec) -> None:
         self._socket = socket
@@ -45,7 +49,7 @@ class Link:
         self._decode = codec.decoder(Incoming | list[Incoming]).decode
 
     @classmethod
-    async def open(cls, url: str, codec: Codec, timeout_s: float) -> "Link":
+    async def open(cls, url: str, codec: Codec, timeout_s: float) -> "Connection":
         is_local = urlsplit(url).hostname in ("127.0.0.1", "::1", "localhost")
         try:
             socket = await connect(
@@ -95,3 +99,33 @@ class Link:
 def _lost(closed: ConnectionClosed) -> RankwireError:
     reason = f": {closed.rcvd.reason}" if closed.rcvd and closed.rcvd.reason else ""
     return RankwireError("unavailable", f"the connection was lost{reason}")
+
+
+_fields_of = cache(structs.fields)
+
+
+@cache
+def answer_decoder(codec: Codec, shape: Any) -> Callable[[Any], Any]:
+    typed, plain = codec.decoder(shape).decode, codec.decoder(Any).decode
+
+    def decode(payload: Any) -> Any:
+        try:
+            return typed(payload)
+        except ValidationError:  # such as a `phase` or a `format` that was added since
+            return _build(shape, plain(payload))
+
+    return decode
+
+
+def _build(shape: Any, value: Any) -> Any:
+    """Convert `value` to the classes of `shape` without validating it.
+
+    Unknown fields are dropped. This lets the client read answers from a newer server.
+    """
+    for kind in get_args(shape) if get_origin(shape) in (Union, UnionType) else [shape]:
+        if isinstance(value, list) and get_origin(kind) is list:
+            return [_build(get_args(kind)[0], item) for item in value]
+        if isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, Struct):
+            sent = (field for field in _fields_of(kind) if field.encode_name in value)
+            return kind(**{each.name: _build(each.type, value[each.encode_name]) for each in sent})
+    return value

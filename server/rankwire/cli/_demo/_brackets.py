@@ -1,7 +1,7 @@
-"""Brackets that play by themselves, each followed by the next of its series.
+"""Brackets that play by themselves. When one ends, the next of its series begins.
 
-An organiser keeps no copy of its bracket. It looks, and makes one move, so an admin can report,
-correct or cancel at any time.
+A runner keeps no copy of its bracket. It reads the bracket, and makes one move. So an admin can
+report, correct or cancel at any time.
 """
 
 import asyncio
@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 from rankwire.client import Client
 from rankwire.protocol import BracketMatch, BracketState, Entrant
 
-from ._cast import Player
-from ._games import refusal_of
+from ._games import Player, error_code_of
 
 _MOVE_S = 2.5
 _GOALS_TO_WIN = 3
@@ -40,10 +39,12 @@ SERIES = [
 ]
 
 
-class Organiser:
-    def __init__(self, client: Client, referee: Client, cast: list[Player], series: Series) -> None:
-        self._client, self._cast, self._series = client, cast, series
-        self._referee = referee
+class BracketRunner:
+    def __init__(
+        self, client: Client, admin: Client, players: list[Player], series: Series
+    ) -> None:
+        self._client, self._players, self._series = client, players, series
+        self._admin = admin
         self._edition = 0
         self._is_open = False
 
@@ -63,13 +64,13 @@ class Organiser:
     async def run(self) -> None:
         while True:
             await asyncio.sleep(random.uniform(0.5, 1.5) * _MOVE_S)
-            await refusal_of(self._move())
+            await error_code_of(self._move())
 
     async def _open(self) -> None:
         series = self._series
         self._edition += 1
         self._is_open = False
-        players = sorted(random.sample(self._cast, series.entrants), key=Player.shortfall)
+        players = sorted(random.sample(self._players, series.entrants), key=Player.shortfall)
         await self._client.bracket_create(
             self._bracket,
             entrants=[Entrant(player.id, player.name) for player in players],
@@ -85,7 +86,7 @@ class Organiser:
             return
         state = await self._client.bracket_get(self._bracket, ready=True)
         if state.disputed_matches:
-            await self._rule(state)
+            await self._resolve(state)
         match state.phase:
             case "running" if state.matches:
                 await self._score(random.choice(state.matches[:2]))
@@ -121,9 +122,9 @@ class Organiser:
             self._bracket, match.match, reason=random.choice(_COMPLAINTS), player=loser
         )
 
-    async def _rule(self, state: BracketState) -> None:
+    async def _resolve(self, state: BracketState) -> None:
         for dispute in state.disputes or ():
             if 1000 * time.time() > dispute.at + _RULING_AFTER_MS:
-                await self._referee.bracket_resolve(
+                await self._admin.bracket_resolve(
                     self._bracket, dispute.match, reason="The replay confirms the result"
                 )

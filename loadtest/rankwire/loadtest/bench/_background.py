@@ -1,4 +1,4 @@
-"""Players on a board of their own, whose latency shows what other work costs them."""
+"""Players on a separate board. Their latency shows how much other work slows the server."""
 
 import asyncio
 import math
@@ -8,29 +8,29 @@ from statistics import median
 
 from .._drive import Run
 from .._plan import Senders
-from ._rigs import Rankwire
 from ._table import PLAYERS, Row, Scale, compare
+from ._testbeds import Rankwire
 
 
 @dataclass(frozen=True)
-class Bystanders:
-    rig: Rankwire
+class BackgroundPlayers:
+    testbed: Rankwire
     scale: Scale
-    crowd: Senders
+    workload: Senders
 
     @classmethod
-    async def at_half_load(cls, rig: Rankwire, scale: Scale) -> "Bystanders":
-        most = (await rig.run(scale.board, scale.seconds / 2, PLAYERS)).throughput(PLAYERS.name)
-        return cls(rig, scale, replace(PLAYERS, rate=most / 2))
+    async def at_half_load(cls, testbed: Rankwire, scale: Scale) -> "BackgroundPlayers":
+        most = (await testbed.run(scale.board, scale.seconds / 2, PLAYERS)).throughput(PLAYERS.name)
+        return cls(testbed, scale, replace(PLAYERS, rate=most / 2))
 
     async def during(self, event: Callable[[], Awaitable[object]]) -> Run:
-        return await self.rig.run(self.scale.board, event, self.crowd)
+        return await self.testbed.run(self.scale.board, event, self.workload)
 
     async def undisturbed(self) -> Run:
         return await self.during(lambda: asyncio.sleep(self.scale.seconds / 2))
 
     async def undisturbed_as_long_as(self, run: Run) -> Run:
-        """Against a brief run, a long one would be blamed for the machine's own hiccups."""
+        """Measure for as long as `run`, because a longer run meets more of the machine's noise."""
         return await self.during(lambda: asyncio.sleep(sum(tick.seconds for tick in run.ticks)))
 
 

@@ -1,4 +1,4 @@
-"""Servers under test, each with its boards filled and a way to run crowds against it."""
+"""The servers under test. Each has its boards filled, and can run workloads."""
 
 import asyncio
 import os
@@ -20,9 +20,9 @@ from rankwire.protocol import IMPORT_ROWS_MAX, Export, Import, ImportRow, Rank, 
 
 from .._boards import seed, verify
 from .._drive import Run, Usage, drive, workers
-from .._own_server import OwnServer
-from .._plan import SCORE_MAX, Crowd, Layout, LoadTestError, Plan, Target
-from .._tally import Ledger
+from .._local_server import LocalServer
+from .._plan import SCORE_MAX, Layout, LoadTestError, Plan, Target, Workload
+from .._tally import AckedWrites
 from .._test import admin
 from ._redis import Redis
 
@@ -38,7 +38,7 @@ class ProcessUsage:
     memory_bytes: int
 
 
-class Rig:
+class Testbed:
     def __init__(self, target: Target, pids: list[int]) -> None:
         self.target = target
         self._processes = [psutil.Process(pid) for pid in pids]
@@ -47,30 +47,30 @@ class Rig:
         cpu_s = sum(sum(process.cpu_times()[:2]) for process in self._processes)
         return ProcessUsage(cpu_s, sum(process.memory_info().rss for process in self._processes))
 
-    async def run(self, layout: Layout, lasting: Lasting, *crowds: Crowd) -> Run:
+    async def run(self, layout: Layout, lasting: Lasting, *workloads: Workload) -> Run:
         """One generator process: with two cores, a second would only take the server's."""
         until = lasting if callable(lasting) else lambda: asyncio.sleep(lasting)
         warm_up_s = _WARM_UP_S if callable(lasting) else min(_WARM_UP_S, lasting)
-        async with workers(self.target, Plan(layout, crowds), 1) as command:
+        async with workers(self.target, Plan(layout, workloads), 1) as command:
             run = await drive(command, self.usage, until, warm_up_s)
         if run.broken_off:
             raise LoadTestError("a server stopped answering")
         if run.generator_limit:
             print(f"In a run for the next row, {run.generator_limit}.", file=sys.stderr)
-        for crowd in crowds:
-            if errors := run.tally(crowd.name).errors:
-                raise LoadTestError(f"{crowd.name} met errors: {dict(errors)}")
+        for workload in workloads:
+            if errors := run.tally(workload.name).errors:
+                raise LoadTestError(f"{workload.name} met errors: {dict(errors)}")
         return run
 
 
-class Rankwire(Rig):
-    """Keeps a ledger over all its runs, against which its boards are checked at the end."""
+class Rankwire(Testbed):
+    """Collects the acknowledged writes of all its runs, and checks its boards at the end."""
 
-    def __init__(self, server: OwnServer) -> None:
+    def __init__(self, server: LocalServer) -> None:
         super().__init__(server.target, [])
         self.server = server
         self.client = admin(server.target, _PATIENCE_S)
-        self.ledgers: dict[Layout, Ledger] = {}
+        self.acked_by_layout: dict[Layout, AckedWrites] = {}
 
     async def usage(self) -> Usage:
         return await self.client.call(Status(brief=True))
@@ -78,12 +78,12 @@ class Rankwire(Rig):
     async def seed(self, *layouts: Layout) -> None:
         for layout in layouts:
             await seed(self.client, layout)
-            self.ledgers[layout] = Ledger()
+            self.acked_by_layout[layout] = AckedWrites()
 
-    async def run(self, layout: Layout, lasting: Lasting, *crowds: Crowd) -> Run:
-        run = await super().run(layout, lasting, *crowds)
-        if layout in self.ledgers:
-            self.ledgers[layout].add(run.ledger)
+    async def run(self, layout: Layout, lasting: Lasting, *workloads: Workload) -> Run:
+        run = await super().run(layout, lasting, *workloads)
+        if layout in self.acked_by_layout:
+            self.acked_by_layout[layout].add(run.acked)
         await self.checkpoint()  # or it would happen during the next contender's turn
         return run
 
@@ -92,7 +92,7 @@ class Rankwire(Rig):
 
     async def scatter(self, layout: Layout, writes: int) -> None:
         """Give the next checkpoint that many records to rewrite, all over a board."""
-        ledger, slots = self.ledgers[layout], random.sample(range(layout.entries), writes)
+        acked, slots = self.acked_by_layout[layout], random.sample(range(layout.entries), writes)
         source = secrets.token_hex(8)
         for start in range(0, writes, IMPORT_ROWS_MAX):
             scores = {
@@ -100,7 +100,7 @@ class Rankwire(Rig):
             }
             rows = [ImportRow(layout.player(slot), score) for slot, score in scores.items()]
             await self.client.call(Import(layout.name, source, start, rows))
-            ledger.add(Ledger(scores, Counter(scores.keys())))
+            acked.add(AckedWrites(scores, Counter(scores.keys())))
 
     async def stop(self) -> None:
         await self.client.close()
@@ -122,17 +122,17 @@ async def rankwire(
 ) -> AsyncIterator[Rankwire]:
     with (
         tempfile.TemporaryDirectory(prefix="rankwire-") as folder,
-        OwnServer(Path(folder), tables, store) as server,
+        LocalServer(Path(folder), tables, store) as server,
     ):
-        rig = Rankwire(server)
+        testbed = Rankwire(server)
         try:
-            await rig.seed(*layouts)
-            yield rig
-            for layout, ledger in rig.ledgers.items():
-                if faults := await verify(rig.client, layout, ledger):
+            await testbed.seed(*layouts)
+            yield testbed
+            for layout, acked in testbed.acked_by_layout.items():
+                if faults := await verify(testbed.client, layout, acked):
                     raise LoadTestError("; ".join(faults))
         finally:
-            await rig.client.close()
+            await testbed.client.close()
 
 
 @asynccontextmanager
@@ -142,7 +142,9 @@ async def redis() -> AsyncIterator[Redis]:
 
 
 @asynccontextmanager
-async def baseline(module: str, *args: object, also: tuple[int, ...] = ()) -> AsyncIterator[Rig]:
+async def baseline(
+    module: str, *args: object, also: tuple[int, ...] = ()
+) -> AsyncIterator[Testbed]:
     """One of this package's servers. The processes in `also` count towards its usage."""
     api_key, jwt_secret = secrets.token_hex(16), secrets.token_hex(32)
     with subprocess.Popen(
@@ -155,6 +157,6 @@ async def baseline(module: str, *args: object, also: tuple[int, ...] = ()) -> As
             assert process.stdout is not None
             if not (url := process.stdout.readline().strip()):
                 raise LoadTestError(f"{module} did not start")
-            yield Rig(Target(url, "default", api_key, jwt_secret), [process.pid, *also])
+            yield Testbed(Target(url, "default", api_key, jwt_secret), [process.pid, *also])
         finally:
             process.kill()

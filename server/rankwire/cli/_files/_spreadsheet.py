@@ -1,7 +1,7 @@
-"""Keeping text as text in a spreadsheet, which would run `=1+1` and turn `007` into 7.
+"""Protects text from a spreadsheet, which would run `=1+1` and turn `007` into 7.
 
-The guard is a leading apostrophe. Whether text needs one does not depend on the apostrophes that it
-starts with, so `'=x` is guarded like `=x`, and `unguard` is the exact inverse of `guard`.
+`guard` puts an apostrophe before such text. It ignores apostrophes that the text already starts
+with, so `'=x` is guarded like `=x`. That makes `unguard` the exact inverse of `guard`.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""A server of the test's own, in a process and a folder of its own."""
+"""A server that the test starts for itself, in its own process and folder."""
 
 import os
 import re
@@ -22,7 +22,7 @@ def new_tenant() -> str:
     return f"{LOAD_TEST_TENANTS}-{secrets.token_hex(4)}"
 
 
-class OwnServer:
+class LocalServer:
     def __init__(self, folder: Path, tables: str = "", store: str | None = None) -> None:
         """With `tables` for its config, the test uses those in place of the built-in boards."""
         self.folder = folder

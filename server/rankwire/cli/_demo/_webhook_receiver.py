@@ -1,4 +1,4 @@
-"""A stand-in for a game's backend, on loopback. It takes webhooks, and fumbles some."""
+"""Acts as a game's backend on loopback. It receives webhooks, and fails some on purpose."""
 
 import asyncio
 import re
@@ -7,16 +7,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing, suppress
 from typing import Self
 
-_FUMBLES_EVERY = 9
-_FUMBLES_IN_A_ROW = 2  # which leaves a delivery waiting for its long retry, or for an admin
+_FAILURES_EVERY = 9
+_FAILURES_IN_A_ROW = 2  # which leaves a delivery waiting for its long retry, or for an admin
 
 
-class Backend:
+class WebhookReceiver:
     def __init__(self) -> None:
         self._socket = socket.create_server(("127.0.0.1", 0))
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/events"
         self._events = 0
-        self._fumbles_left: dict[bytes, int] = {}  # by event, until it has got through
+        self._failures_left: dict[bytes, int] = {}  # by event, until it has got through
 
     def __enter__(self) -> Self:
         return self
@@ -39,9 +39,9 @@ class Backend:
             writer.write(b"HTTP/1.1 %s\r\nconnection: close\r\ncontent-length: 0\r\n\r\n" % status)
 
     def _takes(self, event: bytes) -> bool:
-        if (left := self._fumbles_left.pop(event, None)) is None:
+        if (left := self._failures_left.pop(event, None)) is None:
             self._events += 1
-            left = 0 if self._events % _FUMBLES_EVERY else _FUMBLES_IN_A_ROW
+            left = 0 if self._events % _FAILURES_EVERY else _FAILURES_IN_A_ROW
         if left:
-            self._fumbles_left[event] = left - 1
+            self._failures_left[event] = left - 1
         return not left
