@@ -6,8 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from rankwire.client import Client
 from rankwire.server import Engine, ManualClock
-from rankwire.server._config import load_config
-from rankwire.server._serve import Secrets, serve
+from rankwire.server.config import load_config
+from rankwire.server.serving import Secrets, serve
 from tests.support import API_KEY, JWT_SECRET
 from tests.support.databases import KINDS, Databases
 from tests.support.processes import Site

@@ -3,7 +3,7 @@
 import pytest
 
 from rankwire.server import ConfigError, Engine
-from rankwire.server._config import load_config
+from rankwire.server.config import load_config
 from tests.support import refused
 
 PROVIDER = '[[auth.providers]]\njwks_url = "https://a.test"\nissuer = "a"\naudience = "game"\n'

@@ -13,8 +13,8 @@ import pytest
 
 from rankwire.protocol import HTTP_STATUS, CloseCode, Code, Reward
 from rankwire.server import Engine
-from rankwire.server._config import Settings, load_config
-from rankwire.server.boards._settings import BoardSettings, BucketSettings, SeasonSettings
+from rankwire.server.config import Settings, load_config
+from rankwire.server.contests import BoardSettings, BucketSettings, SeasonSettings
 from rankwire.server.events import WebhookSettings
 from rankwire.server.events._endpoints import TYPES
 from rankwire.server.gateway import ApiKey, AuthSettings, Provider, ServerSettings

@@ -262,7 +262,6 @@ async def stored_by_format_1(engine, store, definition):
     store._spaces[b"definitions"][b"default\0track-1"] = msgpack.encode(definition)
     for key, stored in store._spaces.get(b"tournaments", {}).items():
         terms = msgpack.decode(stored) | {"definition": definition}
-        del terms["follows_family"]
         store._spaces[b"tournaments"][key] = msgpack.encode(terms)
 
 

@@ -4,8 +4,7 @@ import asyncio
 
 import pytest
 
-from rankwire.protocol import Top
-from rankwire.protocol._transfer import Export, Import, ImportRow
+from rankwire.protocol import Export, Import, ImportRow, Top
 from tests.support import refused, standings, token, turns, until
 
 BOARDS = {"*": {}}
@@ -20,7 +19,8 @@ async def fill(engine):
 
 async def is_gone(engine, store):
     await engine._runtime.journal.tail.checkpoint()
-    return store.keys_in(b"") == store.keys_in(b"audit") + store.keys_in(b"outbox")
+    of_the_audit_log = b"audit", b"outbox\0", b"inbox"
+    return store.keys_in(b"") == sum(map(store.keys_in, of_the_audit_log))
 
 
 async def test_a_deleted_board_leaves_nothing_in_the_store(start, store):

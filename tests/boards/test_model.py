@@ -10,7 +10,7 @@ from msgspec import to_builtins
 
 from rankwire.server import versioned
 from rankwire.server.boards import Record, Rules, apply_score, rank_records, slice_around
-from rankwire.server.boards._order import Order
+from rankwire.server.ranking._containers import SortedIndex
 
 SETTINGS = {
     "order": ["desc", "asc"],
@@ -174,7 +174,7 @@ async def check_reads(engine, model, rng):
 
 @pytest.mark.parametrize("board", EVERY_BOARD, ids=lambda board: "-".join(board.values()))
 async def test_the_engine_agrees_with_a_naive_sort(board, start, clock, monkeypatch):
-    monkeypatch.setattr(Order, "DEFAULT_LOAD_FACTOR", 4)  # so that sublists split and merge
+    monkeypatch.setattr(SortedIndex, "DEFAULT_LOAD_FACTOR", 4)  # so that sublists split and merge
     rng = random.Random(str(board))
     if rng.random() < 0.25:
         board = board | {"sort_key": "by_metadata"}

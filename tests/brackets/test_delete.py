@@ -7,7 +7,7 @@ import pytest
 
 from rankwire.protocol import GetBracket
 from rankwire.server import versioned
-from rankwire.server.brackets import _errands
+from rankwire.server.brackets import _game_requests
 from rankwire.server.runtime import Duration
 from tests.support import refused, until
 
@@ -93,7 +93,7 @@ async def test_one_that_owes_its_pool_nothing_is_deleted_without_it(cup, start):
 
 @pytest.mark.parametrize("is_made_again", [False, True])
 async def test_a_room_is_asked_for_no_more(cup, monkeypatch, is_made_again):
-    monkeypatch.setattr(_errands, "RETRIES", [Duration(0.002)])
+    monkeypatch.setattr(_game_requests, "RETRIES", [Duration(0.002)])
     asked = []
     engine = await cup.open("single", "ab", {"assign_room": asked.append})
     await until(lambda: asked)

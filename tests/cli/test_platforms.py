@@ -14,7 +14,7 @@ import pytest
 from rankwire.cli import _secrets
 from rankwire.cli._terminal import CliError
 from rankwire.server import ConfigError
-from rankwire.server._serve import _listen
+from rankwire.server.serving import _listen
 from tests.support import until
 
 WITHOUT_SIGNAL_HANDLERS = """

@@ -62,7 +62,7 @@ async def test_a_write_whose_answer_was_lost_applies_once(host, store):
     client = await server.client()
     store.may_commit.clear()
     write = asyncio.ensure_future(client.increment("b", 1, "ada"))
-    await until(lambda: any(group.stage for group in server.runtime.groups.values()))
+    await until(lambda: any(group.stage for group in server.runtime.host.groups.values()))
     server.cut_connections()
     store.may_commit.set()
     assert (await write).score == 1
@@ -252,7 +252,7 @@ async def test_a_write_is_not_retried_under_another_key(host, store):
     client = await server.client(lambda: keys.pop())
     store.may_commit.clear()
     write = asyncio.ensure_future(client.increment("b", 1, "ada"))
-    await until(lambda: any(group.stage for group in server.runtime.groups.values()))
+    await until(lambda: any(group.stage for group in server.runtime.host.groups.values()))
     server.cut_connections()
     store.may_commit.set()
     with refused("forbidden", "someone else's") as caught:

@@ -6,11 +6,10 @@ from contextlib import suppress
 
 import pytest
 
-from rankwire.protocol import RankwireError
-from rankwire.protocol._session import Status
-from rankwire.server._config import load_config
-from rankwire.server._serve import Secrets, serve
+from rankwire.protocol import RankwireError, Status
+from rankwire.server.config import load_config
 from rankwire.server.runtime import partition_of
+from rankwire.server.serving import Secrets, serve
 from rankwire.server.store import store_at
 from tests.conftest import Hosted
 from tests.support import API_KEY, JWT_SECRET, until
@@ -28,7 +27,7 @@ def quiet_port():
 
 def board_on(node, prefix="b", kind="board"):
     names = (f"{prefix}{n}" for n in range(1000))
-    held = node.runtime.holdings.partitions
+    held = node.runtime.node.partitions
     return next(name for name in names if partition_of((kind, "default", name)) in held)
 
 
@@ -126,7 +125,7 @@ def join(database, clock, cleanup):
             await own.aclose()
 
         def is_even():
-            shares = [len(each.runtime.holdings.partitions) for each in nodes]
+            shares = [len(each.runtime.node.partitions) for each in nodes]
             return sum(shares) == 64 and max(shares) <= min(shares) + 1
 
         node.stop = stop

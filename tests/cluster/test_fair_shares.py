@@ -19,19 +19,23 @@ async def test_the_owner_drops_and_charges_the_reads_of_another_nodes_clients(jo
     nodes = [await join(CONFIG), await join(CONFIG)]
     admin = await nodes[0].client()
     await asyncio.gather(*(admin.metric_record("m", n, 1) for n in range(600)))
-    partition = next(g for n in nodes for g in n.runtime.groups.values() if g.address[2] == "m")
-    nodes.sort(key=lambda node: partition.partition in node.runtime.holdings.partitions)
-    entrance, turns = nodes[0], nodes[1].runtime.turns
+    partition = next(
+        g for n in nodes for g in n.runtime.host.groups.values() if g.address[2] == "m"
+    )
+    nodes.sort(key=lambda node: partition.partition in node.runtime.node.partitions)
+    entrance, turns = nodes[0], nodes[1].runtime.host.read_scheduler
 
     blocker = turns.for_a_job()
     blocker.caller = type(blocker.caller)("player", id="blocker")
-    with blocker.in_line(turns.ranges):
+    with blocker.queued_in(turns.ranges):
         await blocker.spend(1000)
         wire = await entrance.wire(None)
         await wire.send([{"id": n, **range_to(n)} for n in range(5)])
         await until(lambda: turns.ranges._waiting)
         await wire.socket.close()
-        await until(lambda: not turns.ranges._waiting and not entrance.runtime.nodes.is_forwarding)
+        await until(
+            lambda: not turns.ranges._waiting and not entrance.runtime.node.cluster.is_forwarding
+        )
 
     for credential in (None, token()):
         wire = await entrance.wire(credential)

@@ -10,8 +10,7 @@ from time import monotonic
 
 import pytest
 
-from rankwire.protocol import RankwireError, Top
-from rankwire.protocol._transfer import Import, ImportRow
+from rankwire.protocol import Import, ImportRow, RankwireError, Top
 from tests.support import API_KEY, refused, standings, until
 from tests.support.receiver import SECRET
 from tests.support.wire import Wire

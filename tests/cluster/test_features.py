@@ -8,9 +8,7 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
-from rankwire.protocol import Boards, GetBracket, History, Rank, Top
-from rankwire.protocol._methods import Methods
-from rankwire.protocol._session import Status
+from rankwire.protocol import Boards, GetBracket, History, Methods, Rank, Status, Top
 from rankwire.server import Engine, StoreError
 from rankwire.server.store import store_at
 from tests.cluster.conftest import board_on
@@ -76,7 +74,7 @@ async def test_a_tenant_spread_over_nodes_reads_as_on_one_server(three, start, d
     for api in (alone, spread):
         await live_in(api, NAMES)
         await api.player_ban("k3", "b")
-    assert all(node.runtime.residents for node in nodes)
+    assert all(node.runtime.host.actor_cache for node in nodes)
     assert await everything(spread) == await everything(alone)
 
     for api in (alone, spread):
@@ -156,10 +154,10 @@ async def test_a_view_crosses_to_a_node_once(three):
     views = [(await edge.client(token(f"p{n}"))).watch(Top(board)) for n in range(30)]
     for view in views:
         await anext(view)
-    calls = owner.runtime.traffic.calls
+    calls = owner.runtime.host.traffic.calls
     await writer.submit(board, 5, "ada")
     assert {(await anext(view)).entries[0].score for view in views} == {5}
-    assert owner.runtime.traffic.calls - calls <= 3
+    assert owner.runtime.host.traffic.calls - calls <= 3
     assert (len(owner.runtime.views), len(edge.runtime.views)) == (0, 1)
 
 

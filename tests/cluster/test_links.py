@@ -82,7 +82,7 @@ async def dial(credentials, own_node, node, port):
 
 async def test_each_end_must_hold_the_key_of_its_certificate_in_the_database(join, database):
     node = await join(OPEN)
-    lease, known, unknown = node.runtime.nodes.lease, Credentials(), Credentials()
+    lease, known, unknown = node.runtime.node.cluster.lease, Credentials(), Credentials()
     port, own_node = lease.member.port, 2**63 - 1
     store = store_at(database.url)
     await store.open()
@@ -102,7 +102,7 @@ async def test_each_end_must_hold_the_key_of_its_certificate_in_the_database(joi
 
 async def test_a_stranger_is_told_nothing_and_leaves_nothing(join):
     node = await join(OPEN | {"limits": {"lease": "1s"}})
-    own, port = node.runtime.nodes.lease.node, int(node.url.rpartition(":")[2])
+    own, port = node.runtime.node.cluster.lease.node, int(node.url.rpartition(":")[2])
     greeting = struct.pack("!xQQ", own, own)
     for sent in (b"\0", bytes(300), greeting, greeting + b"early", struct.pack("!xQQ", 1, own)):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
@@ -110,4 +110,4 @@ async def test_a_stranger_is_told_nothing_and_leaves_nothing(join):
         with closing(writer), suppress(ConnectionResetError):
             assert await asyncio.wait_for(reader.read(), 5) in (b"", b"\0")
     await until(lambda: not node.admission.open_connections)
-    assert not node.runtime.nodes.inbound
+    assert not node.runtime.node.cluster.inbound

@@ -9,7 +9,7 @@ import pytest
 from rankwire.loadtest.bench._databases import free_port
 from rankwire.protocol import RankwireError
 from rankwire.server import Engine
-from rankwire.server.store import DumpPage, Entry, Fenced, StoreError, store_at
+from rankwire.server.store import DumpPage, Fenced, JournalEntry, StoreError, store_at
 from tests.support import refusal_of, refused, standings, until
 from tests.support.databases import new_server
 from tests.support.relay import Relay
@@ -71,7 +71,7 @@ async def test_nodes_refuse_until_an_admin_accepts_the_loss(join, snapshot, capl
     accepted = (await (await one.http()).post("/v1/store.accept_loss", json={})).json()["ok"]
     assert accepted["accepted"]
     assert accepted["commits"] >= 8
-    await until(lambda: other.runtime.out_of_service is None)
+    await until(lambda: other.runtime.node.out_of_service is None)
     await score_on_all(other, "cy")
     assert await players_on_all(one) == {("ada", "cy")}
     assert not (await (await other.client()).store_accept_loss()).accepted
@@ -193,7 +193,7 @@ async def test_a_node_tells_of_the_lost_commits_of_one_that_has_died(joined, sna
     dead, witness = await joined(A), await joined(B)
     await dead.claim_as(A, [0])
     rewind = await snapshot()
-    await dead.commit([Entry(0, 1, 1, b"x")])
+    await dead.commit([JournalEntry(0, 1, 1, b"x")])
     assert (await witness.renew(B, b"", LONG)).loss is None
     await dead.close()
     await rewind()
@@ -203,7 +203,7 @@ async def test_a_node_tells_of_the_lost_commits_of_one_that_has_died(joined, sna
 async def test_lost_folds_are_no_loss_but_nothing_builds_on_them(joined, snapshot):
     store = await joined(A)
     await store.claim_as(A, [0])
-    await store.commit([Entry(0, 1, 1, b"x")])
+    await store.commit([JournalEntry(0, 1, 1, b"x")])
     rewind = await snapshot()
     await store.fold({0: 1}, [(b"s", b"k", b"x")])
     await rewind()
@@ -233,7 +233,7 @@ async def test_a_halted_node_remembers_however_often_it_joins_again(joined, snap
     store = await joined(A)
     await store.claim_as(A, [0])
     rewind = await snapshot()
-    await store.commit([Entry(0, 1, 1, b"x")])
+    await store.commit([JournalEntry(0, 1, 1, b"x")])
     for _ in range(2):  # the second also loses the record of the first
         await rewind()
         for node in islice(NODES, 150):

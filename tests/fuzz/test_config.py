@@ -9,7 +9,7 @@ from msgspec.inspect import type_info
 
 from rankwire.protocol import RankwireError
 from rankwire.server import ConfigError, Engine
-from rankwire.server._config import Settings, load_config
+from rankwire.server.config import Settings, load_config
 from tests.support import ROOT
 from tests.support.fuzz import TIMES, Values, anything, blaming, cases, mangle
 from tests.support.odd_requests import CONFIG, USUAL

@@ -13,11 +13,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from websockets.frames import Frame, Opcode
 
-from rankwire.protocol._codec import JSON, MSGPACK, Unparsed
-from rankwire.protocol._errors import RankwireError, to_problem
-from rankwire.protocol._requests import Request
-from rankwire.protocol._session import Failure
-from rankwire.protocol._table import OPS
+from rankwire.protocol import (
+    JSON,
+    MSGPACK,
+    OPS,
+    Failure,
+    RankwireError,
+    Request,
+    Unparsed,
+    to_problem,
+)
 from rankwire.server.gateway._frames import TEXT, FrameSplitter
 from tests.support import until
 from tests.support.fuzz import TIMES, anything, blaming, cases, mangle

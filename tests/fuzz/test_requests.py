@@ -4,7 +4,7 @@ import logging
 
 import pytest
 
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS
 from tests.support import API_KEY, token, until
 from tests.support.fuzz import blaming, cases
 from tests.support.odd_requests import CONFIG, OPENING, odd_request
@@ -42,7 +42,7 @@ async def test_each_is_answered_and_the_server_is_none_the_worse(rng, host, star
                 assert 10 < len(reply["error"]["message"]) < 2000
 
     assert len(accepted) > len(OPS) / 2, "too few get past validation for this to show much"
-    await until(lambda: not any(group.pending for group in server.runtime.groups.values()))
+    await until(lambda: not any(group.pending for group in server.runtime.host.groups.values()))
     await server.runtime.close()
     assert (await (await start(**CONFIG)).boards()).boards
     assert not crashes()

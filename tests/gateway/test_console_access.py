@@ -9,9 +9,9 @@ import time
 import jwt
 import pytest
 
-from rankwire.server._config import load_config
-from rankwire.server._serve import Secrets
+from rankwire.server.config import load_config
 from rankwire.server.gateway import _console, _spent_tokens, sign_link
+from rankwire.server.serving import Secrets
 from tests.support import API_KEY, JWT_SECRET, token, until
 
 OURS, THEIRS = "our-key-0123456789", "their-key-0123456789"

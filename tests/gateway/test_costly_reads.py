@@ -46,23 +46,23 @@ either_kind = pytest.mark.parametrize("read", [computed, old_season])
 
 
 def lines(server):
-    return server.runtime.turns.loads, server.runtime.turns.ranges
+    return server.runtime.host.read_scheduler.loads, server.runtime.host.read_scheduler.ranges
 
 
-def in_line(server):
+def queued_in(server):
     return sum(len(line.running) + len(line._waiting) for line in lines(server))
 
 
 async def ask(server, credential, request):
     """Returns when the read is running or in line."""
-    wire, before = await server.wire(credential), in_line(server)
+    wire, before = await server.wire(credential), queued_in(server)
     await wire.send({"id": 100, **request})
-    await until(lambda: in_line(server) > before)
+    await until(lambda: queued_in(server) > before)
     return wire
 
 
 def calls(server):
-    return sum(group.pending for group in server.runtime.groups.values())
+    return sum(group.pending for group in server.runtime.host.groups.values())
 
 
 @either_kind
@@ -76,19 +76,19 @@ async def test_reads_whose_callers_have_gone_are_dropped(host, store, filled, re
         if way == "http":
             http, op = await server.http(None), request.pop("op")
             posting = asyncio.ensure_future(http.post(f"/v1/{op}", json=request))
-            await until(lambda: in_line(server) == 2)
+            await until(lambda: queued_in(server) == 2)
             posting.cancel()
         else:
             watched = request | {"op": "subscribe", "to": request["op"]}
             wire = await ask(server, None, watched if way == "view" else request)
             await wire.socket.close()
-        await until(lambda: in_line(server) == 1)
+        await until(lambda: queued_in(server) == 1)
     store.may_go_on.set()
     assert (await stays.receive())["ok"]["total"] == ROWS
     await turns()
     assert store.long_reads == ["s0"]
     assert not calls(server)
-    assert not server.runtime.waiting_reads._drops
+    assert not server.runtime.dispatcher.waiting_reads._drops
 
 
 @pytest.mark.parametrize(("read", "goes_on"), [(computed, False), (old_season, True)])
@@ -98,9 +98,9 @@ async def test_only_a_list_that_has_begun_to_load_is_finished(host, store, fille
     await (await ask(server, None, read("s0"))).socket.close()
     await until(lambda: not calls(server))
     await turns()
-    assert in_line(server) == goes_on
+    assert queued_in(server) == goes_on
     store.may_go_on.set()
-    await until(lambda: server.runtime.residents.entries == ROWS * goes_on)
+    await until(lambda: server.runtime.host.actor_cache.entries == ROWS * goes_on)
 
 
 @either_kind
@@ -123,7 +123,7 @@ async def test_a_dropped_read_leaves_its_trip_to_the_store_alone(host, store, fi
     wire = await ask(server, None, computed("s0"))
     await until(lambda: store.long_reads)
     await wire.socket.close()
-    await until(lambda: not in_line(server))
+    await until(lambda: not queued_in(server))
     await turns()
     assert store.held == 1
     store.away = True
@@ -155,7 +155,7 @@ async def test_a_read_that_spans_boards_is_dropped_with_its_parts(host, store, f
     wire = await ask(server, None, {"op": "player.records", "player": "1"})
     await until(lambda: calls(server) == 6)
     await wire.socket.close()
-    await until(lambda: not calls(server) and not server.runtime._gathering)
+    await until(lambda: not calls(server) and not server.runtime.dispatcher.coroutines)
     assert len(store.long_reads) == 1
 
 
@@ -326,4 +326,4 @@ async def test_a_shutdown_refuses_long_reads_and_finishes_writes(host, store, fi
     assert (await writer.receive())["ok"]["rank"] == 1
     await draining
     with refused("unavailable"):
-        server.runtime.check_in_service()
+        server.runtime.node.check_in_service()

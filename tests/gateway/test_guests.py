@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from rankwire.protocol._session import Guest
+from rankwire.protocol import Guest
 from tests.support import refused, standings, token, until
 
 GUESTS = {"guests": True}

@@ -139,7 +139,7 @@ async def test_http_clients_that_dawdle_are_dropped_but_not_those_that_we_keep_w
     store.may_read.clear()
     http = await server.http()
     patient = asyncio.create_task(http.post("/v1/top", json={"board": "b", "season": "cold"}))
-    await until(lambda: server.runtime.groups)
+    await until(lambda: server.runtime.host.groups)
     silent = await raw.open(server.url)
     dribbling = [
         await raw.open(server.url, start)
@@ -237,7 +237,7 @@ async def test_a_client_may_hang_up_while_its_pipelined_requests_wait(host, raw,
     body = b'{"board":"b","season":"cold"}'
     request = POST.replace(b"boards", b"top") + b"content-length: %d\r\n\r\n" % len(body) + body
     client = await raw.open(server.url, request * 3)
-    await until(lambda: server.runtime.groups)
+    await until(lambda: server.runtime.host.groups)
     client.transport.abort()
     store.may_read.set()
     await until(lambda: not server.admission.open_connections)

@@ -9,8 +9,8 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from rankwire.protocol._session import Status
-from rankwire.server._logs import JsonFormatter, TextFormatter
+from rankwire.protocol import Status
+from rankwire.server.process import JsonFormatter, TextFormatter
 from tests.support import API_KEY, JWT_SECRET, refused, token, until
 from tests.support.receiver import SECRET
 from tests.support.wire import Wire

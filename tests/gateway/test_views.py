@@ -72,7 +72,9 @@ async def test_watchers_share_one_computation_and_one_encoding(host, monkeypatch
     for wire in wires:
         await wire.ok("subscribe", to="top", board="b")
     computed, framed = [], []
-    [route] = [route for route in server.runtime.routes.values() if route.op.name == "top"]
+    [route] = [
+        route for route in server.runtime.dispatcher.routes.values() if route.op.name == "top"
+    ]
     counting = Route(
         route.request, lambda *args: computed.append(1) or route.handle(*args), route.locate
     )

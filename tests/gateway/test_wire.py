@@ -12,7 +12,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 from websockets.frames import Frame, Opcode
 
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS
 from rankwire.server.gateway._frames import BINARY, FrameSplitter
 from tests.support import token, turns, until
 
@@ -283,7 +283,7 @@ async def test_large_reads_behind_a_load_are_taken_a_few_at_a_time(host, store):
     await wire.send(
         [{"id": n, "op": "top", "board": "b", "season": "cold", "limit": 1000} for n in range(500)]
     )
-    [board] = await until(lambda: list(server.runtime.groups.values()))
+    [board] = await until(lambda: list(server.runtime.host.groups.values()))
     await turns()
     assert board.pending == 17
     store.may_read.set()

@@ -2,8 +2,7 @@
 
 import pytest
 
-from rankwire.protocol import LeagueMe, PreviewLeague, Top
-from rankwire.protocol._transfer import Export, Import, ImportRow
+from rankwire.protocol import Export, Import, ImportRow, LeagueMe, PreviewLeague, Top
 from rankwire.server import ConfigError
 from tests.leagues.test_rolls import NAMES, WEEK, ladder
 from tests.players.test_privacy import held
@@ -40,7 +39,7 @@ async def test_board_ops_go_to_the_players_division(start):
         (engine.league_assign("ladder", "ada", "golden"), "not_found", "did you mean 'gold'"),
         (engine.league_roll("ladder", "s7"), "conflict", "the current season is s2"),
         (engine.season_roll("gold", "s2"), "bad_request", "league.roll"),
-        (engine.board_delete("gold"), "bad_request", "a division of ladder"),
+        (engine.board_delete("gold"), "bad_request", "in the league ladder"),
     ]:
         with refused(code, complaint):
             await call

@@ -12,7 +12,7 @@ from itertools import count
 import httpx
 import pytest
 
-from rankwire.protocol._transfer import Import, ImportRow
+from rankwire.protocol import Import, ImportRow
 from rankwire.server import Engine
 from rankwire.server.store import StoreError
 from tests.support import API_KEY, shared_data, turns, until

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rankwire.protocol._time import to_ms
+from rankwire.protocol import to_ms
 from rankwire.server.metrics import MetricEvent, Window, rank_events, resolve_window
 from tests.support import refused
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from rankwire.server.metrics import _header, _rules
+from rankwire.server.metrics import _rules, _spaces
 from tests.metrics.test_windows import ALWAYS, metrics
 from tests.support import standings
 
@@ -27,11 +27,11 @@ def in_binary(monkeypatch):
 
     def save(header):
         header.state.adds_decimals = False
-        _header.StateCell.save(header)
+        _spaces.StateCell.save(header)
 
     monkeypatch.setattr(_rules, "as_written", Decimal)
     monkeypatch.setattr(_rules, "rounded", rounded)
-    monkeypatch.setattr(_header.Header, "save", save)
+    monkeypatch.setattr(_spaces.MetricHeaderCell, "save", save)
     return monkeypatch
 
 

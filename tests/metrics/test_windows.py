@@ -141,7 +141,7 @@ async def test_many_questions_at_once_take_turns_and_leave_little_behind(start):
         engine.tenant("default").metric_top("m", {"start": 0, "end": n}) for n in range(1, 31)
     )
     assert [page.entries[0].score for page in await asyncio.gather(*asking)] == list(range(1, 31))
-    assert len(engine._runtime.residents) < 20
+    assert len(engine._runtime.host.actor_cache) < 20
 
 
 async def test_windows_can_be_watched_and_move_on_by_themselves(start, clock):
@@ -257,7 +257,7 @@ async def test_watched_windows_are_not_computed_again_for_events_outside_them(st
     views = [engine.watch(MetricTop("m", {"start": 0, "end": end})) for end in range(1, 20)]
     for view in views:
         await anext(view)
-    [metric] = [group for group in engine._runtime.groups.values() if group.name == "m"]
+    [metric] = [group for group in engine._runtime.host.groups.values() if group.name == "m"]
     computed = list(metric._computed)
     await engine.metric_record("m", "ada", 1)
     await turns(500)

@@ -3,8 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from rankwire.protocol import ListAudit, MetricTop, Span, Top
-from rankwire.protocol._transfer import Export
+from rankwire.protocol import Export, ListAudit, MetricTop, Span, Top
 from tests.support import refused, standings, token, turns
 from tests.support.world import CONFIG, live_in
 

@@ -6,11 +6,9 @@ import msgspec
 import pytest
 
 from rankwire.client import Client
-from rankwire.protocol import Span, Top
-from rankwire.protocol._people import can_name_players
-from rankwire.protocol._table import OP_OF, OPS
+from rankwire.protocol import OP_OF, OPS, Span, Top, can_name_players
 from rankwire.server import Engine, MemoryStore
-from rankwire.server.metrics import _keeper as metric_keeper
+from rankwire.server.metrics import _player_data as metric_player_data
 from tests.support import refused, standings, token, until
 from tests.support.world import CONFIG, TOML, live_in
 
@@ -107,8 +105,10 @@ async def test_a_page_of_an_export_goes_on_where_the_last_one_ended(start, monke
             engine.rating_match("p", f"{n}", [[GONE], ["rival"]], [1, 2], key=f"{n}"),
             engine.record_set("b", n, GONE),
         )
-    decoded, decode = [], metric_keeper.decode_event
-    monkeypatch.setattr(metric_keeper, "decode_event", lambda e: decoded.append(e) or decode(e))
+    decoded, decode = [], metric_player_data.decode_event
+    monkeypatch.setattr(
+        metric_player_data, "decode_event", lambda e: decoded.append(e) or decode(e)
+    )
     data = await exported(engine, GONE)
     assert [each["value"] for each in data["metric_events"]] == list(range(100))
     assert sorted(int(each["match"]) for each in data["rating_history"]) == list(range(100))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from rankwire.server import versioned
-from rankwire.server.ratings import Glicko, Skill, _algorithms, _pool, elo, glicko2
+from rankwire.server.ratings import Glicko, Skill, _algorithms, elo, glicko2
 from rankwire.server.ratings._algorithms import ALGORITHMS
 from tests.ratings.test_pools import DUEL, shown
 
@@ -71,24 +71,20 @@ def test_elo_gains_less_and_less_from_one_sided_play():
 
 
 @pytest.fixture
-def once_unbounded(start, monkeypatch):
+def once_unbounded(start, store, monkeypatch):
     """An engine on a pool in which 0.1.0 left these ratings for ada and bo."""
 
     async def once_unbounded(ada, bo, **table):
         tables = {"ratings": {"p": {"algorithm": "glicko2", "board": "skill"} | table}}
 
-        def save(header):
-            header.state.is_screened = False
-            _pool.StateCell.save(header)
-
         with monkeypatch.context() as patch:
             patch.setattr(_algorithms.Glicko2, "rate", lambda *_: [[ada], [bo]])
             patch.setattr(_algorithms.Glicko2, "usable", lambda _, state: state)
-            patch.setattr(_pool.HeaderCell, "save", save)
             engine = await start(**tables)
             await engine.rating_match("p", "old", DUEL, [1, 2])
             assert await shown(engine) == [(1, "ada", ada.rating), (2, "bo", bo.rating)]
             await engine.close()
+        await store.commit_format(1, [])
         return await start(**tables)
 
     return once_unbounded

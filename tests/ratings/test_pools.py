@@ -262,7 +262,7 @@ async def test_its_board_takes_no_scores_and_fills_again_after_a_reset(pool):
     for player in "cy", "ada":  # a known player's score takes a shorter way
         with refused("rejected", "rating.match"):
             await engine.submit("skill", 9999, player)
-    with refused("not_found", "a rating pool, whose board is 'skill'"):
+    with refused("not_found", "a pool, whose board is 'skill'"):
         await engine.top("p")
     await engine.board_reset("skill")
     assert await shown(engine) == before != []

@@ -19,9 +19,7 @@ from pathlib import Path
 
 import msgspec
 
-from rankwire.protocol._codec import to_message
-from rankwire.protocol._methods import Methods
-from rankwire.protocol._table import OP_OF, OPS
+from rankwire.protocol import OP_OF, OPS, Methods, to_message
 from rankwire.server.store import SqliteStore, read_backup, store_at, write_backup
 from tests.release import story
 from tests.release.frozen import NATIVE, STORED, TENANTS, Frozen, serving

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import msgpack
 
 from rankwire.server import ManualClock, versioned
-from rankwire.server._config import load_config
-from rankwire.server._serve import Secrets, serve
-from rankwire.server.runtime._effects import decode_entry
+from rankwire.server.config import load_config
+from rankwire.server.runtime import decode_entry
+from rankwire.server.serving import Secrets, serve
 from tests.release.corrections import corrected
 from tests.support import API_KEY, JWT_SECRET, token
 from tests.support.receiver import Receiver

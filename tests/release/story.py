@@ -3,8 +3,7 @@
 Only `freeze.py` and the guards run this. A frozen store is checked against its own recording.
 """
 
-from rankwire.protocol import Entrant, Reward, Span
-from rankwire.protocol._transfer import Export, Import, ImportRow
+from rankwire.protocol import Entrant, Export, Import, ImportRow, Reward, Span
 from tests.support import world
 
 SUNDAY, MONDAY, LATER = "2027-01-31T23:00:00Z", "2027-02-01T00:30:00Z", "2027-02-09T12:00:00Z"

@@ -33,9 +33,9 @@ import rankwire.cli
 from rankwire import protocol
 from rankwire.client import Client
 from rankwire.server import ManualClock, MemoryStore
-from rankwire.server._config import Settings, load_config
-from rankwire.server._serve import Secrets, serve
+from rankwire.server.config import Settings, load_config
 from rankwire.server.gateway._auth import Claims
+from rankwire.server.serving import Secrets, serve
 from tests.support import API_KEY, JWT_SECRET, ROOT
 
 RECORD = Path(__file__).with_suffix(".txt")

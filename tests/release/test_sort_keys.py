@@ -5,13 +5,13 @@ A frozen store shows a change in them only where an old record happens to tie wi
 
 import pytest
 
-from rankwire.protocol._time import to_ms
+from rankwire.protocol import to_ms
 from rankwire.server.boards import Record, Rules
-from rankwire.server.boards._packing import (
+from rankwire.server.ranking._packing import (
     STANDING_BYTES,
+    StoredRecord,
     encode_hook_key,
     pack,
-    reached_at,
     sort_key,
 )
 
@@ -62,7 +62,7 @@ def test_a_record_from_format_1_counts_as_older_than_any_that_has_a_time(at, hoo
         new = pack(Rules(ties=ties), Record("bo", 1, to_ms(at)), 0, hook)
         old = new[:STANDING_BYTES] + hook + arrivals + b"\x03t0000000000000\x00"
         assert (old < new) == (ties == "earliest")
-        assert (reached_at(old), reached_at(new)) == (None, to_ms(at))
+        assert (StoredRecord(old).reached_at, StoredRecord(new).reached_at) == (None, to_ms(at))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager, closing
 import msgspec
 import pytest
 
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS
 from rankwire.server.store import FORMAT, MemoryStore, read_backup, store_at
 from tests.release import freeze
 from tests.release.frozen import STORED, TENANTS, Frozen, rows_of, serving

@@ -66,7 +66,7 @@ async def test_idle_actors_leave_memory_and_their_views_stay_live(start, clock):
         await engine.top("busy")
         clock.advance(timedelta(minutes=4))
         await turns()
-    await until(lambda: list(engine._runtime.groups) == [("board", "default", "busy")])
+    await until(lambda: list(engine._runtime.host.groups) == [("board", "default", "busy")])
 
     await engine.submit("idle", 2, "bo")
     assert standings(await anext(view)) == [(1, "bo", 2), (2, "ada", 1)]
@@ -78,7 +78,7 @@ async def test_walking_old_seasons_stays_within_the_budget(start):
     engine = await start(limits={"resident_entries": 35})
     for n in range(20):
         assert (await engine.top("b", season=f"s{n}")).total == 10
-        assert engine._runtime.residents.entries <= 35
+        assert engine._runtime.host.actor_cache.entries <= 35
 
 
 async def test_a_write_that_needs_more_than_the_budget_still_lands(start):

@@ -8,7 +8,7 @@ import pytest
 
 from rankwire.protocol import RankwireError, Top
 from rankwire.server import Rejected
-from rankwire.server.boards._ranking import Ranking
+from rankwire.server.ranking._ranking import Ranking
 from rankwire.server.store import StoreError
 from tests.support import refused, standings, turns, until
 
@@ -126,8 +126,8 @@ async def test_a_replaced_engine_stops_for_good(start):
 async def test_a_bug_halfway_through_a_write_commits_none_of_it(start, monkeypatch):
     engine = await start()
     await engine.submit("b", 1, "ada", scopes=["", "DE"])
-    puts, put = iter([Ranking.put, None]), Ranking.put
-    monkeypatch.setattr(Ranking, "put", lambda *args: next(puts, put)(*args))
+    puts, put = iter([Ranking.apply, None]), Ranking.apply
+    monkeypatch.setattr(Ranking, "apply", lambda *args: next(puts, put)(*args))
     with refused("internal"):
         await engine.submit("b", 2, "ada", scopes=["", "DE"])
     for _ in range(2):

@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from rankwire.protocol import RankwireError
 from rankwire.server import ManualClock, StoreError
-from rankwire.server._assembly import start_runtime
-from rankwire.server._config import load_config
+from rankwire.server.assembly import start_runtime
+from rankwire.server.config import load_config
 from rankwire.server.runtime import Caller, Session
 from rankwire.server.store import NotWritten, Store
 from tests.support.stores import contents
@@ -41,10 +41,10 @@ def virtual_time(loop):
     """Slices of work end after so many looks at the stopwatch."""
     looks = count()
     with ExitStack() as stack:
-        for module in ("_slices", "_views"):
+        for module in ("basics._pacing", "views._views"):
             stopwatch = lambda: loop.now + next(looks) * 5e-5  # noqa: E731
             stack.enter_context(patch(f"rankwire.server.runtime.{module}.perf_counter", stopwatch))
-        stack.enter_context(patch("rankwire.server.runtime._tail.return_free_memory", int))
+        stack.enter_context(patch("rankwire.server.runtime.commit._tail.return_free_memory", int))
         yield
 
 
@@ -147,7 +147,7 @@ class Machine:
     def halt(self):
         """No answer gets out from here on, and no task takes another step."""
         self._is_up.clear()
-        self.runtime.out_of_service = "it has crashed"
+        self.runtime.node.out_of_service = "it has crashed"
         for answer in sorted(self._asked, key=lambda each: each.number):
             if not answer.done():
                 answer.set_exception(RankwireError("unavailable", "it has crashed", unsure=True))
@@ -184,7 +184,7 @@ class Machine:
             if self.rng.random() < self.crash_rate:
                 self.crash()
 
-        self.runtime.ask(session or self.session, request).add_done_callback(deliver)
+        self.runtime.dispatcher.ask(session or self.session, request).add_done_callback(deliver)
         return answer
 
     async def ask(self, request, may_give_up=False):

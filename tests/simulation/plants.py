@@ -3,8 +3,7 @@
 from itertools import count
 from unittest.mock import patch
 
-from rankwire.server.runtime._group import Stage
-from rankwire.server.runtime._receipts import KeyedReceipts
+from rankwire.server.runtime import KeyedReceipts, Stage
 
 
 def acknowledge_before_commit():

@@ -10,8 +10,7 @@ from msgspec import json
 from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError
-from rankwire.protocol._people import named_in
+from rankwire.protocol import RankwireError, named_in
 from rankwire.server._engine import _Sink
 from rankwire.server.runtime import Subscriptions
 
@@ -126,7 +125,7 @@ class World:
         await machine.runtime.catch_up(None, 60)
         if self._watched_in != machine.lives:
             self._watched_in, self._sink = machine.lives, _Sink()
-            views = Subscriptions(machine.runtime, machine.session, self._sink)
+            views = Subscriptions(machine.runtime.views, machine.session, self._sink)
             views.subscribe(ops.Top("best", 100), False, self._sink.begin)
         for feature in features:
             await feature.check()

@@ -6,8 +6,8 @@ import pytest
 
 from rankwire.server.store import (
     DumpPage,
-    Entry,
     Fenced,
+    JournalEntry,
     MemoryStore,
     SqliteStore,
     StoreError,
@@ -43,18 +43,18 @@ async def target(request, databases, tmp_path):
 
 
 async def test_a_claim_raises_the_epoch_and_returns_the_journal(store):
-    await store.commit([Entry(0, 1, 1, b"a"), Entry(1, 1, 1, b"\0b")])
-    await store.commit([Entry(0, 1, 2, b"c")])
+    await store.commit([JournalEntry(0, 1, 1, b"a"), JournalEntry(1, 1, 1, b"\0b")])
+    await store.commit([JournalEntry(0, 1, 2, b"c")])
     assert await reopen(store) == {0: (2, 2, [b"a", b"c"]), 1: (2, 1, [b"\0b"])}
 
 
 @pytest.mark.parametrize(
-    "stale", [Entry(1, 1, 1, b"x"), Entry(1, 2, 2, b"x"), Entry(7, 1, 1, b"x")]
+    "stale", [JournalEntry(1, 1, 1, b"x"), JournalEntry(1, 2, 2, b"x"), JournalEntry(7, 1, 1, b"x")]
 )
 async def test_one_stale_entry_fences_the_whole_commit(store, stale):
     await store.claim([1])
     with pytest.raises(Fenced):
-        await store.commit([Entry(0, 1, 1, b"fine"), stale])
+        await store.commit([JournalEntry(0, 1, 1, b"fine"), stale])
     assert [claim.journal for claim in (await reopen(store)).values()] == [[], []]
 
 
@@ -71,7 +71,9 @@ async def test_a_replaced_owner_can_change_nothing(store):
 
 async def test_trimming_keeps_later_entries_and_the_numbering(store):
     for seq in range(1, 6):
-        await store.commit([Entry(0, 1, seq, bytes([seq]) * 300_000), Entry(1, 1, seq, b"x")])
+        await store.commit(
+            [JournalEntry(0, 1, seq, bytes([seq]) * 300_000), JournalEntry(1, 1, seq, b"x")]
+        )
     while not await store.trim(EPOCHS, {0: 4, 1: 5}):
         pass
     assert await reopen(store) == {0: (2, 5, [b"\5" * 300_000]), 1: (2, 5, [])}
@@ -143,7 +145,7 @@ async def test_a_long_journal_is_claimed_and_trimmed_whole(target):
     while not await target.trim({0: 2}, {0: 8999}):
         pass
     assert await target.trim({0: 2}, {0: 5})
-    await target.commit([Entry(0, 2, 9001, b"next")])
+    await target.commit([JournalEntry(0, 2, 9001, b"next")])
     assert (await reopen(target))[0] == (3, 9001, [b"9000", b"next"])
 
 
@@ -154,7 +156,9 @@ async def test_a_dump_carries_everything_to_any_other_store(store, target):
     keys = [(b"s%d" % (n % 3), b"%05d" % n, bytes(n % 200)) for n in range(9000)]
     await store.fold(EPOCHS, keys)
     for seq in (1, 2, 3):
-        await store.commit([Entry(0, 1, seq, bytes([seq]) * 700_000), Entry(1, 1, seq, b"x")])
+        await store.commit(
+            [JournalEntry(0, 1, seq, bytes([seq]) * 700_000), JournalEntry(1, 1, seq, b"x")]
+        )
     while not await store.trim(EPOCHS, {0: 1, 1: 3}):
         pass
     await store.claim([1])
@@ -163,17 +167,17 @@ async def test_a_dump_carries_everything_to_any_other_store(store, target):
 
     assert (await contents(target.dump())).keys == sorted(keys)
     assert await reopen(target) == {0: (2, 3, [b"\2" * 700_000, b"\3" * 700_000]), 1: (3, 3, [])}
-    await target.commit([Entry(0, 2, 4, b"next")])
+    await target.commit([JournalEntry(0, 2, 4, b"next")])
     assert await target.get([(b"s1", b"00004")]) == [bytes(4)]
 
 
 async def test_a_dump_shows_one_moment_while_the_owner_carries_on(store):
     await store.fold(EPOCHS, [(b"s", b"old", b"1")])
-    await store.commit([Entry(0, 1, 1, b"a")])
+    await store.commit([JournalEntry(0, 1, 1, b"a")])
     dump = store.dump()
     assert sorted((await anext(dump)).partitions) == [(0, 1, 0), (1, 1, 0)]
 
-    await store.commit([Entry(0, 1, 2, b"b")])
+    await store.commit([JournalEntry(0, 1, 2, b"b")])
     await store.fold(EPOCHS, [(b"s", b"old", None), (b"s", b"new", b"2")])
     await store.trim(EPOCHS, {0: 2})
     await store.scrub()
@@ -200,7 +204,7 @@ async def test_a_load_refuses_a_store_with_data(store, held):
     if held == "a key":
         await store.fold(EPOCHS, [(b"s", b"k", b"mine")])
     else:
-        await store.commit([Entry(1, 1, 1, b"mine")])
+        await store.commit([JournalEntry(1, 1, 1, b"mine")])
     await store.close()
     before = await contents(store.dump())
     with pytest.raises(StoreError, match="already holds data"):
@@ -211,7 +215,7 @@ async def test_a_load_refuses_a_store_with_data(store, held):
 async def test_a_load_refuses_a_store_in_use(store):
     with pytest.raises(StoreError, match="is using"):
         await store.load(dump_of(SAMPLE))
-    await store.commit([Entry(0, 1, 1, b"still mine")])
+    await store.commit([JournalEntry(0, 1, 1, b"still mine")])
 
 
 async def test_a_load_that_is_cut_short_leaves_a_store_fit_only_for_another(target):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from rankwire.server import Engine
-from rankwire.server.store import Damaged, DumpPage, Entry, SqliteStore, StoreError
+from rankwire.server.store import Damaged, DumpPage, JournalEntry, SqliteStore, StoreError
 from tests.support import refused, standings
 from tests.support.stores import contents, dump_of
 
@@ -59,7 +59,7 @@ async def stores(tmp_path):
     await stopped.store.scrub()
     for seq, effects in enumerate(ENTRIES, 1):
         (tmp_path / "progress before").write_bytes(stopped.progress.read_bytes())
-        await stopped.store.commit([Entry(0, 1, seq, effects)])
+        await stopped.store.commit([JournalEntry(0, 1, seq, effects)])
     crashed = Files(Path(shutil.copytree(tmp_path / "stopped", tmp_path / "crashed")))
     await stopped.store.close()
     return crashed, stopped

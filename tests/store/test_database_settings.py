@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from rankwire.protocol import RankwireError
-from rankwire.protocol._session import Status
+from rankwire.protocol import RankwireError, Status
 from rankwire.server import Engine
 from rankwire.server.store import StoreError, store_at
 from tests.support import refused, standings, until

@@ -8,7 +8,7 @@ import pytest
 
 from rankwire.loadtest.bench._databases import free_port
 from rankwire.server import Engine
-from rankwire.server.store import Damaged, Entry, StoreError, store_at
+from rankwire.server.store import Damaged, JournalEntry, StoreError, store_at
 from tests.support import API_KEY, refusal_of, standings, until
 from tests.support.stores import contents
 
@@ -115,7 +115,7 @@ async def test_whichever_key_redis_evicts_is_missed_or_was_not_needed(databases,
     redis, store = place.database, store_at(place.url)
     await store.open()
     claim = (await store.claim([5]))[5]
-    await store.commit([Entry(5, claim.epoch, claim.seq + 1, b"not yet folded")])
+    await store.commit([JournalEntry(5, claim.epoch, claim.seq + 1, b"not yet folded")])
     await store.close()
     whole, missed = await contents(store.dump()), set()
     for key in redis.command("KEYS", "*"):
@@ -147,8 +147,8 @@ async def test_the_end_of_a_journal_is_missed(kind, databases, tmp_path):
     store = store_at(place.url)
     await store.open()
     await store.claim([0])
-    await store.commit([Entry(0, 1, 1, b"first")])
-    await store.commit([Entry(0, 1, 2, b"last")])
+    await store.commit([JournalEntry(0, 1, 1, b"first")])
+    await store.commit([JournalEntry(0, 1, 2, b"last")])
     await store.close()
     if kind == "sqlite":
         with closing(sqlite3.connect(place.file, isolation_level=None)) as db:

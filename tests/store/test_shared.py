@@ -9,8 +9,8 @@ import pytest
 from rankwire.loadtest.bench._databases import free_port
 from rankwire.server.store import (
     DumpPage,
-    Entry,
     Fenced,
+    JournalEntry,
     Membership,
     NotWritten,
     Outdated,
@@ -54,7 +54,7 @@ async def test_a_partition_has_one_owner_until_it_is_released_or_the_lease_ends(
     await store.join(A, b"a", LONG)
     await store.join(B, b"b", LONG)
     await store.claim_as(A, [0, 1, 2])
-    await store.commit([Entry(1, 1, 1, b"x")])
+    await store.commit([JournalEntry(1, 1, 1, b"x")])
     await store.release(B, [0])
     await store.release(A, [2])
     assert await store.claim_as(B, [0, 1, 2]) == {2: (2, 0, [])}
@@ -89,11 +89,11 @@ async def test_a_node_frozen_within_a_commit_holds_up_nobody(database, store, re
     await frozen.renew(A, b"", 300)
     await store.join(B, b"", LONG)
     relay.stall_within = b"frozen"
-    commit = asyncio.create_task(frozen.commit([Entry(0, 1, 1, b"frozen")]))
+    commit = asyncio.create_task(frozen.commit([JournalEntry(0, 1, 1, b"frozen")]))
     await relay.stalled.wait()
 
     claim = (await until(lambda: store.claim_as(B, [0])))[0]
-    await store.commit([Entry(0, 2, claim.seq + 1, b"next")])
+    await store.commit([JournalEntry(0, 2, claim.seq + 1, b"next")])
     relay.go_on.set()
     [outcome] = await asyncio.gather(commit, return_exceptions=True)
     assert claim.journal == ([] if isinstance(outcome, Fenced) else [b"frozen"])
@@ -119,7 +119,7 @@ async def test_a_lost_reply_is_uncertain_and_a_claim_settles_it(database, relay,
     await store.claim([0])
     relay.lose_reply_to = b"unheard"
     with pytest.raises(StoreError) as caught:
-        await store.commit([Entry(0, 1, 1, b"unheard")])
+        await store.commit([JournalEntry(0, 1, 1, b"unheard")])
     assert not isinstance(caught.value, NotWritten)
     assert await store.claim([0]) == {0: (2, 1, [b"unheard"])}
 
@@ -132,7 +132,7 @@ async def test_calls_end_on_a_silent_network(database, relay, opened, monkeypatc
     relay.is_cut = lambda _: True
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(store.renew(A, b"", LONG), 0.05)
-    calls = store.commit([Entry(0, 1, 1, b"x")]), store.get([(b"s", b"k")])
+    calls = store.commit([JournalEntry(0, 1, 1, b"x")]), store.get([(b"s", b"k")])
     commit, get = await asyncio.gather(*calls, return_exceptions=True)
     assert (type(commit), type(get)) == (StoreError, NotWritten)  # the second never connected
     relay.is_cut = lambda _: False
@@ -143,12 +143,12 @@ async def test_calls_end_on_a_silent_network(database, relay, opened, monkeypatc
 
 async def test_it_outlives_a_crash_of_the_database(database, store):
     await store.claim([0])
-    await store.commit([Entry(0, 1, 1, b"a")])
+    await store.commit([JournalEntry(0, 1, 1, b"a")])
     await asyncio.to_thread(database.kill)
     with pytest.raises(StoreError, match="is running there"):
         await store.get([(b"s", b"k")])
     await asyncio.to_thread(database.start)
-    await store.commit([Entry(0, 1, 2, b"b")])
+    await store.commit([JournalEntry(0, 1, 2, b"b")])
     assert await store.claim([0]) == {0: (2, 2, [b"a", b"b"])}
 
 
@@ -179,7 +179,7 @@ async def test_a_redis_that_is_full(opened):
         server.command("CONFIG", "SET", "maxmemory", 1)
         await store.claim_as(A, [0, 1])
         with pytest.raises(NotWritten, match="raise maxmemory"):
-            await store.commit([Entry(0, 1, 1, b"a"), Entry(1, 1, 1, b"b")])
+            await store.commit([JournalEntry(0, 1, 1, b"a"), JournalEntry(1, 1, 1, b"b")])
         assert (await store.renew(A, b"", LONG)).owners == {0: A, 1: A}
         assert await store.claim([0, 1]) == {0: (2, 0, []), 1: (2, 0, [])}
 
@@ -256,7 +256,7 @@ async def test_redis_scripts_touch_only_the_keys_that_they_declare(databases, op
     store = await opened(database.url)
     await store.join(A, b"", LONG)
     await store.claim_as(A, [0, 1])
-    await store.commit([Entry(0, 2, 2, b"y"), Entry(1, 1, 1, b"z")])
+    await store.commit([JournalEntry(0, 2, 2, b"y"), JournalEntry(1, 1, 1, b"z")])
     await store.fold({0: 2}, [(b"s", b"k", None), (b"t", b"k", b"v"), (b"u", b"k", b"v")])
     await store.trim({0: 2}, {0: 1})
     await store.clear({0: 2}, b"u", 10)

@@ -11,8 +11,7 @@ from itertools import count
 import msgspec
 
 from rankwire.client import Client
-from rankwire.protocol import RankwireError
-from rankwire.protocol._codec import parse
+from rankwire.protocol import RankwireError, parse
 
 from . import ROOT
 from .node import node

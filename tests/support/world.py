@@ -2,9 +2,7 @@
 
 import tomllib
 
-from rankwire.protocol import Entrant, Teammate
-from rankwire.protocol._metrics import ImportMetric
-from rankwire.protocol._transfer import Import, ImportRow
+from rankwire.protocol import Entrant, Import, ImportMetric, ImportRow, Teammate
 
 TOML = """
 [boards.b]

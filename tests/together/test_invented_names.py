@@ -5,9 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from rankwire.protocol import RankwireError
-from rankwire.protocol._codec import parse
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS, RankwireError, parse
 from tests.support import token, turns, until
 from tests.support.world import CONFIG, live_in
 
@@ -50,7 +48,7 @@ async def read_all(api, n):
 
 
 def in_memory(runtime):
-    return {(at, key) for at, group in runtime.groups.items() for key in ["", *group.actors]}
+    return {(at, key) for at, group in runtime.host.groups.items() for key in ["", *group.actors]}
 
 
 async def test_in_a_tenant_that_has_everything(start):
@@ -66,7 +64,7 @@ async def test_behind_a_long_run_of_reads_of_the_same_name(start):
     engine = await start(boards={"*": {}})
     await asyncio.gather(*(engine.season("invented") for _ in range(5000)))
     await turns()
-    assert not engine._runtime.groups
+    assert not engine._runtime.host.groups
 
 
 async def test_in_a_tenant_that_has_nothing(start):
@@ -85,7 +83,7 @@ async def test_refusals_that_are_kept_for_a_repeat_count_against_the_player(host
         await wire.error("submit", board=f"b{n}", score=1, seq=n, ack=n - 1)
         await wire.socket.close()
         wire = await server.wire(None)
-    await until(lambda: len(server.runtime.groups) == 11)
+    await until(lambda: len(server.runtime.host.groups) == 11)
 
 
 @pytest.mark.parametrize("ending", ["answered", "gone", "unsubscribed", "refused write"])
@@ -101,8 +99,8 @@ async def test_however_the_request_ends(host, store, ending):
     request = requests.get(ending, {"op": "top"})
     await wire.send([{"id": n, "board": f"b{n % 20}", **request} for n in range(100)])
     if ending == "gone":
-        await until(lambda: len(server.runtime.groups) == 20)
+        await until(lambda: len(server.runtime.host.groups) == 20)
     else:
         await asyncio.wait_for(wire.receive(lambda message: message["id"] == 99), 10)
     await wire.socket.close()
-    await until(lambda: not server.runtime.groups and not len(server.runtime.residents))
+    await until(lambda: not server.runtime.host.groups and not len(server.runtime.host.actor_cache))

@@ -5,11 +5,9 @@ from base64 import urlsafe_b64encode
 
 import pytest
 
-from rankwire.protocol import RankwireError
-from rankwire.protocol._codec import JSON
-from rankwire.protocol._table import OPS
-from rankwire.server._config import load_config
-from rankwire.server._config_shape import ConfigError
+from rankwire.protocol import JSON, OPS, RankwireError
+from rankwire.server.config import load_config
+from rankwire.server.settings import ConfigError
 from tests.support import refused
 
 DIGITS = "9" * 900_000

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from msgspec import json, to_builtins
 
-from rankwire.protocol._codec import parse
+from rankwire.protocol import parse
 from tests.support import token, until
 from tests.support.world import CONFIG, live_in
 

@@ -3,12 +3,10 @@ from datetime import timedelta
 
 import pytest
 
-from rankwire.protocol import RankwireError, Reward, Top, TournamentStatus
-from rankwire.protocol._time import to_ms
-from rankwire.protocol._transfer import Export
+from rankwire.protocol import Export, RankwireError, Reward, Top, TournamentStatus, to_ms
 from rankwire.server import ConfigError, Rejected
-from rankwire.server._config import load_config
-from rankwire.server._serve import Secrets
+from rankwire.server.config import load_config
+from rankwire.server.serving import Secrets
 from tests.support import API_KEY, JWT_SECRET, refused, standings, token, turns, until
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)

@@ -12,7 +12,7 @@ from typing import Any
 
 from rankwire.protocol import RankwireError, Submit
 from rankwire.server import Tenant
-from rankwire.server._process import new_event_loop, tune_process
+from rankwire.server.process import new_event_loop, tune_process
 
 from ._plan import SCORE_MAX, LoadTestError, Plan, ReconnectStorm, Senders, Target, Watchers
 from ._senders import SenderRunner, on_schedule, part

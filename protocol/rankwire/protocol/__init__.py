@@ -11,7 +11,7 @@ from ._boards import (
     DeleteRecord, Entry, Format, Increment, ListName, Neighbours, Operator, Order, Page, Placement,
     Placements, PlayerRecords, PlayerRefs, Rank, Ranks, Referenced, Removed, ResetBoard, Reward,
     ScheduleForm, Score, ScoreType, Seed, SeedBuckets, Seeded, Selection, SetRecord, Standing,
-    Submit, Submitted, Subset, Ties, Top, Trail, Within,
+    Submit, Submitted, Subset, Ties, Top, Trail, Within, contest_named,
 )
 from ._brackets import (
     AssignRoom, BracketFormat, BracketInfo, BracketMatch, BracketPhase, BracketPlace, BracketState,
@@ -133,8 +133,8 @@ __all__ = [
     "Top", "TournamentInfo", "TournamentState", "TournamentStatus", "Tournaments", "Traffic",
     "Trail", "UnbanPlayer", "Unbanned", "Unparsed", "Unsubscribe", "ViewEnded", "Vitals",
     "WebhookInfo", "Webhooks", "Welcome", "WindowName", "Withdraw", "Within", "Write", "Zone",
-    "apply_diff", "can_name_players", "cause_of", "check_json", "describe", "explain_mistake",
-    "find_op", "from_problem", "lacking", "make_diff", "named_in", "page_size", "parse", "quote",
-    "redacted", "suggest", "to_datetime", "to_iso", "to_message", "to_ms", "to_problem",
-    "to_seconds",
+    "apply_diff", "can_name_players", "cause_of", "check_json", "contest_named", "describe",
+    "explain_mistake", "find_op", "from_problem", "lacking", "make_diff", "named_in", "page_size",
+    "parse", "quote", "redacted", "suggest", "to_datetime", "to_iso", "to_message", "to_ms",
+    "to_problem", "to_seconds",
 ]

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from ._errors import RankwireError
 from ._requests import (
     A,
     AdminWrite,
@@ -47,6 +48,16 @@ class BoardRead(Read[A], kw_only=True):
 class BoardWrite(Write[A], kw_only=True):
     tournament: str | None = None
     league: str | None = None
+
+
+def contest_named(request: object) -> tuple[str, str] | None:
+    """The kind and name of the tournament or league that a request names, if it names one."""
+    tournament, league = getattr(request, "tournament", None), getattr(request, "league", None)
+    if league is None:
+        return None if tournament is None else ("tournament", tournament)
+    if tournament is not None:
+        raise RankwireError("bad_request", "give `tournament` or `league`, not both")
+    return "league", league
 
 
 class Reward(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):

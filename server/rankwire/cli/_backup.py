@@ -12,7 +12,7 @@ from typing import IO, Annotated
 import typer
 from rich.filesize import decimal
 
-from rankwire.server.runtime._effects import decode_entry
+from rankwire.server.runtime import decode_entry
 from rankwire.server.store import (
     DumpPage,
     MemoryStore,

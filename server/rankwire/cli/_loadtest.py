@@ -27,7 +27,7 @@ from rankwire.loadtest import (
     to_html,
 )
 from rankwire.protocol import suggest
-from rankwire.server._process import new_event_loop, tune_process
+from rankwire.server.process import new_event_loop, tune_process
 
 from ._consoles import err, out
 from ._secrets import API_KEY, JWT_SECRET, find_secret

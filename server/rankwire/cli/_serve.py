@@ -15,10 +15,9 @@ import typer
 from msgspec.structs import replace
 
 from rankwire.server import ConfigError
-from rankwire.server._config import Config, Settings, load_access, load_config, load_settings
-from rankwire.server._logs import start_logging
-from rankwire.server._process import new_event_loop, tune_process
+from rankwire.server.config import Config, Settings, load_access, load_config, load_settings
 from rankwire.server.gateway import LINK_TTL_S, sign_link
+from rankwire.server.process import new_event_loop, start_logging, tune_process
 from rankwire.server.runtime import Clock, ManualClock, SystemClock
 from rankwire.server.store import store_at
 
@@ -26,7 +25,7 @@ from ._secrets import API_KEY, JWT_SECRET, ensure_secret, find_previous, find_se
 from ._terminal import CliError, printable
 
 if TYPE_CHECKING:
-    from rankwire.server._serve import Secrets, Serving
+    from rankwire.server.serving import Secrets, Serving
 
 log = logging.getLogger("rankwire")
 
@@ -103,8 +102,8 @@ def serve(
             # What is not a terminal is often a log, whose readers are not all admins.
             sys.stdout.isatty() if console_link is None else console_link,
             config=str(path) if path else "none, so servers can write to any board (rankwire init)",
-            store=str(serving.runtime.store) if serving.runtime.nodes else store,
-            **({"node": serving.address} if serving.runtime.nodes else {}),
+            store=str(serving.runtime.store) if serving.runtime.node.cluster else store,
+            **({"node": serving.address} if serving.runtime.node.cluster else {}),
         )
 
     if sys.platform != "win32":
@@ -127,7 +126,7 @@ def _reload(serving: "Serving", path: Path | None, running: Settings) -> None:
 
 
 def _secrets() -> "Secrets":
-    from rankwire.server._serve import Secrets
+    from rankwire.server.serving import Secrets
 
     api_key, jwt_secret = find_secret(API_KEY), find_secret(JWT_SECRET)
     if api_key is None or jwt_secret is None:
@@ -152,7 +151,9 @@ def run_server(
     advertise: str | None = None,
 ) -> None:
     """Serve until SIGINT or SIGTERM, with `alongside` running meanwhile."""
-    from rankwire.server import _serve  # the web stack would slow every other command's start
+    from rankwire.server.serving import (
+        serve as start_serving,  # the web stack would slow every other command's start
+    )
 
     defaults = config.settings.server
     store = store_at(store_url)
@@ -172,7 +173,7 @@ def run_server(
 
         with _stop_signals_call(on_signal), suppress(asyncio.CancelledError):
             async with (
-                _serve.serve(config, secrets, store, clock, *address, advertise) as serving,
+                start_serving(config, secrets, store, clock, *address, advertise) as serving,
                 asyncio.TaskGroup() as tasks,
             ):
                 has_started = True

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from rankwire.protocol import to_iso
-from rankwire.server._assembly import Assembly
-from rankwire.server._config import Config, load_config
+from rankwire.server.assembly import Assembly
+from rankwire.server.config import Config, load_config
 from rankwire.server.gateway import LINK_TTL_S, SECRET_BYTES_MIN, sign_link, sign_token
 from rankwire.server.runtime import TENANT_LENGTH_MAX, SystemClock, check_name
 from rankwire.server.store import MemoryStore, NoStore, Store, StoreError, Unusable, store_at

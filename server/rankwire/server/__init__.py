@@ -1,12 +1,11 @@
 """Rankwire in your own process, and what hooks need. The pure rules are in `.boards`,
 `.metrics`, `.ratings` and `.brackets`."""
 
-from ._config_shape import ConfigError
 from ._engine import Engine, Tenant
-from .boards._hooks import Newcomer, OpenBucket, Rejected, Submission, versioned
-from .brackets._hooks import Candidate, ReportedResult
+from .brackets import Candidate, ReportedResult
+from .hooks import ClosingList, Newcomer, OpenBucket, Rejected, Submission, versioned
 from .runtime import Clock, ManualClock
-from .seasons import ClosingList
+from .settings import ConfigError
 from .store import MemoryStore, StoreError
 
 __all__ = [

@@ -4,14 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator
 from typing import Any, Self, TypeVar
 
-from rankwire.protocol._codec import parse, to_message
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._latest import Latest
-from rankwire.protocol._methods import Methods
-from rankwire.protocol._requests import Read, Request
+from rankwire.protocol import Latest, Methods, RankwireError, Read, Request, parse, to_message
 
-from ._assembly import start_runtime
-from ._config import ConfigSource, load_config
+from .assembly import start_runtime
+from .config import ConfigSource, load_config
 from .runtime import (
     DEFAULT_TENANT,
     ROOT,
@@ -41,7 +37,7 @@ class Tenant(Methods):
     async def call(self, request: Request[A], /) -> A:
         """Raises `RankwireError` if the request is refused. Nothing is retried."""
         runtime = self._engine._running()
-        answer: A = await runtime.ask(self._session, parse(to_message(request)))
+        answer: A = await runtime.dispatcher.ask(self._session, parse(to_message(request)))
         return answer
 
     async def watch(self, request: Read[A], /) -> AsyncGenerator[A, None]:
@@ -50,7 +46,7 @@ class Tenant(Methods):
         if not isinstance(checked, Read):
             raise RankwireError("bad_request", "only a read, such as Top, can be watched")
         sink = _Sink()
-        subscriptions = Subscriptions(self._engine._running(), self._session, sink)
+        subscriptions = Subscriptions(self._engine._running().views, self._session, sink)
         self._engine._sinks.add(sink)
         try:
             subscriptions.subscribe(checked, False, sink.begin)

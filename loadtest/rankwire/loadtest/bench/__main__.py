@@ -5,7 +5,7 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator, Callable
 
-from rankwire.server._process import new_event_loop, tune_process
+from rankwire.server.process import new_event_loop, tune_process
 
 from .._plan import LoadTestError
 from . import _competition, _fanout, _features, _footprint, _nodes, _one_offs, _throughput

@@ -14,8 +14,8 @@ from websockets.frames import Frame, Opcode
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
-from rankwire.server._process import new_event_loop, tune_process
-from rankwire.server.gateway._frames import BINARY, to_frame
+from rankwire.server.gateway import BINARY, to_frame
+from rankwire.server.process import new_event_loop, tune_process
 
 
 class Peer(asyncio.Protocol):

@@ -17,7 +17,7 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
 from websockets.typing import Subprotocol
 
-from rankwire.server._process import new_event_loop, tune_process
+from rankwire.server.process import new_event_loop, tune_process
 
 SUBMIT = """
 redis.call('ZADD', KEYS[1], ARGV[2], ARGV[1])

@@ -10,8 +10,7 @@ from pathlib import Path
 import msgspec
 
 from rankwire.protocol import Submitted
-from rankwire.server.runtime._group import partition_of
-from rankwire.server.runtime._receipts import WRITTEN_AT, receipts_space
+from rankwire.server.runtime import WRITTEN_AT, partition_of, receipts_space
 from rankwire.server.store import PARTITIONS, SqliteStore
 
 from .._plan import Layout, Senders

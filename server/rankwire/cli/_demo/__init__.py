@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rankwire.client import Client
 from rankwire.protocol import Top
-from rankwire.server._config import load_config
+from rankwire.server.config import load_config
 
 from .._consoles import out
 from .._remote import DEFAULT_URL
@@ -21,7 +21,7 @@ from ._settings import settings
 from ._webhook_receiver import WebhookReceiver
 
 if TYPE_CHECKING:
-    from rankwire.server._serve import Serving
+    from rankwire.server.serving import Serving
 
 
 def demo(host: Host = None, port: Port = None) -> None:

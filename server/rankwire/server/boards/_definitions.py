@@ -8,25 +8,21 @@ stored: when the owner says so, and whenever they may have missed that.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from functools import partial
 from typing import Any
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import RankwireError
 
-from .._config_shape import ConfigError, parse, spelled
-from ..runtime import Chore, Reader, Runtime, SettingError, join, partition_of
-from ._format_1 import given_settings
-from ._policy import FIXED, Policy
-from ._rules import is_canonical_integer
-from ._settings import BoardSettings
-from ._spaces import CATALOG, DEFINITIONS, BoardHeader, read_header
+from ..contests import DEFINITIONS, FIXED, BoardSettings, Policy
+from ..ranking import is_canonical_integer
+from ..runtime import Reader, Runtime, SettingError, catalog_rows, join, partition_of
+from ..settings import ConfigError, parse, spelled
 
 FamilyOf = Callable[[str, str], Policy | None]  # by tenant and board
-ReaderOf = Callable[[bytes], Awaitable[Reader]]  # by space
 
 _NONE: Mapping[str, Policy] = {}
 _OPTIONAL = {key for key, default in spelled(BoardSettings()).items() if default in (None, [])}
@@ -36,25 +32,22 @@ class Definitions:
     def __init__(self, runtime: Runtime, hooks: object, family_of: FamilyOf) -> None:
         self.runtime = runtime
         self.family_of = family_of
-        self.in_format_1: set[tuple[str, str]] = set()  # when they were read: see `_upgrade.py`
         self.misfits: dict[tuple[str, str], str] = {}  # why this config cannot serve them
         self._hooks = hooks
         self._by_tenant: dict[str, dict[str, Policy]] = {}
         self._in_doubt: set[tuple[str, str]] = set()
         self._following = asyncio.Lock()
         self._tell_all = runtime.procedures.everywhere("follow definitions", self._follow)
-        runtime.mirrors.append(self)
-        runtime.holdings.finders.append(self._take_over)
 
     async def load(self) -> None:
-        await self._read(self.runtime.wide, lambda _: True)
+        await self._read(await self.runtime.reader.across_nodes(DEFINITIONS), lambda _: True)
 
     def review(self) -> None:
         self.runtime.jobs.kick(("follow definitions", ""), self._follow, awaited=False)
 
     async def announce(self) -> None:
         """Have all nodes follow what is stored. If this raises, they will later."""
-        if self.runtime.nodes is None:
+        if self.runtime.node.cluster is None:
             return
         try:
             await self._tell_all()
@@ -84,7 +77,6 @@ class Definitions:
     def set(self, tenant: str, name: str, policy: Policy | None) -> None:
         defined = self._by_tenant.setdefault(tenant, {})
         defined.pop(name, None)
-        self.in_format_1.discard((tenant, name))
         if policy is not None:
             defined[name] = policy
 
@@ -102,43 +94,35 @@ class Definitions:
     async def _read_again(self, tenant: str, name: str) -> None:
         if (tenant, name) in self._in_doubt:
             [stored] = await self.runtime.reader.get(DEFINITIONS, [join(tenant, name)])
-            header = await _header_for(self._own_reader, tenant, name, stored)
-            self._accept(tenant, name, stored, header)
+            self._accept(tenant, name, stored)
         await self.announce()
 
-    async def _take_over(self, partitions: Set[int]) -> list[Chore]:
-        await self._read(self._own_reader, partitions.__contains__)
-        return []
+    async def take_over(self, partitions: Set[int]) -> None:
+        await self._read(self.runtime.reader, partitions.__contains__)
 
     async def _follow(self) -> None:
         async with self._following:
             tail = self.runtime.journal.tail
-            await self._read(self.runtime.wide, lambda partition: partition not in tail.epochs)
+            await self._read(
+                await self.runtime.reader.across_nodes(DEFINITIONS),
+                lambda partition: partition not in tail.epochs,
+            )
 
-    async def _own_reader(self, _: bytes) -> Reader:
-        return self.runtime.reader
-
-    async def _read(self, reader_of: ReaderOf, is_wanted: Callable[[int], bool]) -> None:
-        rows = (await reader_of(DEFINITIONS)).catalog(DEFINITIONS)
+    async def _read(self, reader: Reader, is_wanted: Callable[[int], bool]) -> None:
         stored = {
-            (tenant, name): (row, await _header_for(reader_of, tenant, name, row))
-            async for (tenant, name), row in rows
+            (tenant, name): row async for (tenant, name), row in catalog_rows(reader, DEFINITIONS)
         }
         known = {(tenant, name) for tenant, names in self._by_tenant.items() for name in names}
         changed = set[str]()
         for board in sorted({*stored, *known, *self._in_doubt}):
-            if is_wanted(_partition(*board)) and self._accept(
-                *board, *stored.get(board, (None, None))
-            ):
+            if is_wanted(_partition(*board)) and self._accept(*board, stored.get(board)):
                 # Any group for it here is a stand-in, which would check rights by the old settings.
-                self.runtime.groups.pop(("board", *board), None)
+                self.runtime.host.groups.pop(("board", *board), None)
                 changed.add(board[0])
         for tenant in changed:
             await self.runtime.views.refresh(tenant, review=True)
 
-    def _accept(
-        self, tenant: str, name: str, stored: bytes | None, header: BoardHeader | None
-    ) -> bool:
+    def _accept(self, tenant: str, name: str, stored: bytes | None) -> bool:
         """False if that changes nothing."""
         self._in_doubt.discard((tenant, name))
         self.misfits.pop((tenant, name), None)
@@ -147,18 +131,11 @@ class Definitions:
             self.set(tenant, name, None)
             return before is not None
         try:
-            if is_old := _is_format_1(stored):
-                given = given_settings(
-                    msgpack.decode(stored), partial(self.policy, name), family, header
-                )
-            else:
-                given, essentials = msgpack.decode(stored)
-                given = given if family else essentials | given
+            given, essentials = msgpack.decode(stored)
+            given = given if family else essentials | given
             if before is not None and given == before.definition:
                 return False
             self.set(tenant, name, self.policy(name, given, family))
-            if is_old:
-                self.in_format_1.add((tenant, name))
         except RankwireError as error:
             whose = f"the board {name!r} (tenant {tenant!r}), made by board.define"
             self.misfits[tenant, name] = f"{whose}, no longer fits: {error.message}"
@@ -174,20 +151,6 @@ def encode_definition(given: dict[str, Any], family: Policy | None) -> bytes:
     keys = (*FIXED, "season", "all_time") if given.get("season") is not False else FIXED
     essentials = {} if family is None else {k: spelled(getattr(family.settings, k)) for k in keys}
     return msgpack.encode((given, essentials))
-
-
-def _is_format_1(stored: bytes) -> bool:
-    return isinstance(msgpack.decode(stored), dict)
-
-
-async def _header_for(
-    reader_of: ReaderOf, tenant: str, name: str, definition: bytes | None
-) -> BoardHeader | None:
-    """Only a definition in format 1 needs it."""
-    if definition is None or not _is_format_1(definition):
-        return None
-    [stored] = await (await reader_of(CATALOG)).get(CATALOG, [join(tenant, name)])
-    return read_header(stored)
 
 
 def _int64_bounds(settings: dict[str, Any]) -> dict[str, int]:

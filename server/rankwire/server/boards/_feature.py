@@ -1,33 +1,181 @@
-"""Connects boards to the runtime: which function serves which op."""
+"""The board feature. It serves the ops on scores for every kind of contest."""
 
+from collections.abc import AsyncIterator, Callable, Mapping, Set
+from contextlib import suppress
 from functools import partial
 
-from rankwire.protocol import _boards as ops
-from rankwire.protocol._transfer import Export, Import
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError
 
-from ..runtime import Route
-from . import _corrections, _define, _gathers, _reads, _transfer, _writes
+from ..contests import (
+    BOARD_CATALOG,
+    RETIRED,
+    SPACE_NAMES,
+    BoardDeleted,
+    BoardEmptied,
+    BoardHeader,
+    Contest,
+    ListPlayerData,
+    Policy,
+    SetScore,
+    misreadings,
+    read_retired,
+    reuse_of_keys,
+    season_job,
+    stored_boards,
+)
+from ..runtime import (
+    Call,
+    Caller,
+    DataRef,
+    Feature,
+    MessageBatch,
+    Reader,
+    Receiver,
+    Route,
+    Runtime,
+    StartupAction,
+    StepRunner,
+    applied_once,
+    catalog_rows,
+    kind_and_name,
+)
+from . import _corrections, _queries, _reads, _standalone, _writes
 from ._directory import Directory
+from ._registry import BoardRegistry
+from ._standalone import StandaloneBoard
 
 
-def install(directory: Directory) -> None:
-    define = partial(_define.define, directory)
-    export = partial(_transfer.export, directory)
-    routes = [
-        Route(ops.Submit, _writes.submit, directory.to_submit),
-        Route(ops.Increment, _writes.increment, directory.to_contest),
-        Route(ops.DeleteRecord, _corrections.delete_record, directory.to_contest),
-        Route(ops.SetRecord, _corrections.set_record, directory.to_contest),
-        Route(ops.SeedBuckets, _writes.seed, directory.to_board_or_league),
-        Route(Import, _transfer.import_rows, directory.to_board_or_league),
-        Route(ops.DefineBoard, define, directory.to_vacancy, directory.announce_settings),
-        Route(ops.Top, _reads.top, directory.to_ranking),
-        Route(ops.Rank, _reads.rank, directory.to_ranking),
-        Route(ops.Around, _reads.around, directory.to_ranking),
-        Route(ops.Subset, _reads.subset, directory.to_contest),
-        Route(ops.Boards, partial(_gathers.boards, directory)),
-        Route(ops.PlayerRecords, partial(_gathers.player_records, directory)),
-        Route(ops.PlayerRefs, partial(_gathers.player_refs, directory), home=directory.to_contest),
-        Route(Export, export, home=directory.to_contest, only_reads=True),
-    ]
-    directory.runtime.add_routes(routes)
+class Boards(Feature):
+    spaces = SPACE_NAMES
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        registry: BoardRegistry,
+        other_kinds: Mapping[str, Callable[[Caller, str], Contest]],
+    ) -> None:
+        host = runtime.host
+        self._runtime = runtime
+        self._registry = registry
+        self._directory = directory = Directory(host, registry, other_kinds)
+        to_contest, to_vacancy = directory.to_contest, directory.to_vacancy
+        self.routes = [
+            Route(ops.Submit, _writes.submit, directory.to_submit),
+            Route(ops.Increment, _writes.increment, to_contest),
+            Route(ops.SeedBuckets, _writes.seed, to_contest),
+            Route(ops.Import, _writes.import_rows, to_contest),
+            Route(ops.SetRecord, _corrections.set_record, to_contest),
+            Route(ops.DeleteRecord, _corrections.delete_record, to_contest),
+            Route(ops.Top, _reads.top, directory.to_ranking),
+            Route(ops.Rank, _reads.rank, directory.to_ranking),
+            Route(ops.Around, _reads.around, directory.to_ranking),
+            Route(ops.Subset, _reads.subset, to_contest),
+            Route(ops.Season, _reads.season_info, to_contest),
+            Route(ops.Boards, partial(_queries.boards, directory)),
+            Route(ops.PlayerRecords, partial(_queries.player_records, directory)),
+            Route(ops.PlayerRefs, partial(_queries.player_refs, directory), home=to_contest),
+            Route(ops.History, partial(_queries.history, runtime, directory), home=to_contest),
+            Route(
+                ops.Export, partial(_queries.export, directory), home=to_contest, only_reads=True
+            ),
+            Route(
+                ops.DefineBoard, partial(_standalone.define, registry), to_vacancy, self._announce
+            ),
+            Route(
+                ops.DeleteBoard, partial(_standalone.delete, registry), to_vacancy, self._deleted
+            ),
+            Route(ops.ResetBoard, _standalone.reset, directory.to_standalone, self._flush_messages),
+            Route(ops.RollSeason, _standalone.roll, directory.to_standalone),
+        ]
+        self.receivers = [Receiver(SetScore, self._receive_scores, batch_size=128)]
+        self.timers = {"board": season_job(host, directory.contest)}
+        self.player_data = {"board": _BoardPlayerData(directory)}
+        self.mirrors = [registry.definitions]
+
+    async def check_config(self) -> list[str]:
+        registry, reader = self._registry, self._runtime.reader
+        complaints: dict[tuple[str, str], str] = {}  # one is enough for each table and setting
+        async for tenant, name, header, policy in self._stored(
+            await reader.across_nodes(BOARD_CATALOG)
+        ):
+            if policy is not None and not header.deleted:
+                for setting, complaint in misreadings(header, policy):
+                    complaint = f"the board {name!r} (tenant {tenant!r}) has {complaint}"
+                    complaints.setdefault((policy.table, setting), complaint)
+        async for (tenant, name), stored in catalog_rows(
+            await reader.across_nodes(RETIRED), RETIRED
+        ):
+            policy = registry.policy_for(tenant, name)
+            if policy is not None and (reuse := reuse_of_keys(read_retired(stored), policy)):
+                complaint = f"the board {name!r} (tenant {tenant!r}) {reuse}"
+                complaints.setdefault((policy.table, "season"), complaint)
+        return [*registry.definitions.misfits.values(), *complaints.values()]
+
+    async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
+        """Find the work that no timer knows of: unfinished purges, and changed settings."""
+        registry, runtime = self._registry, self._runtime
+        await registry.definitions.take_over(partitions)
+        actions: list[StartupAction] = []
+        changed: list[tuple[str, str]] = []
+        async for tenant, name, header, policy in self._stored(runtime.reader):
+            if (partition := registry.partition_of(tenant, name)) not in partitions:
+                continue
+            if policy is None and header.deleted:
+                find = partial(self._directory.standalone_or_vacancy, board=name)
+                purge = partial(StepRunner(runtime.host, tenant, find), StandaloneBoard.before_edit)
+                actions.append(
+                    partial(runtime.jobs.kick, ("purge", tenant, name), purge, partition)
+                )
+            elif policy is not None:
+                has_work = header.deleted or header.schedule != policy.schedule_label
+                has_work |= (
+                    bool(header.schedules) and header.rewards_crc != policy.season_rules.rewards_crc
+                )
+                if has_work or policy.season.delete_after is not None:
+                    changed.append((tenant, name))
+        return [*actions, lambda: runtime.tasks.spawn(self._run_jobs(changed))]
+
+    async def _stored(
+        self, reader: Reader
+    ) -> AsyncIterator[tuple[str, str, BoardHeader, Policy | None]]:
+        """A board that the config no longer has keeps its data, and has no policy."""
+        async for tenant, name, header in stored_boards(reader):
+            if kind_and_name(name)[0] == "board":
+                yield tenant, name, header, self._registry.policy_for(tenant, name)
+
+    async def _run_jobs(self, boards: list[tuple[str, str]]) -> None:
+        for tenant, name in boards:
+            with suppress(RankwireError):  # it has been deleted or redefined meanwhile
+                self._directory.contest(Caller("admin", tenant), name).run_job()
+            await self._runtime.catch_up_here(tenant, patience_s=1)
+
+    async def _receive_scores(self, batch: MessageBatch[SetScore]) -> None:
+        _, tenant, name = batch.to
+        if (policy := self._registry.policy_for(tenant, name)) and policy.source:
+            await applied_once(
+                self._runtime.host, self._directory.standalone, _standalone.set_scores
+            )(batch)
+
+    async def _announce(self, call: Call) -> None:
+        """Tell the live views and the other nodes that a board's settings have changed."""
+        await self._runtime.views.refresh(call.caller.tenant, review=True)
+        await self._registry.definitions.announce()
+
+    async def _deleted(self, call: Call) -> None:
+        await self._announce(call)
+        await self._flush_messages(call)
+
+    async def _flush_messages(self, call: Call) -> None:
+        await self._runtime.host.outbox.flush(
+            call.caller.tenant, BoardEmptied.kind, BoardDeleted.kind
+        )
+
+
+class _BoardPlayerData(ListPlayerData):
+    def __init__(self, directory: Directory) -> None:
+        super().__init__(directory.host, directory.contest)
+        self._registry = directory.registry
+
+    def partition(self, ref: DataRef) -> int:
+        return self._registry.partition_of(ref.tenant, ref.name)

@@ -1,24 +1,35 @@
-"""The ops that change a list."""
+"""The ops that add scores and seats: `submit`, `increment`, `bucket.seed` and `import`."""
 
-from msgspec import UNSET
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from rankwire.protocol import _boards as ops
-from rankwire.protocol._boards import Increment, Operator, Submit, Submitted
-from rankwire.protocol._errors import RankwireError, lacking
-from rankwire.protocol._time import to_ms
+from rankwire import protocol as ops
+from rankwire.protocol import (
+    Import,
+    Imported,
+    ImportRow,
+    Increment,
+    Operator,
+    RankwireError,
+    Submit,
+    Submitted,
+    lacking,
+    to_ms,
+)
 
-from ..runtime import Call, check_scopes, player_key
-from ._all_time import note_season_write
-from ._board import Board
-from ._buckets import BucketedList, check_traits
-from ._calendar import Season
-from ._contest import Contest
-from ._founders import check_room
-from ._hooks import Newcomer
-from ._packing import unpack
-from ._rules import Record
-from ._shortcut import resubmit
+from ..contests import Board, BucketedList, Contest, ScoreWriter, Season, check_traits, import_once
+from ..hooks import Newcomer
+from ..ranking import Record
+from ..runtime import Call, Cell, check_scopes, join, player_key
+
+
+class _Run(Struct):
+    place: object
+    writer: ScoreWriter
+    scopes: list[str]
 
 
 def submit(contest: Contest, call: Call, request: Submit) -> Submitted:
@@ -29,8 +40,6 @@ def submit(contest: Contest, call: Call, request: Submit) -> Submitted:
             f"{board.rules_of} takes scores from servers only; "
             'set submit = "player" to change that',
         )
-    if board.policy.is_plain and (answer := resubmit(board, call, request)) is not None:
-        return answer
     if request.score is UNSET:
         raise lacking("submit", "score")
     sent = board.policy.check(
@@ -66,57 +75,32 @@ def _write(
     if request.skill is not None or request.cohort is not None:
         if not (board.group.has_buckets or _keeps_buckets(board, call)):
             raise _no_buckets(board, "leave out `skill` and `cohort`")
-        check_traits(request.skill, request.cohort, board.runtime.limits)
-    if request.scopes is None and not board.group.has_calendar:
-        target = board.list_of(call, request.season, request.scope)
-        if not target.exists:
-            check_room(board, call, [target])
-        return target.apply(call, target.plan(call, operator, sent), improved)
-
-    scopes = check_scopes(request.scope, request.scopes, board.runtime.limits)
-    dated = None if request.at is None else sent.updated_at
-    season = board.season_to_write(call, request.season, dated)
-    answers = write_to_lists(board, call, season, scopes, operator, sent, improved)
+        check_traits(request.skill, request.cohort, board.host.limits)
+    run: _Run | None = board.group.run
+    # Consecutive writes to the same lists in the same millisecond share one writer.
+    place = (
+        board,
+        call.now_ms,
+        board.group.moderation.revision,
+        request.season,
+        request.scope,
+        request.scopes,
+        request.at,
+    )
+    if run is None or run.place != place or call.pins is not None:
+        scopes = check_scopes(request.scope, request.scopes, board.host.limits)
+        dated = None if request.at is None else sent.updated_at
+        season = board.season_to_write(call, request.season, dated)
+        run = board.group.run = _Run(place, ScoreWriter(board, call, season, scopes), scopes)
+    answers = run.writer.write(call, operator, sent, improved)
     if request.scopes is None:
         return answers[0]
-    labelled = [replace(answers[n], scope=scope) for n, scope in enumerate(scopes)]
+    labelled = [replace(answers[n], scope=scope) for n, scope in enumerate(run.scopes)]
     return replace(answers[0], lists=labelled)
 
 
-def write_to_lists(
-    board: Board,
-    call: Call,
-    season: Season,
-    scopes: list[str],
-    operator: Operator,
-    sent: Record,
-    improved: bool | None = None,
-    reached_ms: int | None = None,
-) -> list[Submitted]:
-    """All or none. The first answers are those of the season's lists."""
-    door = board.group.doorkeeper(call, season.key)
-    lists = board.lists(call, board.spaces_to_write(call, season, scopes))
-    check_room(board, call, lists)
-    if door is not None:
-        board.group.rulings.admit(sent.player.encode(), None, board.rules_of)
-        old = lists[0].ranking.packed.get(player := sent.player.encode())
-        door.check(board, player, 0 if old is None else unpack(old).submits)
-    plans = [
-        each.plan(call, operator, sent, is_fed=each.season != season.key, reached_ms=reached_ms)
-        for each in lists
-    ]
-    if not board.policy.adds:
-        for n in range(len(scopes), len(lists)):
-            note_season_write(lists[n], plans[n], plans[n - len(scopes)].previous)
-    answers = [each.apply(call, plan, improved) for each, plan in zip(lists, plans, strict=True)]
-    if door is not None:
-        door.admit(board, player, scored="" in scopes)
-    board.note_played(call, season)
-    return answers
-
-
 def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
-    board, limits = contest.board_for(call, request), contest.runtime.limits
+    board, limits = contest.board_for(call, request), contest.host.limits
     if request.players is UNSET:
         raise lacking("bucket.seed", "players")
     if len(request.players) > limits.seed_max:
@@ -130,30 +114,33 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
         newcomers.setdefault(player_key(call, named.player, limits), newcomer)
 
     season = board.season_to_write(call, request.season, None)
-    door = contest.doorkeeper(call, season.key)
+    entry_policy = contest.entry_policy(call, season.key)
     boards = contest.boards(call) if not request.board else [board]
-    lists = (each.list_of(call, season.key, None) for each in boards)
-    targets = {each.board: each for each in lists if isinstance(each, BucketedList)}
+    lists = {own: own.list_of(call, season.key, None) for own in boards}
+    targets = {own: found for own, found in lists.items() if isinstance(found, BucketedList)}
     if not targets:
         if board.settings.buckets is None:
             raise _no_buckets(board, "give it `buckets`")
         raise _no_buckets(board, "the next season will" if season.key else "seed a season instead")
-    parts: dict[Board, dict[bytes, Newcomer]] = {each: {} for each in targets}
+    parts: dict[Board, dict[bytes, Newcomer]] = {own: {} for own in targets}
     for player, newcomer in newcomers.items():
-        if (target := targets.get(contest.board_of(call, request, player))) is not None:
-            if door is not None:
-                door.check(target.board, player, 0)
-            parts[target.board][player] = newcomer
-    for division in targets:
-        division.header(call)
-        division.shape(call, season.key)
-    plans = [(target, target.group_new(parts[key].values())) for key, target in targets.items()]
-
-    sizes = [size for target, groups in plans for size in target.seed(call, groups)]
-    if door is not None:
-        for division, players in parts.items():
+        if (own := contest.board_of(call, request, player)) in targets:
+            if entry_policy is not None:
+                entry_policy.check(own, player, 0)
+            parts[own][player] = newcomer
+    for own in targets:
+        own.header(call)
+        own.season_rules(call, season.key)
+    plans = {own: target.group_new(parts[own].values()) for own, target in targets.items()}
+    sizes = []
+    for own, groups in plans.items():
+        if groups:
+            own.register(call, targets[own])
+            sizes += targets[own].seed(groups)
+    if entry_policy is not None:
+        for own, players in parts.items():
             for player in players:
-                door.admit(division, player, scored=False)
+                entry_policy.admit(own, player, scored=False)
     if sizes:
         board.note_played(call, season)
     return ops.Seeded(season.key, sizes, len(request.players) - sum(sizes))
@@ -162,8 +149,59 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
 def _keeps_buckets(board: Board, call: Call) -> bool:
     """Whether the running season has buckets, which the settings may have dropped since."""
     season = board.season_to_read(call, None)
-    return any(each.shape(call, season).buckets for each in board.group.boards(call))
+    return any(own.season_rules(call, season).buckets for own in board.group.boards(call))
 
 
 def _no_buckets(board: Board, remedy: str) -> RankwireError:
     return RankwireError("bad_request", f"this list of {board.rules_of} has no buckets; {remedy}")
+
+
+_Checked = tuple[Board, Season, str, Record, int | None]
+
+
+def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
+    if request.source is UNSET:
+        raise lacking("import", "source")
+    named = contest.board_for(call, request)
+    if (
+        source := named.policy.source
+    ) is not None:  # or its rows would pass the check, and be spent
+        source.refuse()
+    writers: dict[tuple[Board, Season, str], ScoreWriter] = {}
+
+    def check(row: ImportRow) -> _Checked:
+        board = contest.board_of(call, request, str(row.player).encode())
+        at = None if row.at is None else to_ms(row.at)
+        sent = board.policy.check(
+            str(row.player),
+            row.score,
+            call.now_ms if at is None else at,
+            row.name,
+            None,
+            row.subscore,
+            row.metadata,
+        )
+        board.policy.check_submit(sent)
+        contest.moderation.admit(sent.player.encode(), None, board.rules_of)
+        board.space("", row.scope)
+        reached_ms = None if row.reached_at is None else to_ms(row.reached_at)
+        return board, board.season_to_write(call, request.season, at), row.scope, sent, reached_ms
+
+    def load(rows: Iterable[_Checked]) -> None:
+        places, spaces = {row[:3] for row in rows}, defaultdict[Board, list[bytes]](list)
+        for board, season, scope in places:
+            spaces[board] += board.spaces_to_write(call, season, [scope])
+        for board, own in spaces.items():
+            board.lists(call, own)  # all at once, so that they load side by side
+        for board, season, scope in places:
+            writers[board, season, scope] = ScoreWriter(board, call, season, [scope])
+
+    def apply(row: _Checked) -> None:
+        board, _, _, sent, reached_ms = row
+        writers[row[:3]].write(call, board.settings.operator, sent, reached_ms=reached_ms)
+
+    named.named_season(request.season)
+    named.header(call)
+    imports = join("imports", contest.tenant, named.name if request.board else contest.stored_name)
+    progress = Cell.key_of(imports, request.source.encode())
+    return import_once(contest, call, request, progress, check, load, apply)

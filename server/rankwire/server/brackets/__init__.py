@@ -2,6 +2,8 @@
 
 from ._bracket import Bracket, Match, Place, Points, Result
 from ._elimination import DoubleElimination, SingleElimination
+from ._feature import Brackets
+from ._hooks import BracketHooks, Candidate, ReportedResult
 from ._pairing import NoPairing, pair_swiss
 from ._round_robin import RoundRobin
 from ._swiss import Swiss

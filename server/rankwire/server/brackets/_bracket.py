@@ -11,11 +11,9 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
-from rankwire.protocol._boards import Order
-from rankwire.protocol._brackets import ENTRANTS_MAX, MatchStatus, Side
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol import ENTRANTS_MAX, MatchStatus, Order, RankwireError, Side, quote
 
-from ..boards._sums import add_up, nearest
+from ..ranking import add_up, nearest
 
 Scores = tuple[int | float, int | float]
 

@@ -7,8 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from rankwire.protocol._boards import Order
-from rankwire.protocol._brackets import MatchStatus, Side
+from rankwire.protocol import MatchStatus, Order, Side
 
 from ._bracket import Bracket, Match, Place
 

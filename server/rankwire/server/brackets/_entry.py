@@ -1,121 +1,124 @@
 """The ops that make a bracket and fill its roster."""
 
-from rankwire.protocol import _brackets as ops
-from rankwire.protocol._errors import RankwireError, quote
-from rankwire.protocol._requests import Done
-from rankwire.protocol._time import to_iso
+from functools import partial
+
+from rankwire import protocol as ops
+from rankwire.protocol import Done, RankwireError, quote, to_iso
 
 from ..runtime import Call, Limits, check_name, player_key, too_long
-from ._cup import Cup
-from ._feeding import wait_for_ratings
+from ._group import BracketGroup
+from ._rating import rate_all
 from ._state import State
-from ._stored import Header
+from ._stored import BracketHeader
 from ._terms import terms_of
 
 
-def create(cup: Cup, call: Call, request: ops.CreateBracket) -> ops.BracketInfo:
-    terms, listed = terms_of(request), _listed(request, cup.runtime.limits)
-    if terms.seeding == "hook" and cup.hooks.seed_bracket is None:
+def create(group: BracketGroup, call: Call, request: ops.CreateBracket) -> ops.BracketInfo:
+    terms, listed = terms_of(request), _listed(request, group.host.limits)
+    if terms.seeding == "hook" and group.hooks.seed_bracket is None:
         raise RankwireError("bad_request", 'seeding = "hook" needs a hook named seed_bracket')
-    if (state := cup.as_stored(call)).exists:
-        if cup.open(call).header.terms != terms or (listed and [*listed] != [*state.seats]):
+    if (state := group.as_stored(call)).exists:
+        if group.open(call).header.terms != terms or (listed and [*listed] != [*state.seats]):
             raise RankwireError(
-                "conflict", f"{cup.name} exists, with other terms; choose another name"
+                "conflict", f"{group.name} exists, with other terms; choose another name"
             )
-        return state.header.describe(cup.name, call.now_ms)
+        return state.header.describe(group.name, call.now_ms)
     if terms.seals_at is not None and terms.seals_at <= call.now_ms:
         cause = f"entry would have closed at {to_iso(terms.seals_at)}"
         raise RankwireError("bad_request", f"{cause}, and it is {to_iso(call.now_ms)} now")
 
-    state.create(header := Header(terms, call.now_ms - 1, starts_at=terms.starts_at))
+    state.create(header := BracketHeader(terms, call.now_ms - 1, starts_at=terms.starts_at))
     for player, name in listed.items():
-        state.seat(player, cup.rulings.names.get(player.encode(), name))
+        state.seat(player, group.moderation.names.get(player.encode(), name))
     if listed:
         header.starts_at = call.now_ms if terms.starts_at is None else terms.starts_at
-        cup.seal(call, state)
-    cup.save(state)
-    return header.describe(cup.name, call.now_ms)
+        group.seal(call, state)
+    group.save(state)
+    return header.describe(group.name, call.now_ms)
 
 
-def register(cup: Cup, call: Call, request: ops.Register) -> ops.Registration:
-    state, player = _open(cup, call)
+def register(group: BracketGroup, call: Call, request: ops.Register) -> ops.Registration:
+    state, player = _open(group, call)
     name = request.name if call.caller.trusted else call.caller.name
-    _check_length(name, cup.runtime.limits)
-    name = cup.rulings.admit(player.encode(), name)
+    _check_length(name, group.host.limits)
+    name = group.moderation.admit(player.encode(), name)
     if player not in state.seats:
         terms = state.header.terms
         _check_window(
-            cup, call, "registration", terms.registration_opens_at, terms.registration_closes_at
+            group, call, "registration", terms.registration_opens_at, terms.registration_closes_at
         )
         if len(state.seats) >= terms.capacity:
-            raise RankwireError("full", f"all {terms.capacity} places in {cup.name} are taken")
+            raise RankwireError("full", f"all {terms.capacity} places in {group.name} are taken")
         state.seat(player, name or None)
-        _count(cup, state)
-    return _registration(cup, state, player)
+        _count(group, state)
+    return _registration(group, state, player)
 
 
-def check_in(cup: Cup, call: Call, request: ops.CheckIn) -> ops.Registration:
-    state, player = _open(cup, call)
+def check_in(group: BracketGroup, call: Call, request: ops.CheckIn) -> ops.Registration:
+    state, player = _open(group, call)
     if (seat := state.seats.get(player)) is None:
         remedy = "send bracket.register first"
-        raise RankwireError("not_joined", f"{quote(player)} is not in {cup.name}; {remedy}")
-    cup.rulings.admit(player.encode(), None)
+        raise RankwireError("not_joined", f"{quote(player)} is not in {group.name}; {remedy}")
+    group.moderation.admit(player.encode(), None)
     if not state.has_shown_up(seat):
         terms = state.header.terms
-        _check_window(cup, call, "check-in", terms.check_in_opens_at, terms.check_in_closes_at)
+        _check_window(group, call, "check-in", terms.check_in_opens_at, terms.check_in_closes_at)
         seat.checked_in = True
         state.save_seat(seat)
-    return _registration(cup, state, player)
+    return _registration(group, state, player)
 
 
-def withdraw(cup: Cup, call: Call, request: ops.Withdraw) -> ops.Registration:
-    state, player = _open(cup, call)
+def withdraw(group: BracketGroup, call: Call, request: ops.Withdraw) -> ops.Registration:
+    state, player = _open(group, call)
     if (seat := state.seats.get(player)) is not None:
         if state.header.stage != "entry":
             remedy = "a server can report their matches as forfeits"
-            raise RankwireError("closed", f"the roster of {cup.name} is sealed; {remedy}")
+            raise RankwireError("closed", f"the roster of {group.name} is sealed; {remedy}")
         state.unseat(seat)
-        cup.untrace(player.encode())
-        _count(cup, state)
-    return _registration(cup, state, player)
+        group.unindex_player(player.encode())
+        _count(group, state)
+    return _registration(group, state, player)
 
 
-def seal(cup: Cup, call: Call, request: ops.SealBracket) -> ops.BracketInfo:
-    state = cup.open(call)
+def seal(group: BracketGroup, call: Call, request: ops.SealBracket) -> ops.BracketInfo:
+    state = group.open(call)
     if state.header.stage in ("entry", "sealed"):
         opens_at = state.header.terms.check_in_opens_at
         for seat in state.seats.values() if opens_at is not None and call.now_ms < opens_at else ():
             seat.checked_in = True  # they have had no chance to
             state.save_seat(seat)
         state.header.starts_at = call.now_ms
-        cup.seal(call, state)
-        cup.save(state)
-        cup.audit(call)
-    return state.header.describe(cup.name, call.now_ms)
+        group.seal(call, state)
+        group.save(state)
+        group.audit(call)
+    return state.header.describe(group.name, call.now_ms)
 
 
-def cancel(cup: Cup, call: Call, request: ops.CancelBracket) -> ops.BracketInfo:
-    state = cup.open(call)
+def cancel(group: BracketGroup, call: Call, request: ops.CancelBracket) -> ops.BracketInfo:
+    state = group.open(call)
     if state.header.is_settling:
-        raise RankwireError("closed", f"{cup.name} is settled, and that is for good")
+        raise RankwireError("closed", f"{group.name} is settled, and that is for good")
     if state.header.stage != "cancelled":
-        cup.cancel(call, state, "admin")
-        cup.save(state)
-    return state.header.describe(cup.name, call.now_ms)
+        group.cancel(call, state, "admin")
+        group.save(state)
+    return state.header.describe(group.name, call.now_ms)
 
 
-def delete(cup: Cup, call: Call, request: ops.DeleteBracket) -> Done:
-    state = cup.open(call)
+def delete(group: BracketGroup, call: Call, request: ops.DeleteBracket) -> Done:
+    state = group.open(call)
     if not state.header.is_over:
-        cup.cancel(call, state, "admin")  # so that the game can close its rooms
-        cup.save(state)  # its results are final now, and must stay so while the pool takes them
-    refusal = wait_for_ratings(cup, call, state)
-    if refusal is not None and not request.drop_unrated:
-        cause = f"{cup.name} has results that its pool refuses ({refusal.message})"
+        group.cancel(call, state, "admin")  # so that the game can close its rooms
+        group.save(state)  # its results are final now, and must stay so while the pool takes them
+    is_rated = state.header.terms.rated
+    refused = group.fetch(call, partial(rate_all, group.steps(), group.name)) if is_rated else []
+    if refused and not request.drop_unrated:
+        cause = f"{group.name} has results that its pool refuses ({refused[0].problem.message})"
         remedy = "put that right and delete it again, or give them up with `drop_unrated`"
         raise RankwireError("conflict", f"{cause}; {remedy}")
+    for each in refused:
+        group.open_stage().put(*each.row, None)
     state.delete()
-    cup.set_timer(None)
+    group.set_timer(None)
     return Done()
 
 
@@ -136,27 +139,27 @@ def _check_length(name: str | None, limits: Limits) -> None:
         raise too_long("name", name, limits.name_length)
 
 
-def _open(cup: Cup, call: Call) -> tuple[State, str]:
-    return cup.open(call), player_key(call, call.request.player, cup.runtime.limits).decode()
+def _open(group: BracketGroup, call: Call) -> tuple[State, str]:
+    return group.open(call), player_key(call, call.request.player, group.host.limits).decode()
 
 
 def _check_window(
-    cup: Cup, call: Call, what: str, opens_at: int | None, closes_at: int | None
+    group: BracketGroup, call: Call, what: str, opens_at: int | None, closes_at: int | None
 ) -> None:
     is_past = closes_at is not None and call.now_ms >= closes_at
-    if is_past or cup.as_stored(call).header.stage != "entry":
-        raise RankwireError("closed", f"{what} for {cup.name} has closed")
+    if is_past or group.as_stored(call).header.stage != "entry":
+        raise RankwireError("closed", f"{what} for {group.name} has closed")
     if opens_at is not None and call.now_ms < opens_at:
-        raise RankwireError("not_open", f"{what} for {cup.name} opens at {to_iso(opens_at)}")
+        raise RankwireError("not_open", f"{what} for {group.name} opens at {to_iso(opens_at)}")
 
 
-def _count(cup: Cup, state: State) -> None:
+def _count(group: BracketGroup, state: State) -> None:
     state.header.entrants = len(state.seats)
-    cup.save(state)
+    group.save(state)
 
 
-def _registration(cup: Cup, state: State, player: str) -> ops.Registration:
+def _registration(group: BracketGroup, state: State, player: str) -> ops.Registration:
     seat = state.seats.get(player)
     return ops.Registration(
-        cup.name, player, seat is not None, bool(seat and state.has_shown_up(seat))
+        group.name, player, seat is not None, bool(seat and state.has_shown_up(seat))
     )

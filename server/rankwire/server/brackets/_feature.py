@@ -3,88 +3,106 @@
 from contextlib import suppress
 from typing import Any
 
-from rankwire.protocol import _brackets as ops
-from rankwire.protocol._errors import RankwireError
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError
 
-from ..ratings._feature import Pools
-from ..runtime import Call, Caller, Route, Runtime, Stepper, check_name, list_names
+from ..ratings import Pools
+from ..runtime import (
+    Call,
+    Caller,
+    Feature,
+    Host,
+    Procedures,
+    Route,
+    StepRunner,
+    check_name,
+    list_names,
+)
+from ..store import StoreError
 from . import _entry, _play, _reads
-from ._cup import Cup
-from ._errands import Errands
-from ._feeding import feed_all, feed_pool
+from ._game_requests import GameRequests
+from ._group import BracketGroup
 from ._hooks import BracketHooks
-from ._keeper import BracketKeeper
-from ._steward import Steward
-from ._stored import CATALOG, Header, read_header
+from ._player_data import BracketPlayerData
+from ._rating import rate_all, send_due_results
+from ._scheduler import BracketScheduler
+from ._stored import CATALOG, BracketHeader, read_header
 
 
-class Brackets:
-    def __init__(self, runtime: Runtime, pools: Pools, hooks: BracketHooks) -> None:
-        self._runtime = runtime
+class Brackets(Feature):
+    spaces = ("brackets", "bracket")
+
+    def __init__(
+        self, host: Host, procedures: Procedures, pools: Pools, hooks: BracketHooks
+    ) -> None:
+        self._host = host
         self._pools = pools
         self._hooks = hooks
-        self.errands = Errands(runtime, self._steps, hooks)
-        # Its first step, like any request, waits for the steward.
-        runtime.timers.handlers["bracket"] = lambda tenant, name: feed_pool(
-            self._steps(tenant, name)
-        )
-        runtime.keepers["bracket"] = BracketKeeper(self._steps)
-        runtime.add_routes(
-            [
-                Route(ops.CreateBracket, _entry.create, self._to_new_cup),
-                Route(ops.Register, _entry.register, self._to_own_part),
-                Route(ops.CheckIn, _entry.check_in, self._to_own_part),
-                Route(ops.Withdraw, _entry.withdraw, self._to_own_part),
-                Route(ops.SealBracket, _entry.seal, self._to_cup),
-                Route(ops.CancelBracket, _entry.cancel, self._to_cup),
-                Route(ops.DeleteBracket, _entry.delete, self._to_cup),
-                Route(ops.AssignRoom, _play.assign_room, self._to_cup),
-                Route(ops.ScoreMatch, _play.score, self._to_cup),
-                Route(ops.ReportMatch, _play.report, self._to_cup),
-                Route(ops.DisputeMatch, _play.dispute, self._to_own_part),
-                Route(ops.ResolveMatch, _play.resolve, self._to_cup),
-                Route(ops.SettleBracket, _play.settle, self._to_cup, then=self._rate_the_rest),
-                Route(ops.GetBracket, _reads.get, self._to_cup),
-                Route(ops.MyBracket, _reads.mine, self._to_own_part),
-                Route(ops.ListBrackets, self._list),
-            ]
-        )
+        self.game_requests = GameRequests(host, procedures, self._steps, hooks)
+        self.routes = [
+            Route(ops.CreateBracket, _entry.create, self._to_new_bracket),
+            Route(ops.Register, _entry.register, self._to_own_part),
+            Route(ops.CheckIn, _entry.check_in, self._to_own_part),
+            Route(ops.Withdraw, _entry.withdraw, self._to_own_part),
+            Route(ops.SealBracket, _entry.seal, self._to_bracket),
+            Route(ops.CancelBracket, _entry.cancel, self._to_bracket),
+            Route(ops.DeleteBracket, _entry.delete, self._to_bracket),
+            Route(ops.AssignRoom, _play.assign_room, self._to_bracket),
+            Route(ops.ScoreMatch, _play.score, self._to_bracket),
+            Route(ops.ReportMatch, _play.report, self._to_bracket),
+            Route(ops.DisputeMatch, _play.dispute, self._to_own_part),
+            Route(ops.ResolveMatch, _play.resolve, self._to_bracket),
+            Route(ops.SettleBracket, _play.settle, self._to_bracket, then=self._rate_the_rest),
+            Route(ops.GetBracket, _reads.get, self._to_bracket),
+            Route(ops.MyBracket, _reads.mine, self._to_own_part),
+            Route(ops.ListBrackets, self._list),
+        ]
+        self.timers = {"bracket": self._run_timer}
+        self.player_data = {"bracket": BracketPlayerData(self._steps)}
 
-    def _find(self, caller: Caller, name: str) -> Cup:
-        """It may not exist. That, and who may read it, is for `Cup.open` to say."""
-        cup: Cup | None = self._runtime.groups.get(("bracket", caller.tenant, name))
-        if cup is None:
-            check_name("bracket", name, self._runtime.limits.board_length)
-            cup = Cup(self._runtime, caller.tenant, name, self._pools, self._hooks, Steward)
-        return cup
+    async def _run_timer(self, tenant: str, name: str) -> None:
+        """Like any request, this step first waits for the scheduler to do what is due."""
+        await self._steps(tenant, name)(send_due_results)
 
-    def _steps(self, tenant: str, name: str) -> Stepper[Cup]:
-        return Stepper(self._runtime, tenant, lambda caller: self._find(caller, name))
+    async def _schedule(self, group: BracketGroup) -> None:
+        await BracketScheduler(group, self._pools).run()
+
+    def _find(self, caller: Caller, name: str) -> BracketGroup:
+        """It may not exist. That, and who may read it, is for `BracketGroup.open` to say."""
+        group: BracketGroup | None = self._host.groups.get(("bracket", caller.tenant, name))
+        if group is None:
+            check_name("bracket", name, self._host.limits.board_length)
+            group = BracketGroup(self._host, caller.tenant, name, self._hooks, self._schedule)
+        return group
+
+    def _steps(self, tenant: str, name: str) -> StepRunner[BracketGroup]:
+        return StepRunner(self._host, tenant, lambda caller: self._find(caller, name))
 
     async def _rate_the_rest(self, call: Call) -> None:
-        with suppress(RankwireError):  # what the pool cannot take just now is left to the timer
-            await feed_all(self._steps(call.caller.tenant, call.request.bracket))
+        with suppress(RankwireError, StoreError):  # the outbox will deliver the rest
+            name = call.request.bracket
+            await rate_all(self._steps(call.caller.tenant, name), name)
 
-    def _to_cup(self, caller: Caller, request: Any) -> Cup:
+    def _to_bracket(self, caller: Caller, request: Any) -> BracketGroup:
         return self._find(caller, request.bracket)
 
-    def _to_new_cup(self, caller: Caller, request: ops.CreateBracket) -> Cup:
+    def _to_new_bracket(self, caller: Caller, request: ops.CreateBracket) -> BracketGroup:
         if request.pool is not None:
             self._pools.find(caller, request.pool)
         return self._find(caller, request.bracket)
 
-    def _to_own_part(self, caller: Caller, request: Any) -> Cup:
+    def _to_own_part(self, caller: Caller, request: Any) -> BracketGroup:
         caller.check_is(request.player, "takes part")
         return self._find(caller, request.bracket)
 
     async def _list(self, call: Call, request: ops.ListBrackets) -> ops.Brackets:
-        found: dict[str, Header] = {}
+        found: dict[str, BracketHeader] = {}
 
         def shows(name: str, stored: bytes | None) -> bool:
             found[name] = read_header(stored or b"")
             return call.caller.may_read(name, found[name].terms.public)
 
-        names, cursor = await list_names(self._runtime, call, request, CATALOG, (), shows)
+        names, cursor = await list_names(self._host, call, request, CATALOG, (), shows)
         entering = (found[name].terms for name in names if found[name].stage == "entry")
         changes = [at for terms in entering if (at := terms.next_change(call.now_ms)) is not None]
         if call.view is not None and changes:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
-from .._hooks import find_hook
+from ..hooks import find_hook
 
 log = logging.getLogger("rankwire")
 

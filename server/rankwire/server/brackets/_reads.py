@@ -5,12 +5,12 @@ from typing import Literal
 
 from msgspec.structs import asdict, astuple, replace
 
-from rankwire.protocol import _brackets as ops
-from rankwire.protocol._errors import RankwireError
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError
 
 from ..runtime import Call, from_cursor, int_key, int_of, player_key, to_cursor
 from ._bracket import Match, Place
-from ._cup import Cup, champion
+from ._group import BracketGroup, champion
 from ._round_robin import RoundRobin
 from ._state import State
 from ._stored import Objection, Seat
@@ -19,12 +19,12 @@ from ._tables import Table
 _MATCH_BYTES = 100  # roughly, besides its players
 
 
-def get(cup: Cup, call: Call, request: ops.GetBracket) -> ops.BracketState:
-    state, is_trusted = _open(cup, call), call.caller.trusted
+def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.BracketState:
+    state, is_trusted = _open(group, call), call.caller.trusted
     header = state.header
-    matches, resume = _page(cup, state, request, is_trusted) if state.seeds else ([], None)
+    matches, resume = _page(group, state, request, is_trusted) if state.seeds else ([], None)
     return ops.BracketState(
-        *astuple(header.describe(cup.name, call.now_ms)),
+        *astuple(header.describe(group.name, call.now_ms)),
         champion=champion(state),
         rounds=state.bracket.rounds if state.seeds else 0,
         standings=_standings(state),
@@ -39,23 +39,23 @@ def get(cup: Cup, call: Call, request: ops.GetBracket) -> ops.BracketState:
             for objection in state.sheet(match).objections
             if objection.resolved_at is None
         ],
-        settlement=cup.request_id(state) if is_trusted and header.stage == "finished" else None,
+        settlement=group.request_id(state) if is_trusted and header.stage == "finished" else None,
         rounds_begun=state.bracket.rounds_begun
         if state.seeds and isinstance(state.bracket, Table)
         else None,
     )
 
 
-def mine(cup: Cup, call: Call, request: ops.MyBracket) -> ops.OwnBracket:
-    state = _open(cup, call)
-    seat = state.seats.get(player_key(call, request.player, cup.runtime.limits).decode())
+def mine(group: BracketGroup, call: Call, request: ops.MyBracket) -> ops.OwnBracket:
+    state = _open(group, call)
+    seat = state.seats.get(player_key(call, request.player, group.host.limits).decode())
     seed = seat.seed if seat else 0
     path = state.bracket.matches_of(seed) if seed else ()
     done = (match for match in reversed(path) if match.status == "done")
     played = max(done, key=lambda match: state.sheet(match).reported_as, default=None)
     is_decided = seed and state.header.stage in ("finished", "settled")
     return ops.OwnBracket(
-        bracket=cup.name,
+        bracket=group.name,
         phase=state.header.phase(call.now_ms),
         registered=seat is not None,
         checked_in=seat is not None and state.has_shown_up(seat),
@@ -69,11 +69,11 @@ def mine(cup: Cup, call: Call, request: ops.MyBracket) -> ops.OwnBracket:
     )
 
 
-def for_servers(cup: Cup, state: State, match: Match) -> ops.BracketMatch:
+def for_servers(group: BracketGroup, state: State, match: Match) -> ops.BracketMatch:
     shown, sheet = state.show(match), state.sheet(match)
     if match.status != "ready" and sheet.room is None:
         return shown
-    request = cup.request_id(state, match) if sheet.revision else None
+    request = group.request_id(state, match) if sheet.revision else None
     return replace(shown, room=sheet.room, request=request)
 
 
@@ -82,8 +82,8 @@ def describe_dispute(state: State, match: Match, objection: Objection) -> ops.Di
     return ops.Dispute(match.id, player, objection.reason, objection.at, objection.resolved_at)
 
 
-def _open(cup: Cup, call: Call) -> State:
-    state = cup.open(call)
+def _open(group: BracketGroup, call: Call) -> State:
+    state = group.open(call)
     when_ms = state.header.terms.next_change(call.now_ms) if state.header.stage == "entry" else None
     if call.view is not None and when_ms is not None:
         call.view.expire_at(when_ms)
@@ -120,7 +120,7 @@ def _standings(state: State) -> list[ops.BracketPlace]:
 
     if state.seeds:
         return [describe(state.seeds[place.seed], place) for place in state.standings()]
-    is_banned = state.group.rulings.is_banned
+    is_banned = state.group.moderation.is_banned
     return [
         describe(seat, Place(0))
         for seat in state.seats.values()
@@ -129,14 +129,14 @@ def _standings(state: State) -> list[ops.BracketPlace]:
 
 
 def _page(
-    cup: Cup, state: State, request: ops.GetBracket, is_trusted: bool
+    group: BracketGroup, state: State, request: ops.GetBracket, is_trusted: bool
 ) -> tuple[list[ops.BracketMatch], bytes | None]:
     page: list[ops.BracketMatch] = []
-    room_bytes = cup.runtime.limits.page_bytes
+    room_bytes = group.host.limits.page_bytes
     for index, match in _walk(state, request):
         if page and (len(page) == request.limit or room_bytes <= 0):
             return page, int_key(match.round) + int_key(index)
-        page.append(shown := for_servers(cup, state, match) if is_trusted else state.show(match))
+        page.append(shown := for_servers(group, state, match) if is_trusted else state.show(match))
         one, other = shown.players
         room_bytes -= _MATCH_BYTES + 2 * len(one or "") + len(other or "") + len(shown.room or "")
     return page, None

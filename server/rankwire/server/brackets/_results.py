@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from rankwire.protocol import _brackets as ops
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError, quote
 
 from ._bracket import Match, Result, Scores, check_scores
 from ._state import State

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from rankwire.protocol._boards import Order
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import Order, RankwireError
 
 from ._bracket import Match, Points
 from ._pairing import Pair, Pairs

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol._brackets import BracketMatch, Report
+from rankwire.protocol import BracketMatch, Report
 
 from ..runtime import Actor, Group, LongRead, int_key, int_of
 from ..schedules import ENDLESS
@@ -18,7 +18,7 @@ from ._round_robin import RoundRobin
 from ._stored import (
     CATALOG,
     NEXT_REVISION,
-    Header,
+    BracketHeader,
     Seat,
     Sheet,
     match_key,
@@ -38,12 +38,12 @@ _decode_sheet = msgpack.Decoder(Sheet).decode
 
 
 class State(Actor):
-    header: Header  # if it exists
+    header: BracketHeader  # if it exists
     bracket: Bracket  # once there are seeds
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
-        self.long_read = LongRead(group.runtime.read_quota, is_reusable=True)
+        self.long_read = LongRead(group.host.read_quota, is_reusable=True)
         self.exists = False
         self.first_revision = 1  # above all those of deleted brackets of this name
         self.seats: dict[str, Seat] = {}  # by player, in the order of registration
@@ -59,27 +59,27 @@ class State(Actor):
         self._catalog_key = key.partition(b"\0")[2]
 
     async def load(self) -> None:
-        runtime = self.group.runtime
-        [left] = await runtime.reader.get(self.space, [NEXT_REVISION])
+        host = self.group.host
+        [left] = await host.reader.get(self.space, [NEXT_REVISION])
         self.first_revision = 1 if left is None else int_of(left)
-        [stored] = await runtime.reader.get(CATALOG, [self._catalog_key])
+        [stored] = await host.reader.get(CATALOG, [self._catalog_key])
         if stored is None:
             return
         self.exists, self.header = True, read_header(stored)
-        async for rows in runtime.reader.stream(self.space, b"e", b"f", self.long_read):
-            seats = (msgpack.decode(stored, type=Seat) for _, stored in rows)
+        async for rows in host.reader.scan(self.space, b"e", b"f", self.long_read):
+            seats = (msgpack.decode(stored, type=Seat) for stored in rows.values())
             self.seats |= {seat.player: seat for seat in seats}
         if not any(seat.seed for seat in self.seats.values()):
             return
         self._lay_out()
-        pacer = runtime.traffic.pacer()
+        pacer = host.traffic.pacer()
         while self.header.rounds_begun and self.round_robin.rounds_begun < self.header.rounds_begun:
             self.round_robin.begin_next_round()
             if pacer.due:
                 await pacer.rest()
         reserves: dict[bytes, list[Pairs]] = {}
-        async for rows in runtime.reader.stream(self.space, b"p", b"s", self.long_read):
-            for key, stored in rows:
+        async for rows in host.reader.scan(self.space, b"p", b"s", self.long_read):
+            for key, stored in rows.items():
                 kind, round, match = key[:1], key[1:3], key[3:].decode()
                 if kind == b"p":
                     reserves[round] = msgpack.decode(stored, type=list[Pairs])
@@ -112,14 +112,14 @@ class State(Actor):
                 self._sheets.popitem()
             return bool(self._sheets)
 
-        await self.group.runtime.traffic.repeat(shed)
+        await self.group.host.traffic.repeat(shed)
 
     def entries(self) -> int:
         return len(self.seats) + len(self._sheets)
 
     # The header and the roster
 
-    def create(self, header: Header) -> None:
+    def create(self, header: BracketHeader) -> None:
         self.exists, self.header = True, header
         header.revision = self.first_revision
 
@@ -127,7 +127,7 @@ class State(Actor):
         """This actor is done with. Loading another gives what is left."""
         group, stage = self.group, self.group.stage_for_loads()
         for player in self.seats:
-            group.untrace(player.encode())
+            group.unindex_player(player.encode())
         group.clear(self.space)
         stage.put(self.space, NEXT_REVISION, int_key(self.header.revision + 1))
         stage.put(CATALOG, self._catalog_key, None)
@@ -144,7 +144,7 @@ class State(Actor):
         last = next(reversed(self.seats.values()), None)
         self.seats[player] = seat = Seat(last.number + 1 if last else 0, player, name)
         self.save_seat(seat)
-        self.group.trace(player.encode())
+        self.group.index_player(player.encode())
         return seat
 
     def revise_seat(self, player: str, seat: Seat) -> None:
@@ -188,7 +188,7 @@ class State(Actor):
 
     def _is_banned(self, seat: Seat) -> bool:
         """An erasure hides a player elsewhere, but here it must not change who has won."""
-        rulings, player = self.group.rulings, seat.player.encode()
+        rulings, player = self.group.moderation, seat.player.encode()
         if seat.is_erased or rulings.is_erased(player):
             return seat.seed in self.header.left_out
         return rulings.is_banned(player)

@@ -2,7 +2,7 @@
 
 | Space | Key | Value |
 |---|---|---|
-| brackets | bracket | `Header` |
+| brackets | bracket | `BracketHeader` |
 | bracket, bracket | the empty key | nothing: it is rewritten with the header, to tell views |
 | | "d" | after a deletion, the revision that the next of this name starts with |
 | | "e", the number of the registration | `Seat` |
@@ -17,7 +17,7 @@ from typing import Literal
 
 from msgspec import Struct, msgpack
 
-from rankwire.protocol._brackets import BracketInfo, BracketPhase, CutShort
+from rankwire.protocol import BracketInfo, BracketPhase, CutShort
 
 from ._bracket import Bracket, Match, Result, Scores
 from ._terms import Terms
@@ -78,7 +78,7 @@ class Sheet(Struct, array_like=True, omit_defaults=True, gc=False):
         return any(each.resolved_at is None for each in self.objections)
 
 
-class Header(Struct):
+class BracketHeader(Struct):
     terms: Terms
     reminded_through: int
     stage: Stage = "entry"
@@ -145,7 +145,7 @@ class Header(Struct):
         )
 
 
-read_header = msgpack.Decoder(Header).decode
+read_header = msgpack.Decoder(BracketHeader).decode
 
 
 def seat_key(seat: Seat) -> bytes:

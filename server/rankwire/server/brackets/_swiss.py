@@ -2,11 +2,9 @@
 
 from collections.abc import Collection
 
-from rankwire.protocol._boards import Order
-from rankwire.protocol._brackets import SWISS_ROUNDS_MAX, CutShort
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import SWISS_ROUNDS_MAX, CutShort, Order, RankwireError
 
-from ..boards._sums import add_up, nearest
+from ..ranking import add_up, nearest
 from ._bracket import Match, Place, Points
 from ._lookahead import Pairing, can_dead_end, pair_ahead
 from ._pairing import Field, Pairs, Steps, finish

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from rankwire.protocol._boards import Order
+from rankwire.protocol import Order
 
-from ..boards._sums import add_up, nearest
+from ..ranking import add_up, nearest
 from ._bracket import Bracket, Match, Place, Points
 
 _ID = re.compile(r"R([1-9][0-9]{0,3})-([1-9][0-9]{0,3})")

@@ -5,10 +5,8 @@ from itertools import pairwise
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from rankwire.protocol import _brackets as ops
-from rankwire.protocol._boards import Order
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._time import to_ms, to_seconds
+from rankwire import protocol as ops
+from rankwire.protocol import Order, RankwireError, to_ms, to_seconds
 
 from ._bracket import Bracket, Points
 from ._elimination import DoubleElimination, SingleElimination

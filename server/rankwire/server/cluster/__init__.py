@@ -2,5 +2,3 @@
 
 from ._lease import Port
 from ._node import Node
-
-__all__ = ["Node", "Port"]

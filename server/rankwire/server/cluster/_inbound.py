@@ -5,19 +5,17 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import partial
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 from msgspec import Raw, msgpack
 
-from rankwire.protocol._errors import RankwireError, to_problem
+from rankwire.protocol import RankwireError, to_problem
 
 from ..runtime import SLICE_S, Call, Caller, Session, explain
+from ._invoker import Invoker, LocalNode
 from ._link import Dialled
 from ._messages import Answered, Asking, Forwarded, Invocation, NotHere, Telling, encode, unpack
-
-if TYPE_CHECKING:
-    from ._term import Term
 
 
 class _Sources:
@@ -35,11 +33,16 @@ class _Sources:
 
 
 class Inbound(Dialled):
-    def __init__(self, term: "Term", node: int) -> None:
+    def __init__(
+        self, local: LocalNode, invoker: Invoker, links: set["Inbound"], node: int
+    ) -> None:
+        """While it is connected, it is in `links`."""
         super().__init__()
         self.node = node
-        self._term = term
-        self._runtime = term.runtime
+        self._local = local
+        self._invoker = invoker
+        self._links = links
+        self._runtime = local.runtime
         self._telling = Telling()
         self._backlog: deque[Forwarded | int] = deque()  # a number is an unwanted session's
         self._sessions = defaultdict[int, Session](lambda: Session(Caller("spectator")))
@@ -50,13 +53,13 @@ class Inbound(Dialled):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self._term.inbound.add(self)
+        self._links.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._term.inbound.discard(self)
+        self._links.discard(self)
         self._backlog.clear()
         for session in self._sessions.values():
-            self._runtime.waiting_reads.abandon(session)
+            self._runtime.dispatcher.waiting_reads.abandon(session)
 
     def note_changes(self, spaces: Iterable[bytes]) -> None:
         """Each is told at once, and then no more often than its views would be pushed."""
@@ -82,9 +85,9 @@ class Inbound(Dialled):
         for space, is_watched in asking.watching.items():
             (self._watched.add if is_watched else self._watched.discard)(space)
         if asking.roster_changed:
-            self._term.lease.hurry()
+            self._local.lease.hurry()
         for invocation in asking.invocations:
-            self._runtime.spawn(self._perform(invocation))
+            self._runtime.tasks.spawn(self._perform(invocation))
         if not asking.calls:
             self.flush_soon()
         if not self._backlog and (asking.calls or asking.unwanted):
@@ -97,7 +100,7 @@ class Inbound(Dialled):
         backlog, deadline = self._backlog, perf_counter() + SLICE_S
         while backlog and perf_counter() < deadline:
             if isinstance(sent := backlog.popleft(), int):
-                self._runtime.waiting_reads.drop(self._sessions[sent])
+                self._runtime.dispatcher.waiting_reads.drop(self._sessions[sent])
             else:
                 self._take(sent)
         if backlog:
@@ -114,7 +117,7 @@ class Inbound(Dialled):
         if sent.resumes:
             session.fence = 0
         partition = sent.partition
-        if not self._term.serves(partition) or self._sent_back.get(partition) == sent.attempt:
+        if not self._local.serves(partition) or self._sent_back.get(partition) == sent.attempt:
             self._sent_back[partition] = sent.attempt
             self._tell(Answered(sent.id, is_sent_back=True))
             return
@@ -123,9 +126,9 @@ class Inbound(Dialled):
         except RankwireError as error:  # it is from a later version
             self._tell(Answered(sent.id, problem=to_problem(error)))
             return
-        route, done = self._runtime.routes[type(request)], partial(self._answer, sent.id)
+        route, done = self._runtime.dispatcher.routes[type(request)], partial(self._answer, sent.id)
         view = None if sent.view is None else _Sources(sent.view, self._turns)
-        self._runtime.dispatch(Call(session, session.caller, request, route, done, view))
+        self._runtime.dispatcher.dispatch(Call(session, session.caller, request, route, done, view))
 
     def _answer(self, number: int, call: Call, result: Any) -> None:
         if isinstance(result, RankwireError):
@@ -139,8 +142,8 @@ class Inbound(Dialled):
     async def _perform(self, invocation: Invocation) -> None:
         answered = Answered(invocation.id, is_sent_back=True)
         try:
-            if self._runtime.out_of_service is None:
-                performed = await self._term.invoker.perform(
+            if self._runtime.node.out_of_service is None:
+                performed = await self._invoker.perform(
                     invocation.partition, invocation.procedure, invocation.arguments
                 )
                 answered = Answered(invocation.id, Raw(encode(performed)))

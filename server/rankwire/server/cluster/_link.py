@@ -1,7 +1,7 @@
 """A websocket between two nodes, inside a tunnel. Each of its frames is one of `_messages`.
 
 Frames have no cap. The other end has proved to be a node, which can write to the database anyway,
-and it bounds the calls that it has in flight (`_ways.py`).
+and it bounds the calls that it has in flight (`_routes.py`).
 """
 
 import asyncio

@@ -5,9 +5,17 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct, msgpack
 
-from rankwire.protocol._codec import JSON, MSGPACK, Unparsed, check_json, to_message
-from rankwire.protocol._errors import Problem, RankwireError
-from rankwire.protocol._requests import Request, Role
+from rankwire.protocol import (
+    JSON,
+    MSGPACK,
+    Problem,
+    RankwireError,
+    Request,
+    Role,
+    Unparsed,
+    check_json,
+    to_message,
+)
 
 VERSION = 2  # of these messages, and of every procedure
 

@@ -18,7 +18,7 @@ from zlib import crc32
 from msgspec import json
 from msgspec.structs import replace
 
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import RankwireError
 
 from ..runtime import Runtime
 from ..store import Damaged, Incomplete, SharedStore, StoreError
@@ -27,7 +27,7 @@ from ._joining import Unwelcome, join
 from ._lease import BEAT, TTL, Halted, Lapsed, Member, Port
 from ._messages import VERSION
 from ._placement import surplus, to_give, wanted
-from ._term import LAPSED, Term
+from ._session import LAPSED, LeaseSession
 
 log = logging.getLogger("rankwire")
 
@@ -72,20 +72,22 @@ class Node:
         runtime = self._runtime
         while True:
             member = Member(terms=self._terms, port=self._port)
-            self.term = runtime.nodes = term = Term(runtime, self._store, member, self._credentials)
-            runtime.journal.claimant = partial(self._store.claim_as, term.lease.node)
+            self.session = runtime.node.cluster = session = LeaseSession(
+                runtime, self._store, member, self._credentials
+            )
+            runtime.journal.claimant = partial(self._store.claim_as, session.lease.node)
             try:
-                await self._serve_term(check)
+                await self._serve_as_member(check)
             except Exception as error:
                 if not (self._started.is_set() or self._can_wait_out(error)):
                     raise
                 self._report(error, was_serving=member.state != "starting")
-                term.lease.forfeit()
+                session.lease.forfeit()
                 if runtime.is_closing:
                     return
                 await runtime.step_down(error.refusal if isinstance(error, Halted) else LAPSED)
             finally:
-                await self._end(term)
+                await self._end(session)
             await asyncio.sleep(BEAT * self._lease_s)
 
     def _can_wait_out(self, error: Exception) -> bool:
@@ -107,25 +109,27 @@ class Node:
         if is_news:
             self._reported = str(error)
 
-    async def _serve_term(self, check: Check) -> None:
+    async def _serve_as_member(self, check: Check) -> None:
         """Until it raises why not."""
-        await self.term.lease.acquire()
-        tasks = [asyncio.create_task(each) for each in (self.term.lease.keep(), self._work(check))]
+        await self.session.lease.acquire()
+        tasks = [
+            asyncio.create_task(each) for each in (self.session.lease.keep(), self._work(check))
+        ]
         try:
             await asyncio.gather(*tasks)
         finally:
             for task in tasks:
                 await _stop(task)
 
-    async def _end(self, term: Term) -> None:
+    async def _end(self, session: LeaseSession) -> None:
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(2 * BEAT * self._lease_s):
-                await self._store.leave(term.lease.node)
-        await term.end()  # which tells the others to look
+                await self._store.leave(session.lease.node)
+        await session.end()  # which tells the others to look
 
     async def _work(self, check: Check) -> None:
-        runtime, term, lease = self._runtime, self.term, self.term.lease
-        await join(term)
+        runtime, session, lease = self._runtime, self.session, self.session.lease
+        await join(session)
         if not self._started.is_set():
             await check()
             await runtime.journal.tail.checkpoint()  # the config may have moved a board's partition
@@ -133,9 +137,9 @@ class Node:
             await asyncio.Future()
         await runtime.start()
         lease.member.state = "serving"
-        term.reroute()
+        session.reroute()
         await lease.fresh_roster()
-        term.announce()
+        session.announce()
         if self._started.is_set():
             log.warning("this node serves again", extra={"event": "rejoined"})
         self._started.set()
@@ -147,8 +151,12 @@ class Node:
 
     async def _steer(self) -> None:
         """One step towards its share."""
-        term, lease, held = self.term, self.term.lease, self._runtime.holdings.partitions
-        serving, owners = term.serving, lease.owners
+        session, lease, held = (
+            self.session,
+            self.session.lease,
+            self._runtime.node.partitions,
+        )
+        serving, owners = session.serving, lease.owners
         # A claim whose reply was lost has made it the owner all the same.
         unheld = {partition for partition in owners if owners[partition] == lease.node} - held
         if gained := unheld | wanted(lease.node, serving, owners):
@@ -159,44 +167,44 @@ class Node:
             except StoreError as error:
                 log.warning("taking over will be tried again: %s", error)
         elif count := surplus(lease.node, serving, owners):
-            is_reachable = all(map(term.link_to, serving - {lease.node}))
+            is_reachable = all(map(session.link_to, serving - {lease.node}))
             if lease.member.state == "serving" and not is_reachable:
                 return  # our clients would lose them
-            await self._hand_over(to_give(count, self._runtime.holdings.entries()))
+            await self._hand_over(to_give(count, self._runtime.entries_by_partition()))
         else:
             return
         await lease.fresh_roster()
-        term.announce()
+        session.announce()
 
     async def _take_over(self, partitions: Set[int]) -> None:
-        journal, holdings = self._runtime.journal, self._runtime.holdings
+        journal, runtime = self._runtime.journal, self._runtime
         if unclaimed := partitions - journal.tail.epochs.keys():
             await journal.claim(sorted(unclaimed))
-        if claimed := journal.tail.epochs.keys() - holdings.partitions:
-            chores = await holdings.find_chores(claimed)
-            self.term.drop_stand_ins()
-            holdings.take_up(claimed, chores)
-            self.term.reroute()
+        if claimed := journal.tail.epochs.keys() - runtime.node.partitions:
+            actions = await runtime.prepare(claimed)
+            self.session.drop_stand_ins()
+            runtime.serve(claimed, actions)
+            self.session.reroute()
             log.info("took over %d partitions", len(claimed), extra={"event": "took_over"})
 
     async def _hand_over(self, partitions: Set[int]) -> None:
-        """A failure ends the term, which frees them all the same."""
-        journal, holdings = self._runtime.journal, self._runtime.holdings
+        """A failure ends the session, which frees them too."""
+        journal, runtime = self._runtime.journal, self._runtime
         if not await journal.tail.checkpoint():  # first, so that little is left for the pause
             return
-        self.term.reroute(closing=partitions)
+        self.session.reroute(closing=partitions)
         deadline = monotonic() + _FINISH_S
-        while holdings.has_calls_in(partitions) and monotonic() < deadline:
+        while runtime.has_calls_in(partitions) and monotonic() < deadline:
             await asyncio.sleep(0.002)
-        await holdings.let_go(partitions, "this is moving to another node; try again")
+        await runtime.release(partitions, "this is moving to another node; try again")
         await journal.give_up(partitions)
-        await self._store.release(self.term.lease.node, partitions)
-        self.term.reroute(closing=set())
+        await self._store.release(self.session.lease.node, partitions)
+        self.session.reroute(closing=set())
         log.info("handed over %d partitions", len(partitions), extra={"event": "handed_over"})
 
 
 async def _stop(task: "asyncio.Task[None]") -> None:
-    """Outside the runtime's `Tasks`, and more patient: on its way out, a node leaves the roster."""
+    """It is not among the runtime's tasks, because a node needs time to leave the roster."""
     while task.cancel():
         await asyncio.wait([task], timeout=_STOP_S)
     await asyncio.gather(task, return_exceptions=True)

@@ -3,5 +3,3 @@
 from ._endpoints import Endpoint, Handler, Questions, Refused, WebhookSettings
 from ._feature import Events
 from ._webhook import Webhook
-
-__all__ = ["Endpoint", "Events", "Handler", "Questions", "Refused", "Webhook", "WebhookSettings"]

@@ -7,13 +7,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from rankwire.protocol._events import Delivery, Event
+from rankwire.protocol import Delivery, Event
 
-from ..runtime import Call, Stepper
-from ._courier import Courier, Pause
+from ..runtime import Call, StepRunner
+from ._delivery_state import DeliveryState, Pause
 from ._endpoints import UNCONFIRMED, Endpoint, Gone, Refused, Throttled
 from ._handover import hand_over
-from ._log import Log, read
+from ._log import EventLogGroup, read
 
 log = logging.getLogger("rankwire")
 
@@ -26,19 +26,19 @@ def real_now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
-async def deliver(step: Stepper[Log], endpoint: Endpoint) -> int | None:
+async def deliver(step: StepRunner[EventLogGroup], endpoint: Endpoint) -> int | None:
     """Until nothing is due. Returns when the next retry is."""
 
-    def look(owner: Log, call: Call) -> tuple[list[int], int | None]:
-        extent, courier = owner.extent(call).state, owner.courier(call, endpoint.name)
-        if courier.position is not None and courier.oldest_owed(extent.last) < extent.first:
-            courier.expire_before(extent.first)  # it was out of the config for a while
-        pause = courier.pause_of(endpoint)
+    def look(owner: EventLogGroup, call: Call) -> tuple[list[int], int | None]:
+        extent, deliveries = owner.extent(call).state, owner.deliveries(call, endpoint.name)
+        if deliveries.position is not None and deliveries.oldest_owed(extent.last) < extent.first:
+            deliveries.expire_before(extent.first)  # it was out of the config for a while
+        pause = deliveries.pause_of(endpoint)
         if pause and (pause.until_ms is None or pause.until_ms > real_now_ms()):
             return [], pause.until_ms
-        courier.set_pause(pause and replace(pause, until_ms=0))  # so that views see it end
-        numbers = courier.due(extent.last, real_now_ms(), _TAKEN_AT_ONCE)
-        return numbers, min(courier.retry_at.values(), default=None)
+        deliveries.set_pause(pause and replace(pause, until_ms=0))  # so that views see it end
+        numbers = deliveries.due(extent.last, real_now_ms(), _TAKEN_AT_ONCE)
+        return numbers, min(deliveries.retry_at.values(), default=None)
 
     async def attempt(events: dict[int, Event | None]) -> bool:
         """Whether the endpoint will take more."""
@@ -53,7 +53,7 @@ async def deliver(step: Stepper[Log], endpoint: Endpoint) -> int | None:
         if not numbers:
             return retry_at
         events: dict[int, Event | None] = {}  # None for those to pass over
-        async for number, event, _ in read(step.runtime, step.tenant, numbers):
+        async for number, event, _ in read(step.host, step.tenant, numbers):
             events[number] = event if event is not None and endpoint.wants(event) else None
             is_full = sum(map(bool, events.values())) == endpoint.settings.parallel
             if is_full or number == numbers[-1]:
@@ -66,29 +66,29 @@ def _record(
     endpoint: Endpoint,
     events: dict[int, Event | None],
     outcomes: dict[int, Refused | None],
-    owner: Log,
+    owner: EventLogGroup,
     call: Call,
 ) -> None:
-    first, courier = owner.extent(call).state.first, owner.courier(call, endpoint.name)
+    first, deliveries = owner.extent(call).state.first, owner.deliveries(call, endpoint.name)
     for number, event in events.items():
         if number < first:
             continue  # it has expired meanwhile
         if event is None or (refusal := outcomes[number]) is None:
-            courier.record(number, None, delivered=event is not None)
+            deliveries.record(number, None, delivered=event is not None)
             continue
-        earlier, error = courier.troubled.get(number), refusal.cause
+        earlier, error = deliveries.troubled.get(number), refusal.cause
         attempts = 1 if earlier is None else earlier.attempts + 1
         if (wait_ms := _wait_for_retry(endpoint, event, attempts, refusal)) is None:
             trouble = Delivery(event.id, event.type, "failed", attempts, error)
         else:
             retry_at = real_now_ms() + wait_ms
             trouble = Delivery(event.id, event.type, "retrying", attempts, error, retry_at)
-        if trouble.status == "failed" or not (courier.retry_at or error == UNCONFIRMED):
+        if trouble.status == "failed" or not (deliveries.retry_at or error == UNCONFIRMED):
             log.warning(
                 "%s to %r is %s: %r", event.id, endpoint.name, _PHRASES[trouble.status], error
             )
-        courier.record(number, trouble)
-    _update_pause(endpoint, courier, list(outcomes.values()))
+        deliveries.record(number, trouble)
+    _update_pause(endpoint, deliveries, list(outcomes.values()))
 
 
 def _wait_for_retry(
@@ -103,22 +103,24 @@ def _wait_for_retry(
     return max(retries[min(attempts, len(retries)) - 1].ms, refusal.retry_after_ms or 0)
 
 
-def _update_pause(endpoint: Endpoint, courier: Courier, outcomes: list[Refused | None]) -> None:
+def _update_pause(
+    endpoint: Endpoint, deliveries: DeliveryState, outcomes: list[Refused | None]
+) -> None:
     if any(isinstance(outcome, Gone) for outcome in outcomes):
-        courier.set_pause(Pause(endpoint.url_digest, None))
+        deliveries.set_pause(Pause(endpoint.url_digest, None))
         log.warning(
             "the webhook %r is gone, and its events of the tenant %r are kept; "
             "change its url, or resume it with webhook.redeliver",
             endpoint.name,
-            courier.group.tenant,
+            deliveries.group.tenant,
             extra={"event": "webhook_paused"},
         )
     elif asked := [each.retry_after_ms or 0 for each in outcomes if isinstance(each, Throttled)]:
-        streak = earlier.streak if (earlier := courier.pause_of(endpoint)) else 0
+        streak = earlier.streak if (earlier := deliveries.pause_of(endpoint)) else 0
         wait_ms = max(asked) or _FIRST_PAUSE_MS << min(streak, _PAUSE_DOUBLINGS_MAX)
-        courier.set_pause(Pause(endpoint.url_digest, real_now_ms() + wait_ms, streak + 1))
+        deliveries.set_pause(Pause(endpoint.url_digest, real_now_ms() + wait_ms, streak + 1))
     elif any(outcome is None or outcome.cause == UNCONFIRMED for outcome in outcomes):
-        courier.set_pause(None)
+        deliveries.set_pause(None)
 
 
 _PHRASES = {"retrying": "to be retried", "failed": "given up until webhook.redeliver"}

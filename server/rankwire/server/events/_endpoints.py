@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from rankwire.protocol._events import Event
+from rankwire.protocol import Event
 
 from ..runtime import Duration, matcher
 

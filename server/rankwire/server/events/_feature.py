@@ -4,19 +4,34 @@ import asyncio
 from collections.abc import Sequence, Set
 from functools import partial
 
-from rankwire.protocol import _events as ops
+from rankwire import protocol as ops
 
-from ..runtime import Call, Caller, Chore, Emitted, Route, Runtime, Stepper, partition_of
+from ..runtime import (
+    Call,
+    Caller,
+    Feature,
+    MessageBatch,
+    NewEvent,
+    Receiver,
+    Route,
+    Runtime,
+    StartupAction,
+    StepRunner,
+    applied_once,
+    catalog_rows,
+    partition_of,
+)
 from . import _ops
 from ._delivery import deliver, real_now_ms
 from ._endpoints import Endpoint, Questions
 from ._handover import hand_over
-from ._keeper import EventKeeper
-from ._log import LOGS, Log
+from ._log import EventLog, EventLogGroup
 from ._trimming import tend
 
 
-class Events:
+class Events(Feature):
+    spaces = ("event logs", "events", "events about", "deliveries")
+
     def __init__(
         self, runtime: Runtime, endpoints: Sequence[Endpoint], questions: Questions
     ) -> None:
@@ -24,28 +39,25 @@ class Events:
         self._runtime = runtime
         self._endpoints = endpoints
         self._alarms: dict[tuple[str, str], asyncio.Task[None]] = {}
-        runtime.keepers["events"] = EventKeeper(runtime, self._log)
-        runtime.outbox.receiver = runtime.procedures.at_owner("log", self._receive, _partition)
-        runtime.timers.handlers["events"] = lambda tenant, _: tend(self._step(tenant))
-        runtime.holdings.finders.append(self._find_chores)
-        list_events = partial(_ops.list_events, runtime, self._log)
-        runtime.add_routes(
-            [
-                Route(ops.ListEvents, list_events, home=self._log),
-                Route(ops.ListWebhooks, _ops.list_webhooks, self._log),
-                Route(ops.ListDeliveries, _ops.list_deliveries, self._log),
-                Route(ops.Redeliver, self._redeliver, self._log),
-            ]
-        )
+        self._append = applied_once(runtime.host, self._log, _append)
+        self.routes = [
+            Route(ops.ListEvents, partial(_ops.list_events, runtime, self._log), home=self._log),
+            Route(ops.ListWebhooks, _ops.list_webhooks, self._log),
+            Route(ops.ListDeliveries, _ops.list_deliveries, self._log),
+            Route(ops.Redeliver, self._redeliver, self._log),
+        ]
+        self.receivers = [Receiver(NewEvent, self._receive)]
+        self.timers = {"events": lambda tenant, _: tend(self._step(tenant))}
+        self.player_data = {"events": EventLog(runtime.host, self._log)}
 
     async def open(self) -> None:
         for endpoint in self._endpoints:
             await self._runtime.resources.enter_async_context(endpoint.open(self._questions))
 
-    async def _find_chores(self, partitions: Set[int]) -> list[Chore]:
+    async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         return [
             partial(self._carry_on, tenant)
-            async for [tenant], _ in self._runtime.reader.catalog(LOGS)
+            async for [tenant], _ in catalog_rows(self._runtime.reader, EventLog.catalog)
             if _partition(tenant) in partitions
         ]
 
@@ -55,30 +67,29 @@ class Events:
         log.run_job()
         self._wake_all(log)
 
-    def _log(self, caller: Caller, request: object = None) -> Log:
+    def _log(self, caller: Caller, request: object = None) -> EventLogGroup:
         tenant = caller.tenant
-        log: Log | None = self._runtime.groups.get(("events", tenant, ""))
+        log: EventLogGroup | None = self._runtime.host.groups.get(("events", tenant, ""))
         serving = (each for each in self._endpoints if each.settings.tenant in (None, tenant))
-        return log or Log(self._runtime, tenant, {each.name: each for each in serving})
+        return log or EventLogGroup(
+            self._runtime.host, tenant, {each.name: each for each in serving}
+        )
 
-    def _step(self, tenant: str) -> Stepper[Log]:
-        return Stepper(self._runtime, tenant, self._log)
+    def _step(self, tenant: str) -> StepRunner[EventLogGroup]:
+        return StepRunner(self._runtime.host, tenant, self._log)
 
-    async def _receive(self, tenant: str, partition: int, emitted: dict[bytes, Emitted]) -> None:
-        def append(log: Log, call: Call) -> None:
-            log.couriers(call)  # so that nothing is waited for after the handover
-            hand_over(log, call)
-            log.append(call, partition, emitted)
+    async def _receive(self, batch: MessageBatch[NewEvent]) -> None:
+        await self._append(batch)
+        self._wake_all(self._log(Caller("admin", batch.to[1])))
 
-        await self._step(tenant)(append)
-        self._wake_all(self._log(Caller("admin", tenant)))
-
-    def _redeliver(self, log: Log, call: Call, request: ops.Redeliver) -> ops.Redelivering:
+    def _redeliver(
+        self, log: EventLogGroup, call: Call, request: ops.Redeliver
+    ) -> ops.Redelivering:
         answer = _ops.redeliver(log, call, request)
         self._wake(log.tenant, log.endpoints[request.webhook])
         return answer
 
-    def _wake_all(self, log: Log) -> None:
+    def _wake_all(self, log: EventLogGroup) -> None:
         for endpoint in log.endpoints.values():
             self._wake(log.tenant, endpoint)
 
@@ -92,11 +103,19 @@ class Events:
         retry_at = await deliver(self._step(tenant), endpoint)
         if retry_at is not None:
             waiting = self._wake_at(retry_at, tenant, endpoint)
-            self._alarms[tenant, endpoint.name] = self._runtime.spawn(waiting, _partition(tenant))
+            self._alarms[tenant, endpoint.name] = self._runtime.tasks.spawn(
+                waiting, _partition(tenant)
+            )
 
     async def _wake_at(self, when_ms: int, tenant: str, endpoint: Endpoint) -> None:
         await asyncio.sleep((when_ms - real_now_ms() + 1) / 1000)
         self._wake(tenant, endpoint)
+
+
+def _append(log: EventLogGroup, call: Call, events: list[NewEvent]) -> None:
+    log.all_deliveries(call)  # so that nothing waits after the handover
+    hand_over(log, call)
+    log.append(call, events)
 
 
 def _partition(tenant: str, *_: object) -> int:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping
 
 from ..runtime import Call
 from ._endpoints import Subscription
-from ._log import Log
+from ._log import EventLogGroup
 
 log = logging.getLogger("rankwire")
 
@@ -26,23 +26,23 @@ _SIGNS: list[Callable[[Subscription, Subscription], bool]] = [
 ]
 
 
-def hand_over(owner: Log, call: Call) -> None:
+def hand_over(owner: EventLogGroup, call: Call) -> None:
     """Fit the stored progress to this node's config. Call it before acting on that progress."""
     cell = owner.extent(call)
     before, now = cell.state.subscriptions, owner.subscriptions
     if before == now:
         return
-    couriers = {name: owner.courier(call, name) for name in before | now}
+    all_deliveries = {name: owner.deliveries(call, name) for name in before | now}
     for name, heirs in _heirs(before, now).items():
-        courier = couriers[name]
+        deliveries = all_deliveries[name]
         for heir in heirs:
-            couriers[heir].take_over(courier)
+            all_deliveries[heir].take_over(deliveries)
         if heirs:
             log.info(
                 "the webhook %r is replaced by %r for the tenant %r", name, heirs, owner.tenant
             )
-            courier.clear()
-        elif count := courier.count_undelivered(cell.state.last):
+            deliveries.clear()
+        elif count := deliveries.count_undelivered(cell.state.last):
             log.warning(
                 "the webhook %r has left the config with up to %d events of the tenant %r "
                 "undelivered; to have them sent, give a webhook that `name`",

@@ -1,39 +1,58 @@
-"""A tenant's events, numbered from 1 in the commit that adds them, so a cursor can skip none.
+"""A tenant's event log, and the group that holds it. See `NumberedLog` for its own keys.
 
 | Space | Key | Value |
 |---|---|---|
-| event logs | tenant | `Extent` |
-| events, tenant | number | `Event` |
-| events about, tenant | player, number | nothing: the event names them |
 | deliveries, tenant, endpoint | number | `Delivery`, for an event that has not got through |
 | | the empty key | `Position` |
 """
 
 import re
 import secrets
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from rankwire.protocol._errors import RankwireError, quote
-from rankwire.protocol._events import Event
-from rankwire.protocol._people import named_in
+from rankwire.protocol import Event, RankwireError, named_in, quote, redacted
 
-from ..runtime import Call, Cell, Emitted, Group, Runtime, StateCell, chunks, int_key, join
-from ._courier import Courier
+from ..runtime import (
+    Call,
+    Cell,
+    Group,
+    Host,
+    LogExtent,
+    NewEvent,
+    NumberedLog,
+    StateCell,
+    chunks,
+    int_key,
+    join,
+)
+from ._delivery_state import DeliveryState
 from ._endpoints import Endpoint, Subscription
-
-LOGS = b"event logs"
 
 _EVENTS_A_READ = 16  # each may be as large as a page
 
 
-class Extent(msgspec.Struct):
-    first: int = 1
-    last: int = 0
-    taken: dict[int, bytes] = {}  # by partition, the key of the last event from its outbox
-    untraced: int = 0  # no earlier event has traces left
+class EventLog(NumberedLog):
+    name = "events"
+    catalog = b"event logs"
+
+    def exported(self, stored: bytes, player: str) -> dict[str, Any]:
+        return _redacted(stored, lambda other: other != player)
+
+    def without(self, player: str, stored: bytes) -> bytes:
+        return msgspec.msgpack.encode(_redacted(stored, player.__eq__))
+
+
+def _redacted(stored: bytes, is_removed: Callable[[str], bool]) -> dict[str, Any]:
+    event: dict[str, Any] = msgspec.msgpack.decode(stored)
+    return event | {"data": redacted(event["data"], is_removed)}
+
+
+class Extent(LogExtent):
+    untraced: int = 0  # the index by player has no rows for earlier events
     subscriptions: dict[str, Subscription] = {}  # by name, as the config last had them
 
 
@@ -41,41 +60,33 @@ class _ExtentCell(StateCell[Extent]):
     shape = Extent
 
 
-class Log(Group):
-    def __init__(self, runtime: Runtime, tenant: str, endpoints: Mapping[str, Endpoint]) -> None:
-        super().__init__(runtime, ("events", tenant, ""))
+class EventLogGroup(Group):
+    def __init__(self, host: Host, tenant: str, endpoints: Mapping[str, Endpoint]) -> None:
+        super().__init__(host, ("events", tenant, ""))
         self.endpoints = endpoints
         self.subscriptions = {name: each.subscription for name, each in endpoints.items()}
-        self.space = events_space(tenant)
+        self.space = EventLog.space(tenant)
 
     def extent(self, call: Call) -> _ExtentCell:
-        return self.need(call, _ExtentCell, Cell.key_of(LOGS, self.tenant.encode()))
+        return self.need(call, _ExtentCell, Cell.key_of(EventLog.catalog, self.tenant.encode()))
 
-    def courier(self, call: Call, name: str) -> Courier:
-        return self.need(call, Courier, join("deliveries", self.tenant, name))
+    def deliveries(self, call: Call, name: str) -> DeliveryState:
+        return self.need(call, DeliveryState, join("deliveries", self.tenant, name))
 
-    def couriers(self, call: Call) -> list[Courier]:
-        return [self.courier(call, name) for name in self.endpoints]
+    def all_deliveries(self, call: Call) -> list[DeliveryState]:
+        return [self.deliveries(call, name) for name in self.endpoints]
 
-    def append(self, call: Call, partition: int, emitted: dict[bytes, Emitted]) -> None:
-        cell, couriers = self.extent(call), self.couriers(call)
-        extent, limits = cell.state, self.runtime.limits
-        for courier in couriers:
-            courier.begin_after(extent.last)
+    def append(self, call: Call, events: list[NewEvent]) -> None:
+        cell, all_deliveries = self.extent(call), self.all_deliveries(call)
+        extent = cell.state
+        for deliveries in all_deliveries:
+            deliveries.begin_after(extent.last)
         was_empty = extent.first > extent.last
-        for key, each in emitted.items():
-            if key > extent.taken.get(partition, b""):
-                extent.taken[partition] = key
-                extent.last += 1
-                # The random part keeps ids apart over tenants, servers and restored backups.
-                event_id = f"evt_{extent.last:012}_{secrets.token_hex(8)}"
-                data: Any = each.data  # encodes as what it holds
-                event = Event(event_id, each.type, each.at, self.tenant, data)
-                cell.put(self.space, int_key(extent.last), msgspec.msgpack.encode(event))
-                for player in named_in(msgspec.msgpack.decode(each.data)):
-                    cell.put(about_space(self.tenant), join(player, "") + int_key(extent.last), b"")
+        for new in events:
+            players = named_in(msgspec.msgpack.decode(new.data))
+            EventLog.append(cell, partial(_numbered, self.tenant, new), players)
         cell.save()
-        if was_empty or extent.last - extent.first >= limits.events_kept:
+        if was_empty or extent.last - extent.first >= self.host.limits.events_kept:
             self.set_timer(call.now_ms)
 
     def event(self, call: Call, event_id: str) -> Event | None:
@@ -96,12 +107,10 @@ class Log(Group):
         return _decode(stored)
 
 
-def events_space(tenant: str) -> bytes:
-    return join("events", tenant)
-
-
-def about_space(tenant: str) -> bytes:
-    return join("events about", tenant)
+def _numbered(tenant: str, new: NewEvent, number: int) -> Event:
+    # The random part keeps ids distinct across tenants, servers and restored backups.
+    data: Any = new.data  # it encodes as the value that it holds
+    return Event(f"evt_{number:012}_{secrets.token_hex(8)}", new.type, new.at, tenant, data)
 
 
 def number_of(event_id: str) -> int:
@@ -113,11 +122,11 @@ def number_of(event_id: str) -> int:
 
 
 async def read(
-    runtime: Runtime, tenant: str, numbers: Sequence[int]
+    host: Host, tenant: str, numbers: Sequence[int]
 ) -> AsyncIterator[tuple[int, Event | None, int]]:
     """Each number with its event, unless that is no longer kept, and the event's size."""
     for some in chunks(numbers, _EVENTS_A_READ):
-        values = await runtime.reader.get(events_space(tenant), list(map(int_key, some)))
+        values = await host.reader.get(EventLog.space(tenant), list(map(int_key, some)))
         for number, stored in zip(some, values, strict=True):
             yield number, _decode(stored) if stored else None, len(stored or b"")
 

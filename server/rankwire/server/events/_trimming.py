@@ -4,44 +4,44 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from ..runtime import Call, Cell, Stepper, int_key, int_of
+from ..runtime import Call, Cell, StepRunner, int_key, int_of
 from ._handover import hand_over
-from ._log import Log, about_space
+from ._log import EventLog, EventLogGroup
 
 _DROPPED_A_COMMIT = 256
 _RECHECK_MS = 3_600_000
 
 
-async def tend(step: Stepper[Log]) -> None:
+async def tend(step: StepRunner[EventLogGroup]) -> None:
     await step(hand_over)
     await step(_trim)
     extent = await step(lambda log, call: replace(log.extent(call).state))
     # Traces are in the order of players, so they are swept only when many have become useless.
     if extent.first - extent.untraced > max(1, (extent.last - extent.first) // 2):
-        space = about_space(step.tenant)
-        async for rows in step.runtime.reader.stream(space, b"", b"\xff"):
-            if keys := [key for key, _ in rows if int_of(key[-8:]) < extent.first]:
+        space = EventLog.index_space(step.tenant)
+        async for rows in step.host.reader.scan(space):
+            if keys := [key for key in rows if int_of(key[-8:]) < extent.first]:
                 await step(partial(_untrace, keys))
         await step(partial(_note_untraced, extent.first))
 
 
-def _untrace(keys: list[bytes], log: Log, call: Call) -> None:
+def _untrace(keys: list[bytes], log: EventLogGroup, call: Call) -> None:
     for key in keys:
-        log.open_stage().put(about_space(log.tenant), key, None)
+        log.open_stage().put(EventLog.index_space(log.tenant), key, None)
 
 
-def _note_untraced(first: int, log: Log, call: Call) -> None:
+def _note_untraced(first: int, log: EventLogGroup, call: Call) -> None:
     cell = log.extent(call)
     cell.state.untraced = first
     cell.save()
 
 
-def _trim(log: Log, call: Call) -> None:
+def _trim(log: EventLogGroup, call: Call) -> None:
     """Drop some of the oldest events, and leave the timer due if more have to go.
 
     Past `events_kept` they go whatever their state. Age alone drops none that an endpoint is owed.
     """
-    cell, couriers, limits = log.extent(call), log.couriers(call), log.runtime.limits
+    cell, all_deliveries, limits = log.extent(call), log.all_deliveries(call), log.host.limits
     extent = cell.state
     if extent.first > extent.last:
         log.set_timer(None)
@@ -49,7 +49,12 @@ def _trim(log: Log, call: Call) -> None:
     surplus = extent.last + 1 - extent.first - limits.events_kept
     count, due_ms = min(surplus, _DROPPED_A_COMMIT), call.now_ms
     if surplus <= 0:
-        owed = min([extent.last + 1, *(courier.oldest_owed(extent.last) for courier in couriers)])
+        owed = min(
+            [
+                extent.last + 1,
+                *(deliveries.oldest_owed(extent.last) for deliveries in all_deliveries),
+            ]
+        )
         count, due_ms = _expired(log, call, range(extent.first, owed))
     for number in range(extent.first, extent.first + count):
         cell.put(log.space, int_key(number), None)
@@ -58,14 +63,14 @@ def _trim(log: Log, call: Call) -> None:
     if count:
         extent.first += count
         cell.save()
-        for courier in couriers:
-            courier.expire_before(extent.first)
+        for deliveries in all_deliveries:
+            deliveries.expire_before(extent.first)
     log.set_timer(due_ms)
 
 
-def _expired(log: Log, call: Call, numbers: range) -> tuple[int, int]:
+def _expired(log: EventLogGroup, call: Call, numbers: range) -> tuple[int, int]:
     """How many of these are past their time, and when to look again."""
-    ttl_ms = log.runtime.limits.event_ttl.ms
+    ttl_ms = log.host.limits.event_ttl.ms
     for count in (_DROPPED_A_COMMIT, 16, 1):  # times rise, so the last of a run speaks for it
         if count <= len(numbers):
             due_ms = log.event_numbered(call, numbers[count - 1]).at + ttl_ms

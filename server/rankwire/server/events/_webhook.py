@@ -11,9 +11,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from rankwire.protocol._errors import quote, suggest
-from rankwire.protocol._events import Event
-from rankwire.protocol._time import to_iso
+from rankwire.protocol import Event, quote, suggest, to_iso
 
 from ..runtime import KIB, SettingError, matcher
 from ._endpoints import TYPES, Endpoint, Gone, Questions, Refused, Throttled, WebhookSettings

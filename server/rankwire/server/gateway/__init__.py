@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from ._auth import KEY_LENGTH_MIN, SECRET_BYTES_MIN, Claims, sign_token
 from ._console import LINK_TTL_S, sign_link
 from ._frames import BINARY, to_frame
-from ._perimeter import Perimeter
+from ._perimeter import NetworkPolicy
 from ._settings import ApiKey, AuthSettings, Provider, ServerSettings
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ __all__ = [
     "AuthSettings",
     "Claims",
     "Gateway",
-    "Perimeter",
+    "NetworkPolicy",
     "Provider",
     "ServerSettings",
     "sign_link",

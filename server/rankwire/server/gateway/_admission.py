@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from time import monotonic
 
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import RankwireError
 
 from ..runtime import KIB, Bucket, Caller, Limits, Rate
 from ._perimeter import ClientAddress

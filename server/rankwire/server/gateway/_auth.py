@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import jwt
 import msgspec
 
-from rankwire.protocol._errors import RankwireError, cause_of, quote
-from rankwire.protocol._session import Guest, GuestToken
+from rankwire.protocol import Guest, GuestToken, RankwireError, cause_of, quote
 
 from ..runtime import (
     DEFAULT_TENANT,
@@ -317,7 +316,7 @@ class GuestIssuer:
                 cause = "only a token that `guest` gave can be renewed"
                 raise RankwireError("forbidden", f"{cause}; leave out `token` for a new guest")
             player, tenant = str(earlier.sub), earlier.tenant
-            self._runtime.rulings(tenant).check_exists(player.encode())
+            self._runtime.dispatcher.moderation.of(tenant).check_exists(player.encode())
             name = earlier.name if name is None else name
             self._check_welcome(tenant)
         token = self._authenticator.sign_for_guest(player, name, tenant)

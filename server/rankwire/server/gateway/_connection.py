@@ -9,19 +9,23 @@ from typing import Any
 
 from websockets.datastructures import Headers
 
-from rankwire.protocol._codec import NotText, Unparsed
-from rankwire.protocol._errors import CloseCode, RankwireError, to_problem
-from rankwire.protocol._requests import Done, Request
-from rankwire.protocol._session import (
+from rankwire.protocol import (
+    CloseCode,
+    Done,
     Failure,
     Hello,
+    NotText,
+    RankwireError,
+    Request,
     Resume,
     Subscribe,
     Success,
     Terms,
+    Unparsed,
     Unsubscribe,
     ViewEnded,
     Welcome,
+    to_problem,
 )
 
 from ..runtime import KIB, MIB, SLICE_S, Call, Caller, Session, Subscriptions, Update, writer_of
@@ -180,17 +184,17 @@ class Connection(WebSocketProtocol):
             meter.requests[kind] = count = meter.requests[kind] + 1
             if request.id is None:
                 raise RankwireError("bad_request", "a request needs an `id`: any integer")
-            if (route := self._runtime.routes.get(kind)) is None:
+            if (route := self._runtime.dispatcher.routes.get(kind)) is None:
                 self._control(request)
                 return
             call = Call(session, caller, request, route, self._on_done)
             if route.op.reads:
                 call.done = self._on_read
-                self._runtime.read_quota.meter(call)
+                self._runtime.host.read_quota.meter(call)
                 self._in_flight += self._extra_weight(request)
             if count % TIMED_EVERY == 1 or meter.extra_timings:
                 call.done = meter.timed(call.done, count)
-            self._runtime.dispatch(call)
+            self._runtime.dispatcher.dispatch(call)
         except RankwireError as error:
             session.note_refusal(request, error)
             self._answer(request.id, error)
@@ -235,7 +239,7 @@ class Connection(WebSocketProtocol):
 
     def _views(self) -> Subscriptions:
         if self._subscriptions is None:
-            self._subscriptions = Subscriptions(self._runtime, self._session, self)
+            self._subscriptions = Subscriptions(self._runtime.views, self._session, self)
         return self._subscriptions
 
     # Identity
@@ -358,7 +362,7 @@ class Connection(WebSocketProtocol):
 
     def on_closing(self) -> None:
         self.flush()
-        self._runtime.waiting_reads.abandon(self._session)
+        self._runtime.dispatcher.waiting_reads.abandon(self._session)
         self._frames.clear()
         self._requests.clear()
         if self._expiry is not None:

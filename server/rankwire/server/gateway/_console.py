@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 import jwt
 from msgspec import Struct
 
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import RankwireError
 
 from ..runtime import ROOT
 from ._settings import ApiKey

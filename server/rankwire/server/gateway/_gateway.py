@@ -17,15 +17,14 @@ import uvicorn
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from rankwire.protocol._errors import CloseCode
-from rankwire.protocol._session import Guest
+from rankwire.protocol import CloseCode, Guest
 
 from ..runtime import Route, Runtime
 from ..store import SharedStore
 from ._auth import GuestIssuer
 from ._http import http_app
 from ._listener import HttpConnection, Listener, reporting_answers
-from ._perimeter import Perimeter
+from ._perimeter import NetworkPolicy
 from ._settings import ApiKey, AuthSettings
 from ._state import GatewayState
 
@@ -40,7 +39,7 @@ class AccessConfig:
     keys: Sequence[ApiKey]
     jwt_secrets: Sequence[str]
     auth: AuthSettings
-    perimeter: Perimeter
+    perimeter: NetworkPolicy
     tls: ssl.SSLContext | None
 
 
@@ -60,7 +59,7 @@ class Gateway(GatewayState, Collector):
         leases_out = 0
         while True:
             await asyncio.sleep(self.runtime.limits.lease)
-            is_out = self.runtime.out_of_service is not None and not self.runtime.is_closing
+            is_out = self.runtime.node.out_of_service is not None and not self.runtime.is_closing
             leases_out = leases_out + 1 if is_out else 0
             if leases_out > 1 and leases_out.bit_count() == 1:
                 for connection in list(self.connections):
@@ -91,7 +90,7 @@ class Gateway(GatewayState, Collector):
         running = asyncio.create_task(server.serve(sockets=[]))
         accepting = asyncio.create_task(Listener(self, http).run(listening))
         if isinstance(self.runtime.store, SharedStore):
-            self.runtime.spawn(self._shed_while_out_of_service())
+            self.runtime.tasks.spawn(self._shed_while_out_of_service())
         try:
             yield
         finally:
@@ -117,10 +116,10 @@ class Gateway(GatewayState, Collector):
         yield CounterMetricFamily("rankwire_commits", "Batches made durable.", journal.commits)
         folds = journal.tail.checkpoints
         yield CounterMetricFamily("rankwire_checkpoints", "Foldings of the journal.", folds)
-        waiting = sum(group.pending for group in runtime.groups.values())
+        waiting = sum(group.pending for group in runtime.host.groups.values())
         failing = sum(each.failing for each in self.authenticator.key_sets.values())
-        nodes = [] if runtime.nodes is None else runtime.nodes.describe()
-        owned, unreachable = len(runtime.holdings.partitions), sum(not n.reachable for n in nodes)
+        nodes = [] if runtime.node.cluster is None else runtime.node.cluster.describe()
+        owned, unreachable = len(runtime.node.partitions), sum(not n.reachable for n in nodes)
         for name, meaning, value in [
             ("ready", "1 while /readyz is 200.", self.unready() is None),
             ("read_only", "1 while the store takes no writes.", journal.read_only),
@@ -128,8 +127,8 @@ class Gateway(GatewayState, Collector):
             ("websockets", "Open websockets.", len(self.connections)),
             ("buffered_bytes", "What counts against buffer_bytes.", admission.buffered_bytes),
             ("views", "Distinct live views.", len(runtime.views)),
-            ("actors", "Lists and other actors in memory.", len(runtime.residents)),
-            ("entries", "Entries in memory, as last counted.", runtime.residents.entries),
+            ("actors", "Lists and other actors in memory.", len(runtime.host.actor_cache)),
+            ("entries", "Entries in memory, as last counted.", runtime.host.actor_cache.entries),
             ("waiting_requests", "Requests in mailboxes, or awaiting a commit.", waiting),
             ("batch_bytes", "Effects that wait for the next commit.", journal.batch.size_bytes),
             ("journal_bytes", "What checkpoints have yet to fold.", journal.tail.size_bytes),

@@ -14,14 +14,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from rankwire.protocol._codec import JSON, find_op, parse
-from rankwire.protocol._errors import HTTP_STATUS, RankwireError, to_problem
+from rankwire.protocol import HTTP_STATUS, JSON, RankwireError, find_op, parse, to_problem
 
 from ..runtime import ROOT, Caller, Runtime, Session
 from ._admission import BYTES_A_CHARGE, ConnectionSlot
 from ._metrics import TIMED_EVERY
 from ._pages import page_routes
-from ._perimeter import ClientAddress, Perimeter
+from ._perimeter import ClientAddress, NetworkPolicy
 from ._providers import KeyFetchPending
 from ._state import GatewayState
 
@@ -116,7 +115,7 @@ class _Cors:
     def __init__(self, app: ASGIApp, gateway: GatewayState) -> None:
         self.app = app
         self._gateway = gateway
-        self._perimeter: Perimeter | None = None
+        self._perimeter: NetworkPolicy | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._perimeter is not self._gateway.perimeter:  # a reload has replaced it
@@ -175,11 +174,11 @@ async def _ask(runtime: Runtime, request: Request, session: Session, asked: Any)
     async def watch() -> None:
         while (await request.receive())["type"] != "http.disconnect":
             pass
-        runtime.waiting_reads.abandon(session)
+        runtime.dispatcher.waiting_reads.abandon(session)
 
-    answer = runtime.ask(session, asked)
-    if not answer.done() and runtime.routes[type(asked)].only_reads:
-        watching = runtime.spawn(watch())
+    answer = runtime.dispatcher.ask(session, asked)
+    if not answer.done() and runtime.dispatcher.routes[type(asked)].only_reads:
+        watching = runtime.tasks.spawn(watch())
         answer.add_done_callback(lambda _: watching.cancel())
     try:
         return await answer

@@ -17,8 +17,7 @@ from typing import Any, cast
 import httptools
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from rankwire.protocol._codec import JSON
-from rankwire.protocol._errors import HTTP_STATUS, RankwireError, to_problem
+from rankwire.protocol import HTTP_STATUS, JSON, RankwireError, to_problem
 
 from ..runtime import KIB
 from ._admission import ConnectionSlot
@@ -195,7 +194,7 @@ class HttpConnection(asyncio.Protocol):
         if (
             is_first
             and data.startswith(b"\0")
-            and (nodes := self._gateway.runtime.nodes) is not None
+            and (nodes := self._gateway.runtime.node.cluster) is not None
         ):
             return self._hand_over(nodes.accept_link(self._slot.leave), data)
         # Java's client offers HTTP/2 on every request, and httptools drops the body of an upgrade.

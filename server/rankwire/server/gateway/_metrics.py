@@ -12,9 +12,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from rankwire.protocol._errors import HTTP_STATUS
-from rankwire.protocol._session import Status, Traffic
-from rankwire.protocol._table import OP_OF, Op
+from rankwire.protocol import HTTP_STATUS, OP_OF, Op, Status, Traffic
 
 from ..runtime import Call
 

@@ -18,8 +18,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 import rankwire.web
-from rankwire.protocol._errors import Problem
-from rankwire.protocol._table import OPS
+from rankwire.protocol import OPS, Problem
 
 _PAGES = {"/": "index.html", "/overlay": "overlay.html", "/console": "console.html"}
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

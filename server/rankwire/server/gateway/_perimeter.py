@@ -7,7 +7,7 @@ from typing import NamedTuple
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol import RankwireError, quote
 
 from ..runtime import Caller, SettingError
 from ._settings import ServerSettings
@@ -37,7 +37,7 @@ class ClientAddress(NamedTuple):
         return None if self.exempt or caller.trusted else self.name
 
 
-class Perimeter:
+class NetworkPolicy:
     def __init__(self, settings: ServerSettings) -> None:
         """Raises `SettingError` for a network or an origin that is badly written."""
         self._proxies = _networks("trusted_proxies", settings.trusted_proxies)

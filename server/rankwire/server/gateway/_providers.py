@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import jwt
 import msgspec
 
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol import RankwireError, quote
 
 from ..runtime import KIB, Limits
 from ._settings import Provider, usual_spelling

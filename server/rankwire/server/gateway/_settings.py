@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from rankwire.protocol._session import Durability
+from rankwire.protocol import Durability
 
 from ..runtime import DEFAULT_TENANT, TENANT_LENGTH_MAX, Duration, Limits, SettingError, check_name
 

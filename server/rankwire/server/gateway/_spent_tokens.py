@@ -12,9 +12,9 @@ from itertools import islice
 
 from sortedcontainers import SortedDict, SortedSet
 
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import RankwireError
 
-from ..runtime import DEFAULT_TENANT, Actor, Call, Group, Runtime, Stepper, int_key, partition_of
+from ..runtime import DEFAULT_TENANT, Actor, Call, Group, Runtime, StepRunner, int_key, partition_of
 
 _SPACE = b"spent console tokens"
 _ADDRESS = ("console", DEFAULT_TENANT, "")
@@ -46,7 +46,7 @@ class SpentTokens:
         return key in self._keys
 
     async def load(self) -> None:
-        pages = (await self._runtime.wide(_SPACE)).scan(_SPACE)
+        pages = (await self._runtime.reader.across_nodes(_SPACE)).scan(_SPACE)
         keys = [key async for page in pages for key in page]
         self._is_loaded = True
         self._remember(keys)
@@ -56,7 +56,7 @@ class SpentTokens:
 
     async def spend(self, key: bytes) -> bool:
         """Durably marks a token as spent. Returns True if it was not spent before."""
-        self._runtime.check_in_service()
+        self._runtime.node.check_in_service()
         return await self._store(key, secrets.token_bytes(8))
 
     async def revoke(self, key: bytes) -> None:
@@ -77,10 +77,10 @@ class SpentTokens:
     async def _store_here(self, key: bytes, spender: bytes) -> bool:
         """A procedure may run twice. It recognises its own row by the random `spender`."""
         runtime = self._runtime
-        step = Stepper(
-            runtime,
+        step = StepRunner(
+            runtime.host,
             DEFAULT_TENANT,
-            lambda _: runtime.groups.get(_ADDRESS) or Group(runtime, _ADDRESS),
+            lambda _: runtime.host.groups.get(_ADDRESS) or Group(runtime.host, _ADDRESS),
         )
 
         def store(group: Group, call: Call) -> bool:
@@ -101,7 +101,7 @@ class SpentTokens:
 class _SpentTokenRows(Actor):
     async def load(self) -> None:
         self._spenders: SortedDict[bytes, bytes] = SortedDict()
-        async for page in self.group.runtime.reader.scan(self.space):
+        async for page in self.group.host.reader.scan(self.space):
             self._spenders.update(page)
 
     def add(self, key: bytes, spender: bytes) -> bytes:

@@ -5,13 +5,13 @@ import logging
 import ssl
 from typing import Protocol
 
-from rankwire.protocol._errors import CloseCode, RankwireError
+from rankwire.protocol import CloseCode, RankwireError
 
 from ..runtime import Caller, Runtime
 from ._admission import AdmissionControl
 from ._auth import Authenticator
 from ._metrics import GatewayMetrics
-from ._perimeter import Perimeter
+from ._perimeter import NetworkPolicy
 
 log = logging.getLogger("rankwire")
 
@@ -28,7 +28,7 @@ class OpenConnection(Protocol):
 
 
 class GatewayState:
-    perimeter: Perimeter  # a reload replaces this and `tls`
+    perimeter: NetworkPolicy  # a reload replaces this and `tls`
     tls: ssl.SSLContext | None
 
     def __init__(self, runtime: Runtime) -> None:
@@ -50,7 +50,7 @@ class GatewayState:
         if self.leaving:
             return RankwireError("unavailable", "the server is about to shut down")
         try:
-            self.runtime.check_in_service()
+            self.runtime.node.check_in_service()
             self.runtime.journal.check_writable()
         except RankwireError as error:
             return error

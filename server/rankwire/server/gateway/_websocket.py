@@ -21,8 +21,7 @@ from websockets.protocol import State
 from websockets.server import ServerProtocol
 from websockets.typing import Subprotocol
 
-from rankwire.protocol._codec import CODECS, JSON
-from rankwire.protocol._errors import HTTP_STATUS, CloseCode, RankwireError
+from rankwire.protocol import CODECS, HTTP_STATUS, JSON, CloseCode, RankwireError
 
 from ..runtime import KIB, Limits
 from ._frames import BINARY, PING, TEXT, FrameSplitter, to_frame

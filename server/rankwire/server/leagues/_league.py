@@ -1,4 +1,4 @@
-"""A league is a contest whose boards are its divisions, and whose doorkeeper is its roster.
+"""A league is a contest whose boards are its divisions, and whose entry_policy is its roster.
 
 | Space | Key | Value |
 |---|---|---|
@@ -11,20 +11,16 @@
 A roster's *generation* is the number of the closed season that it came out of.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
-from rankwire.protocol._boards import Increment, Submit
-from rankwire.protocol._errors import RankwireError, quote, suggest
+from rankwire.protocol import Increment, RankwireError, Submit, quote, suggest
 
-from ..boards._board import Board
-from ..boards._calendar import Season, Unclosed
-from ..boards._contest import Contest
-from ..boards._policy import Policy
-from ..runtime import Actor, Call, Cell, Runtime, StateCell, join, player_key, stored_name
-from ..seasons import _register
+from ..contests import Board, Contest, Policy, Season, Unclosed
+from ..runtime import Actor, Call, Cell, Host, StateCell, join, player_key, stored_name
 from ._roster import Roster, rolled_space
 from ._settings import Ladder, LeagueSettings
 from ._zones import Standings
@@ -58,19 +54,19 @@ class _StateCell(StateCell[LeagueState]):
 class League(Contest):
     def __init__(
         self,
-        runtime: Runtime,
+        host: Host,
         tenant: str,
         name: str,
         settings: LeagueSettings,
         policies: Mapping[str, Policy],
-        roller: Callable[["League", bytes], Actor],
+        move_members: Callable[["League"], Awaitable[None]],
     ) -> None:
         bottom, stored = policies[settings.divisions[-1]], stored_name("league", name)
-        super().__init__(runtime, ("league", tenant, name), stored, bottom.season, bottom.schedule)
+        super().__init__(host, ("league", tenant, name), stored, bottom.season, bottom.schedule)
         self.settings = settings
         self.divisions = {each: Board(self, each, policies[each]) for each in settings.divisions}
         self.has_buckets = any(each.settings.buckets for each in self.divisions.values())
-        self._roller = roller
+        self._move_members = move_members
         self._state_key = Cell.key_of(join("league", tenant, name), b"")
 
     def members_space(self, generation: int) -> bytes:
@@ -98,11 +94,9 @@ class League(Contest):
         if self.overdue(call) is None:
             return
         # If the clock has gone back since the call came, the roll would not find it due.
-        call.now_ms = min(call.now_ms, self.runtime.clock.now_ms())
+        call.now_ms = min(call.now_ms, self.host.clock.now_ms())
         if self.overdue(call) is not None:
-            if (spent := self.actors.get(b"roll")) is not None and spent.ready:
-                self.forget(spent)
-            self.need(call, self._roller, b"roll")
+            self.wait_for(call, b"roll", partial(self._move_members, self))
 
     def roster(self, call: Call) -> Roster:
         self.settle(call)
@@ -121,7 +115,7 @@ class League(Contest):
         return Standings(
             board.list_of(call, season, None).tables(),
             roster.idle[board.name],
-            board.shape(call, season).buckets,
+            board.season_rules(call, season).buckets,
             *ladder.places(index),
             relegates_idle=ladder.inactive == "relegate" and not is_bottom,
         )
@@ -149,7 +143,7 @@ class League(Contest):
                 "bad_request", "with `league`, give `player` or a division as `board`"
             )
         roster = self.roster(call)
-        player = player_key(call, request.player, self.runtime.limits)
+        player = player_key(call, request.player, self.host.limits)
         if request.season and request.season == self.state(call).state.last_season:
             member = roster.member(player)
             if member is not None and member.last is not None and member.last[0] in self.divisions:
@@ -166,7 +160,7 @@ class League(Contest):
     def boards(self, call: Call) -> list[Board]:
         return list(self.divisions.values())
 
-    def doorkeeper(self, call: Call, season: str) -> Roster | None:
+    def entry_policy(self, call: Call, season: str) -> Roster | None:
         roster = self.roster(call)
         if season != (current := self.current_season(call)).key:
             return None
@@ -185,15 +179,15 @@ class League(Contest):
         self.state(call)
         super().before_first_score(call, season)
 
-    def keep_shape(self, call: Call, season: str, board: Board) -> None:
+    def keep_season_rules(self, call: Call, season: str, board: Board) -> None:
         """The first score in any division is the beginning for them all."""
         if (cell := self.state(call)).state.ladder is not None:
-            board.keep_shape(call, season)
+            board.keep_season_rules(call, season)
             return
         cell.state.ladder = self.ladder(call)
         cell.save()
         for division in self.divisions.values():
-            division.keep_shape(call, season)
+            division.keep_season_rules(call, season)
 
     def owner_of(self, space: bytes) -> Actor | None:
         return super().owner_of(space.removeprefix(rolled_space(b"")))
@@ -211,7 +205,7 @@ class League(Contest):
         """A late score is left to be refused as `closed`, whatever its division."""
         if isinstance(request, Submit | Increment):
             return False
-        return _register.by_key(self, call, request.season) is not None
+        return self.closed_season(call, request.season) is not None
 
     def _is_armed(self, call: Call, season: Season) -> bool:
         unclosed = self.calendar(call).state.unclosed.get(season.key)

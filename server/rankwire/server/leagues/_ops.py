@@ -4,37 +4,38 @@ from itertools import islice
 
 import msgspec
 
-from rankwire.protocol import _leagues as ops
-from rankwire.protocol._boards import ListName, Removed
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._requests import page_size
+from rankwire import protocol as ops
+from rankwire.protocol import ListName, RankwireError, Removed, page_size
 
-from ..boards._board import Board
-from ..boards._buckets import BucketedList, check_traits
-from ..boards._corrections import Correction
-from ..boards._hooks import Newcomer
-from ..boards._player_lists import fetch_player_lists
-from ..boards._rules import checked
-from ..boards._spaces import refs_space
+from ..contests import (
+    Board,
+    BucketedList,
+    Correction,
+    check_traits,
+    fetch_player_lists,
+    refs_space,
+    stale_roll,
+)
+from ..hooks import Newcomer
+from ..ranking import checked
 from ..runtime import Call, Cell, from_cursor, int_key, int_of, player_key, to_cursor
-from ..seasons import _register, stale
 from ._league import MOVES_A_PAGE, League, Outcome
 from ._roll import moves_cursor
-from ._zones import STEPS, Place, idle_key, walk
+from ._zones import STEPS, MemberPosition, idle_key, walk
 
 _ZONE_OF = {step: zone for zone, step in STEPS.items()}
 
 
 def me(league: League, call: Call, request: ops.LeagueMe | ops.AssignDivision) -> ops.Membership:
-    player = player_key(call, request.player, league.runtime.limits)
+    player = player_key(call, request.player, league.host.limits)
     roster, season = league.roster(call), league.current_season(call)
     member, name = roster.member(player), roster.division_of(player)
     standings = league.standings(call, season.key, roster, league.place_on_ladder(call, name))
     ranking, bucket = league.divisions[name].list_of(call, season.key, None).table_of(player)
 
     entry, zone = None, _ZONE_OF[0]
-    if (packed := ranking.packed.get(player)) is not None:
-        entry, position = ranking.entry(packed)
+    if (found := ranking.find(player)) is not None:
+        entry, position = found
         zone = standings.table(bucket or 0).zone(position)
     elif member is not None and player not in roster.benched:
         table = standings.table(standings.tables - 1)
@@ -52,23 +53,27 @@ def me(league: League, call: Call, request: ops.LeagueMe | ops.AssignDivision) -
 
 
 def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membership:
-    player = player_key(call, request.player, league.runtime.limits)
-    check_traits(request.skill, request.cohort, league.runtime.limits)
+    player = player_key(call, request.player, league.host.limits)
+    check_traits(request.skill, request.cohort, league.host.limits)
     board, season = league.division(request.division), league.current_season(call)
-    roster = league.doorkeeper(call, season.key)
+    roster = league.entry_policy(call, season.key)
     assert roster is not None
     league.place_on_ladder(call, board.name)
     for division in (board.name, roster.division_of(player)):
-        league.rulings.admit(player, None, division)
+        league.moderation.admit(player, None, division)
     source = league.divisions[roster.division_of(player)]
-    has_score = source.list_of(call, season.key, None).ranking.packed.get(player) is not None
+    has_score = player in source.list_of(call, season.key, None).ranking
     [target] = board.lists(call, [board.space(season.key, None)])
     league.before_first_score(call, season)
     move = None if board is source else _Move(call, player, season.key, source, board)
 
     has_traits = request.skill is not None or request.cohort is not None
-    if isinstance(target, BucketedList) and has_traits and not has_score:
-        target.hold_seat(call, Newcomer(player.decode(), request.skill, request.cohort))
+    newcomer, wants_seat = (
+        Newcomer(player.decode(), request.skill, request.cohort),
+        has_traits and not has_score,
+    )
+    if wants_seat and isinstance(target, BucketedList) and target.hold_seat(newcomer):
+        board.register(call, target)
     if move is not None:
         move.apply(call)
     roster.place(player, board.name, scored=has_score)
@@ -107,7 +112,7 @@ class _Move:
 
 
 def remove(league: League, call: Call, request: ops.RemoveMember) -> Removed:
-    player = player_key(call, request.player, league.runtime.limits)
+    player = player_key(call, request.player, league.host.limits)
     roster, season = league.roster(call), league.current_season(call).key
     board = league.divisions[roster.division_of(player)]
     [lists] = fetch_player_lists(call, player, board)
@@ -127,7 +132,7 @@ def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves
     if request.division is not None:
         first = last = league.place_on_ladder(call, request.division)
     divisions = [league.standings(call, season.key, roster, n) for n in range(last + 1)]
-    start = Place(first)
+    start = MemberPosition(first)
     if request.cursor:
         start = _place(from_cursor(roster.space, request.cursor))
 
@@ -147,8 +152,8 @@ def roll(league: League, call: Call, request: ops.RollLeague) -> ops.Moves:
     if request.expected == (current := league.current_season(call)).key and not request.cursor:
         league.roll(call)
         league.settle(call)
-    if (closed := _register.by_key(league, call, request.expected)) is None:
-        raise stale(request.expected, current)
+    if (closed := league.closed_season(call, request.expected)) is None:
+        raise stale_roll(request.expected, current)
 
     space = league.moves_space(generation := closed[0])
     outcome = msgspec.msgpack.decode(_stored(league, call, space, b""), type=Outcome)
@@ -170,12 +175,12 @@ def _stored(league: League, call: Call, space: bytes, key: bytes) -> bytes:
     return value
 
 
-def _place(key: bytes) -> Place:
+def _place(key: bytes) -> MemberPosition:
     if len(key) != 24:
         remedy = "pass `next` from the page before, as it is"
         raise RankwireError("bad_request", f"this is not a cursor of league.preview; {remedy}")
-    return Place(*(max(0, int_of(key[at:])) for at in (0, 8, 16)))
+    return MemberPosition(*(max(0, int_of(key[at:])) for at in (0, 8, 16)))
 
 
 def _page_size(league: League, limit: int) -> int:
-    return page_size(limit, min(MOVES_A_PAGE, league.runtime.limits.top_max), default=MOVES_A_PAGE)
+    return page_size(limit, min(MOVES_A_PAGE, league.host.limits.top_max), default=MOVES_A_PAGE)

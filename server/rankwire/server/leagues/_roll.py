@@ -4,7 +4,7 @@
 2. Write the next roster and the list of moves, in pages, where nobody looks yet.
 3. Flip: one commit points to them and carries the event.
 
-From the season's end until the flip, whatever needs the roster waits for this actor to load.
+From the season's end until the flip, whatever needs the roster waits for this long task.
 A crash before the flip starts again at 2, with the same result: the lists can no longer change.
 """
 
@@ -15,14 +15,13 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from rankwire.protocol._leagues import Move
+from rankwire.protocol import Move
 
-from ..boards._calendar import Season
-from ..runtime import Actor, Call, Stepper, int_key, to_cursor
-from ..seasons import seal
+from ..contests import Season, seal
+from ..runtime import Call, int_key, to_cursor
 from ._league import MOVES_A_PAGE, League, Outcome
 from ._roster import Member, encode_member, rolled_space
-from ._zones import STEPS, Place, walk
+from ._zones import STEPS, MemberPosition, walk
 
 _MEMBERS_A_PAGE = 100  # about a slice of work, to write or to load
 _PAGES_A_COMMIT = 16
@@ -33,7 +32,7 @@ _MOVES_IN_THE_EVENT = 100
 class _Draft:
     season: Season
     generation: int
-    place: Place | None = field(default_factory=Place)
+    place: MemberPosition | None = field(default_factory=MemberPosition)
     pages: dict[bytes, bytes] = field(default_factory=dict)  # of members, yet to be staged
     unwritten: list[Move] = field(default_factory=list)
     first: list[Move] = field(default_factory=list)
@@ -47,22 +46,16 @@ class _Draft:
         return self.place is None and not self.benched
 
 
-class Roll(Actor):
-    def __init__(self, league: League, key: bytes) -> None:
-        super().__init__(league, key)
-        self.shown = False
-        self._step = Stepper(league.runtime, league.tenant, lambda _: league)
-
-    async def load(self) -> None:
-        pacer = self.group.runtime.traffic.pacer(rests=3)
-        while (draft := await self._step(_begin)) is not None:
-            try:
-                while not draft.is_written:
-                    await self._step(partial(_write_page, draft))
-                    await pacer.rest()
-                await self._step(partial(_flip, draft))
-            finally:
-                self.group.holds_still = False
+async def move_members(league: League) -> None:
+    step, pacer = league.steps(), league.host.traffic.pacer(rests=3)
+    while (draft := await step(_begin)) is not None:
+        try:
+            while not draft.is_written:
+                await step(partial(_write_page, draft))
+                await pacer.rest()
+            await step(partial(_flip, draft))
+        finally:
+            league.holds_still = False
 
 
 def _begin(league: League, call: Call) -> _Draft | None:
@@ -88,7 +81,7 @@ def _write_page(draft: _Draft, league: League, call: Call) -> None:
         now, earlier = names[names.index(was) + step], roster.member(player)
         moves = tuple(each for each in earlier.moves if each[0] > deleted) if earlier else ()
         if earlier is None:
-            league.trace(player)
+            league.index_player(player)
         if step:
             moves += ((draft.generation, (draft.moves + len(draft.unwritten)) // MOVES_A_PAGE),)
             draft.unwritten.append(Move(player.decode(), was, now))

@@ -1,21 +1,16 @@
 """Who is in which division, in one season."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol import RankwireError, quote
 
-from ..boards._board import Board
-from ..boards._by_player import ByPlayer
-from ..boards._order import Order
+from ..contests import Board, Contest
+from ..ranking import ByPlayer, SortedIndex
 from ..runtime import Actor, LongRead, Sorter
 from ._zones import idle_key
-
-if TYPE_CHECKING:
-    from ._league import League
 
 
 class Member(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -42,18 +37,18 @@ class Roster(Actor):
     A row for every member would make a roll of a million wait minutes for checkpoints.
     """
 
-    def __init__(self, league: "League", key: bytes, divisions: list[str]) -> None:
+    def __init__(self, league: Contest, key: bytes, divisions: list[str]) -> None:
         super().__init__(league, key)
-        self.long_read = LongRead(league.runtime.read_quota, is_reusable=True)
+        self.long_read = LongRead(league.host.read_quota, is_reusable=True)
         self.members: ByPlayer[bytes] = ByPlayer()
-        self.idle = {name: Order() for name in divisions}  # of `idle_key`s
+        self.idle = {name: SortedIndex() for name in divisions}  # of `idle_key`s
         self.benched: set[bytes] = set()  # the banned, who are in no table and stay where they are
         self._league = league.name
         self._bottom = divisions[-1]
 
     async def load(self) -> None:
-        runtime, sorters = self.group.runtime, defaultdict[str, Sorter](Sorter)
-        pacer, removed = runtime.traffic.pacer(rests=3), set[bytes]()
+        host, sorters = self.group.host, defaultdict[str, Sorter](Sorter)
+        pacer, removed = host.traffic.pacer(rests=3), set[bytes]()
 
         async def take(members: dict[bytes, bytes]) -> None:
             idle = defaultdict[str, list[bytes]](list)
@@ -70,9 +65,9 @@ class Roster(Actor):
                 sorters[division].add(keys)
             await pacer.rest()
 
-        async for changed in runtime.reader.scan(self.space, self.long_read):
+        async for changed in host.reader.scan(self.space, read=self.long_read):
             await take(changed)
-        async for pages in runtime.reader.scan(rolled_space(self.space), self.long_read):
+        async for pages in host.reader.scan(rolled_space(self.space), read=self.long_read):
             for page in pages.values():
                 await take(decode_page(page))
         for division, sorter in sorters.items():
@@ -84,7 +79,7 @@ class Roster(Actor):
         return not self.members
 
     async def release(self) -> None:
-        traffic = self.group.runtime.traffic
+        traffic = self.group.host.traffic
         await traffic.repeat(self.members.shed)
         for idle in self.idle.values():
             await traffic.repeat(idle.shed)
@@ -102,7 +97,7 @@ class Roster(Actor):
 
     def place(self, player: bytes, division: str, scored: bool) -> None:
         if (old := self.member(player)) is None:
-            self.group.trace(player)
+            self.group.index_player(player)
         member = replace(old or Member(division), division=division, scored=scored)
         self._hold(player, member)
         self.put(self.space, player, encode_member(member))
@@ -111,7 +106,7 @@ class Roster(Actor):
         if (member := self.member(player)) is None:
             return False
         for generation, page in member.moves:  # an erasure must still find these
-            self.group.trace(player, f"{generation} {page}")
+            self.group.index_player(player, f"{generation} {page}")
         self._hold(player, None)
         self.put(self.space, player, REMOVED)
         return True
@@ -140,7 +135,7 @@ class Roster(Actor):
                 self.idle[member.division].insert_one(key)
 
     def _is_banned(self, player: bytes, member: Member) -> bool:
-        return self.group.rulings.is_banned(player, member.division)
+        return self.group.moderation.is_banned(player, member.division)
 
     def check(self, board: Board, player: bytes, submits: int) -> None:
         if (division := self.division_of(player)) != board.name:

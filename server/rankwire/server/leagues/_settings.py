@@ -5,12 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from rankwire.protocol._boards import Reward
-from rankwire.protocol._leagues import Inactive
+from rankwire.protocol import Inactive, Reward
 
-from ..boards._policy import check_season
-from ..boards._rewards import check_rewards
-from ..boards._settings import BoardSettings, SeasonSettings
+from ..contests import BoardSettings, SeasonSettings, check_rewards, check_season
 from ..runtime import Duration, Limits, SettingError
 
 Places = Annotated[int, Meta(ge=0)]

@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from rankwire.protocol._leagues import Zone
+from rankwire.protocol import Zone
 
-from ..boards._order import Order
-from ..boards._packing import STANDING_BYTES, id_key, unpack
-from ..boards._ranking import Ranking
-from ..boards._settings import BucketSettings
+from ..contests import BucketSettings
+from ..ranking import Ranking, SortedIndex, id_key
 
 STEPS: dict[Zone, int] = {"promotion": -1, "stay": 0, "relegation": 1}  # in the list of divisions
 
@@ -36,7 +34,7 @@ class Table(NamedTuple):
     """
 
     ranking: Ranking | None
-    idle: Order | None
+    idle: SortedIndex | None
     promote: int
     relegate: int
 
@@ -49,20 +47,11 @@ class Table(NamedTuple):
         return self.scored + (0 if self.idle is None else len(self.idle))
 
     @property
-    def leaders(self) -> int:
-        """How many have rank 1."""
-        if not self.ranking:
-            return 0
-        if self.ranking.rules.ranks == "ordinal":
-            return 1
-        [best] = self.ranking.slice(0, 1)
-        return self.ranking.index(best[:STANDING_BYTES] + b"\xff")
-
-    @property
     def staying(self) -> range:
         """The positions between the zones. Relegation gives way to promotion, and to the lead."""
         first = min(self.promote, self.scored)
-        return range(first, max(first, self.leaders, self.size - self.relegate))
+        leaders = 0 if self.ranking is None else self.ranking.leaders()
+        return range(first, max(first, leaders, self.size - self.relegate))
 
     def zone(self, position: int) -> Zone:
         return _zone(position, self.staying)
@@ -71,8 +60,8 @@ class Table(NamedTuple):
         """The id and rank of those in these positions."""
         scored = self.scored
         if self.ranking is not None and start < scored:
-            for packed, rank in islice(self.ranking.ranked(start), stop - start):
-                yield unpack(packed).player, rank
+            for stored, rank in islice(self.ranking.ranked(start), stop - start):
+                yield stored.record.player, rank
         if self.idle is not None and stop > scored:
             for key in self.idle.islice(max(start - scored, 0), stop - scored):
                 yield key.partition(b"\0")[2].decode(), None
@@ -82,7 +71,7 @@ class Standings(NamedTuple):
     """One division. With buckets, its idle members have no seat, and are a table of their own."""
 
     rankings: Sequence[Ranking]
-    idle: Order
+    idle: SortedIndex
     buckets: BucketSettings | None
     promote: int
     relegate: int
@@ -102,15 +91,15 @@ class Standings(NamedTuple):
         return len(self.rankings) + (self.buckets is not None)
 
 
-class Place(NamedTuple):
+class MemberPosition(NamedTuple):
     division: int = 0
     table: int = 0
     position: int = 0
 
 
 def walk(
-    divisions: Sequence[Standings], start: Place, movers_only: bool
-) -> Iterator[tuple[Place, str, int | None, Zone]]:
+    divisions: Sequence[Standings], start: MemberPosition, movers_only: bool
+) -> Iterator[tuple[MemberPosition, str, int | None, Zone]]:
     """Each member from `start` on, with their rank and zone. Nothing may change meanwhile."""
     first_table, first = start.table, start.position
     for number in range(start.division, len(divisions)):
@@ -125,7 +114,7 @@ def walk(
                 for position, member in enumerate(
                     table.members(low, high) if low < high else (), low
                 ):
-                    yield Place(number, index, position), *member, _zone(position, staying)
+                    yield MemberPosition(number, index, position), *member, _zone(position, staying)
             first = 0
         first_table = first = 0
 

@@ -1,4 +1,4 @@
-"""Connects metrics to the runtime: finding one by name, its routes, its chores and its keeper."""
+"""Connects metrics to the runtime: finding one by name, its routes, its actions and its keeper."""
 
 from collections.abc import Mapping, Set
 from functools import partial
@@ -6,64 +6,67 @@ from typing import Any
 
 import msgspec
 
-from rankwire.protocol import _metrics as ops
-from rankwire.protocol._errors import RankwireError, quote, suggest
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError, quote, suggest
 
 from ..runtime import (
     Call,
     Caller,
-    Chore,
     Families,
+    Feature,
+    Host,
+    Jobs,
     Route,
-    Runtime,
-    Stepper,
+    StartupAction,
+    StepRunner,
+    catalog_rows,
     check_name,
     list_names,
     partition_of,
 )
 from . import _ops
-from ._header import HeaderState
-from ._keeper import MetricKeeper
+from ._maintenance import MetricMaintenance
 from ._metric import Metric
+from ._player_data import MetricPlayerData
 from ._settings import MetricSettings
-from ._spaces import CATALOG
+from ._spaces import CATALOG, MetricHeader, MetricHeaderCell
 
 
-class Metrics:
-    def __init__(self, runtime: Runtime, tables: Mapping[str, MetricSettings]) -> None:
-        self._runtime = runtime
+class Metrics(Feature):
+    spaces = ("metrics", "metric", "metric spaces", "metric drafts", "metric imports")
+
+    def __init__(self, host: Host, jobs: Jobs, tables: Mapping[str, MetricSettings]) -> None:
+        self._host = host
+        self._jobs = jobs
         self._tables = tables
         self._families = Families(dict.fromkeys(tables))
-        runtime.holdings.finders.append(self._find_chores)
-        runtime.keepers["metric"] = MetricKeeper(runtime, self._metric)
-        runtime.add_routes(
-            [
-                Route(ops.RecordMetric, _ops.record, self._locate),
-                Route(ops.ImportMetric, _ops.import_rows, self._locate),
-                Route(ops.DeleteMetric, _ops.delete, self._locate),
-                Route(ops.MetricTop, _ops.top, self._locate),
-                Route(ops.MetricRank, _ops.rank, self._locate),
-                Route(ops.MetricAround, _ops.around, self._locate),
-                Route(ops.RollUpMetric, _ops.rollup, self._locate),
-                Route(ops.GetRollup, _ops.get_rollup, self._locate),
-                Route(ops.ListMetrics, self._list),
-            ]
-        )
+        self.routes = [
+            Route(ops.RecordMetric, _ops.record, self._locate),
+            Route(ops.ImportMetric, _ops.import_rows, self._locate),
+            Route(ops.DeleteMetric, _ops.delete, self._locate),
+            Route(ops.MetricTop, _ops.top, self._locate),
+            Route(ops.MetricRank, _ops.rank, self._locate),
+            Route(ops.MetricAround, _ops.around, self._locate),
+            Route(ops.RollUpMetric, _ops.rollup, self._locate),
+            Route(ops.GetRollup, _ops.get_rollup, self._locate),
+            Route(ops.ListMetrics, self._list),
+        ]
+        self.player_data = {"metric": MetricPlayerData(host, self._metric)}
 
-    async def _find_chores(self, partitions: Set[int]) -> list[Chore]:
+    async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         """Finish deletions and rebuild windows now, rather than when a request comes."""
-        chores: list[Chore] = []
-        async for (tenant, name), stored in self._runtime.reader.catalog(CATALOG):
+        actions: list[StartupAction] = []
+        async for (tenant, name), stored in catalog_rows(self._host.reader, CATALOG):
             address, settings = ("metric", tenant, name), self._settings_for(name)
             if settings is None or (partition := partition_of(address)) not in partitions:
                 continue
             if (state := _read_header(stored)).deletion or not state.fits(settings):
-                work, kick = partial(self._make_ready, tenant, name), self._runtime.jobs.kick
-                chores.append(partial(kick, address, work, partition, awaited=False))
-        return chores
+                work, kick = partial(self._make_ready, tenant, name), self._jobs.kick
+                actions.append(partial(kick, address, work, partition, awaited=False))
+        return actions
 
     async def _make_ready(self, tenant: str, name: str) -> None:
-        step = Stepper(self._runtime, tenant, lambda caller: self._metric(caller, name))
+        step = StepRunner(self._host, tenant, lambda caller: self._metric(caller, name))
         await step(Metric.header)
 
     def _settings_for(self, name: str) -> MetricSettings | None:
@@ -78,16 +81,16 @@ class Metrics:
         return self._metric(caller, request.metric)
 
     def _metric(self, caller: Caller, name: str) -> Metric:
-        metric: Metric | None = self._runtime.groups.get(("metric", caller.tenant, name))
+        metric: Metric | None = self._host.groups.get(("metric", caller.tenant, name))
         if metric is None:
-            check_name("metric", name, self._runtime.limits.board_length)
+            check_name("metric", name, self._host.limits.board_length)
             if (settings := self._settings_for(name)) is None:
                 known = [n for n in self._families.declared if self._is_visible(caller, n)]
                 remedy = suggest(name, known) if known else "declare it in a [metrics.NAME] table"
                 raise RankwireError(
                     "not_found", f"the config has no metric {quote(name)}; {remedy}"
                 )
-            metric = Metric(self._runtime, caller.tenant, name, settings)
+            metric = Metric(self._host, caller.tenant, name, settings, _maintain)
         caller.check_read(name, metric.settings.public)
         return metric
 
@@ -98,9 +101,13 @@ class Metrics:
             return not is_gone and self._is_visible(call.caller, name)
 
         declared = self._families.declared
-        names, cursor = await list_names(self._runtime, call, request, CATALOG, declared, shows)
+        names, cursor = await list_names(self._host, call, request, CATALOG, declared, shows)
         found = ((name, self._settings_for(name)) for name in names)
         return ops.MetricCatalog([each.describe(name) for name, each in found if each], cursor)
 
 
-_read_header = msgspec.msgpack.Decoder(HeaderState).decode
+async def _maintain(metric: Metric, header: MetricHeaderCell) -> None:
+    await MetricMaintenance(metric, header).run()
+
+
+_read_header = msgspec.msgpack.Decoder(MetricHeader).decode

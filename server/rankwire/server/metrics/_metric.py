@@ -5,22 +5,22 @@ loading it means tallying its events. So a request waits for a computation as it
 in order and holding up nobody else, and further pages come from memory until an event outdates it.
 """
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from functools import partial
 from itertools import count, cycle
 
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._metrics import Aggregate, DeleteMetric, MetricTies
-from rankwire.protocol._requests import Done
+from rankwire.protocol import Aggregate, DeleteMetric, Done, MetricTies, RankwireError
 
-from ..boards._ranked import Ranked
-from ..runtime import KIB, Actor, Call, Cell, Group, LongRead, NotReady, Runtime, join
+from ..contests import RankingActor
+from ..ranking import Change
+from ..runtime import KIB, Actor, Call, Cell, Group, Host, LongRead, NotReady, join
 from ..schedules import ENDLESS
-from ._header import Deletion, Header
-from ._rules import Occurrence, Window, add_packed, resolve_window, rules_for
+from ._rules import Occurrence, Window, add_event, new_ranking, resolve_window, rules_for
 from ._settings import Kind, MetricSettings
-from ._spaces import CATALOG, Spaces
+from ._spaces import CATALOG, Deletion, MetricHeaderCell, Spaces
 from ._tallying import Question, encode_event, event_key, tally
 
+_MAINTENANCE = b"maintenance"
 _COMPUTED_MAX = 8  # of one metric, in memory
 _WATCHED_MAX = 64  # those that views keep asking for stay, up to this many
 _RECENT_SCOPES_MAX = 1000
@@ -28,12 +28,21 @@ _STAGED_BYTES_MAX = 64 * KIB
 
 
 class Metric(Group):
-    def __init__(self, runtime: Runtime, tenant: str, name: str, settings: MetricSettings) -> None:
-        super().__init__(runtime, ("metric", tenant, name))
+    def __init__(
+        self,
+        host: Host,
+        tenant: str,
+        name: str,
+        settings: MetricSettings,
+        maintain: Callable[["Metric", MetricHeaderCell], Awaitable[None]],
+    ) -> None:
+        super().__init__(host, ("metric", tenant, name))
         self.name = name
         self.settings = settings
         self.rules = rules_for(settings.order)
         self.spaces = Spaces(tenant, name)
+        self.drafts: set[bytes] = set()  # the spaces of the rollups that are being written
+        self._maintain = maintain
         self._header_key = Cell.key_of(CATALOG, join(tenant, name))
         self._computed: list[Computed] = []
         self._serials = count()
@@ -42,8 +51,11 @@ class Metric(Group):
         self._recent_windows: list[tuple[Kind, int | None]] = []
         self._recent_spaces: dict[str, list[bytes]] = {}
 
-    def header(self, call: Call) -> Header:
-        return self.need(call, Header, self._header_key)
+    def header(self, call: Call) -> MetricHeaderCell:
+        header = self.need(call, MetricHeaderCell, self._header_key)
+        if not header.is_maintained:
+            self.wait_for(call, _MAINTENANCE, partial(self._maintain, self, header))
+        return header
 
     def question(
         self, scope: str, window: Window, aggregate: Aggregate, ties: MetricTies | None = None
@@ -67,17 +79,17 @@ class Metric(Group):
         player, rules, ties = event.player.encode(), self.rules, self.settings.ties
         plans, is_new = [], not windows
         for window, aggregate in zip(windows, cycle(self._aggregates)):
-            old = window.ranking.packed.get(player)
-            plans.append((window, old, add_packed(rules, ties, aggregate, old, event)))
+            add_event(rules, ties, aggregate, change := window.ranking.begin(player, Change), event)
+            plans.append((window, change))
 
         spaces = self.spaces
-        for window, old, new in plans:
-            if old is None:
+        for window, change in plans:
+            if change.old is None:
                 is_new = True
                 if not window.ranking:
                     window.put(spaces.register, window.space, b"")
-            window.ranking.replace(player, old, new)
-            window.put(window.space, player, new)
+            window.ranking.apply_unranked(change)
+            window.put(window.space, player, change.new)
         key = event_key(event.at, header.next_arrival())
         row = encode_event((event.player, event.value, event.name))
         for scope in event.scopes:
@@ -87,7 +99,7 @@ class Metric(Group):
             if is_new:  # or an earlier event of theirs has done this
                 header.put(spaces.register, events, b"")
                 header.put(spaces.register, by_player, b"")
-                self.trace(player, scope)
+                self.index_player(player, scope)
         for computed in self._computed:
             question = computed.question
             if question.scope in event.scopes and question.window.contains(event.at):
@@ -100,14 +112,22 @@ class Metric(Group):
             header.save()
             for actor in list(self.actors.values()):
                 is_inside = actor.space.startswith(self.spaces.under(request.scope))
-                if actor is not header and (is_inside or request.scope is None):
+                if (
+                    isinstance(actor, RankingActor | Cell)
+                    and actor is not header
+                    and (is_inside or request.scope is None)
+                ):
                     self.forget(actor)
-            header.reload()
+            self.drafts -= {
+                each for each in self.drafts if each.startswith(self.spaces.under(request.scope))
+            }
+            header.is_maintained = False
+            self.start_long_task(_MAINTENANCE, partial(self._maintain, self, header))
         return Done()
 
     async def write_page(self, register: bytes, space: bytes, page: dict[bytes, bytes]) -> None:
         """For an actor that fills a space which nobody reads yet."""
-        self.runtime.journal.check_writable()
+        self.host.journal.check_writable()
         stage = self.open_stage()
         stage.put(register, space, b"")
         for player, packed in page.items():
@@ -118,15 +138,12 @@ class Metric(Group):
     def before_edit(self, call: Call) -> None:
         self.header(call)
         for actor in self.actors.values():
-            if not actor.ready and not isinstance(actor, Ranked | Cell):
+            if not actor.ready and not isinstance(actor, RankingActor | Cell):
                 raise NotReady(actor)  # a rollup that is being written
 
     def after_edit(self) -> None:
         for computed in self._computed:
             computed.outdated = True
-
-    def is_drafting(self, space: bytes) -> bool:
-        return space in self.actors
 
     def _live_spaces(self, scope: str, at: int) -> list[bytes]:
         """Most events fall in the same windows as the one before."""
@@ -177,18 +194,18 @@ class Metric(Group):
                 count -= 1
 
 
-class Stored(Ranked):
+class Stored(RankingActor):
     """A live window, or a rollup."""
 
     def __init__(self, metric: Metric, key: bytes) -> None:
-        super().__init__(metric, key, metric.rules)
+        super().__init__(metric, key, new_ranking(metric.rules))
 
 
-class Computed(Ranked):
+class Computed(RankingActor):
     def __init__(self, metric: Metric, key: bytes, question: Question, arrivals: int) -> None:
-        super().__init__(metric, key, metric.rules)
+        super().__init__(metric, key, new_ranking(metric.rules))
         self.space = metric.spaces.events(question.scope)
-        self.long_read = LongRead(metric.runtime.read_quota)
+        self.long_read = LongRead(metric.host.read_quota)
         self.question = question
         self.outdated = False
         self.watched = False
@@ -207,9 +224,9 @@ class Computed(Ranked):
 
     async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
         await self.group.settled()
-        runtime, read = self.group.runtime, self.long_read
+        host, read = self.group.host, self.long_read
         try:
-            async for page in tally(runtime, self.space, self.question, self._arrivals, read=read):
+            async for page in tally(host, self.space, self.question, self._arrivals, read=read):
                 yield page
         except RankwireError as error:  # raised here, it would refuse the calls behind it too
             if error.retry:  # but this is no answer to keep for other callers

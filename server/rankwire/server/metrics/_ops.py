@@ -2,15 +2,20 @@
 
 from functools import partial
 
-from rankwire.protocol import _metrics as ops
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._requests import Done, Instant, PlayerId, page_size
-from rankwire.protocol._time import to_ms
-from rankwire.protocol._transfer import Imported, ImportRow
+from rankwire import protocol as ops
+from rankwire.protocol import (
+    Done,
+    Imported,
+    ImportRow,
+    Instant,
+    PlayerId,
+    RankwireError,
+    page_size,
+    to_ms,
+)
 
-from ..boards._excerpts import neighbours, standing
-from ..boards._importing import import_once
-from ..boards._ranking import Ranking
+from ..contests import import_once
+from ..ranking import Ranking
 from ..runtime import Call, Cell, check_name, check_scopes, player_key, too_long
 from ._metric import Metric, Stored
 from ._rollups import find_rollup, roll_up
@@ -21,7 +26,7 @@ Asking = ops.MetricTop | ops.MetricRank | ops.MetricAround | ops.RollUpMetric | 
 
 
 def record(metric: Metric, call: Call, request: ops.RecordMetric) -> ops.Recorded:
-    scopes = check_scopes(request.scope, request.scopes, metric.runtime.limits)
+    scopes = check_scopes(request.scope, request.scopes, metric.host.limits)
     event = _check(metric, call, request.player, request.value, request.at, request.name, scopes)
     metric.record(call, event)
     return ops.Recorded(event.at)
@@ -36,9 +41,9 @@ def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> Import
         return _check(metric, call, row.player, row.score, row.at, row.name, [row.scope])
 
     metric.header(call)
-    summon, apply = partial(metric.live_windows, call), partial(metric.record, call)
+    load, apply = partial(metric.live_windows, call), partial(metric.record, call)
     progress = Cell.key_of(metric.spaces.imports, request.source.encode())
-    return import_once(metric, call, request, progress, check, summon, apply)
+    return import_once(metric, call, request, progress, check, load, apply)
 
 
 def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> Done:
@@ -48,7 +53,7 @@ def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> Done:
 
 def top(metric: Metric, call: Call, request: ops.MetricTop) -> ops.MetricPage:
     question = _question(metric, call, request)
-    limits = metric.runtime.limits
+    limits = metric.host.limits
     size = page_size(request.limit, limits.top_max, limits.top_default)
     ranking = _ranking(metric, call, request, question)
     entries = ranking.entries(request.offset, request.offset + size)
@@ -56,18 +61,20 @@ def top(metric: Metric, call: Call, request: ops.MetricTop) -> ops.MetricPage:
 
 
 def rank(metric: Metric, call: Call, request: ops.MetricRank) -> ops.MetricStanding:
-    player = player_key(call, request.player, metric.runtime.limits)
+    player = player_key(call, request.player, metric.host.limits)
     question = _question(metric, call, request)
     ranking, window = _ranking(metric, call, request, question), question.window
-    entry, percentile = standing(ranking, player)
+    entry, percentile = ranking.standing(player)
     return ops.MetricStanding(entry, len(ranking), percentile, window.start, window.end)
 
 
 def around(metric: Metric, call: Call, request: ops.MetricAround) -> ops.MetricNeighbours:
-    player = player_key(call, request.player, metric.runtime.limits)
+    player = player_key(call, request.player, metric.host.limits)
     question = _question(metric, call, request)
     ranking, window = _ranking(metric, call, request, question), question.window
-    entries, rank, _ = neighbours(ranking, player, request.radius, metric.runtime.limits)
+    limits = metric.host.limits
+    radius = min(request.radius, limits.radius_max)
+    entries, rank, _ = ranking.neighbours(player, radius, limits.page_bytes)
     return ops.MetricNeighbours(entries, rank, len(ranking), window.start, window.end)
 
 
@@ -77,7 +84,7 @@ def rollup(metric: Metric, call: Call, request: ops.RollUpMetric) -> ops.RolledU
 
 def get_rollup(metric: Metric, call: Call, request: ops.GetRollup) -> ops.RollupPage:
     question = _question(metric, call, request)
-    limits = metric.runtime.limits
+    limits = metric.host.limits
     size = page_size(request.limit, limits.top_max, limits.top_default)
     found, source = find_rollup(metric, call, question)
     entries = source.ranking.entries(request.offset, request.offset + size)
@@ -95,21 +102,21 @@ def _check(
     name: str | None,
     scopes: list[str],
 ) -> Occurrence:
-    limits = metric.runtime.limits
+    limits = metric.host.limits
     check_name("player", str(player), limits.player_length)
     if name is not None and len(name) > limits.name_length:
         raise too_long("name", name, limits.name_length)
     for scope in scopes:
         _check_scope(metric, scope)
     at_ms = call.now_ms if at is None else check_time(to_ms(at))
-    if not metric.rulings.is_empty:
-        name = metric.rulings.admit(str(player).encode(), name)
+    if not metric.moderation.is_empty:
+        name = metric.moderation.admit(str(player).encode(), name)
     return Occurrence(str(player), check_value(value), at_ms, name or None, scopes)
 
 
 def _check_scope(metric: Metric, scope: str | None) -> None:
     if scope:
-        check_name("scope", scope, metric.runtime.limits.scope_length)
+        check_name("scope", scope, metric.host.limits.scope_length)
 
 
 def _question(metric: Metric, call: Call, request: Asking) -> Question:

@@ -1,48 +1,55 @@
 """Rollups. One is written in pages to a space of its own, and then one commit points to it."""
 
+from collections.abc import Awaitable
+
 import msgspec
 
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._metrics import RolledUp
+from rankwire.protocol import RankwireError, RolledUp
 
-from ..runtime import Actor, Call, Cell, join
+from ..runtime import Call, Cell, join
 from ._metric import Metric, Stored
 from ._spaces import Rollup
 from ._tallying import Question, tally
 
 
-class Draft(Actor):
-    """Loading it writes the rollup that one call has asked for."""
+class _Draft:
+    """A rollup that is being written, in a space that nobody reads yet."""
 
-    def __init__(self, metric: Metric, call: Call, question: Question, arrival: int) -> None:
-        super().__init__(metric, metric.spaces.rollup(question.scope, arrival))
-        self.metric = metric
-        self.call = call
-        self.question = question
-        self.rollup = Rollup(arrival, 0, call.now_ms)
+    def __init__(self, metric: Metric, question: Question, rollup: Rollup) -> None:
+        self.space = metric.spaces.rollup(question.scope, rollup.arrival)
+        self.rollup = rollup
+        self.is_deleted = False  # its scope was deleted meanwhile
         self.refusal: RankwireError | None = None
+        self._metric = metric
+        self._question = question
 
-    async def load(self) -> None:
-        metric, events = self.metric, self.metric.spaces.events(self.question.scope)
-        await metric.settled()
+    async def write(self) -> "_Draft":
+        metric, events = self._metric, self._metric.spaces.events(self._question.scope)
         try:
-            async for page in tally(metric.runtime, events, self.question, self.rollup.arrival):
-                if self.forgotten:  # its scope has been deleted
-                    return
+            await metric.settled()
+            async for page in tally(metric.host, events, self._question, self.rollup.arrival):
+                if self.space not in metric.drafts:
+                    break
                 await metric.write_page(metric.spaces.drafts, self.space, page)
                 self.rollup.total += len(page)
-        except RankwireError as error:  # raised here, it would refuse the calls behind it too
+        except RankwireError as error:  # raising it here would refuse the calls behind it too
             self.refusal = error.with_traceback(None)
+        finally:
+            self.is_deleted = self.space not in metric.drafts
+            metric.drafts.discard(self.space)
+        return self
 
 
 def roll_up(metric: Metric, call: Call, question: Question) -> RolledUp:
     header, pointer, spaces = metric.header(call), _pointer(metric, call, question), metric.spaces
-    pinned = (metric.actors.get(key) for key in call.pins or ())
-    mine = (each for each in pinned if isinstance(each, Draft) and each.call is call)
-    begun = next(mine, None) or Draft(metric, call, question, header.next_arrival())
-    draft = metric.need(call, lambda *_: begun, begun.key)
 
-    metric.forget(draft)
+    def begin() -> Awaitable[_Draft]:
+        draft = _Draft(metric, question, Rollup(header.next_arrival(), 0, call.now_ms))
+        metric.drafts.add(draft.space)
+        return draft.write()
+
+    while (draft := metric.fetch(call, begin)).is_deleted:
+        pass
     pointer.put(spaces.drafts, draft.space, None)
     if draft.refusal is not None:
         metric.clear(draft.space)

@@ -11,15 +11,33 @@ from typing import Any, get_args
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol._boards import Entry, Order
-from rankwire.protocol._errors import RankwireError, quote, suggest
-from rankwire.protocol._metrics import Aggregate, MetricTies, Span, WindowName
-from rankwire.protocol._time import to_ms
+from rankwire.protocol import (
+    Aggregate,
+    Entry,
+    MetricTies,
+    Order,
+    RankwireError,
+    Span,
+    WindowName,
+    quote,
+    suggest,
+    to_ms,
+)
 
-from ..boards._packing import contents, pack, rescore
-from ..boards._ranking import Ranking, check_id
-from ..boards._rules import Record, Rules, check_score
-from ..boards._sums import SAFE_MAX, as_written, plus, rounded
+from ..ranking import (
+    SAFE_MAX,
+    Change,
+    Ranking,
+    Record,
+    Rules,
+    StoredRecord,
+    as_written,
+    check_id,
+    check_score,
+    plus,
+    rank_rows,
+    rounded,
+)
 from ..schedules import ENDLESS, Civil, Unit, find_zone
 
 Time = int | str | datetime
@@ -119,12 +137,9 @@ def rank_events(
         player, at, value = check_id(str(event.player)), to_ms(event.at), check_value(event.value)
         if (event.scope or "") == (scope or "") and window.contains(at):
             tallies[player] = add(aggregate, tallies.get(player), player, value, at, event.name)
-    ranking = Ranking(rules := rules_for(order))
-    for player, tally in tallies.items():
-        ranking.packed.add(player.encode(), pack_tally(rules, ties, tally))
-    if tallies:
-        ranking.append_run(sorted(ranking.packed))
-    return ranking.entries(0, len(ranking))
+    rules = rules_for(order)
+    rows = {player.encode(): tally_row(rules, ties, each) for player, each in tallies.items()}
+    return rank_rows(rules, rows)
 
 
 def check_value(value: object) -> int | float:
@@ -176,28 +191,32 @@ def add(
     return Tally(player, score, last_at, count, name, 0, None, None, first_at, named_at, total)
 
 
-def pack_tally(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
+def tally_row(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
     if math.isinf(tally.score):
         raise RankwireError(
             "overflow", f"the sum for {quote(tally.player)} is too large for a float"
         )
-    return pack(
-        rules, tally, 0, b"%016x" % (tally.first_at + ENDLESS) if ties == "first_event" else b""
-    )
+    tiebreak = b"%016x" % (tally.first_at + ENDLESS) if ties == "first_event" else b""
+    return StoredRecord.of(rules, tally, tiebreak).data
 
 
-def add_packed(
-    rules: Rules, ties: MetricTies, aggregate: Aggregate, packed: bytes | None, event: Occurrence
-) -> bytes:
-    old = None if packed is None else _decode_tally(contents(packed))
+def add_event(
+    rules: Rules, ties: MetricTies, aggregate: Aggregate, change: Change, event: Occurrence
+) -> None:
+    old: Tally | None = change.previous
     new = add(aggregate, old, event.player, event.value, event.at, event.name)
-    if packed and old and new.first_at == old.first_at and not math.isinf(new.score):
-        return rescore(rules, packed, new)
-    return pack_tally(rules, ties, new)
+    if old is not None and new.first_at == old.first_at and not math.isinf(new.score):
+        change.set_score(rules, new)
+    else:
+        change.new = tally_row(rules, ties, new)
 
 
-def read_tally(packed: bytes) -> Tally:
-    return _decode_tally(contents(packed))
+def new_ranking(rules: Rules) -> Ranking:
+    return Ranking(rules, _decode_tally)
+
+
+def read_tally(row: bytes) -> Tally:
+    return StoredRecord(row).record_as(_decode_tally)
 
 
 def saturated(tally: Tally) -> Tally:

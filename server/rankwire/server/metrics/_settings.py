@@ -2,9 +2,7 @@
 
 from msgspec import Struct, field
 
-from rankwire.protocol._boards import Order
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._metrics import Aggregate, MetricInfo, MetricTies, WindowName
+from rankwire.protocol import Aggregate, MetricInfo, MetricTies, Order, RankwireError, WindowName
 
 from ..runtime import Limits, SettingError, check_name
 from ..schedules import find_zone

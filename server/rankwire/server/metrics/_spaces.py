@@ -2,7 +2,7 @@
 
 | Space | Key | Value |
 |---|---|---|
-| metrics | metric | `HeaderState` |
+| metrics | metric | `MetricHeader` |
 | metric, scope, "events" | time, arrival | player, value, name |
 | metric, scope, "by player" | player, time, arrival | nothing |
 | metric, scope, "live", window, aggregate, start | player | a packed `Tally` |
@@ -15,8 +15,8 @@
 
 from msgspec import Struct
 
-from ..runtime import join
-from ._settings import Kind
+from ..runtime import Group, StateCell, join
+from ._settings import Kind, MetricSettings
 
 CATALOG = b"metrics"
 
@@ -58,3 +58,39 @@ class Spaces:
     def parts(self, space: bytes) -> list[str]:
         """The scope, the kind of space, and whatever follows."""
         return space.removeprefix(self.root).decode().split("\0")
+
+
+_ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
+
+
+class Deletion(Struct):
+    scope: str | None  # None for all
+
+
+class MetricHeader(Struct):
+    basis: str = ""
+    live: set[Kind] = set()  # the kinds of window that have had every event
+    arrivals_reserved: int = 0
+    deletion: Deletion | None = None
+    adds_decimals: bool = False  # otherwise its stored sums were added in binary
+
+    def fits(self, settings: MetricSettings) -> bool:
+        wanted = settings.basis, set(settings.live)
+        return self.adds_decimals and (self.basis, self.live) == wanted
+
+
+class MetricHeaderCell(StateCell[MetricHeader]):
+    shape = MetricHeader
+
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.shown = False
+        self.is_maintained = False  # whether the stored data is known to match it and the config
+        self.arrivals = 0
+
+    def next_arrival(self) -> int:
+        if self.arrivals == self.state.arrivals_reserved:
+            self.state.arrivals_reserved += _ARRIVALS_RESERVED
+            self.save()
+        self.arrivals += 1
+        return self.arrivals - 1

@@ -5,13 +5,12 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from rankwire.protocol._boards import Order
-from rankwire.protocol._metrics import Aggregate, MetricTies
+from rankwire.protocol import Aggregate, MetricTies, Order
 
-from ..boards._by_player import ByPlayer
-from ..runtime import LongRead, Runtime, chunks, int_key, int_of
+from ..ranking import ByPlayer
+from ..runtime import Host, LongRead, chunks, int_key, int_of
 from ..schedules import ENDLESS
-from ._rules import Tally, Window, add, pack_tally, rules_for, saturated
+from ._rules import Tally, Window, add, rules_for, saturated, tally_row
 
 _PACKED_A_PAGE = 128
 _ROWS_AT_ONCE_BUSY = 64
@@ -33,7 +32,7 @@ def event_key(at_ms: int, arrival: int) -> bytes:
 
 
 async def tally(
-    runtime: Runtime,
+    host: Host,
     events: bytes,
     question: Question,
     arrivals: int,
@@ -47,16 +46,16 @@ async def tally(
     start, end = question.window.start, question.window.end
     bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
     tallies: ByPlayer[Tally] = ByPlayer()
-    rules, pacer = rules_for(question.order), runtime.traffic.pacer()
-    async for rows in runtime.reader.stream(events, *bounds, read):
+    rules, pacer = rules_for(question.order), host.traffic.pacer()
+    async for rows in host.reader.scan(events, *bounds, read):
         # The thread takes its time from the loop's, as long as there is a GIL.
-        for some in chunks(rows, _ROWS_AT_ONCE_BUSY) if runtime.traffic.busy else [rows]:
+        for some in chunks(rows.items(), _ROWS_AT_ONCE_BUSY if host.traffic.busy else len(rows)):
             await asyncio.to_thread(_add_rows, tallies, question.aggregate, some, int_key(arrivals))
             await pacer.rest()
     while page := tallies.shed(_PACKED_A_PAGE):
         if saturate:
             page = [(player, saturated(each)) for player, each in page]
-        yield {player: pack_tally(rules, question.ties, each) for player, each in page}
+        yield {player: tally_row(rules, question.ties, each) for player, each in page}
         await pacer.rest()
 
 

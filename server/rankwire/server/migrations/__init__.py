@@ -17,5 +17,3 @@ format, raise `FORMAT`, add a module to `STEPS` in `_runner.py`, and give each b
 """
 
 from ._runner import Migrator
-
-__all__ = ["Migrator"]

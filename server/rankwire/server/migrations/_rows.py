@@ -2,11 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from itertools import count
 
-from .._config import Config
-from ..boards._directory import Directory
-from ..runtime import Effects, after
-from ..runtime._effects import decode_entry, encode_effects
+from msgspec import msgpack
+
+from ..boards import BoardRegistry
+from ..config import Config
+from ..runtime import (
+    OUTBOX_SPACES,
+    Address,
+    Effects,
+    Message,
+    after,
+    decode_entry,
+    encode_effects,
+    message_key,
+)
 from ..store import Claim, Store
 
 _PAGE_ROWS = 1024
@@ -22,6 +33,8 @@ class StoredRows:
         self._store = store
         self._unfolded = Effects()  # the journal, and then our own changes
         self._changes = defaultdict[int, Effects](Effects)
+        self._serials = count()
+        self._epochs = {partition: claim.epoch for partition, claim in claims.items()}
         for partition, claim in claims.items():
             for entry in claim.journal:
                 self._unfolded.absorb(decode_entry(partition, entry))
@@ -48,10 +61,15 @@ class StoredRows:
         for effects in (self._unfolded, self._changes[partition]):
             effects.spaces.setdefault(space, {})[key] = value
 
+    def send(self, partition: int, to: Address, message: Message) -> None:
+        """Like `Group.send`. The server starts in a later epoch, so its ids are higher."""
+        key = message_key(message.kind, to, self._epochs.get(partition, 0), next(self._serials))
+        self.put(partition, OUTBOX_SPACES[partition], key, msgpack.encode(message))
+
     def entries(self) -> dict[int, bytes]:
         """Returns the changes, as one journal entry for each partition."""
         return {partition: encode_effects(effects) for partition, effects in self._changes.items()}
 
 
-# The directory knows the config only. Nothing has been loaded into it from the store yet.
-Conversion = Callable[[StoredRows, Config, Directory], Awaitable[None]]
+# The registry knows the config only. Nothing has been loaded into it from the store yet.
+Conversion = Callable[[StoredRows, Config, BoardRegistry], Awaitable[None]]

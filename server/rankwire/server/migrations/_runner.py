@@ -2,10 +2,10 @@
 
 import logging
 
-from .._config import Config
-from ..boards._directory import Directory
-from ..runtime import ALL_PARTITIONS
-from ..store import FORMAT, Claim, Entry, Fenced, StoreError
+from ..boards import BoardRegistry
+from ..config import Config
+from ..runtime import ALL_PARTITIONS, Journal
+from ..store import FORMAT, Claim, Fenced, JournalEntry, Store, StoreError
 from . import _format_2
 from ._rows import StoredRows
 
@@ -17,11 +17,13 @@ STEPS = {2: _format_2.CONVERSIONS}  # by the format that they lead to
 class Migrator:
     """It must be the first of the runtime's mirrors, so that no feature ever loads an old row."""
 
-    def __init__(self, config: Config, directory: Directory) -> None:
+    def __init__(
+        self, journal: Journal, store: Store, config: Config, boards: BoardRegistry
+    ) -> None:
         self._config = config
-        self._directory = directory
-        self._store = directory.runtime.store
-        self._journal = directory.runtime.journal
+        self._boards = boards
+        self._store = store
+        self._journal = journal
         self._is_preview = False
 
     async def preview(self) -> None:
@@ -47,7 +49,9 @@ class Migrator:
             if len(claims) < len(partitions):
                 raise Fenced("another node has claimed this data")
             changes = await self._convert(target, claims)
-            entries = [Entry(p, claims[p].epoch, claims[p].seq + 1, changes[p]) for p in changes]
+            entries = [
+                JournalEntry(p, claims[p].epoch, claims[p].seq + 1, changes[p]) for p in changes
+            ]
             await self._store.commit_format(target, entries)
             await journal.claim(partitions)  # which reads the new entries back
             log.info("upgraded %s to format %d", self._store, target, extra={"event": "upgraded"})
@@ -61,5 +65,5 @@ class Migrator:
     async def _convert(self, target: int, claims: dict[int, Claim]) -> dict[int, bytes]:
         rows = StoredRows(self._store, claims)
         for conversion in STEPS[target]:
-            await conversion(rows, self._config, self._directory)
+            await conversion(rows, self._config, self._boards)
         return rows.entries()

@@ -6,15 +6,17 @@ from typing import Any
 
 from msgspec import DecodeError, json, msgpack, to_builtins
 
-from rankwire.protocol import _players as ops
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._requests import page_size
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError, page_size
 
 from ..runtime import (
     Call,
-    Finding,
+    DataRef,
+    ExportItem,
+    Host,
+    Limits,
+    Reader,
     Runtime,
-    Trace,
     fill_page,
     from_cursor,
     join,
@@ -22,42 +24,46 @@ from ..runtime import (
     to_cursor,
     under,
 )
-from ._bailiff import Bailiff
-from ._desk import RULINGS, is_known, read_ruling, ruling_key
-from ._tracer import Place, Tracer
+from ._index import ExportPosition, PlayerIndex
+from ._job import ModerationJob
+from ._moderation import STATUSES, is_known, read_status, status_key
 
-_LAST = b"\xff"  # sorts after any trace
+_LAST = b"\xff"  # sorts after any ref
 
-_Position = tuple[bytes, Place]  # a trace, or nothing for the player's ruling, and a place in it
+_Position = tuple[
+    bytes, ExportPosition
+]  # a ref, or nothing for the player's status, and a place in it
 
 
 async def export(
-    runtime: Runtime, bailiff: Bailiff, call: Call, request: ops.ExportPlayer
+    runtime: Runtime, job: ModerationJob, index: PlayerIndex, call: Call, request: ops.ExportPlayer
 ) -> ops.PlayerData:
     tenant, player = call.caller.tenant, player_key(call, request.player, runtime.limits)
-    known = await is_known(runtime, tenant, player)
-    if runtime.rulings(tenant).is_erased(player):
+    known = await is_known(runtime.host, tenant, player)
+    if runtime.dispatcher.moderation.of(tenant).is_erased(player):
         return ops.PlayerData(player.decode(), True, {}, None, known)
     if not request.cursor:
         await runtime.catch_up(tenant)
 
-    about = ruling_key(tenant, player)
-    start = _position(from_cursor(about, request.cursor)) if request.cursor else (b"", Place())
+    about = status_key(tenant, player)
+    start = (
+        _position(from_cursor(about, request.cursor)) if request.cursor else (b"", ExportPosition())
+    )
     data: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
     size_bytes, resume = 0, None
-    async for position, (kind, item) in _findings(runtime, bailiff.tracer, tenant, player, start):
+    async for position, (kind, item) in _items(runtime.reader, index, tenant, player, start):
         if size_bytes >= runtime.limits.page_bytes:
             resume = msgpack.encode(position)
             break
         data[kind].append(item)
         size_bytes += len(json.encode(item))
 
-    def audit(desk: Any, _: Call) -> None:
-        desk.rulings.check_exists(player)
-        desk.audit(call)
+    def audit(group: Any, _: Call) -> None:
+        group.moderation.check_exists(player)
+        group.audit(call)
 
     if not request.cursor and not runtime.journal.read_only:
-        await bailiff.step(tenant)(audit)
+        await job.step(tenant)(audit)
     return ops.PlayerData(player.decode(), False, dict(data), to_cursor(about, resume), known)
 
 
@@ -69,72 +75,68 @@ def _position(key: bytes) -> _Position:
     return position
 
 
-async def _findings(
-    runtime: Runtime, tracer: Tracer, tenant: str, player: bytes, start: _Position
-) -> AsyncIterator[tuple[_Position, Finding]]:
+async def _items(
+    reader: Reader, index: PlayerIndex, tenant: str, player: bytes, start: _Position
+) -> AsyncIterator[tuple[_Position, ExportItem]]:
     first, within = start
     if not first:
-        own = [finding async for finding in _ruling(runtime, Trace(tenant, player.decode()))]
-        for count, finding in list(enumerate(own))[within.behind :]:
-            yield (b"", Place(behind=count)), finding
-    async for source, trace in _sources(tracer, tenant, player, first):
-        async for place, finding in tracer.export_from(
-            trace, within if source == first else Place()
+        own = [item async for item in _status(reader, DataRef(tenant, player.decode()))]
+        for count, item in list(enumerate(own))[within.behind :]:
+            yield (b"", ExportPosition(behind=count)), item
+    async for source, ref in _sources(index, tenant, player, first):
+        async for place, item in index.export_from(
+            ref, within if source == first else ExportPosition()
         ):
-            yield (source, place), finding
+            yield (source, place), item
 
 
 async def _sources(
-    tracer: Tracer, tenant: str, player: bytes, first: bytes
-) -> AsyncIterator[tuple[bytes, Trace]]:
-    async for trace in tracer.traces(tenant, player, first):
-        yield join(*trace[2:]), trace
-    for number, trace in enumerate(tracer.last_traces(tenant, player)):
+    index: PlayerIndex, tenant: str, player: bytes, first: bytes
+) -> AsyncIterator[tuple[bytes, DataRef]]:
+    async for ref in index.refs(tenant, player, first):
+        yield join(*ref[2:]), ref
+    for number, ref in enumerate(index.implied_refs(tenant, player)):
         if (source := _LAST + bytes([number])) >= first:
-            yield source, trace
+            yield source, ref
 
 
-async def _ruling(runtime: Runtime, trace: Trace) -> AsyncIterator[Finding]:
-    [stored] = await runtime.reader.get(RULINGS, [ruling_key(trace.tenant, trace.key)])
+async def _status(reader: Reader, ref: DataRef) -> AsyncIterator[ExportItem]:
+    [stored] = await reader.get(STATUSES, [status_key(ref.tenant, ref.key)])
     if stored is not None:
-        ruling = read_ruling(stored)
-        for ban in ruling.bans.values():
+        status = read_status(stored)
+        for ban in status.bans.values():
             yield "bans", to_builtins(ban)
-        if ruling.name is not None:
-            yield "names", {"name": ruling.name}
+        if status.name is not None:
+            yield "names", {"name": status.name}
 
 
 async def submissions(
-    runtime: Runtime, bailiff: Bailiff, call: Call, request: ops.ListSubmissions
+    limits: Limits, index: PlayerIndex, call: Call, request: ops.ListSubmissions
 ) -> ops.Submissions:
-    player, found = player_key(call, request.player, runtime.limits), list[dict[str, Any]]()
-    async for trace in bailiff.tracer.traces(call.caller.tenant, player):
-        if trace.kind == "tournament" or (
-            trace.kind == "board" and request.board in (None, trace.name)
-        ):
-            found += [
-                each async for kind, each in bailiff.tracer.export(trace) if kind == "submissions"
-            ]
+    player, found = player_key(call, request.player, limits), list[dict[str, Any]]()
+    async for ref in index.refs(call.caller.tenant, player):
+        if ref.kind == "tournament" or (ref.kind == "board" and request.board in (None, ref.name)):
+            found += [each async for kind, each in index.export(ref) if kind == "submissions"]
     found = [each for each in found if request.board in (None, each["board"])]
     found.sort(key=lambda each: (each["at"], each.pop("submits")), reverse=True)
-    size = page_size(request.limit, runtime.limits.top_max)
+    size = page_size(request.limit, limits.top_max)
     return ops.Submissions([ops.Submitting(**each) for each in found[:size]])
 
 
-async def bans(runtime: Runtime, call: Call, request: ops.ListBans) -> ops.Bans:
-    tenant, limits = call.caller.tenant, runtime.limits
+async def bans(host: Host, call: Call, request: ops.ListBans) -> ops.Bans:
+    tenant, limits = call.caller.tenant, host.limits
     start, end = under(tenant.encode())
     if request.player is not None:
-        start = ruling_key(tenant, player_key(call, request.player, limits))
+        start = status_key(tenant, player_key(call, request.player, limits))
         end = start + b"\0"
     if request.cursor:
-        start = max(start, from_cursor(RULINGS, request.cursor))
+        start = max(start, from_cursor(STATUSES, request.cursor))
     if call.view is not None:
-        call.view.depend_on(RULINGS)
+        call.view.depend_on(STATUSES)
 
     def in_force(_: bytes, stored: bytes) -> list[ops.Ban]:
-        bans = read_ruling(stored).bans.values()
+        bans = read_status(stored).bans.values()
         return [ban for ban in bans if ban.until is None or ban.until > call.now_ms]
 
-    rows, size = runtime.reader.rows(RULINGS, start, end), page_size(request.limit, limits.top_max)
-    return ops.Bans(*await fill_page(RULINGS, rows, in_force, size, limits.page_bytes))
+    rows, size = host.reader.pages(STATUSES, start, end), page_size(request.limit, limits.top_max)
+    return ops.Bans(*await fill_page(STATUSES, rows, in_force, size, limits.page_bytes))

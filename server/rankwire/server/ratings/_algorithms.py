@@ -4,8 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
-from rankwire.protocol._errors import RankwireError, suggest
-from rankwire.protocol._ratings import Rating
+from rankwire.protocol import RankwireError, Rating, suggest
 
 from ..runtime import SettingError
 from ._checks import Weights, check_number, score_against

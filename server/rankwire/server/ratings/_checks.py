@@ -4,8 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from contextlib import contextmanager
 
-from rankwire.protocol._errors import RankwireError, quote
-from rankwire.protocol._ratings import TEAM_SIZE_MAX, TEAMS_MAX
+from rankwire.protocol import TEAM_SIZE_MAX, TEAMS_MAX, RankwireError, quote
 
 Weights = Sequence[Sequence[float]]
 

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol import RankwireError, quote
 
 from ._checks import check_number, finite_arithmetic, logistic, require_finite
 

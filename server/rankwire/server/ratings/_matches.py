@@ -6,10 +6,10 @@ from itertools import chain
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol import _ratings as ops
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError, quote
 
-from ..runtime import Call, check_name, too_long
+from ..runtime import Call, Message, check_name, too_long
 from ._checks import check_ranks, check_teams
 from ._pool import Pool, StoredMatch
 
@@ -18,6 +18,15 @@ AnyLineup = Sequence[Sequence[ops.Teammate | ops.RatedPlayer]]
 
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(StoredMatch).decode
+
+
+class RateResult(Message):
+    """A result from another group. A pool takes each match id once, so a repeat does no harm."""
+
+    kind = "rate result"
+
+    sender: str
+    match: ops.RateMatch
 
 
 def rate(pool: Pool, call: Call, request: ops.RateMatch) -> ops.RatedMatch:
@@ -47,7 +56,7 @@ def prepare(pool: Pool, call: Call, request: ops.PrepareMatch) -> ops.PreparedMa
 
     pool.ledger(call).enrol()
     for mate in chain.from_iterable(lineup):
-        pool.trace(str(mate.player).encode())
+        pool.index_player(str(mate.player).encode())
     prepared = ops.PreparedMatch(match, call.now_ms, lineup, request.ranks)
     matches = pool.matches(call)
     matches.set(match.encode(), _encode(StoredMatch(prepared)))
@@ -69,7 +78,7 @@ def apply(pool: Pool, call: Call, request: ops.ApplyMatch) -> ops.RatedMatch:
     if isinstance(known, ops.RatedMatch):
         return known
     for mate in chain.from_iterable(known.teams):
-        pool.rulings.check_exists(str(mate.player).encode())
+        pool.moderation.check_exists(str(mate.player).encode())
     return _rate(pool, call, match, stored, known.teams, ranks)
 
 
@@ -98,13 +107,13 @@ def _rate(
         teams.append([])
         for mate, as_stored, prior, result in zip(*team, strict=True):
             who, before, after = str(mate.player), rules.rating(prior), rules.rating(result)
-            if pool.rulings.is_erased(who.encode()):
+            if pool.moderation.is_erased(who.encode()):
                 continue
             changes = ledger.record_decay(who.encode(), as_stored, prior).changes
             result = replace(
                 result,
                 changes=changes,
-                name=pool.rulings.names.get(who.encode()) or mate.name or result.name,
+                name=pool.moderation.names.get(who.encode()) or mate.name or result.name,
             )
             change = ops.RatingChange(call.now_ms, before, after, match, rank, mate.weight)
             ledger.record(who.encode(), result, change)
@@ -117,14 +126,14 @@ def _rate(
 
 
 def _find(pool: Pool, call: Call, named: str | int) -> tuple[str, StoredMatch]:
-    check_name("match", match := str(named), pool.runtime.limits.key_length)
+    check_name("match", match := str(named), pool.host.limits.key_length)
     stored = pool.matches(call).get(call, match.encode())
     return match, StoredMatch() if stored is None else _decode(stored)
 
 
 def _lineup(pool: Pool, teams: ops.Teams, ranks: list[int] | None) -> Lineup:
     check_teams(teams, None)
-    limits, seen = pool.runtime.limits, set[str]()
+    limits, seen = pool.host.limits, set[str]()
 
     def checked(named: str | int | ops.Teammate) -> ops.Teammate:
         mate = named if isinstance(named, ops.Teammate) else ops.Teammate(named)
@@ -134,7 +143,9 @@ def _lineup(pool: Pool, teams: ops.Teams, ranks: list[int] | None) -> Lineup:
         if player in seen:
             raise RankwireError("bad_request", f"{quote(player)} is in this match twice")
         seen.add(player)
-        return ops.Teammate(player, mate.weight, pool.rulings.names.get(player.encode(), mate.name))
+        return ops.Teammate(
+            player, mate.weight, pool.moderation.names.get(player.encode(), mate.name)
+        )
 
     lineup = [list(map(checked, team)) for team in teams]
     pool.rules.check_lineup(_weights(lineup))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from rankwire.protocol._errors import RankwireError
+from rankwire.protocol import RankwireError
 
 from ._checks import (
     Weights,

@@ -2,12 +2,11 @@
 
 | Space | Key | Value |
 |---|---|---|
-| pools | pool | `Header` |
+| pools | pool | `PoolHeader` |
 | ratings, pool | player | `Player` |
 | rating history, pool, shard | player, the number of the change, negated | `RatingChange` |
 | matches, pool | match | `StoredMatch` |
 | pending, pool | match | `PreparedMatch` |
-| unpublished, pool | player | nothing: the board has yet to learn their rating |
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,11 +15,10 @@ from zlib import crc32
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._ratings import PreparedMatch, RatedMatch, RatingChange
+from rankwire.protocol import PreparedMatch, RankwireError, RatedMatch, RatingChange
 
-from ..boards._rows import Rows
-from ..runtime import Call, Cell, Group, Lookups, Runtime, StateCell, int_key, join
+from ..contests import Owner, PlayerTable, ScoreSource, SetScore
+from ..runtime import Call, Cell, Group, Host, KeyCache, StateCell, int_key, join
 from ..schedules import ENDLESS
 from ._rules import Player, PoolRules
 
@@ -36,24 +34,22 @@ class Spaces:
         self.players = join("ratings", tenant, name)
         self.matches = join("matches", tenant, name)
         self.pending = join("pending", tenant, name)
-        self.unpublished = join("unpublished", tenant, name)
         self._history = join("rating history", tenant, name)
 
     def history(self, player: bytes) -> bytes:
         return b"%b\0%d" % (self._history, crc32(player) % _HISTORY_SHARDS)
 
 
-class Header(Struct):
+class PoolHeader(Struct):
     signature: dict[str, str] = {}
     decays_by: tuple[int, int] | None = None
     decays_since: int = 0  # so that turning decay on punishes nobody for the past
     sweep_at: int | None = None
     published_as: str | None = None  # what the board has been filled by
-    is_screened: bool = False  # whether the board is known to show no rating that has run away
 
     def fits(self, rules: PoolRules) -> bool:
         wanted = rules.signature, rules.decay_times, rules.publication
-        return self.is_screened and (self.signature, self.decays_by, self.published_as) == wanted
+        return (self.signature, self.decays_by, self.published_as) == wanted
 
     def misreadings(self, rules: PoolRules) -> Iterator[str]:
         for setting, was in self.signature.items():
@@ -70,8 +66,8 @@ class StoredMatch(Struct, array_like=True, omit_defaults=True, gc=False):
     rated: RatedMatch | None = None
 
 
-class HeaderCell(StateCell[Header]):
-    shape = Header
+class PoolHeaderCell(StateCell[PoolHeader]):
+    shape = PoolHeader
     is_checked = False
 
     def __init__(self, group: Group, key: bytes) -> None:
@@ -79,15 +75,15 @@ class HeaderCell(StateCell[Header]):
         self.shown = False  # its space is that of every pool
 
 
-class Matches(Lookups):
+class Matches(KeyCache):
     def foresee(self, calls: Iterable[Call]) -> set[bytes]:
         named = (getattr(call.request, "match", None) for call in calls)
         return {str(match).encode() for match in named if match is not None}
 
 
 class Pool(Group):
-    def __init__(self, runtime: Runtime, tenant: str, name: str, rules: PoolRules) -> None:
-        super().__init__(runtime, ("pool", tenant, name))
+    def __init__(self, host: Host, tenant: str, name: str, rules: PoolRules) -> None:
+        super().__init__(host, ("pool", tenant, name))
         self.name = name
         self.rules = rules
         self.spaces = Spaces(tenant, name)
@@ -96,8 +92,8 @@ class Pool(Group):
     def matches(self, call: Call) -> Matches:
         return self.need(call, Matches, self.spaces.matches)
 
-    def header(self, call: Call) -> HeaderCell:
-        header = self.need(call, HeaderCell, self._header_key)
+    def header(self, call: Call) -> PoolHeaderCell:
+        header = self.need(call, PoolHeaderCell, self._header_key)
         if not header.is_checked:  # another node may have made the pool since this one started
             for complaint in header.state.misreadings(self.rules):
                 raise RankwireError("unavailable", f"this node cannot serve {complaint}")
@@ -105,18 +101,17 @@ class Pool(Group):
         return header
 
     def ledger(self, call: Call) -> "Ledger":
-        spaces = self.spaces.players, self.spaces.unpublished
-        return Ledger(self, call.now_ms, self.header(call), *self.need_all(call, Rows, spaces))
+        header = self.header(call)
+        return Ledger(self, call.now_ms, header, self.need(call, PlayerTable, self.spaces.players))
 
 
 class Ledger:
     """A pool's loaded actors, for one handler to read and change its players through."""
 
     def __init__(
-        self, pool: Pool, now_ms: int, header: HeaderCell, players: Rows, unpublished: Rows
+        self, pool: Pool, now_ms: int, header: PoolHeaderCell, players: PlayerTable
     ) -> None:
         self.header = header
-        self.unpublished = unpublished
         self._pool = pool
         self._rules = pool.rules
         self._now_ms = now_ms
@@ -143,21 +138,21 @@ class Ledger:
 
     def record(self, player: bytes, state: Player, change: RatingChange) -> Player:
         if not state.changes:
-            self._pool.trace(player)
+            self._pool.index_player(player)
         state = replace(state, changes=state.changes + 1)
         self._players.set(player, _encode(state))
         key = b"%b\0%b" % (player, int_key(-state.changes))
         self._players.put(self._pool.spaces.history(player), key, _encode(change))
         if self._rules.is_placed(state) and change.weight != 0:
-            self.publish(player)
+            self.publish(player, state)
         return state
 
-    def publish(self, player: bytes) -> None:
-        is_wanted = self._rules.settings.board is not None and self._players.has(player)
-        if is_wanted and not self.unpublished.has(player):
-            self.unpublished.set(player, b"")
-            if len(self.unpublished.values) == 1:
-                self.set_timer()
+    def publish(self, player: bytes, state: Player) -> None:
+        """Send a rating to the pool's board, if it has one."""
+        pool = self._pool
+        if (board := self._rules.settings.board) is not None and self._players.has(player):
+            message = score_message(pool.name, self._rules, player, state)
+            pool.send(("board", pool.tenant, board), message, subject=player)
 
     def enrol(self) -> None:
         """Fit the header to the config. From its first write on, the pool is in the catalog."""
@@ -165,7 +160,7 @@ class Ledger:
         if header.signature == rules.signature and header.decays_by == rules.decay_times:
             return
         if is_new := not header.signature:
-            header.published_as, header.is_screened = rules.publication, True
+            header.published_as = rules.publication
         header.signature = rules.signature
         if header.decays_by != rules.decay_times:
             header.decays_by, header.decays_since = rules.decay_times, self._now_ms
@@ -175,5 +170,16 @@ class Ledger:
 
     def set_timer(self) -> None:
         header = self.header.state
-        is_due = self.unpublished.values or header.published_as != self._rules.publication
+        is_due = header.published_as != self._rules.publication
         self._pool.set_timer(-ENDLESS if is_due else header.sweep_at)
+
+
+def score_message(pool: str, rules: PoolRules, player: bytes, state: Player) -> SetScore:
+    rating = rules.rating(state).rating if rules.is_placed(state) else None
+    at = state.decayed_at or state.played_at
+    return SetScore(Owner("pool", pool), player.decode(), rating, at, state.name)
+
+
+def pool_as_source(pool: str) -> ScoreSource:
+    refusal = f"this board shows the ratings of {pool}; send rating.match instead"
+    return ScoreSource(Owner("pool", pool), refusal)

@@ -6,10 +6,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._ratings import PoolInfo, Rating
+from rankwire.protocol import PoolInfo, RankwireError, Rating
 
-from ..boards._hooks import Versioned, hook_failed
+from ..hooks import Versioned, hook_failed
 from ..runtime import SettingError
 from ._algorithms import ALGORITHMS
 from ._checks import Weights, check_teams

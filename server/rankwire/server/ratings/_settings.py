@@ -5,9 +5,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from rankwire.protocol._ratings import Algorithm
+from rankwire.protocol import Algorithm
 
-from ..boards._settings import BoardSettings
+from ..contests import BoardSettings
 from ..runtime import Duration, SettingError
 
 

@@ -1,122 +1,114 @@
-"""Actors, group commit, receipts, timers and live views, for features to build on. Internal.
+"""What features build on: actors, commits, receipts, timers, messages and live views. Internal.
 
-Start at `_runtime.py`, which dispatches a call, and `_group.py`, which has the rules for a handler.
+Each folder imports only from those below it. Start with `groups/_group.py`, which has the rules for
+a handler, and `Feature` in `_runtime.py`.
 
-| Concern | Files |
+| Folder | Job |
 |---|---|
-| a call | `_call`, `_caller`, `_limits`, `_names`, `_families`, `_server_ops` |
-| one caller's share | `_quotas`, `_rate`, `_turns`, `_waiting` |
-| state in memory | `_actor`, `_lookups`, `_residents`, `_rulings` |
-| to the store | `_effects`, `_journal`, `_tail` |
-| from the store | `_reader`, `_keys`, `_paging` |
-| doing a write once | `_receipts`, `_expiry` |
-| pushes | `_subscriptions`, `_views` |
-| background work | `_timers`, `_jobs`, `_outbox`, `_tasks`, `_slices`, `_clock` |
-| a player's data | `_traces`, `_editing`, `_receipt_traces` |
-| other nodes | `_holdings`, `_nodes` |
+| `groups/`, `views/` | hold state and run handlers; push answers that have changed |
+| `background/` | jobs, timers, and messages between groups |
+| `commit/` | write to the store, and read from it |
+| `calls/` | take a request to its group, here or on another node |
+| `basics/` | limits, names, keys, the clock and pacing |
 """
 
-from ._actor import Actor, Cell, NotReady, StateCell, explain
-from ._call import Call, Route, Session
-from ._caller import DEFAULT_TENANT, ROOT, TENANT_LENGTH_MAX, Caller
-from ._clock import Clock, ManualClock, SystemClock
-from ._editing import Editor, Row
-from ._effects import Effects
-from ._families import Families, matcher
-from ._group import Group, partition_of
-from ._holdings import Chore
-from ._jobs import Stepper
-from ._journal import ALL_PARTITIONS
-from ._keys import after, int_key, int_of, join, past, split, under
-from ._limits import KIB, MIB, Duration, Limits, Moment, SettingError
-from ._lookups import Lookups
-from ._names import check_name, check_scopes, player_key, too_long
-from ._nodes import Reach
-from ._outbox import Emitted
-from ._paging import fill_page, from_cursor, list_names, to_cursor
-from ._rate import Bucket, Rate
-from ._reader import Reader
-from ._receipt_traces import ReceiptKeeper
-from ._receipts import writer_of
-from ._rulings import EVERYWHERE, FOR_GOOD, Rulings, digest
-from ._runtime import Runtime
-from ._slices import SLICE_S, Sorter, chunks
-from ._subscriptions import Subscriptions
-from ._traces import Finding, Keeper, Trace, stored_name, traces_space
-from ._turns import SHORT_ROWS, LongRead
-from ._views import Update, View
-
-__all__ = [
-    "ALL_PARTITIONS",
-    "DEFAULT_TENANT",
-    "EVERYWHERE",
-    "FOR_GOOD",
-    "KIB",
-    "MIB",
-    "ROOT",
-    "SHORT_ROWS",
-    "SLICE_S",
-    "TENANT_LENGTH_MAX",
-    "Actor",
-    "Bucket",
-    "Call",
-    "Caller",
-    "Cell",
-    "Chore",
-    "Clock",
-    "Duration",
-    "Editor",
-    "Effects",
-    "Emitted",
-    "Families",
-    "Finding",
-    "Group",
-    "Keeper",
-    "Limits",
-    "LongRead",
-    "Lookups",
-    "ManualClock",
-    "Moment",
-    "NotReady",
-    "Rate",
-    "Reach",
-    "Reader",
-    "ReceiptKeeper",
-    "Route",
-    "Row",
-    "Rulings",
-    "Runtime",
-    "Session",
-    "SettingError",
-    "Sorter",
-    "StateCell",
-    "Stepper",
-    "Subscriptions",
-    "SystemClock",
-    "Trace",
-    "Update",
-    "View",
-    "after",
-    "check_name",
-    "check_scopes",
-    "chunks",
-    "digest",
-    "explain",
-    "fill_page",
-    "from_cursor",
-    "int_key",
-    "int_of",
-    "join",
-    "list_names",
-    "matcher",
-    "partition_of",
-    "past",
-    "player_key",
-    "split",
-    "stored_name",
-    "to_cursor",
-    "too_long",
-    "traces_space",
-    "under",
-    "writer_of",
-]
+from ._log import LogExtent, NumberedLog
+from ._runtime import Feature, Runtime, StartupAction
+from ._server_ops import ServerOps
+from .background import (
+    OUTBOX_SPACES,
+    TIMER_SPACES,
+    Jobs,
+    Message,
+    MessageBatch,
+    Receiver,
+    Refusals,
+    RefusedMessage,
+    TimerJob,
+    message_key,
+)
+from .basics import (
+    ALL_PARTITIONS,
+    KIB,
+    MIB,
+    SLICE_S,
+    Address,
+    Clock,
+    Duration,
+    Families,
+    Limits,
+    ManualClock,
+    Moment,
+    Pacer,
+    Row,
+    SettingError,
+    Sorter,
+    SystemClock,
+    after,
+    check_name,
+    check_scopes,
+    chunks,
+    int_key,
+    int_of,
+    join,
+    kind_and_name,
+    matcher,
+    partition_of,
+    past,
+    player_index_space,
+    sorted_runs,
+    split,
+    stored_name,
+    too_long,
+    under,
+)
+from .calls import (
+    DEFAULT_TENANT,
+    EVERYWHERE,
+    FOR_GOOD,
+    ROOT,
+    SHORT_ROWS,
+    TENANT_LENGTH_MAX,
+    Bucket,
+    Call,
+    Caller,
+    LongRead,
+    Moderation,
+    Procedures,
+    Rate,
+    Reach,
+    Route,
+    Session,
+    erased_digest,
+    explain,
+    moderation_address,
+    player_key,
+)
+from .commit import Effects, Journal, Reader, catalog_rows, decode_entry, encode_effects
+from .groups import (
+    WRITTEN_AT,
+    Actor,
+    Cell,
+    DataRef,
+    ExportItem,
+    Group,
+    Host,
+    KeyCache,
+    KeyedReceipts,
+    NewAuditEntry,
+    NewEvent,
+    NotReady,
+    PlayerData,
+    RowEditor,
+    Stage,
+    StateCell,
+    StepRunner,
+    applied_once,
+    fill_page,
+    from_cursor,
+    list_names,
+    receipts_space,
+    to_cursor,
+    writer_of,
+)
+from .views import Subscriptions, Update, View

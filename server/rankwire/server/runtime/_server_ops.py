@@ -4,29 +4,33 @@ import asyncio
 import time
 from collections.abc import Iterable
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import psutil
 
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._session import Guest, Overview, Queues, SetClock, Status, Time, Vitals
-from rankwire.protocol._time import to_ms
+from rankwire.protocol import (
+    Guest,
+    Overview,
+    Queues,
+    RankwireError,
+    SetClock,
+    Status,
+    Time,
+    Vitals,
+    to_ms,
+)
 
-from ._call import Call, Route
-from ._caller import ROOT
-from ._clock import ManualClock
-from ._group import Group
-
-if TYPE_CHECKING:
-    from ._runtime import Runtime
+from ._runtime import Feature, Runtime
+from .basics import ManualClock
+from .calls import ROOT, Call, Route
+from .groups import Group
 
 _PULSE_S = 0.002
 _WATCH_S = 10
 _CATCH_UP_S = 5
 
 
-class ServerOps:
-    def __init__(self, runtime: "Runtime") -> None:
+class ServerOps(Feature):
+    def __init__(self, runtime: Runtime) -> None:
         self.routes = [
             Route(Status, self._status),
             Route(SetClock, self._set_clock),
@@ -60,28 +64,30 @@ class ServerOps:
         runtime, journal = self._runtime, self._runtime.journal
         uptime_s = time.monotonic() - self._started
         if call.caller.id != ROOT:
-            own = [each for each in runtime.groups.values() if each.tenant == call.caller.tenant]
+            own = [
+                each for each in runtime.host.groups.values() if each.tenant == call.caller.tenant
+            ]
             actors = sum(len(group.actors) for group in own)
             queues = None if request.brief else _queues(own)
             return Overview(self._version, uptime_s, journal.read_only, actors, queues)
         stall_s, self._stall_s = self._stall_s, 0.0
         self._watch_until = time.monotonic() + _WATCH_S
         if self._watch is None or self._watch.done():
-            self._watch = runtime.spawn(self._watch_for_stalls())
+            self._watch = runtime.tasks.spawn(self._watch_for_stalls())
         return Vitals(
             version=self._version,
             uptime_s=uptime_s,
             cpu_s=time.process_time(),
             memory_bytes=psutil.Process().memory_info().rss,
             stall_ms=1000 * stall_s,
-            actors=len(runtime.residents),
-            queues=None if request.brief else _queues(runtime.groups.values()),
+            actors=len(runtime.host.actor_cache),
+            queues=None if request.brief else _queues(runtime.host.groups.values()),
             views=len(runtime.views),
             commits=journal.commits,
             checkpoints=journal.tail.checkpoints,
             journal_bytes=journal.tail.size_bytes,
             read_only=journal.read_only,
-            nodes=None if runtime.nodes is None else runtime.nodes.describe(),
+            nodes=None if runtime.node.cluster is None else runtime.node.cluster.describe(),
         )
 
     async def _watch_for_stalls(self) -> None:

@@ -4,8 +4,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from rankwire.protocol._errors import quote
-from rankwire.protocol._time import to_datetime, to_iso, to_ms
+from rankwire.protocol import quote, to_datetime, to_iso, to_ms
 
 from ._periods import Period, Schedule
 

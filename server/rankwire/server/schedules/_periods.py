@@ -6,9 +6,7 @@ from datetime import date, datetime, time, timedelta
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
-from rankwire.protocol._boards import ScheduleForm
-from rankwire.protocol._errors import RankwireError
-from rankwire.protocol._time import to_datetime, to_iso, to_ms
+from rankwire.protocol import RankwireError, ScheduleForm, to_datetime, to_iso, to_ms
 
 ENDLESS = 2**62  # beyond any instant
 

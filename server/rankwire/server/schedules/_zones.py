@@ -8,7 +8,7 @@ from functools import cache
 from importlib import resources
 from zoneinfo import ZoneInfo
 
-from rankwire.protocol._errors import quote, suggest
+from rankwire.protocol import quote, suggest
 
 
 @cache

@@ -89,7 +89,7 @@ class Loss(Struct, frozen=True):
         return "; and ".join(parts)
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     partition: int
     epoch: int
     seq: int
@@ -150,7 +150,7 @@ class Store(ABC):
         """Returns the format of an open store's rows, which may be older than its layout."""
 
     @abstractmethod
-    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+    async def commit_format(self, data_format: int, entries: Sequence[JournalEntry]) -> None:
         """Does a `commit` and sets the data format, in one transaction."""
 
     @abstractmethod
@@ -161,7 +161,7 @@ class Store(ABC):
         """Raises each partition's epoch. After that, no earlier commit can still arrive."""
 
     @abstractmethod
-    async def commit(self, entries: Sequence[Entry]) -> None:
+    async def commit(self, entries: Sequence[JournalEntry]) -> None:
         """Appends one entry to each of some partitions, all or none, and makes that durable.
 
         It raises `Fenced` unless each entry has its partition's epoch and the next `seq`.
@@ -324,11 +324,11 @@ class LocalFence:
         if not epochs.items() <= self.epochs.items():
             raise Fenced("another server has claimed this data")
 
-    def check_entries(self, entries: Sequence[Entry]) -> None:
+    def check_entries(self, entries: Sequence[JournalEntry]) -> None:
         for partition, epoch, seq, _ in entries:
             if epoch != self.epochs.get(partition) or seq != self.seqs[partition] + 1:
                 raise Fenced("another server has claimed this data")
 
-    def advance(self, entries: Sequence[Entry]) -> None:
+    def advance(self, entries: Sequence[JournalEntry]) -> None:
         for entry in entries:
             self.seqs[entry.partition] = entry.seq

@@ -10,8 +10,8 @@ from ._contract import (
     FORMAT,
     Claim,
     DumpPage,
-    Entry,
     Epochs,
+    JournalEntry,
     LocalFence,
     Row,
     Store,
@@ -29,7 +29,7 @@ class MemoryStore(Store):
 
     def __init__(self) -> None:
         self._fence = LocalFence()
-        self._journals: defaultdict[int, deque[Entry]] = defaultdict(deque)
+        self._journals: defaultdict[int, deque[JournalEntry]] = defaultdict(deque)
         self._spaces: dict[bytes, SortedDict[bytes, bytes]] = {}
         self._in_use = False
         self._half_loaded = False
@@ -48,7 +48,7 @@ class MemoryStore(Store):
     async def data_format(self) -> int:
         return self._format
 
-    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+    async def commit_format(self, data_format: int, entries: Sequence[JournalEntry]) -> None:
         await self.commit(entries)
         self._format = data_format
 
@@ -67,7 +67,7 @@ class MemoryStore(Store):
         journal = [entry.effects for entry in self._journals[partition]]
         return Claim(self._fence.epochs[partition], self._fence.seqs[partition], journal)
 
-    async def commit(self, entries: Sequence[Entry]) -> None:
+    async def commit(self, entries: Sequence[JournalEntry]) -> None:
         self._fence.check_entries(entries)
         for entry in entries:
             self._journals[entry.partition].append(entry)
@@ -143,7 +143,9 @@ class MemoryStore(Store):
             for partition, epoch, trimmed in page.partitions:
                 epochs[partition], seqs[partition] = max(epoch, epochs.get(partition, 0)), trimmed
             for partition, seq, effects in page.journal:
-                self._journals[partition].append(Entry(partition, epochs[partition], seq, effects))
+                self._journals[partition].append(
+                    JournalEntry(partition, epochs[partition], seq, effects)
+                )
                 seqs[partition] = seq
             self._apply(page.keys)
             self._format = min(self._format, page.format)

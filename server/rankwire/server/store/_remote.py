@@ -25,10 +25,10 @@ from ._contract import (
     FORMAT,
     Claim,
     DumpPage,
-    Entry,
     Epochs,
     Fenced,
     Incomplete,
+    JournalEntry,
     Loss,
     Membership,
     NoStore,
@@ -156,11 +156,11 @@ class RemoteStore(SharedStore, Generic[C]):
     async def claim_as(self, node: int, partitions: Iterable[int]) -> dict[int, Claim]:
         return await self._recording_gaps(self._claim(node, sorted({*partitions})))
 
-    async def commit(self, entries: Sequence[Entry]) -> None:
+    async def commit(self, entries: Sequence[JournalEntry]) -> None:
         own = self._own
         own.commits = await self._commit(own.expected, entries, None)
 
-    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+    async def commit_format(self, data_format: int, entries: Sequence[JournalEntry]) -> None:
         own = self._own
         own.commits = await self._commit(own.expected, entries, data_format)
 
@@ -220,7 +220,7 @@ class RemoteStore(SharedStore, Generic[C]):
 
     @abstractmethod
     async def _commit(
-        self, expected: Expected, entries: Sequence[Entry], data_format: int | None
+        self, expected: Expected, entries: Sequence[JournalEntry], data_format: int | None
     ) -> int:
         """Also sets the data format, if one is given. Returns the node's count of commits."""
 
@@ -325,7 +325,7 @@ class RemoteStore(SharedStore, Generic[C]):
         return Incomplete(self, f"entry {seq} of partition {partition} is gone from its journal")
 
 
-def sending_s(entries: Sequence[Entry]) -> float:
+def sending_s(entries: Sequence[JournalEntry]) -> float:
     """Returns the extra time that a commit of this size may take."""
     return sum(len(entry.effects) for entry in entries) / _SLOWEST_BYTES_A_SECOND
 

@@ -3,19 +3,20 @@
 import msgspec
 from msgspec.structs import replace
 
-from rankwire.protocol import _tournaments as ops
-from rankwire.protocol._errors import RankwireError, quote
-from rankwire.protocol._requests import Done
-from rankwire.protocol._seasons import Summary
-from rankwire.protocol._time import to_iso, to_ms, to_seconds
+from rankwire import protocol as ops
+from rankwire.protocol import Done, RankwireError, Summary, quote, to_iso, to_ms, to_seconds
 
-from ..boards._calendar import Closing
-from ..boards._excerpts import standing
-from ..boards._packing import unpack
-from ..boards._policy import Policy
-from ..boards._spaces import history_space
+from ..contests import (
+    Closing,
+    Policy,
+    check_nothing_owed,
+    close_ended,
+    close_lists,
+    history_space,
+    read_summary,
+    seal,
+)
 from ..runtime import Call, Cell, Duration, Moment, SettingError, int_key, player_key
-from ..seasons import _register, check_nothing_owed, close_ended, close_lists, read_summary, seal
 from ._terms import Terms, TournamentSettings, with_definition
 from ._tournament import Tournament, read_terms
 
@@ -28,7 +29,7 @@ def create(
     began_ms = call.now_ms if earlier is None or earlier.starts_at is None else earlier.starts_at
     terms = _terms(tournament, request, policy.settings.public, began_ms)
     if earlier is not None:
-        terms = replace(terms, definition=earlier.definition, follows_family=earlier.follows_family)
+        terms = replace(terms, definition=earlier.definition)
     elif policy.definition is not None:
         terms = with_definition(terms, policy.definition, policy)
     if earlier is not None:
@@ -62,7 +63,7 @@ def _terms(
             request.public,
             request.title,
         ).terms(board_is_public)
-        terms.check(tournament.runtime.limits)
+        terms.check(tournament.host.limits)
     except ValueError as error:
         field = error.key if isinstance(error, SettingError) else "duration"
         raise RankwireError("bad_request", f"`{field}`: {error}") from None
@@ -70,15 +71,15 @@ def _terms(
 
 
 def join(tournament: Tournament, call: Call, request: ops.JoinTournament) -> ops.TournamentState:
-    player = player_key(call, request.player, tournament.runtime.limits)
+    player = player_key(call, request.player, tournament.host.limits)
     state = _state(tournament, call, request.board, player)
-    tournament.rulings.admit(player, None, state.board)
+    tournament.moderation.admit(player, None, state.board)
     if state.joined:
         return state
     board = tournament.open(call)
     run = board.season_to_write(call, None, None)
     tournament.before_first_score(call, run)
-    entrants = tournament.doorkeeper(call, run.key)
+    entrants = tournament.entry_policy(call, run.key)
     entrants.check_room()
     entrants.seat(player)
     board.note_played(call, run)
@@ -89,18 +90,19 @@ def status(
     tournament: Tournament, call: Call, request: ops.TournamentStatus
 ) -> ops.TournamentState:
     is_personal = request.player is not None or call.caller.role == "player"
-    player = player_key(call, request.player, tournament.runtime.limits) if is_personal else b""
+    player = player_key(call, request.player, tournament.host.limits) if is_personal else b""
     return _state(tournament, call, request.board, player)
 
 
 def _state(tournament: Tournament, call: Call, board: str, player: bytes) -> ops.TournamentState:
-    source = tournament.open(call, board).list_of(call, None, None)
+    own = tournament.open(call, board)
+    source = own.list_of(call, None, None)
     terms, runs = tournament.terms, tournament.calendar(call)
     run, following = runs.current(call.now_ms), runs.following(call.now_ms)
-    entrants, (entry, _) = tournament.doorkeeper(call, run.key), standing(source.ranking, player)
+    entrants, (entry, _) = tournament.entry_policy(call, run.key), source.ranking.standing(player)
     with source.revealed(player):  # a ban gives no attempts back
-        packed = source.ranking.packed.get(player)
-    spent = 0 if packed is None else unpack(packed).submits
+        record = source.ranking.record(player)
+    spent = 0 if record is None else record.submits
     return ops.TournamentState(
         tournament=tournament.name,
         board=terms.board,
@@ -118,8 +120,8 @@ def _state(tournament: Tournament, call: Call, board: str, player: bytes) -> ops
         attempts_left=None if terms.attempts is None else max(0, terms.attempts - spent),
         entry=entry,
         next_starts_at=None if following is None else following.starts_at,
-        format=source.board.settings.format,
-        ranks=source.board.settings.ranks,
+        format=own.settings.format,
+        ranks=own.settings.ranks,
     )
 
 
@@ -131,7 +133,7 @@ def close(tournament: Tournament, call: Call, request: ops.CloseTournament) -> S
     board, runs = tournament.open(call, request.board), tournament.calendar(call)
     run = runs.current(call.now_ms)
     key = board.season_to_read(call, request.season)
-    closed = _register.by_key(tournament, call, key)
+    closed = tournament.closed_season(call, key)
     if closed is None and key != run.key and key not in runs.state.unclosed:
         cause = f"{tournament.name} has no run {quote(key)} to close"
         raise RankwireError("not_found", f"{cause}; give the `season` from tournament.status")

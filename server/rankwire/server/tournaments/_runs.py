@@ -1,28 +1,35 @@
 """A tournament's calendar. Each time that it runs is a season, and there may be gaps between."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from rankwire.protocol._errors import RankwireError, quote
-from rankwire.protocol._time import to_iso
-from rankwire.protocol._tournaments import Phase
+from rankwire.protocol import Phase, RankwireError, quote, to_iso
 
-from ..boards._calendar import Calendar, CalendarState, Season, Unclosed
+from ..contests import Calendar, CalendarState, Season, Unclosed
+from ..runtime import Group
 from ..schedules import ENDLESS
+from ._terms import Terms
 
-if TYPE_CHECKING:
-    from ._tournament import Tournament
+
+class RunsState(CalendarState):
+    last_run: Season | None = None  # the latest one that was ended
+    is_final: bool = False  # no other run follows it
+    namesakes: int = 0  # earlier tournaments of this name that closed a run and were deleted
+    namesakes_ran_to: int = -ENDLESS  # the start of the latest of those runs
 
 
 class Runs(Calendar):
-    def __init__(self, tournament: "Tournament", key: bytes) -> None:
-        super().__init__(tournament, key)
-        self._tournament = tournament
+    shape = RunsState
+    state: RunsState
+
+    def __init__(self, group: Group, key: bytes, get_terms: Callable[[], Terms]) -> None:
+        super().__init__(group, key, None, 0)
+        self._get_terms = get_terms
 
     def current(self, now_ms: int) -> Season:
         """What the terms say, unless that would replace or reopen a run that has begun."""
-        terms, state, now_ms = self._tournament.terms, self.state, self._now(now_ms)
+        terms, state, now_ms = self._get_terms(), self.state, self._now(now_ms)
         run, ended = self._keyed(terms.run_at(now_ms)), state.last_run
         if ended and (state.is_final or run.starts_at < max(ended.ends_at, ended.starts_at + 1)):
             return ended
@@ -55,7 +62,7 @@ class Runs(Calendar):
         return ENDLESS if following is None else following.starts_at
 
     def to_write(self, now_ms: int, named: str | None, at_ms: int | None) -> Season:
-        run, phase, name = self.current(now_ms), self.phase(now_ms), self._tournament.name
+        run, phase, name = self.current(now_ms), self.phase(now_ms), self.group.address[2]
         if named not in (None, run.key):
             code = "not_open" if named > run.key else "closed"
             raise RankwireError(code, f"{name} is at its run {run.key}, not {quote(named)}")
@@ -75,7 +82,7 @@ class Runs(Calendar):
         state, run = self.state, self.current(now_ms)
         is_over = self.phase(now_ms) == "closed"
         # One that has passed unseen is worth closing only if it is the only one.
-        missed = is_over and (run == state.last_run or self._tournament.terms.cron is not None)
+        missed = is_over and (run == state.last_run or self._get_terms().cron is not None)
         wanted = self.following(now_ms) if missed else run
         before = dict(state.unclosed)
         for key, each in before.items():  # the config may have moved them
@@ -112,7 +119,7 @@ class Runs(Calendar):
         return max(now_ms, self.state.closed_through)
 
     def _run_after(self, ms: int) -> Season | None:
-        run = self._tournament.terms.run_after(ms)
+        run = self._get_terms().run_after(ms)
         return None if run is None else self._keyed(run)
 
     def _keyed(self, run: Season) -> Season:
@@ -122,9 +129,9 @@ class Runs(Calendar):
         return replace(run, key=f"{run.key}.{self.state.namesakes + 1}")
 
 
-def for_namesake(state: CalendarState) -> CalendarState:
+def for_namesake(state: RunsState) -> RunsState:
     """What a deleted tournament leaves to the next one of its name."""
     if state.last_run is None:
-        return CalendarState(namesakes=state.namesakes, namesakes_ran_to=state.namesakes_ran_to)
+        return RunsState(namesakes=state.namesakes, namesakes_ran_to=state.namesakes_ran_to)
     ran_to = max(state.namesakes_ran_to, state.last_run.starts_at)
-    return CalendarState(namesakes=state.namesakes + 1, namesakes_ran_to=ran_to)
+    return RunsState(namesakes=state.namesakes + 1, namesakes_ran_to=ran_to)

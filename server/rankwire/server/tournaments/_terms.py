@@ -6,13 +6,9 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rankwire.protocol._boards import Reward
-from rankwire.protocol._time import to_iso, to_ms
-from rankwire.protocol._tournaments import ENTRIES_MAX, Attempts, Entries, TournamentInfo
+from rankwire.protocol import ENTRIES_MAX, Attempts, Entries, Reward, TournamentInfo, to_iso, to_ms
 
-from ..boards._calendar import Season
-from ..boards._policy import FIXED, Policy
-from ..boards._rewards import check_rewards
+from ..contests import FIXED, Policy, Season, check_rewards
 from ..runtime import Duration, Limits, Moment, SettingError
 from ..schedules import ENDLESS, Cron, find_zone
 
@@ -35,7 +31,6 @@ class Terms(Struct, frozen=True, omit_defaults=True):
     public: bool
     title: str | None
     definition: dict[str, Any] | None = None  # of a board that may be redefined or deleted
-    follows_family: bool = False  # in format 1, `definition` holds a copy of the family's settings
 
     def check(self, limits: Limits) -> None:
         """Raises `SettingError`."""
@@ -158,4 +153,4 @@ def with_definition(terms: Terms, definition: dict[str, Any], policy: Policy) ->
     """
     fixed = {key: getattr(policy.settings, key) or False for key in FIXED}
     unused = dict.fromkeys(("season", "buckets", "all_time", "rewards"), False)
-    return replace(terms, definition=definition | fixed | unused, follows_family=True)
+    return replace(terms, definition=definition | fixed | unused)

@@ -1,7 +1,7 @@
-"""A tournament is a contest with one board, whose doorkeeper counts seats and attempts.
+"""A tournament is a contest with one board, whose entry_policy counts seats and attempts.
 
-Deleting one is a small commit that marks its terms. They then load only once its data is purged,
-and every request and job waits for them.
+Deleting one is a small commit that marks its terms. A long task then purges its data, and every
+request and job waits for that task.
 """
 
 from functools import partial
@@ -9,26 +9,32 @@ from typing import Any
 
 import msgspec
 
-from rankwire.protocol._errors import RankwireError, quote
+from rankwire.protocol import RankwireError, quote
 
-from ..boards._board import Board
-from ..boards._calendar import Calendar, CalendarState
-from ..boards._contest import Contest
-from ..boards._directory import Directory
-from ..boards._format_1 import given_settings
-from ..boards._list import ListActor
-from ..boards._policy import Policy
-from ..boards._purge import purge_board, purge_list
-from ..boards._rows import Rows
-from ..boards._settings import SeasonSettings
-from ..boards._spaces import CATALOG as BOARDS
-from ..boards._spaces import entrants_space, list_space, trace_row
-from ..runtime import Actor, Call, Cell, join, stored_name
-from ._runs import Runs, for_namesake
-from ._terms import Terms, with_definition
+from ..boards import BoardRegistry
+from ..contests import (
+    BOARD_CATALOG,
+    Board,
+    Calendar,
+    Contest,
+    ListActor,
+    PlayerTable,
+    Policy,
+    SeasonSettings,
+    entrants_space,
+    list_space,
+    player_index_row,
+    purge_board,
+    purge_list,
+)
+from ..runtime import Actor, Call, Cell, Group, Host, join, stored_name
+from ._runs import Runs, RunsState, for_namesake
+from ._terms import Terms
 
-CATALOG = b"tournaments"  # the `Terms` of those made at run time, by tenant and name
+TOURNAMENT_CATALOG = b"tournaments"  # the `Terms` of those made at run time, by tenant and name
 DELETED = b""  # in their place, until the purge is over
+
+_PURGE = b"purge"
 
 read_terms = msgspec.msgpack.Decoder(Terms).decode
 
@@ -36,22 +42,28 @@ read_terms = msgspec.msgpack.Decoder(Terms).decode
 class Tournament(Contest):
     checks_rights = True
     closed_event = "tournament.closed"
-    calendar_kind = Runs
 
     terms: Terms  # once `open` has returned
 
-    def __init__(self, boards: Directory, tenant: str, name: str, declared: Terms | None) -> None:
-        runtime = boards.runtime
+    def __init__(
+        self, host: Host, boards: BoardRegistry, tenant: str, name: str, declared: Terms | None
+    ) -> None:
         stored = stored_name("tournament", name)
-        super().__init__(runtime, ("tournament", tenant, name), stored, SeasonSettings(), None)
+        super().__init__(host, ("tournament", tenant, name), stored, SeasonSettings(), None)
         self.has_seasons = self.has_calendar = True
         self.declared = declared
-        self._directory = boards
+        self._boards = boards
         self._board: Board | None = None
-        self._terms_key = Cell.key_of(CATALOG, join(tenant, name))
+        self._terms_key = Cell.key_of(TOURNAMENT_CATALOG, join(tenant, name))
 
     def stored_terms(self, call: Call) -> Cell:
-        return self.need(call, _TermsCell, self._terms_key)
+        cell = self.need(call, _TermsCell, self._terms_key)
+        if cell.value == DELETED or _PURGE in self.long_tasks:
+            self.wait_for(call, _PURGE, partial(self._purge, cell))
+        return cell
+
+    def new_calendar(self, group: Group, key: bytes) -> Runs:
+        return Runs(group, key, lambda: self.terms)
 
     def open(self, call: Call, board: str = "") -> Board:
         """Its board, if it exists, has the rules of `board`, and the caller may read it."""
@@ -64,13 +76,12 @@ class Tournament(Contest):
                 raise RankwireError(
                     "not_found", f"there is no tournament {quote(self.name)}; {remedy}"
                 )
-            terms = in_todays_format(self._directory, self.tenant, terms)
             policy = self._policy_for(terms)
             if policy is None:
                 cause = f"{self.name} has the rules of the board {quote(terms.board)}"
                 raise RankwireError("not_found", f"{cause}, which the config must have again")
             self.terms = terms
-            policy = policy.for_tournament(terms.rewards)
+            policy = policy.for_one_list(terms.rewards)
             self._board = Board(self, self.stored_name, policy, rules_of=terms.board)
         call.caller.check_read(self.name, self.terms.public)
         if board and board != self.terms.board:
@@ -79,10 +90,10 @@ class Tournament(Contest):
         return self._board
 
     def _policy_for(self, terms: Terms) -> Policy | None:
-        family = self._directory.configured(self.tenant, terms.board)
+        family = self._boards.configured(self.tenant, terms.board)
         if terms.definition is None:
             return family
-        resolve = partial(self._directory.definitions.policy, terms.board, terms.definition)
+        resolve = partial(self._boards.definitions.policy, terms.board, terms.definition)
         try:
             return resolve(family)
         except RankwireError:  # the family now contradicts settings that nobody can edit
@@ -100,29 +111,31 @@ class Tournament(Contest):
         if terms.value is None and not (runs.unclosed or runs.sealed):
             raise RankwireError("not_found", f"there is no tournament {quote(self.name)}")
         for actor in list(self.actors.values()):
-            if isinstance(actor, ListActor | Rows | Cell) and actor is not terms:
+            if isinstance(actor, ListActor | PlayerTable | Cell) and actor is not terms:
                 self.forget(actor)
         self._board = None
         self.set_timer(call.now_ms)  # so that a restart finishes the purge
         terms.set(DELETED)
-        terms.reload()
+        self.start_long_task(_PURGE, partial(self._purge, terms))
 
-    async def purge(self) -> None:
-        """Its last step is only staged. A run that has entrants and no score has no list."""
-        reader, tenant, name = self.runtime.reader, self.tenant, self.stored_name
+    async def _purge(self, terms: Cell) -> None:
+        """A run that has entrants and no score has no list."""
+        reader, tenant, name = self.host.reader, self.tenant, self.stored_name
         [stored] = await reader.get(calendar := join("calendar", tenant, name), [b""])
-        state = msgspec.msgpack.decode(stored, type=CalendarState) if stored else CalendarState()
+        state = msgspec.msgpack.decode(stored, type=RunsState) if stored else RunsState()
         runs = [*state.unclosed]
-        async for page in reader.rows(closed := join("closed", tenant, name)):
+        async for page in reader.pages(closed := join("closed", tenant, name)):
             runs += map(bytes.decode, page)
         for run in runs:
             await purge_list(self, list_space(tenant, name, run, ""))
         await purge_board(self, name)
         self.clear(closed)
-        self.open_stage().put(BOARDS, join(tenant, name), None)
-        if (remainder := for_namesake(state)) != CalendarState():
+        self.open_stage().put(BOARD_CATALOG, join(tenant, name), None)
+        if (remainder := for_namesake(state)) != RunsState():
             self.open_stage().put(calendar, b"", msgspec.msgpack.encode(remainder))
         self.set_timer(None)
+        terms.set(None)
+        await self.settled()
 
     def before_edit(self, call: Call) -> None:
         self.stored_terms(call)
@@ -148,39 +161,22 @@ class Tournament(Contest):
     def boards(self, call: Call) -> list[Board]:
         return [self.open(call)]
 
-    def doorkeeper(self, call: Call, season: str) -> "Entrants":
+    def entry_policy(self, call: Call, season: str) -> "Entrants":
         return self.need(call, Entrants, entrants_space(self.open(call).space(season, "")))
 
     def settle(self, call: Call) -> None:
         self.calendar(call).arm(call.now_ms)
 
 
-def in_todays_format(boards: Directory, tenant: str, terms: Terms) -> Terms:
-    if terms.definition is None or terms.follows_family:
-        return terms
-    resolve = partial(boards.definitions.policy, terms.board)
-    given = given_settings(terms.definition, resolve, boards.configured(tenant, terms.board), None)
-    return with_definition(terms, given, resolve(terms.definition, None))
-
-
 class _TermsCell(Cell):
     is_named_by_callers = False
 
-    def __init__(self, tournament: Tournament, key: bytes) -> None:
-        super().__init__(tournament, key)
-        self.shown = False  # terms never change, and their space is that of every tournament
-        self._purge = tournament.purge
-
-    async def load(self) -> None:
-        await super().load()
-        if self.value == DELETED:
-            await self.group.settled()
-            await self._purge()
-            self.set(None)
-            await self.group.settled()
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.shown = False  # terms never change, and all tournaments share this space
 
 
-class Entrants(Rows):
+class Entrants(PlayerTable):
     """The seats of one run. The attempts spent are the `submits` of a player's record."""
 
     def __init__(self, tournament: Tournament, key: bytes) -> None:
@@ -197,7 +193,7 @@ class Entrants(Rows):
     def seat(self, player: bytes) -> None:
         if not self.has(player):
             self.set(player, b"")
-            self.put(*trace_row(self.space.removeprefix(entrants_space(b"")), player), b"")
+            self.put(*player_index_row(self.space.removeprefix(entrants_space(b"")), player), b"")
 
     def check(self, board: Board, player: bytes, submits: int) -> None:
         who, attempts = quote(player.decode()), self._terms.attempts

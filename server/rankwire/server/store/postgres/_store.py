@@ -8,9 +8,9 @@ from .._connections import DatabaseUrl, Pool
 from .._contract import (
     FORMAT,
     DumpPage,
-    Entry,
     Epochs,
     Incomplete,
+    JournalEntry,
     Loss,
     Membership,
     Row,
@@ -171,7 +171,7 @@ class PostgresStore(RemoteStore[Connection]):
         return membership, _mapping(latest, commits)
 
     async def _commit(
-        self, expected: Expected, entries: Sequence[Entry], data_format: int | None
+        self, expected: Expected, entries: Sequence[JournalEntry], data_format: int | None
     ) -> int:
         columns, extra_s = _columns(sorted(entries), 4), sending_s(entries)
         [commits] = await _call(

@@ -26,9 +26,9 @@ from .._contract import (
     FORMAT,
     PARTITIONS,
     DumpPage,
-    Entry,
     Epochs,
     Incomplete,
+    JournalEntry,
     Loss,
     Membership,
     Row,
@@ -206,7 +206,7 @@ class RedisStore(RemoteStore[Connection]):
         return membership, {int(node): count for node, count in commits}
 
     async def _commit(
-        self, expected: Expected, entries: Sequence[Entry], data_format: int | None
+        self, expected: Expected, entries: Sequence[JournalEntry], data_format: int | None
     ) -> int:
         epochs = {entry.partition: entry.epoch for entry in entries}
         values: list[Argument] = ["commit", pack_expected(expected), pack_pairs(epochs)]

@@ -30,9 +30,9 @@ from .._contract import (
     Claim,
     Damaged,
     DumpPage,
-    Entry,
     Epochs,
     Incomplete,
+    JournalEntry,
     LocalFence,
     Loss,
     NotWritten,
@@ -92,7 +92,7 @@ class SqliteStore(Store):
     async def data_format(self) -> int:
         return await self._reader.run(read_data_format)
 
-    async def commit_format(self, data_format: int, entries: Sequence[Entry]) -> None:
+    async def commit_format(self, data_format: int, entries: Sequence[JournalEntry]) -> None:
         def commit(db: sqlite3.Connection) -> None:
             with db:
                 db.execute("BEGIN")
@@ -123,18 +123,18 @@ class SqliteStore(Store):
         wanted = list(partitions)
         return await self._writer.run(claim)
 
-    async def commit(self, entries: Sequence[Entry]) -> None:
+    async def commit(self, entries: Sequence[JournalEntry]) -> None:
         def commit(db: sqlite3.Connection) -> None:
             self._append(db, entries)
             self._note_commit(entries)
 
         await self._writer.run(commit)
 
-    def _note_commit(self, entries: Sequence[Entry]) -> None:
+    def _note_commit(self, entries: Sequence[JournalEntry]) -> None:
         self._fence.advance(entries)
         self._progress.record(sum(self._fence.seqs.values()))
 
-    def _append(self, db: sqlite3.Connection, entries: Sequence[Entry]) -> None:
+    def _append(self, db: sqlite3.Connection, entries: Sequence[JournalEntry]) -> None:
         self._fence.check_entries(entries)
         rows = [(p, seq, effects, entry_crc(p, seq, effects)) for p, _, seq, effects in entries]
         db.execute(f"INSERT INTO journal VALUES {marks(4, len(rows))}", [*chain(*rows)])

@@ -1,0 +1,132 @@
+"""Putting the features on a runtime, and starting it. A server and an `Engine` both begin here."""
+
+from contextlib import suppress
+
+from ._durability import StoreMonitor
+from .boards import BoardRegistry, Boards
+from .brackets import Brackets
+from .cluster import Node, Port
+from .config import Config
+from .events import Events
+from .leagues import Leagues
+from .metrics import Metrics
+from .migrations import Migrator
+from .players import Players
+from .ratings import Pools
+from .runtime import ALL_PARTITIONS, Clock, Runtime, ServerOps
+from .settings import ConfigError
+from .store import Incomplete, Outdated, SharedStore, Store
+from .tournaments import Tournaments
+
+
+async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
+    assembly = Assembly(config, store, clock)
+    await assembly.start(None)
+    return assembly.runtime
+
+
+class Assembly:
+    """A runtime with every feature on it."""
+
+    def __init__(self, config: Config, store: Store, clock: Clock) -> None:
+        self._config = config
+        self.runtime = runtime = Runtime(store, clock, config.settings.limits)
+        host, procedures, settings = runtime.host, runtime.procedures, config.settings
+        registry = BoardRegistry(runtime, config.policies, config.hooks)
+        self._migrator = Migrator(runtime.journal, store, config, registry)
+        runtime.mirrors.append(self._migrator)
+        runtime.add_tenants({key.tenant for key in config.keys})
+
+        tournaments = Tournaments(runtime, registry, config.tournaments)
+        leagues = Leagues(host, registry, settings.leagues, config.policies)
+        pools = Pools(host, procedures, config.pools)
+        brackets = Brackets(host, procedures, pools, config.bracket_hooks)
+        requests = brackets.game_requests
+        self._events = Events(runtime, config.endpoints + requests.endpoints, requests.questions)
+        for feature in (
+            ServerOps(runtime),
+            Boards(runtime, registry, {"tournament": tournaments.find, "league": leagues.find}),
+            tournaments,
+            leagues,
+            Metrics(host, runtime.jobs, settings.metrics),
+            pools,
+            brackets,
+            self._events,
+            Players(runtime, registry),
+        ):
+            runtime.install(feature)
+        self._store_monitor = StoreMonitor(runtime, config.settings.server.durability)
+
+    async def start(self, port: Port | None) -> None:
+        """On a shared store, it starts as a node with that port. Otherwise it is the only one."""
+        runtime, store = self.runtime, self.runtime.store
+        try:
+            await self._events.open()
+            if isinstance(store, SharedStore):
+                node = Node(runtime, store, port, _terms(self._config))
+                await self._open_store()
+                await self._store_monitor.begin(store)
+                await node.start(self._check_config)
+                return
+            await self._open_store()
+            await runtime.journal.claim(sorted(ALL_PARTITIONS))
+            await self._load_mirrors()
+            await self._check_config()
+            await runtime.start()
+        except BaseException:
+            runtime.journal.certain = False  # so that closing leaves the store as it is
+            await runtime.close()
+            raise
+
+    async def check(self) -> None:
+        """Raise the refusal that `start` would. It only reads, so a server may be running."""
+        store = self.runtime.store
+        await self._store_monitor.check_settings()
+        try:
+            await self._migrator.preview()
+            await self._load_mirrors()
+            await self._check_config()
+        finally:
+            await store.close()
+
+    async def _open_store(self) -> None:
+        runtime, store = self.runtime, self.runtime.store
+        await self._store_monitor.check_settings()
+        try:
+            await store.open()
+        except Outdated:
+            try:
+                # First, so that a refused config leaves a store which the older Rankwire can open.
+                with suppress(Incomplete):  # a node must start before an admin can accept a loss
+                    await Assembly(self._config, store, runtime.clock).check()
+            except Exception as refusal:
+                try:
+                    await store.open()  # another node may have migrated it during the check
+                except Outdated:
+                    raise refusal from None
+            else:
+                await store.open(migrate=True)
+        runtime.resources.push_async_callback(store.close)
+
+    async def _load_mirrors(self) -> None:
+        for mirror in self.runtime.mirrors:
+            await mirror.load()
+
+    async def _check_config(self) -> None:
+        if complaints := [
+            each for feature in self.runtime.features for each in await feature.check_config()
+        ]:
+            raise ConfigError("\n".join(complaints))
+
+
+def _terms(config: Config) -> dict[str, object]:
+    leagues = {name: each.divisions for name, each in config.settings.leagues.items()}
+    boards = {name: (each.signature, each.schedule_label) for name, each in config.policies.items()}
+    return {
+        "its leagues or their divisions": leagues,
+        **{f'the rules or seasons of [boards."{name}"]': each for name, each in boards.items()},
+        **{
+            f'the rules of [ratings."{name}"]': each.signature
+            for name, each in config.pools.items()
+        },
+    }

@@ -1,0 +1,269 @@
+"""A board that is a contest by itself, and the ops that only such a board has."""
+
+import logging
+from functools import partial
+from typing import Any
+
+from rankwire.protocol import (
+    BoardInfo,
+    DefineBoard,
+    DeleteBoard,
+    Done,
+    RankwireError,
+    ResetBoard,
+    Rolled,
+    RollSeason,
+    quote,
+)
+
+from ..contests import (
+    DEFINITIONS,
+    FIXED,
+    Board,
+    BoardDeleted,
+    BoardEmptied,
+    BoardHeaderCell,
+    Calendar,
+    Contest,
+    ListActor,
+    MetadataRules,
+    Policy,
+    SetScore,
+    apply_write,
+    check_nothing_owed,
+    close_ended,
+    has_unclosed_scores,
+    plan_write,
+    reuse_of_keys,
+    stale_roll,
+)
+from ..ranking import Record, check_score
+from ..runtime import Call, Cell, join, moderation_address
+from ._definitions import Definitions, encode_definition
+from ._registry import BoardRegistry
+
+
+class StandaloneBoard(Contest):
+    def __init__(
+        self, definitions: Definitions, tenant: str, name: str, policy: Policy | None
+    ) -> None:
+        """With no policy, the name is vacant: a board may be made under it, or purged."""
+        self._definitions = definitions
+        self._redefined_in: Any = None  # a stage
+        self._knows_its_past = False  # whether it has ever had seasons
+        in_force = policy or definitions.policy("vacant", {}, None)
+        address = "board", tenant, name
+        super().__init__(
+            definitions.runtime.host, address, name, in_force.season, in_force.schedule
+        )
+        self.board = Board(self, name, in_force)
+        self._adopt(policy)
+
+    def board_for(self, call: Call, request: Any) -> Board:
+        if self.is_vacant:
+            raise RankwireError("not_found", f"there is no board {quote(self.name)}")
+        if not self._knows_its_past:
+            self.has_calendar = self.has_seasons or self.board.header(call).has_had_seasons
+            self._knows_its_past = True
+        return self.board
+
+    def boards(self, call: Call) -> list[Board]:
+        if not self.is_vacant:
+            self.board_for(call, None)
+        return [self.board]
+
+    def calendar(self, call: Call) -> Calendar:
+        self.board.header(call)  # deleting the board deletes its calendar
+        return super().calendar(call)
+
+    def before_edit(self, call: Call) -> None:
+        self.board.header(call)
+
+    def redefine(self, defined: Policy | None, otherwise: Policy | None = None) -> None:
+        policy, before = defined or otherwise, self.board.policy
+        self._redefined_in = self.stage_for_loads()
+        family = self._definitions.family_of(self.tenant, self.name)
+        stored = None if defined is None else encode_definition(defined.definition or {}, family)
+        self._redefined_in.put(DEFINITIONS, join(self.tenant, self.name), stored)
+        self._definitions.set(self.tenant, self.name, defined)
+        self._adopt(policy)
+        if policy is None or policy.layout != before.layout:
+            self._unload()
+
+    def empty(self, call: Call) -> None:
+        if self.board.header(call).value is not None:
+            self.set_timer(None)
+            self._unload()
+            self._knows_its_past = False
+            self.board.mark_deleted(call)
+        if (source := self.board.policy.source) is not None:
+            self.send((source.owner.kind, self.tenant, source.owner.name), BoardEmptied())
+
+    def reset(self) -> list[Call]:
+        if self._redefined_in is not None and not self._redefined_in.settled:
+            self._definitions.doubt(self.tenant, self.name)
+            if self.host.groups.get(self.address) is self:
+                del self.host.groups[self.address]
+        return super().reset()
+
+    def _adopt(self, policy: Policy | None) -> None:
+        self.is_vacant, self._knows_its_past = policy is None, False
+        if policy is not None:
+            self.board.policy, self.board.settings = policy, policy.settings
+            self.has_buckets = policy.settings.buckets is not None
+            self.follow(policy.season, policy.schedule)
+
+    def _unload(self) -> None:
+        for actor in list(self.actors.values()):
+            if isinstance(actor, ListActor | Cell) and not isinstance(actor, BoardHeaderCell):
+                self.forget(actor)
+
+
+log = logging.getLogger("rankwire")
+
+
+def define(
+    registry: BoardRegistry, standalone: StandaloneBoard, call: Call, request: DefineBoard
+) -> BoardInfo:
+    name, before = standalone.name, standalone.board.policy
+    if registry.is_declared(name):
+        raise RankwireError("conflict", f"the config declares {name}; change it there")
+    if "*" in name:
+        raise RankwireError("bad_request", "a family of boards is declared in the config")
+    try:
+        MetadataRules(None, standalone.host.limits).check(request.settings)
+    except RankwireError as error:
+        raise RankwireError(
+            error.code, error.message.replace("metadata", "`settings`", 1)
+        ) from None
+    given = {} if standalone.is_vacant else before.definition or {}
+    definition = {k: v for k, v in (given | request.settings).items() if v is not None}
+    policy = registry.definitions.policy(
+        name, definition, registry.configured(standalone.tenant, name)
+    )
+
+    cell = standalone.board.header(call)
+    if (reuse := reuse_of_keys(cell.retired, policy)) is not None:
+        raise RankwireError("conflict", f"{name} {reuse}")
+    if (header := cell.get()) is not None:
+        if header.parent is not None and standalone.is_vacant:
+            cause = f"{name} holds scores from {header.parent}"
+            raise RankwireError("conflict", f"{cause}; choose another name, or delete it first")
+        if standalone.is_vacant:  # the config once had it
+            changed = [key for key, was in header.signature.items() if policy.signature[key] != was]
+        else:
+            fixed = (*FIXED, "all_time")
+            changed = [
+                k for k in fixed if getattr(before.settings, k) != getattr(policy.settings, k)
+            ]
+        changed += ["season"] * (header.schedule != policy.schedule_label)
+        if changed:
+            raise RankwireError(
+                "conflict",
+                f"{name} holds scores, so its `{changed[0]}` cannot change; give it as it is, "
+                "or empty the board first",
+            )
+        standalone.board.offer_rewards(call, policy.season_rules, call.now_ms)
+        if policy.season != before.season:
+            standalone.set_timer(
+                call.now_ms
+            )  # its job fits the timer to the new retention and grace
+    standalone.redefine(policy)
+    return policy.settings.describe(name, None)
+
+
+def reset(standalone: StandaloneBoard, call: Call, request: ResetBoard) -> Done:
+    standalone.board_for(call, request)
+    _empty(standalone, call)
+    return Done()
+
+
+def delete(
+    registry: BoardRegistry, standalone: StandaloneBoard, call: Call, request: DeleteBoard
+) -> Done:
+    if standalone.board.header(call).get() is None:  # otherwise the config once had it
+        standalone.board_for(call, request)
+    _empty(standalone, call)
+    if standalone.name in registry.definitions.of(standalone.tenant):
+        standalone.redefine(None, otherwise=registry.configured(standalone.tenant, standalone.name))
+    if any(standalone.name in bans for bans in standalone.moderation.bans.values()):
+        standalone.send(moderation_address(standalone.tenant), BoardDeleted(standalone.name))
+    return Done()
+
+
+def _empty(standalone: StandaloneBoard, call: Call) -> None:
+    if not standalone.is_vacant:
+        close_ended(standalone, call)
+    else:
+        check_nothing_owed(standalone, call, standalone.calendar(call))
+        parent = standalone.board.header(call).parent
+        if parent and standalone.fetch(
+            call,
+            partial(
+                has_unclosed_scores,
+                standalone.host.reader,
+                standalone.tenant,
+                standalone.name,
+                parent,
+            ),
+        ):
+            raise RankwireError(
+                "conflict",
+                f"{standalone.name} has scores in a season of {parent} that has not closed; "
+                f"put it back in the {parent.kind} until after a roll, and delete it then",
+            )
+    standalone.empty(call)
+
+
+def roll(standalone: StandaloneBoard, call: Call, request: RollSeason) -> Rolled:
+    named = standalone.board_for(call, request).named_season(request.season)
+    if request.scope:
+        raise RankwireError("bad_request", "all scopes share their seasons; leave out `scope`")
+    if named not in (None, request.expected):
+        raise RankwireError("bad_request", "`season` is not the one `expected`; leave it out")
+    schedule, current = standalone.schedule, standalone.current_season(call)
+    is_rolled = schedule is not None and schedule.form in ("cron", "manual")
+    if not is_rolled and not standalone.calendar(call).is_inherited(current):
+        how = "has no seasons" if schedule is None else "has seasons that only the clock ends"
+        raise RankwireError(
+            "bad_request",
+            f"{standalone.name} {how}; to roll them, give it a cron or manual `season`",
+        )
+    if request.expected != current.key:
+        raise stale_roll(request.expected, current)
+    following = standalone.roll(call)
+    return Rolled(current.key, following.key, *following.times)
+
+
+def set_scores(standalone: StandaloneBoard, call: Call, messages: list[SetScore]) -> None:
+    """Take scores from the board's source. They bypass bans and hooks, and use no attempts."""
+    board, source = standalone.board, standalone.board.policy.source
+    if not (messages := [each for each in messages if source and each.source == source.owner]):
+        return  # the config has changed since they were sent
+    season = board.season_to_write(call, None, None)
+    lists = board.lists(call, board.spaces_to_write(call, season, [""]))
+    for message in messages:
+        if message.score is None:
+            for target in lists:
+                target.remove(message.player.encode())
+        elif not standalone.moderation.is_erased(message.player.encode()):
+            try:
+                number = round(message.score) if board.settings.score == "int64" else message.score
+                score = check_score(board.settings, number)
+                for target in lists:
+                    _set(
+                        board,
+                        target,
+                        call,
+                        Record(message.player, score, message.at, 1, message.name),
+                    )
+                board.note_played(call, season)
+            except RankwireError as error:
+                log.warning("%r does not show a score of %s: %s", board.name, message.source, error)
+
+
+def _set(board: Board, target: ListActor, call: Call, sent: Record) -> None:
+    with target.revealed(sent.player.encode()):
+        plan = plan_write(board, target, call, "set", sent, overrules=True)
+        if plan.new != plan.old:
+            apply_write(board, call, plan)

@@ -1,0 +1,238 @@
+"""A node for the length of one lease: its links, and where it sends each call.
+
+This is what the runtime knows as `Cluster`. When the lease ends, all of it is thrown away.
+"""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Set
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from rankwire.protocol import NodeStatus, RankwireError
+
+from ..runtime import ALL_PARTITIONS, Call, Group, Runtime
+from ..store import SharedStore
+from ._credentials import Credentials
+from ._inbound import Inbound
+from ._invoker import Invoker
+from ._lease import Lease, Member, Port
+from ._outbound import Outbound, PartitionRoute
+from ._peer import Peer
+from ._tunnel import Tunnel
+
+log = logging.getLogger("rankwire")
+
+LAPSED = "this node has lost touch with its database; try again"
+
+_LEAVE_S = 20
+
+
+class LeaseSession:
+    def __init__(
+        self, runtime: Runtime, store: SharedStore, member: Member, credentials: Credentials
+    ) -> None:
+        self.runtime = runtime
+        self.lease = Lease(store, runtime.limits.lease, member, self._on_roster)
+        self.invoker = Invoker(self)
+        self.invoke = self.invoker.invoke
+        self.peers: dict[int, Peer] = {}
+        self.inbound: set[Inbound] = set()
+        self._new_tunnel = partial(Tunnel, credentials, self.lease.node)
+        self._answering: set[asyncio.Task[None]] = set()
+        self._routes = [
+            PartitionRoute(runtime, each, self.lease.hurry) for each in sorted(ALL_PARTITIONS)
+        ]
+        self._closing: Set[int] = set()  # partitions that are held, but take no new calls
+        # Groups of other nodes, kept in memory until the next roster. They load nothing.
+        self._stand_ins: list[Group] = []
+        self._owners: dict[int, int] = {}
+
+    @property
+    def is_trusted(self) -> bool:
+        return monotonic() < self.lease.trusted_until
+
+    @property
+    def is_forwarding(self) -> bool:
+        return any(route.calls for route in self._routes)
+
+    @property
+    def serving(self) -> set[int]:
+        """The nodes that have a share of the partitions."""
+        members = self.lease.members
+        known = members.keys() & {self.lease.node, *self.peers}
+        return {node for node in known if members[node].state == "serving"}
+
+    def describe(self) -> list[NodeStatus]:
+        lease, counts = self.lease, Counter(self.lease.owners.values())
+        return [
+            NodeStatus(
+                address=member.port.address,
+                state=member.state,
+                partitions=counts[node],
+                reachable=node == lease.node or self.is_linked_with(node),
+                is_self=node == lease.node,
+            )
+            for node, member in sorted(lease.members.items())
+            if member.port is not None
+        ]
+
+    def accept_link(self, on_known: Callable[[], None]) -> asyncio.Protocol:
+        tunnel = self._new_tunnel()
+
+        def end(task: asyncio.Task[None]) -> None:
+            self._answering.discard(task)
+            tunnel.close()
+            on_known()
+
+        self._answering.add(task := asyncio.create_task(self._answer(tunnel)))
+        task.add_done_callback(end)
+        return tunnel
+
+    async def hand_everything_over(self) -> None:
+        lease = self.lease
+        lease.member.state = "leaving"
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LEAVE_S):
+                self.announce()
+                while self.is_trusted and self.serving - {lease.node}:
+                    if lease.node not in lease.owners.values():
+                        break
+                    await asyncio.sleep(0.005)
+
+    def serves(self, partition: int) -> bool:
+        return self._routes[partition].is_here and monotonic() < self.lease.trusted_until
+
+    def link_to(self, node: int | None) -> Outbound | None:
+        return self.peers[node].link if node in self.peers else None
+
+    def is_linked_with(self, node: int) -> bool:
+        """Both ways."""
+        is_dialled = any(link.has_opened and link.node == node for link in self.inbound)
+        return is_dialled and self.link_to(node) is not None
+
+    def diverts(self, call: Call, group: Any) -> bool:
+        if monotonic() >= self.lease.trusted_until:  # after a freeze, before any timer knows
+            raise RankwireError("unavailable", LAPSED)
+        if (route := self._routes[group.partition]).is_here:
+            return False
+        if call.route.stays_here:
+            if group.partition in self.runtime.node.partitions:
+                return False
+            raise RankwireError("unavailable", "this is moving to another node; try again")
+        if group.address not in self.runtime.host.groups:  # finding it anew for each call is slow
+            self.runtime.host.groups[group.address] = group
+            self._stand_ins.append(group)
+        route.send(call)
+        return True
+
+    def watch(self, space: bytes, is_watched: bool) -> None:
+        for peer in self.peers.values():
+            if (link := peer.link) is not None:
+                link.watch(space, is_watched)
+
+    def note_changes(self, spaces: Iterable[bytes]) -> None:
+        for link in self.inbound:
+            link.note_changes(spaces)
+
+    def note_fenced(self) -> None:
+        self.lease.forfeit()
+
+    def announce(self) -> None:
+        """The roster has changed, and the others need not wait for their next look at it."""
+        self.lease.hurry()
+        for peer in self.peers.values():
+            if (link := peer.link) is not None:
+                link.note_roster_changed()
+
+    def reroute(self, closing: Set[int] | None = None) -> None:
+        if closing is not None:
+            self._closing = closing
+        held, owners = self.runtime.node.partitions, self.lease.owners
+        for route in self._routes:
+            if route.partition not in held:
+                route.aim(self.link_to(owners.get(route.partition)))
+            else:
+                route.aim(None if route.partition in self._closing else "here")
+
+    def drop_stand_ins(self) -> None:
+        while self._stand_ins:
+            self._stand_ins.pop().retire_if_empty()
+
+    async def end(self) -> None:
+        self.lease.forfeit()
+        for route in self._routes:
+            route.aim(None)
+        for task in self._answering:
+            task.cancel()
+        for link in list(self.inbound):
+            link.flush()
+            link.transport.close()
+        peers, self.peers = self.peers, {}
+        await asyncio.gather(*(peer.close() for peer in peers.values()))
+        for route in self._routes:
+            route.refuse_waiting(
+                RankwireError("unavailable", self.runtime.node.out_of_service or LAPSED)
+            )
+        self.drop_stand_ins()
+
+    def _on_roster(self) -> None:
+        lease = self.lease
+        for node in self.peers.keys() - lease.members.keys():
+            self.peers.pop(node).drop()
+        for node, member in lease.members.items():
+            is_new = node != lease.node and node not in self.peers
+            if is_new and member.port is not None and not lease.member.dispute_with(member):
+                self._meet(node, member.port)
+        for link in list(self.inbound):
+            is_silent = monotonic() - link.heard_at > self.runtime.limits.lease
+            if is_silent or link.node not in lease.members:
+                link.transport.abort()
+        for route in self._routes:
+            route.expire()
+        self.drop_stand_ins()
+        self.reroute()
+        if lease.owners != self._owners:
+            self._owners = lease.owners
+            self._make_up_for_news()
+
+    async def _answer(self, tunnel: Tunnel) -> None:
+        with suppress(OSError):  # a stranger, or too slow
+            async with asyncio.timeout(self.runtime.limits.lease):
+                node = await tunnel.answer(self._find_port)
+            tunnel.hand_to(Inbound(self, self.invoker, self.inbound, node))
+
+    async def _find_port(self, node: int) -> Port | None:
+        if node not in self.lease.members:
+            await self.lease.fresh_roster()
+        member = self.lease.members.get(node)
+        return member.port if member else None
+
+    def _meet(self, node: int, port: Port) -> None:
+        self.peers[node] = Peer(
+            self.runtime, node, port, self._new_tunnel, self._on_link_up, self._on_link_down
+        )
+        if (own := self.lease.member.port) is not None and own.access != port.access:
+            log.warning(
+                "the node at %s has another RANKWIRE_API_KEY or RANKWIRE_JWT_SECRET, so one node "
+                "may refuse what the other accepts; give all nodes the same",
+                port.address,
+            )
+
+    def _on_link_up(self) -> None:
+        self.reroute()
+        self._make_up_for_news()
+
+    def _on_link_down(self) -> None:
+        self.reroute()
+        self.lease.hurry()
+
+    def _make_up_for_news(self) -> None:
+        """For any that a broken link or a former owner has not passed on."""
+        views = self.runtime.views
+        views.note_changes(views.spaces)
+        for mirror in self.runtime.mirrors:
+            mirror.review()

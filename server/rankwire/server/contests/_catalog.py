@@ -1,0 +1,202 @@
+"""A board's row in the catalog, and the purge of a deleted board.
+
+Deleting a board is one small commit that marks this row. A long task then purges the data, in steps
+that can be repeated. Every use of the board waits for that task, so a crash half way shows nothing.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+
+import msgspec
+
+from rankwire.protocol import RankwireError
+
+from ..runtime import Cell, Group, Reader, catalog_rows, join, split, stored_name
+from ..schedules import Schedule
+from ._calendar import CalendarState
+from ._policy import Policy
+from ._settings import Owner
+from ._spaces import (
+    BOARD_CATALOG,
+    BOARD_SPACES,
+    RETIRED,
+    BoardHeader,
+    Retired,
+    history_space,
+    list_space,
+    player_index_row,
+    players_on,
+    read_board_header,
+    read_retired,
+    spaces_of,
+)
+
+REPLACED = ", since replaced"  # after the label of a schedule that cannot be taken up again
+
+
+class BoardHeaderCell(Cell):
+    is_named_by_callers = False
+
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.shown = False
+        self.fitting: Policy | None = None  # the last that was checked
+        self.retired: Retired = {}
+        self.is_deleted = False  # until its purge is durable
+
+    def get(self) -> BoardHeader | None:
+        return read_board_header(self.value)
+
+    @property
+    def has_had_seasons(self) -> bool:
+        return bool(self.retired or ((header := self.get()) and header.schedules))
+
+    @property
+    def parent(self) -> Owner | None:
+        """The contest of several boards that this board is in, or once was in."""
+        earlier = (parent for _, parent in self.retired.values())
+        return ((header := self.get()) and header.parent) or next(filter(None, earlier), None)
+
+    def check_fits(self, policy: Policy) -> None:
+        """Start-up checks all boards, but another node may have made this one since."""
+        if (header := self.get()) is not None and not header.deleted:
+            for _, complaint in misreadings(header, policy):
+                raise RankwireError("unavailable", f"this node cannot serve {complaint}")
+        self.fitting = policy
+
+    def save(self, header: BoardHeader) -> None:
+        self.set(msgspec.msgpack.encode(header))
+        self.is_deleted = header.deleted
+
+    def retire_schedules(self, but: Schedule | None) -> None:
+        """A season of theirs has been ended early, and going back to them would open it again."""
+        if (header := self.get()) is not None:
+            for keyspace, label in header.schedules.items():
+                if but is None or keyspace != but.keyspace:
+                    header.schedules[keyspace] = label.removesuffix(REPLACED) + REPLACED
+            self.save(header)
+
+    async def load(self) -> None:
+        rows = [(BOARD_CATALOG, self.name), (RETIRED, self.name)]
+        self.value, retired = await self.group.host.reader.get_each(rows, self.group.partition)
+        self.retired = read_retired(retired)
+        self.is_deleted = (header := self.get()) is not None and header.deleted
+
+    async def purge(self) -> None:
+        """It keeps just enough to stop a closed season's key from being used again."""
+        header = self.get()
+        assert header is not None
+        group, calendar = self.group, join("calendar", *split(self.name))
+        [stored] = await group.host.reader.get(calendar, [b""])
+        state = msgspec.msgpack.decode(stored, type=CalendarState) if stored else CalendarState()
+        await purge_board(group, split(self.name)[1])
+        if header.founder is not None:  # who may have no record on the main list
+            main = list_space(group.tenant, split(self.name)[1], "", "")
+            self.put(*player_index_row(main, header.founder.encode()), None)
+        if (remainder := state.emptied()) != CalendarState():
+            self.put(calendar, b"", msgspec.msgpack.encode(remainder))
+        if state.sealed or header.parent:
+            self.retired = self.retired | {
+                keyspace: (label, header.parent) for keyspace, label in header.schedules.items()
+            }
+            self.put(RETIRED, self.name, msgspec.msgpack.encode(self.retired))
+        self.set(None)
+        await group.settled()
+        self.is_deleted = False
+
+
+def reuse_of_keys(retired: Retired, policy: Policy) -> str | None:
+    """A complaint, if the schedule could make a key that was used before the board was emptied."""
+    if (schedule := policy.schedule) is None or schedule.keyspace not in retired:
+        return None
+    label, parent = retired[schedule.keyspace]
+    if (label, parent) == (schedule.label, policy.parent):
+        return None
+    return (
+        f"closed seasons under the schedule ({label}){f' of {parent}' if parent else ''} "
+        f"before it was emptied, and ({schedule.label}) could use their keys again. Give the new "
+        "schedule a `prefix` that the board has not had, and not just by a digit."
+    )
+
+
+def misreadings(header: BoardHeader, policy: Policy) -> Iterator[tuple[str, str]]:
+    """Each setting that has changed and must not, with a complaint."""
+    source = f'[boards."{policy.table}"]' if policy.definition is None else "its family's table"
+    for setting, now in policy.signature.items():
+        if (was := header.signature[setting]) != now:
+            yield (
+                setting,
+                f'scores stored with {setting} = "{was}", and {source} now '
+                f'says "{now}". That would give them another meaning. Put the setting back. To '
+                "change it, declare a board with a new name, and copy the scores over with "
+                "`rankwire export` and `rankwire import`.",
+            )
+    if (schedule := policy.schedule) is None or not header.schedules:
+        return
+    if header.parent != policy.parent:
+        whose = f"in {header.parent}" if header.parent else "of its own"
+        [kind, *_] = [each.kind for each in (header.parent, policy.parent) if each]
+        yield (
+            kind,
+            f"seasons stored {whose}, and seasons cannot pass into or out of a {kind}. "
+            "Put it back, or use a board with a new name.",
+        )
+    elif (was := header.schedules.get(schedule.keyspace, schedule.label)).endswith(REPLACED):
+        yield (
+            "season",
+            f"seasons stored under the schedule ({was}), whose last was closed then. To go back "
+            "to it, give it a `prefix` that the board has not had, and not just by a digit.",
+        )
+    elif was != schedule.label:
+        yield (
+            "season",
+            f"seasons stored under the schedule ({was}), and the config now says "
+            f"({schedule.label}). Old keys would name other seasons. Put the schedule back, or "
+            "give the new one a `prefix` that the board has not had, and not just by a digit.",
+        )
+
+
+async def stored_boards(reader: Reader) -> AsyncIterator[tuple[str, str, BoardHeader]]:
+    """The tenant, the name and the header of every board that has data."""
+    async for (tenant, name), stored in catalog_rows(reader, BOARD_CATALOG):
+        yield tenant, name, msgspec.msgpack.decode(stored, type=BoardHeader)
+
+
+async def has_unclosed_scores(reader: Reader, tenant: str, board: str, parent: Owner) -> bool:
+    """Whether a board has scores in a season of that contest which has not closed."""
+    calendar = join("calendar", tenant, stored_name(*parent))
+    [stored] = await (await reader.across_nodes(calendar)).get(calendar, [b""])
+    for season in msgspec.msgpack.decode(stored, type=CalendarState).unclosed if stored else ():
+        space = list_space(tenant, board, season, "")
+        if await anext((await reader.across_nodes(space)).pages(space, b"\0"), None):
+            return True
+    return False
+
+
+async def purge_board(group: Group, board: str) -> None:
+    """Its last step is only staged, so that the caller's mark can go in the same commit."""
+    tenant = group.tenant
+    async for lists in group.host.reader.pages(join("lists", tenant, board)):
+        for season, scope in map(split, lists):
+            await purge_list(group, list_space(tenant, board, season, scope))
+            _clear(group, history_space(tenant, board, scope))
+    async for seasons in group.host.reader.pages(closed := join("closed", tenant, board)):
+        group.host.journal.check_writable()
+        for key in seasons:
+            group.open_stage().put(closed, key, b"")  # it stays closed
+        await group.settled()
+    _clear(group, history_space(tenant, board, ""))  # an empty season has no list
+    _clear(group, *(join(kind, tenant, board) for kind in BOARD_SPACES))
+
+
+async def purge_list(group: Group, space: bytes) -> None:
+    async for players in players_on(group.host.reader, space):
+        group.host.journal.check_writable()
+        for player in players:
+            group.open_stage().put(*player_index_row(space, player), None)
+        await group.settled()
+    _clear(group, *spaces_of(space))
+
+
+def _clear(group: Group, *spaces: bytes) -> None:
+    group.host.journal.check_writable()
+    group.clear(*spaces)

@@ -1,0 +1,154 @@
+"""Closing seasons: the job behind a contest's timer.
+
+1. *Seal* the season: the closed-through mark passes it, so that nothing can be added any more.
+2. For each board, close its lists, a few in each commit: a summary and an event for each. Then
+   grant its rewards, a page in each commit.
+3. Strike it from the unclosed seasons, which moves the timer.
+
+Each commit also says how far the close has got, and each step checks that before it acts. So the
+job can stop anywhere and start again.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from functools import partial
+
+import msgspec
+
+from ..runtime import Call, Reader, StepRunner, after, chunks, int_key, join, past, split
+from ..schedules import ENDLESS
+from ._calendar import Closing, Season, Unclosed
+from ._contest import Board, Contest
+from ._results import grant_page, summarize
+from ._spaces import history_space
+
+CLOSING = b"closing"  # the names of long tasks
+_LATE_WRITES = b"late writes"
+_POLL_S = 0.002
+_LISTS_A_COMMIT = 16
+_SCOPES_A_READ = 1024
+
+Part = Callable[[Board, Call, Unclosed, Closing], None]
+
+
+async def close_due(step: StepRunner[Contest], ended_by_ms: int = -ENDLESS) -> None:
+    """A season that has ended by `ended_by_ms` is closed without waiting for its grace."""
+    host = step.host
+    while (sealed := await step(partial(_seal_next, ended_by_ms))) is not None:
+        key, pacer = sealed.season.key, host.traffic.pacer(rests=20)
+        for name in await step(board_names):
+            done = sealed.boards.get(name, Closing()).scope
+            async for scopes in scopes_of(host.reader, step.tenant, name, key, done):
+                await step(partial(_advance, key, name, partial(close_lists, scopes)))
+            while await step(partial(_advance, key, name, _finish_board)):
+                await pacer.rest()
+        await step(partial(_finish, key))
+
+
+def board_names(contest: Contest, call: Call) -> list[str]:
+    return [board.name for board in contest.boards(call)]
+
+
+def board_named(contest: Contest, call: Call, name: str) -> Board:
+    return next(board for board in contest.boards(call) if board.name == name)
+
+
+async def scopes_of(
+    reader: Reader, tenant: str, board: str, season: str, done: str | None = None
+) -> AsyncIterator[list[str]]:
+    """Those that have a list in a season, in order and a few at a time, after `done`."""
+    first = join(season, "")
+    start = first if done is None else after(join(season, done))
+    lists = join("lists", tenant, board)
+    async for page in reader.pages(lists, start, past(first), _SCOPES_A_READ):
+        for keys in chunks(page, _LISTS_A_COMMIT):
+            yield [split(key)[1] for key in keys]
+
+
+def seal(contest: Contest, call: Call, unclosed: Unclosed) -> None:
+    """Needs actors, so it comes before a handler's other changes."""
+    if not unclosed.number:
+        calendar = contest.calendar(call)
+        _wait_for_late_writes(contest, call, unclosed.season)
+        if unclosed.counts:
+            contest.note_closed(call, calendar.state.sealed + 1, unclosed.season, is_kept=True)
+        calendar.seal(unclosed)
+
+
+def close_lists(
+    scopes: list[str], board: Board, call: Call, sealed: Unclosed, closing: Closing
+) -> None:
+    contest = board.group
+    scopes = [scope for scope in scopes if closing.scope is None or scope > closing.scope]
+    for source in board.lists(call, [board.space(sealed.season.key, scope) for scope in scopes]):
+        summary = summarize(board, source, sealed.season)
+        history = history_space(board.tenant, board.name, source.scope)
+        source.put(history, int_key(-sealed.number), msgspec.msgpack.encode(summary))
+        where = contest.labels | {"board": board.rules_of, "scope": source.scope}
+        contest.emit(call, contest.closed_event, where | msgspec.to_builtins(summary))
+        closing.scope = source.scope
+
+
+def _seal_next(ended_by_ms: int, contest: Contest, call: Call) -> Unclosed | None:
+    contest.settle(call)
+    due_ms, unclosed = contest.calendar(call).next_to_close() or (0, None)
+    if unclosed is None or (due_ms > call.now_ms and unclosed.season.ends_at > ended_by_ms):
+        return None
+    seal(contest, call, unclosed)
+    return unclosed
+
+
+def _sealed(contest: Contest, call: Call, key: str) -> Unclosed | None:
+    """None if the board has been deleted meanwhile, or the season left no ref."""
+    unclosed = contest.calendar(call).state.unclosed.get(key)
+    return unclosed if unclosed is not None and unclosed.number else None
+
+
+def _advance(key: str, name: str, part: Part, contest: Contest, call: Call) -> bool:
+    """Do one part of a board's close. True if there is more to do."""
+    if (sealed := _sealed(contest, call, key)) is None:
+        return False
+    closing = sealed.boards.get(name, Closing())
+    if not closing.done:
+        part(board_named(contest, call, name), call, sealed, closing)
+        sealed.boards[name] = closing
+        contest.calendar(call).save()
+    return not closing.done
+
+
+def _finish_board(board: Board, call: Call, sealed: Unclosed, closing: Closing) -> None:
+    if closing.scope is None:  # nobody played, and the season counts all the same
+        close_lists([""], board, call, sealed, closing)
+    elif board.season_rules(call, sealed.season.key).rewards:
+        grant_page(board, call, sealed.season, closing)
+    else:
+        closing.done = True
+
+
+def _finish(key: str, contest: Contest, call: Call) -> None:
+    if _sealed(contest, call, key) is not None:
+        calendar = contest.calendar(call)
+        del calendar.state.unclosed[key]
+        calendar.save()
+
+
+def _wait_for_late_writes(contest: Contest, call: Call, season: Season) -> None:
+    """A write that arrived in time may still be waiting for a load. Let it go before the seal."""
+    calendar = contest.calendar(call)
+
+    def is_any_left() -> bool:
+        grace_ms = calendar.grace_ms
+        firsts = (lane[0] for lane in contest.lanes.values() if lane[0] is not call)
+        return any(
+            first.now_ms < season.ends_at + grace_ms
+            and (grace_ms or calendar.current(first.now_ms).key == season.key)  # not after a roll
+            and {_LATE_WRITES, CLOSING}.isdisjoint(first.pins or ())  # those wait for the seal
+            for first in firsts
+        )
+
+    async def poll() -> None:
+        while is_any_left():
+            await asyncio.sleep(_POLL_S)
+
+    if is_any_left():
+        contest.wait_for(call, _LATE_WRITES, poll)

@@ -1,0 +1,115 @@
+"""Capping the boards and lists that a player can bring into being by submitting to them.
+
+One counts against its *founder* only until anyone else has a score there. The count is not stored.
+A founder's trace of that list has a mark, so it changes in the commit that changes the list, and
+goes with the ref at an erasure or a deletion. The trace of a board's main list stands for the
+board, whose header names its founder.
+"""
+
+from collections import Counter
+from functools import partial
+
+from rankwire.protocol import RankwireError
+
+from ..runtime import ALL_PARTITIONS, SHORT_ROWS, Call, Host, player_index_space, under
+from ._contest import Board
+from ._lists import ListActor
+from ._spaces import player_index_row
+
+_BOARD, _LIST = b"b", b"l"  # the marks
+
+
+def check_room(board: Board, call: Call, lists: list[ListActor]) -> None:
+    """Whether a player may found the lists that do not exist. It waits as `Group.fetch` does."""
+    if not (new := [each for each in lists if not each.exists]):
+        return
+    boards, named = (
+        int(_is_up_for_founding(board, call)),
+        sum(_is_named_by_player(board, each) for each in new),
+    )
+    if not (boards or named):
+        return
+    limits = board.host.limits
+    held = board.group.fetch(call, partial(_count_marks, board.host, call))
+    if boards and held[_BOARD] + boards > limits.player_boards:
+        raise _full(f"{held[_BOARD]} boards", "player_boards")
+    if named and held[_LIST] + named > limits.player_lists:
+        raise _full(f"{held[_LIST]} lists", "player_lists")
+    if held.total() + boards + named > max(limits.player_boards, limits.player_lists):
+        raise _full(f"{held.total()} boards and lists", f"player_{'boards' if boards else 'lists'}")
+
+
+def note_arrival(board: Board, target: ListActor, call: Call, player: bytes) -> None:
+    """A player is about to be the first or the second on a list, and their ref is staged.
+
+    While a founder is alone on a board, that is true of anyone who comes to any of its lists.
+    """
+    is_by_player = not call.caller.trusted
+    if _is_named_by_player(board, target):
+        for other in target.players():
+            _unmark(board, target.space, other)
+        if is_by_player and not target.exists:
+            target.put(*player_index_row(target.space, player), _LIST)
+    if is_by_player and _is_up_for_founding(board, call):
+        board.enrol(call, founder=player.decode())
+    if (header := board.header(call).get()) and header.founder == player.decode():
+        target.put(*player_index_row(board.main_space, player), _BOARD)
+    else:
+        _release(board, call)
+
+
+def note_departure(board: Board, target: ListActor, call: Call, player: bytes) -> None:
+    """Any record that they have on the list is about to be deleted."""
+    if target.headcount == 1 and player in target.players():
+        if _is_named_by_player(board, target):
+            _unmark(board, target.space, player)
+        _release(board, call)
+
+
+def _release(board: Board, call: Call) -> None:
+    """The board counts against its founder no longer."""
+    cell = board.header(call)
+    if (header := cell.get()) is not None and header.founder is not None:
+        _unmark(board, board.main_space, header.founder.encode())
+        header.founder = None
+        cell.save(header)
+
+
+def _is_up_for_founding(board: Board, call: Call) -> bool:
+    return board.policy.is_open_family and board.header(call).value is None
+
+
+def _is_named_by_player(board: Board, target: ListActor) -> bool:
+    """Under a schedule, the clock names the seasons, and tokens the scopes."""
+    return bool(target.season or target.scope) and not board.group.has_seasons
+
+
+def _unmark(board: Board, space: bytes, player: bytes) -> None:
+    if not board.group.moderation.is_erased(player):  # or this could bring their trace back
+        board.group.open_stage().put(*player_index_row(space, player), b"")
+
+
+async def _count_marks(host: Host, call: Call) -> Counter[bytes]:
+    """Exact, but for what other nodes have yet to commit."""
+    player = call.caller.id.encode()
+    space, (start, end) = player_index_space(call.caller.tenant.encode(), player), under(player)
+    marks: dict[bytes, bytes | None] = {}
+    rows = (await host.reader.across_nodes(space, start, end)).pages(space, start, end)
+    async for page in host.read_scheduler.search(call, rows):
+        if len(page) >= SHORT_ROWS:  # a write is not refused for its reads, but this one is costly
+            host.read_quota.check_call(call)
+        marks.update(row for row in page.items() if row[1])
+    # The player's other writes may have founded more meanwhile.
+    recent = [await host.reader.unfolded(space, start, end)]
+    recent += [each for partition in ALL_PARTITIONS for each in host.journal.staged(partition)]
+    for effects in recent:
+        marks.update(row for row in effects.spaces.get(space, {}).items() if start <= row[0] < end)
+    return Counter(filter(None, marks.values()))
+
+
+def _full(what: str, limit: str) -> RankwireError:
+    return RankwireError(
+        "full",
+        f"this player is alone on {what} of their own making, and this would be more; "
+        f"have a server send the first score, or raise limits.{limit}",
+    )

@@ -1,0 +1,79 @@
+"""Applying each row of a source once, be it to a board or to a metric."""
+
+from collections.abc import Callable, Iterable
+from typing import Protocol, TypeVar
+
+from msgspec import Struct
+
+from rankwire.protocol import Imported, ImportRow, RankwireError, Refusal
+
+from ..runtime import Call, Group, StateCell
+
+T = TypeVar("T")
+
+
+class ImportRequest(Protocol):
+    start: int
+    rows: list[ImportRow]
+    check: bool
+
+
+class Progress(Struct, array_like=True):
+    done: int = 0
+    refused: int = 0
+
+
+class _ProgressCell(StateCell[Progress]):
+    shape = Progress
+
+
+def import_once(
+    group: Group,
+    call: Call,
+    request: ImportRequest,
+    key: bytes,
+    check: Callable[[ImportRow], T],
+    load: Callable[[Iterable[T]], object],
+    apply: Callable[[T], object],
+) -> Imported:
+    """The count of rows done commits with the rows, and unlike a receipt it never expires.
+    `key` is that of its cell.
+
+    `load` needs the actors for all the rows before the first is applied, because a handler that
+    must wait starts again.
+    """
+    cell = group.need(call, _ProgressCell, key)
+    progress, rows = cell.state, list(enumerate(request.rows, request.start))
+    if not request.check:
+        if request.start > progress.done:
+            raise RankwireError(
+                "conflict", f"this source's next row is {progress.done}, not {request.start}"
+            )
+        rows = rows[progress.done - request.start :]
+
+    checked: dict[int, T] = {}
+    refusals = []
+    for number, row in rows:
+        try:
+            checked[number] = check(row)
+        except RankwireError as error:
+            refusals.append(Refusal(number, error.code, error.message))
+    if rows and not request.check:
+        load(checked.values())
+        for number, each in checked.items():
+            try:
+                apply(each)
+            except RankwireError as error:
+                refusals.append(Refusal(number, error.code, error.message))
+        progress.done += len(rows)
+        progress.refused += len(refusals)
+        cell.save()
+    rows_sent = request.rows  # a refusal's message may quote its row
+    call.about = tuple(
+        {
+            str(rows_sent[each.row - request.start].player)
+            for each in refusals
+            if each.code != "erased"
+        }
+    )
+    return Imported(progress.done, progress.refused, sorted(refusals, key=lambda each: each.row))

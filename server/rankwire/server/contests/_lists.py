@@ -1,0 +1,197 @@
+"""Actors that hold a row for each player: a ranking, a board's list, and a plain table."""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+
+from ..ranking import ByPlayer, Change, Ranking, Rules
+from ..runtime import EVERYWHERE, Actor, Group, LongRead, Sorter, int_key, int_of, split
+from ..schedules import ENDLESS
+from ._spaces import REF_SLOTS, ref_key, refs_space, seats_space
+
+
+class RankingActor(Actor):
+    """Its space holds packed records by player. Those of the banned are kept out of the ranking."""
+
+    banned_from = EVERYWHERE
+    is_named_by_callers = True
+
+    def __init__(self, group: Group, key: bytes, ranking: Ranking) -> None:
+        super().__init__(group, key)
+        self.long_read = LongRead(group.host.read_quota, is_reusable=True)
+        self.ranking = ranking
+        self._hidden: dict[bytes, bytes] = {}
+
+    def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
+        return self.group.host.reader.scan(self.space, read=self.long_read)
+
+    async def load(self) -> None:
+        sorter, rulings = Sorter(), self.group.moderation
+        async for page in self.pages():
+            for player in page.keys() & rulings.bans.keys():
+                if rulings.is_banned(player, self.banned_from):
+                    self._hidden[player] = page.pop(player)
+            self.ranking.add_rows(page)
+            sorter.add(page.values())
+        async for run in sorter.runs(self.group.host.traffic.pacer()):
+            self.ranking.append_run(run)
+
+    async def release(self) -> None:
+        await self.group.host.traffic.repeat(self.ranking.shed)
+
+    def entries(self) -> int:
+        return len(self.ranking)
+
+    @property
+    def headcount(self) -> int:
+        """With the banned."""
+        return len(self.ranking) + len(self._hidden)
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.entries() or self._hidden)
+
+    def players(self) -> Iterator[bytes]:
+        """With the banned."""
+        return chain(self.ranking.players(), self._hidden)
+
+    def screen(self, player: bytes) -> None:
+        if not self.group.moderation.is_banned(player, self.banned_from):
+            self._reveal(player)
+        elif player in self.ranking:
+            self._hidden[player] = self._take_out(player)
+
+    @contextmanager
+    def revealed(self, player: bytes) -> Iterator[None]:
+        """For changing a record whether or not it is hidden."""
+        self._reveal(player)
+        try:
+            yield
+        finally:
+            self.screen(player)
+
+    def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
+        with self.revealed(key):
+            self._take_out(key)
+            if new is not None:
+                self._put_in(key, new)
+
+    def _reveal(self, player: bytes) -> None:
+        if (row := self._hidden.pop(player, None)) is not None:
+            self._put_in(player, row)
+
+    def _put_in(self, player: bytes, row: bytes) -> None:
+        self.ranking.insert(player, row)
+
+    def _take_out(self, player: bytes) -> bytes:
+        return self.ranking.remove(player)
+
+
+_ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
+
+
+class ListActor(RankingActor):
+    """One season and scope of a board. `_scores.py` writes to it."""
+
+    def __init__(self, group: Group, key: bytes, rules: Rules, banned_from: str) -> None:
+        super().__init__(group, key, Ranking(rules))
+        self.season, self.scope = split(key)[-2:]
+        self.exists = False  # whether the board has registered it
+        self.banned_from = banned_from
+        self.arrivals = self.arrivals_reserved = 0  # counts writes, to order ties
+        self.clock_ms = -ENDLESS  # the time of the latest write, if ties go by time
+
+    async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
+        async for page in super().pages():
+            if (counters := page.pop(b"", None)) is not None:
+                self.exists = True
+                self.arrivals = self.arrivals_reserved = int.from_bytes(counters[:8])
+                self.clock_ms = int_of(counters[8:]) if counters[8:] else -ENDLESS
+            yield page
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.exists and super().is_blank
+
+    def apply(self, change: Change, now_ms: int) -> tuple[int | None, int]:
+        """Change the ranking and stage the row. Returns the rank before and after."""
+        if self.arrivals == self.arrivals_reserved:
+            self.reserve()
+        self.arrivals += 1
+        if now_ms > self.clock_ms and self.ranking.rules.ties != "player":
+            self.clock_ms = now_ms
+            self._store_counters()
+        ranks = self.ranking.apply(change)
+        self.put(self.space, change.player, change.new)
+        return ranks
+
+    def reserve(self) -> None:
+        """Store the counter of arrivals well ahead of its use."""
+        self.exists = True
+        self.arrivals_reserved += _ARRIVALS_RESERVED
+        self._store_counters()
+
+    def remove(self, player: bytes) -> bool:
+        """False if there was nothing to remove. Their ref stays: a summary may name them."""
+        self._reveal(player)
+        self.put(seats_space(self.space), player, None)  # the list may once have had buckets
+        if player not in self.ranking:
+            return False
+        self._take_out(player)
+        self.put(self.space, player, None)
+        for slot in range(REF_SLOTS):
+            self.put(refs_space(self.space), ref_key(player, slot), None)
+        return True
+
+    def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
+        if space == self.space:  # and not a seat, from when the list had buckets
+            super().note_edit(space, key, old, new)
+
+    def tables(self) -> Sequence[Ranking]:
+        """The rankings in which places are won: the buckets by number, if it has them."""
+        return (self.ranking,)
+
+    def table_of(self, player: bytes) -> tuple[Ranking, int | None]:
+        """The one that is the player's, and its number if it is a bucket."""
+        return self.ranking, None
+
+    def _store_counters(self) -> None:
+        clock = b"" if self.clock_ms == -ENDLESS else int_key(self.clock_ms)
+        self.put(self.space, b"", self.arrivals_reserved.to_bytes(8) + clock)
+
+
+class PlayerTable(Actor):
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.long_read = LongRead(group.host.read_quota, is_reusable=True)
+        self.values: ByPlayer[bytes] = ByPlayer()
+
+    async def load(self) -> None:
+        async for page in self.group.host.reader.scan(self.space, read=self.long_read):
+            self.values.update(page)
+
+    async def release(self) -> None:
+        await self.group.host.traffic.repeat(self.values.shed)
+
+    def entries(self) -> int:
+        return len(self.values)
+
+    @property
+    def is_blank(self) -> bool:
+        return not self.values
+
+    def has(self, player: bytes) -> bool:
+        return self.values.get(player) is not None
+
+    def set(self, player: bytes, value: bytes | None) -> None:
+        self._hold(player, value)
+        self.put(self.space, player, value)
+
+    def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
+        self._hold(key, new)
+
+    def _hold(self, player: bytes, value: bytes | None) -> None:
+        if value is not None:
+            (self.values.replace if self.has(player) else self.values.add)(player, value)
+        elif self.has(player):
+            self.values.remove(player)

@@ -1,0 +1,141 @@
+"""What one list holds of a player: a record, its trail, seats, and a line in the summary."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from msgspec import msgpack, to_builtins
+from msgspec.structs import asdict, replace
+
+from rankwire.protocol import Entry, Summary
+
+from ..ranking import StoredRecord, without_total
+from ..runtime import (
+    Caller,
+    DataRef,
+    ExportItem,
+    Host,
+    PlayerData,
+    Row,
+    RowEditor,
+    erased_digest,
+    int_key,
+    join,
+    stored_name,
+)
+from ._calendar import Season
+from ._contest import Contest
+from ._spaces import (
+    BOARD_CATALOG,
+    REF_SLOTS,
+    BoardHeader,
+    StoredRef,
+    entrants_space,
+    history_space,
+    kept_rows,
+    list_space,
+    read_board_header,
+    ref_key,
+    refs_space,
+    seats_space,
+)
+
+
+class ListPlayerData(PlayerData):
+    def __init__(self, host: Host, find: Callable[[Caller, str], Contest]) -> None:
+        self._host = host
+        self._find = find
+        self._reader = host.reader
+
+    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem]:
+        [stored] = await self._reader.get(BOARD_CATALOG, [join(ref.tenant, ref.stored_name)])
+        if (header := read_board_header(stored)) is None:
+            board, is_exact = None, False
+        else:
+            board, is_exact = header.rules_of, header.signature["score"] == "int64"
+        where = {
+            "board": board,
+            ref.kind: ref.name,
+            "season": ref.season,
+            "scope": ref.scope,
+        }
+
+        def found(fields: dict[str, Any]) -> dict[str, Any]:
+            return where | fields | ({"score": str(fields["score"])} if is_exact else {})
+
+        packed, seat, entrant, *trail = await self._reader.get_each(_rows(ref))
+        if packed is not None:
+            yield "records", found(asdict(without_total(StoredRecord(packed).record)))
+        for kept in filter(None, await self._reader.get_each(_kept_rows(ref))):
+            yield "earlier_records", found(asdict(without_total(StoredRecord(kept).record)))
+        for slot in filter(None, trail):
+            yield "submissions", found(asdict(msgpack.decode(slot, type=StoredRef)))
+        if seat is not None or entrant is not None:
+            yield "seats", where | ({} if seat is None else {"bucket": int.from_bytes(seat)})
+        for summary in filter(None, await self._reader.get_each(await self._summary_rows(ref))):
+            for entry in msgpack.decode(summary, type=Summary).entries:
+                if entry.player == ref.player:
+                    yield "summaries", where | to_builtins(entry)
+
+    async def rename(self, ref: DataRef, name: str) -> None:
+        editor = RowEditor(self._host, ref.address, self._find)
+        records = [_rows(ref)[0], *_kept_rows(ref)]
+        await editor.edit(records, partial(_renamed, name))
+        renamed = partial(_revised, ref.player, lambda entry: replace(entry, name=name))
+        await editor.edit(await self._summary_rows(ref), renamed)
+
+    async def erase(self, ref: DataRef) -> None:
+        editor = RowEditor(self._host, ref.address, self._find)
+        space, _ = entrant = _rows(ref)[2]
+        if await self._summary_rows(ref) and await self._reader.get_each([entrant]) != [None]:
+            # A run that is over keeps its count of entrants.
+            key = self._host.dispatcher.moderation.of(ref.tenant).digest_key
+            await editor.add(space, b"\1" + erased_digest(key, ref.key), b"")
+        await editor.delete([*_rows(ref), *_kept_rows(ref)])
+        if not (ref.season or ref.scope):
+            header = BOARD_CATALOG, join(ref.tenant, ref.stored_name)
+            await editor.edit([header], partial(_without_founder, ref.player))
+        await editor.edit(
+            await self._summary_rows(ref), partial(_revised, ref.player, lambda _: None)
+        )
+
+    async def _summary_rows(self, ref: DataRef) -> list[Row]:
+        tenant, board = ref.tenant, ref.stored_name
+        [stored] = await self._reader.get(BOARD_CATALOG, [join(tenant, board)])
+        parent = header.parent if (header := read_board_header(stored)) else None
+        register = join("closed", tenant, board if parent is None else stored_name(*parent))
+        [closed] = await self._reader.get(register, [ref.season.encode()])
+        if not closed:
+            return []
+        number, _ = msgpack.decode(closed, type=tuple[int, Season])
+        return [(history_space(tenant, board, ref.scope), int_key(-number))]
+
+
+def _rows(ref: DataRef) -> list[Row]:
+    space, player = (
+        list_space(ref.tenant, ref.stored_name, ref.season, ref.scope),
+        ref.key,
+    )
+    trail = [(refs_space(space), ref_key(player, slot)) for slot in range(REF_SLOTS)]
+    return [(space, player), (seats_space(space), player), (entrants_space(space), player), *trail]
+
+
+def _kept_rows(ref: DataRef) -> Sequence[Row]:
+    space = list_space(ref.tenant, ref.stored_name, "", ref.scope)
+    return () if ref.season else kept_rows(space, ref.key)
+
+
+def _renamed(name: str, row: bytes) -> bytes:
+    stored = StoredRecord(row)
+    return stored.with_record(replace(stored.record, name=name))
+
+
+def _without_founder(player: str, stored: bytes) -> bytes:
+    header = msgpack.decode(stored, type=BoardHeader)
+    return msgpack.encode(replace(header, founder=None)) if header.founder == player else stored
+
+
+def _revised(player: str, revise: Callable[[Entry], Entry | None], stored: bytes) -> bytes:
+    summary = msgpack.decode(stored, type=Summary)
+    entries = (revise(entry) if entry.player == player else entry for entry in summary.entries)
+    return msgpack.encode(replace(summary, entries=list(filter(None, entries))))

@@ -1,0 +1,259 @@
+"""What a board accepts: its settings made ready for use, with their schema and hooks."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from rankwire.protocol import RankwireError, Reward, Score
+
+from ..hooks import ChooseBucket, Rejected, SortKey, find_hook
+from ..ranking import Record, check_score, check_subscore
+from ..runtime import Limits, SettingError, check_name, matcher, too_long
+from ..schedules import Schedule
+from ._metadata import MetadataRules
+from ._settings import BoardSettings, Owner, SeasonRules, SeasonSettings
+
+# The settings that give stored records their meaning.
+FIXED = ("order", "operator", "score", "subscore_order", "ties", "sort_key")
+
+_SEASON_NAME_LENGTH_MAX = 28  # after the prefix
+
+
+class ScoreSource(NamedTuple):
+    """A group that sets all of a board's scores with `SetScore` messages."""
+
+    owner: Owner
+    refusal: str  # what to tell anyone else who sends a score
+
+    def refuse(self, *_: object) -> None:
+        """Takes the place of the `validate` hook."""
+        raise Rejected(self.refusal)
+
+
+class Policy:
+    """Shared by the boards of one table in the config."""
+
+    def __init__(
+        self,
+        table: str,
+        settings: BoardSettings,
+        limits: Limits,
+        hooks: object,
+        parent: Owner | None = None,
+        source: ScoreSource | None = None,
+    ) -> None:
+        """Raises `SettingError` for settings that make no sense, `ValueError` for a bad hook."""
+        _check_settings(table, settings, limits)
+        self.table = table
+        self.settings = settings
+        self.limits = limits
+        self.definition: dict[str, Any] | None = None  # the settings that `board.define` gave
+        self.parent = parent  # a contest of several boards, which then sets `settings.season`
+        self.source = source
+        self.is_open_family = "*" in table and settings.names is None
+        self.adds = settings.operator in ("increment", "decrement")
+        is_race = settings.format == "time_ms" and settings.order == "asc" and not self.adds
+        self.needs_a_time = is_race and settings.min_score is None
+        self.bounded = is_race or settings.min_score is not None or settings.max_score is not None
+        self.season = settings.season or SeasonSettings()
+        self.schedule = _check_schedule(settings, limits)
+        self.validate = source.refuse if source else find_hook(hooks, "validate")
+        self.summarize = find_hook(hooks, "summarize")
+        try:
+            self._metadata = MetadataRules(settings.metadata, limits)
+        except ValueError as error:
+            cause = str(error).partition("\n")[0]
+            raise SettingError("metadata", f"this is not a usable JSON Schema: {cause}") from None
+        try:
+            self.sort_key = SortKey(hooks, settings.sort_key) if settings.sort_key else None
+        except ValueError as error:
+            raise SettingError("sort_key", error) from None
+        try:
+            chooser = settings.buckets.choose if settings.buckets else None
+            self.choose_bucket = ChooseBucket(hooks, chooser) if chooser else None
+        except ValueError as error:
+            raise SettingError("buckets.choose", error) from None
+        bucket_hook = self.choose_bucket.label if self.choose_bucket else None
+        self.season_rules = SeasonRules(
+            settings.buckets, bucket_hook, settings.all_time, settings.rewards
+        )
+
+    @property
+    def schedule_label(self) -> str | None:
+        return None if self.schedule is None else self.schedule.label
+
+    def for_one_list(self, rewards: list[Reward]) -> "Policy":
+        """The same rules for scores, on one list with no schedule and no buckets."""
+        policy = copy(self)
+        policy.settings = replace(
+            self.settings, season=None, all_time=False, buckets=None, rewards=rewards
+        )
+        policy.season, policy.schedule, policy.parent = SeasonSettings(), None, None
+        policy.season_rules = SeasonRules(rewards=rewards)
+        policy.is_open_family = False
+        return policy
+
+    @property
+    def layout(self) -> object:
+        """The settings that a list or a calendar in memory has been built by."""
+        settings = self.settings
+        return self.signature, settings.ranks, settings.buckets, settings.all_time, settings.season
+
+    @property
+    def signature(self) -> dict[str, str]:
+        """The `FIXED` settings, as the catalog stores them."""
+        signature = {key: getattr(self.settings, key) for key in FIXED}
+        return signature | {"sort_key": self.sort_key.label if self.sort_key else "none"}
+
+    def check(
+        self,
+        player: str,
+        score: Score,
+        at_ms: int,
+        name: str | None,
+        ref: str | None = None,
+        subscore: int = 0,
+        metadata: Any = None,
+    ) -> Record:
+        """What was sent, as a record, if it could be accepted in any state of the board."""
+        limits = self.limits
+        check_name("player", player, limits.player_length)
+        if name is not None and len(name) > limits.name_length:
+            raise too_long("name", name, limits.name_length)
+        if ref is not None and len(ref) > limits.ref_length:
+            raise too_long("ref", ref, limits.ref_length)
+        if metadata is not None:
+            self._metadata.check(metadata)
+        return Record(
+            player,
+            check_score(self.settings, score),
+            at_ms,
+            1,
+            name or None,
+            subscore and check_subscore(subscore),
+            metadata,
+            ref,
+        )
+
+    def check_submit(self, sent: Record) -> None:
+        """The further rules for a submit, which the `increment` op is free of."""
+        if sent.metadata is None and self._metadata.required:
+            self._metadata.check(None)
+        if self.bounded and not self.adds:
+            self.check_bounds(sent.score)
+
+    def check_time(self, score: int | float) -> None:
+        """Games send 0 or -1 for a lap that was not finished, which no real time could beat."""
+        if self.needs_a_time and score <= 0:
+            raise RankwireError(
+                "rejected",
+                f"{score} ms is not the time of a finished run; send no score for an unfinished "
+                "one, or give the board a min_score that allows this",
+            )
+
+    def check_bounds(self, score: int | float) -> None:
+        self.check_time(score)
+        low, high = self.settings.min_score, self.settings.max_score
+        if low is not None and score < low:
+            raise RankwireError(
+                "rejected", f"a score of {score} is below this board's min_score, {low}"
+            )
+        if high is not None and score > high:
+            raise RankwireError(
+                "rejected", f"a score of {score} is above this board's max_score, {high}"
+            )
+
+
+def _check_schedule(settings: BoardSettings, limits: Limits) -> Schedule | None:
+    if (season := settings.season) is None:
+        if settings.all_time:
+            raise SettingError("all_time", "with no `season`, the board is all-time already")
+        if settings.rewards:
+            raise SettingError(
+                "rewards", "they are granted at a close, so the board needs a `season`"
+            )
+        return None
+    check_rewards(settings.rewards, limits)
+    return check_season(season, limits)
+
+
+def check_season(season: SeasonSettings, limits: Limits) -> Schedule:
+    schedule, room = season.schedule(), max(0, limits.season_length - _SEASON_NAME_LENGTH_MAX)
+    if len(schedule.prefix) > room or not schedule.prefix.isprintable():
+        raise SettingError("season.prefix", f"give at most {room} printable characters")
+    if not season.current or schedule.find(season.current) is not None:
+        raise SettingError("season.current", 'give a word that names no season, such as "live"')
+    return schedule
+
+
+def _check_settings(table: str, settings: BoardSettings, limits: Limits) -> None:
+    if settings.submit == "player" and settings.operator in ("increment", "decrement"):
+        raise SettingError(
+            "submit",
+            f'with operator = "{settings.operator}" a player could give themselves any score; '
+            'use submit = "server", or the operator "best" or "set"',
+        )
+    for key, bound in (("min_score", settings.min_score), ("max_score", settings.max_score)):
+        try:
+            if bound is not None:
+                check_score(settings, bound)
+        except RankwireError as error:
+            raise SettingError(key, error.message) from None
+    low, high = settings.min_score, settings.max_score
+    if low is not None and high is not None and low > high:
+        raise SettingError("min_score", f"{low} is above max_score, {high}, so no score would do")
+    if settings.names is not None and "*" not in table:
+        raise SettingError("names", 'only a family, such as [boards."level-*"], has members')
+    for key, name in [("", table), *(("names", name) for name in settings.names or ())]:
+        try:
+            check_name("board", name, limits.board_length)
+        except RankwireError as error:
+            raise SettingError(key, error.message) from None
+        if not matcher(table).fullmatch(name):
+            raise SettingError(key, f"{name!r} does not match {table!r}; give whole board names")
+
+
+_TIERS_MAX = 100
+
+
+def check_rewards(tiers: Sequence[Reward], limits: Limits) -> None:
+    """Raises `SettingError`."""
+    if len(tiers) > _TIERS_MAX:
+        raise SettingError("rewards", f"give at most {_TIERS_MAX} tiers")
+    for number, tier in enumerate(tiers, 1):
+        at, ranks = f"rewards[{number}]", tier.ranks
+        if (ranks is None) == (tier.top_percent is None):
+            raise SettingError(at, "give either ranks = [first, last] or top_percent")
+        if ranks is not None and not (len(ranks) == 2 and 1 <= ranks[0] <= ranks[1] < 2**53):
+            raise SettingError(
+                f"{at}.ranks", "give the first and last rank, such as [1, 3] or [2, 2]"
+            )
+        if tier.top_percent is not None and not 0 < tier.top_percent <= 100:
+            raise SettingError(f"{at}.top_percent", "give more than 0, and at most 100")
+        try:
+            MetadataRules(None, limits).check(tier.payload)
+        except RankwireError as error:
+            raise SettingError(
+                f"{at}.payload", error.message.replace("metadata", "it", 1)
+            ) from None
+
+
+def ranks_paid(tiers: Sequence[Reward], total: int) -> list[range]:
+    """For each tier, the ranks that match it among `total` players."""
+    return [
+        range(tier.ranks[0], tier.ranks[1] + 1)
+        if tier.ranks is not None
+        else range(1, math.ceil(_share(tier.top_percent) * total) + 1)
+        for tier in tiers
+    ]
+
+
+@lru_cache
+def _share(percent: float) -> Fraction:
+    """As it was written: 7% of 100 must not come to 7.000000000000001."""
+    return Fraction(str(percent)) / 100

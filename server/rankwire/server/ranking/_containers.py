@@ -1,0 +1,271 @@
+"""A `SortedKeyList` whose changes report where they happened.
+
+The library keeps values in sublists of about a thousand (`_lists`), their keys likewise (`_keys`),
+each sublist's last key (`_maxes`), and a binary tree of sublist lengths in an array (`_index`),
+which it rebuilds when it finds it empty. Its reads are used as they are. Its changes are replaced,
+for two reasons:
+
+- They would search and climb the tree twice, once to make a change and once to rank it.
+- A value here is its own key, so one sublist can stand in both `_lists` and `_keys`.
+
+That is why sortedcontainers is held to one minor version, and why the tests run the library's own
+invariant check. Use only the methods below to change an `SortedIndex`.
+"""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterator, Mapping
+from itertools import chain, pairwise
+from typing import Any, Generic, TypeVar
+
+from sortedcontainers import SortedKeyList
+
+from ..memory import untracked
+
+_Untyped: Any = SortedKeyList  # its stubs leave out the internals
+
+
+class SortedIndex(_Untyped):  # type: ignore[misc]
+    """Distinct `bytes`. All is O(log n) unless it says otherwise."""
+
+    def __init__(self) -> None:
+        super().__init__(key=bytes)
+        self._keys = self._lists
+
+    def insert_one(self, value: bytes) -> int:
+        maxes = self._maxes
+        if not maxes:
+            self.append_run([value])
+            return 0
+        at = bisect_left(maxes, value)
+        if at == len(maxes):
+            at -= 1
+            maxes[at] = value
+        index = self._resize(at, 1)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, value)
+        sublist.insert(offset, value)
+        if len(sublist) > 2 * self._load:
+            self._regroup(at, at + 1, sublist)
+        return index + offset
+
+    def remove_one(self, value: bytes) -> int:
+        """`value` must be present."""
+        at = bisect_left(self._maxes, value)
+        index = self._resize(at, -1)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, value)
+        del sublist[offset]
+        if len(sublist) <= self._load >> 1 and (len(self._lists) > 1 or not sublist):
+            first = max(at - 1, 0)
+            self._regroup(first, first + 2, sum(self._lists[first : first + 2], []))  # noqa: RUF017
+        elif offset == len(sublist):
+            self._maxes[at] = sublist[-1]
+        return index + offset
+
+    def move(self, old: bytes, new: bytes) -> None:
+        """`remove_one` and `insert_one`, for when nobody needs to know where.
+
+        Like the library's own changes, this keeps the tree only if a read has had it built.
+        """
+        maxes, lists, load = self._maxes, self._lists, self._load
+        out_at, in_at = bisect_left(maxes, old), bisect_left(maxes, new, 0, len(maxes) - 1)
+        source, target = lists[out_at], lists[in_at]
+        if len(source) <= load // 2 + 1 or len(target) >= 2 * load:
+            self.remove_one(old)
+            self.insert_one(new)
+            return
+        del source[bisect_left(source, old)]
+        insort(target, new)
+        maxes[out_at], maxes[in_at] = source[-1], target[-1]
+        if self._index and out_at != in_at:
+            self._resize(out_at, -1)
+            self._resize(in_at, 1)
+
+    def swap(self, old: bytes, new: bytes) -> int:
+        """Put `new` in the place of `old`, between whose neighbours it must sort."""
+        at = bisect_left(self._maxes, old)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, old)
+        sublist[offset] = new
+        self._maxes[at] = sublist[-1]
+        index: int = self._loc(at, offset)
+        return index
+
+    def find(self, value: bytes) -> tuple[int, bytes, bytes]:
+        """The index of a value that is present, and its neighbours; b"" where it has none."""
+        at = bisect_left(self._maxes, value)
+        sublist = self._lists[at]
+        offset = bisect_left(sublist, value)
+        before = sublist[offset - 1] if offset else self._maxes[at - 1] if at else b""
+        if offset + 1 < len(sublist):
+            after = sublist[offset + 1]
+        else:
+            after = self._lists[at + 1][0] if at + 1 < len(self._lists) else b""
+        return self._loc(at, offset), before, after
+
+    def append_run(self, run: list[bytes]) -> None:
+        """Add sorted values that follow all present ones. O(len(run))."""
+        self._len += len(run)
+        last = len(self._lists)
+        if last and min(len(run), len(self._lists[-1])) < self._load:
+            last -= 1
+            run = self._lists[last] + run
+        self._regroup(last, last + 1, run)
+
+    def shed(self) -> bool:
+        """Drop the last sublist, of at most a few thousand values. False once none is left."""
+        if self._lists:
+            self._len -= len(self._lists[-1])
+            self._regroup(len(self._lists) - 1, len(self._lists), [])
+        return bool(self._lists)
+
+    def _resize(self, at: int, by: int) -> int:
+        """Count a change to a sublist's length, and in the same climb, the values before it."""
+        if not self._index:
+            self._build_index()
+        self._len += by
+        tree, node, before = self._index, self._offset + at, 0
+        while node:
+            tree[node] += by
+            if node & 1:
+                node >>= 1
+            else:
+                before += tree[node - 1]
+                node = (node >> 1) - 1
+        tree[0] += by
+        return before
+
+    def _regroup(self, start: int, stop: int, values: list[bytes]) -> None:
+        """Replace some sublists by even ones that hold `values`."""
+        count = len(values) // self._load or min(len(values), 1)
+        cuts = [len(values) * n // max(count, 1) for n in range(count + 1)]
+        sublists = [untracked(values[low:high]) for low, high in pairwise(cuts)]
+        self._lists[start:stop] = sublists
+        self._maxes[start:stop] = [sublist[-1] for sublist in sublists]
+        self._index.clear()
+
+
+class SmallIndex:
+    """What `SortedIndex` does, in one plain list: far lighter, and as fast up to some thousands."""
+
+    __slots__ = ("_values",)
+
+    def __init__(self) -> None:
+        self._values = untracked([])
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, index: int) -> bytes:
+        return self._values[index]
+
+    def __contains__(self, value: bytes) -> bool:
+        return next(self.irange_key(value), None) == value
+
+    def bisect_key_left(self, key: bytes) -> int:
+        return bisect_left(self._values, key)
+
+    def islice(self, start: int, stop: int | None) -> Iterator[bytes]:
+        return map(self._values.__getitem__, range(len(self._values))[start:stop])
+
+    def irange_key(self, key: bytes) -> Iterator[bytes]:
+        return self.islice(bisect_left(self._values, key), None)
+
+    def insert_one(self, value: bytes) -> int:
+        self._values.insert(index := bisect_left(self._values, value), value)
+        return index
+
+    def remove_one(self, value: bytes) -> int:
+        del self._values[(index := bisect_left(self._values, value))]
+        return index
+
+    def move(self, old: bytes, new: bytes) -> None:
+        self.remove_one(old)
+        self.insert_one(new)
+
+    def swap(self, old: bytes, new: bytes) -> int:
+        self._values[(index := bisect_left(self._values, old))] = new
+        return index
+
+    def find(self, value: bytes) -> tuple[int, bytes, bytes]:
+        values = self._values
+        index = bisect_left(values, value)
+        after = values[index + 1] if index + 1 < len(values) else b""
+        return index, values[index - 1] if index else b"", after
+
+    def append_run(self, run: list[bytes]) -> None:
+        self._values += run
+
+    def shed(self) -> bool:
+        self._values.clear()
+        return False
+
+
+V = TypeVar("V")
+
+_SHARDS = 128
+_SPLIT_AT = 20_000
+
+
+class ByPlayer(Generic[V]):
+    """A dict that becomes many once it is large.
+
+    A dict grows by copying all of itself, which for a million players would hold the event loop
+    for 50 ms. Shards grow one at a time. The high bits of the hash pick the shard, because a dict
+    uses the low ones. Iterating gives the records, in no order.
+    """
+
+    __slots__ = ("_mask", "_shards", "size")
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._shards: list[dict[bytes, V]] = [{}]
+        self._mask = 0
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[V]:
+        return chain.from_iterable(shard.values() for shard in self._shards)
+
+    def players(self) -> Iterator[bytes]:
+        return chain.from_iterable(self._shards)
+
+    def get(self, player: bytes) -> V | None:
+        return self._shards[hash(player) >> 24 & self._mask].get(player)
+
+    def replace(self, player: bytes, record: V) -> None:
+        """`player` must be present."""
+        self._shards[hash(player) >> 24 & self._mask][player] = record
+
+    def add(self, player: bytes, record: V) -> None:
+        """`player` must be absent."""
+        self._shards[hash(player) >> 24 & self._mask][player] = record
+        self.size += 1
+        if self.size > _SPLIT_AT and not self._mask:
+            self._split()
+
+    def remove(self, player: bytes) -> None:
+        """`player` must be present."""
+        del self._shards[hash(player) >> 24 & self._mask][player]
+        self.size -= 1
+
+    def update(self, records: Mapping[bytes, V]) -> None:
+        shards, mask = self._shards, self._mask
+        for player, record in records.items():
+            shards[hash(player) >> 24 & mask][player] = record
+        self.size = sum(map(len, shards))
+        if self.size > _SPLIT_AT and not mask:
+            self._split()
+
+    def shed(self, count: int = 1000) -> list[tuple[bytes, V]]:
+        """Take out some players and their records; none only once it is empty."""
+        shard = next(filter(None, self._shards), {})
+        taken = [shard.popitem() for _ in range(min(count, len(shard)))]
+        self.size -= len(taken)
+        return taken
+
+    def _split(self) -> None:
+        [whole] = self._shards
+        self._shards, self._mask = [{} for _ in range(_SHARDS)], _SHARDS - 1
+        self.update(whole)

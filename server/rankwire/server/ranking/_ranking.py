@@ -1,0 +1,339 @@
+"""One list of records, ranked. Nothing here does I/O or reads a clock."""
+
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from rankwire.protocol import Entry, RankwireError, quote
+
+from ._containers import ByPlayer, SmallIndex, SortedIndex
+from ._packing import STANDING_BYTES, Change, StoredRecord, pack, sort_key, unpack, unpack_as
+from ._rules import Record, Rules, checked
+
+C = TypeVar("C", bound=Change)
+
+
+class Ranking:
+    """Packed records by player and in order. An *index* is a place in that order, from 0.
+
+    Everything is O(log n), plus the entries returned, however many players share a score: a
+    competition rank is a bisection for the standing, and a dense rank one in a second list that
+    has each standing once.
+    """
+
+    def __init__(self, rules: Rules, decode: Callable[[bytes], Record] | None = None) -> None:
+        """`decode` reads a subclass of `Record` that has further fields."""
+        self._unpack = unpack if decode is None else partial(unpack_as, decode)
+        self.rules = rules
+        self._rows: ByPlayer[bytes] = ByPlayer()  # by the player's id in UTF-8
+        self._order: SortedIndex | SmallIndex = SortedIndex()
+        self._standings: SortedIndex | SmallIndex = SortedIndex()  # empty unless ranks are dense
+
+    def __len__(self) -> int:
+        return self._rows.size
+
+    # Loading and unloading. A *row* is a record as it is stored.
+
+    def add_rows(self, rows: Mapping[bytes, bytes]) -> None:
+        """The first step of a load. Then sort all the rows, and give them to `append_run`."""
+        self._rows.update(rows)
+
+    def append_run(self, run: list[bytes]) -> None:
+        """Index values of `packed`, given in order: the way to load in O(n)."""
+        self._order.append_run(run)
+        if self.rules.ranks == "dense":
+            standings = list({packed[:STANDING_BYTES]: None for packed in run})
+            if self._standings and self._standings[-1] == standings[0]:
+                del standings[0]
+            self._standings.append_run(standings)
+
+    def shed(self) -> bool:
+        """Free a bounded part of a ranking that is no longer used. False once nothing is left."""
+        self._order.shed()
+        self._standings.shed()
+        self._rows.shed()
+        return bool(self._rows or self._order)
+
+    def deal(self, start: int, stop: int, choose: Callable[[bytes], "Subranking"]) -> None:
+        """Load subrankings: give each record in this range to the one that its player is in."""
+        runs = defaultdict[Subranking, list[bytes]](list)
+        for packed in self._slice(start, stop):
+            runs[choose(unpack(packed).player.encode())].append(packed)
+        for subranking, run in runs.items():
+            subranking.append_run(run)
+
+    # Changing
+
+    def begin(self, player: bytes, kind: type[C]) -> C:
+        old = self._rows.get(player)
+        return kind(player, old, None if old is None else self._unpack(old))
+
+    def apply(self, change: Change) -> tuple[int | None, int]:
+        """Returns the player's rank before and after."""
+        old, new, order = change.old, change.new, self._order
+        self._store(change.player, old, new)
+        if old is not None and not change.moves:
+            rank = self._rank(new, order.swap(old, new))
+            return rank, rank
+        if self.rules.ranks == "ordinal":
+            return None if old is None else order.remove_one(old) + 1, order.insert_one(new) + 1
+        previous = None if old is None else self._rank(old, order.remove_one(old))
+        index = order.insert_one(new)
+        if self.rules.ranks == "dense":
+            self._update_standings(old, new)
+        return previous, self._rank(new, index)
+
+    def apply_unranked(self, change: Change) -> None:
+        """`apply` without the cost of finding ranks. It does not work with dense ranks."""
+        self._store(change.player, change.old, change.new)
+        if change.old is None:
+            self._order.insert_one(change.new)
+        else:
+            self._order.move(change.old, change.new)
+
+    def insert(self, player: bytes, row: bytes) -> None:
+        self.apply(Change(player, None, None, new=row))
+
+    def remove(self, player: bytes) -> bytes:
+        """Returns the player's row, which must be present."""
+        row = self._withdraw(player)
+        self._rows.remove(player)
+        return row
+
+    def _store(self, player: bytes, old: bytes | None, new: bytes) -> None:
+        if old is None:
+            self._rows.add(player, new)
+        else:
+            self._rows.replace(player, new)
+
+    def _withdraw(self, player: bytes) -> bytes:
+        packed = self._rows.get(player)
+        assert packed is not None
+        self._order.remove_one(packed)
+        if self.rules.ranks == "dense":
+            self._drop_standing_if_empty(packed[:STANDING_BYTES])
+        return packed
+
+    # Reading
+
+    def __contains__(self, player: bytes) -> bool:
+        return self._rows.get(player) is not None
+
+    def players(self) -> Iterator[bytes]:
+        return self._rows.players()
+
+    def record(self, player: bytes) -> Record | None:
+        packed = self._rows.get(player)
+        return None if packed is None else self._unpack(packed)
+
+    def find(self, player: bytes) -> tuple[Entry, int] | None:
+        """The player's entry and its index."""
+        packed = self._rows.get(player)
+        return None if packed is None else self._find(packed)
+
+    def standing(self, player: bytes) -> tuple[Entry | None, float | None]:
+        """The player's entry and percentile."""
+        if (packed := self._rows.get(player)) is None:
+            return None, None
+        (entry, index), total = self._find(packed), len(self)
+        return entry, 100 * (total - self._ahead(packed, index)) / total
+
+    def page(
+        self, start: int, size: int, room_bytes: int
+    ) -> tuple[list[Entry], bytes | None, bool]:
+        """The entries from an index on, a cursor if more follow, and whether room ran out."""
+        rows = self._slice(start, start + size)
+        count = _count_within(rows, room_bytes)
+        cursor = sort_key(rows[count - 1]) if start + count < len(self) else None
+        return self.entries(start, start + count), cursor, count < len(rows)
+
+    def neighbours(
+        self, player: bytes, radius: int, room_bytes: int
+    ) -> tuple[list[Entry], int | None, bool]:
+        """The entries around the player's, their rank, and whether some metadata did not fit."""
+        if (packed := self._rows.get(player)) is None:
+            return [], None, False
+        index, radius = self._index(packed), max(radius, 0)
+        start = max(index - radius, 0)
+        rows = self._slice(start, index + radius + 1)
+        whole = _count_within(rows, room_bytes)
+        entries = self.entries(start, start + whole) + self._without_metadata(rows[whole:])
+        return entries, entries[index - start].rank, whole < len(rows)
+
+    def select(self, players: Iterable[bytes], room_bytes: int) -> tuple[list[Entry], bool]:
+        """The entries of those who have one, in order, and whether some metadata did not fit."""
+        rows = sorted(filter(None, map(self._rows.get, players)))
+        whole = _count_within(rows, room_bytes)
+        entries = [self._find(packed)[0] for packed in rows[:whole]]
+        return entries + self._without_metadata(rows[whole:]), whole < len(rows)
+
+    def leaders(self) -> int:
+        """How many players have rank 1."""
+        if not self or self.rules.ranks == "ordinal":
+            return min(len(self), 1)
+        return self._index(self._order[0][:STANDING_BYTES] + b"\xff")
+
+    def ranked(self, start: int) -> Iterator[tuple[StoredRecord, int]]:
+        """Each record from an index on, with its rank. Nothing may change meanwhile."""
+        mode, rank, above = self.rules.ranks, 0, b""
+        for index, packed in enumerate(self._order.islice(start, None), start):
+            standing = packed[:STANDING_BYTES]
+            if not rank:
+                rank = self._rank(packed, index)
+            elif mode == "ordinal" or standing != above:
+                rank = rank + 1 if mode == "dense" else index + 1
+            above = standing
+            yield StoredRecord(packed), rank
+
+    def index_after(self, cursor: bytes) -> int:
+        """Of the first record behind that place, whether or not it is still taken."""
+        return self._index(cursor[:-1] + b"\2")  # which is also behind it with a mark
+
+    def entries(self, start: int, stop: int) -> list[Entry]:
+        """The entries with an index in [start, stop)."""
+        # One more record on each side tells whether the outer entries are tied.
+        window = self._slice(max(start - 1, 0), stop + 1)
+        if not start:
+            window.insert(0, b"")
+        window.append(b"")
+        standings = [packed[:STANDING_BYTES] for packed in window]
+        mode = self.rules.ranks
+        entries = []
+        rank = 0
+        for n in range(1, min(stop, len(self)) - start + 1):
+            follows_equal = standings[n] == standings[n - 1]
+            if n == 1:
+                rank = self._rank(window[1], start)
+            elif mode == "ordinal" or not follows_equal:
+                rank = rank + 1 if mode == "dense" else start + n
+            tied = follows_equal or standings[n] == standings[n + 1]
+            entries.append(self._entry(window[n], rank, tied))
+        return entries
+
+    def _find(self, packed: bytes) -> tuple[Entry, int]:
+        index, before, after = self._order.find(packed)
+        standing = packed[:STANDING_BYTES]
+        tied = before.startswith(standing) or after.startswith(standing)
+        return self._entry(packed, self._rank(packed, index), tied), index
+
+    def _without_metadata(self, rows: list[bytes]) -> list[Entry]:
+        return [replace(self._find(packed)[0], metadata=None) for packed in rows]
+
+    def _slice(self, start: int, stop: int) -> list[bytes]:
+        return list(self._order.islice(start, stop))
+
+    def _index(self, key: bytes) -> int:
+        """How many records sort before `key`."""
+        index: int = self._order.bisect_key_left(key)
+        return index
+
+    def _ahead(self, packed: bytes, index: int) -> int:
+        """How many players have a better rank."""
+        return index if self.rules.ranks == "ordinal" else self._index(packed[:STANDING_BYTES])
+
+    def _entry(self, packed: bytes, rank: int, tied: bool) -> Entry:
+        record = unpack(packed)
+        return Entry(
+            record.player,
+            rank,
+            str(record.score) if self.rules.score == "int64" else record.score,
+            record.subscore,
+            tied,
+            record.updated_at,
+            record.submits,
+            record.name,
+            record.metadata,
+        )
+
+    def _rank(self, packed: bytes, index: int) -> int:
+        if self.rules.ranks == "dense":
+            return int(self._standings.bisect_key_left(packed[:STANDING_BYTES])) + 1
+        return self._ahead(packed, index) + 1
+
+    def _update_standings(self, old: bytes | None, new: bytes) -> None:
+        if new[:STANDING_BYTES] not in self._standings:
+            self._standings.insert_one(new[:STANDING_BYTES])
+        if old is not None:
+            self._drop_standing_if_empty(old[:STANDING_BYTES])
+
+    def _drop_standing_if_empty(self, standing: bytes) -> None:
+        if not next(self._order.irange_key(standing), b"").startswith(standing):
+            self._standings.remove_one(standing)
+
+
+class Subranking(Ranking):
+    """A second order over some records of a ranking, such as a bucket. It stores no rows itself.
+
+    Insert into the whole ranking first, and remove from it last.
+    """
+
+    def __init__(self, whole: Ranking, is_small: bool) -> None:
+        index = SmallIndex if is_small else SortedIndex
+        self.rules, self._rows, self._unpack = whole.rules, whole._rows, whole._unpack
+        self._order, self._standings = index(), index()
+
+    def __len__(self) -> int:
+        return len(self._order)
+
+    def remove(self, player: bytes) -> bytes:
+        return self._withdraw(player)
+
+    def _store(self, player: bytes, old: bytes | None, new: bytes) -> None:
+        pass
+
+
+def _count_within(rows: list[bytes], room_bytes: int) -> int:
+    """How many of these rows fit. It is at least one, so that paging always advances."""
+    if sum(map(len, rows)) <= room_bytes:
+        return len(rows)
+    return max(1, bisect(list(accumulate(map(len, rows))), room_bytes))
+
+
+def rank_rows(rules: Rules, rows: Mapping[bytes, bytes]) -> list[Entry]:
+    """The entries of a whole list, from its stored rows by player. O(n log n)."""
+    ranking = Ranking(rules)
+    if rows:
+        ranking.add_rows(rows)
+        ranking.append_run(sorted(rows.values()))
+    return ranking.entries(0, len(ranking))
+
+
+def check_id(player: str) -> str:
+    """The least that packing needs. A server has stricter limits."""
+    if not 0 < len(player) <= 250 or "\0" in player:
+        raise RankwireError("bad_request", f"{quote(player)} cannot be a player's id")
+    return player
+
+
+def rank_records(rules: Rules, records: Iterable[Record]) -> list[Entry]:
+    """Entries in rank order, as a board with these rules would give them. O(n log n).
+
+    Where `ties` is "earliest" or "latest", give the records in the order in which they reached
+    their scores. Under the operator "best", `updated_at` tells that time, and decides first.
+    """
+    rows: dict[bytes, bytes] = {}
+    for arrival, given in enumerate(records):
+        record = checked(rules, given)
+        player = check_id(record.player).encode()
+        if player in rows:
+            raise RankwireError(
+                "bad_request",
+                f"{quote(record.player)} has two records; merge them with apply_score",
+            )
+        at_ms = record.updated_at if rules.operator == "best" else 0
+        rows[player] = pack(rules, record, arrival, at_ms=at_ms)
+    return rank_rows(rules, rows)
+
+
+def slice_around(entries: Sequence[Entry], player: str | int, radius: int) -> list[Entry]:
+    """The player's entry with up to `radius` on each side; empty if they have none. O(n)."""
+    radius = max(radius, 0)
+    for index, entry in enumerate(entries):
+        if entry.player == str(player):
+            return list(entries[max(index - radius, 0) : index + radius + 1])
+    return []

@@ -1,0 +1,172 @@
+"""Background tasks, and ways to split long work so that the event loop stays responsive."""
+
+import asyncio
+import logging
+from bisect import bisect
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Iterable, Iterator
+from itertools import islice
+from time import perf_counter
+from typing import Any, TypeVar
+
+from ...memory import untracked
+
+A = TypeVar("A")
+
+log = logging.getLogger("rankwire")
+
+_STOP_S = 0.5
+
+
+class Tasks:
+    def __init__(self) -> None:
+        self._partitions: dict[asyncio.Task[Any], int | None] = {}
+
+    def __iter__(self) -> Iterator["asyncio.Task[Any]"]:
+        return iter(self._partitions)
+
+    def spawn(
+        self, work: Coroutine[Any, Any, A], partition: int | None = None
+    ) -> "asyncio.Task[A]":
+        task = asyncio.create_task(work)
+        self._partitions[task] = partition
+        task.add_done_callback(self._reap)
+        return task
+
+    async def stop(self, is_meant: Callable[[int | None], bool]) -> None:
+        """Those of some partitions, and any that they spawn on their way out."""
+        while tasks := [task for task, at in self._partitions.items() if is_meant(at)]:
+            await asyncio.sleep(0)  # a task that never began would skip its `finally`
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks, timeout=_STOP_S)  # `wait_for` can swallow a cancellation
+
+    def _reap(self, task: "asyncio.Task[Any]") -> None:
+        del self._partitions[task]
+        if not task.cancelled() and (error := task.exception()):
+            log.error("background work failed", exc_info=error)
+
+
+T = TypeVar("T")
+
+SLICE_S = 0.001
+
+_BACKGROUND_SLICE_S = 0.0005
+_BACKGROUND_REST_S = 0.001
+_QUIET_S = 0.02
+_RUN_ITEMS = 2000  # sorting this many takes about a slice
+
+
+class Pacer:
+    """`if pacer.due: await pacer.rest()` lets others run after each slice of work."""
+
+    def __init__(self, slice_s: float = SLICE_S) -> None:
+        self._slice_s = slice_s
+        self._until = perf_counter() + slice_s
+
+    @property
+    def due(self) -> bool:
+        return perf_counter() > self._until
+
+    async def rest(self) -> None:
+        await asyncio.sleep(self._rest_s())
+        self._until = perf_counter() + self._slice_s
+
+    def _rest_s(self) -> float:
+        return 0
+
+
+class Traffic:
+    """Whether requests are coming in, for background work to keep out of their way."""
+
+    def __init__(self) -> None:
+        self.calls = 0
+        self._calls_seen = 0
+        self._busy_until = 0.0
+
+    @property
+    def busy(self) -> bool:
+        now = perf_counter()
+        if self.calls != self._calls_seen:
+            self._calls_seen, self._busy_until = self.calls, now + _QUIET_S
+        return now < self._busy_until
+
+    def pacer(self, rests: int = 1) -> Pacer:
+        """For background work: flat out on a quiet server, and a third of the time otherwise.
+
+        Work whose pieces are longer than a background slice takes more `rests` after each.
+        """
+        return _BackgroundPacer(self, rests * _BACKGROUND_REST_S)
+
+    async def repeat(self, work: Callable[[], object]) -> None:
+        """Call `work` at that pace, until it returns something false."""
+        pacer = self.pacer()
+        while work():
+            if pacer.due:
+                await pacer.rest()
+
+
+class _BackgroundPacer(Pacer):
+    def __init__(self, traffic: Traffic, rest_s: float) -> None:
+        super().__init__(_BACKGROUND_SLICE_S)
+        self._traffic = traffic
+        self._busy_rest_s = rest_s
+
+    def _rest_s(self) -> float:
+        return self._busy_rest_s if self._traffic.busy else 0
+
+
+def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while chunk := list(islice(iterator, size)):
+        yield chunk
+
+
+class Sorter:
+    """Sorts distinct `bytes` a little at a time; one `sorted` of a million would take seconds.
+
+    This is a sample sort. The first items become boundaries, each later one is dealt into the
+    bucket between two of them as it arrives, and the buckets are sorted one by one.
+    """
+
+    def __init__(self, sample: Iterable[bytes] = ()) -> None:
+        self._bounds = sorted(sample)
+        self._buckets = [untracked([]) for _ in range(len(self._bounds) + 1)]
+
+    def add(self, items: Iterable[bytes]) -> None:
+        bounds, buckets = self._bounds, self._buckets
+        for item in items:
+            buckets[bisect(bounds, item)].append(item)
+        if not bounds and len(early := buckets[0]) > _RUN_ITEMS:
+            self._bounds = sorted(early[:_RUN_ITEMS])
+            self._buckets = [untracked([]) for _ in range(_RUN_ITEMS + 1)]
+            self.add(early)
+
+    async def runs(self, pacer: Pacer) -> AsyncIterator[list[bytes]]:
+        """All the items in order, a short run at a time."""
+        self._buckets.reverse()
+        while self._buckets:
+            async for run in sorted_runs(self._buckets.pop(), pacer):
+                yield run
+            if pacer.due:
+                await pacer.rest()
+
+
+async def sorted_runs(items: Collection[bytes], pacer: Pacer) -> AsyncIterator[list[bytes]]:
+    """Distinct `items`, which must not change meanwhile, in order and a short run at a time."""
+    if len(items) <= _RUN_ITEMS:
+        if items:
+            yield sorted(items)
+        return
+    # With all the items at hand, the sample can be even, whatever order they are in.
+    step, sample = max(_RUN_ITEMS // 4, len(items) // _RUN_ITEMS), []
+    for item in islice(items, step, None, step):
+        sample.append(item)
+        if pacer.due:
+            await pacer.rest()
+    sorter = Sorter(sample)
+    for chunk in chunks(items, _RUN_ITEMS // 4):
+        sorter.add(chunk)
+        if pacer.due:
+            await pacer.rest()
+    async for run in sorter.runs(pacer):
+        yield run

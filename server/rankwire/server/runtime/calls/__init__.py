@@ -1,0 +1,19 @@
+"""A request on its way to its group: who sent it, its route, its quotas, and other nodes."""
+
+from ._call import (
+    DEFAULT_TENANT,
+    ROOT,
+    TENANT_LENGTH_MAX,
+    Call,
+    Caller,
+    Route,
+    Session,
+    Step,
+    player_key,
+    wrong_role,
+)
+from ._dispatcher import Dispatcher, dropped, explain
+from ._long_reads import SHORT_ROWS, LongRead, ReadScheduler
+from ._moderation import EVERYWHERE, FOR_GOOD, Moderation, erased_digest, moderation_address
+from ._nodes import Mirror, NodeState, Procedures, Reach
+from ._quotas import Bucket, Rate, ReadQuota, StorageQuota

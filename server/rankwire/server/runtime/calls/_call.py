@@ -1,0 +1,223 @@
+"""A call: one request, who sent it, and the route that it takes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from secrets import token_hex
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from rankwire.protocol import (
+    OP_OF,
+    ROLES,
+    AdminWrite,
+    Op,
+    RankwireError,
+    Request,
+    Role,
+    Write,
+    describe,
+    quote,
+)
+
+from ..basics import Address, Limits, check_name
+
+DEFAULT_TENANT = "default"
+ROOT = "root"  # the name of the root key
+TENANT_LENGTH_MAX = 64
+
+
+@dataclass(slots=True)
+class Caller:
+    role: Role
+    tenant: str = DEFAULT_TENANT
+    id: str = ""  # a player's id, or the name of an API key
+    name: str | None = None
+    scopes: frozenset[str] = frozenset()  # where a player may write, besides the unscoped list
+    spectates: frozenset[str] | None = None  # what a spectator token reads, instead of the public
+    expires_at_s: float | None = None
+    voucher: Hashable = field(default=None, repr=False)  # the key, secret or provider behind it
+    address: str | None = None  # where it calls from, if that is limited
+    visit: str = field(default="", compare=False)  # tells spectators with no `address` apart
+    level: int = field(init=False)
+    trusted: bool = field(init=False)  # holds an API key
+    identity: str = field(init=False)  # what receipts belong to; it outlasts a token or a role
+
+    def __post_init__(self) -> None:
+        self.level = ROLES.index(self.role)
+        self.trusted = self.role in ("server", "admin")
+        self.identity = f"{self.tenant}\0{'key' if self.trusted else self.role}\0{self.id}"
+
+    @property
+    def party(self) -> str:
+        """Who takes turns with others. A spectator gains none by opening more connections."""
+        return self.address or "" if self.role == "spectator" else self.identity
+
+    @property
+    def payer(self) -> str:
+        """Whose quota a read uses. At an exempt address, each connection has its own."""
+        if party := self.party:
+            return party
+        self.visit = self.visit or token_hex(8)
+        return self.visit
+
+    def may_read(self, name: str, public: bool) -> bool:
+        if self.role != "spectator":
+            return True
+        return public if self.spectates is None else name in self.spectates
+
+    def check_read(self, name: str, public: bool) -> None:
+        if self.may_read(name, public):
+            return
+        if self.spectates is None:
+            remedy = "is not public; say hello with a token, or set public = true"
+        else:
+            remedy = "is not named in this spectator token"
+        raise RankwireError("forbidden", f"{quote(name)} {remedy}")
+
+    def check_is(self, named: str | int | None, verb: str) -> None:
+        """For what concerns a player's own state, which only they and servers may touch."""
+        if named is None or self.trusted or (self.role == "player" and str(named) == self.id):
+            return
+        raise RankwireError("forbidden", f"a player {verb} only as themselves; leave out `player`")
+
+    def player(self, named: str | int | None) -> str:
+        """The player whom a request is about: the one that it names, or else the caller."""
+        if named is not None:
+            return str(named)
+        if self.role != "player":
+            raise RankwireError("bad_request", "`player` is needed, unless the caller is a player")
+        return self.id
+
+
+class Step(Write[Any], tag="step"):
+    """What a job's step travels as. No client can send one."""
+
+
+class Destination(Protocol):
+    """What a call knows of the group that it goes to."""
+
+    address: Address
+    partition: int
+    checks_rights: bool
+
+    def receive(self, call: "Call") -> None: ...
+
+    def audit(self, call: "Call") -> None: ...
+
+
+Locate = Callable[[Caller, Any], Destination]
+
+
+@dataclass(slots=True)
+class Route:
+    """How a feature serves one op. There are two kinds of route.
+
+    With `locate`, the op runs in a group. `locate(caller, request)` checks the caller's rights and
+    returns the group. `handle(group, call, request)` is a plain function: see `Group`.
+
+    Without `locate`, `handle(call, request)` is a coroutine. It reads stored keys, asks groups, and
+    changes nothing. If the keys belong to one group, `home` returns that group, and the coroutine
+    runs on the group's node.
+    """
+
+    request: type[Request[Any]]
+    handle: Callable[..., Any] | Callable[..., Awaitable[Any]]
+    locate: Locate | None = None
+    then: "Callable[[Call], Awaitable[None]] | None" = (
+        None  # runs between the commit and the answer
+    )
+    home: Locate | None = None
+    takes_erased: bool = False  # the request may name an erased player
+    stays_here: bool = False  # the route was made for one call, so no other node knows it
+    restores_service: bool = False  # the op is accepted while the server is out of service
+    only_reads: bool = False  # the call may be dropped at any point; true for every `Read`
+    op: Op = field(init=False)
+    level: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.op = _STEP if self.request is Step else OP_OF[self.request]
+        self.level = ROLES.index(self.op.role)
+        self.only_reads |= self.op.reads
+        if issubclass(self.request, AdminWrite):
+            self.handle = partial(_audited, self.handle)
+
+
+_STEP = describe(Step)
+
+
+def _audited(handle: Callable[..., Any], group: Destination, call: "Call", request: Any) -> Any:
+    answer = handle(group, call, request)
+    group.audit(call)
+    return answer
+
+
+def wrong_role(caller: Caller, route: Route) -> RankwireError:
+    needs = "a player token or an API key"
+    if route.op.role != "player":
+        needs = f"an API key with the role {route.op.role}"
+    return RankwireError("forbidden", f"{route.op.name} needs {needs}; you are a {caller.role}")
+
+
+class Session:
+    """A source of requests whose order matters: a connection, say."""
+
+    __slots__ = ("caller", "fence", "is_gone", "writer")
+
+    def __init__(self, caller: Caller) -> None:
+        self.caller = caller
+        self.is_gone = False  # nobody is left to hear its answers
+        self.writer: bytes | None = None  # who numbers the writes: see `ClientReceipts`
+        # The first numbered write that was told to retry. Later ones are refused until the client
+        # resumes, or its retry of `set 5` could land after its `set 7`.
+        self.fence = 0
+
+    def note_refusal(self, request: object, error: RankwireError) -> None:
+        if error.retry and isinstance(request, Write) and request.seq:
+            self.fence = min(self.fence or request.seq, request.seq)
+
+    def check_fence(self, request: object) -> None:
+        if self.fence and isinstance(request, Write) and request.seq >= self.fence:
+            raise RankwireError(
+                "unavailable",
+                f"write {self.fence} was refused; send `resume`, then repeat the writes in order",
+            )
+
+
+class Dependent(Protocol):
+    """Is told what an answer depends on: a view, or one's stand-in on another node."""
+
+    @property
+    def turn(self) -> asyncio.Lock:
+        """Makes gathered answers arrive in the order asked, as a group's do by themselves."""
+
+    def depend_on(self, source: bytes | int) -> None: ...
+
+    def expire_at(self, when_ms: int) -> None: ...
+
+
+class Call(Struct, eq=False):
+    """`done(call, result)` is called once, with the answer or a `RankwireError`."""
+
+    session: Session
+    caller: Caller  # as the session's was when the call was made
+    request: Any
+    route: Route
+    done: Callable[["Call", Any], None]
+    view: Dependent | None = None
+    now_ms: int = 0  # stamped once, on the way in
+    receipt_key: bytes = b""  # where the receipt for its `key` is, once worked out
+    pins: set[bytes] | None = None  # the actors that must stay loaded while it waits
+    about: tuple[str, ...] = ()  # players whose data the answer holds without naming them
+
+    def refuse(self, error: RankwireError) -> None:
+        self.session.note_refusal(self.request, error)
+        self.done(self, error.with_traceback(None))
+
+
+def player_key(call: Call, named: str | int | None, limits: Limits) -> bytes:
+    player = call.caller.player(named)
+    check_name("player", player, limits.player_length)
+    return player.encode()

@@ -1,0 +1,137 @@
+"""What the runtime and the features know of other nodes, and how work is sent to them.
+
+A request travels by itself, to whoever owns its group. Other work that spans owners is a
+*procedure*: a coroutine function that every node registers under one name. Its arguments and result
+travel as their annotations say. It may be cut short or repeated, as a job may. On a server that is
+alone, calling a procedure just calls the function.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, ParamSpec, Protocol, TypeVar, get_type_hints
+
+from msgspec import msgpack
+
+from rankwire.protocol import NodeStatus, RankwireError
+
+from ._call import Call, Destination
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Reach = int | Literal["each owner", "everywhere"]  # a number is a partition, for its owner
+
+
+class Cluster(Protocol):
+    @property
+    def is_forwarding(self) -> bool:
+        """Whether any call is on its way to another node, or back."""
+
+    def diverts(self, call: Call, group: Destination) -> bool:
+        """False if the call is to run here and now. Otherwise it is answered later."""
+
+    async def invoke(self, reach: Reach, name: str, arguments: bytes) -> list[bytes]: ...
+
+    def watch(self, space: bytes, is_watched: bool) -> None:
+        """Say whether views here depend on a space, which any node may change."""
+
+    def note_changes(self, spaces: Iterable[bytes]) -> None: ...
+
+    def note_fenced(self) -> None: ...
+
+    def describe(self) -> list[NodeStatus]: ...
+
+    def accept_link(self, on_known: Callable[[], None]) -> asyncio.Protocol:
+        """For a connection whose first byte is zero. Says when it proves to be a node, or ends."""
+
+    async def hand_everything_over(self) -> None:
+        """If there is anyone to take it. This node goes on serving its clients, through them."""
+
+
+@dataclass(slots=True)
+class NodeState:
+    """What this node is doing now. The runtime and the cluster change it, and the rest read it."""
+
+    partitions: set[int] = field(default_factory=set)  # whose groups and jobs run here
+    out_of_service: str | None = "the server has not started"  # why it refuses calls
+    cluster: Cluster | None = None  # None if the store allows no other nodes
+
+    def check_in_service(self) -> None:
+        if self.out_of_service is not None:
+            raise RankwireError("unavailable", self.out_of_service)
+
+
+class Mirror(Protocol):
+    """Something stored that every node also keeps in memory."""
+
+    async def load(self) -> None:
+        """Before the node serves, and again if it has lost its lease."""
+
+    def review(self) -> None:
+        """A node has come or gone, or a link was down, so word of a change may have been lost."""
+
+
+class Procedures:
+    def __init__(self, node: NodeState) -> None:
+        self._node = node
+        self._named: dict[str, _Procedure] = {}
+
+    def at_owner(
+        self, name: str, work: Callable[P, Awaitable[R]], partition_for: Callable[..., int]
+    ) -> Callable[P, Awaitable[R]]:
+        """`work` runs where the partition is that its arguments pick, and stops if that moves."""
+        procedure = self._named[name] = _Procedure(self._node, name, work)
+
+        async def call(*args: P.args, **_: P.kwargs) -> R:
+            result: R = (await procedure.invoke(partition_for(*args), args))[0]
+            return result
+
+        return call
+
+    def at_each_owner(
+        self, name: str, work: Callable[P, Awaitable[R]]
+    ) -> Callable[P, Awaitable[list[R]]]:
+        """Every partition is owned, from the start of a run to its end, by a node that runs it."""
+        return self._spread("each owner", name, work)
+
+    def everywhere(
+        self, name: str, work: Callable[P, Awaitable[R]]
+    ) -> Callable[P, Awaitable[list[R]]]:
+        """For what each node has in memory. One that joins later must find it in the store."""
+        return self._spread("everywhere", name, work)
+
+    async def perform(self, name: str, arguments: bytes) -> bytes:
+        procedure = self._named[name]
+        args = msgpack.decode(arguments, type=procedure.shapes[0])
+        return msgpack.encode(await procedure.work(*args))
+
+    def _spread(
+        self, reach: Reach, name: str, work: Callable[P, Awaitable[R]]
+    ) -> Callable[P, Awaitable[list[R]]]:
+        procedure = self._named[name] = _Procedure(self._node, name, work)
+
+        async def call(*args: P.args, **_: P.kwargs) -> list[R]:
+            return await procedure.invoke(reach, args)
+
+        return call
+
+
+class _Procedure:
+    def __init__(self, node: NodeState, name: str, work: Callable[..., Awaitable[Any]]) -> None:
+        self.work = work
+        self._node = node
+        self._name = name
+
+    @cached_property
+    def shapes(self) -> tuple[Any, Any]:
+        """Of the arguments, and of the result."""
+        *parameters, result = get_type_hints(self.work).values()
+        return tuple.__class_getitem__(tuple(parameters)), result
+
+    async def invoke(self, reach: Reach, args: tuple[Any, ...]) -> list[Any]:
+        if (cluster := self._node.cluster) is None:
+            return [await self.work(*args)]
+        results = await cluster.invoke(reach, self._name, msgpack.encode(args))
+        return [msgpack.decode(result, type=self.shapes[1]) for result in results]

@@ -1,0 +1,261 @@
+"""Group commit: the only way from memory to the store.
+
+1. Effects are staged in the open batch. One commit is in flight at a time, and the next batch
+   fills meanwhile, so the busier the server, the more writes share an fsync.
+2. Whoever staged effects is a participant, and holds its answers until the batch is settled.
+3. If a commit fails, so does the open batch, which was built on it. All their participants discard
+   what they have in memory, and writes are refused until a probe gets through.
+4. If it is unknown whether the commit happened, nothing is read from the store until the epochs
+   have been raised, which settles the question.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Protocol
+
+from rankwire.protocol import RankwireError
+
+from ...store import Claim, Fenced, JournalEntry, NotWritten, Store, StoreError
+from ..basics import MIB, Limits, Traffic
+from ._effects import Effects, encode_effects
+from ._tail import Tail
+
+log = logging.getLogger("rankwire")
+
+
+_UNSURE = "this write may have been saved, so repeat it only with the same key"
+
+
+class Participant(Protocol):
+    def seal(self) -> None:
+        """The batch is closing: the last chance to add to it."""
+
+    def discard(self) -> None:
+        """The batch has failed: forget any state that it produced."""
+
+    def settle(self, error: RankwireError | None) -> None:
+        """Release the answers."""
+
+
+class _Onlooker:
+    def __init__(self) -> None:
+        self.outcome = asyncio.Future[RankwireError | None]()
+
+    def seal(self) -> None:
+        pass
+
+    def discard(self) -> None:
+        pass
+
+    def settle(self, error: RankwireError | None) -> None:
+        if not self.outcome.cancelled():
+            self.outcome.set_result(error)
+
+
+class Batch:
+    def __init__(self) -> None:
+        self.effects: dict[int, Effects] = {}
+        self.participants: list[Participant] = []
+        self.size_bytes = 0
+        self.spoiled = False  # a handler broke off halfway, so this must not be committed
+
+
+class Journal:
+    def __init__(
+        self,
+        store: Store,
+        limits: Limits,
+        traffic: Traffic,
+        on_change: Callable[[Effects, bool], None],
+        on_fenced: Callable[[], None],
+    ) -> None:
+        """`on_change` gets the effects of each commit, and whether that commit succeeded."""
+        self.tail = Tail(store, limits, traffic)
+        self.batch = Batch()
+        self.commits = 0
+        self.failures = 0
+        self.read_only = False  # because the store is failing, or is not fit to be written to
+        self.certain = True  # that the tail agrees with the store's journal
+        self.verdict = asyncio.Event()  # clear during the first attempt to recover
+        self.verdict.set()
+        self.claimant: Callable[[Iterable[int]], Awaitable[dict[int, Claim]]] = store.claim
+        self._claiming = asyncio.Lock()
+        self._store = store
+        self._limits = limits
+        self._on_change = on_change
+        self._on_fenced = on_fenced
+        self._fenced = False
+        self._is_failing = False
+        self._unfitness: str | None = None
+        self._seqs: dict[int, int] = {}
+        self._in_flight = Batch()
+        self._due = asyncio.Event()
+
+    async def claim(self, partitions: Iterable[int]) -> None:
+        """Become the writer of more partitions: of those that `claimant` can get."""
+        async with self._claiming:
+            claims = await self.claimant(partitions)
+            self._seqs |= {partition: claim.seq for partition, claim in claims.items()}
+            await self.tail.adopt(claims)
+
+    async def give_up(self, partitions: Iterable[int]) -> None:
+        """Nothing more may be staged in these. Leaves all that they hold in the store's keys."""
+        await self.flush()
+        async with self._claiming:
+            if self._is_failing:  # so a probe may be on its way to one of them
+                self.check_writable()
+            await self.tail.shed(partitions)
+
+    async def flush(self) -> None:
+        """Wait until all that is staged is durable."""
+        for batch in (self.batch, self._in_flight):
+            if batch.effects:
+                batch.participants.append(onlooker := _Onlooker())
+                if (error := await onlooker.outcome) is not None:
+                    raise error
+                return
+
+    async def reset(self) -> None:
+        """`run` has been cancelled, and the partitions are lost: begin again with none."""
+        self.abandon()
+        self._due.clear()
+        self.certain = False
+        await self.tail.restore({})
+        self.certain, self._fenced = True, False
+        self._set_failing(False)
+
+    def set_unfit(self, reason: str | None) -> None:
+        """Refuse new writes though the store would take them, or with None, no longer."""
+        self._unfitness = reason
+        self._set_failing(self._is_failing)
+
+    def check_writable(self) -> None:
+        if self.read_only:
+            cause = self._unfitness or "the store takes no writes (is its disk full?)"
+            message = f"{cause}; nothing was changed, try again"
+            raise RankwireError("unavailable", message, self._limits.store_retry.ms)
+        if self.batch.size_bytes > self._limits.batch_bytes:
+            raise RankwireError("overloaded", "the store is behind; nothing was changed, try again")
+
+    def effects(self, partition: int) -> Effects:
+        """Where to stage changes that are to be part of the next commit."""
+        effects = self.batch.effects.get(partition)
+        if effects is None:
+            effects = self.batch.effects[partition] = Effects()
+            self._due.set()
+        return effects
+
+    def staged(self, partition: int) -> list[Effects]:
+        """What is not yet committed, oldest first."""
+        batches = (self._in_flight, self.batch)
+        return [batch.effects[partition] for batch in batches if partition in batch.effects]
+
+    async def run(self) -> None:
+        while not self._fenced:
+            await self._due.wait()
+            try:
+                await self.tail.make_room()
+                await self._commit_batch()
+            except Exception as error:
+                await self._fail(error)
+
+    def abandon(self) -> None:
+        """`run` has been cancelled: answer whoever still waits."""
+        for batch in (self._in_flight, self.batch):
+            for participant in batch.participants:
+                participant.settle(
+                    RankwireError("unavailable", f"the server stopped; {_UNSURE}", unsure=True)
+                )
+        self._in_flight, self.batch = Batch(), Batch()
+
+    async def _commit_batch(self) -> None:
+        batch = self.batch
+        if batch.spoiled:
+            raise NotWritten("a request failed halfway")
+        for participant in batch.participants:
+            participant.seal()
+        self._due.clear()
+        self._in_flight, self.batch = batch, Batch()
+        await self._commit(batch.effects)
+        self._in_flight = Batch()
+        for participant in batch.participants:
+            participant.settle(None)
+
+    async def _commit(self, effects: dict[int, Effects]) -> None:
+        epochs, seqs = self.tail.epochs, self._seqs
+        entries = [
+            JournalEntry(p, epochs[p], seqs[p] + 1, encode_effects(effects[p])) for p in effects
+        ]
+        await self._store.commit(entries)
+        self.commits += 1
+        for partition, _, seq, encoded in entries:
+            seqs[partition] = seq
+            self._on_change(effects[partition], True)
+            self.tail.append(partition, seq, effects[partition], len(encoded))
+
+    async def _fail(self, cause: Exception) -> None:
+        log.error("a commit failed: %s", cause, exc_info=not isinstance(cause, StoreError))
+        failed = (self._in_flight, self.batch)
+        participants = [participant for batch in failed for participant in batch.participants]
+        self._in_flight, self.batch = Batch(), Batch()
+        self._due.clear()
+        self._set_failing(True)
+        self.failures += 1
+        self._note(cause)
+        for participant in participants:
+            participant.discard()
+
+        # Most failures pass. Trying once before answering spares the callers a second refusal.
+        probe_bytes = max(MIB, failed[0].size_bytes)
+        unsure = not self.certain
+        message = f"the store failed; {_UNSURE if unsure else 'nothing was changed, try again'}"
+        self.verdict.clear()
+        try:
+            await self._recover(probe_bytes)
+        finally:
+            self.verdict.set()
+            for participant in participants:
+                participant.settle(RankwireError("unavailable", message, unsure=unsure))
+        for batch in failed:  # views must learn of a commit that did happen
+            for effects in batch.effects.values():
+                self._on_change(effects, False)
+
+        while self._is_failing and not self._fenced:
+            await asyncio.sleep(self._limits.store_retry)
+            await self._recover(probe_bytes)
+
+    async def _recover(self, probe_bytes: int) -> None:
+        if self._fenced:
+            return
+        try:
+            if not self.certain:
+                await self._claim_again()
+            await self.tail.make_room()
+            if (partition := min(self.tail.epochs, default=None)) is not None:
+                await self._commit({partition: Effects(padding=bytes(probe_bytes))})
+        except Exception as error:
+            self._note(error)
+        else:
+            log.warning("the store is taking writes again")
+            self._set_failing(False)
+
+    def _set_failing(self, is_failing: bool) -> None:
+        self._is_failing = is_failing
+        self.read_only = is_failing or self._unfitness is not None
+
+    async def _claim_again(self) -> None:
+        async with self._claiming:
+            claims = await self.claimant(owned := list(self.tail.epochs))
+            if len(claims) < len(owned):
+                raise Fenced("another node has claimed this data")
+            await self.tail.restore(claims)
+            self._seqs = {partition: claim.seq for partition, claim in claims.items()}
+            self.certain = True
+
+    def _note(self, failure: Exception) -> None:
+        if isinstance(failure, Fenced):
+            self._fenced, self.certain = True, False
+            self._on_fenced()
+        elif not isinstance(failure, NotWritten):
+            self.certain = False

@@ -1,0 +1,223 @@
+"""The committed effects that the store's keys do not show yet, and the checkpoint that folds them.
+
+The tail is a chain of layers. Commits go into the newest. A checkpoint starts a new layer, writes
+the older ones to the keys a few rows at a time, trims the journal, and lets go of them. Folding is
+idempotent, so a crash at any point just leaves more to do next time. But once trimming has begun, a
+layer is never folded again: that would clear spaces whose later rows the journal no longer has.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import suppress
+
+from ...memory import return_free_memory
+from ...store import Claim, Row, Store, StoreError
+from ..basics import KIB, MIB, Limits, Pacer, Traffic, sorted_runs
+from ._effects import Effects, decode_entry
+
+log = logging.getLogger("rankwire")
+
+_CHECKPOINT_AFTER_S = 30  # a quiet server folds too
+_CHECKPOINTS_BEHIND_MAX = 4  # then commits wait
+_CHECKPOINT_KEYS = 120_000  # bounds a layer's memory, as `checkpoint_bytes` does its replay
+_FOLD_ROWS = 1024
+_FOLD_ROWS_GENTLY = 64  # a commit may have to wait for one fold
+_FOLD_BYTES = 256 * KIB
+
+
+class Layer:
+    def __init__(self) -> None:
+        self.effects = Effects()
+        self.seqs: dict[int, int] = {}
+        self.size_bytes = 0
+        self.keys = 0
+        self.is_folded = False
+        self.next: Layer | None = None
+
+    def __iter__(self) -> Iterator["Layer"]:
+        """This layer and all later ones, even if they have been folded since."""
+        layer: Layer | None = self
+        while layer is not None:
+            yield layer
+            layer = layer.next
+
+
+class Tail:
+    def __init__(self, store: Store, limits: Limits, traffic: Traffic) -> None:
+        self._store = store
+        self._limits = limits
+        self._traffic = traffic
+        self.oldest = self._newest = Layer()
+        self.epochs: dict[int, int] = {}
+        self.size_bytes = 0
+        self.checkpoints = 0
+        self.failure: StoreError | None = None  # of the last checkpoint
+        self._due = asyncio.Event()
+        self._folding = asyncio.Lock()
+        self._rows_owed: int | None = None  # unless no rows are being folded
+        self._progress = asyncio.Event()
+
+    async def restore(self, claims: dict[int, Claim]) -> None:
+        """Start again from what the store's journal holds."""
+        layer = await _replay(claims)
+        async with self._folding:
+            self._newest.next = layer
+            self.oldest = self._newest = layer
+            self.size_bytes = layer.size_bytes
+            self.epochs = {partition: claim.epoch for partition, claim in claims.items()}
+        if self._fullness() >= 1:
+            self._due.set()
+
+    async def adopt(self, claims: dict[int, Claim]) -> None:
+        """Add the journals of further partitions."""
+        layer = await _replay(claims)
+        self._add(layer.effects, layer.seqs, layer.size_bytes)
+        self.epochs |= {partition: claim.epoch for partition, claim in claims.items()}
+
+    async def shed(self, partitions: Iterable[int]) -> None:
+        """Fold the last of some partitions that take no more commits, and forget them."""
+        if not await self.checkpoint():
+            raise StoreError(f"the journal cannot be folded: {self.failure}")
+        async with self._folding:
+            for partition in partitions:
+                del self.epochs[partition]
+
+    def append(self, partition: int, seq: int, effects: Effects, size_bytes: int) -> None:
+        self._add(effects, {partition: seq}, size_bytes)
+
+    def _add(self, effects: Effects, seqs: dict[int, int], size_bytes: int) -> None:
+        layer = self._newest
+        added = layer.effects.absorb(effects)
+        layer.keys += added
+        layer.seqs |= seqs
+        layer.size_bytes += size_bytes
+        self.size_bytes += size_bytes
+        if (fullness := self._fullness()) >= 1:
+            self._due.set()
+        if fullness >= 0.5 and self._rows_owed is not None:
+            self._rows_owed += 2 * added
+
+    def _fullness(self) -> float:
+        layer = self._newest
+        return max(layer.size_bytes / self._limits.checkpoint_bytes, layer.keys / _CHECKPOINT_KEYS)
+
+    async def make_room(self) -> None:
+        """Backpressure. Raises if checkpoints are far behind and failing.
+
+        Once the next checkpoint is half due, each new key must wait for two of the current one's
+        to be folded. Commits are slowed a little each, and seldom meet the hard stop below.
+        """
+        while self._rows_owed is not None and self._rows_owed > _FOLD_ROWS:
+            self._progress.clear()
+            await self._progress.wait()
+        while self._is_far_behind():
+            async with self._folding:
+                if self._is_far_behind():
+                    await self._fold_oldest()
+
+    def _is_far_behind(self) -> bool:
+        return (
+            self.size_bytes >= _CHECKPOINTS_BEHIND_MAX * self._limits.checkpoint_bytes
+            or self._newest.keys >= 1.5 * _CHECKPOINT_KEYS
+        )
+
+    async def run(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CHECKPOINT_AFTER_S):
+                    await self._due.wait()
+            self._due.clear()
+            if not await self.checkpoint():
+                await asyncio.sleep(self._limits.store_retry)
+
+    async def checkpoint(self) -> bool:
+        """Fold all that has been committed so far. False if the store would not have it."""
+        goal, large = self._newest, self.size_bytes > MIB
+        try:
+            async with self._folding:
+                while goal in self.oldest and self.oldest.seqs:
+                    await self._fold_oldest()
+        except StoreError:
+            return False
+        del goal  # the last hold on what was folded
+        if large:
+            await asyncio.to_thread(return_free_memory)
+        return True
+
+    async def _fold_oldest(self) -> None:
+        layer, store, epochs = self.oldest, self._store, self.epochs
+        pacer = self._traffic.pacer()
+        if layer.next is None:
+            layer.next = self._newest = Layer()
+        try:
+            if not layer.is_folded:
+                for space in layer.effects.cleared:
+                    while not await store.clear(epochs, space, 2 * self._rows_a_fold()):
+                        await pacer.rest()
+                await self._fold_rows(layer.effects)
+                layer.is_folded = True
+            while not await store.trim(epochs, layer.seqs):
+                await asyncio.sleep(0)
+        except StoreError as error:
+            if self.failure is None:
+                log.warning("checkpoint failed, and will be tried again: %s", error)
+            self.failure = error
+            raise
+        self.failure = None
+        self.checkpoints += 1
+        self.oldest = layer.next
+        self.size_bytes -= layer.size_bytes
+
+    async def _fold_rows(self, effects: Effects) -> None:
+        """The next rows are sorted and gathered while the store takes these."""
+        steps = self._rows(effects)
+
+        async def gather() -> list[Row]:
+            return await anext(steps, [])
+
+        self._rows_owed, gathering = 0, asyncio.create_task(gather())
+        try:
+            while rows := await gathering:
+                gathering = asyncio.create_task(gather())
+                await self._store.fold(self.epochs, rows)
+                self._rows_owed = max(0, self._rows_owed - len(rows))
+                self._progress.set()
+        finally:
+            gathering.cancel()
+            self._rows_owed = None
+            self._progress.set()
+
+    async def _rows(self, effects: Effects) -> AsyncIterator[list[Row]]:
+        """In key order, so that the store rewrites each of its pages once."""
+        rows: list[Row] = []
+        room, room_bytes, pacer = self._rows_a_fold(), _FOLD_BYTES, self._traffic.pacer()
+        async for spaces in sorted_runs(effects.spaces, pacer):
+            for space in spaces:
+                changes = effects.spaces[space]
+                async for keys in sorted_runs(changes, pacer):
+                    for key in keys:
+                        value = changes[key]
+                        rows.append((space, key, value))
+                        room_bytes -= len(value or key)
+                        if len(rows) == room or room_bytes < 0:
+                            yield rows
+                            rows, room, room_bytes = [], self._rows_a_fold(), _FOLD_BYTES
+        if rows:
+            yield rows
+
+    def _rows_a_fold(self) -> int:
+        """Few while requests are coming in, unless the next checkpoint is catching up with this."""
+        return _FOLD_ROWS_GENTLY if self._traffic.busy and self._fullness() < 0.25 else _FOLD_ROWS
+
+
+async def _replay(claims: dict[int, Claim]) -> Layer:
+    layer, pacer = Layer(), Pacer()
+    for partition, claim in claims.items():
+        for entry in claim.journal:
+            layer.keys += layer.effects.absorb(decode_entry(partition, entry))
+            layer.size_bytes += len(entry)
+            layer.seqs[partition] = claim.seq
+            if pacer.due:
+                await pacer.rest()
+    return layer

@@ -1,0 +1,152 @@
+"""Actors that features build on: a single value, and a cache of a large space."""
+
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from itertools import chain
+from typing import Generic, TypeVar
+
+import msgspec
+
+from rankwire.protocol import RankwireError
+
+from ..background import Message, MessageBatch
+from ..basics import join
+from ..calls import Call, Caller
+from ._group import Actor, Group, Host, NotReady, StepRunner
+
+log = logging.getLogger("rankwire")
+
+S = TypeVar("S")
+
+
+G = TypeVar("G", bound=Group)
+M = TypeVar("M", bound=Message)
+
+
+class Cell(Actor):
+    """Owns a single stored value. Its key is `Cell.key_of(space, name)`."""
+
+    is_named_by_callers = True
+
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.space, _, self.name = key.partition(b"\xff")
+        self.value: bytes | None = None
+
+    @staticmethod
+    def key_of(space: bytes, name: bytes) -> bytes:
+        return space + b"\xff" + name
+
+    async def load(self) -> None:
+        reader = self.group.host.reader
+        [self.value] = await reader.get(self.space, [self.name], self.group.partition)
+
+    @property
+    def is_blank(self) -> bool:
+        return self.value is None
+
+    def set(self, value: bytes | None) -> None:
+        self.value = value
+        self.put(self.space, self.name, value)
+
+    def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
+        self.value = new
+
+
+class StateCell(Cell, Generic[S]):
+    """A cell that holds a struct: change `state`, then `save`. Until then it has its defaults."""
+
+    is_named_by_callers = False
+    shape: type[S]
+    state: S
+
+    async def load(self) -> None:
+        await super().load()
+        stored = self.value
+        self.state = msgspec.msgpack.decode(stored, type=self.shape) if stored else self.shape()
+
+    def save(self) -> None:
+        self.set(msgspec.msgpack.encode(self.state))
+
+
+class KeyCache(Actor):
+    """One miss looks up what all the group's waiting calls will need, and drops the rest."""
+
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self._found: dict[bytes, bytes | None] = {}  # exact, because it hears of each change
+        self._missed: dict[Call, list[bytes]] = {}
+        self._is_behind = False
+
+    def foresee(self, calls: Iterable[Call]) -> set[bytes]:
+        """The keys that these calls are likely to ask for."""
+        raise NotImplementedError
+
+    def get(self, call: Call, key: bytes) -> bytes | None:
+        """Like `Group.need`, it may make the handler wait and start again."""
+        if key not in self._found:
+            self._missed.setdefault(call, []).append(key)
+            self._is_behind = True
+            raise NotReady(self)
+        return self._found[key]
+
+    def set(self, key: bytes, value: bytes | None) -> None:
+        self._found[key] = value
+        self.put(self.space, key, value)
+
+    def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
+        if key in self._found:
+            self._found[key] = new
+
+    async def load(self) -> None:
+        pass
+
+    async def _prepare(self) -> None:
+        await super()._prepare()
+        if not self._is_behind:
+            return  # its lanes have only paused between slices
+        self._is_behind = False
+        lanes = self.group.lanes.values()
+        self._missed = {lane[0]: self._missed[lane[0]] for lane in lanes if lane[0] in self._missed}
+        keys = self.foresee(chain.from_iterable(lanes)).union(*self._missed.values())
+        self._found = {key: self._found[key] for key in keys & self._found.keys()}
+        unknown = list(keys - self._found.keys())
+        values = await self.group.host.reader.get(self.space, unknown, self.group.partition)
+        self._found.update(zip(unknown, values, strict=True))
+
+
+class _Inbox(StateCell[dict[int, bytes]]):
+    """By the sender's partition, the id of the last message that was applied."""
+
+    shape = dict[int, bytes]
+
+
+def applied_once(
+    host: Host, find: Callable[[Caller, str], G], handle: Callable[[G, Call, list[M]], object]
+) -> Callable[[MessageBatch[M]], Awaitable[None]]:
+    """Make a `Receiver.deliver` from a handler. The handler sees each message exactly once.
+
+    Messages for a group that no longer exists are dropped.
+    """
+
+    def apply(batch: MessageBatch[M], group: G, call: Call) -> None:
+        last_id = max(batch.messages)
+        name = join(batch.messages[last_id].kind, *batch.to)
+        inbox = group.need(call, _Inbox, Cell.key_of(b"inbox", name))
+        seen = inbox.state.get(batch.source, b"")
+        if new := [message for each, message in batch.messages.items() if each > seen]:
+            handle(group, call, new)
+            inbox.state[batch.source] = last_id
+            inbox.save()
+
+    async def deliver(batch: MessageBatch[M]) -> None:
+        _, tenant, name = batch.to
+        try:
+            await StepRunner(host, tenant, lambda caller: find(caller, name))(partial(apply, batch))
+        except RankwireError as error:
+            if error.code != "not_found":
+                raise
+            log.warning("messages for %r are dropped: %s", batch.to, error)
+
+    return deliver

@@ -1,0 +1,676 @@
+"""A group is a set of actors that commit together, such as the seasons and scopes of one board.
+
+An actor is the only owner of one piece of stored state. Its task loads the state, and then runs
+the calls that waited in its mailbox. A call for a loaded actor runs at once, unless its session
+has earlier calls waiting.
+
+The mailbox holds *lanes*. A lane is the waiting calls of one session in one group, in order. The
+whole lane moves to the actor that its first call needs. So a session's calls never overtake each
+other, and a session that waits for an old season delays no other session.
+
+The rules for a handler:
+
+1. It is a plain function, so it runs from start to end without a pause. There are no locks.
+2. It first gets every actor that it needs from `need`. If one is not loaded, `need` raises
+   `NotReady`, and the handler runs again from the top after the load.
+3. Then it validates. Only after that does it change memory and stage the matching effects.
+
+In return, its effects commit together with its receipt. Its answer, even a read's or a refusal, is
+held until everything that the handler could have seen is durable.
+"""
+
+import asyncio
+import logging
+import math
+from collections import deque
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, NoReturn, Self, TypeVar, cast
+
+from msgspec import Raw, msgpack
+
+from rankwire.protocol import LOAD_TEST_TENANTS, RankwireError
+
+from ..background import OUTBOX_SPACES, TIMER_SPACES, Message, Outbox, Timers
+from ..basics import (
+    Address,
+    Clock,
+    Limits,
+    Pacer,
+    Traffic,
+    int_key,
+    join,
+    partition_of,
+    player_index_space,
+    stored_name,
+)
+from ..calls import (
+    Call,
+    Caller,
+    Dispatcher,
+    LongRead,
+    ReadQuota,
+    ReadScheduler,
+    Route,
+    Session,
+    Step,
+    StorageQuota,
+    dropped,
+    explain,
+)
+from ..commit import Journal, Reader
+from ._actor_cache import ActorCache
+
+log = logging.getLogger("rankwire")
+
+A = TypeVar("A", bound="Actor")
+G = TypeVar("G", bound="Group")
+T = TypeVar("T")
+
+
+Lane = deque[Call]
+
+
+class NewEvent(Message):
+    kind = "event"
+
+    type: str
+    at: int
+    data: Raw  # msgpack, which is passed on as it is
+
+
+class NewAuditEntry(Message):
+    kind = "audit"
+
+    at: int
+    by: str
+    request: Any
+
+
+@dataclass(slots=True)
+class Host:
+    """What groups and their actors may use of the node that they run on."""
+
+    limits: Limits
+    clock: Clock
+    started_at_ms: int
+    traffic: Traffic
+    journal: Journal
+    reader: Reader
+    read_scheduler: ReadScheduler
+    read_quota: ReadQuota
+    storage_quota: StorageQuota
+    timers: Timers
+    outbox: Outbox
+    dispatcher: Dispatcher
+    actor_cache: ActorCache
+    write_once: Callable[["Group", Call], Any]  # runs a write's handler, unless it has a receipt
+    groups: dict[Address, Any] = field(default_factory=dict)  # those that are in memory
+
+
+class NotReady(Exception):
+    """A handler needs an actor that is still loading, and will be run again afterwards."""
+
+    def __init__(self, actor: "Actor") -> None:
+        self.actor = actor
+
+
+class Actor:
+    # If its load only reads, and may be long. It then takes turns, and stops if nobody waits.
+    long_read: LongRead | None = None
+    is_named_by_callers = False  # so there can be any number of blank ones in a group
+
+    def __init__(self, group: "Group", key: bytes) -> None:
+        self.group = group
+        self.key = key  # unique in the group
+        self.space = key  # where its state is stored
+        self.shown = True  # its state appears in answers, so views must follow it
+        self.ready = False
+        self.used_at_ms = 0
+        self.revision = group.moderation.revision  # that it has caught up with
+        self.stage: Stage | None = None  # where its latest changes went
+        self._mailbox: list[Lane] = []
+        self._task: asyncio.Task[None] | None = None
+
+    async def load(self) -> None:
+        """Read the state from the store."""
+        raise NotImplementedError
+
+    async def release(self) -> None:
+        """Take large state apart in slices, because freeing it is O(n) too."""
+
+    def screen(self, player: bytes) -> None:
+        """Hide or show a player, whose bans have changed."""
+
+    def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
+        """An `RowEditor` has staged a change to one of its rows: make the same in memory."""
+        raise NotImplementedError
+
+    def entries(self) -> int:
+        """What it counts for against `limits.resident_entries`."""
+        return 0
+
+    @property
+    def is_blank(self) -> bool:
+        """It has loaded, and found that nothing is stored for it."""
+        return False
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether its load is worth going on with."""
+        if (read := self.long_read) is None or self.ready or read.calls or any(self._mailbox):
+            return True
+        # Or a list that takes longer to load than its callers will wait would never be served.
+        return read.is_reusable and read.has_had_turn
+
+    @property
+    def forgotten(self) -> bool:
+        return self.group.actors.get(self.key) is not self
+
+    def put(self, space: bytes, key: bytes, value: bytes | None) -> None:
+        """Stage a change to its stored state, to match the one just made in memory."""
+        stage = self.stage
+        if stage is None or stage.sealed:
+            stage = self.stage = self.group.open_stage()
+        stage.put(space, key, value)
+
+    def unload(self) -> bool:
+        """Leave memory. Returns False, and stays, if that would lose something."""
+        is_busy = self._task is not None or (self.stage is not None and not self.stage.settled)
+        if is_busy or self.group.long_tasks or self.group.is_pinned(self):
+            return False
+        self.group.forget(self)
+        return True
+
+    def post(self, lane: Lane) -> None:
+        self._mailbox.append(lane)
+        self.start()
+
+    def start(self) -> None:
+        if self._task is None:
+            self._task = self.group.host.dispatcher.tasks.spawn(self._run())
+
+    def stop(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+
+    async def _prepare(self) -> None:
+        if not self.ready:
+            await self.group.settled_for_loads()
+            await self.load()
+            self.ready = True
+            if self.long_read is not None:
+                self.long_read.calls.clear()
+            if not self.forgotten:
+                self.group.host.actor_cache.admit(self)
+
+    async def _run(self) -> None:
+        try:
+            while self._mailbox or not self.ready:
+                await self._prepare()
+                lanes, self._mailbox = self._mailbox, []
+                if not any(lanes):  # whoever asked for it may have gone
+                    self.group.review_blanks([self.key])
+                pacer = Pacer()
+                for lane in lanes:
+                    if (awaited := self.group.drain(lane, pacer)) is not None:
+                        awaited.post(lane)
+                    elif lane:
+                        self._mailbox.append(lane)
+                    if pacer.due:
+                        await pacer.rest()
+        except Exception as cause:
+            self.group.forget(self)
+            error = explain(cause)
+            is_over_quota = self.long_read is not None and error.code == "rate_limited"
+            for lane in self._mailbox:
+                (self.group.refuse_first if is_over_quota else self.group.refuse_lane)(lane, error)
+        finally:
+            self._task = None
+
+
+class _Coroutine(Actor):
+    """Lets calls wait for a coroutine in the way that they wait for a load."""
+
+    result: Any
+
+    def __init__(self, work: Callable[[], Awaitable[Any]], group: "Group", key: bytes) -> None:
+        super().__init__(group, key)
+        self.shown = False
+        self._work = work
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether nothing else has run since the coroutine returned."""
+        return self._task is asyncio.current_task()
+
+    async def load(self) -> None:
+        self.result = await self._work()
+
+    async def _run(self) -> None:
+        await super()._run()
+        self.group.forget(self)
+
+
+class Group:
+    checks_rights = False  # its handlers decide who may read, because that is stored in it
+    holds_still = False  # a long step is walking its rankings, so bans must wait
+
+    def __init__(self, host: Host, address: Address) -> None:
+        self.host = host
+        self.address = address
+        self.tenant = address[1]
+        self.key = join(*address)
+        self.partition = partition_of(address)
+        self.actors: dict[bytes, Any] = {}
+        self.lanes: dict[Session, Lane] = {}
+        self.long_tasks: dict[bytes, Actor] = {}  # those that are running, by name
+        self.keyed_receipts: Any = None  # an actor that does not keep the group in memory
+        self.run: Any = None  # what a handler keeps for the calls of the same op that follow it
+        self.pending = 0  # calls received and not yet answered
+        self.stage: Stage | None = None  # the latest that is not settled
+        self.moderation = host.dispatcher.moderation.of(self.tenant)
+        self._run_route: Route | None = None
+        self._stage_for_loads: Stage | None = None
+        self._maybe_blank: set[bytes] | None = None  # the actors that are about to be reviewed
+        self._reviews_when_idle = False
+
+    def need(self, call: Call, kind: Callable[[Any, bytes], A], key: bytes) -> A:
+        """The loaded actor `key`."""
+        actor: A | None = self.actors.get(key)
+        if actor is None:
+            actor = self.actors[key] = kind(self, key)
+            actor.start()
+        actor.used_at_ms = call.now_ms
+        if call.pins is not None:
+            call.pins.add(key)
+        if call.view is not None and actor.shown:
+            call.view.depend_on(actor.space)
+        if not actor.ready:
+            call.pins = call.pins or {key}
+            if actor.long_read is not None:
+                actor.long_read.join(call)
+            raise NotReady(actor)
+        if actor.revision != self.moderation.revision and not self.holds_still:
+            for player in self.moderation.changed_since(actor.revision):
+                actor.screen(player)
+            actor.revision = self.moderation.revision
+        return actor
+
+    def need_all(
+        self, call: Call, kind: Callable[[Any, bytes], A], keys: Collection[bytes]
+    ) -> list[A]:
+        """Like `need`, but the missing ones load side by side."""
+        actors, last = [], None
+        for key in keys:
+            try:
+                actors.append(self.need(call, kind, key))
+            except NotReady as wait:
+                last = wait.actor
+        if last is not None:
+            raise NotReady(last)  # by the time that one is there, the others mostly are too
+        return actors
+
+    def fetch(self, call: Call, work: Callable[[], Awaitable[T]]) -> T:
+        """The result of a coroutine, such as a read of rows that no actor holds.
+
+        Like `need`, this raises, and the handler runs again the moment that the result is there.
+        If the handler then waits for anything else, the result is dropped and `work` runs again.
+        """
+        key = b"fetch\0%d" % id(call.session)  # only the first call of a lane can be waiting
+        done: _Coroutine | None = self.actors.get(key)
+        if done is not None and done.ready:
+            self.forget(done)
+            if done.is_fresh and key in (call.pins or ()):
+                return cast(T, done.result)
+        return cast(T, self.need(call, partial(_Coroutine, work), key).result)
+
+    def start_long_task(self, name: bytes, work: Callable[[], Awaitable[object]]) -> Actor:
+        """Start work that takes many commits, unless a task of that name is running.
+
+        The task itself is not stored. Stored state must show that the work is due, so that a
+        handler or a timer starts it again after a crash. No actor of the group is unloaded while it
+        runs. If it fails, the calls that wait for it are refused.
+        """
+
+        async def run() -> None:
+            try:
+                await self.settled()
+                await work()
+            finally:
+                self.forget(task)
+
+        if name in self.long_tasks:
+            return self.long_tasks[name]
+        task = self.long_tasks[name] = self.actors[name] = _Coroutine(run, self, name)
+        task.start()
+        return task
+
+    def wait_for(self, call: Call, name: bytes, work: Callable[[], Awaitable[object]]) -> NoReturn:
+        """`start_long_task`, and run the handler again from the top when the task has ended."""
+        call.pins = {name, *(call.pins or ())}
+        raise NotReady(self.start_long_task(name, work))
+
+    def steps(self) -> "StepRunner[Self]":
+        """For a long task that works through handlers of this group."""
+        return StepRunner(self.host, self.tenant, lambda _: self)
+
+    def open_stage(self) -> "Stage":
+        if self.stage is None or self.stage.sealed:
+            self.stage = Stage(self)
+        return self.stage
+
+    def stage_for_loads(self) -> "Stage":
+        """For changes that no actor has in memory. Loads wait for them, or would miss them."""
+        self._stage_for_loads = self.open_stage()
+        return self._stage_for_loads
+
+    async def settled_for_loads(self) -> None:
+        if self._stage_for_loads is not None and not self._stage_for_loads.settled:
+            await self.settled()
+
+    def index_player(self, player: bytes, scope: str = "") -> None:
+        """Stage the note that this group holds something of a player: see `Keeper`."""
+        self.open_stage().put(*self._player_index_row(player, scope), b"")
+
+    def unindex_player(self, player: bytes) -> None:
+        self.open_stage().put(*self._player_index_row(player, ""), None)
+
+    def _player_index_row(self, player: bytes, scope: str) -> tuple[bytes, bytes]:
+        kind, tenant, name = self.address
+        key = b"%b\0%b" % (player, join(stored_name(kind, name), "", scope))
+        return player_index_space(tenant.encode(), player), key
+
+    def audit(self, call: Call) -> None:
+        """Add the request to the tenant's audit log, unless it is a game server's routine work."""
+        is_routine = call.caller.role != "admin" and call.request.reason is None
+        if not is_routine and not self.tenant.startswith(LOAD_TEST_TENANTS):
+            by = call.caller.name or call.caller.id  # a console session has its user's name
+            self.send(("audit", self.tenant, ""), NewAuditEntry(call.now_ms, by, call.request))
+
+    def owner_of(self, space: bytes) -> Actor | None:
+        """The actor, if it is in memory, that holds the rows of a space."""
+        return self.actors.get(space)
+
+    def before_edit(self, call: Call) -> None:
+        """Wait, as a handler does, for any long step that an `RowEditor` must not run into."""
+
+    def after_edit(self) -> None:
+        """Drop what has been worked out from rows that may have changed."""
+
+    def clear(self, *spaces: bytes) -> None:
+        """Stage the deletion of whole spaces. Their actors are the caller's to forget."""
+        for space in spaces:
+            self.open_stage().effects.clear(space)
+
+    def set_timer(self, due_ms: int | None) -> None:
+        """Stage when the job for this kind of group is next to run for it: see `Timers`."""
+        due = None if due_ms is None else int_key(due_ms)
+        self.open_stage().put(TIMER_SPACES[self.partition], self.key, due)
+
+    def run_job(self) -> None:
+        self.host.timers.fire(self.key, self.partition)
+
+    def send(self, to: Address, message: Message, subject: bytes | None = None) -> None:
+        """Stage a message for another group. It is delivered if, and only if, this commit succeeds.
+
+        A message with a `subject` may replace an undelivered one that has the same subject.
+        """
+        key = self.host.outbox.key_for(self.partition, to, message.kind, subject)
+        self.open_stage().put(OUTBOX_SPACES[self.partition], key, msgpack.encode(message))
+
+    def emit(self, call: Call, kind: str, data: object) -> None:
+        """Add an event to the tenant's event log."""
+        self.send(
+            ("events", self.tenant, ""), NewEvent(kind, call.now_ms, Raw(msgpack.encode(data)))
+        )
+
+    async def settled(self) -> None:
+        """Wait until what is staged is durable. If it fails, the waiting actor is stopped."""
+        if self.stage is not None:
+            self.stage.committed = self.stage.committed or asyncio.Event()
+            await self.stage.committed.wait()
+
+    def receive(self, call: Call) -> None:
+        # Those who wait may be waiting for a job, so its steps always get in.
+        if self.pending >= self.host.limits.mailbox and call.route.request is not Step:
+            raise RankwireError("overloaded", "too many requests are waiting here; try again")
+        if not self.pending:
+            self.host.groups[self.address] = self
+        self.pending += 1
+        if self.lanes and (lane := self.lanes.get(call.session)):
+            lane.append(call)
+        elif (awaited := self._attempt(call)) is not None:
+            lane = self.lanes[call.session] = Lane([call])
+            awaited.post(lane)
+        else:
+            return
+        if call.route.only_reads:
+            drop = partial(self.drop_reads, call.session)
+            self.host.dispatcher.waiting_reads.note(call.session, self, drop)
+
+    def drop_reads(self, session: Session) -> None:
+        """Refuse those in its lane, and stop the loads that only they were waiting for."""
+        lane = self.lanes.get(session) or Lane()
+        if not (reads := [call for call in lane if call.route.only_reads]):
+            return
+        writes = Lane(call for call in lane if not call.route.only_reads)
+        lane.clear()  # it stays in some mailbox
+        self._close_lane(session)
+        if writes:
+            self.lanes[session] = writes
+            if (awaited := self.drain(writes, Pacer(math.inf))) is not None:
+                awaited.post(writes)
+        for call in reads:
+            for actor in filter(None, map(self.actors.get, call.pins or ())):
+                if actor.long_read is not None:
+                    actor.long_read.leave(call)
+                if not actor.is_wanted:
+                    actor.stop()
+                    self.forget(actor)
+            self.answer(call, dropped())
+
+    def drain(self, lane: Lane, pacer: Pacer) -> Actor | None:
+        """Run a lane's calls for one slice, or until one needs the actor that is returned."""
+        while lane:
+            call = lane[0]
+            if (awaited := self._attempt(call)) is not None:
+                return awaited
+            lane.popleft()
+            if not lane:
+                self._close_lane(call.session)
+            elif pacer.due:
+                break
+        return None
+
+    def _attempt(self, call: Call) -> Actor | None:
+        if (route := call.route) is not self._run_route:
+            self.run, self._run_route = None, route
+        try:
+            if not (moderation := self.moderation).is_empty:
+                if moderation.lapses_at <= call.now_ms:
+                    moderation.lapse(call.now_ms)
+                if moderation.erased:
+                    moderation.check_call(call)
+            if route.op.writes:
+                result = self.host.write_once(self, call)
+            else:
+                result = route.handle(self, call, call.request)
+        except NotReady as wait:
+            call.pins = call.pins or {wait.actor.key}
+            return wait.actor
+        except RankwireError as error:
+            result = error.with_traceback(None)
+            call.session.note_refusal(call.request, error)
+        except Exception as bug:
+            result = explain(bug)
+            if route.op.writes and not self.host.journal.read_only:
+                self.open_stage().batch.spoiled = True
+                self.answer(call, result)
+                return None
+        if self.stage is None:
+            self.answer(call, result)
+        else:
+            self.stage.held.append((call, result))
+        return None
+
+    def answer(self, call: Call, result: Any) -> None:
+        self.pending -= 1
+        if call.pins is not None and (call.route.only_reads or isinstance(result, RankwireError)):
+            self.review_blanks(call.pins)
+        if not self.pending:
+            if self._reviews_when_idle:
+                self.review_blanks(())
+            self.retire_if_empty()
+        try:
+            call.done(call, result)
+        except Exception:  # the others in its batch or mailbox must still be answered
+            log.exception("delivering an answer failed")
+
+    def refuse_lane(self, lane: Lane, error: RankwireError) -> None:
+        if lane:
+            self._close_lane(lane[0].session)
+        while lane:
+            call = lane.popleft()
+            call.session.note_refusal(call.request, error)
+            self.answer(call, error)
+
+    def refuse_first(self, lane: Lane, error: RankwireError) -> None:
+        """For a refusal that concerns one read. The calls behind it go on."""
+        if lane:
+            call = lane.popleft()
+            if not lane:
+                self._close_lane(call.session)
+            self.answer(call, error)
+            if (awaited := self.drain(lane, Pacer(math.inf))) is not None:
+                awaited.post(lane)
+
+    def is_pinned(self, actor: Actor) -> bool:
+        return any(actor.key in (lane[0].pins or ()) for lane in self.lanes.values())
+
+    def forget(self, actor: Actor) -> None:
+        self.run = None
+        if actor is self.keyed_receipts:
+            self.keyed_receipts = None
+        elif self.actors.get(actor.key) is actor:
+            del self.actors[actor.key]
+            self.long_tasks.pop(actor.key, None)
+            self.host.actor_cache.remove(actor)
+        self.retire_if_empty()
+
+    def reset(self) -> list[Call]:
+        """Drop all that is in memory. Returns the calls that were waiting, still unanswered."""
+        waiting = [call for lane in self.lanes.values() for call in lane]
+        for session, lane in list(self.lanes.items()):
+            lane.clear()
+            self._close_lane(session)
+        self.stage = None
+        for actor in [*self.actors.values(), self.keyed_receipts]:
+            if actor is not None:
+                actor.stop()
+                self.forget(actor)
+        return waiting
+
+    def _close_lane(self, session: Session) -> None:
+        del self.lanes[session]
+        self.host.dispatcher.waiting_reads.forget(session, self)
+
+    def review_blanks(self, keys: Collection[bytes]) -> None:
+        """Anyone can invent names, so asking for what does not exist must keep nothing."""
+        if self._maybe_blank is None:  # in the next turn, so that this one's calls can use them
+            self._maybe_blank = set()
+            asyncio.get_running_loop().call_soon(self._forget_blanks)
+        self._maybe_blank.update(keys)
+
+    def _forget_blanks(self) -> None:
+        keys, self._maybe_blank = self._maybe_blank or (), None
+        self._reviews_when_idle = self.pending > 0
+        for actor in filter(None, map(self.actors.get, keys)):
+            if actor.is_named_by_callers and _holds_nothing(actor) and not self.is_pinned(actor):
+                self.forget(actor)
+        if not self.pending and all(map(_holds_nothing, self.actors.values())):
+            for actor in list(self.actors.values()):
+                self.forget(actor)
+
+    def retire_if_empty(self) -> None:
+        if not self.pending and not self.actors and self.host.groups.get(self.address) is self:
+            del self.host.groups[self.address]
+
+
+def _holds_nothing(actor: Actor) -> bool:
+    return actor.ready and actor.stage is None and actor.is_blank
+
+
+class Stage:
+    """One group's part in one batch: its effects, and the answers that wait for them."""
+
+    __slots__ = ("batch", "committed", "effects", "group", "held", "on_seal", "sealed", "settled")
+
+    def __init__(self, group: Group) -> None:
+        journal = group.host.journal
+        self.group = group
+        self.batch = journal.batch
+        self.effects = journal.effects(group.partition)
+        self.held: list[tuple[Call, Any]] = []
+        self.on_seal: list[Callable[[Stage], None]] = []  # for what is cheaper once a batch
+        self.committed: asyncio.Event | None = None
+        self.sealed = False
+        self.settled = False
+        self.batch.participants.append(self)
+
+    def put(self, space: bytes, key: bytes, value: bytes | None) -> None:
+        changes = self.effects.spaces.get(space)
+        if changes is None:
+            self.effects.spaces[space] = {key: value}
+        else:
+            changes[key] = value
+        self.batch.size_bytes += len(value or key)
+
+    def seal(self) -> None:
+        for add_effects in self.on_seal:
+            add_effects(self)
+        self.sealed = True
+
+    def discard(self) -> None:
+        self.sealed = True
+        self.held += [(call, None) for call in self.group.reset()]
+
+    def settle(self, error: RankwireError | None) -> None:
+        group, held = self.group, self.held
+        self.settled = True
+        del self.batch, self.effects, self.held, self.on_seal  # idle actors still point here
+        if group.stage is self:
+            group.stage = None
+        if error is None:
+            if self.committed is not None:
+                self.committed.set()
+            for call, result in held:
+                group.answer(call, result)
+            return
+        for call, _ in held:
+            if call.route.op.writes:
+                call.session.note_refusal(call.request, error)
+                group.answer(call, error)
+            else:  # a read has done nothing wrong, and can be answered from what is durable
+                group.pending -= 1
+                group.host.dispatcher.dispatch(call)
+
+
+class StepRunner(Generic[G]):
+    """How a job acts on a group: `await step(handle)` runs `handle` there, as a write and under
+    the rules of any handler, and returns once that is durable. The group must be this node's."""
+
+    def __init__(self, host: Host, tenant: str, locate: Callable[[Caller], G]) -> None:
+        self.host = host
+        self.tenant = tenant
+        self.locate = locate
+
+    def __call__(self, handle: Callable[[G, Call], T]) -> Awaitable[T]:
+        route = Route(
+            Step,
+            lambda group, call, _: handle(group, call),
+            lambda by, _: self.locate(by),
+            stays_here=True,
+        )
+        return self.host.dispatcher.ask(Session(Caller("admin", self.tenant)), Step(), None, route)

@@ -1,0 +1,89 @@
+"""Answers that come a page at a time, and the cursors between the pages."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import AsyncIterator, Callable, Collection, Iterable
+from typing import Protocol, TypeVar
+from zlib import crc32
+
+from rankwire.protocol import RankwireError, page_size
+
+from ..basics import after, check_name, join, past, split
+from ..calls import Call
+from ._group import Host
+
+T = TypeVar("T")
+
+
+def to_cursor(space: bytes, key: bytes | None) -> str | None:
+    """An opaque place in a space. The checksum catches a cursor from another list."""
+    if key is None:
+        return None
+    return urlsafe_b64encode(crc32(key, crc32(space)).to_bytes(4) + key).rstrip(b"=").decode()
+
+
+def from_cursor(space: bytes, cursor: str) -> bytes:
+    try:
+        key = urlsafe_b64decode(cursor + "==")[4:]
+        if to_cursor(space, key) == cursor:
+            return key
+    except ValueError:
+        pass
+    raise RankwireError(
+        "bad_request",
+        "this cursor is not from this list; pass `next` from the page before, as it is",
+    )
+
+
+async def fill_page(
+    space: bytes,
+    batches: AsyncIterator[dict[bytes, bytes]],
+    items_in: Callable[[bytes, bytes], Iterable[T]],
+    size: int,
+    room_bytes: int,
+) -> tuple[list[T], str | None]:
+    """Take whole rows of a space until the page is full. The cursor is at the first one left."""
+    page: list[T] = []
+    async for rows in batches:
+        for key, stored in rows.items():
+            if len(page) >= size or room_bytes <= 0:
+                return page, to_cursor(space, key)
+            page += items_in(key, stored)
+            room_bytes -= len(stored)
+    return page, None
+
+
+class Listing(Protocol):
+    prefix: str
+    limit: int
+    cursor: str | None
+
+
+async def list_names(
+    host: Host,
+    call: Call,
+    request: Listing,
+    catalog: bytes,
+    declared: Collection[str],
+    shows: Callable[[str, bytes | None], bool],
+) -> tuple[list[str], str | None]:
+    """A page of the names that are declared, or stored in `catalog` under the caller's tenant.
+
+    `shows` is given each name, with its stored value if it was found there.
+    """
+    tenant, limits = call.caller.tenant, host.limits
+    check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)
+    limit = page_size(request.limit, limits.top_max)
+    prefix = join(tenant, request.prefix)
+    start = max(prefix, from_cursor(catalog, request.cursor)) if request.cursor else prefix
+    if call.view is not None:
+        call.view.depend_on(catalog)
+
+    names: set[str] = set()
+    reader = await host.reader.across_nodes(catalog, start, past(prefix))
+    async for rows in host.read_scheduler.search(call, reader.pages(catalog, start, past(prefix))):
+        names.update(name for key in rows if shows(name := split(key)[1], rows[key]))
+        if len(names) > limit:
+            break
+    names.update(n for n in declared if start <= join(tenant, n) < past(prefix) and shows(n, None))
+    page = sorted(names)[:limit]
+    return page, to_cursor(catalog, after(join(tenant, page[-1])) if len(names) > limit else None)

@@ -1,0 +1,359 @@
+"""Doing a write once.
+
+A receipt is a write's first answer, stored in the commit that carries the write. It belongs to a
+caller and a group, not to a season, so a retry that crosses a boundary still finds it. A refused
+write does not use up its name. There are two ways to name a write:
+
+- A `key` is any text. It is looked up in the store before the write runs, and memory does not grow
+  with the receipts kept.
+- `seq` numbers the writes of one client. Anything above the highest number seen is new without a
+  lookup, and the client's `ack` says which answers it no longer needs.
+
+Most answers are a few numbers under a digest, and say nothing of anyone. One that does is stored
+with the players whom it is about, and each of them gets a row beside it that leads back to it.
+
+A player's receipts count against their `StorageQuota`. None is ever dropped to make room, since a
+repeat would then be applied again: it is the new write that is refused.
+"""
+
+import logging
+import re
+import struct
+import zlib
+from collections.abc import Iterable
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+from rankwire.protocol import (
+    Problem,
+    RankwireError,
+    Write,
+    from_problem,
+    named_in,
+    quote,
+    to_problem,
+)
+
+from ...store import StoreError
+from ..basics import KIB, Limits, too_long
+from ..calls import Call, Caller
+from ._actors import KeyCache
+from ._group import Actor, Group, Host, Stage
+
+WRITTEN_AT = struct.Struct(">q")  # every stored receipt starts with this
+
+_QUOTED = re.compile(
+    r"""(?<!\w)('(\\.|[^'\\])*('|\.\.\.)|"(\\.|[^"\\])*("|\.\.\.))"""
+)  # by `quote`
+_ROW_BYTES = 48  # what a key and the store's own bookkeeping add to a value
+_KEPT_GROUP_BYTES = 16 * KIB  # four times its memory, since the store is far larger
+_WINDOW_SLOTS = 8
+_WINDOW_BYTES_MAX = 256 * KIB
+About = tuple[str, ...]
+
+_encode = msgspec.msgpack.Encoder().encode
+ERASED = msgspec.Raw(_encode(Problem("erased", "its answer named a player now erased", False)))
+_encode_canonical = msgspec.json.Encoder(order="deterministic").encode
+decode_keyed = msgspec.msgpack.Decoder(tuple[bytes, msgspec.Raw, About]).decode
+decode_window = msgspec.msgpack.Decoder(
+    tuple[int, dict[int, tuple[int, msgspec.Raw, bool, About]]]
+).decode
+
+
+Numbered = tuple[int, Any, bool, About]  # a fingerprint, an answer or a problem, and if refused
+
+
+class _Slot(msgspec.Struct, gc=False):
+    receipts: dict[int, Numbered]
+    last_seq: int
+    size_bytes: int
+
+
+def receipts_space(partition: int) -> bytes:
+    return b"receipts\0%d" % partition
+
+
+def writer_of(caller: Caller, client: str) -> bytes:
+    return b"writer\0" + _digest(f"{caller.identity}\0{client}".encode())
+
+
+def write_once(group: Group, call: Call) -> Any:
+    """Run a write's handler. If the write is a repeat, return its first answer instead."""
+    request: Write[Any] = call.request
+    if not request.seq:
+        return _write_keyed(group, call)
+    session = call.session
+    if session.fence:
+        session.check_fence(request)
+    if session.writer is None:
+        raise RankwireError("bad_request", "`seq` needs a websocket whose hello named a `client`")
+    window = group.need(call, ClientReceipts, session.writer)
+    fingerprint = zlib.crc32(_as_sent(request))
+    if request.seq <= window.mark:
+        return window.replay(call, fingerprint)
+    window.make_room(request.ack)
+    try:
+        answer = _write_keyed(group, call)
+    except RankwireError as error:
+        if not error.retry:
+            window.note_refusal(call, fingerprint, error)
+        raise
+    if not group.host.journal.read_only:  # then this is a key's replay, and safe to repeat
+        window.record(call, fingerprint, answer)
+    return answer
+
+
+def _write_keyed(group: Group, call: Call) -> Any:
+    """Run a write, unless it has a key and the key a receipt."""
+    request: Write[Any] = call.request
+    if request.key is None:
+        group.host.journal.check_writable()
+        if group.host.storage_quota.debtors:
+            group.host.storage_quota.check(call.caller.identity)
+        return call.route.handle(group, call, request)
+    if len(request.key) > group.host.limits.key_length:
+        raise too_long("key", request.key, group.host.limits.key_length)
+    if not request.key:
+        raise RankwireError("bad_request", "key cannot be empty; leave it out, or make it unique")
+    if group.keyed_receipts is None:
+        group.keyed_receipts = KeyedReceipts(group, receipts_space(group.partition))
+    return group.keyed_receipts.write(call)
+
+
+class KeyedReceipts(KeyCache):
+    def foresee(self, calls: Iterable[Call]) -> set[bytes]:
+        writes = (call for call in calls if call.route.op.writes)
+        return {call.receipt_key or self._key(call) for call in writes if call.request.key}
+
+    def write(self, call: Call) -> Any:
+        group, request, key = self.group, call.request, call.receipt_key or self._key(call)
+        stored = self.get(call, key)
+        fingerprint = _digest(_as_sent(request))
+        if stored is not None and not is_expired(stored, call.now_ms, group.host.limits):
+            first, receipt, _ = decode_keyed(stored[WRITTEN_AT.size :])
+            if first != fingerprint:
+                raise RankwireError(
+                    "conflict",
+                    f"the key {quote(request.key)} was used for a different request; "
+                    "give each write a key of its own",
+                )
+            if receipt == ERASED:
+                raise from_problem(msgspec.msgpack.decode(receipt, type=Problem))
+            return msgspec.msgpack.decode(receipt, type=call.route.op.answer)
+        group.host.journal.check_writable()
+        (quota := group.host.storage_quota).check(call.caller.identity)
+        answer = call.route.handle(group, call, request)
+        about = _about(call, answer) if call.route.op.names_players else call.about
+        stored = WRITTEN_AT.pack(call.now_ms) + _encode((fingerprint, answer, about))
+        self.set(key, stored)
+        if not call.caller.trusted:
+            quota.charge(call.caller.identity, len(stored) + _ROW_BYTES * (1 + 3 * len(about)))
+        if about:
+            _index_players(group.open_stage(), about, key, b"", call.now_ms)
+        return answer
+
+    def _key(self, call: Call) -> bytes:
+        named = f"\0{call.caller.identity}\0{call.request.key}".encode()
+        call.receipt_key = _digest(self.group.key + named)
+        return call.receipt_key
+
+
+class ClientReceipts(Actor):
+    """A client's numbered writes to one group: the highest, and answers it may have missed.
+
+    It is stored in a few slots. A batch's answers take one whose own are all acknowledged, so a
+    client with hundreds in flight does not have them all rewritten by every commit.
+    """
+
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.space = receipts_space(group.partition)
+        self.mark = 0
+        self._stored_as = _digest(group.key + b"\0" + key)
+        self._slots: dict[int, _Slot] = {}
+        self._unsaved: dict[int, Numbered] = {}
+        self._acked = 0
+        self._size_bytes = 0
+        self._written_at_ms = 0
+        self._player: str | None = None  # whose quota it counts against
+        self._paid_bytes = [0] * _WINDOW_SLOTS  # a slot is written over, so only its growth counts
+
+    async def load(self) -> None:
+        keys = slot_keys(self._stored_as)
+        values = await self.group.host.reader.get(self.space, keys, self.group.partition)
+        for number, stored in enumerate(values):
+            if stored is not None:
+                mark, receipts = decode_window(stored[WRITTEN_AT.size :])
+                self.mark = max(self.mark, mark)
+                self._slots[number] = _Slot(receipts, max(receipts), len(stored))
+                self._paid_bytes[number] = len(stored) + _ROW_BYTES
+        self._size_bytes = sum(slot.size_bytes for slot in self._slots.values())
+
+    @property
+    def is_blank(self) -> bool:
+        return not (self.mark or self._unsaved)
+
+    def receipts(self) -> list[dict[int, Numbered]]:
+        return [self._unsaved, *(slot.receipts for slot in self._slots.values())]
+
+    def replay(self, call: Call, fingerprint: int) -> Any:
+        seq = call.request.seq
+        if not (found := [receipts[seq] for receipts in self.receipts() if seq in receipts]):
+            raise RankwireError(
+                "conflict",
+                f"write {seq} comes after write {self.mark} of the same client, and was not "
+                "applied now; it had been given up or already acknowledged",
+            )
+        first, answer, refused, _ = min(found, key=lambda receipt: receipt[2])  # a success, if any
+        if first != fingerprint:
+            raise RankwireError("conflict", f"write {seq} was a different request the first time")
+        if isinstance(answer, msgspec.Raw):
+            answer = msgspec.msgpack.decode(
+                answer, type=Problem if refused else call.route.op.answer
+            )
+        if refused:
+            raise from_problem(answer)
+        return answer
+
+    def make_room(self, ack: int) -> None:
+        self._acked = ack
+        if self._size_bytes > _WINDOW_BYTES_MAX and self._release() > _WINDOW_BYTES_MAX:
+            raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
+
+    def record(self, call: Call, fingerprint: int, answer: Any) -> None:
+        self.mark = call.request.seq
+        about = _about(call, answer) if call.route.op.names_players else call.about
+        self._unsaved[self.mark] = (fingerprint, answer, False, about)
+        if self.stage is None or self.stage.sealed:
+            self._written_at_ms = call.now_ms
+            self._player = None if call.caller.trusted else call.caller.identity
+            self.stage = self.group.open_stage()
+            self.stage.on_seal.append(self._save)
+
+    def note_refusal(self, call: Call, fingerprint: int, error: RankwireError) -> None:
+        """Saved only with a later write. Until there is one, a repeat is simply judged again.
+
+        That may be after an erasure, so what the message quotes, such as an id, is not kept.
+        """
+        if len(self._unsaved) < self.group.host.limits.in_flight:
+            if self.is_blank and not call.caller.trusted:  # its group may have an invented name
+                self.group.host.storage_quota.charge(call.caller.identity, _KEPT_GROUP_BYTES)
+            problem = msgspec.structs.replace(to_problem(error), message=_unquoted(error.message))
+            self._unsaved[call.request.seq] = (fingerprint, problem, True, ())
+
+    def _release(self) -> int:
+        self._slots = {n: slot for n, slot in self._slots.items() if slot.last_seq > self._acked}
+        self._size_bytes = sum([slot.size_bytes for slot in self._slots.values()])
+        return self._size_bytes
+
+    def _save(self, stage: Stage) -> None:
+        self._release()
+        slots, receipts, self._unsaved = self._slots, self._unsaved, {}
+        number = 0
+        while number in slots:
+            number += 1
+        if number == _WINDOW_SLOTS:  # none is free, so share the smallest
+            number = min(slots, key=lambda number: slots[number].size_bytes)
+            earlier = slots[number].receipts
+            receipts = {seq: earlier[seq] for seq in earlier if seq > self._acked} | receipts
+        stored = WRITTEN_AT.pack(self._written_at_ms) + _encode((self.mark, receipts))
+        slots[number] = _Slot(receipts, max(receipts), len(stored))
+        self._size_bytes += len(stored)
+        stage.put(self.space, self._stored_as + bytes([number]), stored)
+        if self._player and (growth := len(stored) + _ROW_BYTES - self._paid_bytes[number]) > 0:
+            self._paid_bytes[number] += growth
+            self.group.host.storage_quota.charge(self._player, growth)
+        if about := {player for receipt in receipts.values() for player in receipt[3]}:
+            _index_players(stage, about, self._stored_as, self.key, self._written_at_ms)
+
+
+def slot_keys(window: bytes) -> list[bytes]:
+    return [window + bytes([number]) for number in range(_WINDOW_SLOTS)]
+
+
+def about_key(tenant: str, player: str, receipt: bytes) -> bytes:
+    return f"about\0{tenant}\0{player}\0".encode() + receipt
+
+
+def _unquoted(message: str) -> str:
+    return _QUOTED.sub("...", message)
+
+
+def _about(call: Call, answer: Any) -> About:
+    return tuple({*call.about, *named_in(answer)})
+
+
+def _index_players(
+    stage: Stage, about: Iterable[str], name: bytes, writer: bytes, at_ms: int
+) -> None:
+    """These rows expire as receipts do."""
+    group = stage.group
+    space, row = (
+        receipts_space(group.partition),
+        WRITTEN_AT.pack(at_ms) + _encode((group.key, writer)),
+    )
+    for player in about:
+        stage.put(space, about_key(group.tenant, player, name), row)
+
+
+def is_expired(stored: bytes, now_ms: int, limits: Limits) -> bool:
+    written_at_ms: int = WRITTEN_AT.unpack_from(stored)[0]
+    return now_ms - written_at_ms > limits.receipt_ttl.ms
+
+
+def _as_sent(request: Write[Any]) -> bytes:
+    """The request without the fields that a retry may change."""
+    envelope = request.id, request.key, request.seq, request.ack
+    request.id, request.key, request.seq, request.ack = None, None, 0, 0  # a copy costs far more
+    try:
+        return _encode_canonical(request)
+    except (TypeError, ValueError, RecursionError):
+        return b""  # not JSON, so its handler will refuse it
+    finally:
+        request.id, request.key, request.seq, request.ack = envelope
+
+
+def _digest(data: bytes) -> bytes:
+    return blake2b(data, digest_size=16).digest()
+
+
+log = logging.getLogger("rankwire")
+
+_PAGE_ROWS = 512
+_SWEEPS_PER_TTL = 12
+_FIRST_SWEEP_MS = 60_000  # soon, or a server that restarts often would never get to it
+
+
+async def expire_receipts(host: Host) -> None:
+    clock = host.clock
+    period_ms = max(1000, host.limits.receipt_ttl.ms // _SWEEPS_PER_TTL)
+    due_ms = clock.now_ms() + min(period_ms, _FIRST_SWEEP_MS)
+    while True:
+        await clock.sleep_until(due_ms)
+        due_ms = clock.now_ms() + period_ms
+        try:
+            for partition in sorted(host.dispatcher.node.partitions):
+                await _sweep(host, partition)
+        except StoreError as error:
+            log.warning("old receipts stay until the next sweep: %s", error)
+
+
+async def _sweep(host: Host, partition: int) -> None:
+    journal, limits, space = host.journal, host.limits, receipts_space(partition)
+    pacer, reader = host.traffic.pacer(), await host.reader.of_checkpoint(space, is_new=False)
+    async for page in reader.pages(space, page_rows=_PAGE_ROWS):
+        now_ms = host.clock.now_ms()
+        if keys := [key for key, stored in page.items() if is_expired(stored, now_ms, limits)]:
+            # A key may have been used anew since it was folded.
+            epoch = journal.tail.epochs.get(partition)
+            current = await host.reader.get(space, keys, partition)
+            is_held = partition in host.dispatcher.node.partitions
+            if journal.read_only or not is_held or epoch != journal.tail.epochs[partition]:
+                return
+            changes = journal.effects(partition).spaces.setdefault(space, {})
+            for key, stored in zip(keys, current, strict=True):
+                if stored is not None and is_expired(stored, now_ms, limits):
+                    changes[key] = None
+        await pacer.rest()

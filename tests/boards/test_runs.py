@@ -1,0 +1,68 @@
+"""Consecutive submits share their lookups, and give what the same submits give one by one."""
+
+import random
+from datetime import timedelta
+from itertools import product
+
+import pytest
+
+from rankwire.protocol import RankwireError
+from rankwire.server import Engine, MemoryStore
+
+BOARDS = [
+    {"operator": operator, "order": order, "ties": ties, "ranks": ranks} | more
+    for operator, order, (ties, ranks, more) in product(
+        ["best", "set"],
+        ["desc", "asc"],
+        [
+            ("player", "ordinal", {}),
+            ("earliest", "dense", {"min_score": -2, "max_score": 3}),
+            ("latest", "competition", {"season": {"every": "1m"}, "all_time": True}),
+        ],
+    )
+]
+ODD = [
+    {"score": 1.5},
+    {"score": 2**53},
+    {"name": "Other"},
+    {"name": ""},
+    {"subscore": 1},
+    {"metadata": {"a": 1}},
+    {"ref": "match"},
+    {"scope": "DE"},
+    {"scopes": ["DE", ""]},
+    {"at": 0},
+    {"season": ""},
+    {"skill": 1},
+    {"player": ""},
+]
+
+
+async def play(board, clock, one_by_one):
+    rng, store, answers = random.Random(1), MemoryStore(), []
+    clock.set(0)
+    async with Engine({"boards": {"b": board}}, store=store, clock=clock) as engine:
+        for step in range(400):
+            if rng.random() < 0.1:
+                clock.advance(timedelta(seconds=4))
+            player = rng.choice(["ada", "bo", 7, "-1"])
+            fields = {"score": rng.randint(-3, 4), "player": player, "name": f"N{player}"}
+            try:
+                answer = await engine.submit("b", **fields | rng.choice(ODD + [{}] * 50))
+            except RankwireError as error:
+                answer = str(error)
+            answers.append(answer)
+            if one_by_one:
+                await engine.top("b")  # any other op ends a run
+            if step % 40 == 39:
+                await engine.player_ban(player, until=clock.now_ms() + 4000)
+            elif step == 250:
+                await engine.player_rename("bo", "Renamed")
+            elif step % 25 == 24:
+                await engine.record_delete("b", player)
+    return answers, {s: dict(rows) for s, rows in store._spaces.items() if s.startswith(b"list")}
+
+
+@pytest.mark.parametrize("board", BOARDS, ids=str)
+async def test_a_run_answers_and_stores_the_same(board, clock):
+    assert await play(board, clock, one_by_one=False) == await play(board, clock, one_by_one=True)
