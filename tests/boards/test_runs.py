@@ -53,7 +53,7 @@ async def play(board, clock, one_by_one):
                 answer = str(error)
             answers.append(answer)
             if one_by_one:
-                await engine.top("b")  # any other op ends a run
+                await engine.record_delete("b", "nobody")  # any other write ends a run
             if step % 40 == 39:
                 await engine.player_ban(player, until=clock.now_ms() + 4000)
             elif step == 250:
@@ -66,3 +66,27 @@ async def play(board, clock, one_by_one):
 @pytest.mark.parametrize("board", BOARDS, ids=str)
 async def test_a_run_answers_and_stores_the_same(board, clock):
     assert await play(board, clock, one_by_one=False) == await play(board, clock, one_by_one=True)
+
+
+async def test_a_frame_of_submits_is_answered_as_they_would_be_one_by_one(host):
+    rng = random.Random(2)
+    requests = [
+        {"op": "submit", "board": board, "player": rng.randrange(9), "score": rng.randint(-1, 9)}
+        for board in rng.choices(["a", "b", "missing"], [6, 3, 1], k=25)
+        for _ in range(rng.choice([1, 2, 70]))
+    ]
+    server = await host(boards={"a": {"min_score": 0}, "b": {"operator": "set"}})
+    wire = await server.wire()
+
+    def outcome(reply):
+        return reply["ok"] if "ok" in reply else reply["error"]["code"]
+
+    one_by_one = [outcome(await wire.request(**each)) for each in requests]
+    for board in "ab":
+        await wire.ok("board.reset", board=board)
+    await wire.send([each | {"id": n} for n, each in enumerate(requests)])
+    replies = sorted([await wire.receive() for _ in requests], key=lambda reply: reply["id"])
+    assert list(map(outcome, replies)) == one_by_one
+    assert {"rejected", "not_found"} < {
+        each if isinstance(each, str) else "" for each in one_by_one
+    }

@@ -20,6 +20,7 @@ INT64S = st.integers(-(2**63), 2**63 - 1)
 @pytest.mark.parametrize("seed", range(5))
 def test_order_agrees_with_sorted_and_keeps_the_librarys_invariants(seed, monkeypatch):
     monkeypatch.setattr(SortedIndex, "DEFAULT_LOAD_FACTOR", 6)
+    monkeypatch.setattr("rankwire.server.ranking._containers._BLOCK", 3)
     rng, order = random.Random(seed), SortedIndex()
     model = sorted({rng.randbytes(4) + b"." for _ in range(100)})
     for start in range(0, 100, 7):
@@ -31,10 +32,9 @@ def test_order_agrees_with_sorted_and_keeps_the_librarys_invariants(seed, monkey
             assert order.insert_one(value) == index
         elif rng.random() < 0.4:
             old, value = model.pop(rng.randrange(len(model))), rng.randbytes(4) + b"."
-            model.insert(bisect_left(model, value), value)
-            if rng.random() < 0.3:
-                order._index.clear()  # as it is until a read needs it
-            order.move(old, value)
+            before = bisect_left(model, old)
+            model.insert(index := bisect_left(model, value), value)
+            assert order.replace(old, value) == (before, index)
         elif rng.random() < 0.8:
             index = rng.randrange(len(model))
             assert order.remove_one(model.pop(index)) == index
@@ -48,6 +48,9 @@ def test_order_agrees_with_sorted_and_keeps_the_librarys_invariants(seed, monkey
                 index = rng.randrange(len(model))
                 padded = [b"", *model, b""]
                 assert order.find(model[index]) == (index, padded[index], padded[index + 2])
+                assert (order[index], order[~index]) == (model[index], model[~index])
+                assert order.bisect_key_left(model[index]) == index
+                assert list(order.islice(index, index + 9)) == model[index : index + 9]
             assert list(order) == model
 
 

@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Mapping, Set
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError
@@ -45,6 +46,8 @@ from ._directory import Directory
 from ._registry import BoardRegistry
 from ._standalone import StandaloneBoard
 
+_CONTEST_OF_CALL = attrgetter("request.board", *(f"request.{each}" for each in ops.CONTEST_FIELDS))
+
 
 class Boards(Feature):
     spaces = SPACE_NAMES
@@ -61,7 +64,7 @@ class Boards(Feature):
         self._directory = directory = Directory(host, registry, other_kinds)
         to_contest, to_vacancy = directory.to_contest, directory.to_vacancy
         self.routes = [
-            Route(ops.Submit, _writes.submit, directory.to_submit),
+            Route(ops.Submit, _writes.submit, directory.to_submit, run_key=_CONTEST_OF_CALL),
             Route(ops.Increment, _writes.increment, to_contest),
             Route(ops.SeedBuckets, _writes.seed, to_contest),
             Route(ops.Import, _writes.import_rows, to_contest),

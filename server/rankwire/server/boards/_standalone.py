@@ -26,14 +26,13 @@ from ..contests import (
     Calendar,
     Contest,
     ListActor,
+    ListWriter,
     MetadataRules,
     Policy,
     SetScore,
-    apply_write,
     check_nothing_owed,
     close_ended,
     has_unclosed_scores,
-    plan_write,
     reuse_of_keys,
     stale_roll,
 )
@@ -242,6 +241,7 @@ def set_scores(standalone: StandaloneBoard, call: Call, messages: list[SetScore]
         return  # the config has changed since they were sent
     season = board.season_to_write(call, None, None)
     lists = board.lists(call, board.spaces_to_write(call, season, [""]))
+    writers = [ListWriter(board, each) for each in lists]
     for message in messages:
         if message.score is None:
             for target in lists:
@@ -250,20 +250,16 @@ def set_scores(standalone: StandaloneBoard, call: Call, messages: list[SetScore]
             try:
                 number = round(message.score) if board.settings.score == "int64" else message.score
                 score = check_score(board.settings, number)
-                for target in lists:
-                    _set(
-                        board,
-                        target,
-                        call,
-                        Record(message.player, score, message.at, 1, message.name),
-                    )
+                sent = Record(message.player, score, message.at, 1, message.name)
+                for writer in writers:
+                    _set(writer, call, sent)
                 board.note_played(call, season)
             except RankwireError as error:
                 log.warning("%r does not show a score of %s: %s", board.name, message.source, error)
 
 
-def _set(board: Board, target: ListActor, call: Call, sent: Record) -> None:
-    with target.revealed(sent.player.encode()):
-        plan = plan_write(board, target, call, "set", sent, overrules=True)
+def _set(writer: ListWriter, call: Call, sent: Record) -> None:
+    with writer.target.revealed(sent.player.encode()):
+        plan = writer.plan(call, "set", sent, overrules=True)
         if plan.new != plan.old:
-            apply_write(board, call, plan)
+            writer.apply(call, plan)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from msgspec import UNSET, Struct
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from rankwire import protocol as ops
@@ -26,12 +26,6 @@ from ..ranking import Record
 from ..runtime import Call, Cell, check_scopes, join, player_key
 
 
-class _Run(Struct):
-    place: object
-    writer: ScoreWriter
-    scopes: list[str]
-
-
 def submit(contest: Contest, call: Call, request: Submit) -> Submitted:
     caller, board = call.caller, contest.board_for(call, request)
     if not caller.trusted and board.settings.submit != "player":
@@ -51,7 +45,8 @@ def submit(contest: Contest, call: Call, request: Submit) -> Submitted:
         request.subscore,
         request.metadata,
     )
-    board.policy.check_submit(sent)
+    if board.policy.has_submit_rules:
+        board.policy.check_submit(sent)
     return _write(board, call, request, board.settings.operator, sent, None)
 
 
@@ -76,26 +71,29 @@ def _write(
         if not (board.group.has_buckets or _keeps_buckets(board, call)):
             raise _no_buckets(board, "leave out `skill` and `cohort`")
         check_traits(request.skill, request.cohort, board.host.limits)
-    run: _Run | None = board.group.run
-    # Consecutive writes to the same lists in the same millisecond share one writer.
+    # A run of writes to the same lists shares one writer. A season can end at any millisecond.
+    # Without seasons a run lasts a second, after which its lists are noted as being in use again.
+    contest = board.group
     place = (
+        call.now_ms if contest.has_calendar else call.now_ms // 1000,
         board,
-        call.now_ms,
-        board.group.moderation.revision,
+        contest.moderation.revision,
         request.season,
         request.scope,
         request.scopes,
         request.at,
     )
-    if run is None or run.place != place or call.pins is not None:
+    if contest.run is None or contest.run[0] != place or call.pins is not None:
         scopes = check_scopes(request.scope, request.scopes, board.host.limits)
-        dated = None if request.at is None else sent.updated_at
-        season = board.season_to_write(call, request.season, dated)
-        run = board.group.run = _Run(place, ScoreWriter(board, call, season, scopes), scopes)
-    answers = run.writer.write(call, operator, sent, improved)
+        season = board.season_to_write(
+            call, request.season, None if request.at is None else sent.updated_at
+        )
+        contest.run = place, ScoreWriter(board, call, season, scopes)
+    writer: ScoreWriter = contest.run[1]
+    answers = writer.write(call, operator, sent, improved)
     if request.scopes is None:
         return answers[0]
-    labelled = [replace(answers[n], scope=scope) for n, scope in enumerate(run.scopes)]
+    labelled = [replace(answers[n], scope=scope) for n, scope in enumerate(writer.scopes)]
     return replace(answers[0], lists=labelled)
 
 

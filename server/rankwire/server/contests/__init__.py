@@ -26,7 +26,7 @@ from ._player_data import ListPlayerData
 from ._player_lists import OPEN, ListKey, PlayerLists, fetch_player_lists
 from ._policy import FIXED, Policy, ScoreSource, check_rewards, check_season
 from ._results import read_summary
-from ._scores import BoardDeleted, BoardEmptied, ScoreWriter, SetScore, apply_write, plan_write
+from ._scores import BoardDeleted, BoardEmptied, ListWriter, ScoreWriter, SetScore
 from ._season_job import check_nothing_owed, close_ended, season_job
 from ._settings import BoardSettings, BucketSettings, Owner, SeasonRules, SeasonSettings
 from ._spaces import (

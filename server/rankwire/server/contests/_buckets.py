@@ -12,7 +12,7 @@ from sortedcontainers import SortedList
 from rankwire.protocol import RankwireError
 
 from ..hooks import ChooseBucket, Newcomer, OpenBucket
-from ..ranking import ByPlayer, Change, Ranking, Subranking
+from ..ranking import ByPlayer, Change, RankChange, Ranking, Subranking
 from ..runtime import Call, Caller, Group, Limits, check_name
 from ._lists import ListActor
 from ._policy import Policy
@@ -198,8 +198,8 @@ class BucketedList(ListActor):
         traits = (getattr(call.request, trait, None) for trait in ("skill", "cohort"))
         return self.seating.choose(Newcomer(change.player.decode(), *traits))
 
-    def apply_to_bucket(self, change: Change, bucket: Bucket) -> tuple[int | None, int]:
-        """Call this after `apply`. Returns the rank in the bucket before and after."""
+    def apply_to_bucket(self, change: Change, bucket: Bucket) -> RankChange:
+        """Call this after `apply`."""
         if change.old is None and self.seating.seats.get(change.player) is None:
             self._seat(change.player, bucket)
         return bucket.apply(change)

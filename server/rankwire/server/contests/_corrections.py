@@ -13,7 +13,7 @@ from ._contest import Board, Contest
 from ._founders import note_departure
 from ._lists import ListActor
 from ._player_lists import ListKey, PlayerLists
-from ._scores import Plan, apply_write, plan_write
+from ._scores import ListWriter, Plan
 from ._spaces import kept_rows
 
 
@@ -77,7 +77,7 @@ class Correction:
             if not season and scope in self._sources and not self.board.policy.adds:
                 note_season_write(self.board, target, plan, self._sources[scope])
             with target.revealed(self.player):
-                results[key] = apply_write(self.board, call, plan)
+                results[key] = ListWriter(self.board, target).apply(call, plan)
         return results
 
     def _drop_kept_records(self) -> None:
@@ -94,7 +94,7 @@ class Correction:
 def _plan(
     board: Board, target: ListActor, call: Call, record: Record, reached_ms: int | None
 ) -> Plan:
-    plan = plan_write(board, target, call, "set", record, overrules=True, reached_ms=reached_ms)
+    plan = ListWriter(board, target).plan(call, "set", record, reached_ms, overrules=True)
     plan.set_contents(replace(plan.record, submits=record.submits))
     return plan
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
-from ..ranking import ByPlayer, Change, Ranking, Rules
+from ..ranking import ByPlayer, Change, RankChange, Ranking, Rules
 from ..runtime import EVERYWHERE, Actor, Group, LongRead, Sorter, int_key, int_of, split
 from ..schedules import ENDLESS
 from ._spaces import REF_SLOTS, ref_key, refs_space, seats_space
@@ -113,8 +113,8 @@ class ListActor(RankingActor):
     def is_blank(self) -> bool:
         return not self.exists and super().is_blank
 
-    def apply(self, change: Change, now_ms: int) -> tuple[int | None, int]:
-        """Change the ranking and stage the row. Returns the rank before and after."""
+    def apply(self, change: Change, now_ms: int) -> RankChange:
+        """Change the ranking and stage the row."""
         if self.arrivals == self.arrivals_reserved:
             self.reserve()
         self.arrivals += 1

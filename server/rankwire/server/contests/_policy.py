@@ -78,6 +78,7 @@ class Policy:
             self.choose_bucket = ChooseBucket(hooks, chooser) if chooser else None
         except ValueError as error:
             raise SettingError("buckets.choose", error) from None
+        self.has_submit_rules = self._metadata.required or self.bounded
         bucket_hook = self.choose_bucket.label if self.choose_bucket else None
         self.season_rules = SeasonRules(
             settings.buckets, bucket_hook, settings.all_time, settings.rewards
@@ -122,7 +123,8 @@ class Policy:
     ) -> Record:
         """What was sent, as a record, if it could be accepted in any state of the board."""
         limits = self.limits
-        check_name("player", player, limits.player_length)
+        if not (0 < len(player) <= limits.player_length and player.isprintable()):
+            check_name("player", player, limits.player_length)
         if name is not None and len(name) > limits.name_length:
             raise too_long("name", name, limits.name_length)
         if ref is not None and len(ref) > limits.ref_length:

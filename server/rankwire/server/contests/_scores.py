@@ -1,11 +1,10 @@
 """Writing scores. Every submit, increment, import and correction changes a list through here.
 
 A write has two steps, so that a request can check all its lists before it changes any of them.
-`plan_write` applies the rules and may refuse. `apply_write` changes the index and stages the rows.
+`ListWriter.plan` applies the rules and may refuse. `apply` changes the index and stages the rows.
 """
 
 from copy import deepcopy
-from typing import Any
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -13,12 +12,12 @@ from msgspec.structs import replace
 from rankwire.protocol import Operator, Submitted
 
 from ..hooks import Submission, run_validate
-from ..ranking import Change, Record, Rules, StoredRecord, beats, combine, reached_sooner
+from ..ranking import Change, Record, StoredRecord, beats, combine, reached_sooner
 from ..runtime import Call, Message
 from ._all_time import note_season_write
-from ._buckets import BucketedList
+from ._buckets import Bucket, BucketedList
 from ._calendar import Season
-from ._contest import Board
+from ._contest import Board, EntryPolicy
 from ._founders import check_room, note_arrival
 from ._lists import ListActor
 from ._settings import Owner
@@ -58,9 +57,160 @@ class BoardDeleted(Message):
 class Plan(Change, gc=False):
     """A write to one list that has been worked out, and not yet made."""
 
-    target: Any = None  # a `ListActor`
-    bucket: Any = None
+    bucket: Bucket | None = None
     sent: Record | None = None  # if it is to be kept among the player's recent submissions
+
+
+class ListWriter:
+    """Writes to one list. It looks up once what all its writes share."""
+
+    def __init__(self, board: Board, target: ListActor, is_fed: bool = False) -> None:
+        """`is_fed` means that `target` is an all-time list, and the writes are for a season."""
+        self.target = target
+        self._board = board
+        self._policy = board.policy
+        self._rules = rules = board.settings
+        self._moderation = board.group.moderation
+        self._buckets = target if isinstance(target, BucketedList) else None
+        self._ties_by_time = rules.ties != "player"
+        # The mark on an all-time record is part of its tiebreak, and a direct write removes it.
+        can_be_marked = not target.season and board.group.has_calendar
+        is_by_id = rules.ties == "player" and self._policy.sort_key is None
+        self._has_fixed_tiebreak = is_by_id and rules.score == "float" and not can_be_marked
+        self._is_all_time = is_fed or (not target.season and rules.all_time)
+
+    def plan(
+        self,
+        call: Call,
+        operator: Operator,
+        sent: Record,
+        reached_ms: int | None = None,
+        overrules: bool = False,
+    ) -> Plan:
+        """Work out a write, or refuse it. Changes nothing.
+
+        `reached_ms` is the time that ties go by, if that is not the time of `sent`. A write that
+        `overrules` is not the player's: no ban or hook stops it, and it uses no attempt.
+        """
+        target, policy, rules, player = self.target, self._policy, self._rules, sent.player.encode()
+        if not self._moderation.is_empty:
+            sent = self._moderated(player, sent, overrules)
+        plan = target.ranking.begin(player, Plan)
+        if (previous := plan.previous) is None and target.headcount < 2:
+            self._board.header(call)  # `note_arrival` will need it
+
+        is_sooner = self._ties_by_time and operator == "best" and self._is_sooner(call, plan, sent)
+        record = combine(rules, "set" if is_sooner else operator, previous, sent)
+        if policy.bounded and operator in _ADDING:
+            # A sum over all seasons would soon pass bounds that are meant for one season.
+            (policy.check_time if self._is_all_time else policy.check_bounds)(record.score)
+        if overrules:
+            record = replace(record, submits=0 if previous is None else previous.submits)
+        elif policy.validate is not None:
+            run_validate(policy.validate, self._submission(call, sent), previous)
+
+        has_same_subscore = previous is not None and previous.subscore == record.subscore
+        if has_same_subscore and previous.score == record.score and not is_sooner:
+            plan.set_contents(record)
+        elif has_same_subscore and self._has_fixed_tiebreak:
+            plan.set_score(rules, record)
+        else:
+            tiebreak = b"" if policy.sort_key is None else policy.sort_key(record)
+            if self._ties_by_time and reached_ms is None:
+                reached_ms = self._reached_at(call, plan, operator, sent)
+            plan.set_record(rules, record, target.arrivals, tiebreak, reached_ms)
+        if (sent.ref is not None or rules.keep_submissions) and not overrules:
+            plan.sent = sent
+        if self._buckets is not None:
+            plan.bucket = self._buckets.bucket_for_write(call, plan)
+        return plan
+
+    def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
+        target, previous, record, replaced = self.target, plan.previous, plan.record, None
+        if previous is None:
+            self._add_player(call, plan.player)
+        elif previous.metadata is not None and previous.metadata is not record.metadata:
+            replaced, call.about = previous.metadata, (record.player,)
+        previous_rank, rank = target.apply(plan, call.now_ms)
+        if (sent := plan.sent) is not None:
+            ref = StoredRef(record.submits, sent.ref, sent.score, sent.subscore, call.now_ms)
+            target.put(
+                refs_space(target.space), ref_key(plan.player, record.submits), msgpack.encode(ref)
+            )
+        if not call.caller.trusted and (growth := _growth_bytes(plan)):
+            self._board.host.storage_quota.charge(call.caller.identity, growth)
+
+        if improved is None:
+            improved = previous is None or (plan.moves and beats(self._rules, record, previous))
+        score = str(record.score) if self._rules.score == "int64" else record.score
+        total = len(target.ranking)
+        answer = Submitted(
+            target.season, score, rank, previous_rank, total, improved, record.subscore, replaced
+        )
+        if plan.bucket is None or self._buckets is None:
+            return answer
+        before, now = self._buckets.apply_to_bucket(plan, plan.bucket)
+        return replace(
+            answer,
+            rank=now,
+            previous_rank=before,
+            total=len(plan.bucket),
+            bucket=plan.bucket.number,
+            global_rank=rank,
+        )
+
+    def _moderated(self, player: bytes, sent: Record, overrules: bool) -> Record:
+        if not overrules:
+            self._moderation.admit(player, None, self._board.rules_of)
+        name = self._moderation.names.get(player)
+        return sent if name is None else replace(sent, name=name)
+
+    def _add_player(self, call: Call, player: bytes) -> None:
+        target = self.target
+        target.put(*player_index_row(target.space, player), b"")
+        if target.headcount < 2:
+            note_arrival(self._board, target, call, player)
+        if not target.exists:
+            self._board.register(call, target)
+
+    def _is_sooner(self, call: Call, plan: Plan, sent: Record) -> bool:
+        """Whether a dated write shows that the player had their best score earlier than we knew."""
+        if plan.old is None or sent.updated_at == call.now_ms:
+            return False
+        has_time = StoredRecord(plan.old).reached_at is not None
+        return has_time and reached_sooner(self._rules, sent, plan.previous)
+
+    def _reached_at(self, call: Call, plan: Plan, operator: Operator, sent: Record) -> int:
+        """The time at which a write gives the player their new score.
+
+        Undated writes keep their order if the clock goes back. A sum is reached at the time of its
+        latest amount, in whichever order the amounts are reported.
+        """
+        at_ms = sent.updated_at
+        if at_ms == call.now_ms:
+            at_ms = max(at_ms, self.target.clock_ms)
+        if plan.old is None or operator not in _ADDING:
+            return at_ms
+        before_ms = StoredRecord(plan.old).reached_at
+        return at_ms if before_ms is None else max(at_ms, before_ms)
+
+    def _submission(self, call: Call, sent: Record) -> Submission:
+        return Submission(
+            op="increment" if call.route.op.name == "increment" else "submit",
+            role=call.caller.role,
+            tenant=self._board.tenant,
+            board=self._board.rules_of,
+            season=self.target.season,
+            scope=self.target.scope,
+            player=sent.player,
+            name=sent.name,
+            score=sent.score,
+            subscore=sent.subscore,
+            metadata=deepcopy(sent.metadata),
+            ref=sent.ref,
+            at=sent.updated_at,
+            **self._board.group.labels,
+        )
 
 
 class ScoreWriter:
@@ -71,11 +221,14 @@ class ScoreWriter:
     """
 
     def __init__(self, board: Board, call: Call, season: Season, scopes: list[str]) -> None:
-        self.board = board
+        self.scopes = scopes
+        self._board = board
         self._season = season
-        self._scopes = scopes
         self._entry_policy = board.group.entry_policy(call, season.key)
         self._lists = board.lists(call, board.spaces_to_write(call, season, scopes))
+        self._first, *self._others = [
+            ListWriter(board, each, each.season != season.key) for each in self._lists
+        ]
         self._has_written = False
 
     def write(
@@ -87,153 +240,38 @@ class ScoreWriter:
         reached_ms: int | None = None,
     ) -> list[Submitted]:
         """Write to every list or to none. The answers of the season's lists come first."""
-        board, lists, entry_policy = self.board, self._lists, self._entry_policy
         if not (self._has_written or call.caller.trusted):
-            check_room(board, call, lists)
-        if entry_policy is not None:
-            board.group.moderation.admit(player := sent.player.encode(), None, board.rules_of)
-            record = lists[0].ranking.record(player)
-            entry_policy.check(board, player, 0 if record is None else record.submits)
+            check_room(self._board, call, self._lists)
+        if self._entry_policy is not None:
+            self._check_entry(self._entry_policy, sent.player.encode())
 
-        plans, answers, season = [], [], self._season.key
-        for target in lists:
-            is_fed = target.season != season
-            plans.append(plan_write(board, target, call, operator, sent, False, is_fed, reached_ms))
-        if is_fed and not board.policy.adds:
-            for in_season, all_time in zip(plans, plans[len(self._scopes) :], strict=False):
-                note_season_write(board, all_time.target, all_time, in_season.previous)
-        for plan in plans:
-            answers.append(apply_write(board, call, plan, improved))
+        plan = self._first.plan(call, operator, sent, reached_ms)
+        others = self._plan_others(call, operator, sent, reached_ms, plan) if self._others else ()
+        answers = [self._first.apply(call, plan, improved)]
+        for writer, other in others:
+            answers.append(writer.apply(call, other, improved))
 
-        if entry_policy is not None:
-            entry_policy.admit(board, player, scored="" in self._scopes)
+        if self._entry_policy is not None:
+            self._entry_policy.admit(self._board, plan.player, scored="" in self.scopes)
         if not self._has_written:
-            board.note_played(call, self._season)
+            self._board.note_played(call, self._season)
             self._has_written = True
         return answers
 
+    def _check_entry(self, policy: EntryPolicy, player: bytes) -> None:
+        self._board.group.moderation.admit(player, None, self._board.rules_of)
+        record = self._first.target.ranking.record(player)
+        policy.check(self._board, player, 0 if record is None else record.submits)
 
-def plan_write(
-    board: Board,
-    target: ListActor,
-    call: Call,
-    operator: Operator,
-    sent: Record,
-    overrules: bool = False,
-    is_fed: bool = False,
-    reached_ms: int | None = None,
-) -> Plan:
-    """Work out a write to one list, or refuse it. Changes nothing.
-
-    A write that `overrules` is not the player's: no ban or hook stops it, and it uses no attempt.
-    `is_fed` means that `target` is an all-time list, and the write was sent to a season.
-    `reached_ms` is the time that ties go by, if that is not the time of `sent`.
-    """
-    policy, rules, moderation = board.policy, board.settings, board.group.moderation
-    player = sent.player.encode()
-    if not moderation.is_empty:
-        if not overrules:
-            moderation.admit(player, None, board.rules_of)
-        if (name := moderation.names.get(player)) is not None:
-            sent = replace(sent, name=name)
-    plan = target.ranking.begin(player, Plan)
-    plan.target, previous = target, plan.previous
-    if previous is None and target.headcount < 2:
-        board.header(call)  # `note_arrival` will need it
-
-    is_sooner = (
-        rules.ties != "player" and operator == "best" and _is_sooner(rules, call, plan, sent)
-    )
-    record = combine(rules, "set" if is_sooner else operator, previous, sent)
-    if policy.bounded and operator in _ADDING:
-        # A sum over all seasons would soon pass bounds that are meant for one season.
-        is_all_time = is_fed or (not target.season and rules.all_time)
-        (policy.check_time if is_all_time else policy.check_bounds)(record.score)
-    if overrules:
-        record = replace(record, submits=0 if previous is None else previous.submits)
-    elif policy.validate is not None:
-        run_validate(policy.validate, _submission(board, target, call, sent), previous)
-
-    if (
-        previous is None
-        or is_sooner
-        or previous.score != record.score
-        or previous.subscore != record.subscore
-    ):
-        tiebreak = b"" if policy.sort_key is None else policy.sort_key(record)
-        if reached_ms is None and rules.ties != "player":
-            reached_ms = _reached_at(call, plan, operator, sent)
-        plan.set_record(rules, record, target.arrivals, tiebreak, reached_ms)
-    else:
-        plan.set_contents(record)
-    if (sent.ref is not None or rules.keep_submissions) and not overrules:
-        plan.sent = sent
-    if type(target) is BucketedList:
-        plan.bucket = target.bucket_for_write(call, plan)
-    return plan
-
-
-def apply_write(board: Board, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
-    target, previous, record, rules = plan.target, plan.previous, plan.record, board.settings
-    if previous is None:
-        target.put(*player_index_row(target.space, plan.player), b"")
-        if target.headcount < 2:
-            note_arrival(board, target, call, plan.player)
-        if not target.exists:
-            board.register(call, target)
-    previous_rank, rank = target.apply(plan, call.now_ms)
-    if (sent := plan.sent) is not None:
-        ref = StoredRef(record.submits, sent.ref, sent.score, sent.subscore, call.now_ms)
-        target.put(
-            refs_space(target.space), ref_key(plan.player, record.submits), msgpack.encode(ref)
-        )
-
-    replaced = None
-    if previous and previous.metadata is not None and previous.metadata is not record.metadata:
-        replaced, call.about = previous.metadata, (record.player,)
-    if not call.caller.trusted and (growth := _growth_bytes(plan)):
-        board.host.storage_quota.charge(call.caller.identity, growth)
-    if improved is None:
-        improved = previous is None or (plan.moves and beats(rules, record, previous))
-    score = str(record.score) if rules.score == "int64" else record.score
-    total = len(target.ranking)
-    answer = Submitted(
-        target.season, score, rank, previous_rank, total, improved, record.subscore, replaced
-    )
-    if (bucket := plan.bucket) is None:
-        return answer
-    previous_in_bucket, in_bucket = target.apply_to_bucket(plan, bucket)
-    return replace(
-        answer,
-        rank=in_bucket,
-        previous_rank=previous_in_bucket,
-        total=len(bucket),
-        bucket=bucket.number,
-        global_rank=rank,
-    )
-
-
-def _is_sooner(rules: Rules, call: Call, plan: Plan, sent: Record) -> bool:
-    """Whether a dated write shows that the player reached their best score earlier than we knew."""
-    if plan.old is None or sent.updated_at == call.now_ms:
-        return False
-    has_time = StoredRecord(plan.old).reached_at is not None
-    return has_time and reached_sooner(rules, sent, plan.previous)
-
-
-def _reached_at(call: Call, plan: Plan, operator: Operator, sent: Record) -> int:
-    """The time at which a write gives the player their new score.
-
-    Undated writes keep their order if the clock goes back. A sum is reached at the time of its
-    latest amount, in whichever order the amounts are reported.
-    """
-    at_ms = sent.updated_at
-    if at_ms == call.now_ms:
-        at_ms = max(at_ms, plan.target.clock_ms)
-    if plan.old is None or operator not in _ADDING:
-        return at_ms
-    before_ms = StoredRecord(plan.old).reached_at
-    return at_ms if before_ms is None else max(at_ms, before_ms)
+    def _plan_others(
+        self, call: Call, operator: Operator, sent: Record, reached_ms: int | None, first: Plan
+    ) -> list[tuple[ListWriter, Plan]]:
+        """The season's other scopes, and then the all-time list of each scope."""
+        plans = [first, *(each.plan(call, operator, sent, reached_ms) for each in self._others)]
+        if not self._board.policy.adds:
+            for n in range(count := len(self.scopes), len(plans)):
+                note_season_write(self._board, self._lists[n], plans[n], plans[n - count].previous)
+        return list(zip(self._others, plans[1:], strict=True))
 
 
 def _growth_bytes(plan: Plan) -> int:
@@ -242,22 +280,3 @@ def _growth_bytes(plan: Plan) -> int:
     if plan.sent is not None and plan.record.submits <= REF_SLOTS:  # later ones reuse the slots
         growth += _REF_ROW_BYTES + len((plan.sent.ref or "").encode())
     return growth
-
-
-def _submission(board: Board, target: ListActor, call: Call, sent: Record) -> Submission:
-    return Submission(
-        op="increment" if call.route.op.name == "increment" else "submit",
-        role=call.caller.role,
-        tenant=board.tenant,
-        board=board.rules_of,
-        season=target.season,
-        scope=target.scope,
-        player=sent.player,
-        name=sent.name,
-        score=sent.score,
-        subscore=sent.subscore,
-        metadata=deepcopy(sent.metadata),
-        ref=sent.ref,
-        at=sent.updated_at,
-        **board.group.labels,
-    )

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from functools import partial
+from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -36,6 +37,7 @@ from ._providers import KeyFetchPending
 from ._state import GatewayState
 from ._websocket import WebSocketProtocol
 
+_RUN_MAX = 64  # requests, which take about one slice of time
 _FRAME_BYTES = 256 * KIB
 _UNSENT_BYTES_MAX = 16 * MIB
 _EXPIRY_CHECK_S = 86_400  # `exp` can be further away than a timer can wait
@@ -121,7 +123,7 @@ class Connection(WebSocketProtocol):
                 if size > BYTES_A_CHARGE and not self._can_afford(size):
                     break
                 requests += self.codec.decode_requests(frames.popleft(), limits.frame_requests)
-            if requests:
+            if requests and not (len(requests) > 1 and self._take_run()):
                 self._take(requests.popleft())
             if (now := perf_counter()) > deadline:
                 self._busy_s += now - deadline + SLICE_S
@@ -168,6 +170,28 @@ class Connection(WebSocketProtocol):
     def _resume(self) -> None:
         self._resuming = False
         self._take_requests()
+
+    def _take_run(self) -> bool:
+        """Takes a game server's next requests together, if they are of an op that allows it."""
+        session, requests, dispatcher = self._session, self._requests, self._runtime.dispatcher
+        kind: type = type(requests[0])
+        caller, route = session.caller, dispatcher.routes.get(kind)
+        if route is None or route.run_key is None or not caller.trusted:
+            return False
+        calls, done, meter = [], self._on_done, self._meter
+        for request in islice(requests, min(_RUN_MAX, self._limits.in_flight - self._in_flight)):
+            if type(request) is not kind or request.id is None:
+                break
+            calls.append(Call(session, caller, request, route, done))
+        for count, call in enumerate(calls, meter.requests[kind] + 1):
+            requests.popleft()
+            if count % TIMED_EVERY == 1 or meter.extra_timings:
+                call.done = meter.timed(done, count)
+        meter.requests[kind] += len(calls)
+        self._in_flight += len(calls)
+        if calls:
+            dispatcher.dispatch_run(calls)
+        return bool(calls)
 
     def _take(self, request: Request[Any] | Unparsed) -> None:
         session, caller = self._session, self._session.caller

@@ -5,7 +5,15 @@ Only this package knows how a record is packed into bytes. Others use `Ranking` 
 
 from ._containers import ByPlayer, SortedIndex
 from ._packing import Change, StoredRecord, encode_hook_key, id_key
-from ._ranking import Ranking, Subranking, check_id, rank_records, rank_rows, slice_around
+from ._ranking import (
+    RankChange,
+    Ranking,
+    Subranking,
+    check_id,
+    rank_records,
+    rank_rows,
+    slice_around,
+)
 from ._rules import (
     Record,
     Rules,

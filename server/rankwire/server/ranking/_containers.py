@@ -1,26 +1,27 @@
-"""A `SortedKeyList` whose changes report where they happened.
+"""The containers under a ranking: its records in order, and its records by player.
 
-The library keeps values in sublists of about a thousand (`_lists`), their keys likewise (`_keys`),
-each sublist's last key (`_maxes`), and a binary tree of sublist lengths in an array (`_index`),
-which it rebuilds when it finds it empty. Its reads are used as they are. Its changes are replaced,
-for two reasons:
+`SortedIndex` is a `SortedKeyList` whose changes report where they happened. The library keeps its
+values in sublists of about a thousand (`_lists`), their keys likewise (`_keys`), and the last key
+of each sublist (`_maxes`). We use its searches, and replace its changes and its counting:
 
-- They would search and climb the tree twice, once to make a change and once to rank it.
+- With its public methods, a new score would need four searches: two to move it and two to rank it.
+- It counts the values before a sublist by climbing a tree in Python. Two calls of `sum` are faster.
 - A value here is its own key, so one sublist can stand in both `_lists` and `_keys`.
 
-That is why sortedcontainers is held to one minor version, and why the tests run the library's own
-invariant check. Use only the methods below to change an `SortedIndex`.
+This is the only module that uses the library's internals. That is why sortedcontainers is held to
+one minor version, and why the tests run the library's own check of its invariants.
 """
 
-from bisect import bisect_left, insort
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, Generic, TypeVar
 
 from sortedcontainers import SortedKeyList
 
 from ..memory import untracked
 
+_BLOCK = 32
 _Untyped: Any = SortedKeyList  # its stubs leave out the internals
 
 
@@ -30,6 +31,8 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__(key=bytes)
         self._keys = self._lists
+        self._sizes: list[int] = []  # of the sublists; empty until they have been counted
+        self._block_sizes: list[int] = []  # of each `_BLOCK` sublists
 
     def insert_one(self, value: bytes) -> int:
         maxes = self._maxes
@@ -62,24 +65,18 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
             self._maxes[at] = sublist[-1]
         return index + offset
 
-    def move(self, old: bytes, new: bytes) -> None:
-        """`remove_one` and `insert_one`, for when nobody needs to know where.
-
-        Like the library's own changes, this keeps the tree only if a read has had it built.
-        """
+    def replace(self, old: bytes, new: bytes) -> tuple[int, int]:
+        """`remove_one` and then `insert_one`, in less time."""
         maxes, lists, load = self._maxes, self._lists, self._load
         out_at, in_at = bisect_left(maxes, old), bisect_left(maxes, new, 0, len(maxes) - 1)
         source, target = lists[out_at], lists[in_at]
-        if len(source) <= load // 2 + 1 or len(target) >= 2 * load:
-            self.remove_one(old)
-            self.insert_one(new)
-            return
-        del source[bisect_left(source, old)]
-        insort(target, new)
+        if len(source) <= load // 2 + 1 or len(target) >= 2 * load:  # sublists may join or split
+            return self.remove_one(old), self.insert_one(new)
+        before, after = self._resize(out_at, -1), self._resize(in_at, 1)
+        del source[(out_offset := bisect_left(source, old))]
+        target.insert(in_offset := bisect_left(target, new), new)
         maxes[out_at], maxes[in_at] = source[-1], target[-1]
-        if self._index and out_at != in_at:
-            self._resize(out_at, -1)
-            self._resize(in_at, 1)
+        return before + out_offset, after + in_offset
 
     def swap(self, old: bytes, new: bytes) -> int:
         """Put `new` in the place of `old`, between whose neighbours it must sort."""
@@ -120,20 +117,32 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         return bool(self._lists)
 
     def _resize(self, at: int, by: int) -> int:
-        """Count a change to a sublist's length, and in the same climb, the values before it."""
-        if not self._index:
-            self._build_index()
+        """Count a change to a sublist's length. Returns how many values come before it."""
+        sizes, block = self._sizes or self._count(), at // _BLOCK
+        sizes[at] += by
+        self._block_sizes[block] += by
         self._len += by
-        tree, node, before = self._index, self._offset + at, 0
-        while node:
-            tree[node] += by
-            if node & 1:
-                node >>= 1
-            else:
-                before += tree[node - 1]
-                node = (node >> 1) - 1
-        tree[0] += by
-        return before
+        return sum(self._block_sizes[:block]) + sum(sizes[block * _BLOCK : at])
+
+    def _loc(self, at: int, offset: int) -> int:
+        """The library calls this for the index of a place in a sublist."""
+        sizes, block = self._sizes or self._count(), at // _BLOCK
+        return sum(self._block_sizes[:block]) + sum(sizes[block * _BLOCK : at]) + offset
+
+    def _pos(self, index: int) -> tuple[int, int]:
+        """The library calls this for the reverse."""
+        sizes, index = self._sizes or self._count(), range(self._len)[index]
+        block_starts = [0, *accumulate(self._block_sizes)]
+        block = bisect_right(block_starts, index) - 1
+        at = block * _BLOCK
+        starts = list(accumulate(sizes[at : at + _BLOCK], initial=block_starts[block]))
+        found = bisect_right(starts, index) - 1
+        return at + found, index - starts[found]
+
+    def _count(self) -> list[int]:
+        sizes = self._sizes = list(map(len, self._lists))
+        self._block_sizes = [sum(sizes[at : at + _BLOCK]) for at in range(0, len(sizes), _BLOCK)]
+        return sizes
 
     def _regroup(self, start: int, stop: int, values: list[bytes]) -> None:
         """Replace some sublists by even ones that hold `values`."""
@@ -142,7 +151,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         sublists = [untracked(values[low:high]) for low, high in pairwise(cuts)]
         self._lists[start:stop] = sublists
         self._maxes[start:stop] = [sublist[-1] for sublist in sublists]
-        self._index.clear()
+        self._sizes = []
 
 
 class SmallIndex:
@@ -179,9 +188,8 @@ class SmallIndex:
         del self._values[(index := bisect_left(self._values, value))]
         return index
 
-    def move(self, old: bytes, new: bytes) -> None:
-        self.remove_one(old)
-        self.insert_one(new)
+    def replace(self, old: bytes, new: bytes) -> tuple[int, int]:
+        return self.remove_one(old), self.insert_one(new)
 
     def swap(self, old: bytes, new: bytes) -> int:
         self._values[(index := bisect_left(self._values, old))] = new

@@ -107,7 +107,8 @@ class StoredRecord(NamedTuple):
 
     def with_score(self, rules: Rules, record: Record) -> bytes:
         """The row with other contents and another float score. It keeps its tiebreak."""
-        return _rescore(rules, self.data, record)
+        (change := Change(b"", self.data, None)).set_score(rules, record)
+        return change.new
 
 
 class Change(msgspec.Struct, gc=False):
@@ -137,8 +138,9 @@ class Change(msgspec.Struct, gc=False):
 
     def set_score(self, rules: Rules, record: Record) -> None:
         """A cheaper `set_record`, for when only the float score of a previous record changes."""
-        assert self.old is not None
-        self.record, self.new = record, _rescore(rules, self.old, record)
+        old, number = self.old or b"", -record.score if rules.order == "desc" else record.score
+        tiebreak = old[8 : old.index(0, STANDING_BYTES) + 1]
+        self.record, self.new = record, _float_key(number) + tiebreak + _encode(record)
 
     def set_contents(self, record: Record) -> None:
         """Keep the place that was set before, or else the previous record's."""
@@ -151,11 +153,6 @@ class Change(msgspec.Struct, gc=False):
         if not StoredRecord(self.new).is_marked:
             end = self.new.index(0, STANDING_BYTES)
             self.new = self.new[:end] + _MARK + self.new[end:]
-
-
-def _rescore(rules: Rules, packed: bytes, record: Record) -> bytes:
-    first = _float_key(-record.score if rules.order == "desc" else record.score)
-    return first + packed[8 : packed.index(0, STANDING_BYTES) + 1] + _encode(record)
 
 
 def unpack_as(decode: Callable[[bytes], R], packed: bytes) -> R:

@@ -16,6 +16,7 @@ from ._packing import STANDING_BYTES, Change, StoredRecord, pack, sort_key, unpa
 from ._rules import Record, Rules, checked
 
 C = TypeVar("C", bound=Change)
+RankChange = tuple[int | None, int]  # a player's rank before a change, and after it
 
 
 class Ranking:
@@ -25,6 +26,8 @@ class Ranking:
     competition rank is a bisection for the standing, and a dense rank one in a second list that
     has each standing once.
     """
+
+    _owns_rows = True
 
     def __init__(self, rules: Rules, decode: Callable[[bytes], Record] | None = None) -> None:
         """`decode` reads a subclass of `Record` that has further fields."""
@@ -73,28 +76,33 @@ class Ranking:
         old = self._rows.get(player)
         return kind(player, old, None if old is None else self._unpack(old))
 
-    def apply(self, change: Change) -> tuple[int | None, int]:
-        """Returns the player's rank before and after."""
+    def apply(self, change: Change) -> RankChange:
         old, new, order = change.old, change.new, self._order
-        self._store(change.player, old, new)
-        if old is not None and not change.moves:
-            rank = self._rank(new, order.swap(old, new))
-            return rank, rank
-        if self.rules.ranks == "ordinal":
-            return None if old is None else order.remove_one(old) + 1, order.insert_one(new) + 1
-        previous = None if old is None else self._rank(old, order.remove_one(old))
-        index = order.insert_one(new)
+        if old is None:
+            if self._owns_rows:
+                self._rows.add(change.player, new)
+            previous, index = None, order.insert_one(new)
+        else:
+            if self._owns_rows:
+                self._rows.replace(change.player, new)
+            if not change.moves:
+                rank = self._rank(new, order.swap(old, new))
+                return rank, rank
+            if self.rules.ranks == "ordinal":
+                previous, index = order.replace(old, new)
+                return previous + 1, index + 1
+            previous, index = self._rank(old, order.remove_one(old)), order.insert_one(new)
         if self.rules.ranks == "dense":
             self._update_standings(old, new)
         return previous, self._rank(new, index)
 
     def apply_unranked(self, change: Change) -> None:
         """`apply` without the cost of finding ranks. It does not work with dense ranks."""
-        self._store(change.player, change.old, change.new)
         if change.old is None:
-            self._order.insert_one(change.new)
+            self.apply(change)
         else:
-            self._order.move(change.old, change.new)
+            self._rows.replace(change.player, change.new)
+            self._order.replace(change.old, change.new)
 
     def insert(self, player: bytes, row: bytes) -> None:
         self.apply(Change(player, None, None, new=row))
@@ -104,12 +112,6 @@ class Ranking:
         row = self._withdraw(player)
         self._rows.remove(player)
         return row
-
-    def _store(self, player: bytes, old: bytes | None, new: bytes) -> None:
-        if old is None:
-            self._rows.add(player, new)
-        else:
-            self._rows.replace(player, new)
 
     def _withdraw(self, player: bytes) -> bytes:
         packed = self._rows.get(player)
@@ -272,6 +274,8 @@ class Subranking(Ranking):
     Insert into the whole ranking first, and remove from it last.
     """
 
+    _owns_rows = False
+
     def __init__(self, whole: Ranking, is_small: bool) -> None:
         index = SmallIndex if is_small else SortedIndex
         self.rules, self._rows, self._unpack = whole.rules, whole._rows, whole._unpack
@@ -282,9 +286,6 @@ class Subranking(Ranking):
 
     def remove(self, player: bytes) -> bytes:
         return self._withdraw(player)
-
-    def _store(self, player: bytes, old: bytes | None, new: bytes) -> None:
-        pass
 
 
 def _count_within(rows: list[bytes], room_bytes: int) -> int:

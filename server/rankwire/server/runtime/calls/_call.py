@@ -134,6 +134,8 @@ class Route:
     stays_here: bool = False  # the route was made for one call, so no other node knows it
     restores_service: bool = False  # the op is accepted while the server is out of service
     only_reads: bool = False  # the call may be dropped at any point; true for every `Read`
+    # An API key's consecutive calls with the same `run_key` are located once: see `dispatch_run`.
+    run_key: "Callable[[Call], object] | None" = None
     op: Op = field(init=False)
     level: int = field(init=False)
 

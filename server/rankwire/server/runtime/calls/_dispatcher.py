@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import nullcontext
 from functools import partial
+from itertools import groupby
 from typing import Any, TypeVar
 
 from rankwire.protocol import RankwireError, Request
@@ -38,8 +39,11 @@ class Dispatcher:
         self.is_draining = False  # out of service, but still finishing the calls that it took
         self.coroutines = 0  # calls that are running outside any group
 
-    def dispatch(self, call: Call, inner: bool = False) -> None:
-        """An `inner` call is part of an accepted call, so it may finish during a shutdown."""
+    def dispatch(self, call: Call, inner: bool = False) -> Destination | None:
+        """Returns the group, if one on this node has accepted the call.
+
+        An `inner` call is part of an accepted call, so it may finish during a shutdown.
+        """
         route, node = call.route, self.node
         try:
             if node.out_of_service is not None and not (
@@ -51,7 +55,7 @@ class Dispatcher:
             call.now_ms = self.clock.now_ms()
             if route.locate is None:
                 self._start_coroutine(call)
-                return
+                return None
             if not inner and route.request is not Step:  # a job must not slow itself down
                 self.traffic.calls += 1
             group = route.locate(call.caller, call.request)
@@ -59,8 +63,29 @@ class Dispatcher:
                 if route.then is not None:
                     call.done = partial(self._hold_answer, group.partition, call.done)
                 group.receive(call)
+                return group
         except RankwireError as error:
             call.refuse(error)
+        return None
+
+    def dispatch_run(self, calls: list[Call]) -> None:
+        """Dispatch consecutive calls of one op from one API key, such as a frame of submits.
+
+        Calls with the same `run_key` share their checks, their time and their group.
+        """
+        for _, run in groupby(calls, calls[0].route.run_key):
+            group, now_ms = None, 0
+            for call in run:
+                try:
+                    if call.session.fence:
+                        call.session.check_fence(call.request)
+                    if group is None:
+                        group, now_ms = self.dispatch(call), call.now_ms
+                    else:
+                        call.now_ms = now_ms
+                        group.receive(call)
+                except RankwireError as error:
+                    call.refuse(error)
 
     def ask(
         self,

@@ -267,7 +267,7 @@ class Group:
         self.lanes: dict[Session, Lane] = {}
         self.long_tasks: dict[bytes, Actor] = {}  # those that are running, by name
         self.keyed_receipts: Any = None  # an actor that does not keep the group in memory
-        self.run: Any = None  # what a handler keeps for the calls of the same op that follow it
+        self.run: Any = None  # what a write keeps for the next, until another op writes
         self.pending = 0  # calls received and not yet answered
         self.stage: Stage | None = None  # the latest that is not settled
         self.moderation = host.dispatcher.moderation.of(self.tenant)
@@ -485,8 +485,7 @@ class Group:
         return None
 
     def _attempt(self, call: Call) -> Actor | None:
-        if (route := call.route) is not self._run_route:
-            self.run, self._run_route = None, route
+        route = call.route
         try:
             if not (moderation := self.moderation).is_empty:
                 if moderation.lapses_at <= call.now_ms:
@@ -494,6 +493,8 @@ class Group:
                 if moderation.erased:
                     moderation.check_call(call)
             if route.op.writes:
+                if route is not self._run_route:
+                    self.run, self._run_route = None, route
                 result = self.host.write_once(self, call)
             else:
                 result = route.handle(self, call, call.request)

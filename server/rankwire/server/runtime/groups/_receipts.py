@@ -79,35 +79,11 @@ def writer_of(caller: Caller, client: str) -> bytes:
     return b"writer\0" + _digest(f"{caller.identity}\0{client}".encode())
 
 
-def write_once(group: Group, call: Call) -> Any:
+def write_once(group: Group, call: Call, seq_is_new: bool = False) -> Any:
     """Run a write's handler. If the write is a repeat, return its first answer instead."""
     request: Write[Any] = call.request
-    if not request.seq:
-        return _write_keyed(group, call)
-    session = call.session
-    if session.fence:
-        session.check_fence(request)
-    if session.writer is None:
-        raise RankwireError("bad_request", "`seq` needs a websocket whose hello named a `client`")
-    window = group.need(call, ClientReceipts, session.writer)
-    fingerprint = zlib.crc32(_as_sent(request))
-    if request.seq <= window.mark:
-        return window.replay(call, fingerprint)
-    window.make_room(request.ack)
-    try:
-        answer = _write_keyed(group, call)
-    except RankwireError as error:
-        if not error.retry:
-            window.note_refusal(call, fingerprint, error)
-        raise
-    if not group.host.journal.read_only:  # then this is a key's replay, and safe to repeat
-        window.record(call, fingerprint, answer)
-    return answer
-
-
-def _write_keyed(group: Group, call: Call) -> Any:
-    """Run a write, unless it has a key and the key a receipt."""
-    request: Write[Any] = call.request
+    if request.seq and not seq_is_new:
+        return _write_numbered(group, call, request)
     if request.key is None:
         group.host.journal.check_writable()
         if group.host.storage_quota.debtors:
@@ -120,6 +96,28 @@ def _write_keyed(group: Group, call: Call) -> Any:
     if group.keyed_receipts is None:
         group.keyed_receipts = KeyedReceipts(group, receipts_space(group.partition))
     return group.keyed_receipts.write(call)
+
+
+def _write_numbered(group: Group, call: Call, request: Write[Any]) -> Any:
+    session = call.session
+    if session.fence:
+        session.check_fence(request)
+    if session.writer is None:
+        raise RankwireError("bad_request", "`seq` needs a websocket whose hello named a `client`")
+    window = group.need(call, ClientReceipts, session.writer)
+    fingerprint = zlib.crc32(_as_sent(request))
+    if request.seq <= window.mark:
+        return window.replay(call, fingerprint)
+    window.make_room(request.ack)
+    try:
+        answer = write_once(group, call, seq_is_new=True)
+    except RankwireError as error:
+        if not error.retry:
+            window.note_refusal(call, fingerprint, error)
+        raise
+    if not group.host.journal.read_only:  # then this is a key's replay, and safe to repeat
+        window.record(call, fingerprint, answer)
+    return answer
 
 
 class KeyedReceipts(KeyCache):
