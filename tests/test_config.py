@@ -1,4 +1,4 @@
-"""A mistake in the config is named, with what would do instead."""
+"""An error in the config names the setting, and says how to fix it."""
 
 import pytest
 

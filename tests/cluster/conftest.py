@@ -18,7 +18,7 @@ from tests.support.relay import Relay
 
 
 def quiet_port():
-    """A free one, below those that the system hands out, so that it stays free over a restart."""
+    """Find a free port below the system's own range, so that it stays free over a restart."""
     while True:
         port = random.SystemRandom().randrange(10_000, 32_000)
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
@@ -32,12 +32,12 @@ def board_on(node, prefix="b", kind="board"):
 
 
 class Node(Site):
-    """A real process, with a relay on the way to its database and another on the way to it."""
+    """Runs a real process, with one relay before its database and another before its port."""
 
     async def open(self, database, cleanup):
         self.folder.mkdir()
         self.port = quiet_port()  # others must reach it before it prints its banner
-        self.ids = set()  # that other nodes have dialled it by
+        self.ids = set()  # the node ids that other nodes have dialled
         self.to_database = await cleanup.enter_async_context(Relay(lambda: database.port))
         self.from_peers = await cleanup.enter_async_context(Relay(lambda: self.port))
         self.address = f"127.0.0.1:{self.from_peers.port}"
@@ -65,7 +65,7 @@ class Cluster(list):
     isolated = None  # the node that is cut off from the others
 
     async def settled(self, nodes=None):
-        """Until each of them reaches all of them, and they have even shares of everything."""
+        """Wait until the nodes all reach each other, and have even shares of the partitions."""
         nodes = nodes or self
 
         async def is_settled():

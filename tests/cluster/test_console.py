@@ -1,4 +1,4 @@
-"""Console links and sessions, over several nodes."""
+"""Console links and sessions work across several nodes."""
 
 import asyncio
 

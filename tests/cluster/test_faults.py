@@ -1,4 +1,4 @@
-"""Three real nodes on a real database, written to through all of them while something breaks."""
+"""Clients write through three real nodes on a real database while something breaks."""
 
 import asyncio
 import random
@@ -38,7 +38,7 @@ BOARDS = [f"{kind}-{n}" for kind in ("best", "tally", "round") for n in range(8)
 
 
 class Crowd:
-    """Writers that go to another node when one fails them, and watchers on every node."""
+    """Watches on every node, and writes. A writer moves to another node when its own fails."""
 
     def __init__(self, nodes, receiver):
         self.nodes, self._receiver = nodes, receiver
@@ -77,7 +77,7 @@ class Crowd:
             self.shown[via, board] = standings(page)
 
     async def makes_progress(self):
-        """Until every board has taken another write."""
+        """Wait until every board has taken another write."""
         before = self.writes.copy()
         await until(lambda: self._is_well() and len(self.writes - before) == len(BOARDS), 40)
 

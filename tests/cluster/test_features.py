@@ -41,7 +41,7 @@ def three(join):
 
 
 async def everything(api):
-    """With the ids that are drawn at random, and the order of unrelated events, taken out."""
+    """Remove the random ids, and ignore the order of unrelated events."""
     answers = [
         *[await api.top(board) for board in ("b", "made", "weekly", "gold", "silver", "skill")],
         *[await api.player_records(player) for player in ("k1", "k2")],

@@ -9,9 +9,7 @@ import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from rankwire.server.cluster._credentials import Credentials
-from rankwire.server.cluster._link import Dialling
-from rankwire.server.cluster._tunnel import Tunnel
+from rankwire.server.cluster._link import ClientLink, NodeCredentials, Tunnel
 from rankwire.server.store import store_at
 from tests.cluster.conftest import Node, board_on, quiet_port
 from tests.support import API_KEY, until
@@ -58,7 +56,7 @@ async def test_links_work_inside_the_ports_own_tls(tmp_path, database, cleanup):
         assert "Traceback" not in node.log
 
 
-class Probe(Dialling):
+class Probe(ClientLink):
     def __init__(self):
         super().__init__()
         self.outcome = asyncio.Future()
@@ -82,7 +80,7 @@ async def dial(credentials, own_node, node, port):
 
 async def test_each_end_must_hold_the_key_of_its_certificate_in_the_database(join, database):
     node = await join(OPEN)
-    lease, known, unknown = node.runtime.node.cluster.lease, Credentials(), Credentials()
+    lease, known, unknown = node.runtime.node.cluster.lease, NodeCredentials(), NodeCredentials()
     port, own_node = lease.member.port, 2**63 - 1
     store = store_at(database.url)
     await store.open()

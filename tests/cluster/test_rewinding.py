@@ -24,7 +24,7 @@ BOARDS = [f"b{n}" for n in range(8)]
 
 @pytest.fixture
 def snapshot(database, tmp_path):
-    """`await snapshot()` returns what takes the database back to that moment."""
+    """`await snapshot()` returns a function that rewinds the database to that moment."""
 
     async def snapshot():
         await asyncio.to_thread(database.snapshot, tmp_path / "snapshot")

@@ -1,4 +1,4 @@
-"""Webhooks that ask us to slow down, or to stop."""
+"""A webhook can ask the server to slow down, or to stop."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from email.utils import formatdate
 import pytest
 
 from rankwire.protocol import ListWebhooks
-from rankwire.server.events import _delivery, _feature, _ops
+from rankwire.server.events import _feature
 from tests.events.test_log import MANUAL, roll
 from tests.events.test_webhooks import reaches, seasons
 from tests.support import turns, until
@@ -16,17 +16,17 @@ from tests.support.receiver import Receiver
 
 @pytest.fixture
 def real_time(monkeypatch):
-    """The time that deliveries go by stands still, until a test moves `ms`."""
+    """Stops the clock that deliveries use, until a test changes `ms`."""
 
     class RealTime:
         ms = round(1000 * time.time())
 
-    for module in (_delivery, _feature, _ops):
-        monkeypatch.setattr(module, "real_now_ms", lambda: RealTime.ms)
+    monkeypatch.setattr(_feature, "real_now_ms", lambda: RealTime.ms)
     return RealTime
 
 
 async def info_of(engine):
+    await engine.events_list()  # which waits until the log has every event
     await turns()
     return (await engine.webhook_list()).webhooks[0]
 
@@ -68,7 +68,7 @@ async def test_an_overloaded_endpoint_gets_nothing_until_it_said(
     await roll(engine)
     assert (await info_of(engine)).waiting == 3
     assert seasons(receiver) == ["s1"]
-    real_time.ms += 1000  # its own alarm wakes it
+    real_time.ms += 1000  # its retry timer wakes it
     await reaches(engine, delivered=4, paused_until=None)
     assert seasons(receiver) == ["s1", "s1", "s2", "s3", "s4"]
 

@@ -1,4 +1,4 @@
-"""Which division a request is for, and the league's settings."""
+"""Each request reaches the right division, and a league's settings are checked."""
 
 import pytest
 

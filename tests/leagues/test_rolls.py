@@ -1,4 +1,4 @@
-"""Who moves, and that they all move at once."""
+"""A roll moves the right members, and moves them all at once."""
 
 import asyncio
 import csv
@@ -105,7 +105,7 @@ async def test_previews_zones_and_rolls_agree_with_a_naive_model(start, seed):
 
 
 async def zones_in_silver(engine, scores):
-    """The zone of each, once `league.me`, the preview and the roll are seen to agree."""
+    """Check that `league.me`, the preview and the roll agree. Return each member's zone."""
     for player, score in enumerate(scores):
         await engine.league_assign("ladder", player, "silver")
         if score is not None:
@@ -170,7 +170,7 @@ async def test_the_premier_league_relegates_cardiff_fulham_and_huddersfield(star
 
 
 async def populate(api, players):
-    """All in the bottom division, with their number as their score."""
+    """Put players in the bottom division, each with their number as their score."""
     rows = [ImportRow(player, player) for player in range(players)]
     for at in range(0, players, 256):
         await api.call(Import("bronze", "fill", at, rows[at : at + 256]))

@@ -13,14 +13,14 @@ from tests.support import refused, standings, token, until
 from tests.support.world import CONFIG, TOML, live_in
 
 GONE, ALIAS = "victim-4711", "Wanda Vanished"
-NAMES = {GONE: ALIAS, "keeper-1": "Kim Kept", "keeper-2": "Kai Kept", "keeper-3": "Kit Kept"}
+NAMES = {GONE: ALIAS, "stayer-1": "Kim Kept", "stayer-2": "Kai Kept", "stayer-3": "Kit Kept"}
 
 
 def text(answer):
     return msgspec.json.encode(answer).decode()
 
 
-def traces_in(data):
+def leaks_in(data):
     return [needle for needle in (GONE, ALIAS) if needle.encode() in data]
 
 
@@ -58,15 +58,15 @@ async def test_no_file_holds_an_erased_players_id_or_name(site, restarts, monkey
         await asyncio.gather(
             *(client.submit("b", n, f"victim-{n}") for n in range(4000, 7000) if n != 4711)
         )
-        assert traces_in(files()) == [GONE, ALIAS]
+        assert leaks_in(files()) == [GONE, ALIAS]
         if restarts:
             site.stop()
             site.start()
         await client.player_erase(GONE, reason=f"{GONE} asked, in ticket 7")
-        assert traces_in(files()) == []
+        assert leaks_in(files()) == []
         assert b"Kim Kept" in files()
     site.stop()
-    assert traces_in(files() + site.log.encode()) == []
+    assert leaks_in(files() + site.log.encode()) == []
     naming = {op.name for op in OPS.values() if op.writes and can_name_players(op.request)}
     assert naming - used == set()
 
@@ -81,7 +81,7 @@ async def test_an_export_has_all_of_one_player_and_nothing_of_another(host):
         *("metric_events", "metric_tallies", "ratings", "rating_history", "prepared_matches"),
         *("brackets", "bracket_matches", "disputes", "events", "audit", "receipts"),
     }
-    assert "keeper" not in text(data)
+    assert "stayer" not in text(data)
     assert "Kept" not in text(data)
     lists = {(each["board"], each["season"], each["scope"]) for each in data["records"]}
     assert lists >= {("b", "", ""), ("weekly", "s1", "DE"), ("silver", "s1", ""), ("skill", "", "")}
@@ -138,17 +138,17 @@ async def test_an_export_repeats_no_event_though_the_log_is_trimmed_meanwhile(st
 
 async def test_erasure_leaves_no_gap_and_everyone_else_as_they_were(start):
     await live_in(engine := await start(**CONFIG), NAMES)
-    rating, live = await engine.rating_get("p", "keeper-1"), engine.watch(Top("b"))
+    rating, live = await engine.rating_get("p", "stayer-1"), engine.watch(Top("b"))
     custom = Span(0, 2**42)
     assert (await anext(live)).total == (await engine.metric_top("xp", custom)).total == 4
     await engine.player_erase(GONE)
 
-    assert standings(await anext(live)) == [(n, f"keeper-{n}", 100 - n) for n in (1, 2, 3)]
+    assert standings(await anext(live)) == [(n, f"stayer-{n}", 100 - n) for n in (1, 2, 3)]
     for api in (engine, None):
         engine = api or await start(**CONFIG)
         pages = [
             await engine.top("weekly", season="s1"),
-            await engine.top("weekly", season="s1", within="bucket", player="keeper-1"),
+            await engine.top("weekly", season="s1", within="bucket", player="stayer-1"),
             await engine.top("skill"),
             await engine.top(tournament="cup"),
             await engine.metric_top("xp", "daily"),
@@ -161,16 +161,16 @@ async def test_erasure_leaves_no_gap_and_everyone_else_as_they_were(start):
         assert (rollup.total, len(rollup.entries)) == (4, 3)
         assert [(await engine.tournament_status(n)).entrants for n in ("open", "cup")] == [3, 4]
         assert [move.player for move in (await engine.league_roll("ladder", "s1")).moves] == [
-            "keeper-1"
+            "stayer-1"
         ]
-        assert await engine.rating_get("p", "keeper-1") == rating
+        assert await engine.rating_get("p", "stayer-1") == rating
         assert (await engine.rating_pending("p")).matches == []
         assert (await engine.bracket_get("entry")).entrants == 3
         table = await engine.bracket_get("table", round=1)
         [forfeited] = [match for match in table.matches if match.forfeit]
-        assert (forfeited.forfeit[0][:7], forfeited.winner) == ("erased-", "keeper-3")
+        assert (forfeited.forfeit[0][:7], forfeited.winner) == ("erased-", "stayer-3")
         assert (
-            traces_in(text([await engine.events_list(), await engine.audit_list()]).encode()) == []
+            leaks_in(text([await engine.events_list(), await engine.audit_list()]).encode()) == []
         )
 
 
@@ -215,11 +215,11 @@ async def test_erasure_survives_a_crash_after_any_commit(start, store):
         store.commits_left = commits
         erasing = asyncio.gather(doomed.player_erase(GONE), return_exceptions=True)
         await until(lambda: doomed._runtime.journal.read_only or erasing.done())  # noqa: B023
-        store.commits_left, was_done = None, erasing.done() and not traces_in(held(store))
+        store.commits_left, was_done = None, erasing.done() and not leaks_in(held(store))
 
         engine = await start(**CONFIG)
         assert (await engine.rank("b", GONE)).entry is None
-        await until(lambda: not traces_in(held(store)))
+        await until(lambda: not leaks_in(held(store)))
         assert (await engine.top("b")).total == 3
         await engine.close()
         await erasing
@@ -240,7 +240,7 @@ async def test_a_deleted_record_hides_nothing_from_erasure(start, store, board, 
     engine = await start()  # which has no seasons and no buckets
     assert (await engine.record_delete("b", GONE, season)).removed
     await engine.player_erase(GONE)
-    assert traces_in(held(store)) == []
+    assert leaks_in(held(store)) == []
 
 
 async def test_erasing_a_champion_crowns_nobody_else(start):
@@ -272,7 +272,7 @@ async def test_what_the_config_has_dropped_is_erased_too(clock):
     async with Engine({}, store=store, clock=clock) as engine:
         assert len((await exported(engine, GONE))["records"]) > 5
         await engine.player_erase(GONE)
-    assert traces_in(held(store)) == []
+    assert leaks_in(held(store)) == []
     async with Engine(CONFIG, store=store, clock=clock) as engine:
         assert (await engine.top("b")).total == 3
 
@@ -290,3 +290,34 @@ async def test_neither_loads_a_list_nor_reads_a_board_that_the_player_is_not_on(
         await engine.player_erase(GONE)
     store.may_read.set()
     assert standings(await engine.top("mine")) == [(1, "other", 1)]
+
+
+@pytest.mark.parametrize("obstacle", ["shutdown", "full disk"])
+async def test_an_erasure_that_cannot_finish_says_so_at_once_and_finishes_later(
+    start, store, obstacle
+):
+    engine = await start()
+    await engine.submit("b", 1, GONE, ALIAS)
+    store.may_fold.clear()  # so that the erasure stops at its first checkpoint
+    erasing = asyncio.create_task(engine.player_erase(GONE))
+    await until(lambda: has_no_players(engine))
+    async with asyncio.timeout(5):
+        if obstacle == "shutdown":
+            closing = asyncio.create_task(engine.close())
+        else:
+            store.full = True
+            with refused("unavailable"):
+                await engine.submit("b", 1, "another")
+            store.may_fold.set()
+        with refused("unavailable", "this is saved"):
+            await erasing
+    store.full = False
+    store.may_fold.set()
+    if obstacle == "shutdown":
+        await closing
+    await start()
+    await until(lambda: not leaks_in(held(store)))
+
+
+async def has_no_players(engine):
+    return (await engine.top("b")).total == 0

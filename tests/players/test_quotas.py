@@ -1,4 +1,4 @@
-"""What one player can make the server store, and bring into being."""
+"""The server limits how much one player can store, and how many things they can create."""
 
 import asyncio
 import random
@@ -30,29 +30,29 @@ def blob(n):
     return f"{n:08}" * 1000
 
 
-async def flood(server, way):
-    """One player's writes until the first refusal, each of which stores more."""
+async def flood(server, method):
+    """Send one player's writes, each of which stores more, until one is refused."""
     wire = await server.wire(token())
     for n in range(20_000):
         fields = {"score": n, "metadata": blob(n)}
-        if way == "keys":
+        if method == "keys":
             fields |= {"key": f"k{n}"}
-        elif way == "bare keys":
+        elif method == "bare keys":
             fields = {"score": n, "key": f"k{n}"}
-        elif way == "clients":
+        elif method == "clients":
             await wire.ok("hello", token=token(), client=f"client-{n:012}")
             fields |= {"seq": 1}
-        elif way == "records":
+        elif method == "records":
             fields |= {"season": f"s{n}"}
         if "error" in (reply := await wire.request("submit", board="b", **fields)):
             return n, reply["error"]
     raise AssertionError("nothing was refused")
 
 
-@pytest.mark.parametrize("way", ["keys", "bare keys", "clients", "records"])
-async def test_the_bytes_that_a_player_stores_are_bounded(host, store, clock, way):
+@pytest.mark.parametrize("method", ["keys", "bare keys", "clients", "records"])
+async def test_the_bytes_that_a_player_stores_are_bounded(host, store, clock, method):
     server = await host(OPEN, limits={"player_bytes": 96 * KIB} | UNHURRIED)
-    _, error = await flood(server, way)
+    _, error = await flood(server, method)
     assert (error["code"], "limits.player_bytes" in error["message"]) == ("rate_limited", True)
     assert 30 * KIB < await stored_bytes(server, store) < 110 * KIB
 

@@ -8,7 +8,7 @@ import pytest
 from msgspec import inspect as kinds
 
 from rankwire.protocol import OPS, ROLES, AdminWrite
-from tests.support import API_KEY, token
+from tests.support import API_KEY, any_value, token
 from tests.support.world import CONFIG, live_in
 
 NAMES = {"own-ada": "Own Ada", "own-bo": "Own Bo", "own-cy": "Own Cy"}
@@ -57,24 +57,6 @@ TRIED = [op for op in OPS.values() if op.http and op.name not in UNTRIED]
 
 def ops_of(role):
     return {op.name for op in TRIED if ROLES.index(op.role) <= ROLES.index(role)}
-
-
-def any_value(kind):
-    """A valid value for a field that FIELDS does not list."""
-    match kind:
-        case kinds.Metadata():
-            return any_value(kind.type)
-        case kinds.UnionType():
-            return any_value(kind.types[0])
-        case kinds.LiteralType():
-            return kind.values[0]
-        case kinds.IntType() | kinds.FloatType():
-            return kind.ge or 1
-        case kinds.ListType():
-            return [any_value(kind.item_type)] * (kind.min_length or 1)
-        case kinds.StructType():
-            return {each.encode_name: any_value(each.type) for each in kind.fields if each.required}
-    return {kinds.BoolType: True, kinds.DictType: {}}.get(type(kind), "x")
 
 
 def fields_of(op):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jwt
 import pytest
+from msgspec import inspect as kinds
 
 from rankwire.protocol import RankwireError
 
@@ -63,6 +64,24 @@ async def turns(count=50):
     """Let everything that is ready run. With a memory store, that is all there is to do."""
     for _ in range(count):
         await asyncio.sleep(0)
+
+
+def any_value(kind):
+    """Return a valid value of a type from `msgspec.inspect`."""
+    match kind:
+        case kinds.Metadata():
+            return any_value(kind.type)
+        case kinds.UnionType():
+            return any_value(kind.types[0])
+        case kinds.LiteralType():
+            return kind.values[0]
+        case kinds.IntType() | kinds.FloatType():
+            return kind.ge or 1
+        case kinds.ListType():
+            return [any_value(kind.item_type)] * (kind.min_length or 1)
+        case kinds.StructType():
+            return {each.encode_name: any_value(each.type) for each in kind.fields if each.required}
+    return {kinds.BoolType: True, kinds.DictType: {}}.get(type(kind), "x")
 
 
 def standings(answer):

@@ -1,4 +1,4 @@
-"""Bans, with the features that go on while one lasts."""
+"""Other features keep working while a player is banned."""
 
 import pytest
 

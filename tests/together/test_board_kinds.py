@@ -1,4 +1,4 @@
-"""Boards that belong to a league or a pool, or that an admin changes, under other features."""
+"""Features work with boards that a league or a pool owns, and with boards that an admin changes."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Buckets, with seasons, scopes, rewards, tournaments and imports."""
+"""Buckets work with seasons, scopes, rewards, tournaments and imports."""
 
 from rankwire.protocol import ImportRow
 from tests.support import refused, standings

@@ -1,4 +1,4 @@
-"""Erasure, of players whom other features have moved or left behind."""
+"""An erasure finds players whom other features have moved or left behind."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Ascending int64 boards, with scores that a double cannot tell apart, over the wire."""
+"""Ascending int64 scores stay exact over the wire, even where a double cannot tell them apart."""
 
 from tests.support import until
 

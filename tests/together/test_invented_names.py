@@ -1,12 +1,13 @@
-"""Reading what does not exist keeps nothing, in any feature."""
+"""A read of something that does not exist leaves nothing in memory, in any feature."""
 
 import asyncio
 from contextlib import suppress
 
 import pytest
+from msgspec.inspect import type_info
 
 from rankwire.protocol import OPS, RankwireError, parse
-from tests.support import token, turns, until
+from tests.support import any_value, token, turns, until
 from tests.support.world import CONFIG, live_in
 
 FAMILIES = {
@@ -25,19 +26,22 @@ REAL = {
 
 
 def reads(n):
-    """Every read, of an invented target and of invented parts of each real one."""
+    """Yield every read, for invented targets and for invented parts of each real target."""
     parts = {"season": f"s{n}", "scope": f"c{n}", "player": f"p{n}", "players": [f"p{n}"]}
     parts |= {"window": {"start": n, "end": n + 1}, "now": n * 10**9}
     for op in OPS.values():
         if op.writes or not (op.reads or op.name in ("export", "player.submissions")):
             continue
         fields = op.request.__struct_fields__
+        required = {
+            f.encode_name: any_value(f.type) for f in type_info(op.request).fields if f.required
+        }
         for target, real in ((each, REAL[each]) for each in REAL if each in fields):
             for name in (f"x{n}", f"y{n}", *real):
                 for left_out in ("window", "now", "season", "scope"):
                     given = {k: v for k, v in parts.items() if k in fields and k != left_out}
                     if op.name != "tournament.status" or target == "tournament":
-                        yield parse({"op": op.name, target: name, **given})
+                        yield parse({"op": op.name, **required, target: name, **given})
 
 
 async def read_all(api, n):

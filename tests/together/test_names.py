@@ -1,4 +1,4 @@
-"""A player's id and name, in the features that hold more than one player's."""
+"""Features that hold several players handle each player's id and name correctly."""
 
 from rankwire.protocol import Teammate
 

@@ -1,4 +1,4 @@
-"""Tenants that use the same names, and that the config has never heard of."""
+"""Tenants stay separate when they use the same names, even if the config does not list them."""
 
 from datetime import timedelta
 

@@ -1,4 +1,4 @@
-"""Deleting a tournament, and what outlasts it."""
+"""Deleting a tournament removes its data, and keeps what must outlast it."""
 
 import asyncio
 from datetime import timedelta
@@ -12,7 +12,7 @@ DAILY = {"board": "b", "cron": "@daily", "duration": "1h"}
 
 
 async def three_runs(engine, clock):
-    """One with a score, one with only an entrant, and one that is open."""
+    """Make a run with a score, a run with only an entrant, and an open run."""
     for day in range(3):
         clock.advance(timedelta(days=min(day, 1)))
         await engine.tournament_join("cup", f"player-{day}")

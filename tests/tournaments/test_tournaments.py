@@ -29,14 +29,14 @@ async def codes(calls):
 
 @pytest.fixture(params=["declared", "created"])
 def cup(request, start, clock):
-    """Starts an engine with the tournament "cup", open. Again, it is a crash."""
+    """Starts an engine with the open tournament "cup". A second call acts as a crash."""
 
-    async def cup(board=None, hooks=None, **terms):
+    async def cup(board=None, hooks=None, **settings):
         if request.param == "declared":
-            engine = await start(board, hooks=hooks, tournaments={"cup": CUP | terms})
+            engine = await start(board, hooks=hooks, tournaments={"cup": CUP | settings})
         else:
             engine = await start(board, hooks=hooks)
-            await engine.tournament_create("cup", **CUP | terms)
+            await engine.tournament_create("cup", **CUP | settings)
         clock.set(max(OPENS, clock.now_ms()))
         return engine
 
@@ -90,8 +90,8 @@ async def test_only_an_accepted_score_spends_an_attempt(cup, store):
         if (submission.board, submission.tournament, submission.score) == ("b", "cup", 13):
             raise Rejected("unlucky")
 
-    terms = {"attempts": 2, "join_required": False, "hooks": {"validate": validate}}
-    engine = await cup(**terms)
+    settings = {"attempts": 2, "join_required": False, "hooks": {"validate": validate}}
+    engine = await cup(**settings)
     await turns()
     with refused("rejected"):
         await play(engine, "ada", 13)
@@ -103,7 +103,7 @@ async def test_only_an_accepted_score_spends_an_attempt(cup, store):
     status = await engine.tournament_status("cup", "ada")
     assert (status.entrants, status.joined, status.attempts_left) == (0, False, 2)
     assert await play(engine, "ada", 5, key="k") == await play(engine, "ada", 5, key="k")
-    engine = await cup(**terms)
+    engine = await cup(**settings)
     assert await codes(play(engine, "ada", 1) for _ in range(3)) == [
         "ok",
         "no_attempts",
@@ -146,13 +146,13 @@ async def test_subscribers_are_told_when_it_opens_and_ends(cup, clock):
 
 @pytest.mark.parametrize("players", [0, 2])
 async def test_it_closes_by_itself_once_even_when_empty_or_down(cup, clock, players):
-    terms = {"join_required": False, "rewards": [{"ranks": [1, 1], "payload": {"gems": 5}}]}
-    engine = await cup(**terms)
+    settings = {"join_required": False, "rewards": [{"ranks": [1, 1], "payload": {"gems": 5}}]}
+    engine = await cup(**settings)
     for player in range(players):
         await play(engine, player, player)
     await engine.close()
     clock.advance(30 * DAY)
-    engine = await cup(**terms)
+    engine = await cup(**settings)
     closed, *granted = await events(engine)
     assert (closed.type, closed.data["tournament"], closed.data["board"]) == (
         "tournament.closed",
@@ -165,7 +165,7 @@ async def test_it_closes_by_itself_once_even_when_empty_or_down(cup, clock, play
     )
     summary = await engine.tournament_close("cup")
     assert [summary] == (await engine.history(tournament="cup")).seasons
-    assert await events(await cup(**terms)) == [closed, *granted]
+    assert await events(await cup(**settings)) == [closed, *granted]
 
 
 @pytest.mark.parametrize("at", [OPENS - 1, OPENS + 1])
@@ -186,8 +186,8 @@ async def test_an_early_close_must_be_forced_and_happens_once(cup, clock, at):
 
 
 async def test_it_recurs_with_fresh_seats_and_no_flood(cup, clock):
-    terms = {"cron": "0 1 * * *", "duration": "1h", "ends_at": to_ms("2027-03-01T00:00Z")}
-    engine = await cup(join_required=False, max_entries=1, **terms)
+    settings = {"cron": "0 1 * * *", "duration": "1h", "ends_at": to_ms("2027-03-01T00:00Z")}
+    engine = await cup(join_required=False, max_entries=1, **settings)
     first = (await play(engine, "ada", 5)).season
     clock.set(ENDS)
     with refused("closed", "opens again at 2027-01-05T01:00:00Z"):
@@ -270,11 +270,11 @@ async def test_creating_again_is_harmless_unless_the_terms_differ(start, clock, 
     ],
 )
 async def test_senseless_terms_are_refused_by_name(start, changes, complaint):
-    terms = {key: value for key, value in (CUP | changes).items() if value is not None}
+    settings = {key: value for key, value in (CUP | changes).items() if value is not None}
     with pytest.raises(ConfigError, match=complaint):
-        await start(tournaments={"cup": terms})
+        await start(tournaments={"cup": settings})
     with refused("bad_request", complaint):
-        await (await start()).tournament_create("cup", **terms)
+        await (await start()).tournament_create("cup", **settings)
 
 
 async def test_who_may_do_what(host, clock):
@@ -355,11 +355,11 @@ async def test_the_command_line_shows_and_exports_a_tournament_by_its_own_rules(
 
 @pytest.mark.parametrize("shift", [-1000, 1000])
 async def test_moving_the_start_of_an_open_run_does_not_begin_another(start, clock, shift):
-    terms = CUP | {"join_required": False}
+    settings = CUP | {"join_required": False}
     clock.set(OPENS + 2000)
-    await play(await start(tournaments={"cup": terms}), "ada", 5)
+    await play(await start(tournaments={"cup": settings}), "ada", 5)
     moved = {"starts_at": OPENS + shift, "ends_at": ENDS + 5000}
-    engine = await start(tournaments={"cup": terms | moved})
+    engine = await start(tournaments={"cup": settings | moved})
     with refused("no_attempts"):
         await play(engine, "ada", 9)
     await turns()

@@ -1,5 +1,7 @@
-"""Rankwire in your own process, and what hooks need. The pure rules are in `.boards`,
-`.metrics`, `.ratings` and `.brackets`."""
+"""Run Rankwire in your own process, and write hooks for it.
+
+The pure rules are in `.boards`, `.metrics`, `.ratings` and `.brackets`.
+"""
 
 from ._engine import Engine, Tenant
 from .brackets import Candidate, ReportedResult

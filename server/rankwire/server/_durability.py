@@ -1,4 +1,4 @@
-"""Watches that the database's settings are safe, and that it has not lost data."""
+"""Checks that the database's settings are safe, and that the database has not lost data."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol import AcceptedLoss, AcceptLoss, Durability, Overview, RankwireError, Status
 
-from .runtime import ROOT, Call, Route, Runtime
+from .runtime import ROOT, Call, Feature, Route, Runtime
 from .store import Incomplete, SharedStore, StoreError, UnsafeSetting, Unusable
 
 log = logging.getLogger("rankwire")
@@ -19,18 +19,16 @@ _REJOIN_LEASES = 2
 _UNFIT = "writes are stopped, because the database is set up in a way that can lose them"
 
 
-class StoreMonitor:
+class StoreMonitor(Feature):
     def __init__(self, runtime: Runtime, durability: Durability) -> None:
         self._runtime = runtime
         self._durability = durability
         self._unsafe: list[UnsafeSetting] = []
         self._plain_status = runtime.dispatcher.routes[Status].handle
-        runtime.add_routes(
-            [
-                Route(Status, self._status),
-                Route(AcceptLoss, self._accept_loss, restores_service=True),
-            ]
-        )
+        self.routes = [
+            Route(Status, self._status),
+            Route(AcceptLoss, self._accept_loss, restores_service=True),
+        ]
 
     async def check_settings(self) -> None:
         if isinstance(store := self._runtime.store, SharedStore):
@@ -40,7 +38,7 @@ class StoreMonitor:
                 raise Unusable(f"{store} can lose writes.\n{advice}")
 
     async def begin(self, store: SharedStore) -> None:
-        """Checks the whole store once, and then keeps watching it in the background."""
+        """Check the whole store once, and then keep checking it in the background."""
         with suppress(Incomplete):  # the store has recorded the loss, which stops every node
             after = await store.patrol(b"")
             while after:

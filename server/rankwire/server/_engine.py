@@ -1,4 +1,4 @@
-"""Rankwire in the caller's own process: all of it but the socket."""
+"""`Engine` runs Rankwire in the caller's own process, without a network port."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -27,7 +27,7 @@ A = TypeVar("A")
 
 
 class Tenant(Methods):
-    """The ops, as an admin of one tenant."""
+    """Sends ops as an admin of one tenant."""
 
     def __init__(self, engine: "Engine", name: str) -> None:
         check_name("tenant", name, TENANT_LENGTH_MAX)
@@ -35,13 +35,13 @@ class Tenant(Methods):
         self._session = Session(Caller("admin", name, ROOT))
 
     async def call(self, request: Request[A], /) -> A:
-        """Raises `RankwireError` if the request is refused. Nothing is retried."""
+        """Return the answer, or raise `RankwireError`. A request is never retried."""
         runtime = self._engine._running()
         answer: A = await runtime.dispatcher.ask(self._session, parse(to_message(request)))
         return answer
 
     async def watch(self, request: Read[A], /) -> AsyncGenerator[A, None]:
-        """The answer to a read now, and again whenever it changes, until the engine closes."""
+        """Yield the answer to a read now, and again after each change, until the engine closes."""
         checked = parse(to_message(request))
         if not isinstance(checked, Read):
             raise RankwireError("bad_request", "only a read, such as Top, can be watched")
@@ -58,11 +58,11 @@ class Tenant(Methods):
 
 
 class Engine(Tenant):
-    """Rankwire in your own process: `async with Engine(config) as engine`.
+    """Runs Rankwire in your own process: `async with Engine(config) as engine`.
 
-    `config` is the path of a TOML file, or the same as a dict. `store` is a URL or a store, and
-    memory if left out. `hooks` is a module or any object with the hook functions. Use an engine
-    from one event loop. Its own methods act in the default tenant.
+    `config` is the path of a TOML file, or the same data as a dict. `store` is a URL or a store,
+    and the default is memory. `hooks` is a module or any object with the hook functions. Use an
+    engine from one event loop only. Its own methods act in the default tenant.
     """
 
     def __init__(

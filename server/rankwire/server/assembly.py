@@ -1,11 +1,11 @@
-"""Putting the features on a runtime, and starting it. A server and an `Engine` both begin here."""
+"""Installs the features on a runtime, and starts it. A server and an `Engine` both use this."""
 
 from contextlib import suppress
 
 from ._durability import StoreMonitor
 from .boards import BoardRegistry, Boards
 from .brackets import Brackets
-from .cluster import Node, Port
+from .cluster import Node, NodeEndpoint
 from .config import Config
 from .events import Events
 from .leagues import Leagues
@@ -26,8 +26,6 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
 
 
 class Assembly:
-    """A runtime with every feature on it."""
-
     def __init__(self, config: Config, store: Store, clock: Clock) -> None:
         self._config = config
         self.runtime = runtime = Runtime(store, clock, config.settings.limits)
@@ -55,15 +53,16 @@ class Assembly:
             Players(runtime, registry),
         ):
             runtime.install(feature)
-        self._store_monitor = StoreMonitor(runtime, config.settings.server.durability)
+        self._store_monitor = StoreMonitor(runtime, settings.server.durability)
+        runtime.install(self._store_monitor)  # last, because it extends the route for `status`
 
-    async def start(self, port: Port | None) -> None:
-        """On a shared store, it starts as a node with that port. Otherwise it is the only one."""
+    async def start(self, endpoint: NodeEndpoint | None) -> None:
+        """Start to serve. On a shared store, other nodes reach this one at `endpoint`."""
         runtime, store = self.runtime, self.runtime.store
         try:
             await self._events.open()
             if isinstance(store, SharedStore):
-                node = Node(runtime, store, port, _terms(self._config))
+                node = Node(runtime, store, endpoint, _shared_settings(self._config))
                 await self._open_store()
                 await self._store_monitor.begin(store)
                 await node.start(self._check_config)
@@ -79,7 +78,7 @@ class Assembly:
             raise
 
     async def check(self) -> None:
-        """Raise the refusal that `start` would. It only reads, so a server may be running."""
+        """Raise the error that `start` would raise. This only reads, so a server may be running."""
         store = self.runtime.store
         await self._store_monitor.check_settings()
         try:
@@ -96,7 +95,7 @@ class Assembly:
             await store.open()
         except Outdated:
             try:
-                # First, so that a refused config leaves a store which the older Rankwire can open.
+                # Check before migrating, so that the older Rankwire still works after a refusal.
                 with suppress(Incomplete):  # a node must start before an admin can accept a loss
                     await Assembly(self._config, store, runtime.clock).check()
             except Exception as refusal:
@@ -113,20 +112,17 @@ class Assembly:
             await mirror.load()
 
     async def _check_config(self) -> None:
-        if complaints := [
-            each for feature in self.runtime.features for each in await feature.check_config()
-        ]:
+        features = self.runtime.features
+        if complaints := [each for feature in features for each in await feature.check_config()]:
             raise ConfigError("\n".join(complaints))
 
 
-def _terms(config: Config) -> dict[str, object]:
+def _shared_settings(config: Config) -> dict[str, object]:
     leagues = {name: each.divisions for name, each in config.settings.leagues.items()}
     boards = {name: (each.signature, each.schedule_label) for name, each in config.policies.items()}
+    pools = {name: each.signature for name, each in config.pools.items()}
     return {
         "its leagues or their divisions": leagues,
         **{f'the rules or seasons of [boards."{name}"]': each for name, each in boards.items()},
-        **{
-            f'the rules of [ratings."{name}"]': each.signature
-            for name, each in config.pools.items()
-        },
+        **{f'the rules of [ratings."{name}"]': each for name, each in pools.items()},
     }

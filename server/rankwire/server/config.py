@@ -1,4 +1,4 @@
-"""Reading the config. Every complaint names its key and says what would do."""
+"""Lists the tables of the config, reads the file, and finds the API keys."""
 
 import codecs
 import importlib
@@ -14,26 +14,25 @@ from typing import Any
 
 import msgspec
 
-from rankwire.protocol import RankwireError, cause_of
+from rankwire.protocol import cause_of
 
 from .brackets import BracketHooks
 from .contests import BoardSettings, Owner, Policy
-from .events import Endpoint, Handler, Webhook, WebhookSettings
+from .events import Endpoint, Events, WebhookSettings
 from .gateway import KEY_LENGTH_MIN, ApiKey, AuthSettings, NetworkPolicy, ServerSettings
-from .hooks import find_hook
-from .leagues import LeagueSettings
+from .leagues import Leagues, LeagueSettings
 from .metrics import MetricSettings
 from .ratings import PoolRules, PoolSettings, pool_as_source
 from .runtime import ROOT, TENANT_LENGTH_MAX, Families, Limits, SettingError, check_name
-from .settings import ConfigError, below, parse
-from .tournaments import Terms, TournamentSettings
+from .settings import ConfigError, in_table, parse
+from .tournaments import Tournaments, TournamentSettings, TournamentSpec
 
 _PATH_LENGTH_MAX = 4096
 _KEY_FILE_BYTES_MAX = 4096
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The whole file."""
+    """Each field is a table of the config file."""
 
     hooks: str | None = None
     boards: dict[str, BoardSettings] = {}
@@ -47,12 +46,25 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     limits: Limits = Limits()
     server: ServerSettings = ServerSettings()
 
+    def table_of(self, board: str, key: str) -> str | None:
+        """Find the `[boards]` table that covers a board. `key` is the setting that names it."""
+        check_name("board", board, self.limits.board_length)
+        if "*" in board:
+            raise SettingError(key, f"there is no board {board!r}; name one, not a family")
+        return Families({table: each.names for table, each in self.boards.items()}).table_for(board)
+
+    def board(self, name: str, key: str) -> BoardSettings:
+        if (table := self.table_of(name, key)) is None:
+            remedy = "declare it in a [boards.NAME] table"
+            raise SettingError(key, f"there is no board {name!r}; {remedy}")
+        return self.boards[table]
+
 
 @dataclass(frozen=True)
 class Config:
     settings: Settings
-    policies: dict[str, Policy]  # by table, and for each division by its name
-    tournaments: dict[str, Terms]
+    policies: dict[str, Policy]  # by table; a division has an entry under its own name
+    tournaments: dict[str, TournamentSpec]
     pools: dict[str, PoolRules]
     bracket_hooks: BracketHooks
     keys: list[ApiKey]  # with `key_env` and `key_file` resolved
@@ -64,35 +76,35 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
 
 
 def load_config(source: ConfigSource, hooks: object = None) -> Config:
-    """From a TOML file, or the same as a dict. With neither, any board, metric or pool will do."""
+    """Load a TOML file or a dict. Without either, every board, metric and pool name is allowed."""
     if source is None:
         source = {"boards": {"*": {}}, "metrics": {"*": {}}, "ratings": {"*": {}}}
     if isinstance(source, Mapping):
         return _resolve(parse(source, Settings), Path.cwd(), hooks)
-    path = Path(source)
-    try:
+    with _in_file(path := Path(source)):
         return _resolve(parse(_read(path), Settings), path.resolve().parent, hooks)
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from error.__cause__
 
 
 def load_settings(path: Path) -> Settings:
-    """Just what the file says: no hooks are imported, and no environment is read."""
-    try:
+    """Read only the file. No hooks are imported, and no environment variable is read."""
+    with _in_file(path):
         return parse(_read(path), Settings)
-    except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
 
 
 def load_access(path: Path | None) -> tuple[Settings, list[ApiKey]]:
-    """What a running server reads again. Hooks are left alone."""
+    """Read the settings and keys that a running server can reload. Hooks are not imported."""
     if path is None:
         return load_config(None).settings, []
-    settings = load_settings(path)
+    with _in_file(path):
+        return _resolve_access(parse(_read(path), Settings), path.resolve().parent)
+
+
+@contextmanager
+def _in_file(path: Path) -> Iterator[None]:
     try:
-        return _resolve_access(settings, path.resolve().parent)
+        yield
     except ConfigError as error:
-        raise ConfigError(f"{path}: {error}") from None
+        raise ConfigError(f"{path}: {error}") from error.__cause__
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -119,28 +131,33 @@ def _read(path: Path) -> dict[str, Any]:
 def _resolve(settings: Settings, folder: Path, hooks: object) -> Config:
     if hooks is None and settings.hooks is not None:
         hooks = _import_hooks(settings.hooks, folder)
-    pools = {table: _resolve_pool(table, settings, hooks) for table in settings.ratings}
+    limits, pools = settings.limits, {}
+    for table, pool in settings.ratings.items():
+        with in_table("ratings", table):
+            check_name("pool", table, limits.board_length)
+            pools[table] = PoolRules(table, pool, hooks)
     policies = _resolve_boards(settings, hooks)
-    tournaments = {name: _resolve_tournament(name, settings) for name in settings.tournaments}
+    pool_of = {pool.board: name for name, pool in settings.ratings.items() if pool.board}
+    tournaments = Tournaments.resolve(settings.tournaments, settings.board, pool_of, limits)
     for table, metric in settings.metrics.items():
-        with _blaming(below("metrics", table)):
-            metric.check(table, settings.limits)
+        with in_table("metrics", table):
+            metric.check(table, limits)
     settings, keys = _resolve_access(settings, folder)
-    with _blaming("hooks"):
+    with in_table("hooks"):
         bracket_hooks = BracketHooks.find(hooks)
-    endpoints = _resolve_endpoints(settings.webhooks, hooks)
+    endpoints = Events.resolve(settings.webhooks, hooks, reserved_names=BracketHooks._fields)
     return Config(settings, policies, tournaments, pools, bracket_hooks, keys, endpoints, hooks)
 
 
 def _resolve_access(settings: Settings, folder: Path) -> tuple[Settings, list[ApiKey]]:
-    """The keys, and the settings with their files taken as relative to `folder`."""
+    """Check the access settings, and find the keys. File names are relative to `folder`."""
     auth, server = settings.auth, settings.server
-    with _blaming("auth"):
+    with in_table("auth"):
         auth.check(settings.limits)
     for number, provider in enumerate(auth.providers):
-        with _blaming(f"auth.providers[{number + 1}]"):
+        with in_table(f"auth.providers[{number + 1}]"):
             provider.check(auth.providers[:number])
-    with _blaming("server"):
+    with in_table("server"):
         NetworkPolicy(server)
         if server.tls_key is not None and server.tls_cert is None:
             raise SettingError("tls_key", "it needs tls_cert, the certificate that goes with it")
@@ -151,34 +168,20 @@ def _resolve_access(settings: Settings, folder: Path) -> tuple[Settings, list[Ap
                 server = msgspec.structs.replace(server, **{setting: str(folder / name)})
     keys: list[ApiKey] = []
     for number, key in enumerate(settings.keys, 1):
-        keys.append(_resolve_key(key, keys, folder, f"keys[{number}]"))
+        with in_table(at := f"keys[{number}]"):
+            keys.append(_resolve_key(key, keys, folder, at))
     return msgspec.structs.replace(settings, server=server), keys
 
 
 def _resolve_boards(settings: Settings, hooks: object) -> dict[str, Policy]:
-    boards, league_of = dict(settings.boards), dict[str, str]()
-    for name, league in settings.leagues.items():
-        with _blaming(below("leagues", name)):
-            check_name("league", name, settings.limits.board_length)
-            league.check(settings.limits)
-            for division in league.divisions:
-                board = settings.boards[_table_for(division, settings, "divisions")]
-                if (other := league_of.setdefault(division, name)) != name:
-                    raise SettingError(
-                        "divisions", f"{division!r} is in {other!r}; a board has one league"
-                    )
-                if board.season is not None:
-                    raise SettingError(
-                        "divisions", f"{division!r} has a `season`; the league's is the only one"
-                    )
-                boards[division] = league.for_division(board)
-    pool_of: dict[str, str] = {}
+    divisions, league_of = Leagues.resolve(settings.leagues, settings.board, settings.limits)
+    boards, pool_of = settings.boards | divisions, dict[str, str]()
     for name, pool in settings.ratings.items():
         if (shown_on := pool.board) is not None:
-            with _blaming(below("ratings", name)):
+            with in_table("ratings", name):
                 if other_owner := league_of.get(shown_on) or pool_of.get(shown_on):
                     raise SettingError("board", f"{shown_on!r} belongs to {other_owner!r} already")
-                table = _find_table(shown_on, settings, "board")
+                table = settings.table_of(shown_on, "board")
                 declared = settings.boards[table] if table else None
                 boards[shown_on] = pool.for_board(declared, is_its_own=table == shown_on)
                 pool_of[shown_on] = name
@@ -186,8 +189,8 @@ def _resolve_boards(settings: Settings, hooks: object) -> dict[str, Policy]:
     policies = {}
     for table, board in boards.items():
         if board.names and league_of.keys() | pool_of.keys() >= set(board.names):
-            continue  # each of its members has got a policy of its own
-        with _blaming(below("boards", table)):
+            continue  # every board of this family already has its own policy
+        with in_table("boards", table):
             in_league, of_pool = league_of.get(table), pool_of.get(table)
             owners = (
                 None if in_league is None else Owner("league", in_league),
@@ -195,66 +198,6 @@ def _resolve_boards(settings: Settings, hooks: object) -> dict[str, Policy]:
             )
             policies[table] = Policy(table, board, settings.limits, hooks, *owners)
     return policies
-
-
-def _resolve_pool(table: str, settings: Settings, hooks: object) -> PoolRules:
-    with _blaming(below("ratings", table)):
-        check_name("pool", table, settings.limits.board_length)
-        return PoolRules(table, settings.ratings[table], hooks)
-
-
-def _resolve_tournament(name: str, settings: Settings) -> Terms:
-    with _blaming(below("tournaments", name)):
-        check_name("tournament", name, settings.limits.board_length)
-        tournament = settings.tournaments[name]
-        for pool, each in settings.ratings.items():
-            if each.board == tournament.board:
-                cause = f"{each.board!r} shows the ratings of {pool!r}, and takes no scores"
-                raise SettingError("board", f"{cause}; choose another")
-        board = settings.boards[_table_for(tournament.board, settings, "board")]
-        terms = tournament.terms(board.public)
-        terms.check(settings.limits)
-    return terms
-
-
-def _find_table(board: str, settings: Settings, key: str) -> str | None:
-    check_name("board", board, settings.limits.board_length)
-    if "*" in board:
-        raise SettingError(key, f"there is no board {board!r}; name one, not a family")
-    return Families({table: each.names for table, each in settings.boards.items()}).table_for(board)
-
-
-def _table_for(board: str, settings: Settings, key: str) -> str:
-    if (table := _find_table(board, settings, key)) is None:
-        raise SettingError(key, f"there is no board {board!r}; declare it in a [boards.NAME] table")
-    return table
-
-
-@contextmanager
-def _blaming(table: str) -> Iterator[None]:
-    try:
-        yield
-    except SettingError as error:
-        raise ConfigError(f"{table}{'.' if error.key else ''}{error.key}: {error}") from None
-    except RankwireError as error:
-        raise ConfigError(f"{table}: {error.message}") from None
-    except ValueError as error:
-        raise ConfigError(f"hooks: {error}") from None
-
-
-def _resolve_endpoints(webhooks: list[WebhookSettings], hooks: object) -> list[Endpoint]:
-    with _blaming("hooks"):
-        hook = find_hook(hooks, "on_event", may_be_async=True)
-    endpoints: list[Endpoint] = [] if hook is None else [Handler("on_event", hook)]
-    for number, settings in enumerate(webhooks, 1):
-        with _blaming(f"webhooks[{number}]"):
-            webhook = Webhook(settings)
-            if webhook.name in (*BracketHooks._fields, *(other.name for other in endpoints)):
-                raise SettingError(
-                    "name", f"{webhook.name!r} is taken; give each a name of its own"
-                )
-        endpoints.append(webhook)
-    return endpoints
 
 
 def _import_hooks(module: str, folder: Path) -> object:
@@ -299,9 +242,6 @@ def _resolve_key(key: ApiKey, earlier: list[ApiKey], folder: Path, at: str) -> A
         raise ConfigError(f"{at} has the same key as an earlier one; give each its own")
     if key.name == ROOT:
         raise ConfigError(f"{at}.name: {ROOT!r} is the name of RANKWIRE_API_KEY; choose another")
-    try:
-        check_name("tenant", key.tenant, TENANT_LENGTH_MAX)
-        check_name("name", key.name or "", TENANT_LENGTH_MAX, may_be_empty=True)
-    except RankwireError as error:
-        raise ConfigError(f"{at}: {error.message}") from None
+    check_name("tenant", key.tenant, TENANT_LENGTH_MAX)
+    check_name("name", key.name or "", TENANT_LENGTH_MAX, may_be_empty=True)
     return msgspec.structs.replace(key, key=secret, key_env=None, key_file=None)

@@ -1,4 +1,4 @@
-"""Hooks: a studio's own functions, the arguments that they get, and how they are called."""
+"""Defines the arguments of hooks, which are a studio's own functions, and calls them safely."""
 
 import inspect
 import logging
@@ -20,7 +20,7 @@ SUMMARY_ENTRIES = 10
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Submission:
-    """A write to one list, as `validate` sees it. For the `increment` op, `score` is the delta."""
+    """`validate` gets this for a write to one list. In an `increment`, `score` is the delta."""
 
     op: str
     role: Role
@@ -41,7 +41,7 @@ class Submission:
 
 @dataclass(frozen=True, slots=True)
 class Newcomer:
-    """A player who needs a seat, as a bucket hook sees them."""
+    """A bucket hook gets this for the player who needs a seat."""
 
     player: str
     skill: int | float | None
@@ -50,7 +50,7 @@ class Newcomer:
 
 @dataclass(frozen=True, slots=True)
 class OpenBucket:
-    """A bucket with room, as a bucket hook sees it."""
+    """A bucket hook gets this for each bucket that has room."""
 
     bucket: int
     seated: int
@@ -58,7 +58,7 @@ class OpenBucket:
 
 
 class ClosingList:
-    """The final ranking of one list, as the `summarize` hook sees it."""
+    """The `summarize` hook gets this to read the final ranking of one list."""
 
     def __init__(
         self,
@@ -93,7 +93,7 @@ class Rejected(RankwireError):
 
 
 def versioned(version: int | str) -> Callable[[F], F]:
-    """Marks a hook whose results are stored. Change the version when they would change."""
+    """Mark a hook whose results are stored. Change the version when its results change."""
 
     def mark(hook: F) -> F:
         hook.__dict__["rankwire_version"] = str(version)
@@ -107,7 +107,7 @@ def run_validate(hook: Callable[..., Any], submission: Submission, previous: Rec
 
 
 def run_check(name: str, hook: Callable[..., Any], *args: object) -> None:
-    """For a hook that may refuse a write."""
+    """Call a hook that may refuse a write."""
     try:
         verdict = hook(*args)
     except Rejected:
@@ -123,7 +123,7 @@ def run_check(name: str, hook: Callable[..., Any], *args: object) -> None:
 
 class Versioned:
     def __init__(self, hooks: object, name: str) -> None:
-        """Raises `ValueError` unless there is such a hook, with a version."""
+        """Raise `ValueError` if the hook is missing, or has no version."""
         hook = find_hook(hooks, name)
         if hook is None:
             raise ValueError(f"there is no hook {name!r}; define it in the module named by `hooks`")
@@ -145,7 +145,7 @@ class ChooseBucket(Versioned):
     def __call__(
         self, newcomer: Newcomer, offered: Sequence[OpenBucket], numbers: Container[int]
     ) -> int | None:
-        """The number of the bucket chosen, if it chose."""
+        """Return the number of the chosen bucket, or None if the hook chose none."""
         try:
             chosen = self.function(newcomer, offered)
             number = chosen.bucket if isinstance(chosen, OpenBucket) else chosen
@@ -162,7 +162,7 @@ def hook_failed(name: str, error: Exception) -> RankwireError:
 
 
 def find_hook(hooks: object, name: str, may_be_async: bool = False) -> Callable[..., Any] | None:
-    """Raises `ValueError` for something that cannot be that hook."""
+    """Return the hook, if there is one. Raise `ValueError` if it is the wrong kind of object."""
     hook = hooks.get(name) if isinstance(hooks, dict) else getattr(hooks, name, None)
     if hook is not None and not callable(hook):
         raise ValueError(f"the hook {name} must be a function")

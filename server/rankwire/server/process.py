@@ -1,4 +1,4 @@
-"""Setting up a server's process: its event loop, its limits and its logging."""
+"""Sets up a server's process: its event loop, its limits and its logging."""
 
 import asyncio
 import gc
@@ -24,7 +24,7 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
 
 
 def _raise_file_limit() -> None:
-    """The usual soft limit of 1,024 files would be the limit on connections."""
+    """Allow more connections than the usual soft limit of 1,024 open files does."""
     if sys.platform != "win32":
         import resource
 

@@ -1,4 +1,4 @@
-"""Runs the engine and the gateway together, as a server on a port."""
+"""Runs the runtime and the gateway together, as a server on a port."""
 
 import asyncio
 import errno
@@ -17,9 +17,9 @@ from msgspec.structs import asdict, replace
 from rankwire.protocol import Boards, Catalog, Overview, RankwireError, Status
 
 from .assembly import Assembly
-from .cluster import Port
+from .cluster import NodeEndpoint
 from .config import Config, Settings
-from .events import Handler
+from .events import HookEndpoint
 from .gateway import (
     KEY_LENGTH_MIN,
     SECRET_BYTES_MIN,
@@ -64,14 +64,14 @@ class Secrets:
 
     @property
     def fingerprint(self) -> bytes:
-        """Two bytes show that two nodes differ, but are too few to help in guessing a secret."""
+        """Two bytes are enough to show that nodes differ, and too few to reveal a secret."""
         return hashlib.sha256(f"{self.api_key}\0{self.jwt_secret}".encode()).digest()[:2]
 
 
 @dataclass(frozen=True)
 class Serving:
     url: str
-    address: str  # for other nodes
+    address: str  # other nodes connect to this
     runtime: Runtime
     gateway: Gateway
 
@@ -94,20 +94,21 @@ async def serve(
     port: int,
     advertise: str | None = None,
 ) -> AsyncIterator[Serving]:
-    """Port 0 picks a free one. It answers probes and other nodes while it starts."""
+    """Run a server. It answers probes and other nodes while it starts. Port 0 picks a free port."""
     access = _access(config.settings, config.keys, secrets)
     with _listen(host, port) as listener:
         port = listener.getsockname()[1]
         shown = _address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
         url = f"{'https' if access.tls else 'http'}://{shown}"
         address = _advertised(advertise or config.settings.server.advertise, host, port)
+        endpoint = NodeEndpoint(address, access.tls is not None, secrets.fingerprint)
         assembly = Assembly(config, store, clock)
         runtime = assembly.runtime
         try:
             gateway = Gateway(runtime, access)
             extend_status(gateway, config)
             async with gateway.serving(listener):
-                await assembly.start(Port(address, access.tls is not None, secrets.fingerprint))
+                await assembly.start(endpoint)
                 log.info("listening on %s", url, extra={"event": "started", "url": url})
                 yield Serving(url, address, runtime, gateway)
                 log.info("shutting down", extra={"event": "draining"})
@@ -243,7 +244,7 @@ def _access_status(gateway: Gateway, only: str | None) -> dict[str, Any]:
 
 def _hooks_in_use(config: Config) -> list[str]:
     names: set[str | None] = {name for name, hook in config.bracket_hooks._asdict().items() if hook}
-    names |= {endpoint.name for endpoint in config.endpoints if isinstance(endpoint, Handler)}
+    names |= {endpoint.name for endpoint in config.endpoints if isinstance(endpoint, HookEndpoint)}
     names |= {name for name in ("validate", "summarize") if find_hook(config.hooks, name)}
     for board in config.settings.boards.values():
         names |= {board.sort_key, board.buckets.choose if board.buckets else None}

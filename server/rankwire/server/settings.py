@@ -1,7 +1,8 @@
-"""Checking that a config has the shape of its structs, with complaints that help."""
+"""Checks config data against its structs. Each error names the setting, and says how to fix it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec import inspect as kinds
 
 from rankwire.protocol import RankwireError, quote, suggest, to_iso, to_ms, to_seconds
 
-from .runtime import Duration, Moment
+from .runtime import Duration, Moment, SettingError
 
 S = TypeVar("S")
 
@@ -22,16 +23,30 @@ class ConfigError(Exception):
     """The config is wrong, or does not fit the stored data."""
 
 
-def parse(data: Mapping[str, Any], shape: type[S]) -> S:
-    _check(data, kinds.type_info(shape), "")
+def parse(data: Mapping[str, Any], struct: type[S]) -> S:
+    _check(data, kinds.type_info(struct), "")
     try:
-        return msgspec.convert(data, shape, dec_hook=_convert)
+        return msgspec.convert(data, struct, dec_hook=_convert)
     except msgspec.ValidationError as error:
         raise ConfigError(str(error)) from None
 
 
+@contextmanager
+def in_table(table: str, name: str | None = None) -> Iterator[None]:
+    """Turn an error about a setting into a `ConfigError` that names the setting's table."""
+    at = table if name is None else _below(table, name)
+    try:
+        yield
+    except SettingError as error:
+        raise ConfigError(f"{at}{'.' if error.key else ''}{error.key}: {error}") from None
+    except RankwireError as error:
+        raise ConfigError(f"{at}: {error.message}") from None
+    except ValueError as error:
+        raise ConfigError(f"hooks: {error}") from None
+
+
 def spelled(settings: object) -> Any:
-    """As the config would give them, so that `parse` reads them back."""
+    """Convert settings to the values that a config file would have. `parse` reads them back."""
 
     def spell(value: object) -> str:
         if isinstance(value, Duration):
@@ -42,7 +57,7 @@ def spelled(settings: object) -> Any:
 
 
 def _convert(kind: type, value: Any) -> Duration | Moment:
-    """Raises `ValueError`."""
+    """Raise `ValueError` if the value is not a duration or a time."""
     if kind is Duration:
         return Duration(to_seconds(value))
     try:
@@ -54,28 +69,25 @@ def _convert(kind: type, value: Any) -> Duration | Moment:
 
 
 def _check(value: Any, kind: kinds.Type, at: str) -> None:
-    """msgspec would find the same mistakes, but could neither name a board nor suggest a key."""
+    """Find the mistakes that msgspec would find, but also name the table and suggest a key."""
     if isinstance(kind, kinds.UnionType):
         options = [option for option in kind.types if not isinstance(option, kinds.NoneType)]
-        shape = kinds.ListType if isinstance(value, list) else kinds.DictType
-        fitting = [
-            each for each in options if isinstance(value, list | dict) and type(each) is shape
-        ]
+        container = kinds.ListType if isinstance(value, list) else kinds.DictType
+        fitting = isinstance(value, list | dict) and [o for o in options if type(o) is container]
         if value is not None:
-            _check(value, (fitting or options)[-1], at)  # of `int | float`, the one that takes both
+            _check(value, (fitting or options)[-1], at)  # for `int | float`, float accepts both
     elif isinstance(kind, kinds.StructType):
         fields = {field.name: field.type for field in kind.fields}
         for key, item in _expect(value, Mapping, _table_like(at), at).items():
             if key not in fields:
-                raise ConfigError(f"{below(at, key)} is not a setting; {_hint(key, fields, at)}")
-            _check(item, fields[key], below(at, key))
-        if lacking := [
-            each.name for each in kind.fields if each.required and each.name not in value
-        ]:
-            raise ConfigError(f"{at} needs the setting {lacking[0]}")
+                raise ConfigError(f"{_below(at, key)} is not a setting; {_hint(key, fields, at)}")
+            _check(item, fields[key], _below(at, key))
+        for field in kind.fields:
+            if field.required and field.name not in value:
+                raise ConfigError(f"{at} needs the setting {field.name}")
     elif isinstance(kind, kinds.DictType):
         for key, item in _expect(value, Mapping, "a table", at).items():
-            _check(item, kind.value_type, below(at, key))
+            _check(item, kind.value_type, _below(at, key))
     elif isinstance(kind, kinds.ListType):
         tables = isinstance(kind.item_type, kinds.StructType)
         wanted = f"written as [[{at}]] tables" if tables else 'a list, such as ["a", "b"]'
@@ -106,9 +118,8 @@ def _check_scalar(value: Any, kind: kinds.Type, at: str) -> None:
     elif isinstance(kind, kinds.IntType | kinds.FloatType):
         whole = isinstance(kind, kinds.IntType)
         wanted = "a whole number, without quotes" if whole else "a number, without quotes"
-        _expect(
-            value, () if isinstance(value, bool) else int if whole else (int, float), wanted, at
-        )
+        types = int if whole else (int, float)
+        _expect(value, () if isinstance(value, bool) else types, wanted, at)
         if kind.ge is not None and not value >= kind.ge:
             raise ConfigError(f"{at} must be at least {kind.ge}")
         if kind.gt is not None and not value > kind.gt:
@@ -140,6 +151,6 @@ def _hint(key: Any, fields: Mapping[str, Any], at: str) -> str:
     return suggest(str(key), fields)
 
 
-def below(at: str, key: Any) -> str:
+def _below(at: str, key: Any) -> str:
     shown = key if re.fullmatch(r"[\w-]+", str(key)) else msgspec.json.encode(str(key)).decode()
     return f"{at}.{shown}" if at else str(shown)

@@ -10,7 +10,7 @@ from uuid import UUID
 
 from rankwire.protocol import AssignRoom, Event, RankwireError, Request, SettleBracket
 
-from ..events import Endpoint, Handler, Questions, Refused, WebhookSettings
+from ..events import DeliveryError, Endpoint, HookEndpoint, Questions, WebhookSettings
 from ..runtime import Call, Caller, Duration, Host, Procedures, Session, StepRunner, partition_of
 from ._group import BracketGroup
 from ._hooks import BracketHooks
@@ -81,7 +81,7 @@ def _partition(event: Event) -> int:
     return partition_of(("bracket", event.tenant, event.data["bracket"]))
 
 
-class _GameRequest(Handler):
+class _GameRequest(HookEndpoint):
     def __init__(
         self, name: str, hook: Callable[[Event], Any], kind: str, requests: GameRequests
     ) -> None:
@@ -94,7 +94,7 @@ class _GameRequest(Handler):
             if (answer := await self._answer(event)) is not None:
                 await self._requests.answer(event, answer)
         except RankwireError as error:
-            raise Refused(error.message) from None
+            raise DeliveryError(error.message) from None
 
     async def _answer(self, event: Event) -> Request[Any] | None:
         raise NotImplementedError
@@ -102,7 +102,7 @@ class _GameRequest(Handler):
     async def _text_from_hook(self, event: Event) -> str | None:
         returned = await self._call(event)
         if isinstance(returned, bool) or not isinstance(returned, str | int | UUID | None):
-            raise Refused(f"it returned a {type(returned).__name__}, not an id or None")
+            raise DeliveryError(f"it returned a {type(returned).__name__}, not an id or None")
         return None if returned is None else str(returned)
 
 

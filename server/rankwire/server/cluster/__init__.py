@@ -1,4 +1,4 @@
-"""Several nodes on one database, which alone decides who owns what. Internal."""
+"""Lets several nodes share one database. Only the database decides who owns what. Internal."""
 
-from ._lease import Port
+from ._lease import NodeEndpoint
 from ._node import Node

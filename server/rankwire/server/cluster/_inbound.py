@@ -1,25 +1,136 @@
-"""The answering end of a link: another node's calls, run here as if its clients were ours."""
+"""Runs other nodes' calls on this node, and runs each procedure on the nodes that it needs."""
 
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from functools import partial
-from time import perf_counter
-from typing import Any
+from time import monotonic, perf_counter
+from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
 from msgspec import Raw, msgpack
+from websockets.server import ServerProtocol
 
 from rankwire.protocol import RankwireError, to_problem
 
-from ..runtime import SLICE_S, Call, Caller, Session, explain
-from ._invoker import Invoker, LocalNode
-from ._link import Dialled
-from ._messages import Answered, Asking, Forwarded, Invocation, NotHere, Telling, encode, unpack
+from ..runtime import ALL_PARTITIONS, SLICE_S, Call, Caller, Reach, Runtime, Session, explain
+from ._lease import HEARTBEAT, Lease
+from ._link import (
+    ForwardedCall,
+    Link,
+    NodeUnavailable,
+    ProcedureCall,
+    ProcedureResult,
+    Reply,
+    ReplyFrame,
+    RequestFrame,
+    encode,
+    unpack,
+)
+from ._outbound import OutboundLink, Peer
+
+_MOVING = "this needs a node that cannot be reached just now; try again"
 
 
-class _Sources:
-    """Stands in for a view on the other node, and notes what it is to be told."""
+class LocalNode(Protocol):
+    """Links and procedures use this part of `LeaseSession`."""
+
+    runtime: Runtime
+    lease: Lease
+    peers: dict[int, Peer]
+    invoker: "ProcedureInvoker"
+    inbound: set["InboundLink"]
+
+    @property
+    def is_trusted(self) -> bool: ...
+
+    def serves(self, partition: int) -> bool: ...
+
+    def link_to(self, node: int | None) -> OutboundLink | None: ...
+
+
+class ProcedureInvoker:
+    def __init__(self, session: LocalNode) -> None:
+        self._session = session
+        self._runtime = session.runtime
+
+    async def invoke(self, reach: Reach, name: str, arguments: bytes) -> list[bytes]:
+        """Retry until any takeover has finished. So the procedure may run more than once."""
+        lease_s = self._runtime.limits.lease
+        deadline, rest_s = monotonic() + lease_s, 0.005
+        while True:
+            try:
+                return [each.result for each in await self._attempt(reach, name, arguments)]
+            except NodeUnavailable:
+                if monotonic() > deadline or not self._session.is_trusted:
+                    raise
+            self._session.lease.renew_soon()
+            await asyncio.sleep(rest_s := min(2 * rest_s, HEARTBEAT * lease_s))
+
+    async def perform(self, partition: int | None, name: str, arguments: bytes) -> ProcedureResult:
+        """Run a procedure on this node."""
+        runtime, session = self._runtime, self._session
+        if not (session.is_trusted if partition is None else session.serves(partition)):
+            raise NodeUnavailable(_MOVING)
+        before = set(runtime.journal.tail.epochs.items())
+        task = runtime.tasks.spawn(self._outcome(name, arguments), partition)
+        await asyncio.wait([task])
+        if task.cancelled() or not session.is_trusted:
+            raise NodeUnavailable(_MOVING)
+        if isinstance(outcome := task.result(), Exception):
+            raise outcome
+        kept = before & runtime.journal.tail.epochs.items()
+        return ProcedureResult(outcome, [partition for partition, _ in kept])
+
+    async def _outcome(self, name: str, arguments: bytes) -> bytes | Exception:
+        try:
+            return await self._runtime.procedures.perform(name, arguments)
+        except Exception as error:  # the caller reports it
+            return error
+
+    async def _attempt(self, reach: Reach, name: str, arguments: bytes) -> list[ProcedureResult]:
+        session, lease = self._session, self._session.lease
+        if isinstance(reach, int):
+            node = lease.node if session.serves(reach) else lease.owners.get(reach)
+            return [await self._ask(node, reach, name, arguments)]
+        if reach == "everywhere":
+            await self._refresh_members()  # a node that joins after this reads the store instead
+            mirroring = (node for node in session.peers if lease.members[node].has_mirrors)
+            nodes = {lease.node, *mirroring}
+        elif lease.owners.keys() | self._runtime.journal.tail.epochs.keys() >= ALL_PARTITIONS:
+            nodes = {lease.node, *lease.owners.values()}
+        else:
+            raise NodeUnavailable(_MOVING)
+        requests = (self._ask(node, None, name, arguments) for node in nodes)
+        performed = []
+        for outcome in await asyncio.gather(*requests, return_exceptions=True):
+            if isinstance(outcome, BaseException):
+                raise outcome
+            performed.append(outcome)
+        covered = {partition for each in performed for partition in each.partitions}
+        if reach == "each owner" and covered != ALL_PARTITIONS:
+            raise NodeUnavailable(_MOVING)
+        return performed
+
+    async def _refresh_members(self) -> None:
+        try:
+            async with asyncio.timeout(self._runtime.limits.lease):
+                await self._session.lease.refresh()
+        except TimeoutError:
+            raise NodeUnavailable(_MOVING) from None
+
+    async def _ask(
+        self, node: int | None, partition: int | None, name: str, arguments: bytes
+    ) -> ProcedureResult:
+        if node == self._session.lease.node:
+            return await self.perform(partition, name, arguments)
+        if (link := self._session.link_to(node)) is None:
+            raise NodeUnavailable(_MOVING)
+        return await link.invoke(partition, name, arguments)
+
+
+class _RemoteView:
+    """Stands in for a view on the other node, and collects what that view depends on."""
 
     def __init__(self, view_id: str, turns: WeakValueDictionary[str, asyncio.Lock]) -> None:
         self.found: set[bytes | int] = set()
@@ -32,71 +143,66 @@ class _Sources:
         return self._turns.setdefault(self._view_id, asyncio.Lock())
 
 
-class Inbound(Dialled):
-    def __init__(
-        self, local: LocalNode, invoker: Invoker, links: set["Inbound"], node: int
-    ) -> None:
-        """While it is connected, it is in `links`."""
-        super().__init__()
+class InboundLink(Link):
+    def __init__(self, local: LocalNode, node: int) -> None:
+        super().__init__(ServerProtocol(max_size=None))
         self.node = node
         self._local = local
-        self._invoker = invoker
-        self._links = links
         self._runtime = local.runtime
-        self._telling = Telling()
-        self._backlog: deque[Forwarded | int] = deque()  # a number is an unwanted session's
+        self._next_frame = ReplyFrame()
+        self._backlog: deque[ForwardedCall | int] = deque()  # a number: drop that session's reads
         self._sessions = defaultdict[int, Session](lambda: Session(Caller("spectator")))
-        self._sent_back: dict[int, int] = {}  # by partition, the attempt
+        self._sent_back: dict[int, int] = {}  # the attempt last sent back, by partition
         self._watched: set[bytes] = set()
-        self._resting: dict[bytes, bool] = {}  # by space, whether it has changed again
+        self._throttled: dict[bytes, bool] = {}  # by space, whether it has changed again
         self._turns = WeakValueDictionary[str, asyncio.Lock]()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         super().connection_made(transport)
-        self._links.add(self)
+        self._local.inbound.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._links.discard(self)
+        self._local.inbound.discard(self)
         self._backlog.clear()
         for session in self._sessions.values():
             self._runtime.dispatcher.waiting_reads.abandon(session)
 
     def note_changes(self, spaces: Iterable[bytes]) -> None:
-        """Each is told at once, and then no more often than its views would be pushed."""
+        """Report a space's first change at once, and later ones once per push interval."""
         for space in self._watched.intersection(spaces):
-            if space in self._resting:
-                self._resting[space] = True
+            if space in self._throttled:
+                self._throttled[space] = True
                 continue
-            self._resting[space] = False
-            self.loop.call_later(self._runtime.limits.push_interval, self._end_rest, space)
-            self._telling.changed.append(space)
+            self._throttled[space] = False
+            self.loop.call_later(self._runtime.limits.push_interval, self._end_throttle, space)
+            self._next_frame.changed.append(space)
             self.flush_soon()
 
-    def _end_rest(self, space: bytes) -> None:
-        if self._resting.pop(space):
+    def _end_throttle(self, space: bytes) -> None:
+        if self._throttled.pop(space):
             self.note_changes([space])
 
     def flush(self) -> None:
-        telling, self._telling = self._telling, Telling()
-        self.send(encode(telling))
+        replies, self._next_frame = self._next_frame, ReplyFrame()
+        self.send(encode(replies))
 
     def on_frame(self, frame: bytes) -> None:
-        asking = _decode_asking(frame)
-        for space, is_watched in asking.watching.items():
+        requests = _decode_requests(frame)
+        for space, is_watched in requests.watching.items():
             (self._watched.add if is_watched else self._watched.discard)(space)
-        if asking.roster_changed:
-            self._local.lease.hurry()
-        for invocation in asking.invocations:
+        if requests.members_changed:
+            self._local.lease.renew_soon()
+        for invocation in requests.invocations:
             self._runtime.tasks.spawn(self._perform(invocation))
-        if not asking.calls:
+        if not requests.calls:
             self.flush_soon()
-        if not self._backlog and (asking.calls or asking.unwanted):
+        if not self._backlog and (requests.calls or requests.unwanted):
             self.loop.call_soon(self._take_some)
-        self._backlog += asking.calls
-        self._backlog += asking.unwanted
+        self._backlog += requests.calls
+        self._backlog += requests.unwanted
 
     def _take_some(self) -> None:
-        """For a slice. The other node bounds the backlog, by what it has in flight."""
+        """Run calls for one slice. The other node's limit on calls in flight bounds the backlog."""
         backlog, deadline = self._backlog, perf_counter() + SLICE_S
         while backlog and perf_counter() < deadline:
             if isinstance(sent := backlog.popleft(), int):
@@ -106,57 +212,54 @@ class Inbound(Dialled):
         if backlog:
             self.loop.call_soon(self._take_some)
 
-    def _take(self, sent: Forwarded) -> None:
+    def _take(self, sent: ForwardedCall) -> None:
         session = self._sessions[sent.session]
         if (who := sent.identity) is not None:
-            session.caller = Caller(
-                who.role, who.tenant, who.id, who.name, who.scopes, who.spectates
-            )
-            session.caller.address, session.caller.visit = who.address, who.visit
-            session.writer = who.writer
+            caller = Caller(who.role, who.tenant, who.id, who.name, who.scopes, who.spectates)
+            caller.address, caller.visit = who.address, who.visit
+            session.caller, session.writer = caller, who.writer
         if sent.resumes:
             session.fence = 0
         partition = sent.partition
         if not self._local.serves(partition) or self._sent_back.get(partition) == sent.attempt:
             self._sent_back[partition] = sent.attempt
-            self._tell(Answered(sent.id, is_sent_back=True))
+            self._send_reply(Reply(sent.id, is_sent_back=True))
             return
         try:
             request = unpack(sent.request)
-        except RankwireError as error:  # it is from a later version
-            self._tell(Answered(sent.id, problem=to_problem(error)))
+        except RankwireError as error:  # the request is from a later version
+            self._send_reply(Reply(sent.id, problem=to_problem(error)))
             return
         route, done = self._runtime.dispatcher.routes[type(request)], partial(self._answer, sent.id)
-        view = None if sent.view is None else _Sources(sent.view, self._turns)
+        view = None if sent.view is None else _RemoteView(sent.view, self._turns)
         self._runtime.dispatcher.dispatch(Call(session, session.caller, request, route, done, view))
 
     def _answer(self, number: int, call: Call, result: Any) -> None:
         if isinstance(result, RankwireError):
-            answered = Answered(number, problem=to_problem(result))
+            reply = Reply(number, problem=to_problem(result))
         else:
-            answered = Answered(number, result)
-        if isinstance(call.view, _Sources):
-            answered.sources = list(call.view.found)
-        self._tell(answered)
+            reply = Reply(number, result)
+        if isinstance(call.view, _RemoteView):
+            reply.sources = list(call.view.found)
+        self._send_reply(reply)
 
-    async def _perform(self, invocation: Invocation) -> None:
-        answered = Answered(invocation.id, is_sent_back=True)
+    async def _perform(self, sent: ProcedureCall) -> None:
+        reply = Reply(sent.id, is_sent_back=True)
         try:
             if self._runtime.node.out_of_service is None:
-                performed = await self._invoker.perform(
-                    invocation.partition, invocation.procedure, invocation.arguments
-                )
-                answered = Answered(invocation.id, Raw(encode(performed)))
-        except NotHere:
+                invoker = self._local.invoker
+                performed = await invoker.perform(sent.partition, sent.procedure, sent.arguments)
+                reply = Reply(sent.id, Raw(encode(performed)))
+        except NodeUnavailable:
             pass
         except Exception as error:
-            answered = Answered(invocation.id, problem=to_problem(explain(error)))
+            reply = Reply(sent.id, problem=to_problem(explain(error)))
         finally:
-            self._tell(answered)
+            self._send_reply(reply)
 
-    def _tell(self, answered: Answered) -> None:
-        self._telling.answers.append(answered)
+    def _send_reply(self, reply: Reply) -> None:
+        self._next_frame.answers.append(reply)
         self.flush_soon()
 
 
-_decode_asking = msgpack.Decoder(Asking).decode
+_decode_requests = msgpack.Decoder(RequestFrame).decode

@@ -1,10 +1,10 @@
-"""A node's life: joining, taking partitions over and handing them on, and leaving.
+"""A node joins the cluster, takes partitions over, hands them to other nodes, and leaves.
 
-1. A node first becomes fit to serve (`_joining.py`), and only then asks for its share.
-2. To hand a partition over, it holds new calls back, finishes those that it has, folds the journal
+1. A node first joins (see `join`), and only then claims its share of the partitions.
+2. To hand a partition over, it holds new calls back, finishes the running ones, takes a checkpoint
    and frees the partition. After a crash, the next owner replays the journal instead.
-3. A node that cannot be sure of its lease forgets all its partitions, and joins again as a new one.
-4. While a loss is on record, each try at joining ends there, until an admin has accepted the loss.
+3. A node that is not sure of its lease drops all its partitions, and joins again as a new node.
+4. While the store has a data loss on record, no node can join until an admin accepts the loss.
 """
 
 import asyncio
@@ -20,61 +20,64 @@ from msgspec.structs import replace
 
 from rankwire.protocol import RankwireError
 
-from ..runtime import Runtime
+from ..runtime import ALL_PARTITIONS, Runtime
 from ..store import Damaged, Incomplete, SharedStore, StoreError
-from ._credentials import Credentials
-from ._joining import Unwelcome, join
-from ._lease import BEAT, TTL, Halted, Lapsed, Member, Port
-from ._messages import VERSION
+from ._lease import HEARTBEAT, TTL, LeaseLost, NodeEndpoint, NodeInfo, StoreLostData
+from ._link import VERSION, NodeCredentials
 from ._placement import surplus, to_give, wanted
-from ._session import LAPSED, LeaseSession
+from ._session import LEASE_LOST, LeaseSession
 
 log = logging.getLogger("rankwire")
 
-_FINISH_S = 1  # for the calls that a partition has when it is handed over
+_FINISH_S = 1  # how long a handover waits for running calls
 _STOP_S = 3
 
 Check = Callable[[], Awaitable[None]]
 
+_JOIN_LEASES_MAX = 4  # a crashed node stays a member for one lease
+
 
 class Node:
     def __init__(
-        self, runtime: Runtime, store: SharedStore, port: Port | None, terms: Mapping[str, object]
+        self,
+        runtime: Runtime,
+        store: SharedStore,
+        port: NodeEndpoint | None,
+        settings: Mapping[str, object],
     ) -> None:
-        """`terms` is all in the config that decides where data is, or what it means, by topic.
+        """Open the store after this, and before `start`.
 
-        Open the store between this and `start`.
+        `settings` has, by topic, the config that decides where data is or what it means.
         """
         self._runtime = runtime
         self._store = store
-        self._credentials = Credentials()
+        self._credentials = NodeCredentials()
         self._port = port and replace(port, certificate=self._credentials.certificate)
         self._lease_s = runtime.limits.lease
         store.patience_s = TTL * self._lease_s
-        terms = {"its version of Rankwire": VERSION, **terms}
-        self._terms = {topic: crc32(json.encode(terms[topic], order="sorted")) for topic in terms}
+        settings = {"its version of Rankwire": VERSION, **settings}
+        self._digests = {k: crc32(json.encode(v, order="sorted")) for k, v in settings.items()}
         self._started = asyncio.Event()
-        self._reported = ""  # since it last served
+        self._reported = ""  # the last problem logged since the node last served
 
     async def start(self, check: Check) -> None:
-        """Returns once it serves. `check` may refuse that, when the store can first be read."""
-        living = asyncio.create_task(self._live(check))
-        self._runtime.resources.push_async_callback(_stop, living)
+        """Return when the node serves. `check` runs once the store can be read, and may raise."""
+        running = asyncio.create_task(self._run(check))
+        self._runtime.resources.push_async_callback(_stop, running)
         started = asyncio.create_task(self._started.wait())
         try:
-            await asyncio.wait([living, started], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([running, started], return_when=asyncio.FIRST_COMPLETED)
         finally:
             started.cancel()
-        if living.done():
-            living.result()
+        if running.done():
+            running.result()
 
-    async def _live(self, check: Check) -> None:
+    async def _run(self, check: Check) -> None:
         runtime = self._runtime
         while True:
-            member = Member(terms=self._terms, port=self._port)
-            self.session = runtime.node.cluster = session = LeaseSession(
-                runtime, self._store, member, self._credentials
-            )
+            member = NodeInfo(digests=self._digests, port=self._port)
+            session = LeaseSession(runtime, self._store, member, self._credentials)
+            self.session = runtime.node.cluster = session
             runtime.journal.claimant = partial(self._store.claim_as, session.lease.node)
             try:
                 await self._serve_as_member(check)
@@ -85,22 +88,26 @@ class Node:
                 session.lease.forfeit()
                 if runtime.is_closing:
                     return
-                await runtime.step_down(error.refusal if isinstance(error, Halted) else LAPSED)
+                reason = error.refusal if isinstance(error, StoreLostData) else LEASE_LOST
+                await runtime.step_down(reason)
             finally:
                 await self._end(session)
-            await asyncio.sleep(BEAT * self._lease_s)
+            await asyncio.sleep(HEARTBEAT * self._lease_s)
 
     def _can_wait_out(self, error: Exception) -> bool:
-        """At the start. An `Engine` cannot wait for a loss to be accepted: nobody can reach it."""
-        if isinstance(error, Halted):
+        """An `Engine` cannot wait for a loss to be accepted, because no admin can reach it."""
+        if isinstance(error, StoreLostData):
             return self._port is not None
-        return isinstance(error, Lapsed | Incomplete) or getattr(error, "retry", False)
+        return isinstance(error, LeaseLost | Incomplete) or getattr(error, "retry", False)
 
     def _report(self, error: Exception, was_serving: bool) -> None:
-        """Not each failed try at joining: the database may be away for long."""
+        """Log only new problems, because the database may be away for many tries."""
         is_bug = not isinstance(error, StoreError | RankwireError)
-        is_news = isinstance(error, Unwelcome | Damaged | Halted) and str(error) != self._reported
-        if isinstance(error, Halted):
+        is_news = (
+            isinstance(error, JoinRefused | Damaged | StoreLostData)
+            and str(error) != self._reported
+        )
+        if isinstance(error, StoreLostData):
             if is_news:
                 log.error("%s", error, extra={"event": "data_lost"})
         elif was_serving or is_bug or is_news:
@@ -110,11 +117,9 @@ class Node:
             self._reported = str(error)
 
     async def _serve_as_member(self, check: Check) -> None:
-        """Until it raises why not."""
+        """Serve until an error ends the lease session."""
         await self.session.lease.acquire()
-        tasks = [
-            asyncio.create_task(each) for each in (self.session.lease.keep(), self._work(check))
-        ]
+        tasks = list(map(asyncio.create_task, (self.session.lease.keep(), self._work(check))))
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -123,9 +128,9 @@ class Node:
 
     async def _end(self, session: LeaseSession) -> None:
         with suppress(StoreError, TimeoutError):
-            async with asyncio.timeout(2 * BEAT * self._lease_s):
+            async with asyncio.timeout(2 * HEARTBEAT * self._lease_s):
                 await self._store.leave(session.lease.node)
-        await session.end()  # which tells the others to look
+        await session.end()  # closing the links makes the others renew early
 
     async def _work(self, check: Check) -> None:
         runtime, session, lease = self._runtime, self.session, self.session.lease
@@ -138,7 +143,7 @@ class Node:
         await runtime.start()
         lease.member.state = "serving"
         session.reroute()
-        await lease.fresh_roster()
+        await lease.refresh()
         session.announce()
         if self._started.is_set():
             log.warning("this node serves again", extra={"event": "rejoined"})
@@ -146,18 +151,14 @@ class Node:
         self._reported = ""
         while True:
             if not runtime.is_closing:
-                await self._steer()
-            await lease.next_roster()
+                await self._rebalance()
+            await lease.next_renewal()
 
-    async def _steer(self) -> None:
-        """One step towards its share."""
-        session, lease, held = (
-            self.session,
-            self.session.lease,
-            self._runtime.node.partitions,
-        )
+    async def _rebalance(self) -> None:
+        """Take one step towards this node's share of the partitions."""
+        session, lease, held = self.session, self.session.lease, self._runtime.node.partitions
         serving, owners = session.serving, lease.owners
-        # A claim whose reply was lost has made it the owner all the same.
+        # If the reply to a claim was lost, this node is still the owner.
         unheld = {partition for partition in owners if owners[partition] == lease.node} - held
         if gained := unheld | wanted(lease.node, serving, owners):
             try:
@@ -169,11 +170,11 @@ class Node:
         elif count := surplus(lease.node, serving, owners):
             is_reachable = all(map(session.link_to, serving - {lease.node}))
             if lease.member.state == "serving" and not is_reachable:
-                return  # our clients would lose them
+                return  # our clients could not reach the partitions at their new owner
             await self._hand_over(to_give(count, self._runtime.entries_by_partition()))
         else:
             return
-        await lease.fresh_roster()
+        await lease.refresh()
         session.announce()
 
     async def _take_over(self, partitions: Set[int]) -> None:
@@ -188,9 +189,9 @@ class Node:
             log.info("took over %d partitions", len(claimed), extra={"event": "took_over"})
 
     async def _hand_over(self, partitions: Set[int]) -> None:
-        """A failure ends the session, which frees them too."""
+        """If this fails, the lease session ends, which also frees the partitions."""
         journal, runtime = self._runtime.journal, self._runtime
-        if not await journal.tail.checkpoint():  # first, so that little is left for the pause
+        if not await journal.tail.checkpoint():  # done early, to keep the pause short
             return
         self.session.reroute(closing=partitions)
         deadline = monotonic() + _FINISH_S
@@ -204,7 +205,71 @@ class Node:
 
 
 async def _stop(task: "asyncio.Task[None]") -> None:
-    """It is not among the runtime's tasks, because a node needs time to leave the roster."""
+    """The runtime does not stop this task itself, because a node needs time to leave."""
     while task.cancel():
         await asyncio.wait([task], timeout=_STOP_S)
     await asyncio.gather(task, return_exceptions=True)
+
+
+class JoinRefused(StoreError):
+    """Other nodes use the store, and this one cannot work with them."""
+
+
+async def join(session: LeaseSession) -> None:
+    """Return when every partition can be read from this node, and the mirrors are loaded.
+
+    If other nodes serve, this one claims nothing, and waits for links to and from every owner. If
+    no node serves, the oldest starting node claims every partition.
+    """
+    lease, lease_s = session.lease, session.runtime.limits.lease
+    began, has_warned = monotonic(), False
+    while True:
+        await lease.refresh()
+        if (obstacle := await _claim_if_first(session) or await _load_mirrors(session)) is None:
+            return
+        waited = (monotonic() - began) / lease_s
+        if waited > _JOIN_LEASES_MAX:
+            raise JoinRefused(f"cannot join: {obstacle}")
+        if waited > 0.5 and not has_warned:
+            log.warning("waiting to join: %s", obstacle, extra={"event": "waiting"})
+            has_warned = True
+        await asyncio.sleep(HEARTBEAT * lease_s / 5)
+
+
+async def _claim_if_first(session: LeaseSession) -> str | None:
+    """Claim everything if this node is the first. Return why it cannot join yet, or None."""
+    journal, lease = session.runtime.journal, session.lease
+    ahead = [each for each in lease.members.values() if each.state != "starting"] or [
+        each for node, each in lease.members.items() if node < lease.node
+    ]
+    if not ahead:
+        if free := ALL_PARTITIONS - lease.owners.keys() - journal.tail.epochs.keys():
+            await journal.claim(sorted(free))
+        return None if journal.tail.epochs.keys() == ALL_PARTITIONS else "another node is starting"
+    if journal.tail.epochs:
+        raise LeaseLost("another node was first")
+    if conflict := next(filter(None, map(lease.member.conflict_with, ahead)), None):
+        return conflict
+    for node in set(lease.owners.values()) & session.peers.keys():
+        there, own = session.peers[node].port.address, lease.member.port
+        here = own and own.address
+        if session.link_to(node) is None:
+            return f"the node at {there} does not answer; if it runs, check its --advertise"
+        if not session.is_linked_with(node):
+            return f"the node at {there} cannot reach this one at {here}; check --advertise"
+    if lease.owners.keys() != ALL_PARTITIONS or all(each.state == "starting" for each in ahead):
+        return "the other nodes are not serving yet"
+    return None
+
+
+async def _load_mirrors(session: LeaseSession) -> str | None:
+    session.lease.member.has_mirrors = True
+    await session.lease.refresh()  # now each change is either stored or sent to this node
+    try:
+        for mirror in session.runtime.mirrors:
+            await mirror.load()
+    except RankwireError as error:
+        if not error.retry:
+            raise
+        return error.message
+    return None

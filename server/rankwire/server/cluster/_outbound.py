@@ -1,8 +1,9 @@
-"""The asking end of a link, and the routes that lead calls to it."""
+"""Keeps a link open to each other node, and forwards calls to the owner of their partition."""
 
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import closing, suppress
 from functools import cache, partial
 from itertools import count
 from time import monotonic
@@ -13,43 +14,50 @@ from msgspec import Struct, msgpack
 from rankwire.protocol import RankwireError, from_problem
 
 from ..runtime import Call, Caller, Runtime, Session, View
-from ._link import Dialling
-from ._messages import (
-    Answered,
-    Asking,
-    Forwarded,
-    Identity,
-    Invocation,
-    NotHere,
-    Performed,
-    Telling,
+from ._lease import HEARTBEAT, NodeEndpoint
+from ._link import (
+    CallerIdentity,
+    ClientLink,
+    ForwardedCall,
+    NodeUnavailable,
+    ProcedureCall,
+    ProcedureResult,
+    Reply,
+    ReplyFrame,
+    RequestFrame,
+    Tunnel,
     encode,
     pack,
 )
 
+log = logging.getLogger("rankwire")
+
 _LOST = "the link to the node that owns this was lost"
 
+_REDIAL_S = 0.05
 
-class _Talk(Struct, gc=False):
-    """A session while it has calls on the link. The other end knows it by its number."""
+
+class _LinkSession(Struct, gc=False):
+    """Tracks a session while it has calls on the link. The other node knows it by `number`."""
 
     number: int
     calls: int = 0
     caller: Caller | None = None
-    is_fenced: bool = True  # over there, as far as we know
+    is_fenced: bool = True  # the other node may still be refusing this session's writes
 
 
-class Outbound(Dialling):
+class OutboundLink(ClientLink):
     def __init__(self, runtime: Runtime, on_up: Callable[[], None]) -> None:
         super().__init__()
         self.closed = asyncio.Event()
-        self._runtime = runtime
+        self._views = runtime.views
+        self._waiting_reads = runtime.dispatcher.waiting_reads
         self._on_up = on_up
-        self._asking = Asking()
+        self._next_frame = RequestFrame()
         self._ids = count()
-        self._calls: dict[int, tuple[Call, PartitionRoute, _Talk]] = {}
-        self._invocations: dict[int, asyncio.Future[Answered]] = {}
-        self._talks: dict[Session, _Talk] = {}
+        self._calls: dict[int, tuple[Call, PartitionRoute, _LinkSession]] = {}
+        self._invocations: dict[int, asyncio.Future[Reply]] = {}
+        self._sessions: dict[Session, _LinkSession] = {}
         self._spare_numbers: list[int] = []
 
     @property
@@ -58,13 +66,15 @@ class Outbound(Dialling):
 
     def forward(self, call: Call, route: "PartitionRoute") -> None:
         request, session, caller = pack(call.request), call.session, call.caller
-        if (talk := self._talks.get(session)) is None:
-            number = self._spare_numbers.pop() if self._spare_numbers else len(self._talks)
-            talk = self._talks[session] = _Talk(number)
-        sent = Forwarded(next(self._ids), route.partition, route.attempt, talk.number, request)
-        if talk.caller is not caller:
-            talk.caller = caller
-            sent.identity = Identity(
+        if (remote := self._sessions.get(session)) is None:
+            number = self._spare_numbers.pop() if self._spare_numbers else len(self._sessions)
+            remote = self._sessions[session] = _LinkSession(number)
+        sent = ForwardedCall(
+            next(self._ids), route.partition, route.attempt, remote.number, request
+        )
+        if remote.caller is not caller:
+            remote.caller = caller
+            sent.identity = CallerIdentity(
                 caller.role,
                 caller.tenant,
                 caller.id,
@@ -75,69 +85,69 @@ class Outbound(Dialling):
                 caller.address,
                 "" if caller.party else caller.payer,
             )
-        if talk.is_fenced and not session.fence:
-            talk.is_fenced, sent.resumes = False, True
+        if remote.is_fenced and not session.fence:
+            remote.is_fenced, sent.resumes = False, True
         if isinstance(call.view, View):
             sent.view = call.view.id
         if call.route.only_reads:
-            self._runtime.dispatcher.waiting_reads.note(
-                session, self, partial(self._drop_reads, session)
-            )
-        talk.calls += 1
-        self._calls[sent.id] = call, route, talk
-        self._asking.calls.append(sent)
+            self._waiting_reads.note(session, self, partial(self._drop_reads, session))
+        remote.calls += 1
+        self._calls[sent.id] = call, route, remote
+        self._next_frame.calls.append(sent)
         self.flush_soon()
 
     def _drop_reads(self, session: Session) -> None:
-        if (talk := self._talks.get(session)) is not None:
-            self._asking.unwanted.add(talk.number)
+        if (remote := self._sessions.get(session)) is not None:
+            self._next_frame.unwanted.add(remote.number)
             self.flush_soon()
 
-    async def invoke(self, partition: int | None, procedure: str, arguments: bytes) -> Performed:
-        sent = Invocation(next(self._ids), partition, procedure, arguments)
+    async def invoke(
+        self, partition: int | None, procedure: str, arguments: bytes
+    ) -> ProcedureResult:
+        sent = ProcedureCall(next(self._ids), partition, procedure, arguments)
         answer = self._invocations[sent.id] = self.loop.create_future()
-        self._asking.invocations.append(sent)
+        self._next_frame.invocations.append(sent)
         self.flush_soon()
-        answered: Answered = await answer
-        if answered.is_sent_back:
-            raise NotHere("another node is not ready for this; try again")
-        if answered.problem is not None:
-            raise from_problem(answered.problem)
-        return msgpack.decode(answered.answer, type=Performed)
+        reply: Reply = await answer
+        if reply.is_sent_back:
+            raise NodeUnavailable("another node is not ready for this; try again")
+        if reply.problem is not None:
+            raise from_problem(reply.problem)
+        return msgpack.decode(reply.answer, type=ProcedureResult)
 
     def watch(self, space: bytes, is_watched: bool) -> None:
-        self._asking.watching[space] = is_watched
+        self._next_frame.watching[space] = is_watched
         self.flush_soon()
 
-    def note_roster_changed(self) -> None:
-        self._asking.roster_changed = True
+    def note_members_changed(self) -> None:
+        self._next_frame.members_changed = True
         self.flush_soon()
 
     def flush(self) -> None:
-        asking, self._asking = self._asking, Asking()
-        self.send(encode(asking))
+        requests, self._next_frame = self._next_frame, RequestFrame()
+        self.send(encode(requests))
 
     def on_open(self) -> None:
-        for space in self._runtime.views.spaces:
+        for space in self._views.spaces:
             self.watch(space, True)
         self._on_up()
 
     def on_frame(self, frame: bytes) -> None:
-        telling = _decode_telling(frame)
-        for answered in telling.answers:
-            if answered.id in self._calls:
-                self._return(answered)
-            elif not (answer := self._invocations.pop(answered.id)).cancelled():
-                answer.set_result(answered)
-        self._runtime.views.note_changes(telling.changed)
+        replies = _decode_replies(frame)
+        for reply in replies.answers:
+            if reply.id in self._calls:
+                self._return(reply)
+            elif not (answer := self._invocations.pop(reply.id)).cancelled():
+                answer.set_result(reply)
+        self._views.note_changes(replies.changed)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed.set()
         calls, self._calls = self._calls, {}
-        while self._talks:
-            self._runtime.dispatcher.waiting_reads.forget(self._talks.popitem()[0], self)
+        while self._sessions:
+            self._waiting_reads.forget(self._sessions.popitem()[0], self)
         for _, route, _ in calls.values():
-            route.aim(None)
+            route.set_target(None)
         for call, route, _ in calls.values():
             if call.route.op.writes:
                 advice = "this write may have been saved, so repeat it only with the same key"
@@ -146,25 +156,25 @@ class Outbound(Dialling):
                 route.finish(call, RankwireError("unavailable", f"{_LOST}; try again"))
         for number, answer in self._invocations.items():
             if not answer.cancelled():
-                answer.set_result(Answered(number, is_sent_back=True))
+                answer.set_result(Reply(number, is_sent_back=True))
 
-    def _return(self, answered: Answered) -> None:
-        call, route, talk = self._calls[answered.id]
+    def _return(self, reply: Reply) -> None:
+        call, route, remote = self._calls[reply.id]
         result: Any = None
-        if answered.problem is not None:
-            result = from_problem(answered.problem)
-            talk.is_fenced |= result.retry and call.route.op.writes and bool(call.request.seq)
-        elif not answered.is_sent_back:
-            result = _decoder(call.route.op.answer)(answered.answer)
-        del self._calls[answered.id]
-        talk.calls -= 1
-        if not talk.calls:
-            self._spare_numbers.append(self._talks.pop(call.session).number)
-            self._asking.unwanted.discard(talk.number)  # it may be another session's by then
-            self._runtime.dispatcher.waiting_reads.forget(call.session, self)
-        if answered.sources and isinstance(call.view, View):
-            call.view.learn(answered.sources)
-        if answered.is_sent_back:
+        if reply.problem is not None:
+            result = from_problem(reply.problem)
+            remote.is_fenced |= result.retry and call.route.op.writes and bool(call.request.seq)
+        elif not reply.is_sent_back:
+            result = _decoder(call.route.op.answer)(reply.answer)
+        del self._calls[reply.id]
+        remote.calls -= 1
+        if not remote.calls:
+            self._spare_numbers.append(self._sessions.pop(call.session).number)
+            self._next_frame.unwanted.discard(remote.number)  # another session may reuse the number
+            self._waiting_reads.forget(call.session, self)
+        if reply.sources and isinstance(call.view, View):
+            call.view.learn(reply.sources)
+        if reply.is_sent_back:
             route.take_back(call)
         else:
             route.finish(call, result)
@@ -175,19 +185,17 @@ def _decoder(answer: Any) -> Callable[[Any], Any]:
     return msgpack.Decoder(answer).decode
 
 
-_decode_telling = msgpack.Decoder(Telling).decode
+_decode_replies = msgpack.Decoder(ReplyFrame).decode
 
 
-log = logging.getLogger("rankwire")
-
-Target = Outbound | Literal["here"] | None
+Target = OutboundLink | Literal["here"] | None
 
 
 class PartitionRoute:
-    """Where the calls of one partition go: to this node, to a link, or nowhere for now.
+    """Sends one partition's calls to this node or to a link, or holds them until there is one.
 
-    It changes to a new target only when every call sent to the old one has come back. Meanwhile new
-    calls wait, behind any that were sent back. That keeps them in order.
+    It changes its target only when every call sent to the old target has come back. Meanwhile, new
+    calls wait behind any that were sent back. That keeps the calls in order.
     """
 
     def __init__(self, runtime: Runtime, partition: int, on_sent_back: Callable[[], None]) -> None:
@@ -197,17 +205,17 @@ class PartitionRoute:
         self._runtime = runtime
         self._on_sent_back = on_sent_back
         self._target: Target = None
-        self._link: Outbound | None = None
+        self._link: OutboundLink | None = None
         self._in_flight = 0
         self._sent_back: list[Call] = []
         self._waiting: list[Call] = []
-        self._stuck_since: float | None = None  # calls have waited, and none has got through
+        self._stuck_since: float | None = None  # since then, calls wait and none has passed
 
     @property
     def calls(self) -> int:
         return self._in_flight + len(self._sent_back) + len(self._waiting)
 
-    def aim(self, target: Target) -> None:
+    def set_target(self, target: Target) -> None:
         if target is not self._target:
             self._target, self._link, self.is_here = target, None, False
             self._open_if_clear()
@@ -218,7 +226,7 @@ class PartitionRoute:
         if self._link is not None:
             self._link.forward(call, self)
             self._in_flight += 1
-        elif self._is_out_of_patience():
+        elif self._has_waited_too_long():
             raise _unreachable()
         else:
             self._waiting.append(call)
@@ -234,20 +242,20 @@ class PartitionRoute:
         self._in_flight -= 1
         self._sent_back.append(call)
         if self._link is not None:
-            self.aim(None)
+            self.set_target(None)
         self._on_sent_back()
         self._open_if_clear()
 
     def expire(self) -> None:
-        if (self._sent_back or self._waiting) and self._is_out_of_patience():
+        if (self._sent_back or self._waiting) and self._has_waited_too_long():
             self.refuse_waiting(_unreachable())
 
     def refuse_waiting(self, error: RankwireError) -> None:
         for call in self._take_waiting():
             _answer(call, error)
 
-    def _is_out_of_patience(self) -> bool:
-        """A takeover takes no longer than a lease. Past that, callers are told at once."""
+    def _has_waited_too_long(self) -> bool:
+        """A takeover takes at most one lease. After that, calls are refused at once."""
         self._stuck_since = self._stuck_since or monotonic()
         return monotonic() - self._stuck_since > self._runtime.limits.lease
 
@@ -290,3 +298,78 @@ def _unreachable() -> RankwireError:
     return RankwireError(
         "unavailable", "the node that owns this cannot be reached; nothing was changed, try again"
     )
+
+
+class Peer:
+    """Keeps a link open to one other node, and dials again when it breaks."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        node: int,
+        port: NodeEndpoint,
+        new_tunnel: Callable[[], Tunnel],
+        on_up: Callable[[], None],
+        on_down: Callable[[], None],
+    ) -> None:
+        self.port = port
+        self._runtime = runtime
+        self._node = node
+        self._lease_s = runtime.limits.lease
+        self._new_tunnel = new_tunnel
+        self._on_up = on_up
+        self._on_down = on_down
+        self._link: OutboundLink | None = None
+        self._task = asyncio.create_task(self._run())
+
+    @property
+    def link(self) -> OutboundLink | None:
+        return self._link if self._link is not None and self._link.is_up else None
+
+    async def close(self) -> None:
+        self.drop()
+        await asyncio.wait([self._task])
+
+    def drop(self) -> None:
+        self._task.cancel()
+
+    async def _run(self) -> None:
+        down_since, has_warned = monotonic(), False
+        while True:
+            cause = "no node of this store answers there"
+            self._link = link = OutboundLink(self._runtime, self._on_up)
+            try:
+                await self._hold(link)
+            except TimeoutError:
+                cause = "it does not answer"
+            except OSError as error:
+                cause = error.strerror or cause
+            if link.has_opened:
+                down_since, has_warned = monotonic(), False
+                self._on_down()
+            elif not has_warned and monotonic() - down_since > self._lease_s:
+                has_warned = True  # a node that had stopped would no longer be a member by now
+                log.warning(
+                    "cannot reach the node at %s: %s; check the network, and its --advertise",
+                    self.port.address,
+                    cause,
+                    extra={"event": "node_unreachable"},
+                )
+            await asyncio.sleep(HEARTBEAT * self._lease_s if has_warned else _REDIAL_S)
+
+    async def _hold(self, link: OutboundLink) -> None:
+        """Dial, and return when the link closes or has been silent for one lease."""
+        with closing(self._new_tunnel()) as tunnel:
+            async with asyncio.timeout(self._lease_s):
+                await tunnel.dial(self._node, self.port)
+            tunnel.hand_to(link)
+        try:
+            while not link.closed.is_set() and monotonic() - link.heard_at < self._lease_s:
+                if link.has_opened:
+                    link.flush_soon()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(HEARTBEAT * self._lease_s):
+                        await link.closed.wait()
+        finally:
+            link.transport.abort()
+        await link.closed.wait()

@@ -1,7 +1,7 @@
-"""Who should own which partitions: even shares, reached with as few moves as can be.
+"""Gives each node an even share of the partitions, and moves as few as possible.
 
-Each node works this out for itself from its latest roster. If two disagree for a moment, the
-database gives a partition to only one, and the next roster shows the other.
+Each node works this out alone, from its latest view of the members. If two nodes claim the same
+partition, the database gives it to one, and the other sees that at its next renewal.
 """
 
 import math
@@ -11,11 +11,11 @@ from itertools import islice
 
 from ..runtime import ALL_PARTITIONS
 
-Owners = Mapping[int, int]  # by partition, a node
+Owners = Mapping[int, int]  # the node that owns each partition
 
 
 def wanted(node: int, serving: Collection[int], owners: Owners) -> set[int]:
-    """The free partitions that a node should claim."""
+    """Return the free partitions that a node should claim."""
     free, counts = iter(sorted(ALL_PARTITIONS - owners.keys())), Counter(owners.values())
     for other, share in _shares(serving, counts).items():
         dealt = set(islice(free, max(0, share - counts[other])))
@@ -25,23 +25,23 @@ def wanted(node: int, serving: Collection[int], owners: Owners) -> set[int]:
 
 
 def surplus(node: int, serving: Collection[int], owners: Owners) -> int:
-    """How many partitions a node should hand over. One that is not `serving` has no share."""
+    """Return how many partitions a node should give away. Only `serving` nodes have a share."""
     counts = Counter(owners.values())
     return max(0, counts[node] - _shares(serving, counts).get(node, 0)) if serving else 0
 
 
 def to_give(count: int, entries: Mapping[int, int]) -> set[int]:
-    """So many of a node's partitions, given the entries that each has in memory.
+    """Choose `count` partitions to give away. `entries` says how large each is in memory.
 
-    They are a fair sample, so that load moves too. But the largest, which would take longest to
-    load again, goes only when all do.
+    They are of mixed sizes, so that load moves too. The largest would take longest to load again,
+    so it goes only when all do.
     """
     by_size = sorted(entries, key=lambda partition: -entries[partition])
     return {by_size[math.ceil(n * len(by_size) / count) - 1] for n in range(1, count + 1)}
 
 
 def _shares(serving: Collection[int], counts: Counter[int]) -> dict[int, int]:
-    """Those who own the most keep the odd ones."""
+    """Divide the partitions evenly. The nodes that own the most keep the remainder."""
     each, odd = divmod(len(ALL_PARTITIONS), len(serving) or 1)
     ordered = sorted(serving, key=lambda node: (-counts[node], node))
     return {node: each + (place < odd) for place, node in enumerate(ordered)}

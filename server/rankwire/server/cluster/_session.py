@@ -1,7 +1,4 @@
-"""A node for the length of one lease: its links, and where it sends each call.
-
-This is what the runtime knows as `Cluster`. When the lease ends, all of it is thrown away.
-"""
+"""Holds a node's links and routes for the length of one lease. It is the runtime's `Cluster`."""
 
 import asyncio
 import logging
@@ -16,38 +13,35 @@ from rankwire.protocol import NodeStatus, RankwireError
 
 from ..runtime import ALL_PARTITIONS, Call, Group, Runtime
 from ..store import SharedStore
-from ._credentials import Credentials
-from ._inbound import Inbound
-from ._invoker import Invoker
-from ._lease import Lease, Member, Port
-from ._outbound import Outbound, PartitionRoute
-from ._peer import Peer
-from ._tunnel import Tunnel
+from ._inbound import InboundLink, ProcedureInvoker
+from ._lease import Lease, NodeEndpoint, NodeInfo
+from ._link import NodeCredentials, Tunnel
+from ._outbound import OutboundLink, PartitionRoute, Peer
 
 log = logging.getLogger("rankwire")
 
-LAPSED = "this node has lost touch with its database; try again"
+LEASE_LOST = "this node has lost touch with its database; try again"
 
 _LEAVE_S = 20
 
 
 class LeaseSession:
     def __init__(
-        self, runtime: Runtime, store: SharedStore, member: Member, credentials: Credentials
+        self, runtime: Runtime, store: SharedStore, member: NodeInfo, credentials: NodeCredentials
     ) -> None:
         self.runtime = runtime
-        self.lease = Lease(store, runtime.limits.lease, member, self._on_roster)
-        self.invoker = Invoker(self)
+        self.lease = Lease(store, runtime.limits.lease, member, self._on_renewal)
+        self.invoker = ProcedureInvoker(self)
         self.invoke = self.invoker.invoke
         self.peers: dict[int, Peer] = {}
-        self.inbound: set[Inbound] = set()
+        self.inbound: set[InboundLink] = set()
         self._new_tunnel = partial(Tunnel, credentials, self.lease.node)
         self._answering: set[asyncio.Task[None]] = set()
         self._routes = [
-            PartitionRoute(runtime, each, self.lease.hurry) for each in sorted(ALL_PARTITIONS)
+            PartitionRoute(runtime, each, self.lease.renew_soon) for each in sorted(ALL_PARTITIONS)
         ]
-        self._closing: Set[int] = set()  # partitions that are held, but take no new calls
-        # Groups of other nodes, kept in memory until the next roster. They load nothing.
+        self._closing: Set[int] = set()  # these partitions are still held, but take no new calls
+        # These groups belong to other nodes. They load nothing, and stay until the next renewal.
         self._stand_ins: list[Group] = []
         self._owners: dict[int, int] = {}
 
@@ -61,7 +55,7 @@ class LeaseSession:
 
     @property
     def serving(self) -> set[int]:
-        """The nodes that have a share of the partitions."""
+        """Return the nodes that have a share of the partitions."""
         members = self.lease.members
         known = members.keys() & {self.lease.node, *self.peers}
         return {node for node in known if members[node].state == "serving"}
@@ -104,35 +98,34 @@ class LeaseSession:
                     await asyncio.sleep(0.005)
 
     def serves(self, partition: int) -> bool:
-        return self._routes[partition].is_here and monotonic() < self.lease.trusted_until
+        return self._routes[partition].is_here and self.is_trusted
 
-    def link_to(self, node: int | None) -> Outbound | None:
+    def link_to(self, node: int | None) -> OutboundLink | None:
         return self.peers[node].link if node in self.peers else None
 
     def is_linked_with(self, node: int) -> bool:
-        """Both ways."""
+        """Return whether there are open links in both directions."""
         is_dialled = any(link.has_opened and link.node == node for link in self.inbound)
         return is_dialled and self.link_to(node) is not None
 
     def diverts(self, call: Call, group: Any) -> bool:
-        if monotonic() >= self.lease.trusted_until:  # after a freeze, before any timer knows
-            raise RankwireError("unavailable", LAPSED)
+        if monotonic() >= self.lease.trusted_until:  # after a freeze, no timer has noticed yet
+            raise RankwireError("unavailable", LEASE_LOST)
         if (route := self._routes[group.partition]).is_here:
             return False
         if call.route.stays_here:
             if group.partition in self.runtime.node.partitions:
                 return False
             raise RankwireError("unavailable", "this is moving to another node; try again")
-        if group.address not in self.runtime.host.groups:  # finding it anew for each call is slow
+        if group.address not in self.runtime.host.groups:  # building it for each call is slow
             self.runtime.host.groups[group.address] = group
             self._stand_ins.append(group)
         route.send(call)
         return True
 
     def watch(self, space: bytes, is_watched: bool) -> None:
-        for peer in self.peers.values():
-            if (link := peer.link) is not None:
-                link.watch(space, is_watched)
+        for link in filter(None, map(self.link_to, self.peers)):
+            link.watch(space, is_watched)
 
     def note_changes(self, spaces: Iterable[bytes]) -> None:
         for link in self.inbound:
@@ -142,11 +135,10 @@ class LeaseSession:
         self.lease.forfeit()
 
     def announce(self) -> None:
-        """The roster has changed, and the others need not wait for their next look at it."""
-        self.lease.hurry()
-        for peer in self.peers.values():
-            if (link := peer.link) is not None:
-                link.note_roster_changed()
+        """Tell the other nodes to renew now, because the members or the owners have changed."""
+        self.lease.renew_soon()
+        for link in filter(None, map(self.link_to, self.peers)):
+            link.note_members_changed()
 
     def reroute(self, closing: Set[int] | None = None) -> None:
         if closing is not None:
@@ -154,9 +146,9 @@ class LeaseSession:
         held, owners = self.runtime.node.partitions, self.lease.owners
         for route in self._routes:
             if route.partition not in held:
-                route.aim(self.link_to(owners.get(route.partition)))
+                route.set_target(self.link_to(owners.get(route.partition)))
             else:
-                route.aim(None if route.partition in self._closing else "here")
+                route.set_target(None if route.partition in self._closing else "here")
 
     def drop_stand_ins(self) -> None:
         while self._stand_ins:
@@ -165,7 +157,7 @@ class LeaseSession:
     async def end(self) -> None:
         self.lease.forfeit()
         for route in self._routes:
-            route.aim(None)
+            route.set_target(None)
         for task in self._answering:
             task.cancel()
         for link in list(self.inbound):
@@ -173,20 +165,19 @@ class LeaseSession:
             link.transport.close()
         peers, self.peers = self.peers, {}
         await asyncio.gather(*(peer.close() for peer in peers.values()))
+        reason = self.runtime.node.out_of_service or LEASE_LOST
         for route in self._routes:
-            route.refuse_waiting(
-                RankwireError("unavailable", self.runtime.node.out_of_service or LAPSED)
-            )
+            route.refuse_waiting(RankwireError("unavailable", reason))
         self.drop_stand_ins()
 
-    def _on_roster(self) -> None:
+    def _on_renewal(self) -> None:
         lease = self.lease
         for node in self.peers.keys() - lease.members.keys():
             self.peers.pop(node).drop()
         for node, member in lease.members.items():
             is_new = node != lease.node and node not in self.peers
-            if is_new and member.port is not None and not lease.member.dispute_with(member):
-                self._meet(node, member.port)
+            if is_new and member.port is not None and not lease.member.conflict_with(member):
+                self._add_peer(node, member.port)
         for link in list(self.inbound):
             is_silent = monotonic() - link.heard_at > self.runtime.limits.lease
             if is_silent or link.node not in lease.members:
@@ -197,21 +188,21 @@ class LeaseSession:
         self.reroute()
         if lease.owners != self._owners:
             self._owners = lease.owners
-            self._make_up_for_news()
+            self._recover_missed_changes()
 
     async def _answer(self, tunnel: Tunnel) -> None:
-        with suppress(OSError):  # a stranger, or too slow
+        with suppress(OSError):  # the caller is not a node, or is too slow
             async with asyncio.timeout(self.runtime.limits.lease):
                 node = await tunnel.answer(self._find_port)
-            tunnel.hand_to(Inbound(self, self.invoker, self.inbound, node))
+            tunnel.hand_to(InboundLink(self, node))
 
-    async def _find_port(self, node: int) -> Port | None:
+    async def _find_port(self, node: int) -> NodeEndpoint | None:
         if node not in self.lease.members:
-            await self.lease.fresh_roster()
+            await self.lease.refresh()
         member = self.lease.members.get(node)
         return member.port if member else None
 
-    def _meet(self, node: int, port: Port) -> None:
+    def _add_peer(self, node: int, port: NodeEndpoint) -> None:
         self.peers[node] = Peer(
             self.runtime, node, port, self._new_tunnel, self._on_link_up, self._on_link_down
         )
@@ -224,14 +215,14 @@ class LeaseSession:
 
     def _on_link_up(self) -> None:
         self.reroute()
-        self._make_up_for_news()
+        self._recover_missed_changes()
 
     def _on_link_down(self) -> None:
         self.reroute()
-        self.lease.hurry()
+        self.lease.renew_soon()
 
-    def _make_up_for_news(self) -> None:
-        """For any that a broken link or a former owner has not passed on."""
+    def _recover_missed_changes(self) -> None:
+        """Refresh views and mirrors, as a broken link or a former owner may have lost a change."""
         views = self.runtime.views
         views.note_changes(views.spaces)
         for mirror in self.runtime.mirrors:

@@ -1,20 +1,26 @@
-"""Where events go: one attempt at one delivery."""
+"""An endpoint is a webhook or a hook function. This module makes one attempt to deliver to it."""
 
 import asyncio
+import base64
+import hmac
 import inspect
 import logging
+import os
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
+from email.utils import mktime_tz, parsedate_tz
 from hashlib import sha256
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import msgspec
 
-from rankwire.protocol import Event
+from rankwire.protocol import Event, quote, suggest, to_iso
 
-from ..runtime import Duration, matcher
+from ..runtime import KIB, Duration, SettingError, matcher
 
 log = logging.getLogger("rankwire")
 
@@ -34,12 +40,15 @@ TYPES = (
 )
 UNCONFIRMED = "delivered, and not yet confirmed"
 
-# Whether what an event asks for has yet to be done, by the type of event.
+# For each type of event, a function that says whether the work that it asks for is still open.
 Questions = Mapping[str, Callable[[Event], Awaitable[bool]]]
 
 
 _RETRIES = [Duration(s) for s in (1, 5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400)]
 _ATTEMPTS_AT_ONCE = 16  # over all tenants
+_SECRET_BYTES_MIN = 24  # as Standard Webhooks asks
+_REPLY_BYTES_MAX = 64 * KIB
+_RETRY_AFTER_MAX_S = 86_400
 
 
 class WebhookSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -59,15 +68,15 @@ class WebhookSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     previous_secret_env: str | None = None
 
 
-class Subscription(msgspec.Struct, frozen=True):
-    """What a log remembers of an endpoint, to recognise it under another name."""
+class EndpointFingerprint(msgspec.Struct, frozen=True):
+    """The log stores this, to recognise an endpoint whose name has changed."""
 
     types: list[str]
     address_digest: bytes | None  # a URL's path may be a secret, and a hook has no URL
 
 
-class Refused(Exception):
-    """An attempt has failed, for a reason that admins may read."""
+class DeliveryError(Exception):
+    """An attempt has failed. Admins can read the cause."""
 
     def __init__(self, cause: str, retry_after_ms: int | None = None) -> None:
         self.cause = cause[:200]
@@ -75,11 +84,11 @@ class Refused(Exception):
         super().__init__(self.cause)
 
 
-class Throttled(Refused):
+class ThrottledError(DeliveryError):
     """The endpoint is overloaded, so its other events must wait too."""
 
 
-class Gone(Refused):
+class GoneError(DeliveryError):
     """The endpoint wants no more events."""
 
 
@@ -90,7 +99,7 @@ class Endpoint:
         self.url_digest = sha256(settings.url.encode()).digest()
         self._patterns = [matcher(pattern) for pattern in settings.types]
         digest = None if address is None else sha256(address.encode()).digest()
-        self.subscription = Subscription([*filter(self._takes, TYPES)], digest)
+        self.fingerprint = EndpointFingerprint([*filter(self._takes, TYPES)], digest)
 
     def wants(self, event: Event) -> bool:
         return self._takes(event.type)
@@ -98,8 +107,8 @@ class Endpoint:
     def _takes(self, event_type: str) -> bool:
         return any(pattern.fullmatch(event_type) for pattern in self._patterns)
 
-    def insists_on(self, event: Event) -> bool:
-        """Then it is sent until what it asks for is done, however long that takes."""
+    def needs_confirmation(self, event: Event) -> bool:
+        """If True, the event is sent again until the work that it asks for is done."""
         return self.settings.confirm and event.type in self._questions
 
     @asynccontextmanager
@@ -108,39 +117,39 @@ class Endpoint:
         self._questions = questions
         yield
 
-    async def attempt(self, event: Event) -> Refused | None:
-        """What went wrong, if anything."""
-        if not self.insists_on(event):
+    async def attempt(self, event: Event) -> DeliveryError | None:
+        """Send the event once. Return the error, or None for success."""
+        if not self.needs_confirmation(event):
             return await self._try(event)
         is_open = self._questions[event.type]
         if not await is_open(event):
             return None
-        refusal = await self._try(event)
-        return (refusal or Refused(UNCONFIRMED)) if await is_open(event) else None
+        failure = await self._try(event)
+        return (failure or DeliveryError(UNCONFIRMED)) if await is_open(event) else None
 
-    async def _try(self, event: Event) -> Refused | None:
+    async def _try(self, event: Event) -> DeliveryError | None:
         try:
             async with self._slots, asyncio.timeout(self.settings.timeout):
                 await self._send(event)
         except TimeoutError:
-            return Refused(f"no answer within {self.settings.timeout:g}s")
-        except Refused as refusal:
-            return refusal
+            return DeliveryError(f"no answer within {self.settings.timeout:g}s")
+        except DeliveryError as failure:
+            return failure
         return None
 
     async def _send(self, event: Event) -> None:
         raise NotImplementedError
 
 
-class Handler(Endpoint):
-    """A hook that takes events. A plain function runs in a thread, so that it may block."""
+class HookEndpoint(Endpoint):
+    """Passes events to a hook. A plain function runs in a thread, so it may block."""
 
     def __init__(
         self, name: str, hook: Callable[[Event], Any], settings: WebhookSettings | None = None
     ) -> None:
         super().__init__(name, settings or WebhookSettings(url=""))
         self._hook = hook
-        self._threads = threading.Semaphore(2 * _ATTEMPTS_AT_ONCE)  # some may never return
+        self._threads = threading.Semaphore(2 * _ATTEMPTS_AT_ONCE)  # some calls may never return
 
     async def _send(self, event: Event) -> None:
         await self._call(event)
@@ -148,18 +157,18 @@ class Handler(Endpoint):
     async def _call(self, event: Event) -> Any:
         is_async, task = inspect.iscoroutinefunction(self._hook), asyncio.current_task()
         if not is_async and not self._threads.acquire(blocking=False):
-            raise Refused("too many earlier calls have not returned")
+            raise DeliveryError("too many earlier calls have not returned")
         try:
             result = self._hook(event) if is_async else await self._in_thread(event)
             return await result if inspect.isawaitable(result) else result
         except (Exception, asyncio.CancelledError) as error:
             if task is not None and task.cancelling():
-                raise  # by the timeout or a shutdown, not by something that the hook awaited
+                raise  # a timeout or a shutdown cancelled this task, so the hook did not fail
             log.exception("the hook %s failed for %s", self.name, event.id)
-            raise Refused(f"it raised {type(error).__name__}; see the log") from None
+            raise DeliveryError(f"it raised {type(error).__name__}; see the log") from None
 
     def _in_thread(self, event: Event) -> "asyncio.Future[Any]":
-        """Not in a pool, whose threads would keep the process from exiting."""
+        """Use a daemon thread, because a pool's threads would keep the process from exiting."""
         outcome: Future[Any] = Future()
         outcome.set_running_or_notify_cancel()
 
@@ -173,3 +182,118 @@ class Handler(Endpoint):
 
         threading.Thread(target=run, name=f"rankwire-{self.name}", daemon=True).start()
         return asyncio.wrap_future(outcome)
+
+
+class Webhook(Endpoint):
+    """Posts events to a URL. Signatures and replies follow the Standard Webhooks specification."""
+
+    def __init__(self, settings: WebhookSettings) -> None:
+        """Raise `SettingError` if a setting is wrong."""
+        address = _address(settings.url)
+        name = address if settings.name is None else settings.name
+        if not name or not name.isprintable():
+            raise SettingError("name", "give printable text")
+        _check_types(settings.types)
+        if settings.confirm and not settings.retries:
+            raise SettingError("confirm", "it needs `retries`, the last of which is repeated")
+        super().__init__(name, settings, address)
+        self._secrets = [_secret("secret", settings.secret, settings.secret_env)]
+        previous = settings.previous_secret, settings.previous_secret_env
+        if previous != (None, None):
+            self._secrets.append(_secret("previous_secret", *previous))
+
+    @asynccontextmanager
+    async def open(self, questions: Questions) -> AsyncIterator[None]:
+        import httpx  # imported late, so that a server without webhooks starts faster
+
+        # A proxy that the environment names is meant for someone else's requests.
+        client = httpx.AsyncClient(timeout=None, trust_env=False, verify=httpx.create_ssl_context())
+        async with super().open(questions), client:
+            self._client: httpx.AsyncClient = client
+            yield
+
+    async def _send(self, event: Event) -> None:
+        body = msgspec.json.encode(msgspec.structs.asdict(event) | {"timestamp": to_iso(event.at)})
+        sent_at = str(int(time.time()))
+        signed = f"{event.id}.{sent_at}.".encode() + body
+        signatures = (hmac.digest(secret, signed, "sha256") for secret in self._secrets)
+        headers = {
+            "content-type": "application/json",
+            "user-agent": "rankwire",
+            "webhook-id": event.id,
+            "webhook-timestamp": sent_at,
+            "webhook-signature": " ".join(f"v1,{base64.b64encode(s).decode()}" for s in signatures),
+        }
+        try:
+            status, retry_after = await self._post(body, headers)
+        except Exception as error:
+            raise DeliveryError(f"{type(error).__name__}: {error}".removesuffix(": ")) from None
+        if not 200 <= status < 300:
+            raise _failure(status, _wait_ms(retry_after))
+
+    async def _post(self, body: bytes, headers: dict[str, str]) -> tuple[int, str]:
+        url, size_bytes = self.settings.url, 0
+        async with self._client.stream("POST", url, content=body, headers=headers) as reply:
+            async for chunk in reply.aiter_raw():  # reading lets the connection be reused
+                if (size_bytes := size_bytes + len(chunk)) > _REPLY_BYTES_MAX:
+                    break
+        return reply.status_code, reply.headers.get("retry-after", "")
+
+
+def _failure(status: int, retry_after_ms: int | None) -> DeliveryError:
+    if status == 410:
+        return GoneError("HTTP 410")
+    is_overloaded = status in (429, 502, 504) or (status == 503 and retry_after_ms is not None)
+    return (ThrottledError if is_overloaded else DeliveryError)(f"HTTP {status}", retry_after_ms)
+
+
+def _wait_ms(retry_after: str) -> int | None:
+    """Read a Retry-After header, as seconds or a date. Return None if it is invalid or past."""
+    try:
+        date = parsedate_tz(retry_after)
+        wait_s = float(retry_after) if date is None else mktime_tz(date) - time.time()
+    except (ValueError, OverflowError):
+        return None
+    return round(1000 * min(wait_s, _RETRY_AFTER_MAX_S)) if wait_s > 0 else None
+
+
+def _address(url: str) -> str:
+    """Return the URL without its password and query, which are often secret."""
+    try:
+        parts = urlsplit(url)
+        is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if is_whole and url.isprintable() and " " not in url:
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+    except ValueError:
+        pass
+    raise SettingError("url", 'give a whole URL, such as "https://example.com/rankwire"')
+
+
+def _check_types(patterns: Sequence[str]) -> None:
+    if not patterns:
+        raise SettingError("types", "an empty list would send nothing; leave it out for all events")
+    for pattern in patterns:
+        if not any(map(matcher(pattern).fullmatch, TYPES)):
+            raise SettingError(
+                "types", f"no event is a {quote(pattern)}; {suggest(pattern, TYPES)}"
+            )
+
+
+def _secret(key: str, given: str | None, variable: str | None) -> bytes:
+    if (given is None) == (variable is None):
+        raise SettingError(key, f"give it, or {key}_env to name an environment variable")
+    text = given if variable is None else os.environ.get(variable)
+    if text is None:
+        raise SettingError(f"{key}_env", f"the environment has no {variable}; set it")
+    encoded = text.strip().removeprefix("whsec_").rstrip("=")
+    try:
+        secret = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        secret = b""
+    if len(secret) < _SECRET_BYTES_MIN:
+        raise SettingError(
+            key if variable is None else f"{key}_env",
+            f"a secret is whsec_ and then {_SECRET_BYTES_MIN} or more random bytes in base64; "
+            'make one with: echo "whsec_$(openssl rand -base64 32)"',
+        )
+    return secret

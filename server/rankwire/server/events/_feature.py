@@ -1,11 +1,18 @@
-"""Connects the logs to the runtime: its outbox, its timers, its routes and its jobs."""
+"""Declares the event feature, handles its ops, and delivers each event at least once."""
 
 import asyncio
+import logging
+import time
 from collections.abc import Sequence, Set
 from functools import partial
+from itertools import islice
+
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
+from rankwire.protocol import Delivery, Event, RankwireError, page_size, quote, suggest
 
+from ..hooks import find_hook
 from ..runtime import (
     Call,
     Caller,
@@ -15,18 +22,33 @@ from ..runtime import (
     Receiver,
     Route,
     Runtime,
+    SettingError,
     StartupAction,
     StepRunner,
     applied_once,
     catalog_rows,
     partition_of,
 )
-from . import _ops
-from ._delivery import deliver, real_now_ms
-from ._endpoints import Endpoint, Questions
-from ._handover import hand_over
-from ._log import EventLog, EventLogGroup
-from ._trimming import tend
+from ..settings import in_table
+from ._delivery_state import RETRYING_MAX, DeliveryCursor, DeliveryState, Pause
+from ._endpoints import (
+    UNCONFIRMED,
+    DeliveryError,
+    Endpoint,
+    GoneError,
+    HookEndpoint,
+    Questions,
+    ThrottledError,
+    Webhook,
+    WebhookSettings,
+)
+from ._log import EventLog, EventLogGroup, number_of, read_events, reconcile_endpoints, trim_log
+
+log = logging.getLogger("rankwire")
+
+_TAKEN_AT_ONCE = 16
+_FIRST_PAUSE_MS = 1000
+_PAUSE_DOUBLINGS_MAX = 6
 
 
 class Events(Feature):
@@ -38,17 +60,33 @@ class Events(Feature):
         self._questions = questions
         self._runtime = runtime
         self._endpoints = endpoints
-        self._alarms: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._retry_timers: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._append = applied_once(runtime.host, self._log, _append)
         self.routes = [
-            Route(ops.ListEvents, partial(_ops.list_events, runtime, self._log), home=self._log),
-            Route(ops.ListWebhooks, _ops.list_webhooks, self._log),
-            Route(ops.ListDeliveries, _ops.list_deliveries, self._log),
+            Route(ops.ListEvents, self._list_events, home=self._log),
+            Route(ops.ListWebhooks, list_webhooks, self._log),
+            Route(ops.ListDeliveries, list_deliveries, self._log),
             Route(ops.Redeliver, self._redeliver, self._log),
         ]
         self.receivers = [Receiver(NewEvent, self._receive)]
-        self.timers = {"events": lambda tenant, _: tend(self._step(tenant))}
+        self.timers = {"events": lambda tenant, _: trim_log(self._step(tenant))}
         self.player_data = {"events": EventLog(runtime.host, self._log)}
+
+    @staticmethod
+    def resolve(
+        tables: list[WebhookSettings], hooks: object, reserved_names: Sequence[str]
+    ) -> list[Endpoint]:
+        """Check the `[[webhooks]]` tables and the `on_event` hook, and return their endpoints."""
+        with in_table("hooks"):
+            hook = find_hook(hooks, "on_event", may_be_async=True)
+        endpoints: list[Endpoint] = [] if hook is None else [HookEndpoint("on_event", hook)]
+        for number, table in enumerate(tables, 1):
+            with in_table(f"webhooks[{number}]"):
+                name = (webhook := Webhook(table)).name
+                if name in (*reserved_names, *(other.name for other in endpoints)):
+                    raise SettingError("name", f"{name!r} is taken; give each a name of its own")
+            endpoints.append(webhook)
+        return endpoints
 
     async def open(self) -> None:
         for endpoint in self._endpoints:
@@ -56,13 +94,13 @@ class Events(Feature):
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         return [
-            partial(self._carry_on, tenant)
+            partial(self._resume, tenant)
             async for [tenant], _ in catalog_rows(self._runtime.reader, EventLog.catalog)
             if _partition(tenant) in partitions
         ]
 
-    def _carry_on(self, tenant: str) -> None:
-        """With what was left undelivered, under today's limits."""
+    def _resume(self, tenant: str) -> None:
+        """Go on with undelivered events, and trim the log to the current limits."""
         log = self._log(Caller("admin", tenant))
         log.run_job()
         self._wake_all(log)
@@ -70,10 +108,8 @@ class Events(Feature):
     def _log(self, caller: Caller, request: object = None) -> EventLogGroup:
         tenant = caller.tenant
         log: EventLogGroup | None = self._runtime.host.groups.get(("events", tenant, ""))
-        serving = (each for each in self._endpoints if each.settings.tenant in (None, tenant))
-        return log or EventLogGroup(
-            self._runtime.host, tenant, {each.name: each for each in serving}
-        )
+        serving = {e.name: e for e in self._endpoints if e.settings.tenant in (None, tenant)}
+        return log or EventLogGroup(self._runtime.host, tenant, serving)
 
     def _step(self, tenant: str) -> StepRunner[EventLogGroup]:
         return StepRunner(self._runtime.host, tenant, self._log)
@@ -82,12 +118,55 @@ class Events(Feature):
         await self._append(batch)
         self._wake_all(self._log(Caller("admin", batch.to[1])))
 
+    async def _list_events(self, call: Call, request: ops.ListEvents) -> ops.EventPage:
+        def unread(log: EventLogGroup, call: Call) -> tuple[range, int]:
+            extent = log.extent(call).state
+            if not request.after:
+                return range(extent.first, extent.last + 1), 0
+            log.event(call, request.after)
+            start = number_of(request.after) + 1
+            return range(max(start, extent.first), extent.last + 1), max(0, extent.first - start)
+
+        runtime = self._runtime
+        if call.view is None:
+            await runtime.catch_up(call.caller.tenant)
+        numbers, missed = await runtime.dispatcher.look(call, self._log, unread)
+        events: list[ops.Event] = []
+        size_bytes, last = 0, numbers.start - 1
+        wanted = numbers[: page_size(request.limit, runtime.limits.top_max)]
+        async for last, event, size in read_events(runtime.host, call.caller.tenant, wanted):  # noqa: B007
+            events += [event] if event else []
+            missed += event is None
+            if (size_bytes := size_bytes + size) >= runtime.limits.page_bytes:
+                break
+        cursor = events[-1].id if events else request.after or None
+        return ops.EventPage(events, cursor, last + 1 in numbers, missed)
+
     def _redeliver(
         self, log: EventLogGroup, call: Call, request: ops.Redeliver
     ) -> ops.Redelivering:
-        answer = _ops.redeliver(log, call, request)
+        last, deliveries = log.extent(call).state.last, _deliveries_of(log, call, request.webhook)
+        room = max(0, RETRYING_MAX - len(deliveries.retry_at))
+        if request.event is None:
+            failed = (
+                number for number in deliveries.undelivered if number not in deliveries.retry_at
+            )
+            numbers = [*deliveries.retry_at, *islice(failed, room)]
+            chosen = {number: deliveries.undelivered[number] for number in numbers}
+        else:
+            chosen = _one_event(log, call, request.event, request.webhook)
+            if not room and chosen.keys() - deliveries.retry_at.keys():
+                raise RankwireError(
+                    "full", f"{RETRYING_MAX} events are being retried already; wait for those first"
+                )
+        deliveries.begin_after(last)
+        deliveries.set_pause(None)
+        for number, delivery in chosen.items():
+            fresh = replace(delivery, status="retrying", attempts=0, retry_at=real_now_ms())
+            deliveries.record(number, fresh)
         self._wake(log.tenant, log.endpoints[request.webhook])
-        return answer
+        more = request.event is None and len(deliveries.undelivered) > len(chosen)
+        return ops.Redelivering(len(chosen), more)
 
     def _wake_all(self, log: EventLogGroup) -> None:
         for endpoint in log.endpoints.values():
@@ -98,14 +177,12 @@ class Events(Feature):
         self._runtime.jobs.kick(name, work, _partition(tenant), awaited=False)
 
     async def _deliver(self, tenant: str, endpoint: Endpoint) -> None:
-        if (alarm := self._alarms.pop((tenant, endpoint.name), None)) is not None:
-            alarm.cancel()
+        if (timer := self._retry_timers.pop(name := (tenant, endpoint.name), None)) is not None:
+            timer.cancel()
         retry_at = await deliver(self._step(tenant), endpoint)
         if retry_at is not None:
             waiting = self._wake_at(retry_at, tenant, endpoint)
-            self._alarms[tenant, endpoint.name] = self._runtime.tasks.spawn(
-                waiting, _partition(tenant)
-            )
+            self._retry_timers[name] = self._runtime.tasks.spawn(waiting, _partition(tenant))
 
     async def _wake_at(self, when_ms: int, tenant: str, endpoint: Endpoint) -> None:
         await asyncio.sleep((when_ms - real_now_ms() + 1) / 1000)
@@ -113,10 +190,161 @@ class Events(Feature):
 
 
 def _append(log: EventLogGroup, call: Call, events: list[NewEvent]) -> None:
-    log.all_deliveries(call)  # so that nothing waits after the handover
-    hand_over(log, call)
+    log.all_deliveries(call)  # load first: a handler must not wait after its first change
+    reconcile_endpoints(log, call)
     log.append(call, events)
 
 
-def _partition(tenant: str, *_: object) -> int:
+def _partition(tenant: str) -> int:
     return partition_of(("events", tenant, ""))
+
+
+def list_webhooks(log: EventLogGroup, call: Call, request: ops.ListWebhooks) -> ops.Webhooks:
+    last, described = log.extent(call).state.last, []
+    for endpoint, deliveries in zip(log.endpoints.values(), log.all_deliveries(call), strict=True):
+        cursor, retrying = deliveries.cursor or DeliveryCursor(last), len(deliveries.retry_at)
+        pause = deliveries.pause_of(endpoint)
+        described.append(
+            ops.WebhookInfo(
+                webhook=endpoint.name,
+                types=endpoint.settings.types,
+                delivered=cursor.delivered,
+                waiting=last - cursor.through,
+                retrying=retrying,
+                failed=len(deliveries.undelivered) - retrying,
+                expired=cursor.expired,
+                gone=pause is not None and pause.until_ms is None,
+                paused_until=(pause.until_ms or None) if pause else None,
+            )
+        )
+    return ops.Webhooks(described)
+
+
+def list_deliveries(log: EventLogGroup, call: Call, request: ops.ListDeliveries) -> ops.Deliveries:
+    undelivered = _deliveries_of(log, call, request.webhook).undelivered
+    limit = page_size(request.limit, log.host.limits.top_max)
+    start = number_of(request.cursor) + 1 if request.cursor else 0
+    page = [undelivered[number] for number in islice(undelivered.irange(start), limit + 1)]
+    return ops.Deliveries(page[:limit], page[limit - 1].event if len(page) > limit else None)
+
+
+def _one_event(log: EventLogGroup, call: Call, event_id: str, name: str) -> dict[int, Delivery]:
+    """Return the delivery to retry. Return nothing if the event has had no attempt yet."""
+    deliveries, number = log.deliveries(call, name), number_of(event_id)
+    if (event := log.event(call, event_id)) is None:
+        raise RankwireError("not_found", f"{event_id} is no longer kept; see limits.event_ttl")
+    if not log.endpoints[name].wants(event):
+        raise RankwireError("bad_request", f"{event.type} is not among the `types` of {name}")
+    if deliveries.cursor is not None and number > deliveries.cursor.through:
+        return {}
+    new = Delivery(event_id, event.type, "retrying", 0, "")
+    return {number: deliveries.undelivered.get(number, new)}
+
+
+def _deliveries_of(log: EventLogGroup, call: Call, name: str) -> DeliveryState:
+    if name not in log.endpoints:
+        remedy = suggest(name, log.endpoints)
+        raise RankwireError("not_found", f"there is no webhook {quote(name)}; {remedy}")
+    return log.deliveries(call, name)
+
+
+def real_now_ms() -> int:
+    return time.time_ns() // 1_000_000
+
+
+async def deliver(step: StepRunner[EventLogGroup], endpoint: Endpoint) -> int | None:
+    """Send a tenant's due events to one endpoint. Return the time of the next retry."""
+
+    def look(owner: EventLogGroup, call: Call) -> tuple[list[int], int | None]:
+        extent, deliveries = owner.extent(call).state, owner.deliveries(call, endpoint.name)
+        if deliveries.cursor is not None and deliveries.oldest_pending(extent.last) < extent.first:
+            deliveries.expire_before(extent.first)  # the endpoint was out of the config
+        pause = deliveries.pause_of(endpoint)
+        if pause and (pause.until_ms is None or pause.until_ms > real_now_ms()):
+            return [], pause.until_ms
+        deliveries.set_pause(pause and replace(pause, until_ms=0))  # so that views see it end
+        numbers = deliveries.due(extent.last, real_now_ms(), _TAKEN_AT_ONCE)
+        return numbers, min(deliveries.retry_at.values(), default=None)
+
+    async def attempt(events: dict[int, Event | None]) -> bool:
+        """Try these events, and return whether the endpoint will take more now."""
+        wanted = {number: event for number, event in events.items() if event is not None}
+        outcomes = await asyncio.gather(*map(endpoint.attempt, wanted.values()))
+        await step(partial(_record, endpoint, events, dict(zip(wanted, outcomes, strict=True))))
+        return not any(isinstance(outcome, GoneError | ThrottledError) for outcome in outcomes)
+
+    await step(reconcile_endpoints)
+    while True:
+        numbers, retry_at = await step(look)
+        if not numbers:
+            return retry_at
+        events: dict[int, Event | None] = {}  # None means that the event is skipped
+        async for number, event, _ in read_events(step.host, step.tenant, numbers):
+            events[number] = event if event is not None and endpoint.wants(event) else None
+            is_full = sum(map(bool, events.values())) == endpoint.settings.parallel
+            if is_full or number == numbers[-1]:
+                if not await attempt(events):
+                    break
+                events = {}
+
+
+def _record(
+    endpoint: Endpoint,
+    events: dict[int, Event | None],
+    outcomes: dict[int, DeliveryError | None],
+    owner: EventLogGroup,
+    call: Call,
+) -> None:
+    first, deliveries = owner.extent(call).state.first, owner.deliveries(call, endpoint.name)
+    for number, event in events.items():
+        if number < first:
+            continue  # the event has expired meanwhile
+        if event is None or (failure := outcomes[number]) is None:
+            deliveries.record(number, None, delivered=event is not None)
+            continue
+        earlier, error = deliveries.undelivered.get(number), failure.cause
+        attempts = 1 if earlier is None else earlier.attempts + 1
+        if (wait_ms := _wait_for_retry(endpoint, event, attempts, failure)) is None:
+            delivery = Delivery(event.id, event.type, "failed", attempts, error)
+        else:
+            retry_at = real_now_ms() + wait_ms
+            delivery = Delivery(event.id, event.type, "retrying", attempts, error, retry_at)
+        if delivery.status == "failed" or not (deliveries.retry_at or error == UNCONFIRMED):
+            outcome = "given up until webhook.redeliver" if wait_ms is None else "to be retried"
+            log.warning("%s to %r is %s: %r", event.id, endpoint.name, outcome, error)
+        deliveries.record(number, delivery)
+    _update_pause(endpoint, deliveries, list(outcomes.values()))
+
+
+def _wait_for_retry(
+    endpoint: Endpoint, event: Event, attempts: int, failure: DeliveryError
+) -> int | None:
+    """Return the wait in milliseconds, or None to give up."""
+    retries = endpoint.settings.retries
+    if isinstance(failure, GoneError):
+        return 0  # the endpoint is paused, so the retry still waits
+    if attempts > len(retries) and not endpoint.needs_confirmation(event):
+        return None
+    return max(retries[min(attempts, len(retries)) - 1].ms, failure.retry_after_ms or 0)
+
+
+def _update_pause(
+    endpoint: Endpoint, deliveries: DeliveryState, outcomes: list[DeliveryError | None]
+) -> None:
+    if any(isinstance(outcome, GoneError) for outcome in outcomes):
+        deliveries.set_pause(Pause(endpoint.url_digest, None))
+        log.warning(
+            "the webhook %r is gone, and its events of the tenant %r are kept; "
+            "change its url, or resume it with webhook.redeliver",
+            endpoint.name,
+            deliveries.group.tenant,
+            extra={"event": "webhook_paused"},
+        )
+    elif asked := [
+        each.retry_after_ms or 0 for each in outcomes if isinstance(each, ThrottledError)
+    ]:
+        streak = earlier.streak if (earlier := deliveries.pause_of(endpoint)) else 0
+        wait_ms = max(asked) or _FIRST_PAUSE_MS << min(streak, _PAUSE_DOUBLINGS_MAX)
+        deliveries.set_pause(Pause(endpoint.url_digest, real_now_ms() + wait_ms, streak + 1))
+    elif any(outcome is None or outcome.cause == UNCONFIRMED for outcome in outcomes):
+        deliveries.set_pause(None)

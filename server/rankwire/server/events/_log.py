@@ -1,11 +1,12 @@
-"""A tenant's event log, and the group that holds it. See `NumberedLog` for its own keys.
+"""Stores a tenant's event log, and trims it. `NumberedLog` describes the log's own keys.
 
 | Space | Key | Value |
 |---|---|---|
-| deliveries, tenant, endpoint | number | `Delivery`, for an event that has not got through |
-| | the empty key | `Position` |
+| deliveries, tenant, endpoint | number | `Delivery`, for an event that has not been delivered |
+| | the empty key | `DeliveryCursor` |
 """
 
+import logging
 import re
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -13,6 +14,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from rankwire.protocol import Event, RankwireError, named_in, quote, redacted
 
@@ -25,14 +27,27 @@ from ..runtime import (
     NewEvent,
     NumberedLog,
     StateCell,
+    StepRunner,
     chunks,
     int_key,
+    int_of,
     join,
 )
 from ._delivery_state import DeliveryState
-from ._endpoints import Endpoint, Subscription
+from ._endpoints import Endpoint, EndpointFingerprint
+
+log = logging.getLogger("rankwire")
 
 _EVENTS_A_READ = 16  # each may be as large as a page
+
+# Each test says whether a new endpoint replaces an old one. The most reliable comes first.
+_REPLACEMENT_TESTS: list[Callable[[EndpointFingerprint, EndpointFingerprint], bool]] = [
+    lambda old, new: old.address_digest is not None and old.address_digest == new.address_digest,
+    lambda old, new: old.types == new.types,
+    lambda old, new: set(old.types) < set(new.types),
+]
+_DROPPED_A_COMMIT = 256
+_RECHECK_MS = 3_600_000
 
 
 class EventLog(NumberedLog):
@@ -51,24 +66,24 @@ def _redacted(stored: bytes, is_removed: Callable[[str], bool]) -> dict[str, Any
     return event | {"data": redacted(event["data"], is_removed)}
 
 
-class Extent(LogExtent):
-    untraced: int = 0  # the index by player has no rows for earlier events
-    subscriptions: dict[str, Subscription] = {}  # by name, as the config last had them
+class EventLogState(LogExtent):
+    untraced: int = 0  # the log's player index has no rows for events before this one
+    subscriptions: dict[str, EndpointFingerprint] = {}  # by name, as the config last had them
 
 
-class _ExtentCell(StateCell[Extent]):
-    shape = Extent
+class _EventLogCell(StateCell[EventLogState]):
+    shape = EventLogState
 
 
 class EventLogGroup(Group):
     def __init__(self, host: Host, tenant: str, endpoints: Mapping[str, Endpoint]) -> None:
         super().__init__(host, ("events", tenant, ""))
         self.endpoints = endpoints
-        self.subscriptions = {name: each.subscription for name, each in endpoints.items()}
+        self.subscriptions = {name: each.fingerprint for name, each in endpoints.items()}
         self.space = EventLog.space(tenant)
 
-    def extent(self, call: Call) -> _ExtentCell:
-        return self.need(call, _ExtentCell, Cell.key_of(EventLog.catalog, self.tenant.encode()))
+    def extent(self, call: Call) -> _EventLogCell:
+        return self.need(call, _EventLogCell, Cell.key_of(EventLog.catalog, self.tenant.encode()))
 
     def deliveries(self, call: Call, name: str) -> DeliveryState:
         return self.need(call, DeliveryState, join("deliveries", self.tenant, name))
@@ -90,7 +105,7 @@ class EventLogGroup(Group):
             self.set_timer(call.now_ms)
 
     def event(self, call: Call, event_id: str) -> Event | None:
-        """None if it is no longer kept."""
+        """Return the event, or None if it is no longer kept."""
         number, extent = number_of(event_id), self.extent(call).state
         if number < extent.first:
             return None
@@ -101,7 +116,7 @@ class EventLogGroup(Group):
         )
 
     def event_numbered(self, call: Call, number: int) -> Event:
-        """It must be within the extent."""
+        """The number must be between the log's first and last."""
         stored = self.need(call, Cell, Cell.key_of(self.space, int_key(number))).value
         assert stored is not None
         return _decode(stored)
@@ -121,10 +136,10 @@ def number_of(event_id: str) -> int:
     return int(match[1])
 
 
-async def read(
+async def read_events(
     host: Host, tenant: str, numbers: Sequence[int]
 ) -> AsyncIterator[tuple[int, Event | None, int]]:
-    """Each number with its event, unless that is no longer kept, and the event's size."""
+    """Yield each number, its event (None if no longer kept), and the event's size in bytes."""
     for some in chunks(numbers, _EVENTS_A_READ):
         values = await host.reader.get(EventLog.space(tenant), list(map(int_key, some)))
         for number, stored in zip(some, values, strict=True):
@@ -132,3 +147,113 @@ async def read(
 
 
 _decode = msgspec.msgpack.Decoder(Event).decode
+
+
+def reconcile_endpoints(owner: EventLogGroup, call: Call) -> None:
+    """Match the stored delivery state to this node's config. Call this before using that state.
+
+    The state is stored under the endpoint's name, which by default is its URL. When a name leaves
+    the config, the most similar new endpoint takes over its state. If several are equally similar,
+    they all do, because an event may come twice but must not be lost. Other new endpoints get only
+    later events. In a rolling restart, the state moves back if the log returns to an older config.
+    """
+    cell = owner.extent(call)
+    before, now = cell.state.subscriptions, owner.subscriptions
+    if before == now:
+        return
+    all_deliveries = {name: owner.deliveries(call, name) for name in before | now}
+    for name, successors in _successors(before, now).items():
+        deliveries = all_deliveries[name]
+        for successor in successors:
+            all_deliveries[successor].take_over(deliveries)
+        if successors:
+            message = "the webhook %r is replaced by %r for the tenant %r"
+            log.info(message, name, successors, owner.tenant)
+            deliveries.clear()
+        elif count := deliveries.count_undelivered(cell.state.last):
+            log.warning(
+                "the webhook %r has left the config with up to %d events of the tenant %r "
+                "undelivered; to have them sent, give a webhook that `name`",
+                name,
+                count,
+                owner.tenant,
+            )
+    cell.state.subscriptions = now
+    cell.save()
+
+
+def _successors(
+    before: Mapping[str, EndpointFingerprint], now: Mapping[str, EndpointFingerprint]
+) -> dict[str, list[str]]:
+    """For each endpoint that has left the config, return the new ones that replace it."""
+    found: dict[str, list[str]] = {name: [] for name in before if name not in now}
+    added = [name for name in now if name not in before]
+    for replaces in _REPLACEMENT_TESTS:
+        for name in found:
+            found[name] = found[name] or [new for new in added if replaces(before[name], now[new])]
+        added = [new for new in added if not any(new in each for each in found.values())]
+    return found
+
+
+async def trim_log(step: StepRunner[EventLogGroup]) -> None:
+    await step(reconcile_endpoints)
+    await step(_trim)
+    extent = await step(lambda log, call: replace(log.extent(call).state))
+    # The index is sorted by player, so it is swept only when many of its rows are out of date.
+    if extent.first - extent.untraced > max(1, (extent.last - extent.first) // 2):
+        space = EventLog.index_space(step.tenant)
+        async for rows in step.host.reader.scan(space):
+            if keys := [key for key in rows if int_of(key[-8:]) < extent.first]:
+                await step(partial(_delete_index_rows, keys))
+        await step(partial(_note_index_swept, extent.first))
+
+
+def _delete_index_rows(keys: list[bytes], log: EventLogGroup, call: Call) -> None:
+    for key in keys:
+        log.open_stage().put(EventLog.index_space(log.tenant), key, None)
+
+
+def _note_index_swept(first: int, log: EventLogGroup, call: Call) -> None:
+    cell = log.extent(call)
+    cell.state.untraced = first
+    cell.save()
+
+
+def _trim(log: EventLogGroup, call: Call) -> None:
+    """Drop some of the oldest events. The timer stays due if more must go.
+
+    Events beyond `events_kept` are always dropped. An event that is only too old stays while an
+    endpoint still waits for it.
+    """
+    cell, all_deliveries, limits = log.extent(call), log.all_deliveries(call), log.host.limits
+    extent = cell.state
+    if extent.first > extent.last:
+        log.set_timer(None)
+        return
+    surplus = extent.last + 1 - extent.first - limits.events_kept
+    count, due_ms = min(surplus, _DROPPED_A_COMMIT), call.now_ms
+    if surplus <= 0:
+        pending = [deliveries.oldest_pending(extent.last) for deliveries in all_deliveries]
+        owed = min([extent.last + 1, *pending])
+        count, due_ms = _expired(log, call, range(extent.first, owed))
+    for number in range(extent.first, extent.first + count):
+        cell.put(log.space, int_key(number), None)
+        if (loaded := log.actors.get(Cell.key_of(log.space, int_key(number)))) is not None:
+            log.forget(loaded)
+    if count:
+        extent.first += count
+        cell.save()
+        for deliveries in all_deliveries:
+            deliveries.expire_before(extent.first)
+    log.set_timer(due_ms)
+
+
+def _expired(log: EventLogGroup, call: Call, numbers: range) -> tuple[int, int]:
+    """Return how many of these events are too old, and when to check again."""
+    ttl_ms = log.host.limits.event_ttl.ms
+    for count in (_DROPPED_A_COMMIT, 16, 1):  # times rise, so only a batch's last is read
+        if count <= len(numbers):
+            due_ms = log.event_numbered(call, numbers[count - 1]).at + ttl_ms
+            if due_ms <= call.now_ms:
+                return count, call.now_ms
+    return 0, due_ms if numbers else call.now_ms + min(ttl_ms, _RECHECK_MS)

@@ -14,7 +14,17 @@ from sortedcontainers import SortedDict, SortedSet
 
 from rankwire.protocol import RankwireError
 
-from ..runtime import DEFAULT_TENANT, Actor, Call, Group, Runtime, StepRunner, int_key, partition_of
+from ..runtime import (
+    DEFAULT_TENANT,
+    Actor,
+    Call,
+    Feature,
+    Group,
+    Runtime,
+    StepRunner,
+    int_key,
+    partition_of,
+)
 
 _SPACE = b"spent console tokens"
 _ADDRESS = ("console", DEFAULT_TENANT, "")
@@ -27,7 +37,9 @@ def token_key(expires_at_s: int, token_id: str) -> bytes:
     return int_key(min(expires_at_s, 2**62)) + token_id.encode()
 
 
-class SpentTokens:
+class SpentTokens(Feature):
+    spaces = (_SPACE.decode(),)
+
     def __init__(self, runtime: Runtime, on_change: Callable[[], None]) -> None:
         self._runtime = runtime
         self._on_change = on_change
@@ -38,7 +50,8 @@ class SpentTokens:
             "spend a token", self._store_here, lambda *_: partition_of(_ADDRESS)
         )
         self._tell_all = procedures.everywhere("note a spent token", self._note)
-        runtime.mirrors.append(self)
+        self.mirrors = [self]
+        runtime.install(self)
 
     def __contains__(self, key: bytes) -> bool:
         if not self._is_loaded:

@@ -1,4 +1,4 @@
-"""Leagues: boards as divisions, with promotion and relegation between them. Internal."""
+"""A league uses boards as divisions, and promotes and relegates players between them. Internal."""
 
 from ._feature import Leagues
 from ._league import LeagueState

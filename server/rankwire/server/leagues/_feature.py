@@ -1,21 +1,64 @@
-"""Connects leagues to the runtime: finding one by name, its routes, its timer and its keeper."""
+"""Declares the league feature, and handles the league ops."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import islice
 from typing import Any
 
 from msgspec import msgpack
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError, quote, suggest
+from rankwire.protocol import ListName, RankwireError, Removed, page_size, quote, suggest
 
 from ..boards import BoardRegistry
-from ..contests import BOARD_CATALOG, Policy, has_unclosed_scores, season_job, stored_boards
-from ..runtime import Call, Caller, Feature, Host, Route, join
-from . import _ops
-from ._league import League, LeagueState
+from ..contests import (
+    BOARD_CATALOG,
+    Board,
+    BoardSettings,
+    BucketedList,
+    Correction,
+    Policy,
+    Season,
+    check_traits,
+    fetch_player_lists,
+    has_unclosed_scores,
+    refs_space,
+    season_job,
+    stale_roll,
+    stored_boards,
+)
+from ..hooks import Newcomer
+from ..ranking import checked
+from ..runtime import (
+    Call,
+    Caller,
+    Cell,
+    Feature,
+    Host,
+    Limits,
+    Route,
+    SettingError,
+    check_name,
+    from_cursor,
+    int_key,
+    int_of,
+    join,
+    player_key,
+    to_cursor,
+)
+from ..settings import in_table
+from ._league import (
+    MOVES_A_PAGE,
+    League,
+    RollOutcome,
+    decode_moves,
+    moves_cursor,
+    read_state,
+)
 from ._player_data import LeaguePlayerData
-from ._roll import move_members
+from ._roster import STEPS, MemberPosition, idle_key, walk
 from ._settings import LeagueSettings
+
+_ZONE_OF = {step: zone for zone, step in STEPS.items()}
 
 
 class Leagues(Feature):
@@ -33,20 +76,44 @@ class Leagues(Feature):
         self._tables = tables
         self._policies = policies
         self.routes = [
-            Route(ops.LeagueMe, _ops.me, self._to_own_state),
-            Route(ops.AssignDivision, _ops.assign, self._to_league),
-            Route(ops.RemoveMember, _ops.remove, self._to_league),
-            Route(ops.PreviewLeague, _ops.preview, self._to_league),
-            Route(ops.RollLeague, _ops.roll, self._to_league),
+            Route(ops.LeagueMe, me, self._to_own_state),
+            Route(ops.AssignDivision, assign, self._to_league),
+            Route(ops.RemoveMember, remove, self._to_league),
+            Route(ops.PreviewLeague, preview, self._to_league),
+            Route(ops.RollLeague, roll, self._to_league),
             Route(ops.ListLeagues, self._list),
         ]
         self.timers = {"league": season_job(host, self.find)}
         self.player_data = {"league": LeaguePlayerData(host, self.find)}
 
-    async def check_config(self) -> list[str]:
-        """A division must not leave its league in the middle of a season.
+    @staticmethod
+    def resolve(
+        tables: Mapping[str, LeagueSettings],
+        find_board: Callable[[str, str], BoardSettings],
+        limits: Limits,
+    ) -> tuple[dict[str, BoardSettings], dict[str, str]]:
+        """Check the `[leagues]` tables. Return the settings and the league of each division."""
+        boards, league_of = {}, dict[str, str]()
+        for name, league in tables.items():
+            with in_table("leagues", name):
+                check_name("league", name, limits.board_length)
+                league.check(limits)
+                for division in league.divisions:
+                    board = find_board(division, "divisions")
+                    if (other := league_of.setdefault(division, name)) != name:
+                        cause = f"{division!r} is in {other!r}"
+                        raise SettingError("divisions", f"{cause}; a board has one league")
+                    if board.season is not None:
+                        cause = f"{division!r} has a `season`"
+                        raise SettingError("divisions", f"{cause}; the league's is the only one")
+                    boards[division] = league.for_division(board)
+        return boards, league_of
 
-        The league would roll without its scores, or it would take scores that nobody counts.
+    async def check_config(self) -> list[str]:
+        """Refuse a config that takes a division out of its league in the middle of a season.
+
+        The league would roll without that division's scores, or the board would take scores that
+        nobody counts.
         """
         complaints, reader = {}, self._host.reader
         async for tenant, name, header in stored_boards(await reader.across_nodes(BOARD_CATALOG)):
@@ -76,9 +143,7 @@ class Leagues(Feature):
             raise RankwireError("not_found", f"the config has no league {quote(name)}; {remedy}")
         caller.check_read(name, settings.public)
         league: League | None = self._host.groups.get(("league", caller.tenant, name))
-        return league or League(
-            self._host, caller.tenant, name, settings, self._policies, move_members
-        )
+        return league or League(self._host, caller.tenant, name, settings, self._policies)
 
     def _to_league(self, caller: Caller, request: Any) -> League:
         return self.find(caller, request.league)
@@ -88,17 +153,15 @@ class Leagues(Feature):
         return self.find(caller, request.league)
 
     async def _list(self, call: Call, request: ops.ListLeagues) -> ops.Leagues:
-        return ops.Leagues(
-            [await self._describe(call, each) for each in self._visible(call.caller)]
-        )
+        names = self._visible(call.caller)
+        return ops.Leagues([await self._describe(call, name) for name in names])
 
     async def _describe(self, call: Call, name: str) -> ops.LeagueInfo:
-        """With the divisions and zones of its running season."""
+        """Describe a league with the divisions and zones of its current season."""
         space = join("league", call.caller.tenant, name)
         if call.view is not None:
             call.view.depend_on(space)
-        [stored] = await (await self._host.reader.across_nodes(space)).get(space, [b""])
-        state = LeagueState() if stored is None else msgpack.decode(stored, type=LeagueState)
+        state = await read_state(await self._host.reader.across_nodes(space), space)
         league, divisions = self._tables[name], []
         ladder = league.ladder(state.ladder)
         for index, division in enumerate(ladder.divisions):
@@ -117,3 +180,153 @@ class Leagues(Feature):
             league.public,
             league.rewards,
         )
+
+
+def me(league: League, call: Call, request: ops.LeagueMe | ops.AssignDivision) -> ops.Membership:
+    player = player_key(call, request.player, league.host.limits)
+    roster, season = league.roster(call), league.current_season(call)
+    member, name = roster.member(player), roster.division_of(player)
+    standings = league.standings(call, season.key, roster, league.division_index(call, name))
+    ranking, bucket = league.divisions[name].list_of(call, season.key, None).table_of(player)
+
+    entry, zone = None, _ZONE_OF[0]
+    if (found := ranking.find(player)) is not None:
+        entry, position = found
+        zone = standings.table(bucket or 0).zone(position)
+    elif member is not None and player not in roster.banned:
+        table = standings.table(standings.tables - 1)
+        zone = table.zone(table.scored + standings.idle.bisect_key_left(idle_key(player.decode())))
+    last = None
+    if member is not None and member.last is not None:
+        was, now, rank, step = member.last
+        last_season = league.state(call).state.last_season
+        last = ops.LeagueResult(last_season, was, now, rank, _ZONE_OF[step])
+    rank, ends_at = None if entry is None else entry.rank, season.times[1]
+    return ops.Membership(name, season.key, rank, len(ranking), zone, ends_at, last, entry, bucket)
+
+
+def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membership:
+    player = player_key(call, request.player, league.host.limits)
+    check_traits(request.skill, request.cohort, league.host.limits)
+    board, season = league.division(request.division), league.current_season(call)
+    roster = league.entry_policy(call, season.key)
+    assert roster is not None
+    league.division_index(call, board.name)
+    for division in (board.name, roster.division_of(player)):
+        league.moderation.admit(player, None, division)
+    source = league.divisions[roster.division_of(player)]
+    has_score = player in source.list_of(call, season.key, None).ranking
+    [target] = board.lists(call, [board.space(season.key, None)])
+    league.before_first_score(call, season)
+    transfer = None if board is source else _prepare_transfer(call, player, season, source, board)
+
+    has_traits = request.skill is not None or request.cohort is not None
+    needs_seat = has_traits and not has_score
+    newcomer = Newcomer(player.decode(), request.skill, request.cohort)
+    if needs_seat and isinstance(target, BucketedList) and target.hold_seat(newcomer):
+        board.register(call, target)
+    if transfer is not None:
+        _apply_transfer(call, *transfer)
+    roster.place(player, board.name, scored=has_score)
+    league.note_played(call, season)
+    return me(league, call, request)
+
+
+def _prepare_transfer(
+    call: Call, player: bytes, season: Season, source: Board, target: Board
+) -> tuple[Correction, Correction]:
+    """Plan to move a member's records of one season, and their share of the all-time lists."""
+    here, there = fetch_player_lists(call, player, source, target)
+    leaving, arriving = Correction(source, player, here), Correction(target, player, there)
+    leaving.change(season.key, "", None)  # the member may have a seat and no score
+    for scope in here.scopes_in(season.key):
+        record = here.records[season.key, scope]
+        if target.settings.score != source.settings.score:
+            record = checked(target.settings, record)
+        leaving.change(season.key, scope, None)
+        arriving.change(season.key, scope, record, here.reached_ms[season.key, scope])
+    for correction in (leaving, arriving):
+        correction.carry_to_all_time()
+        correction.prepare(call)
+    return leaving, arriving
+
+
+def _apply_transfer(call: Call, leaving: Correction, arriving: Correction) -> None:
+    leaving.apply(call)
+    target = arriving.board
+    for name in arriving.apply(call):  # the recent submissions move too
+        for key, submission in leaving.lists.trails.get(name, {}).items():
+            target.group.open_stage().put(refs_space(target.space(*name)), key, submission)
+
+
+def remove(league: League, call: Call, request: ops.RemoveMember) -> Removed:
+    player = player_key(call, request.player, league.host.limits)
+    roster, season = league.roster(call), league.current_season(call).key
+    board = league.divisions[roster.division_of(player)]
+    [lists] = fetch_player_lists(call, player, board)
+    leaving = Correction(board, player, lists)
+    for scope in ("", *lists.scopes_in(season)):
+        leaving.change(season, scope, None)
+    leaving.prepare(call)
+
+    changed = [ListName(*key) for key, removed in leaving.apply(call).items() if removed]
+    return Removed(season, roster.remove(player) or bool(changed), changed)
+
+
+def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves:
+    roster, season = league.roster(call), league.current_season(call)
+    names = league.ladder(call).divisions
+    first, last = 0, len(names) - 1
+    if request.division is not None:
+        first = last = league.division_index(call, request.division)
+    divisions = [league.standings(call, season.key, roster, n) for n in range(last + 1)]
+    start = MemberPosition(first)
+    if request.cursor:
+        start = _cursor_position(from_cursor(roster.space, request.cursor))
+
+    movers = walk(divisions, start, movers_only=True)
+    moves = [
+        ops.Move(player, names[at.division], names[at.division + STEPS[zone]])
+        for at, player, _, zone in islice(movers, _page_size(league, request.limit))
+    ]
+    resume = next((b"".join(map(int_key, at)) for at, *_ in movers), None)
+    idle = 0 if request.division is None else len(divisions[last].idle)
+    return ops.Moves(season.key, moves, to_cursor(roster.space, resume), inactive=idle)
+
+
+def roll(league: League, call: Call, request: ops.RollLeague) -> ops.Moves:
+    """End the season, and wait for the roll. The handler then runs again, and reads the moves."""
+    league.settle(call)
+    if request.expected == (current := league.current_season(call)).key and not request.cursor:
+        league.roll(call)
+        league.settle(call)
+    if (closed := league.closed_season(call, request.expected)) is None:
+        raise stale_roll(request.expected, current)
+
+    space = league.moves_space(generation := closed[0])
+    outcome = msgpack.decode(_stored(league, call, space, b""), type=RollOutcome)
+    start = max(0, int_of(from_cursor(space, request.cursor))) if request.cursor else 0
+    moves: list[ops.Move | None] = []
+    if start < outcome.moves:
+        number, offset = divmod(start, MOVES_A_PAGE)
+        page = decode_moves(_stored(league, call, space, int_key(number)))
+        moves = page[offset : offset + _page_size(league, request.limit)]
+    cursor = moves_cursor(league, generation, start + len(moves), outcome.moves)
+    return ops.Moves(request.expected, list(filter(None, moves)), cursor, outcome.next_season)
+
+
+def _stored(league: League, call: Call, space: bytes, key: bytes) -> bytes:
+    value = league.need(call, Cell, Cell.key_of(space, key)).value
+    assert value is not None
+    return value
+
+
+def _cursor_position(key: bytes) -> MemberPosition:
+    if len(key) != 24:
+        remedy = "pass `next` from the page before, as it is"
+        raise RankwireError("bad_request", f"this is not a cursor of league.preview; {remedy}")
+    return MemberPosition(*(max(0, int_of(key[at:])) for at in (0, 8, 16)))
+
+
+def _page_size(league: League, limit: int) -> int:
+    return page_size(limit, min(MOVES_A_PAGE, league.host.limits.top_max), default=MOVES_A_PAGE)

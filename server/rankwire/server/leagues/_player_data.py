@@ -1,7 +1,7 @@
-"""What a league holds of a player: their place on the roster, and their past moves.
+"""Exports and erases a player's entry in a league's roster, and their past moves.
 
-A member's moves are found through the roster. A removed one's have a trace each, whose scope is the
-generation and the page.
+The roster entry says where a member's moves are. For a removed member, the player index has a ref
+for each move instead. The scope of that ref is the generation and the page.
 """
 
 from collections.abc import AsyncIterator, Callable
@@ -10,19 +10,15 @@ from typing import NamedTuple
 
 from msgspec import msgpack
 
-from rankwire.protocol import Move
-
 from ..runtime import Caller, DataRef, ExportItem, Host, PlayerData, Row, RowEditor, int_key, join
-from ._league import League, LeagueState, members_space, moves_space
-from ._roster import REMOVED, Member, decode_member, decode_page, rolled_space
-
-_decode_moves = msgpack.Decoder(list[Move | None]).decode
+from ._league import League, decode_moves, members_space, moves_space, read_state
+from ._roster import REMOVED, LeagueMember, decode_member, decode_page, rolled_space
 
 
-class _Found(NamedTuple):
-    member: Member | None  # unless they have been removed
+class _StoredMember(NamedTuple):
+    member: LeagueMember | None  # None if the player was removed
     own_row: Row
-    pages: list[Row]  # of the roster, if they are in it from the last roll
+    pages: list[Row]  # the pages from the last roll that have the player
 
 
 class LeaguePlayerData(PlayerData):
@@ -37,7 +33,7 @@ class LeaguePlayerData(PlayerData):
             last = member.last and dict(zip(("from", "to", "rank"), member.last, strict=False))
             yield "leagues", where | {"division": member.division, "last_result": last}
         for page in filter(None, await self._host.reader.get_each(_move_rows(ref, member))):
-            for move in _decode_moves(page):
+            for move in decode_moves(page):
                 if move is not None and move.player == ref.player:
                     yield "moves", where | {"from": move.from_, "to": move.to}
 
@@ -46,7 +42,8 @@ class LeaguePlayerData(PlayerData):
         if ref.scope:
             await editor.edit(_move_rows(ref, None), without)
             return
-        while (found := await self._look_up(ref)) is not None:  # again, after a roll meanwhile
+        # A roll may copy the entry meanwhile.
+        while (found := await self._look_up(ref)) is not None:
             await editor.edit(_move_rows(ref, found.member), without)
             await editor.edit(found.pages, partial(_page_without, ref.key))
             await editor.delete([found.own_row])
@@ -55,11 +52,11 @@ class LeaguePlayerData(PlayerData):
         return RowEditor(self._host, ref.address, self._find)
 
     async def _generation(self, ref: DataRef) -> int:
-        [stored] = await self._host.reader.get(join("league", ref.tenant, ref.name), [b""])
-        return 0 if stored is None else msgpack.decode(stored, type=LeagueState).generation
+        state = await read_state(self._host.reader, join("league", ref.tenant, ref.name))
+        return state.generation
 
-    async def _look_up(self, ref: DataRef) -> _Found | None:
-        """Searching the pages for an id takes a small part of the time that loading them does."""
+    async def _look_up(self, ref: DataRef) -> _StoredMember | None:
+        """Search the roster's pages for the id, which is much faster than loading the roster."""
         await self._editor(ref).wait()
         reader, generation = self._host.reader, await self._generation(ref)
         space, pages = members_space(ref.tenant, ref.name, generation), []
@@ -74,10 +71,10 @@ class LeaguePlayerData(PlayerData):
         if stored is None:
             return None
         member = None if stored == REMOVED else decode_member(stored)
-        return _Found(member, (space, ref.key), pages)
+        return _StoredMember(member, (space, ref.key), pages)
 
 
-def _move_rows(ref: DataRef, member: Member | None) -> list[Row]:
+def _move_rows(ref: DataRef, member: LeagueMember | None) -> list[Row]:
     tenant, name, moves = ref.tenant, ref.name, () if member is None else member.moves
     if ref.scope:
         number, page = map(int, ref.scope.split())
@@ -86,8 +83,8 @@ def _move_rows(ref: DataRef, member: Member | None) -> list[Row]:
 
 
 def _moves_without(player: str, page: bytes) -> bytes:
-    """A gap, so that cursors keep their places."""
-    return msgpack.encode([None if m and m.player == player else m for m in _decode_moves(page)])
+    """Replace the player's moves with null, so that cursors stay valid."""
+    return msgpack.encode([None if m and m.player == player else m for m in decode_moves(page)])
 
 
 def _page_without(player: bytes, page: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""A league's settings, as the config gives them."""
+"""Defines and checks a league's settings."""
 
 from typing import Annotated
 
@@ -16,8 +16,7 @@ _DIVISIONS_MAX = 64
 
 
 class Ladder(Struct, frozen=True):
-    """The divisions, best first, and who moves between them. A season keeps these from its first
-    score on."""
+    """Lists the divisions, best first, and how many move. A season's first score fixes it."""
 
     divisions: list[str]
     promote: dict[str, int]
@@ -25,7 +24,7 @@ class Ladder(Struct, frozen=True):
     inactive: Inactive
 
     def places(self, index: int) -> tuple[int, int]:
-        """How many go up from a division, and how many down."""
+        """Return how many members go up from a division, and how many go down."""
         name, is_bottom = self.divisions[index], index == len(self.divisions) - 1
         return self.promote[name] if index else 0, 0 if is_bottom else self.relegate[name]
 
@@ -47,7 +46,7 @@ class LeagueSettings(Struct, frozen=True, forbid_unknown_fields=True):
     title: str | None = None
 
     def check(self, limits: Limits) -> None:
-        """Raises `SettingError`."""
+        """Raise `SettingError` if a setting is wrong."""
         divisions = self.divisions
         if not 1 <= len(set(divisions)) == len(divisions) <= _DIVISIONS_MAX:
             raise SettingError(
@@ -58,8 +57,8 @@ class LeagueSettings(Struct, frozen=True, forbid_unknown_fields=True):
                 raise SettingError(
                     key, f"give one number, or one for each of the {len(divisions)} divisions"
                 )
-            if isinstance(counts, dict) and (strangers := counts.keys() - set(divisions)):
-                raise SettingError(key, f"{min(strangers)!r} is not among the divisions")
+            if isinstance(counts, dict) and (unknown := counts.keys() - set(divisions)):
+                raise SettingError(key, f"{min(unknown)!r} is not among the divisions")
         check_rewards(self.rewards, limits)
         try:
             check_season(self.season, limits)
@@ -78,12 +77,12 @@ class LeagueSettings(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def for_division(self, board: BoardSettings) -> BoardSettings:
-        """The board's own tiers come before the league's."""
+        """Return a board's settings as a division. Its own rewards come before the league's."""
         public, rewards = board.public or self.public, board.rewards + self.rewards
         return replace(board, season=self.season, names=None, public=public, rewards=rewards)
 
     def ladder(self, kept: Ladder | None = None) -> Ladder:
-        """`kept` is that of a season which has begun. Its divisions stay if the config has them."""
+        """Prefer `kept`, a running season's ladder, without divisions that have left the config."""
         if kept is not None and (left := [n for n in kept.divisions if n in self.divisions]):
             return replace(kept, divisions=left)
         promote, relegate = map(self._by_division, (self.promote, self.relegate))

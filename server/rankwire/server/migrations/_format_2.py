@@ -45,7 +45,7 @@ from ..runtime import (
     stored_name,
 )
 from ..settings import spelled
-from ..tournaments import DELETED, TOURNAMENT_CATALOG, read_terms, with_definition
+from ..tournaments import DELETED, TOURNAMENT_CATALOG, read_spec, with_definition
 from ._rows import Conversion, StoredRows
 
 
@@ -69,7 +69,7 @@ async def _definitions(rows: StoredRows, config: Config, boards: BoardRegistry) 
 async def _tournaments(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
     """A tournament on a defined board held the same kind of copy."""
     async for key, stored in rows.scan(TOURNAMENT_CATALOG):
-        if stored == DELETED or (terms := read_terms(stored)).definition is None:
+        if stored == DELETED or (terms := read_spec(stored)).definition is None:
             continue
         tenant, name = split(key)
         try:

@@ -1,4 +1,4 @@
-"""Moderation and privacy: what concerns a player in every feature, and the audit log. Internal."""
+"""Bans, renames, exports and erases players across all features, and keeps the audit log."""
 
 from ._feature import Players
 from ._job import Scrub

@@ -1,4 +1,4 @@
-"""A tenant's audit log. Each entry is sent from the commit of the action that it records."""
+"""Stores a tenant's audit log. Each entry is sent in the commit of the action that it records."""
 
 import re
 from functools import partial
@@ -27,13 +27,12 @@ from ..runtime import (
 )
 
 _ENVELOPE = ("id", "key", "seq", "ack", "cursor")
-
 _ROWS_A_READ = 64
 
 _read_entry = msgpack.Decoder(ops.AuditEntry).decode
 
 
-class _ExtentCell(StateCell[LogExtent]):
+class _AuditLogCell(StateCell[LogExtent]):
     shape = LogExtent
 
 
@@ -71,24 +70,20 @@ class AuditLog(NumberedLog):
 
     def exported(self, stored: bytes, player: str) -> dict[str, Any]:
         entry: dict[str, Any] = to_builtins(_read_entry(stored))
-        return entry | {
-            "details": redacted(entry.get("details", {}), lambda other: other != player)
-        }
+        details = redacted(entry.get("details", {}), lambda other: other != player)
+        return entry | {"details": details}
 
     def without(self, player: str, stored: bytes) -> bytes:
-        """Who did what and when is kept, and so is the reason for an erasure."""
+        """Keep only who did what and when, and the reason for an erasure."""
         entry, reason = _read_entry(stored), None
         if entry.op == "player.erase" and entry.reason:
             reason = re.sub(rf"(?<![^\W_]){re.escape(player)}(?![^\W_])", "...", entry.reason)
-        return msgpack.encode(
-            ops.AuditEntry(
-                entry.id, entry.at, entry.by, entry.op, None, entry.board, reason, redacted=True
-            )
-        )
+        kept = entry.id, entry.at, entry.by, entry.op, None, entry.board, reason
+        return msgpack.encode(ops.AuditEntry(*kept, redacted=True))
 
 
 def _append(group: Group, call: Call, entries: list[NewAuditEntry]) -> None:
-    extent = group.need(call, _ExtentCell, Cell.key_of(AuditLog.catalog, group.tenant.encode()))
+    extent = group.need(call, _AuditLogCell, Cell.key_of(AuditLog.catalog, group.tenant.encode()))
     for new in entries:
         AuditLog.append(extent, partial(_entry, new), named_in(new.request))
     extent.save()
@@ -104,7 +99,7 @@ def _entry(new: NewAuditEntry, number: int) -> ops.AuditEntry:
 
 
 def _exact(value: Any) -> Any:
-    """Integers that JavaScript would round, such as int64 scores, become decimal strings."""
+    """Turn integers that JavaScript would round, such as int64 scores, into decimal strings."""
     if isinstance(value, dict):
         return {field: _exact(item) for field, item in value.items()}
     if isinstance(value, list):

@@ -1,45 +1,69 @@
-"""The player feature: bans, renames, export and erasure across all features, and the audit log."""
+"""Declares the player feature, and handles its reads."""
 
-from functools import partial
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from typing import Any
+
+from msgspec import DecodeError, json, msgpack, to_builtins
 
 from rankwire import protocol as ops
+from rankwire.protocol import RankwireError, page_size
 
 from ..boards import BoardRegistry
 from ..contests import BoardDeleted
-from ..runtime import Call, Caller, Feature, Receiver, Route, Runtime, check_name
-from . import _moderation, _reads
+from ..runtime import (
+    Call,
+    Caller,
+    ExportItem,
+    Feature,
+    Receiver,
+    Route,
+    Runtime,
+    check_name,
+    fill_page,
+    from_cursor,
+    player_key,
+    to_cursor,
+    under,
+)
+from . import _moderation
 from ._audit import AuditLog
-from ._index import PlayerIndex
-from ._job import ModerationJob, Scrub
-from ._mirror import ModerationMirror
-from ._moderation import Enforce, ModerationGroup
+from ._job import START, ExportPosition, ModerationJob, PlayerIndex, Scrub
+from ._moderation import (
+    STATUSES,
+    Enforce,
+    ModerationGroup,
+    ModerationMirror,
+    PlayerStatus,
+    is_known,
+    read_status,
+    status_key,
+)
+
+_ExportCursor = tuple[bytes, ExportPosition]  # a ref's key, or b"" for the player's status
 
 
 class Players(Feature):
     spaces = ("rulings", "erased", "audit logs", "audit", "audit about")
 
     def __init__(self, runtime: Runtime, boards: BoardRegistry) -> None:
-        host = runtime.host
-        index, audit = PlayerIndex(host, runtime.procedures, runtime.player_data), AuditLog(runtime)
-        self._limits = runtime.limits
+        self._host = runtime.host
+        self._catch_up = runtime.catch_up
         self._boards = boards
+        self._index = PlayerIndex(runtime.host, runtime.procedures, runtime.player_data)
         self._mirror = ModerationMirror(runtime)
-        self._job = job = ModerationJob(runtime, self._mirror, index)
-        export = partial(_reads.export, runtime, job, index)
+        self._job = job = ModerationJob(runtime, self._mirror, self._index)
+        audit = AuditLog(runtime)
         self.routes = [
-            Route(ops.BanPlayer, _moderation.ban, self._to_ban, self._in_force),
-            Route(ops.UnbanPlayer, _moderation.unban, job.group, self._in_force),
-            Route(ops.RenamePlayer, _moderation.rename, job.group, self._carried_out),
+            Route(ops.BanPlayer, _moderation.ban, self._to_ban, self._broadcast),
+            Route(ops.UnbanPlayer, _moderation.unban, job.group, self._broadcast),
+            Route(ops.RenamePlayer, _moderation.rename, job.group, self._await_job),
             Route(
-                ops.ErasePlayer, _moderation.erase, job.group, self._carried_out, takes_erased=True
+                ops.ErasePlayer, _moderation.erase, job.group, self._await_job, takes_erased=True
             ),
-            Route(ops.ExportPlayer, export, home=job.group, only_reads=True),
-            Route(
-                ops.ListSubmissions,
-                partial(_reads.submissions, host.limits, index),
-                only_reads=True,
-            ),
-            Route(ops.ListBans, partial(_reads.bans, host), home=job.group),
+            Route(ops.ExportPlayer, self._export, home=job.group, only_reads=True),
+            Route(ops.ListSubmissions, self._list_submissions, only_reads=True),
+            Route(ops.ListBans, self._list_bans, home=job.group),
             Route(ops.ListAudit, audit.page, home=audit.group),
         ]
         self.receivers = [
@@ -54,13 +78,93 @@ class Players(Feature):
 
     def _to_ban(self, caller: Caller, request: ops.BanPlayer) -> ModerationGroup:
         if request.board is not None:
-            check_name("board", request.board, self._limits.board_length)
+            check_name("board", request.board, self._host.limits.board_length)
             self._boards.readable_policy(caller, request.board)
         return self._job.group(caller)
 
-    async def _in_force(self, call: Call) -> None:
-        await self._mirror.post(call.caller.tenant, [str(call.request.player).encode()])
+    async def _broadcast(self, call: Call) -> None:
+        await self._mirror.broadcast(call.caller.tenant, [str(call.request.player).encode()])
 
-    async def _carried_out(self, call: Call) -> None:
-        await self._in_force(call)
+    async def _await_job(self, call: Call) -> None:
+        await self._broadcast(call)
         await self._job.wait(call.caller.tenant, isinstance(call.request, ops.ErasePlayer))
+
+    async def _export(self, call: Call, request: ops.ExportPlayer) -> ops.PlayerData:
+        host, tenant = self._host, call.caller.tenant
+        player = player_key(call, request.player, host.limits)
+        known = await is_known(host, tenant, player)
+        if host.dispatcher.moderation.of(tenant).is_erased(player):
+            return ops.PlayerData(player.decode(), True, {}, None, known)
+        if not request.cursor:
+            await self._catch_up(tenant)
+
+        about = status_key(tenant, player)
+        start = _read_cursor(from_cursor(about, request.cursor)) if request.cursor else (b"", START)
+        data: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
+        size_bytes, resume = 0, None
+        async for position, (kind, item) in self._export_items(tenant, player, start):
+            if size_bytes >= host.limits.page_bytes:
+                resume = msgpack.encode(position)
+                break
+            data[kind].append(item)
+            size_bytes += len(json.encode(item))
+
+        def audit(group: ModerationGroup, _: Call) -> None:
+            group.moderation.check_exists(player)
+            group.audit(call)
+
+        if not request.cursor and not host.journal.read_only:
+            await self._job.step(tenant)(audit)
+        return ops.PlayerData(player.decode(), False, dict(data), to_cursor(about, resume), known)
+
+    async def _export_items(
+        self, tenant: str, player: bytes, start: _ExportCursor
+    ) -> AsyncIterator[tuple[_ExportCursor, ExportItem]]:
+        first, within = start
+        if not first:
+            [stored] = await self._host.reader.get(STATUSES, [status_key(tenant, player)])
+            status = PlayerStatus() if stored is None else read_status(stored)
+            own: list[ExportItem] = [("bans", to_builtins(ban)) for ban in status.bans.values()]
+            own += [] if status.name is None else [("names", {"name": status.name})]
+            for count, item in list(enumerate(own))[within.offset :]:
+                yield (b"", ExportPosition(offset=count)), item
+        async for key, ref in self._index.all_refs(tenant, player, first):
+            async for position, item in self._index.export(ref, within if key == first else START):
+                yield (key, position), item
+
+    async def _list_submissions(self, call: Call, request: ops.ListSubmissions) -> ops.Submissions:
+        limits, index, board = self._host.limits, self._index, request.board
+        player, found = player_key(call, request.player, limits), list[dict[str, Any]]()
+        async for ref in index.refs(call.caller.tenant, player):
+            if ref.kind == "tournament" or (ref.kind == "board" and board in (None, ref.name)):
+                items = index.export(ref)
+                found += [each async for _, (kind, each) in items if kind == "submissions"]
+        found = [each for each in found if board in (None, each["board"])]
+        found.sort(key=lambda each: (each["at"], each.pop("submits")), reverse=True)
+        size = page_size(request.limit, limits.top_max)
+        return ops.Submissions([ops.Submitting(**each) for each in found[:size]])
+
+    async def _list_bans(self, call: Call, request: ops.ListBans) -> ops.Bans:
+        tenant, limits = call.caller.tenant, self._host.limits
+        start, end = under(tenant.encode())
+        if request.player is not None:
+            start = status_key(tenant, player_key(call, request.player, limits))
+            end = start + b"\0"
+        if request.cursor:
+            start = max(start, from_cursor(STATUSES, request.cursor))
+        if call.view is not None:
+            call.view.depend_on(STATUSES)
+
+        def in_force(_: bytes, stored: bytes) -> list[ops.Ban]:
+            return list(read_status(stored).bans_at(call.now_ms).values())
+
+        rows = self._host.reader.pages(STATUSES, start, end)
+        size = page_size(request.limit, limits.top_max)
+        return ops.Bans(*await fill_page(STATUSES, rows, in_force, size, limits.page_bytes))
+
+
+def _read_cursor(key: bytes) -> _ExportCursor:
+    try:
+        return msgpack.Decoder(_ExportCursor).decode(key)
+    except DecodeError:
+        raise RankwireError("bad_request", "this is not a cursor of player.export") from None

@@ -1,5 +1,3 @@
-"""Ways to cut time into periods, and to name them. No I/O, and no clock. Internal."""
+"""Schedules cut time into periods, and name them. They do no I/O, and read no clock. Internal."""
 
-from ._cron import Cron
-from ._periods import ENDLESS, Civil, Manual, Rolling, Schedule, Unit
-from ._zones import find_zone
+from ._schedules import ENDLESS, Civil, Cron, Manual, Rolling, Schedule, Unit, find_zone

@@ -1,5 +1,5 @@
-"""Tournaments: a board's rules on a list of their own, for a time and for so many. Internal."""
+"""A tournament uses a board's rules on its own list, with limited time and seats. Internal."""
 
 from ._feature import Tournaments
-from ._terms import Terms, TournamentSettings, with_definition
-from ._tournament import DELETED, TOURNAMENT_CATALOG, read_terms
+from ._schedule import TournamentSettings, TournamentSpec, with_definition
+from ._tournament import DELETED, TOURNAMENT_CATALOG, read_spec

@@ -1,13 +1,13 @@
-"""A tournament is a contest with one board, whose entry_policy counts seats and attempts.
+"""A tournament is a contest with one board. Its entry policy counts seats and attempts.
 
-Deleting one is a small commit that marks its terms. A long task then purges its data, and every
-request and job waits for that task.
+To delete one, a small commit replaces its spec with `DELETED`. A long task then purges its data,
+and every request and job waits for that task.
 """
 
 from functools import partial
 from typing import Any
 
-import msgspec
+from msgspec import msgpack
 
 from rankwire.protocol import RankwireError, quote
 
@@ -28,25 +28,29 @@ from ..contests import (
     purge_list,
 )
 from ..runtime import Actor, Call, Cell, Group, Host, join, stored_name
-from ._runs import Runs, RunsState, for_namesake
-from ._terms import Terms
+from ._schedule import RunCalendar, RunCalendarState, TournamentSpec, for_namesake
 
-TOURNAMENT_CATALOG = b"tournaments"  # the `Terms` of those made at run time, by tenant and name
-DELETED = b""  # in their place, until the purge is over
+TOURNAMENT_CATALOG = b"tournaments"  # holds the specs from tournament.create, by tenant and name
+DELETED = b""  # replaces the spec until the purge is over
 
 _PURGE = b"purge"
 
-read_terms = msgspec.msgpack.Decoder(Terms).decode
+read_spec = msgpack.Decoder(TournamentSpec).decode
 
 
 class Tournament(Contest):
     checks_rights = True
     closed_event = "tournament.closed"
 
-    terms: Terms  # once `open` has returned
+    spec: TournamentSpec  # `open` sets this
 
     def __init__(
-        self, host: Host, boards: BoardRegistry, tenant: str, name: str, declared: Terms | None
+        self,
+        host: Host,
+        boards: BoardRegistry,
+        tenant: str,
+        name: str,
+        declared: TournamentSpec | None,
     ) -> None:
         stored = stored_name("tournament", name)
         super().__init__(host, ("tournament", tenant, name), stored, SeasonSettings(), None)
@@ -54,75 +58,74 @@ class Tournament(Contest):
         self.declared = declared
         self._boards = boards
         self._board: Board | None = None
-        self._terms_key = Cell.key_of(TOURNAMENT_CATALOG, join(tenant, name))
+        self._spec_key = Cell.key_of(TOURNAMENT_CATALOG, join(tenant, name))
 
-    def stored_terms(self, call: Call) -> Cell:
-        cell = self.need(call, _TermsCell, self._terms_key)
+    def stored_spec(self, call: Call) -> Cell:
+        cell = self.need(call, _SpecCell, self._spec_key)
         if cell.value == DELETED or _PURGE in self.long_tasks:
             self.wait_for(call, _PURGE, partial(self._purge, cell))
         return cell
 
-    def new_calendar(self, group: Group, key: bytes) -> Runs:
-        return Runs(group, key, lambda: self.terms)
+    def new_calendar(self, group: Group, key: bytes) -> RunCalendar:
+        return RunCalendar(group, key, lambda: self.spec)
 
     def open(self, call: Call, board: str = "") -> Board:
-        """Its board, if it exists, has the rules of `board`, and the caller may read it."""
-        stored = self.stored_terms(call).value
+        """Return the board. Refuse if it is missing, is not of `board`, or may not be read."""
+        stored = self.stored_spec(call).value
         if self._board is None:
-            terms = self.declared or (read_terms(stored) if stored else None)
-            if terms is None:
+            spec = self.declared or (read_spec(stored) if stored else None)
+            if spec is None:
                 call.caller.check_read(self.name, public=False)
                 remedy = "declare it in the config, or make it with tournament.create"
-                raise RankwireError(
-                    "not_found", f"there is no tournament {quote(self.name)}; {remedy}"
-                )
-            policy = self._policy_for(terms)
+                cause = f"there is no tournament {quote(self.name)}"
+                raise RankwireError("not_found", f"{cause}; {remedy}")
+            policy = self._policy_for(spec)
             if policy is None:
-                cause = f"{self.name} has the rules of the board {quote(terms.board)}"
+                cause = f"{self.name} has the rules of the board {quote(spec.board)}"
                 raise RankwireError("not_found", f"{cause}, which the config must have again")
-            self.terms = terms
-            policy = policy.for_one_list(terms.rewards)
-            self._board = Board(self, self.stored_name, policy, rules_of=terms.board)
-        call.caller.check_read(self.name, self.terms.public)
-        if board and board != self.terms.board:
-            cause = f"{self.name} is a tournament of {self.terms.board}, not of {quote(board)}"
+            self.spec = spec
+            policy = policy.for_one_list(spec.rewards)
+            self._board = Board(self, self.stored_name, policy, rules_of=spec.board)
+        call.caller.check_read(self.name, self.spec.public)
+        if board and board != self.spec.board:
+            cause = f"{self.name} is a tournament of {self.spec.board}, not of {quote(board)}"
             raise RankwireError("not_found", f"{cause}; correct `board`, or leave it out")
         return self._board
 
-    def _policy_for(self, terms: Terms) -> Policy | None:
-        family = self._boards.configured(self.tenant, terms.board)
-        if terms.definition is None:
+    def _policy_for(self, spec: TournamentSpec) -> Policy | None:
+        family = self._boards.configured(self.tenant, spec.board)
+        if spec.definition is None:
             return family
-        resolve = partial(self._boards.definitions.policy, terms.board, terms.definition)
+        resolve = partial(self._boards.definitions.policy, spec.board, spec.definition)
         try:
             return resolve(family)
-        except RankwireError:  # the family now contradicts settings that nobody can edit
+        except RankwireError:  # the family now contradicts the copy, which cannot be edited
             return resolve(None)
 
     def stored_calendar(self, call: Call) -> Calendar:
-        """Its state alone, which can be read even if the tournament cannot be opened."""
-        self.stored_terms(call)
+        """Return the calendar's stored state, even if the tournament cannot be opened."""
+        self.stored_spec(call)
         return super().calendar(call)
 
     def delete(self, call: Call) -> None:
-        """Also one that cannot be opened, because the config has dropped it or its board."""
-        terms = self.stored_terms(call)
+        """Start the purge, even if the config has dropped the tournament or its board."""
+        spec = self.stored_spec(call)
         runs = self.stored_calendar(call).state
-        if terms.value is None and not (runs.unclosed or runs.sealed):
+        if spec.value is None and not (runs.unclosed or runs.sealed):
             raise RankwireError("not_found", f"there is no tournament {quote(self.name)}")
         for actor in list(self.actors.values()):
-            if isinstance(actor, ListActor | PlayerTable | Cell) and actor is not terms:
+            if isinstance(actor, ListActor | PlayerTable | Cell) and actor is not spec:
                 self.forget(actor)
         self._board = None
         self.set_timer(call.now_ms)  # so that a restart finishes the purge
-        terms.set(DELETED)
-        self.start_long_task(_PURGE, partial(self._purge, terms))
+        spec.set(DELETED)
+        self.start_long_task(_PURGE, partial(self._purge, spec))
 
-    async def _purge(self, terms: Cell) -> None:
-        """A run that has entrants and no score has no list."""
+    async def _purge(self, spec: Cell) -> None:
+        """Purge each run by its key, because a run with entrants and no score has no list."""
         reader, tenant, name = self.host.reader, self.tenant, self.stored_name
         [stored] = await reader.get(calendar := join("calendar", tenant, name), [b""])
-        state = msgspec.msgpack.decode(stored, type=RunsState) if stored else RunsState()
+        state = msgpack.decode(stored, type=RunCalendarState) if stored else RunCalendarState()
         runs = [*state.unclosed]
         async for page in reader.pages(closed := join("closed", tenant, name)):
             runs += map(bytes.decode, page)
@@ -131,24 +134,24 @@ class Tournament(Contest):
         await purge_board(self, name)
         self.clear(closed)
         self.open_stage().put(BOARD_CATALOG, join(tenant, name), None)
-        if (remainder := for_namesake(state)) != RunsState():
-            self.open_stage().put(calendar, b"", msgspec.msgpack.encode(remainder))
+        if (remainder := for_namesake(state)) != RunCalendarState():
+            self.open_stage().put(calendar, b"", msgpack.encode(remainder))
         self.set_timer(None)
-        terms.set(None)
+        spec.set(None)
         await self.settled()
 
     def before_edit(self, call: Call) -> None:
-        self.stored_terms(call)
+        self.stored_spec(call)
 
     def forget(self, actor: Actor) -> None:
-        if actor.key == self._terms_key:
-            self._board = None  # its creation may have failed
+        if actor.key == self._spec_key:
+            self._board = None  # the commit that created it may have failed
         super().forget(actor)
 
-    def calendar(self, call: Call) -> Runs:
+    def calendar(self, call: Call) -> RunCalendar:
         self.open(call)
         runs = super().calendar(call)
-        assert isinstance(runs, Runs)
+        assert isinstance(runs, RunCalendar)
         return runs
 
     def board_for(self, call: Call, request: Any) -> Board:
@@ -168,27 +171,25 @@ class Tournament(Contest):
         self.calendar(call).arm(call.now_ms)
 
 
-class _TermsCell(Cell):
+class _SpecCell(Cell):
     is_named_by_callers = False
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
-        self.shown = False  # terms never change, and all tournaments share this space
+        self.shown = False  # a spec never changes, and all tournaments share this space
 
 
 class Entrants(PlayerTable):
-    """The seats of one run. The attempts spent are the `submits` of a player's record."""
+    """Holds the seats of one run. The `submits` of a player's record count their attempts."""
 
     def __init__(self, tournament: Tournament, key: bytes) -> None:
         super().__init__(tournament, key)
         self._name = tournament.name
-        self._terms = tournament.terms
+        self._spec = tournament.spec
 
     def check_room(self) -> None:
-        if self.entries() >= self._terms.max_entries:
-            raise RankwireError(
-                "full", f"all {self._terms.max_entries} seats of {self._name} are taken"
-            )
+        if self.entries() >= (seats := self._spec.max_entries):
+            raise RankwireError("full", f"all {seats} seats of {self._name} are taken")
 
     def seat(self, player: bytes) -> None:
         if not self.has(player):
@@ -196,9 +197,9 @@ class Entrants(PlayerTable):
             self.put(*player_index_row(self.space.removeprefix(entrants_space(b"")), player), b"")
 
     def check(self, board: Board, player: bytes, submits: int) -> None:
-        who, attempts = quote(player.decode()), self._terms.attempts
+        who, attempts = quote(player.decode()), self._spec.attempts
         if not self.has(player):
-            if self._terms.join_required:
+            if self._spec.join_required:
                 remedy = "send tournament.join first"
                 raise RankwireError("not_joined", f"{who} has not joined {self._name}; {remedy}")
             self.check_room()
