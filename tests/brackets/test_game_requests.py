@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from rankwire.server.brackets import _game_requests
-from rankwire.server.events import _delivery_state
+from rankwire.server.events import _log
 from rankwire.server.runtime import Duration
 from tests.support import API_KEY, refused, until
 from tests.support.receiver import SECRET
@@ -69,7 +69,7 @@ async def test_a_webhook_with_confirm_is_sent_an_event_until_the_op_arrives(cup,
 
 
 async def test_rooms_that_are_not_ready_hold_up_no_other_bracket(cup, monkeypatch):
-    monkeypatch.setattr(_delivery_state, "RETRYING_MAX", 3)
+    monkeypatch.setattr(_log, "RETRYING_MAX", 3)
     hooks = {"assign_room": lambda event: "r" if event.data["bracket"] == "other" else None}
     engine = await cup.open(entrants=range(16), hooks=hooks)
     await cup.get()

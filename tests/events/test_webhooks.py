@@ -6,7 +6,7 @@ import pytest
 from rankwire.protocol import ListDeliveries
 from rankwire.server import ConfigError
 from rankwire.server.config import load_config
-from rankwire.server.events import _delivery_state
+from rankwire.server.events import _log
 from tests.events.test_log import MANUAL, roll
 from tests.support import refused, until
 from tests.support.receiver import SECRET, Receiver
@@ -102,7 +102,7 @@ async def test_a_dead_endpoint_delays_neither_writes_nor_others(start, receiver)
 
 
 async def test_events_wait_in_the_log_while_an_endpoint_is_down(start, receiver, monkeypatch):
-    monkeypatch.setattr(_delivery_state, "RETRYING_MAX", 3)
+    monkeypatch.setattr(_log, "RETRYING_MAX", 3)
     receiver.answer = lambda event: 503
     engine = await start(MANUAL, webhooks=[receiver.settings(name="w", retries=["1h"])])
     await roll(engine, 10)

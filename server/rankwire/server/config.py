@@ -32,8 +32,6 @@ _KEY_FILE_BYTES_MAX = 4096
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Each field is a table of the config file."""
-
     hooks: str | None = None
     boards: dict[str, BoardSettings] = {}
     tournaments: dict[str, TournamentSettings] = {}
@@ -229,9 +227,8 @@ def _find_secret(key: ApiKey, folder: Path, at: str) -> str:
                 raise ConfigError(
                     f"{at}.key_file: cannot read {name!r}: {cause}; name a file with just the key"
                 ) from None
-    raise ConfigError(
-        f"{at} needs either key, or key_env to name an environment variable, or key_file"
-    )
+    choices = "either key, or key_env to name an environment variable, or key_file"
+    raise ConfigError(f"{at} needs {choices}")
 
 
 def _resolve_key(key: ApiKey, earlier: list[ApiKey], folder: Path, at: str) -> ApiKey:

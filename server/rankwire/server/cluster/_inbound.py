@@ -94,16 +94,20 @@ class ProcedureInvoker:
             node = lease.node if session.serves(reach) else lease.owners.get(reach)
             return [await self._ask(node, reach, name, arguments)]
         if reach == "everywhere":
-            await self._refresh_members()  # a node that joins after this reads the store instead
+            try:
+                async with asyncio.timeout(self._runtime.limits.lease):
+                    await lease.refresh()  # a node that joins after this reads the store instead
+            except TimeoutError:
+                raise NodeUnavailable(_MOVING) from None
             mirroring = (node for node in session.peers if lease.members[node].has_mirrors)
             nodes = {lease.node, *mirroring}
         elif lease.owners.keys() | self._runtime.journal.tail.epochs.keys() >= ALL_PARTITIONS:
             nodes = {lease.node, *lease.owners.values()}
         else:
             raise NodeUnavailable(_MOVING)
-        requests = (self._ask(node, None, name, arguments) for node in nodes)
+        asking = (self._ask(node, None, name, arguments) for node in nodes)
         performed = []
-        for outcome in await asyncio.gather(*requests, return_exceptions=True):
+        for outcome in await asyncio.gather(*asking, return_exceptions=True):
             if isinstance(outcome, BaseException):
                 raise outcome
             performed.append(outcome)
@@ -111,13 +115,6 @@ class ProcedureInvoker:
         if reach == "each owner" and covered != ALL_PARTITIONS:
             raise NodeUnavailable(_MOVING)
         return performed
-
-    async def _refresh_members(self) -> None:
-        try:
-            async with asyncio.timeout(self._runtime.limits.lease):
-                await self._session.lease.refresh()
-        except TimeoutError:
-            raise NodeUnavailable(_MOVING) from None
 
     async def _ask(
         self, node: int | None, partition: int | None, name: str, arguments: bytes

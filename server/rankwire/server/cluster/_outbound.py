@@ -33,7 +33,6 @@ from ._link import (
 log = logging.getLogger("rankwire")
 
 _LOST = "the link to the node that owns this was lost"
-
 _REDIAL_S = 0.05
 
 

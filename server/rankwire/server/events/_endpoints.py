@@ -99,17 +99,23 @@ class Endpoint:
         self.url_digest = sha256(settings.url.encode()).digest()
         self._patterns = [matcher(pattern) for pattern in settings.types]
         digest = None if address is None else sha256(address.encode()).digest()
-        self.fingerprint = EndpointFingerprint([*filter(self._takes, TYPES)], digest)
+        self.fingerprint = EndpointFingerprint([*filter(self.wants, TYPES)], digest)
 
-    def wants(self, event: Event) -> bool:
-        return self._takes(event.type)
-
-    def _takes(self, event_type: str) -> bool:
+    def wants(self, event_type: str) -> bool:
         return any(pattern.fullmatch(event_type) for pattern in self._patterns)
 
     def needs_confirmation(self, event: Event) -> bool:
         """If True, the event is sent again until the work that it asks for is done."""
         return self.settings.confirm and event.type in self._questions
+
+    def retry_wait_ms(self, event: Event, attempts: int, failure: DeliveryError) -> int | None:
+        """Return None to give the event up."""
+        retries = self.settings.retries
+        if isinstance(failure, GoneError):
+            return 0  # the endpoint is paused, so the retry still waits
+        if attempts > len(retries) and not self.needs_confirmation(event):
+            return None
+        return max(retries[min(attempts, len(retries)) - 1].ms, failure.retry_after_ms or 0)
 
     @asynccontextmanager
     async def open(self, questions: Questions) -> AsyncIterator[None]:
@@ -188,7 +194,6 @@ class Webhook(Endpoint):
     """Posts events to a URL. Signatures and replies follow the Standard Webhooks specification."""
 
     def __init__(self, settings: WebhookSettings) -> None:
-        """Raise `SettingError` if a setting is wrong."""
         address = _address(settings.url)
         name = address if settings.name is None else settings.name
         if not name or not name.isprintable():
@@ -228,8 +233,12 @@ class Webhook(Endpoint):
             status, retry_after = await self._post(body, headers)
         except Exception as error:
             raise DeliveryError(f"{type(error).__name__}: {error}".removesuffix(": ")) from None
+        if status == 410:
+            raise GoneError("HTTP 410")
         if not 200 <= status < 300:
-            raise _failure(status, _wait_ms(retry_after))
+            wait_ms = _wait_ms(retry_after)
+            is_overloaded = status in (429, 502, 504) or (status == 503 and wait_ms is not None)
+            raise (ThrottledError if is_overloaded else DeliveryError)(f"HTTP {status}", wait_ms)
 
     async def _post(self, body: bytes, headers: dict[str, str]) -> tuple[int, str]:
         url, size_bytes = self.settings.url, 0
@@ -238,13 +247,6 @@ class Webhook(Endpoint):
                 if (size_bytes := size_bytes + len(chunk)) > _REPLY_BYTES_MAX:
                     break
         return reply.status_code, reply.headers.get("retry-after", "")
-
-
-def _failure(status: int, retry_after_ms: int | None) -> DeliveryError:
-    if status == 410:
-        return GoneError("HTTP 410")
-    is_overloaded = status in (429, 502, 504) or (status == 503 and retry_after_ms is not None)
-    return (ThrottledError if is_overloaded else DeliveryError)(f"HTTP {status}", retry_after_ms)
 
 
 def _wait_ms(retry_after: str) -> int | None:
@@ -274,9 +276,8 @@ def _check_types(patterns: Sequence[str]) -> None:
         raise SettingError("types", "an empty list would send nothing; leave it out for all events")
     for pattern in patterns:
         if not any(map(matcher(pattern).fullmatch, TYPES)):
-            raise SettingError(
-                "types", f"no event is a {quote(pattern)}; {suggest(pattern, TYPES)}"
-            )
+            remedy = suggest(pattern, TYPES)
+            raise SettingError("types", f"no event is a {quote(pattern)}; {remedy}")
 
 
 def _secret(key: str, given: str | None, variable: str | None) -> bytes:

@@ -30,7 +30,6 @@ from ..runtime import (
     partition_of,
 )
 from ..settings import in_table
-from ._delivery_state import RETRYING_MAX, DeliveryCursor, DeliveryState, Pause
 from ._endpoints import (
     UNCONFIRMED,
     DeliveryError,
@@ -42,7 +41,17 @@ from ._endpoints import (
     Webhook,
     WebhookSettings,
 )
-from ._log import EventLog, EventLogGroup, number_of, read_events, reconcile_endpoints, trim_log
+from ._log import (
+    RETRYING_MAX,
+    DeliveryState,
+    EventLog,
+    EventLogGroup,
+    Pause,
+    number_of,
+    read_events,
+    reconcile_endpoints,
+    trim_log,
+)
 
 log = logging.getLogger("rankwire")
 
@@ -61,7 +70,7 @@ class Events(Feature):
         self._runtime = runtime
         self._endpoints = endpoints
         self._retry_timers: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._append = applied_once(runtime.host, self._log, _append)
+        self._append = applied_once(runtime.host, self._log, EventLogGroup.append)
         self.routes = [
             Route(ops.ListEvents, self._list_events, home=self._log),
             Route(ops.ListWebhooks, list_webhooks, self._log),
@@ -101,9 +110,8 @@ class Events(Feature):
 
     def _resume(self, tenant: str) -> None:
         """Go on with undelivered events, and trim the log to the current limits."""
-        log = self._log(Caller("admin", tenant))
-        log.run_job()
-        self._wake_all(log)
+        self._log(Caller("admin", tenant)).run_job()
+        self._wake_all(tenant)
 
     def _log(self, caller: Caller, request: object = None) -> EventLogGroup:
         tenant = caller.tenant
@@ -116,7 +124,7 @@ class Events(Feature):
 
     async def _receive(self, batch: MessageBatch[NewEvent]) -> None:
         await self._append(batch)
-        self._wake_all(self._log(Caller("admin", batch.to[1])))
+        self._wake_all(batch.to[1])
 
     async def _list_events(self, call: Call, request: ops.ListEvents) -> ops.EventPage:
         def unread(log: EventLogGroup, call: Call) -> tuple[range, int]:
@@ -148,9 +156,7 @@ class Events(Feature):
         last, deliveries = log.extent(call).state.last, _deliveries_of(log, call, request.webhook)
         room = max(0, RETRYING_MAX - len(deliveries.retry_at))
         if request.event is None:
-            failed = (
-                number for number in deliveries.undelivered if number not in deliveries.retry_at
-            )
+            failed = (n for n in deliveries.undelivered if n not in deliveries.retry_at)
             numbers = [*deliveries.retry_at, *islice(failed, room)]
             chosen = {number: deliveries.undelivered[number] for number in numbers}
         else:
@@ -168,9 +174,9 @@ class Events(Feature):
         more = request.event is None and len(deliveries.undelivered) > len(chosen)
         return ops.Redelivering(len(chosen), more)
 
-    def _wake_all(self, log: EventLogGroup) -> None:
-        for endpoint in log.endpoints.values():
-            self._wake(log.tenant, endpoint)
+    def _wake_all(self, tenant: str) -> None:
+        for endpoint in self._log(Caller("admin", tenant)).endpoints.values():
+            self._wake(tenant, endpoint)
 
     def _wake(self, tenant: str, endpoint: Endpoint) -> None:
         name, work = ("deliver", tenant, endpoint.name), partial(self._deliver, tenant, endpoint)
@@ -179,8 +185,7 @@ class Events(Feature):
     async def _deliver(self, tenant: str, endpoint: Endpoint) -> None:
         if (timer := self._retry_timers.pop(name := (tenant, endpoint.name), None)) is not None:
             timer.cancel()
-        retry_at = await deliver(self._step(tenant), endpoint)
-        if retry_at is not None:
+        if (retry_at := await deliver(self._step(tenant), endpoint)) is not None:
             waiting = self._wake_at(retry_at, tenant, endpoint)
             self._retry_timers[name] = self._runtime.tasks.spawn(waiting, _partition(tenant))
 
@@ -189,35 +194,14 @@ class Events(Feature):
         self._wake(tenant, endpoint)
 
 
-def _append(log: EventLogGroup, call: Call, events: list[NewEvent]) -> None:
-    log.all_deliveries(call)  # load first: a handler must not wait after its first change
-    reconcile_endpoints(log, call)
-    log.append(call, events)
-
-
 def _partition(tenant: str) -> int:
     return partition_of(("events", tenant, ""))
 
 
 def list_webhooks(log: EventLogGroup, call: Call, request: ops.ListWebhooks) -> ops.Webhooks:
-    last, described = log.extent(call).state.last, []
-    for endpoint, deliveries in zip(log.endpoints.values(), log.all_deliveries(call), strict=True):
-        cursor, retrying = deliveries.cursor or DeliveryCursor(last), len(deliveries.retry_at)
-        pause = deliveries.pause_of(endpoint)
-        described.append(
-            ops.WebhookInfo(
-                webhook=endpoint.name,
-                types=endpoint.settings.types,
-                delivered=cursor.delivered,
-                waiting=last - cursor.through,
-                retrying=retrying,
-                failed=len(deliveries.undelivered) - retrying,
-                expired=cursor.expired,
-                gone=pause is not None and pause.until_ms is None,
-                paused_until=(pause.until_ms or None) if pause else None,
-            )
-        )
-    return ops.Webhooks(described)
+    last = log.extent(call).state.last
+    states = zip(log.endpoints.values(), log.all_deliveries(call), strict=True)
+    return ops.Webhooks([deliveries.describe(endpoint, last) for endpoint, deliveries in states])
 
 
 def list_deliveries(log: EventLogGroup, call: Call, request: ops.ListDeliveries) -> ops.Deliveries:
@@ -233,7 +217,7 @@ def _one_event(log: EventLogGroup, call: Call, event_id: str, name: str) -> dict
     deliveries, number = log.deliveries(call, name), number_of(event_id)
     if (event := log.event(call, event_id)) is None:
         raise RankwireError("not_found", f"{event_id} is no longer kept; see limits.event_ttl")
-    if not log.endpoints[name].wants(event):
+    if not log.endpoints[name].wants(event.type):
         raise RankwireError("bad_request", f"{event.type} is not among the `types` of {name}")
     if deliveries.cursor is not None and number > deliveries.cursor.through:
         return {}
@@ -280,7 +264,7 @@ async def deliver(step: StepRunner[EventLogGroup], endpoint: Endpoint) -> int | 
             return retry_at
         events: dict[int, Event | None] = {}  # None means that the event is skipped
         async for number, event, _ in read_events(step.host, step.tenant, numbers):
-            events[number] = event if event is not None and endpoint.wants(event) else None
+            events[number] = event if event is not None and endpoint.wants(event.type) else None
             is_full = sum(map(bool, events.values())) == endpoint.settings.parallel
             if is_full or number == numbers[-1]:
                 if not await attempt(events):
@@ -304,7 +288,7 @@ def _record(
             continue
         earlier, error = deliveries.undelivered.get(number), failure.cause
         attempts = 1 if earlier is None else earlier.attempts + 1
-        if (wait_ms := _wait_for_retry(endpoint, event, attempts, failure)) is None:
+        if (wait_ms := endpoint.retry_wait_ms(event, attempts, failure)) is None:
             delivery = Delivery(event.id, event.type, "failed", attempts, error)
         else:
             retry_at = real_now_ms() + wait_ms
@@ -314,18 +298,6 @@ def _record(
             log.warning("%s to %r is %s: %r", event.id, endpoint.name, outcome, error)
         deliveries.record(number, delivery)
     _update_pause(endpoint, deliveries, list(outcomes.values()))
-
-
-def _wait_for_retry(
-    endpoint: Endpoint, event: Event, attempts: int, failure: DeliveryError
-) -> int | None:
-    """Return the wait in milliseconds, or None to give up."""
-    retries = endpoint.settings.retries
-    if isinstance(failure, GoneError):
-        return 0  # the endpoint is paused, so the retry still waits
-    if attempts > len(retries) and not endpoint.needs_confirmation(event):
-        return None
-    return max(retries[min(attempts, len(retries)) - 1].ms, failure.retry_after_ms or 0)
 
 
 def _update_pause(
@@ -340,9 +312,8 @@ def _update_pause(
             deliveries.group.tenant,
             extra={"event": "webhook_paused"},
         )
-    elif asked := [
-        each.retry_after_ms or 0 for each in outcomes if isinstance(each, ThrottledError)
-    ]:
+    elif throttled := [each for each in outcomes if isinstance(each, ThrottledError)]:
+        asked = [each.retry_after_ms or 0 for each in throttled]
         streak = earlier.streak if (earlier := deliveries.pause_of(endpoint)) else 0
         wait_ms = max(asked) or _FIRST_PAUSE_MS << min(streak, _PAUSE_DOUBLINGS_MAX)
         deliveries.set_pause(Pause(endpoint.url_digest, real_now_ms() + wait_ms, streak + 1))

@@ -46,7 +46,6 @@ class LeagueSettings(Struct, frozen=True, forbid_unknown_fields=True):
     title: str | None = None
 
     def check(self, limits: Limits) -> None:
-        """Raise `SettingError` if a setting is wrong."""
         divisions = self.divisions
         if not 1 <= len(set(divisions)) == len(divisions) <= _DIVISIONS_MAX:
             raise SettingError(

@@ -58,7 +58,7 @@ class ExportPosition(NamedTuple):
 
 
 START = ExportPosition()
-_Placed = tuple[ExportPosition, ExportItem]
+_Exported = tuple[ExportPosition, ExportItem]
 
 
 class PlayerIndex:
@@ -82,7 +82,7 @@ class PlayerIndex:
     def implied_refs(self, tenant: str, player: bytes) -> list[DataRef]:
         """Return the refs to the logs and receipts. Every player has them, so none is stored."""
         places = [("events", ""), ("audit", ""), *(("receipts", str(p)) for p in ALL_PARTITIONS)]
-        return [DataRef(tenant, player.decode(), stored_name(*position)) for position in places]
+        return [DataRef(tenant, player.decode(), stored_name(*place)) for place in places]
 
     async def all_refs(
         self, tenant: str, player: bytes, start: bytes
@@ -94,7 +94,7 @@ class PlayerIndex:
             if (key := bytes([0xFF, number])) >= start:  # this sorts after any stored ref
                 yield key, ref
 
-    async def export(self, ref: DataRef, start: ExportPosition = START) -> AsyncIterator[_Placed]:
+    async def export(self, ref: DataRef, start: ExportPosition = START) -> AsyncIterator[_Exported]:
         resume: ExportPosition | None = start
         while resume is not None:
             page, resume = await self._export_page(ref, resume)
@@ -103,8 +103,8 @@ class PlayerIndex:
 
     async def _page(
         self, ref: DataRef, start: ExportPosition
-    ) -> tuple[list[_Placed], ExportPosition | None]:
-        page: list[_Placed] = []
+    ) -> tuple[list[_Exported], ExportPosition | None]:
+        page: list[_Exported] = []
         position, room_bytes = ExportPosition(start.bookmark), self._host.limits.page_bytes
         async for found in self._kinds[ref.kind].export(ref, start.bookmark):
             if isinstance(found, bytes):
@@ -174,7 +174,7 @@ class ModerationJob:
     async def enforce(self, batch: MessageBatch[Enforce]) -> None:
         tenant, messages, index = batch.to[1], batch.messages.values(), self._index
         players = list({each.player: None for each in messages})
-        # Read first. A later change may not be in force in time, and it has a message of its own.
+        # Read before the broadcast. A later change may miss it, but has a message of its own.
         statuses, _ = await self._mirror.look_up(tenant, players)
         await self._mirror.broadcast(tenant, players)
         await self._flush_journals()

@@ -23,6 +23,7 @@ from rankwire.protocol import (
 ENDLESS = 2**62  # later than any real time
 
 Unit = Literal["daily", "weekly", "monthly"]
+
 _ALIASES = {
     "@hourly": "0 * * * *",
     "@daily": "0 0 * * *",

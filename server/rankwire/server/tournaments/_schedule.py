@@ -45,7 +45,6 @@ class TournamentSpec(Struct, frozen=True, omit_defaults=True):
     definition: dict[str, Any] | None = None  # see `with_definition`
 
     def check(self, limits: Limits) -> None:
-        """Raise `SettingError` if the settings contradict each other."""
         check_rewards(self.rewards, limits)
         starts_at, ends_at = self.starts_at, self.ends_at
         if starts_at is not None and ends_at is not None and starts_at >= ends_at:
@@ -122,20 +121,15 @@ class TournamentSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def spec(self, board_is_public: bool, limits: Limits) -> TournamentSpec:
         """Raise `SettingError` if the settings are wrong."""
-        spec = TournamentSpec(
-            self.board,
-            None if self.starts_at is None else int(self.starts_at),
-            None if self.ends_at is None else int(self.ends_at),
-            self.max_entries,
-            self.attempts or None,
-            self.join_required,
-            self.cron,
-            self.timezone,
-            None if self.duration is None else self.duration.ms,
-            self.rewards,
-            board_is_public if self.public is None else self.public,
-            self.title,
-        )
+        given: dict[str, Any] = asdict(self)
+        duration = given.pop("duration")
+        given |= {
+            "starts_at": None if self.starts_at is None else int(self.starts_at),
+            "ends_at": None if self.ends_at is None else int(self.ends_at),
+            "attempts": self.attempts or None,
+            "public": board_is_public if self.public is None else self.public,
+        }
+        spec = TournamentSpec(**given, duration_ms=None if duration is None else duration.ms)
         spec.check(limits)
         return spec
 
@@ -242,7 +236,6 @@ class RunCalendar(Calendar):
             self.save()
 
     def end(self, now_ms: int) -> None:
-        """End the current run now."""
         run = self.current(now_ms)
         ends_at = min(run.ends_at, max(run.starts_at, self._now(now_ms)))
         self.state.last_run = replace(run, ends_at=ends_at)
