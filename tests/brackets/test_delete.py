@@ -85,6 +85,22 @@ async def test_results_that_a_pool_always_refuses_can_be_given_up(cup):
     assert ((await engine.bracket_list()).brackets, await cup.games("ab")) == ([], [0, 0])
 
 
+async def test_it_does_not_wait_for_the_pool_of_another_bracket(cup):
+    asked = []
+    hooks = SimpleNamespace(rate=versioned(1)(lambda *match: asked.append(match)))
+    config = {"ratings": {"p": {}, "broken": {"hooks": {"rate": "rate"}}}}
+    engine = await cup.open("single", "ab", hooks, config, pool="p")
+    await engine.bracket_create("other", entrants=["x", "y"], pool="broken")
+    await engine.bracket_report("other", "W1-1", "x")
+    await engine.bracket_settle("other")
+    asked.clear()
+
+    await cup.win("a")
+    await engine.bracket_settle("c")
+    await engine.bracket_delete("c")
+    assert (asked, await cup.games("ab")) == ([], [1, 1])
+
+
 async def test_one_that_owes_its_pool_nothing_is_deleted_without_it(cup, start):
     await cup.open(pool="p")
     await (await start()).bracket_delete("c")

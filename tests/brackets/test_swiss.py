@@ -6,7 +6,7 @@ from itertools import combinations
 
 import pytest
 
-from rankwire.server.brackets import NoPairing, Result, Swiss, _lookahead, pair_swiss
+from rankwire.server.brackets import NoPairing, Result, Swiss, _pairing, pair_swiss
 
 
 def test_the_top_half_of_a_score_group_meets_the_bottom_half():
@@ -94,7 +94,7 @@ def fruitless_search(monkeypatch):
     def find_nothing(*_):
         yield
 
-    monkeypatch.setattr(_lookahead, "_schedule", find_nothing)
+    monkeypatch.setattr(_pairing, "_schedule", find_nothing)
 
 
 @pytest.mark.parametrize("size", range(3, 13))

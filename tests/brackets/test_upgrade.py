@@ -64,3 +64,8 @@ async def test_upholding_a_winner_with_the_lower_score_keeps_the_scores(engine):
     await engine.bracket_dispute("worse-score", "W1-1", player=4)
     match = await engine.bracket_resolve("worse-score", "W1-1", winner=1)
     assert (match.scores, match.original, match.disputed) == ([0, 3], None, False)
+
+
+async def test_a_list_shows_a_dispute_before_anyone_opens_its_bracket(engine):
+    [listed] = (await engine.bracket_list(prefix="disputed")).brackets
+    assert listed.disputed_matches == 1

@@ -83,6 +83,36 @@ async def test_a_rollup_under_way_does_not_bring_back_what_is_deleted(start, sto
     assert store.keys_in(b"metric\0default\0m\0\0rollup\0") == 0
 
 
+async def test_a_rollup_that_arrives_with_a_deletion_keeps_no_deleted_event(start, store):
+    engine = await start(**metrics())
+    await fill(engine)
+    await engine.metric_rollup("m")
+    store.slow_space = b"\0events"
+    store.may_read.clear()
+    rolling = asyncio.ensure_future(engine.tenant("default").metric_rollup("m"))
+    await asyncio.ensure_future(engine.metric_delete("m"))
+    await engine.metric_top("m")
+    store.may_read.set()
+    assert (await rolling).total == 0
+
+
+async def test_a_rollup_after_a_deletion_is_not_mixed_with_one_from_before(start, store):
+    engine = await start(**metrics())
+    await engine.metric_record("m", "deleted", 1)
+    store.slow_space = b"\0events"
+    store.may_read.clear()
+    before = asyncio.ensure_future(engine.tenant("default").metric_rollup("m"))
+    await turns()
+    await engine.metric_delete("m")
+    await engine.metric_record("m", "kept", 1)
+    after = asyncio.ensure_future(engine.metric_rollup("m"))
+    await turns()
+    store.may_read.set()
+    await asyncio.gather(before, after)
+    assert [each.player for each in (await engine.metric_get_rollup("m")).entries] == ["kept"]
+    assert (await before).total == 1
+
+
 async def cut_short(store, commits, work):
     """Whether the disk filled up before the work was done."""
     store.commits_left = commits

@@ -1,15 +1,13 @@
-"""No rating runs away, however long people play."""
+"""No rating grows out of control, however long people play."""
 
 import random
 
 import pytest
 
 from rankwire.server import versioned
-from rankwire.server.ratings import Glicko, Skill, _algorithms, elo, glicko2
+from rankwire.server.ratings import Glicko, Skill, elo, glicko2
 from rankwire.server.ratings._algorithms import ALGORITHMS
-from tests.ratings.test_pools import DUEL, shown
-
-RUN_AWAY = Glicko(6295140872.4, 10829865.1, 2927075.3)  # after 227,191 coin tosses with no bounds
+from tests.ratings.test_pools import DUEL
 
 
 def duel(algorithm, one, other, ranks):
@@ -68,38 +66,6 @@ def test_elo_gains_less_and_less_from_one_sided_play():
     for _ in range(20_000):
         teams = elo(teams, [1, 2])
     assert 2000 < teams[0][0] < 2500
-
-
-@pytest.fixture
-def once_unbounded(start, store, monkeypatch):
-    """An engine on a pool in which 0.1.0 left these ratings for ada and bo."""
-
-    async def once_unbounded(ada, bo, **table):
-        tables = {"ratings": {"p": {"algorithm": "glicko2", "board": "skill"} | table}}
-
-        with monkeypatch.context() as patch:
-            patch.setattr(_algorithms.Glicko2, "rate", lambda *_: [[ada], [bo]])
-            patch.setattr(_algorithms.Glicko2, "usable", lambda _, state: state)
-            engine = await start(**tables)
-            await engine.rating_match("p", "old", DUEL, [1, 2])
-            assert await shown(engine) == [(1, "ada", ada.rating), (2, "bo", bo.rating)]
-            await engine.close()
-        await store.commit_format(1, [])
-        return await start(**tables)
-
-    return once_unbounded
-
-
-async def test_a_pool_that_has_run_away_is_usable_again(once_unbounded):
-    engine = await once_unbounded(RUN_AWAY, Glicko(1700, 400, 0.9))
-    ada, bo = [await engine.rating_get("p", player) for player in ("ada", "bo")]
-    assert (ada.rating, ada.deviation, ada.volatility, ada.games) == (1500, 350, 0.06, 1)
-    assert (bo.rating, bo.deviation, bo.volatility) == (1700, 400, 0.9)
-    assert await shown(engine) == [(1, "bo", 1700), (2, "ada", 1500)]
-
-    [[ada], [bo]] = (await engine.rating_match("p", "new", DUEL, [1, 2])).teams
-    assert ada.after.rating == glicko2(Glicko(), [(Glicko(1700, 400), 1)]).rating
-    assert bo.after.volatility <= 0.1
 
 
 async def test_a_pool_keeps_a_wide_start_of_its_own(start):

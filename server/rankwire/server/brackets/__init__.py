@@ -5,8 +5,8 @@ from ._elimination import DoubleElimination, SingleElimination
 from ._feature import Brackets
 from ._hooks import BracketHooks, Candidate, ReportedResult
 from ._pairing import NoPairing, pair_swiss
-from ._round_robin import RoundRobin
-from ._swiss import Swiss
+from ._stored import MatchDetails, read_bracket_header
+from ._tables import RoundRobin, Swiss
 
 __all__ = [
     "Bracket",

@@ -104,11 +104,9 @@ class Bracket:
 
     def __init__(self, entrants: int, order: Order = "desc") -> None:
         if not 2 <= entrants <= ENTRANTS_MAX:
-            raise RankwireError(
-                "bad_request", f"a bracket has 2 to {ENTRANTS_MAX} entrants, not {entrants}"
-            )
+            raise bad_request(f"a bracket has 2 to {ENTRANTS_MAX} entrants, not {entrants}")
         if order not in ("asc", "desc"):
-            raise RankwireError("bad_request", f'`order` is "asc" or "desc", not {order!r}')
+            raise bad_request(f'`order` is "asc" or "desc", not {order!r}')
         self._order = order
         self._entrants = {seed: _Entrant(Place(seed)) for seed in range(1, entrants + 1)}
         self._ready: dict[str, Match] = {}
@@ -189,7 +187,7 @@ class Bracket:
                 f"the winner of {match.id} has the worse score, for with the `order` "
                 f'"{self._order}" the {better} one wins; check the `scores`, or give a `forfeit`'
             )
-        raise RankwireError("bad_request", complaint)
+        raise bad_request(complaint)
 
     def report(self, match: str, result: Result) -> list[Match]:
         """Give a match its result. Returns the other matches that this changes."""
@@ -301,4 +299,8 @@ def not_ready(match: Match) -> RankwireError:
 
 def check_scores(scores: Sequence[int | float] | None) -> None:
     if scores is not None and not (len(scores) == 2 and all(abs(n) <= 1e12 for n in scores)):
-        raise RankwireError("bad_request", "`scores` are two finite numbers, within ±10^12")
+        raise bad_request("`scores` are two finite numbers, within ±10^12")
+
+
+def bad_request(complaint: str) -> RankwireError:
+    return bad_request(complaint)

@@ -6,17 +6,17 @@ from rankwire import protocol as ops
 from rankwire.protocol import Done, RankwireError, quote, to_iso
 
 from ..runtime import Call, Limits, check_name, player_key, too_long
+from ._actor import BracketActor
+from ._bracket import bad_request
 from ._group import BracketGroup
 from ._rating import rate_all
-from ._state import State
-from ._stored import BracketHeader
-from ._terms import terms_of
+from ._stored import BracketHeader, settings_of
 
 
 def create(group: BracketGroup, call: Call, request: ops.CreateBracket) -> ops.BracketInfo:
-    terms, listed = terms_of(request), _listed(request, group.host.limits)
+    terms, listed = settings_of(request), _listed(request, group.host.limits)
     if terms.seeding == "hook" and group.hooks.seed_bracket is None:
-        raise RankwireError("bad_request", 'seeding = "hook" needs a hook named seed_bracket')
+        raise bad_request('seeding = "hook" needs a hook named seed_bracket')
     if (state := group.as_stored(call)).exists:
         if group.open(call).header.terms != terms or (listed and [*listed] != [*state.seats]):
             raise RankwireError(
@@ -25,7 +25,7 @@ def create(group: BracketGroup, call: Call, request: ops.CreateBracket) -> ops.B
         return state.header.describe(group.name, call.now_ms)
     if terms.seals_at is not None and terms.seals_at <= call.now_ms:
         cause = f"entry would have closed at {to_iso(terms.seals_at)}"
-        raise RankwireError("bad_request", f"{cause}, and it is {to_iso(call.now_ms)} now")
+        raise bad_request(f"{cause}, and it is {to_iso(call.now_ms)} now")
 
     state.create(header := BracketHeader(terms, call.now_ms - 1, starts_at=terms.starts_at))
     for player, name in listed.items():
@@ -44,9 +44,8 @@ def register(group: BracketGroup, call: Call, request: ops.Register) -> ops.Regi
     name = group.moderation.admit(player.encode(), name)
     if player not in state.seats:
         terms = state.header.terms
-        _check_window(
-            group, call, "registration", terms.registration_opens_at, terms.registration_closes_at
-        )
+        opens_at, closes_at = terms.registration_opens_at, terms.registration_closes_at
+        _check_window(group, call, "registration", opens_at, closes_at)
         if len(state.seats) >= terms.capacity:
             raise RankwireError("full", f"all {terms.capacity} places in {group.name} are taken")
         state.seat(player, name or None)
@@ -109,8 +108,9 @@ def delete(group: BracketGroup, call: Call, request: ops.DeleteBracket) -> Done:
     if not state.header.is_over:
         group.cancel(call, state, "admin")  # so that the game can close its rooms
         group.save(state)  # its results are final now, and must stay so while the pool takes them
-    is_rated = state.header.terms.rated
-    refused = group.fetch(call, partial(rate_all, group.steps(), group.name)) if is_rated else []
+    refused = (
+        group.fetch(call, partial(rate_all, group.steps())) if state.header.terms.rated else []
+    )
     if refused and not request.drop_unrated:
         cause = f"{group.name} has results that its pool refuses ({refused[0].problem.message})"
         remedy = "put that right and delete it again, or give them up with `drop_unrated`"
@@ -129,7 +129,7 @@ def _listed(request: ops.CreateBracket, limits: Limits) -> dict[str, str | None]
         check_name("player", player := str(entrant.player), limits.player_length)
         _check_length(entrant.name, limits)
         if player in listed:
-            raise RankwireError("bad_request", f"{quote(player)} is among the `entrants` twice")
+            raise bad_request(f"{quote(player)} is among the `entrants` twice")
         listed[player] = entrant.name or None
     return listed
 
@@ -139,7 +139,7 @@ def _check_length(name: str | None, limits: Limits) -> None:
         raise too_long("name", name, limits.name_length)
 
 
-def _open(group: BracketGroup, call: Call) -> tuple[State, str]:
+def _open(group: BracketGroup, call: Call) -> tuple[BracketActor, str]:
     return group.open(call), player_key(call, call.request.player, group.host.limits).decode()
 
 
@@ -153,13 +153,12 @@ def _check_window(
         raise RankwireError("not_open", f"{what} for {group.name} opens at {to_iso(opens_at)}")
 
 
-def _count(group: BracketGroup, state: State) -> None:
+def _count(group: BracketGroup, state: BracketActor) -> None:
     state.header.entrants = len(state.seats)
     group.save(state)
 
 
-def _registration(group: BracketGroup, state: State, player: str) -> ops.Registration:
+def _registration(group: BracketGroup, state: BracketActor, player: str) -> ops.Registration:
     seat = state.seats.get(player)
-    return ops.Registration(
-        group.name, player, seat is not None, bool(seat and state.has_shown_up(seat))
-    )
+    is_checked_in = seat is not None and state.has_shown_up(seat)
+    return ops.Registration(group.name, player, seat is not None, is_checked_in)

@@ -25,8 +25,7 @@ from ._group import BracketGroup
 from ._hooks import BracketHooks
 from ._player_data import BracketPlayerData
 from ._rating import rate_all, send_due_results
-from ._scheduler import BracketScheduler
-from ._stored import CATALOG, BracketHeader, read_header
+from ._stored import CATALOG, BracketHeader, read_bracket_header
 
 
 class Brackets(Feature):
@@ -64,15 +63,12 @@ class Brackets(Feature):
         """Like any request, this step first waits for the scheduler to do what is due."""
         await self._steps(tenant, name)(send_due_results)
 
-    async def _schedule(self, group: BracketGroup) -> None:
-        await BracketScheduler(group, self._pools).run()
-
     def _find(self, caller: Caller, name: str) -> BracketGroup:
         """It may not exist. That, and who may read it, is for `BracketGroup.open` to say."""
         group: BracketGroup | None = self._host.groups.get(("bracket", caller.tenant, name))
         if group is None:
             check_name("bracket", name, self._host.limits.board_length)
-            group = BracketGroup(self._host, caller.tenant, name, self._hooks, self._schedule)
+            group = BracketGroup(self._host, caller.tenant, name, self._hooks, self._pools)
         return group
 
     def _steps(self, tenant: str, name: str) -> StepRunner[BracketGroup]:
@@ -80,8 +76,7 @@ class Brackets(Feature):
 
     async def _rate_the_rest(self, call: Call) -> None:
         with suppress(RankwireError, StoreError):  # the outbox will deliver the rest
-            name = call.request.bracket
-            await rate_all(self._steps(call.caller.tenant, name), name)
+            await rate_all(self._steps(call.caller.tenant, call.request.bracket))
 
     def _to_bracket(self, caller: Caller, request: Any) -> BracketGroup:
         return self._find(caller, request.bracket)
@@ -99,7 +94,7 @@ class Brackets(Feature):
         found: dict[str, BracketHeader] = {}
 
         def shows(name: str, stored: bytes | None) -> bool:
-            found[name] = read_header(stored or b"")
+            found[name] = read_bracket_header(stored or b"")
             return call.caller.may_read(name, found[name].terms.public)
 
         names, cursor = await list_names(self._host, call, request, CATALOG, (), shows)

@@ -16,7 +16,7 @@ from ._group import BracketGroup
 from ._hooks import BracketHooks
 from ._play import begin_settling
 
-Steps = Callable[[str, str], StepRunner[BracketGroup]]  # by tenant and bracket
+StepsFor = Callable[[str, str], StepRunner[BracketGroup]]  # by tenant and bracket
 
 RETRIES = [Duration(s) for s in (1, 2, 5, 10, 30)]
 
@@ -25,7 +25,7 @@ class GameRequests:
     """The log has another owner than the bracket, so each look at that is a procedure."""
 
     def __init__(
-        self, host: Host, procedures: Procedures, steps: Steps, hooks: BracketHooks
+        self, host: Host, procedures: Procedures, steps: StepsFor, hooks: BracketHooks
     ) -> None:
         self._host = host
         self._steps = steps
@@ -37,8 +37,8 @@ class GameRequests:
         }
         rooms, settlements = hooks.assign_room, hooks.settle_bracket
         found = [
-            rooms and _Rooms("assign_room", rooms, "bracket.match_ready", self),
-            settlements and _Settlements("settle_bracket", settlements, "bracket.finished", self),
+            rooms and _GameHook("assign_room", rooms, "bracket.match_ready", self),
+            settlements and _GameHook("settle_bracket", settlements, "bracket.finished", self),
         ]
         self.endpoints: list[Endpoint] = [each for each in found if each]
 
@@ -55,7 +55,7 @@ class GameRequests:
                 return False  # a correction has withdrawn its round
             is_asking = match.status == "ready" and state.header.stage == "running"
             is_current = group.request_id(state, match) == event.data["request"]
-            return is_asking and is_current and state.sheet(match).room is None
+            return is_asking and is_current and state.details(match).room is None
 
         return await self._step(event)(look)
 
@@ -81,7 +81,7 @@ def _partition(event: Event) -> int:
     return partition_of(("bracket", event.tenant, event.data["bracket"]))
 
 
-class _GameRequest(Handler):
+class _GameHook(Handler):
     def __init__(
         self, name: str, hook: Callable[[Event], Any], kind: str, requests: GameRequests
     ) -> None:
@@ -90,31 +90,20 @@ class _GameRequest(Handler):
         self._requests = requests
 
     async def _send(self, event: Event) -> None:
+        requests, bracket, request = self._requests, event.data["bracket"], event.data["request"]
         try:
-            if (answer := await self._answer(event)) is not None:
-                await self._requests.answer(event, answer)
+            if event.type == "bracket.finished":
+                await requests.begin_settling(event)
+                ref = await self._text_from_hook(event)
+                await requests.answer(event, SettleBracket(bracket, request, ref))
+            elif (room := await self._text_from_hook(event)) is not None:
+                match = event.data["match"]
+                await requests.answer(event, AssignRoom(bracket, match, room, request))
         except RankwireError as error:
             raise Refused(error.message) from None
-
-    async def _answer(self, event: Event) -> Request[Any] | None:
-        raise NotImplementedError
 
     async def _text_from_hook(self, event: Event) -> str | None:
         returned = await self._call(event)
         if isinstance(returned, bool) or not isinstance(returned, str | int | UUID | None):
             raise Refused(f"it returned a {type(returned).__name__}, not an id or None")
         return None if returned is None else str(returned)
-
-
-class _Rooms(_GameRequest):
-    async def _answer(self, event: Event) -> AssignRoom | None:
-        bracket, match, request = (event.data[key] for key in ("bracket", "match", "request"))
-        room = await self._text_from_hook(event)
-        return None if room is None else AssignRoom(bracket, match, room, request)
-
-
-class _Settlements(_GameRequest):
-    async def _answer(self, event: Event) -> SettleBracket:
-        bracket, request = event.data["bracket"], event.data["request"]
-        await self._requests.begin_settling(event)
-        return SettleBracket(bracket, request, await self._text_from_hook(event))

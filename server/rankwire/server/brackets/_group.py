@@ -7,6 +7,7 @@ that causes them. For the others, each request first waits for the scheduler, a 
 nobody sees a deadline unmet or a round half paired, however late the timer is.
 """
 
+import logging
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -16,37 +17,36 @@ from msgspec.structs import replace
 
 from rankwire.protocol import RankwireError, quote
 
+from ..ratings import Pools
 from ..runtime import Call, Group, Host, join
 from ..schedules import ENDLESS
+from ._actor import BracketActor
 from ._bracket import Match, Result
-from ._hooks import BracketHooks
-from ._state import State
+from ._hooks import BracketHooks, Candidate, seed_by_hook
+from ._pairing import Pairing, Pausable
+from ._stored import BracketSettings, Seat
 
 _ANNOUNCED_AT_ONCE = 32
 _STANDINGS_IN_THE_EVENT = 100
 _SCHEDULER = b"scheduler"
+log = logging.getLogger("rankwire")
 
 
 class BracketGroup(Group):
     checks_rights = True
 
     def __init__(
-        self,
-        host: Host,
-        tenant: str,
-        name: str,
-        hooks: BracketHooks,
-        schedule: Callable[["BracketGroup"], Awaitable[None]],
+        self, host: Host, tenant: str, name: str, hooks: BracketHooks, pools: Pools
     ) -> None:
         super().__init__(host, ("bracket", tenant, name))
         self.name = name
         self.hooks = hooks
-        self._schedule = schedule
+        self.pools = pools
 
-    def as_stored(self, call: Call) -> State:
-        return self.need(call, State, join("bracket", self.tenant, self.name))
+    def as_stored(self, call: Call) -> BracketActor:
+        return self.need(call, BracketActor, join("bracket", self.tenant, self.name))
 
-    def open(self, call: Call) -> State:
+    def open(self, call: Call) -> BracketActor:
         """The bracket with nothing due, if it exists and the caller may read it."""
         state = self.as_stored(call)
         call.caller.check_read(self.name, state.exists and state.header.terms.public)
@@ -56,62 +56,59 @@ class BracketGroup(Group):
         # If the clock has gone back since the call came, the scheduler would find nothing due.
         call.now_ms = min(call.now_ms, self.host.clock.now_ms())
         if _SCHEDULER in self.long_tasks or due_at(state) <= call.now_ms:
-            self.wait_for(call, _SCHEDULER, partial(self._schedule, self))
+            self.wait_for(call, _SCHEDULER, BracketScheduler(self).run)
         return state
 
-    def open_unless_deleted(self, call: Call) -> State | None:
+    def open_unless_deleted(self, call: Call) -> BracketActor | None:
         """For work that may outlast the bracket."""
         return self.open(call) if self.as_stored(call).exists else None
 
-    def tell(self, call: Call, kind: str, **data: Any) -> None:
+    def publish(self, call: Call, kind: str, **data: Any) -> None:
         self.emit(call, f"bracket.{kind}", {"bracket": self.name} | data)
 
-    def save(self, state: State) -> None:
+    def save(self, state: BracketActor) -> None:
         state.save()
-        rate_at = state.header.rate_at
-        due_ms = min(due_at(state), ENDLESS if rate_at is None else rate_at)
+        due_ms = min(due_at(state), _or_never(state.header.rate_at))
         self.set_timer(None if due_ms == ENDLESS else due_ms)
 
-    def request_id(self, state: State, match: Match | None = None) -> str:
+    def request_id(self, state: BracketActor, match: Match | None = None) -> str:
         """What is asked of the game: a room for a match, or else the settlement."""
         if match is None:
             return f"{self.name}/settlement/{state.header.revision}"
-        return f"{self.name}/{match.id}/{state.sheet(match).revision}"
+        return f"{self.name}/{match.id}/{state.details(match).revision}"
 
     # The quick steps
 
-    def seal(self, call: Call, state: State) -> None:
+    def seal(self, call: Call, state: BracketActor) -> None:
         header = state.header
         header.stage, header.is_sealed = "sealed", True
         header.entrants = sum(map(state.has_shown_up, state.seats.values()))
         if header.entrants < 2:
             self.cancel(call, state, "too_few_entrants")
 
-    def cancel(self, call: Call, state: State, reason: str) -> None:
-        self.tell(call, "cancelled", reason=reason, no_shows=state.no_shows())
+    def cancel(self, call: Call, state: BracketActor, reason: str) -> None:
+        self.publish(call, "cancelled", reason=reason, no_shows=state.no_shows())
         state.header.stage = "cancelled"
         if state.seeds:
             state.note_ratable()
 
-    def remind(self, call: Call, state: State) -> None:
+    def remind(self, call: Call, state: BracketActor) -> None:
         """Of several that are due, only the last still says anything true."""
         header = state.header
         due = [at for at in header.terms.reminders(header.reminded_through) if at <= call.now_ms]
         if due and header.starts_at is not None:
             header.reminded_through = due[-1]
-            self.tell(
+            self.publish(
                 call,
                 "reminder",
                 starts_at=header.starts_at,
                 before_ms=header.starts_at - due[-1],
                 phase=header.phase(call.now_ms),
                 players=list(state.seats),
-                not_checked_in=[
-                    p for p, seat in state.seats.items() if not state.has_shown_up(seat)
-                ],
+                not_checked_in=[p for p, s in state.seats.items() if not state.has_shown_up(s)],
             )
 
-    def proceed(self, call: Call, state: State) -> None:
+    def proceed(self, call: Call, state: BracketActor) -> None:
         """After play has moved on: announce some of what is ready, or finish."""
         header = state.header
         if header.left_out != state.banned:
@@ -120,14 +117,13 @@ class BracketGroup(Group):
             state.find_walkovers()
         for match in list(islice(state.unheld(state.walkovers), _ANNOUNCED_AT_ONCE)):
             present = {*match.seeds} - {*(absent := state.absent(match))}
-            state.record(
-                match, Result(next(iter(present), None), forfeits=absent), is_walkover=True
-            )
+            result = Result(next(iter(present), None), forfeits=absent)
+            state.record(match, result, is_walkover=True)
         if header.terms.format == "round_robin" and state.is_round_due:
             state.note_changed(state.round_robin.move_on())
         for match in list(islice(_to_announce(state), _ANNOUNCED_AT_ONCE)):
-            state.write(match, replace(state.sheet(match), revision=header.revision))
-            self.tell(
+            state.write(match, replace(state.details(match), revision=header.revision))
+            self.publish(
                 call,
                 "match_ready",
                 match=match.id,
@@ -140,11 +136,11 @@ class BracketGroup(Group):
             header.ask_to_settle_at = call.now_ms + header.terms.dispute_window_ms
         if not state.disputed and _or_never(header.ask_to_settle_at) <= call.now_ms:
             header.ask_to_settle_at = None
-            self.tell(call, "finished", request=self.request_id(state), **outcome(state))
+            self.publish(call, "finished", request=self.request_id(state), **outcome(state))
         self.save(state)
 
 
-def due_at(state: State) -> int:
+def due_at(state: BracketActor) -> int:
     """When the scheduler has something to do."""
     header = state.header
     if header.stage in ("entry", "sealed"):
@@ -154,7 +150,7 @@ def due_at(state: State) -> int:
         return ENDLESS
     if header.left_out != state.banned or any(state.unheld(state.walkovers)):
         return -ENDLESS
-    if header.disputed_matches != len(state.disputed):  # 0.1.0 stored no count, and always paused
+    if header.is_paused != state.is_paused:  # the stored header is out of date
         return -ENDLESS
     if header.stage == "running" and (any(_to_announce(state)) or state.is_round_due):
         return -ENDLESS
@@ -163,11 +159,11 @@ def due_at(state: State) -> int:
     return ENDLESS
 
 
-def _to_announce(state: State) -> Iterator[Match]:
+def _to_announce(state: BracketActor) -> Iterator[Match]:
     return (match for match in state.unheld(state.unannounced) if match not in state.walkovers)
 
 
-def champion(state: State) -> str | None:
+def champion(state: BracketActor) -> str | None:
     if state.header.stage not in ("finished", "settled"):
         return None
     is_won = state.header.terms.is_table or state.bracket.champion is not None
@@ -175,7 +171,7 @@ def champion(state: State) -> str | None:
     return state.player(first[0]) if is_won and len(first) == 1 else None
 
 
-def outcome(state: State) -> dict[str, Any]:
+def outcome(state: BracketActor) -> dict[str, Any]:
     best = state.standings()[:_STANDINGS_IN_THE_EVENT]
     standings = [{"player": state.player(place.seed), "rank": place.rank} for place in best]
     return {"champion": champion(state), "standings": standings}
@@ -183,3 +179,88 @@ def outcome(state: State) -> dict[str, Any]:
 
 def _or_never(at_ms: int | None) -> int:
     return ENDLESS if at_ms is None else at_ms
+
+
+class BracketScheduler:
+    """The long task that takes the slow steps, and the steps that only time brings about.
+
+    Every request waits for it, so nothing else changes the bracket meanwhile.
+    """
+
+    def __init__(self, group: BracketGroup) -> None:
+        self._group = group
+        self._step = group.steps()
+        self._pacer = group.host.traffic.pacer()
+
+    async def run(self) -> None:
+        while (work := await self._step(self._next)) is not None:
+            await work()
+
+    def _next(self, group: BracketGroup, call: Call) -> Callable[[], Awaitable[None]] | None:
+        """Take a quick step that is due, or say what a long one needs."""
+        state = group.as_stored(call)
+        header, terms = state.header, state.header.terms
+        if due_at(state) > call.now_ms:
+            return None
+        if header.stage == "entry" and terms.entry_phase(call.now_ms) == "sealed":
+            group.seal(call, state)
+            group.save(state)
+        elif header.is_due_to_start(call.now_ms):
+            return partial(self._start, terms, [*filter(state.has_shown_up, state.seats.values())])
+        elif header.stage in ("entry", "sealed"):
+            group.remind(call, state)
+            group.save(state)
+        elif terms.format == "swiss" and state.is_round_due:
+            return partial(self._pair, state.swiss.search())
+        else:
+            group.proceed(call, state)
+        return self._pacer.rest
+
+    async def _start(self, terms: BracketSettings, seats: list[Seat]) -> None:
+        order = [seat.player for seat in seats]
+        ratings = await self._ratings(terms, order)
+        if terms.seeding == "hook":
+            candidates = [Candidate(s.player, s.name, ratings.get(s.player)) for s in seats]
+            order = seed_by_hook(self._group.hooks.seed_bracket, self._group.name, candidates)
+        else:
+            order.sort(key=lambda player: -ratings.get(player, 0))
+        await self._step(partial(_begin, order))
+
+    async def _ratings(self, terms: BracketSettings, players: list[str]) -> dict[str, float]:
+        if terms.pool is None or terms.seeding == "registration":
+            return {}
+        try:
+            return await self._group.pools.ratings_of(self._group.tenant, terms.pool, players)
+        except RankwireError as error:
+            if error.retry:
+                raise
+            log.warning("%r is seeded with no ratings: %s", self._group.name, error)
+            return {}
+
+    async def _pair(self, search: Pausable[Pairing | None]) -> None:
+        try:
+            while True:
+                next(search)
+                if self._pacer.due:
+                    await self._pacer.rest()
+        except StopIteration as found:
+            await self._step(partial(_begin_round, found.value))
+
+
+def _begin(order: list[str], group: BracketGroup, call: Call) -> None:
+    state = group.as_stored(call)
+    state.header.stage = "running"
+    state.seed(order)
+    group.publish(call, "started", players=order, no_shows=state.no_shows())
+    group.save(state)
+
+
+def _begin_round(pairing: Pairing | None, group: BracketGroup, call: Call) -> None:
+    state = group.as_stored(call)
+    if pairing is None:  # the stored rounds leave no pairing without a rematch
+        state.header.cut_short = state.swiss.cut_short = "impossible"
+        group.proceed(call, state)
+        return
+    state.note_changed(state.swiss.begin_round(pairing))
+    state.write_pairing(state.swiss.rounds_begun, pairing)
+    group.save(state)

@@ -1,29 +1,38 @@
-"""Pairing one Swiss round.
+"""How a Swiss round is paired.
 
-The *fold* is the pairing that would be right if rematches did not matter: among equal points the
-top half meets the bottom half, and one left over meets the best of the next group. Where the fold
-has a rematch, a weighted matching finds the nearest pairing that has none.
+The *fold* is the pairing that would be right if rematches did not matter. Among players with equal
+points, the top half meets the bottom half, and one who is left over meets the best of the next
+group. If the fold has a rematch, a weighted matching finds the nearest pairing that has none.
 
-Matching a whole field of 1,024 would take seconds, so the fold is mended in blocks of neighbouring
-pairs. A block is large enough that everyone in it may still meet half of it. By Dirac's theorem it
-then has a pairing of its own, so cutting the field up never loses one.
+To match 1,024 players at once would take seconds, so the fold is repaired in blocks of neighbouring
+pairs. Each block is so large that everyone in it may still meet half of it. By Dirac's theorem, the
+block then has a pairing of its own, so no solution is lost.
+
+For the same reason, only a Swiss with more rounds than half its entrants can reach a dead end. It
+is too hard to decide whether it will. So such a Swiss keeps a *reserve*, which is one way to pair
+all the remaining rounds. The first reserve is the schedule of a round robin. A round gets the best
+pairing for which a new reserve is found. If none is found, it gets the best round of the old
+reserve, and the other rounds become the new reserve.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Generator, Mapping
+from collections.abc import Collection, Generator, Mapping, Sequence
 from itertools import combinations, groupby, pairwise
-from typing import Literal, TypeVar
-
-from ._matching import Edge, cheapest_matching
+from random import Random
+from typing import Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
 Pair = tuple[int, int | None]  # None is the opponent in a bye
 Pairs = list[Pair]
-Steps = Generator[None, None, T]  # yields between steps, so that its caller can pause
+Pausable = Generator[None, None, T]  # yields between steps, so that its caller can pause
 
 _BLOCK_PAIRS_MIN = 16
 _GAP_COST = 10**12  # above any sum of squared displacements, so that equal points come first
+_BYE = 0  # in an odd field, one more entrant whom everyone may meet once
+_ALTERNATIVES_MAX = 8
+_DEAD_ENDS_MAX = 40
+Edge = tuple[int, int]
 
 
 class NoPairing(Exception):
@@ -50,12 +59,12 @@ def pair_swiss(
         for other in others:
             met[seed].add(other)
             met[other].add(seed)
-    if (pairs := finish(Field(points, met, byes or {}).pair())) is None:
+    if (pairs := finish(SwissField(points, met, byes or {}).pair())) is None:
         raise NoPairing("impossible")
     return pairs
 
 
-def finish(steps: Steps[T]) -> T:
+def finish(steps: Pausable[T]) -> T:
     try:
         while True:
             next(steps)
@@ -64,7 +73,7 @@ def finish(steps: Steps[T]) -> T:
         return result
 
 
-class Field:
+class SwissField:
     """The entrants of a Swiss, as they stand before a round. `opponents` has both ways."""
 
     def __init__(
@@ -85,7 +94,7 @@ class Field:
     def may_meet(self, one: int, other: int) -> bool:
         return other not in self._opponents[one]
 
-    def pair(self, barred: Pair | None = None) -> Steps[Pairs | None]:
+    def pair(self, barred: Pair | None = None) -> Pausable[Pairs | None]:
         """The best pairing with no rematch and without the pair `barred`, if there is one."""
         if not self.due_a_bye:
             return (yield from self._pair_all(self.order, barred))
@@ -106,15 +115,15 @@ class Field:
         bye = sum(self.due_a_bye.index(one) for one, other in pairs if other is None)
         return bye, sum(self._gap(one, other) for one, other in pairs if other is not None)
 
-    def _pair_all(self, playing: list[int], barred: Pair | None) -> Steps[Pairs | None]:
+    def _pair_all(self, playing: list[int], barred: Pair | None) -> Pausable[Pairs | None]:
         fold, pairs = self._fold(playing), []
         most_met = max(map(len, self._opponents.values()), default=0) + (barred is not None)
         count = max(1, len(fold) // max(_BLOCK_PAIRS_MIN, most_met + 1))
         for start, end in pairwise(n * len(fold) // count for n in range(count + 1)):
             yield
-            if (mended := (yield from self._mend(fold[start:end], barred))) is None:
+            if (repaired := (yield from self._repair(fold[start:end], barred))) is None:
                 return None
-            pairs += mended
+            pairs += repaired
         return self.in_order(pairs)
 
     def _fold(self, playing: list[int]) -> list[Edge]:
@@ -130,7 +139,7 @@ class Field:
             fold += zip(group[:half], group[half:], strict=True)
         return fold
 
-    def _mend(self, block: list[Edge], barred: Pair | None) -> Steps[list[Edge] | None]:
+    def _repair(self, block: list[Edge], barred: Pair | None) -> Pausable[list[Edge] | None]:
         def is_allowed(pair: Edge) -> bool:
             return pair != barred and self.may_meet(*pair)
 
@@ -150,3 +159,85 @@ class Field:
     def _gap(self, one: int, other: int) -> int:
         """Squared, so that two small steps between score groups are better than one large."""
         return (self._group[one] - self._group[other]) ** 2
+
+
+class Pairing(NamedTuple):
+    pairs: Pairs
+    reserve: list[Pairs]  # for the rounds after this one
+
+
+def can_dead_end(entrants: int, rounds: int) -> bool:
+    return rounds > (entrants + 1) // 2
+
+
+def pair_ahead(
+    field: SwissField, later_rounds: int, reserve: list[Pairs]
+) -> Pausable[Pairing | None]:
+    """Pair a round and leave `later_rounds` more, which is certain if `reserve` has them all.
+
+    The result is None if not even this round can be paired.
+    """
+    if (best := (yield from field.pair())) is None:
+        return None
+    if not later_rounds:
+        return Pairing(best, [])
+
+    # Each alternative gives up one pair of the best: the lowest game first, and the bye last.
+    games = len(field.order) // 2
+    given_up = [*reversed(best[:games]), *best[games:]]
+    for barred in [None, *given_up[:_ALTERNATIVES_MAX]]:
+        pairs = best if barred is None else (yield from field.pair(barred))
+        if pairs and (later := (yield from _schedule(field, pairs, later_rounds))) is not None:
+            return Pairing(pairs, later)
+    if not reserve:
+        return Pairing(best, [])
+    pairs = min(reserve, key=field.unfairness)
+    return Pairing(field.in_order(pairs), [each for each in reserve if each is not pairs])
+
+
+def _schedule(field: SwissField, pairs: Pairs, rounds: int) -> Pausable[list[Pairs] | None]:
+    """Look for that many rounds to follow `pairs`. None does not prove that there are none.
+
+    It draws one round after another at random. Dead ends come in the last few, so at one it takes
+    back only a few.
+    """
+    nodes = [*field.order, _BYE] if field.due_a_bye else field.order.copy()
+    unplayed = {_edge(*pair) for pair in combinations(field.order, 2) if field.may_meet(*pair)}
+    unplayed |= {_edge(seed, _BYE) for seed in field.due_a_bye}
+    unplayed -= {_edge(one, other or _BYE) for one, other in pairs}
+
+    dice, dead_ends = Random(0), 0  # seeded, so that the same results give the same pairings
+    drawn: list[list[Edge]] = []
+    while len(drawn) < rounds:
+        yield
+        dice.shuffle(nodes)
+        if (matching := cheapest_matching(nodes, dict.fromkeys(sorted(unplayed), 0))) is not None:
+            drawn.append([_edge(*pair) for pair in matching])
+            unplayed.difference_update(drawn[-1])
+        elif drawn and (dead_ends := dead_ends + 1) < _DEAD_ENDS_MAX:
+            for _ in range(min(len(drawn), 1 + dead_ends % 4)):
+                unplayed.update(drawn.pop())
+        else:
+            return None
+    return [[(one, other or None) for one, other in matching] for matching in drawn]
+
+
+def _edge(one: int, other: int) -> Edge:
+    return max(one, other), min(one, other)  # so a bye comes second
+
+
+def cheapest_matching(nodes: Sequence[int], costs: Mapping[Edge, int]) -> list[Edge] | None:
+    """Pair all the `nodes` along the edges in `costs`, or return None if that is impossible.
+
+    It takes O(n³) time, and cannot be paused: about a millisecond for 64 nodes.
+    """
+    import rustworkx  # on first use, so that a server with no Swiss never loads it
+
+    graph: rustworkx.PyGraph[int, int] = rustworkx.PyGraph()
+    index = dict(zip(nodes, graph.add_nodes_from(nodes), strict=True))
+    ceiling = 1 + max(costs.values(), default=0)
+    graph.add_edges_from([(index[a], index[b], ceiling - cost) for (a, b), cost in costs.items()])
+    matched = rustworkx.max_weight_matching(graph, max_cardinality=True, weight_fn=int)
+    if 2 * len(matched) < len(nodes):
+        return None
+    return [(nodes[one], nodes[other]) for one, other in sorted(map(sorted, matched))]

@@ -10,30 +10,28 @@ from msgspec.structs import replace
 from rankwire.protocol import MyBracket, RankwireError
 
 from ..runtime import Call, Caller, DataRef, ExportItem, PlayerData, Session
-from ._game_requests import Steps
+from ._game_requests import StepsFor
 from ._group import BracketGroup
 from ._rating import rate_before_erasure
 from ._reads import describe_dispute, own_match
 
 
 class BracketPlayerData(PlayerData):
-    def __init__(self, steps: Steps) -> None:
+    def __init__(self, steps: StepsFor) -> None:
         self._steps = steps
 
     async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem]:
-        for finding in await self._steps(ref.tenant, ref.name)(partial(_export, ref.player)):
-            yield finding
+        for item in await self._steps(ref.tenant, ref.name)(partial(_export, ref.player)):
+            yield item
 
     async def rename(self, ref: DataRef, name: str) -> None:
         await self._steps(ref.tenant, ref.name)(partial(_rename, ref.player, name))
 
     async def note_moderation(self, ref: DataRef) -> None:
         """Opening the bracket applies the ban, so that the opponents get their forfeits."""
-        step = self._steps(ref.tenant, ref.name)
+        host, admin = self._steps(ref.tenant, ref.name).host, Session(Caller("admin", ref.tenant))
         try:
-            await step.host.dispatcher.ask(
-                Session(Caller("admin", ref.tenant)), MyBracket(ref.name, ref.player)
-            )
+            await host.dispatcher.ask(admin, MyBracket(ref.name, ref.player))
         except RankwireError as error:
             if error.retry:  # otherwise the bracket has been deleted
                 raise
@@ -50,16 +48,15 @@ def _export(player: str, group: BracketGroup, call: Call) -> list[ExportItem]:
     if state is None or (seat := state.seats.get(player)) is None:
         return []
     own = {"name": seat.name, "checked_in": seat.checked_in, "seed": seat.seed or None}
-    findings: list[ExportItem] = [("brackets", where | own)]
+    items: list[ExportItem] = [("brackets", where | own)]
     for match in state.bracket.matches_of(seat.seed) if seat.seed else ():
         shown = replace(own_match(state, match, seat.seed), opponent=None, opponent_name=None)
-        findings.append(("bracket_matches", where | to_builtins(shown)))
-        for objection in state.sheet(match).objections:
+        items.append(("bracket_matches", where | to_builtins(shown)))
+        for objection in state.details(match).objections:
             if objection.seed == seat.seed:
-                findings.append(
-                    ("disputes", where | to_builtins(describe_dispute(state, match, objection)))
-                )
-    return findings
+                dispute = describe_dispute(state, match, objection)
+                items.append(("disputes", where | to_builtins(dispute)))
+    return items
 
 
 def _rename(player: str, name: str, group: BracketGroup, call: Call) -> None:
@@ -80,9 +77,11 @@ def _erase(player: str, group: BracketGroup, call: Call) -> None:
         state.revise_seat(player, replace(seat, player=alias, name=None, is_erased=True))
     if seat.seed:
         for match in state.bracket.matches_of(seat.seed):
-            sheet = state.sheet(match)
-            others = tuple(each for each in sheet.objections if each.seed != seat.seed)
-            if sheet.room is not None or others != sheet.objections:  # its name may hold their id
-                state.write(match, replace(sheet, room=None, objections=others))
+            details = state.details(match)
+            others = tuple(each for each in details.objections if each.seed != seat.seed)
+            if (
+                details.room is not None or others != details.objections
+            ):  # its name may hold their id
+                state.write(match, replace(details, room=None, objections=others))
         state.find_walkovers()
     group.save(state)

@@ -14,9 +14,9 @@ from rankwire.protocol import RateMatch, Teammate
 
 from ..ratings import RateResult
 from ..runtime import Call, RefusedMessage, StepRunner
+from ._actor import BracketActor
 from ._bracket import Match
 from ._group import BracketGroup
-from ._state import State
 
 _MATCHES_A_COMMIT = 32
 
@@ -25,17 +25,22 @@ def send_due_results(group: BracketGroup, call: Call) -> bool:
     """Send one batch. Returns whether there may be more, in which case the timer stays due."""
     if (state := group.open_unless_deleted(call)) is None or state.header.rate_at is None:
         return False
-    if not (owed := list(islice(_owed(state), _MATCHES_A_COMMIT))):
+    if not (owed := list(islice(_final_unrated(state), _MATCHES_A_COMMIT))):
         state.header.rate_at = None
     _send(group, state, owed)
     return bool(owed)
 
 
-async def rate_all(step: StepRunner[BracketGroup], name: str) -> list[RefusedMessage]:
+async def rate_all(step: StepRunner[BracketGroup]) -> list[RefusedMessage]:
     """Have the pool take every final result now. Returns those of this bracket that it refuses."""
     while await step(send_due_results):
         pass
-    refused = await step.host.outbox.flush(step.tenant, RateResult.kind)
+    name, state = await step(lambda group, call: (group.name, group.as_stored(call)))
+    if not (state.exists and (pool := state.header.terms.pool)):
+        return []
+    refused = await step.host.outbox.flush(
+        step.tenant, RateResult.kind, to=("pool", step.tenant, pool)
+    )
     return [each for each in refused if each.message.sender == name]
 
 
@@ -59,15 +64,15 @@ def _send_results_of(player: str, group: BracketGroup, call: Call) -> bool:
     return bool(matches)
 
 
-def _send(group: BracketGroup, state: State, matches: list[Match]) -> None:
+def _send(group: BracketGroup, state: BracketActor, matches: list[Match]) -> None:
     for match in matches:
         request = _request(group, state, match)
         group.send(("pool", group.tenant, request.pool), RateResult(group.name, request))
-        state.write(match, replace(state.sheet(match), is_rated=True))
+        state.write(match, replace(state.details(match), is_rated=True))
     group.save(state)
 
 
-def _owed(state: State) -> Iterator[Match]:
+def _final_unrated(state: BracketActor) -> Iterator[Match]:
     header, bracket = state.header, state.bracket
     for round in range(header.rated_through + 1, bracket.rounds + 1):
         matches = bracket.played(round)
@@ -80,18 +85,18 @@ def _owed(state: State) -> Iterator[Match]:
             header.rated_through = round
 
 
-def _awaits_rating(state: State, match: Match) -> bool:
-    if match.result is None or match.result.forfeits or state.sheet(match).is_rated:
+def _awaits_rating(state: BracketActor, match: Match) -> bool:
+    if match.result is None or match.result.forfeits or state.details(match).is_rated:
         return False
     return not any(state.seeds[seed].is_erased for seed in match.seeds if seed)
 
 
-def _is_final(state: State, match: Match) -> bool:
+def _is_final(state: BracketActor, match: Match) -> bool:
     """A cancellation ends corrections too, but leaves a disputed result undecided."""
     return state.bracket.is_final(match) or (state.header.is_over and match not in state.disputed)
 
 
-def _request(group: BracketGroup, state: State, match: Match) -> RateMatch:
+def _request(group: BracketGroup, state: BracketActor, match: Match) -> RateMatch:
     seats, pool = [state.seeds[seed] for seed in match.seeds if seed], state.header.terms.pool
     assert pool is not None
     ranks = [1 + (match.loser == seat.seed) for seat in seats]

@@ -6,15 +6,13 @@ from typing import Literal
 from msgspec.structs import asdict, astuple, replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError
 
 from ..runtime import Call, from_cursor, int_key, int_of, player_key, to_cursor
-from ._bracket import Match, Place
+from ._actor import BracketActor
+from ._bracket import Match, Place, bad_request
 from ._group import BracketGroup, champion
-from ._round_robin import RoundRobin
-from ._state import State
 from ._stored import Objection, Seat
-from ._tables import Table
+from ._tables import PointsTable, RoundRobin
 
 _MATCH_BYTES = 100  # roughly, besides its players
 
@@ -23,6 +21,7 @@ def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.Bracket
     state, is_trusted = _open(group, call), call.caller.trusted
     header = state.header
     matches, resume = _page(group, state, request, is_trusted) if state.seeds else ([], None)
+    table = state.bracket if state.seeds and isinstance(state.bracket, PointsTable) else None
     return ops.BracketState(
         *astuple(header.describe(group.name, call.now_ms)),
         champion=champion(state),
@@ -36,13 +35,11 @@ def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.Bracket
             describe_dispute(state, match, objection)
             for match in sorted(state.disputed, key=_in_order)
             if is_trusted
-            for objection in state.sheet(match).objections
+            for objection in state.details(match).objections
             if objection.resolved_at is None
         ],
         settlement=group.request_id(state) if is_trusted and header.stage == "finished" else None,
-        rounds_begun=state.bracket.rounds_begun
-        if state.seeds and isinstance(state.bracket, Table)
-        else None,
+        rounds_begun=table.rounds_begun if table else None,
     )
 
 
@@ -52,8 +49,8 @@ def mine(group: BracketGroup, call: Call, request: ops.MyBracket) -> ops.OwnBrac
     seed = seat.seed if seat else 0
     path = state.bracket.matches_of(seed) if seed else ()
     done = (match for match in reversed(path) if match.status == "done")
-    played = max(done, key=lambda match: state.sheet(match).reported_as, default=None)
-    is_decided = seed and state.header.stage in ("finished", "settled")
+    played = max(done, key=lambda match: state.details(match).reported_as, default=None)
+    places = state.standings() if seed and state.header.stage in ("finished", "settled") else []
     return ops.OwnBracket(
         bracket=group.name,
         phase=state.header.phase(call.now_ms),
@@ -61,28 +58,26 @@ def mine(group: BracketGroup, call: Call, request: ops.MyBracket) -> ops.OwnBrac
         checked_in=seat is not None and state.has_shown_up(seat),
         no_show=seat is not None and state.is_no_show(seat),
         seed=seed or None,
-        rank=next((p.rank for p in state.standings() if p.seed == seed), None)
-        if is_decided
-        else None,
+        rank=next((place.rank for place in places if place.seed == seed), None),
         last=None if played is None else own_match(state, played, seed),
         **asdict(own_match(state, _current(state, path), seed) if path else ops.OwnMatch()),
     )
 
 
-def for_servers(group: BracketGroup, state: State, match: Match) -> ops.BracketMatch:
-    shown, sheet = state.show(match), state.sheet(match)
-    if match.status != "ready" and sheet.room is None:
+def for_servers(group: BracketGroup, state: BracketActor, match: Match) -> ops.BracketMatch:
+    shown, details = state.show(match), state.details(match)
+    if match.status != "ready" and details.room is None:
         return shown
-    request = group.request_id(state, match) if sheet.revision else None
-    return replace(shown, room=sheet.room, request=request)
+    request = group.request_id(state, match) if details.revision else None
+    return replace(shown, room=details.room, request=request)
 
 
-def describe_dispute(state: State, match: Match, objection: Objection) -> ops.Dispute:
+def describe_dispute(state: BracketActor, match: Match, objection: Objection) -> ops.Dispute:
     player = state.seeds[objection.seed].player
     return ops.Dispute(match.id, player, objection.reason, objection.at, objection.resolved_at)
 
 
-def _open(group: BracketGroup, call: Call) -> State:
+def _open(group: BracketGroup, call: Call) -> BracketActor:
     state = group.open(call)
     when_ms = state.header.terms.next_change(call.now_ms) if state.header.stage == "entry" else None
     if call.view is not None and when_ms is not None:
@@ -90,14 +85,14 @@ def _open(group: BracketGroup, call: Call) -> State:
     return state
 
 
-def _current(state: State, path: Sequence[Match]) -> Match:
+def _current(state: BracketActor, path: Sequence[Match]) -> Match:
     """In a round robin, a player can also have postponed matches, and rooms for later ones."""
     if not isinstance(state.bracket, RoundRobin):
         return path[-1]
     scheduled = path[state.bracket.rounds_begun - 1]
 
     def has_room(match: Match) -> bool:
-        return state.sheet(match).room is not None
+        return state.details(match).room is not None
 
     def can_wait(match: Match) -> tuple[bool, ...]:
         return state.held_by(match) is not None, not has_room(match), match is not scheduled
@@ -106,14 +101,14 @@ def _current(state: State, path: Sequence[Match]) -> Match:
     return min(to_play, key=can_wait, default=scheduled)
 
 
-def _cut_short(state: State) -> ops.CutShort | None:
+def _cut_short(state: BracketActor) -> ops.CutShort | None:
     header = state.header
     has_ended = header.stage in ("finished", "settled")
     lacked_opponents = has_ended and (header.terms.rounds or 0) > state.bracket.rounds
     return "impossible" if lacked_opponents else header.cut_short
 
 
-def _standings(state: State) -> list[ops.BracketPlace]:
+def _standings(state: BracketActor) -> list[ops.BracketPlace]:
     def describe(seat: Seat, place: Place) -> ops.BracketPlace:
         seed, rank, *tally = astuple(place)
         return ops.BracketPlace(seat.player, rank, seed, *tally, seat.name)  # type: ignore[call-arg]
@@ -129,7 +124,7 @@ def _standings(state: State) -> list[ops.BracketPlace]:
 
 
 def _page(
-    group: BracketGroup, state: State, request: ops.GetBracket, is_trusted: bool
+    group: BracketGroup, state: BracketActor, request: ops.GetBracket, is_trusted: bool
 ) -> tuple[list[ops.BracketMatch], bytes | None]:
     page: list[ops.BracketMatch] = []
     room_bytes = group.host.limits.page_bytes
@@ -142,13 +137,13 @@ def _page(
     return page, None
 
 
-def _walk(state: State, request: ops.GetBracket) -> Iterator[tuple[int, Match]]:
+def _walk(state: BracketActor, request: ops.GetBracket) -> Iterator[tuple[int, Match]]:
     """Each match asked for, with its index in its round."""
     bracket, start = state.bracket, (0, 0)
     if request.cursor:
         if len(key := from_cursor(state.space, request.cursor)) != 16:
             remedy = "pass `next` from the page before, as it is"
-            raise RankwireError("bad_request", f"this is not a cursor of bracket.get; {remedy}")
+            raise bad_request(f"this is not a cursor of bracket.get; {remedy}")
         start = int_of(key), max(0, int_of(key[8:]))
     if request.ready and state.header.stage == "cancelled":
         return
@@ -165,7 +160,7 @@ def _in_order(match: Match) -> tuple[int, str]:
     return match.round, match.id
 
 
-def own_match(state: State, match: Match, seed: int) -> ops.OwnMatch:
+def own_match(state: BracketActor, match: Match, seed: int) -> ops.OwnMatch:
     shown, other = state.show(match), state.seeds.get(match.opponent(seed) or 0)
     result: Literal["win", "loss", "draw", "bye"] | None = None
     if match.status == "done":
@@ -176,7 +171,7 @@ def own_match(state: State, match: Match, seed: int) -> ops.OwnMatch:
         match.status,
         None if other is None else other.player,
         None if other is None else other.name,
-        state.sheet(match).room,
+        state.details(match).room,
         shown.scores and shown.scores[:: 1 if match.seeds[0] == seed else -1],
         "bye" if match.status == "bye" else result,
         shown.disputed,

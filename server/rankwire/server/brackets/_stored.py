@@ -3,44 +3,206 @@
 | Space | Key | Value |
 |---|---|---|
 | brackets | bracket | `BracketHeader` |
-| bracket, bracket | the empty key | nothing: it is rewritten with the header, to tell views |
+| bracket, bracket | the empty key | nothing: it is rewritten with the header, to publish views |
 | | "d" | after a deletion, the revision that the next of this name starts with |
 | | "e", the number of the registration | `Seat` |
 | | "p", round | for a Swiss that looks ahead, its reserve of pairs for the later rounds |
 | | "r", round | for Swiss, the round's pairs of seeds |
-| | "r", round, match | `Sheet` |
+| | "r", round, match | `MatchDetails` |
 
 Only seats name players. In this order of keys, loading replays each result after those it rests on.
 """
 
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct, msgpack
+from msgspec.structs import astuple
 
-from rankwire.protocol import BracketInfo, BracketPhase, CutShort
+from rankwire import protocol as ops
+from rankwire.protocol import (
+    BracketInfo,
+    BracketPhase,
+    CutShort,
+    Order,
+    to_ms,
+    to_seconds,
+)
 
-from ._bracket import Bracket, Match, Result, Scores
-from ._terms import Terms
+from ._bracket import Bracket, Match, Points, Result, Scores, bad_request
+from ._elimination import DoubleElimination, SingleElimination
+from ._tables import RoundRobin, SteppedSwiss, most_swiss_rounds
 
+_FORMATS_WITH = {
+    "third_place": ("single",),
+    "reset": ("double",),
+    "legs": ("round_robin",),
+    "rounds": ("swiss",),
+    "points": ("swiss", "round_robin"),
+}
+_FOR_REGISTRATION = (
+    "registration_opens_at",
+    "registration_closes_at",
+    "check_in_opens_at",
+    "check_in_closes_at",
+)
 CATALOG = b"brackets"
 NEXT_REVISION = b"d"
 
-# A double elimination that 0.1.0 began has no `crossings` in its header. It has these, by the
-# number of rounds on its main side.
-_UNSTORED_CROSSINGS = {
-    1: [0],
-    2: [0, 0],
-    3: [0, 1, 0],
-    4: [0, 3, 1, 0],
-    5: [0, 7, 2, 1, 0],
-    6: [0, 15, 4, 1, 1, 0],
-    7: [0, 31, 8, 3, 3, 1, 0],
-    8: [0, 63, 16, 7, 6, 3, 1, 0],
-    9: [0, 127, 32, 15, 12, 5, 3, 1, 0],
-    10: [0, 255, 64, 31, 24, 11, 2, 3, 1, 0],
-}
+BracketStage = Literal["entry", "sealed", "running", "finished", "settled", "cancelled"]
 
-Stage = Literal["entry", "sealed", "running", "finished", "settled", "cancelled"]
+
+class BracketSettings(Struct, frozen=True, kw_only=True):
+    """As stored. A time that is None never comes: `bracket.seal` stands in for it."""
+
+    format: ops.BracketFormat
+    third_place: bool
+    reset: bool
+    legs: int
+    rounds: int | None
+    points: Points
+    capacity: int
+    is_listed: bool  # its entrants came with it
+    registration_opens_at: int | None  # or from the start
+    registration_closes_at: int | None
+    check_in_opens_at: int | None  # or nobody needs to
+    check_in_closes_at: int | None
+    starts_at: int | None
+    reminders_ms: list[int]  # before the start, the longest first
+    seeding: ops.Seeding
+    pool: str | None
+    rated: bool
+    dispute_window_ms: int
+    public: bool
+    title: str | None
+    order: Order = "desc"
+    on_dispute: ops.OnDispute = "hold"
+
+    @property
+    def is_table(self) -> bool:
+        return self.format in ("round_robin", "swiss")
+
+    @property
+    def seals_at(self) -> int | None:
+        has_check_in = self.check_in_opens_at is not None
+        return self.check_in_closes_at if has_check_in else self.registration_closes_at
+
+    def reminders(self, after_ms: int) -> list[int]:
+        if self.starts_at is None:
+            return []
+        return [at for before in self.reminders_ms if (at := self.starts_at - before) > after_ms]
+
+    def entry_phase(self, now_ms: int) -> ops.BracketPhase:
+        if self.seals_at is not None and now_ms >= self.seals_at:
+            return "sealed"
+        if self.check_in_opens_at is not None and now_ms >= self.check_in_opens_at:
+            return "check_in"
+        if self.registration_opens_at is not None and now_ms < self.registration_opens_at:
+            return "upcoming"
+        closes_at = self.registration_closes_at
+        return "upcoming" if closes_at is not None and now_ms >= closes_at else "registration"
+
+    def next_change(self, now_ms: int) -> int | None:
+        times = [*(getattr(self, name) for name in _FOR_REGISTRATION), self.starts_at]
+        return min((at for at in times if at is not None and at > now_ms), default=None)
+
+    def bracket(self, entrants: int, crossings: list[int] | None) -> Bracket:
+        if self.format == "single":
+            return SingleElimination(entrants, third_place=self.third_place, order=self.order)
+        if self.format == "double":
+            return DoubleElimination(
+                entrants, reset=self.reset, order=self.order, crossings=crossings
+            )
+        if self.format == "round_robin":
+            return RoundRobin(entrants, legs=self.legs, points=self.points, order=self.order)
+        rounds = self.rounds and min(self.rounds, most_swiss_rounds(entrants))
+        return SteppedSwiss(entrants, rounds=rounds, points=self.points, order=self.order)
+
+
+def settings_of(request: ops.CreateBracket) -> BracketSettings:
+    _check_fields(request)
+    opens, closes, check_in, check_in_closes, starts = (
+        None if instant is None else to_ms(instant)
+        for instant in (*(getattr(request, name) for name in _FOR_REGISTRATION), request.starts_at)
+    )
+    if starts is None and (check_in is None or check_in_closes is not None):
+        starts = closes if check_in is None else check_in_closes
+    if check_in is not None and check_in_closes is None:
+        check_in_closes = starts
+    if closes is None and request.entrants is None:
+        closes = starts if check_in is None else check_in_closes
+    _check_order(registration_opens_at=opens, registration_closes_at=closes, strictly=True)
+    _check_order(check_in_opens_at=check_in, check_in_closes_at=check_in_closes, strictly=True)
+    _check_order(registration_opens_at=opens, check_in_opens_at=check_in)
+    _check_order(
+        registration_closes_at=closes, check_in_closes_at=check_in_closes, starts_at=starts
+    )
+    if request.reminders and starts is None:
+        raise bad_request("`reminders` count back from the start; give `starts_at`")
+
+    reminders = {_duration_ms("reminders", each) for each in request.reminders}
+    return BracketSettings(
+        format=request.format,
+        third_place=request.third_place,
+        reset=request.reset,
+        legs=request.legs,
+        rounds=request.rounds,
+        points=Points() if request.points is None else Points(*astuple(request.points)),
+        capacity=request.capacity,
+        is_listed=request.entrants is not None,
+        registration_opens_at=opens,
+        registration_closes_at=closes,
+        check_in_opens_at=check_in,
+        check_in_closes_at=check_in_closes,
+        starts_at=starts,
+        reminders_ms=sorted(reminders, reverse=True),
+        seeding=request.seeding,
+        pool=request.pool,
+        rated=request.rated and request.pool is not None,
+        dispute_window_ms=_duration_ms("dispute_window", request.dispute_window or "0s"),
+        public=request.public,
+        title=request.title,
+        order=request.order,
+        on_dispute=request.on_dispute,
+    )
+
+
+def _check_fields(request: ops.CreateBracket) -> None:
+    plain = ops.CreateBracket("")
+    for name, formats in _FORMATS_WITH.items():
+        if request.format not in formats and getattr(request, name) != getattr(plain, name):
+            raise bad_request(f"the format {request.format} has no `{name}`; leave it out")
+    if request.points and not all(abs(each or 0) <= 1e6 for each in astuple(request.points)):
+        raise bad_request("`points` are finite numbers, within ±1,000,000")
+    if request.seeding == "rating" and request.pool is None:
+        raise bad_request('seeding = "rating" needs a `pool`')
+    if request.check_in_closes_at is not None and request.check_in_opens_at is None:
+        raise bad_request("a check-in window needs `check_in_opens_at`")
+    if request.entrants is None:
+        return
+    if not 2 <= (count := len(request.entrants)) <= request.capacity:
+        raise bad_request(
+            f"give 2 to {request.capacity} `entrants`, or leave them out for registration"
+        )
+    for name in _FOR_REGISTRATION:
+        if getattr(request, name) is not None:
+            raise bad_request(f"give `entrants` or `{name}`, not both")
+    if request.rounds is not None and request.rounds > (most := most_swiss_rounds(count)):
+        raise bad_request(f"{count} entrants can play at most {most} `rounds` with no rematch")
+
+
+def _check_order(strictly: bool = False, **times: int | None) -> None:
+    given = [(name, at) for name, at in times.items() if at is not None]
+    for (earlier, first), (later, second) in pairwise(given):
+        if first + strictly > second:
+            raise bad_request(f"`{earlier}` must come before `{later}`")
+
+
+def _duration_ms(field: str, text: str) -> int:
+    try:
+        return round(1000 * to_seconds(text))
+    except ValueError as error:
+        raise bad_request(f"`{field}`: {error}") from None
 
 
 class Seat(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -60,7 +222,7 @@ class Objection(Struct, array_like=True, omit_defaults=True, gc=False):
     resolved_at: int | None = None
 
 
-class Sheet(Struct, array_like=True, omit_defaults=True, gc=False):
+class MatchDetails(Struct, array_like=True, omit_defaults=True, gc=False):
     """All that has happened to a match since it got its players."""
 
     revision: int  # of the bracket when the match was announced, and until then 0
@@ -79,9 +241,9 @@ class Sheet(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class BracketHeader(Struct):
-    terms: Terms
+    terms: BracketSettings
     reminded_through: int
-    stage: Stage = "entry"
+    stage: BracketStage = "entry"
     is_sealed: bool = False
     entrants: int = 0
     starts_at: int | None = None
@@ -97,9 +259,9 @@ class BracketHeader(Struct):
     rated_through: int = 0  # rounds
     rate_at: int | None = None
     crossings: list[int] | None = None  # the tree of a double elimination, fixed at its start
-    counts_unplayed: bool | None = None  # in Buchholz; decided once, so that final ranks stay
+    counts_unplayed: bool = True  # whether Buchholz counts byes and forfeits
     disputed_matches: int = 0
-    rounds_begun: int = 0  # in a round robin; for one from 0.1.0, its results tell
+    rounds_begun: int = 0  # in a round robin; for one from 0.1.0, its results publish
     results: int = 0
 
     @property
@@ -107,15 +269,13 @@ class BracketHeader(Struct):
         """Whether no result can change any more."""
         return self.is_settling or self.stage == "cancelled"
 
-    def bracket(self, entrants: int) -> Bracket:
-        """The bracket before its first result."""
-        crossings = self.crossings or _UNSTORED_CROSSINGS[(entrants - 1).bit_length()]
-        return self.terms.bracket(entrants, crossings)
-
     def reopen(self) -> None:
         """The standings have changed, so whatever has been asked for is asked for anew."""
         self.revision += 1
         self.stage, self.ask_to_settle_at = "running", None
+
+    def is_due_to_start(self, now_ms: int) -> bool:
+        return self.stage == "sealed" and self.starts_at is not None and self.starts_at <= now_ms
 
     def phase(self, now_ms: int) -> BracketPhase:
         if self.stage == "entry":
@@ -124,14 +284,11 @@ class BracketHeader(Struct):
 
     def describe(self, name: str, now_ms: int) -> BracketInfo:
         terms = self.terms
-        is_starting = (
-            self.stage == "sealed" and self.starts_at is not None and self.starts_at <= now_ms
-        )
         return BracketInfo(
             name,
             terms.title or name,
             terms.format,
-            "running" if is_starting else self.phase(now_ms),
+            "running" if self.is_due_to_start(now_ms) else self.phase(now_ms),
             self.entrants,
             terms.capacity,
             terms.public,
@@ -145,7 +302,7 @@ class BracketHeader(Struct):
         )
 
 
-read_header = msgpack.Decoder(BracketHeader).decode
+read_bracket_header = msgpack.Decoder(BracketHeader).decode
 
 
 def seat_key(seat: Seat) -> bytes:

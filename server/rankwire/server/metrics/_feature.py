@@ -4,8 +4,6 @@ from collections.abc import Mapping, Set
 from functools import partial
 from typing import Any
 
-import msgspec
-
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, quote, suggest
 
@@ -25,11 +23,10 @@ from ..runtime import (
     partition_of,
 )
 from . import _ops
-from ._maintenance import MetricMaintenance
 from ._metric import Metric
 from ._player_data import MetricPlayerData
 from ._settings import MetricSettings
-from ._spaces import CATALOG, MetricHeader, MetricHeaderCell
+from ._stored import CATALOG, read_header
 
 
 class Metrics(Feature):
@@ -47,7 +44,7 @@ class Metrics(Feature):
             Route(ops.MetricTop, _ops.top, self._locate),
             Route(ops.MetricRank, _ops.rank, self._locate),
             Route(ops.MetricAround, _ops.around, self._locate),
-            Route(ops.RollUpMetric, _ops.rollup, self._locate),
+            Route(ops.RollUpMetric, _ops.roll_up, self._locate),
             Route(ops.GetRollup, _ops.get_rollup, self._locate),
             Route(ops.ListMetrics, self._list),
         ]
@@ -60,7 +57,7 @@ class Metrics(Feature):
             address, settings = ("metric", tenant, name), self._settings_for(name)
             if settings is None or (partition := partition_of(address)) not in partitions:
                 continue
-            if (state := _read_header(stored)).deletion or not state.fits(settings):
+            if (state := read_header(stored)).deletion or not state.fits(settings):
                 work, kick = partial(self._make_ready, tenant, name), self._jobs.kick
                 actions.append(partial(kick, address, work, partition, awaited=False))
         return actions
@@ -90,13 +87,13 @@ class Metrics(Feature):
                 raise RankwireError(
                     "not_found", f"the config has no metric {quote(name)}; {remedy}"
                 )
-            metric = Metric(self._host, caller.tenant, name, settings, _maintain)
+            metric = Metric(self._host, caller.tenant, name, settings)
         caller.check_read(name, metric.settings.public)
         return metric
 
     async def _list(self, call: Call, request: ops.ListMetrics) -> ops.MetricCatalog:
         def shows(name: str, stored: bytes | None) -> bool:
-            deletion = _read_header(stored).deletion if stored else None
+            deletion = read_header(stored).deletion if stored else None
             is_gone = deletion is not None and deletion.scope is None
             return not is_gone and self._is_visible(call.caller, name)
 
@@ -104,10 +101,3 @@ class Metrics(Feature):
         names, cursor = await list_names(self._host, call, request, CATALOG, declared, shows)
         found = ((name, self._settings_for(name)) for name in names)
         return ops.MetricCatalog([each.describe(name) for name, each in found if each], cursor)
-
-
-async def _maintain(metric: Metric, header: MetricHeaderCell) -> None:
-    await MetricMaintenance(metric, header).run()
-
-
-_read_header = msgspec.msgpack.Decoder(MetricHeader).decode

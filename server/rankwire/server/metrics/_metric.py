@@ -5,76 +5,103 @@ loading it means tallying its events. So a request waits for a computation as it
 in order and holding up nobody else, and further pages come from memory until an event outdates it.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from functools import partial
+import logging
+from collections.abc import AsyncIterator, Iterable
 from itertools import count, cycle
+
+from msgspec import msgpack
 
 from rankwire.protocol import Aggregate, DeleteMetric, Done, MetricTies, RankwireError
 
 from ..contests import RankingActor
 from ..ranking import Change
-from ..runtime import KIB, Actor, Call, Cell, Group, Host, LongRead, NotReady, join
+from ..runtime import (
+    KIB,
+    Actor,
+    Call,
+    Cell,
+    Group,
+    Host,
+    LongRead,
+    NotReady,
+    int_key,
+    int_of,
+    join,
+    past,
+    split,
+)
 from ..schedules import ENDLESS
-from ._rules import Occurrence, Window, add_event, new_ranking, resolve_window, rules_for
-from ._settings import Kind, MetricSettings
-from ._spaces import CATALOG, Deletion, MetricHeaderCell, Spaces
-from ._tallying import Question, encode_event, event_key, tally
+from ._rules import (
+    CheckedEvent,
+    Window,
+    add_event,
+    new_ranking,
+    rescored,
+    resolve_window,
+    rules_for,
+)
+from ._settings import MetricSettings, WindowKind
+from ._stored import (
+    CATALOG,
+    MetricHeader,
+    MetricHeaderCell,
+    MetricQuery,
+    MetricSpaces,
+    PendingDeletion,
+    Rollup,
+    encode_event,
+    event_key,
+    tally,
+)
 
 _MAINTENANCE = b"maintenance"
 _COMPUTED_MAX = 8  # of one metric, in memory
 _WATCHED_MAX = 64  # those that views keep asking for stay, up to this many
 _RECENT_SCOPES_MAX = 1000
 _STAGED_BYTES_MAX = 64 * KIB
+log = logging.getLogger("rankwire")
 
 
 class Metric(Group):
-    def __init__(
-        self,
-        host: Host,
-        tenant: str,
-        name: str,
-        settings: MetricSettings,
-        maintain: Callable[["Metric", MetricHeaderCell], Awaitable[None]],
-    ) -> None:
+    def __init__(self, host: Host, tenant: str, name: str, settings: MetricSettings) -> None:
         super().__init__(host, ("metric", tenant, name))
         self.name = name
         self.settings = settings
         self.rules = rules_for(settings.order)
-        self.spaces = Spaces(tenant, name)
-        self.drafts: set[bytes] = set()  # the spaces of the rollups that are being written
-        self._maintain = maintain
+        self.spaces = MetricSpaces(tenant, name)
+        self.drafts: dict[bytes, object] = {}  # the rollups that are being written, by space
         self._header_key = Cell.key_of(CATALOG, join(tenant, name))
-        self._computed: list[Computed] = []
+        self._computed: list[ComputedWindow] = []
         self._serials = count()
         self._aggregates = [aggregate for _, aggregate in settings.live]
         self._recent_times = range(0)
-        self._recent_windows: list[tuple[Kind, int | None]] = []
+        self._recent_windows: list[tuple[WindowKind, int | None]] = []
         self._recent_spaces: dict[str, list[bytes]] = {}
 
     def header(self, call: Call) -> MetricHeaderCell:
         header = self.need(call, MetricHeaderCell, self._header_key)
         if not header.is_maintained:
-            self.wait_for(call, _MAINTENANCE, partial(self._maintain, self, header))
+            self.wait_for(call, _MAINTENANCE, MetricMaintenance(self, header).run)
         return header
 
-    def question(
+    def query(
         self, scope: str, window: Window, aggregate: Aggregate, ties: MetricTies | None = None
-    ) -> Question:
+    ) -> MetricQuery:
         by_time = (ties or self.settings.ties) == "first_event"
         ties = "first_event" if by_time else "player"
-        return Question(scope, window, aggregate, ties, self.settings.order)
+        return MetricQuery(scope, window, aggregate, ties, self.settings.order)
 
     # Writing
 
-    def live_windows(self, call: Call, events: Iterable[Occurrence]) -> "list[Stored]":
+    def live_windows(self, call: Call, events: Iterable[CheckedEvent]) -> list["StoredWindow"]:
         """For each event, scope and declared kind, in that order."""
         spaces = []
         for event in events:
             for scope in event.scopes:
                 spaces += self._live_spaces(scope, event.at)
-        return self.need_all(call, Stored, spaces)
+        return self.need_all(call, StoredWindow, spaces)
 
-    def record(self, call: Call, event: Occurrence) -> None:
+    def record(self, call: Call, event: CheckedEvent) -> None:
         header, windows = self.header(call), self.live_windows(call, (event,))
         player, rules, ties = event.player.encode(), self.rules, self.settings.ties
         plans, is_new = [], not windows
@@ -87,7 +114,7 @@ class Metric(Group):
             if change.old is None:
                 is_new = True
                 if not window.ranking:
-                    window.put(spaces.register, window.space, b"")
+                    window.put(spaces.registry, window.space, b"")
             window.ranking.apply_unranked(change)
             window.put(window.space, player, change.new)
         key = event_key(event.at, header.next_arrival())
@@ -97,39 +124,34 @@ class Metric(Group):
             header.put(events, key, row)
             header.put(by_player, b"%b\0%b" % (player, key), b"")
             if is_new:  # or an earlier event of theirs has done this
-                header.put(spaces.register, events, b"")
-                header.put(spaces.register, by_player, b"")
+                header.put(spaces.registry, events, b"")
+                header.put(spaces.registry, by_player, b"")
                 self.index_player(player, scope)
         for computed in self._computed:
-            question = computed.question
-            if question.scope in event.scopes and question.window.contains(event.at):
+            query = computed.query
+            if query.scope in event.scopes and query.window.contains(event.at):
                 computed.outdated = True
 
     def delete(self, call: Call, request: DeleteMetric) -> Done:
         header = self.header(call)
         if header.value is not None:
-            header.state.deletion = Deletion(request.scope)
+            header.state.deletion = PendingDeletion(request.scope)
             header.save()
+            prefix = self.spaces.under(request.scope)
             for actor in list(self.actors.values()):
-                is_inside = actor.space.startswith(self.spaces.under(request.scope))
-                if (
-                    isinstance(actor, RankingActor | Cell)
-                    and actor is not header
-                    and (is_inside or request.scope is None)
-                ):
+                is_inside = request.scope is None or actor.space.startswith(prefix)
+                if is_inside and actor is not header and isinstance(actor, RankingActor | Cell):
                     self.forget(actor)
-            self.drafts -= {
-                each for each in self.drafts if each.startswith(self.spaces.under(request.scope))
-            }
+            self.drafts = {k: v for k, v in self.drafts.items() if not k.startswith(prefix)}
             header.is_maintained = False
-            self.start_long_task(_MAINTENANCE, partial(self._maintain, self, header))
+            self.start_long_task(_MAINTENANCE, MetricMaintenance(self, header).run)
         return Done()
 
-    async def write_page(self, register: bytes, space: bytes, page: dict[bytes, bytes]) -> None:
+    async def write_page(self, registry: bytes, space: bytes, page: dict[bytes, bytes]) -> None:
         """For an actor that fills a space which nobody reads yet."""
         self.host.journal.check_writable()
         stage = self.open_stage()
-        stage.put(register, space, b"")
+        stage.put(registry, space, b"")
         for player, packed in page.items():
             stage.put(space, player, packed)
         if stage.batch.size_bytes > _STAGED_BYTES_MAX:
@@ -162,14 +184,14 @@ class Metric(Group):
 
     # Computing
 
-    def computed(self, call: Call, question: Question) -> "Computed":
+    def computed(self, call: Call, query: MetricQuery) -> "ComputedWindow":
         arrivals = self.header(call).arrivals
         # One that the call has waited for was up to date when the call came.
         awaited = call.pins or ()
         usable = (each for each in self._computed if not each.outdated or each.key in awaited)
-        computed = next((each for each in usable if each.question == question), None)
+        computed = next((each for each in usable if each.query == query), None)
         if computed is None:
-            computed = Computed(self, b"computed\0%d" % next(self._serials), question, arrivals)
+            computed = ComputedWindow(self, b"computed\0%d" % next(self._serials), query, arrivals)
         if call.view is not None:  # it stays even if blank, or every event would compute it again
             computed.watched, computed.is_named_by_callers = True, False
         try:
@@ -194,19 +216,19 @@ class Metric(Group):
                 count -= 1
 
 
-class Stored(RankingActor):
+class StoredWindow(RankingActor):
     """A live window, or a rollup."""
 
     def __init__(self, metric: Metric, key: bytes) -> None:
         super().__init__(metric, key, new_ranking(metric.rules))
 
 
-class Computed(RankingActor):
-    def __init__(self, metric: Metric, key: bytes, question: Question, arrivals: int) -> None:
+class ComputedWindow(RankingActor):
+    def __init__(self, metric: Metric, key: bytes, query: MetricQuery, arrivals: int) -> None:
         super().__init__(metric, key, new_ranking(metric.rules))
-        self.space = metric.spaces.events(question.scope)
+        self.space = metric.spaces.events(query.scope)
         self.long_read = LongRead(metric.host.read_quota)
-        self.question = question
+        self.query = query
         self.outdated = False
         self.watched = False
         self.refusal: RankwireError | None = None
@@ -226,9 +248,118 @@ class Computed(RankingActor):
         await self.group.settled()
         host, read = self.group.host, self.long_read
         try:
-            async for page in tally(host, self.space, self.question, self._arrivals, read=read):
+            async for page in tally(host, self.space, self.query, self._arrivals, read=read):
                 yield page
         except RankwireError as error:  # raised here, it would refuse the calls behind it too
             if error.retry:  # but this is no answer to keep for other callers
                 raise
             self.refusal = error.with_traceback(None)
+
+
+class MetricMaintenance:
+    """The long task that makes a metric's stored data match its header and the config.
+
+    Every request waits for it. Each step can be repeated, so a crash half way loses nothing.
+    """
+
+    def __init__(self, metric: Metric, header: MetricHeaderCell) -> None:
+        self._metric = metric
+        self._header = header
+        self._host = metric.host
+        self._spaces = metric.spaces
+
+    async def run(self) -> None:
+        header, settings = self._header, self._metric.settings
+        if header.state.deletion is not None:
+            await self._delete(header.state.deletion.scope)
+        if header.value is None:
+            header.state = MetricHeader(settings.basis, set(settings.live))
+        elif not header.state.fits(settings):
+            await self._rebuild(settings)
+        # A crash or a refusal can leave the draft of a rollup behind.
+        async for rows in self._host.reader.pages(drafts := self._spaces.drafts):
+            if not self._host.journal.read_only:
+                await self._drop(drafts, [each for each in rows if each not in self._metric.drafts])
+        header.arrivals, header.is_maintained = header.state.arrivals_reserved, True
+
+    async def _delete(self, scope: str | None) -> None:
+        spaces, prefix = self._spaces, self._spaces.under(scope)
+        async for rows in self._host.reader.pages(spaces.registry, prefix, past(prefix)):
+            await self._drop(spaces.registry, list(rows))
+        self._host.journal.check_writable()
+        if scope is None:
+            self._metric.clear(spaces.imports)
+            self._header.set(None)
+        else:
+            self._header.state.deletion = None
+            self._header.save()
+        await self._metric.settled()
+
+    async def _rebuild(self, settings: MetricSettings) -> None:
+        reader, spaces, state = self._host.reader, self._spaces, self._header.state
+        log.warning("working out the windows of the metric %r from its events", self._metric.name)
+        kept = state.live & set(settings.live) if state.basis == settings.basis else set()
+        kept = {kind for kind in kept if kind[1] not in state.outdated}
+        await self._save_header(live=kept, outdated=state.outdated)
+        async for rows in reader.pages(spaces.registry):
+            live = [(space, spaces.parts(space)) for space in rows]
+            stale = [s for s, parts in live if parts[1] == "live" and tuple(parts[2:4]) not in kept]
+            await self._drop(spaces.registry, stale)
+        async for rows in reader.pages(spaces.registry):
+            for scope, holds, *_ in map(spaces.parts, rows):
+                if holds == "events":
+                    for kind in set(settings.live) - kept:
+                        await self._build_windows(scope, kind)
+                elif holds == "rollups":
+                    for aggregate in state.outdated:
+                        await self._recompute_rollups(scope, aggregate)
+        await self._save_header(live=set(settings.live), outdated=set())
+
+    async def _build_windows(self, scope: str, kind: WindowKind) -> None:
+        """Build every window of one kind that has an event."""
+        metric, spaces, arrivals = self._metric, self._spaces, self._header.state.arrivals_reserved
+        events, start = spaces.events(scope), b""
+        while first := await anext(self._host.reader.pages(events, start, None, 1), None):
+            window = resolve_window(kind[0], int_of(min(first)), metric.settings.timezone)
+            space, query = (
+                spaces.live(scope, kind, window.start),
+                metric.query(scope, window, kind[1]),
+            )
+            # The events were accepted, so a sum that overflows must not block the metric.
+            async for page in tally(self._host, events, query, arrivals, saturate=True):
+                await metric.write_page(spaces.registry, space, page)
+            if window.end is None:
+                return
+            start = int_key(window.end)
+
+    async def _recompute_rollups(self, scope: str, aggregate: Aggregate) -> None:
+        """Tally each rollup again, from the events that had arrived when it was made."""
+        async for pointers in self._host.reader.pages(self._spaces.rollups(scope)):
+            for name, stored in pointers.items():
+                *bounds, made_with = split(name)
+                if made_with == aggregate:
+                    window = Window(*(None if each == "None" else int(each) for each in bounds))
+                    query = self._metric.query(scope, window, aggregate)
+                    await self._recompute(query, msgpack.decode(stored, type=Rollup).arrival)
+
+    async def _recompute(self, query: MetricQuery, arrival: int) -> None:
+        host, spaces = self._host, self._spaces
+        space, events = spaces.rollup(query.scope, arrival), spaces.events(query.scope)
+        async for page in tally(host, events, query, arrival, saturate=True):
+            stored = zip(page, await host.reader.get(space, list(page)), strict=True)
+            rows = {player: rescored(old, page[player]) for player, old in stored if old}
+            await self._metric.write_page(spaces.registry, space, rows)
+
+    async def _save_header(self, live: set[WindowKind], outdated: set[Aggregate]) -> None:
+        self._host.journal.check_writable()
+        state = self._header.state
+        state.basis, state.live, state.outdated = self._metric.settings.basis, live, outdated
+        self._header.save()
+        await self._metric.settled()
+
+    async def _drop(self, registry: bytes, spaces: list[bytes]) -> None:
+        self._host.journal.check_writable()
+        self._metric.clear(*spaces)
+        for space in spaces:
+            self._header.put(registry, space, None)
+        await self._metric.settled()

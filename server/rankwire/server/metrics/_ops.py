@@ -1,44 +1,37 @@
 """The handlers of the metric ops."""
 
+from dataclasses import dataclass
 from functools import partial
 
+from msgspec import msgpack
+
 from rankwire import protocol as ops
-from rankwire.protocol import (
-    Done,
-    Imported,
-    ImportRow,
-    Instant,
-    PlayerId,
-    RankwireError,
-    page_size,
-    to_ms,
-)
+from rankwire.protocol import RankwireError, page_size, to_ms
 
 from ..contests import import_once
 from ..ranking import Ranking
-from ..runtime import Call, Cell, check_name, check_scopes, player_key, too_long
-from ._metric import Metric, Stored
-from ._rollups import find_rollup, roll_up
-from ._rules import Occurrence, check_time, check_value, resolve_window
-from ._tallying import Question
+from ..runtime import Call, Cell, check_name, check_scopes, join, player_key, too_long
+from ._metric import Metric, StoredWindow
+from ._rules import CheckedEvent, check_time, check_value, resolve_window
+from ._stored import MetricHeaderCell, MetricQuery, Rollup, tally
 
-Asking = ops.MetricTop | ops.MetricRank | ops.MetricAround | ops.RollUpMetric | ops.GetRollup
+WindowRequest = ops.MetricTop | ops.MetricRank | ops.MetricAround | ops.RollUpMetric | ops.GetRollup
 
 
 def record(metric: Metric, call: Call, request: ops.RecordMetric) -> ops.Recorded:
     scopes = check_scopes(request.scope, request.scopes, metric.host.limits)
-    event = _check(metric, call, request.player, request.value, request.at, request.name, scopes)
+    event = _check(metric, call, request, scopes)
     metric.record(call, event)
     return ops.Recorded(event.at)
 
 
-def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> Imported:
-    def check(row: ImportRow) -> Occurrence:
+def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> ops.Imported:
+    def check(row: ops.ImportRow) -> CheckedEvent:
         if row.subscore or row.metadata is not None:
             raise RankwireError(
                 "bad_request", "an event has no subscore and no metadata; leave them out"
             )
-        return _check(metric, call, row.player, row.score, row.at, row.name, [row.scope])
+        return _check(metric, call, row, [row.scope])
 
     metric.header(call)
     load, apply = partial(metric.live_windows, call), partial(metric.record, call)
@@ -46,72 +39,52 @@ def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> Import
     return import_once(metric, call, request, progress, check, load, apply)
 
 
-def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> Done:
+def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> ops.Done:
     _check_scope(metric, request.scope)
     return metric.delete(call, request)
 
 
 def top(metric: Metric, call: Call, request: ops.MetricTop) -> ops.MetricPage:
-    question = _question(metric, call, request)
-    limits = metric.host.limits
+    query, limits = _query(metric, call, request), metric.host.limits
     size = page_size(request.limit, limits.top_max, limits.top_default)
-    ranking = _ranking(metric, call, request, question)
+    ranking = _ranking(metric, call, request, query)
     entries = ranking.entries(request.offset, request.offset + size)
-    return ops.MetricPage(entries, len(ranking), question.window.start, question.window.end)
+    return ops.MetricPage(entries, len(ranking), query.window.start, query.window.end)
 
 
 def rank(metric: Metric, call: Call, request: ops.MetricRank) -> ops.MetricStanding:
     player = player_key(call, request.player, metric.host.limits)
-    question = _question(metric, call, request)
-    ranking, window = _ranking(metric, call, request, question), question.window
+    query = _query(metric, call, request)
+    ranking, window = _ranking(metric, call, request, query), query.window
     entry, percentile = ranking.standing(player)
     return ops.MetricStanding(entry, len(ranking), percentile, window.start, window.end)
 
 
 def around(metric: Metric, call: Call, request: ops.MetricAround) -> ops.MetricNeighbours:
     player = player_key(call, request.player, metric.host.limits)
-    question = _question(metric, call, request)
-    ranking, window = _ranking(metric, call, request, question), question.window
+    query = _query(metric, call, request)
+    ranking, window = _ranking(metric, call, request, query), query.window
     limits = metric.host.limits
     radius = min(request.radius, limits.radius_max)
     entries, rank, _ = ranking.neighbours(player, radius, limits.page_bytes)
     return ops.MetricNeighbours(entries, rank, len(ranking), window.start, window.end)
 
 
-def rollup(metric: Metric, call: Call, request: ops.RollUpMetric) -> ops.RolledUp:
-    return roll_up(metric, call, _question(metric, call, request))
-
-
-def get_rollup(metric: Metric, call: Call, request: ops.GetRollup) -> ops.RollupPage:
-    question = _question(metric, call, request)
-    limits = metric.host.limits
-    size = page_size(request.limit, limits.top_max, limits.top_default)
-    found, source = find_rollup(metric, call, question)
-    entries = source.ranking.entries(request.offset, request.offset + size)
-    return ops.RollupPage(
-        entries, found.total, question.window.start, question.window.end, found.at
-    )
-
-
 def _check(
-    metric: Metric,
-    call: Call,
-    player: PlayerId,
-    value: object,
-    at: Instant | None,
-    name: str | None,
-    scopes: list[str],
-) -> Occurrence:
+    metric: Metric, call: Call, sent: ops.RecordMetric | ops.ImportRow, scopes: list[str]
+) -> CheckedEvent:
+    player, name = str(sent.player), sent.name
+    value = sent.value if isinstance(sent, ops.RecordMetric) else sent.score
     limits = metric.host.limits
-    check_name("player", str(player), limits.player_length)
+    check_name("player", player, limits.player_length)
     if name is not None and len(name) > limits.name_length:
         raise too_long("name", name, limits.name_length)
     for scope in scopes:
         _check_scope(metric, scope)
-    at_ms = call.now_ms if at is None else check_time(to_ms(at))
+    at_ms = call.now_ms if sent.at is None else check_time(to_ms(sent.at))
     if not metric.moderation.is_empty:
-        name = metric.moderation.admit(str(player).encode(), name)
-    return Occurrence(str(player), check_value(value), at_ms, name or None, scopes)
+        name = metric.moderation.admit(player.encode(), name)
+    return CheckedEvent(player, check_value(value), at_ms, name or None, scopes)
 
 
 def _check_scope(metric: Metric, scope: str | None) -> None:
@@ -119,27 +92,110 @@ def _check_scope(metric: Metric, scope: str | None) -> None:
         check_name("scope", scope, metric.host.limits.scope_length)
 
 
-def _question(metric: Metric, call: Call, request: Asking) -> Question:
+def _query(metric: Metric, call: Call, request: WindowRequest) -> MetricQuery:
     _check_scope(metric, request.scope)
     now_ms = call.now_ms if request.now is None else to_ms(request.now)
     window = resolve_window(request.window, now_ms, metric.settings.timezone)
     moves_on = request.now is None and isinstance(request.window, str)
     if call.view is not None and moves_on and window.end is not None:
         call.view.expire_at(window.end)
-    return metric.question(request.scope or "", window, request.aggregate, request.ties)
+    return metric.query(request.scope or "", window, request.aggregate, request.ties)
 
 
-def _ranking(metric: Metric, call: Call, request: Asking, question: Question) -> Ranking:
+def _ranking(metric: Metric, call: Call, request: WindowRequest, query: MetricQuery) -> Ranking:
     settings, name = metric.settings, request.window
-    is_declared = name in settings.windows and question.aggregate in settings.aggregates
-    same_ties = (question.ties == "first_event") == (settings.ties == "first_event")
+    is_declared = name in settings.windows and query.aggregate in settings.aggregates
+    same_ties = (query.ties == "first_event") == (settings.ties == "first_event")
     if isinstance(name, str) and is_declared and same_ties:
         metric.header(call)
-        space = metric.spaces.live(
-            question.scope, (name, question.aggregate), question.window.start
-        )
-        return metric.need(call, Stored, space).ranking
-    computed = metric.computed(call, question)
+        space = metric.spaces.live(query.scope, (name, query.aggregate), query.window.start)
+        return metric.need(call, StoredWindow, space).ranking
+    computed = metric.computed(call, query)
     if computed.refusal is not None:
         raise computed.refusal
     return computed.ranking
+
+
+@dataclass(eq=False)
+class _RollupDraft:
+    """A rollup that is being written, in a space that nobody reads yet."""
+
+    rollup: Rollup
+    space: bytes
+    refusal: RankwireError | None = None
+
+
+async def _write_draft(
+    metric: Metric, header: MetricHeaderCell, query: MetricQuery, now_ms: int
+) -> _RollupDraft | None:
+    """Returns None if a deletion got in the way."""
+    if not header.is_maintained:
+        return None
+    arrival, spaces = header.next_arrival(), metric.spaces
+    draft = _RollupDraft(Rollup(arrival, 0, now_ms), space := spaces.rollup(query.scope, arrival))
+    metric.drafts[space] = draft
+    try:
+        await metric.settled()
+        async for page in tally(metric.host, spaces.events(query.scope), query, arrival):
+            if metric.drafts.get(space) is not draft:
+                break
+            await metric.write_page(spaces.drafts, space, page)
+            draft.rollup.total += len(page)
+    except RankwireError as error:  # raising it here would refuse the calls behind this one too
+        draft.refusal = error.with_traceback(None)
+    finally:
+        # After a deletion, the arrivals count from 0 again, so a newer draft may have this space.
+        if is_current := metric.drafts.get(space) is draft:
+            del metric.drafts[space]
+    return draft if is_current else None
+
+
+def roll_up(metric: Metric, call: Call, request: ops.RollUpMetric) -> ops.RolledUp:
+    """Write the rollup in pages to a space of its own. Then one commit points to that space."""
+    query, spaces = _query(metric, call, request), metric.spaces
+    header, pointer = metric.header(call), _pointer(metric, call, query)
+    write = partial(_write_draft, metric, header, query, call.now_ms)
+    while (draft := metric.fetch(call, write)) is None:
+        pass
+    pointer.put(spaces.drafts, draft.space, None)
+    if draft.refusal is not None:
+        metric.clear(draft.space)
+        raise draft.refusal
+    kept, dropped = draft.rollup, _read(pointer)
+    if dropped is not None and dropped.arrival > kept.arrival:  # a later call has finished first
+        kept, dropped = dropped, kept
+    if dropped is not None:
+        metric.clear(space := spaces.rollup(query.scope, dropped.arrival))
+        pointer.put(spaces.registry, space, None)
+        if (loaded := metric.actors.get(space)) is not None:
+            metric.forget(loaded)
+    pointer.set(msgpack.encode(kept))
+    pointer.put(spaces.registry, pointer.space, b"")
+    pointer.put(spaces.registry, spaces.rollup(query.scope, kept.arrival), b"")
+    return ops.RolledUp(kept.total, query.window.start, query.window.end, kept.at)
+
+
+def get_rollup(metric: Metric, call: Call, request: ops.GetRollup) -> ops.RollupPage:
+    query, limits = _query(metric, call, request), metric.host.limits
+    size = page_size(request.limit, limits.top_max, limits.top_default)
+    metric.header(call)
+    if (rollup := _read(_pointer(metric, call, query))) is None:
+        raise RankwireError(
+            "not_found",
+            f"{metric.name} has no rollup of this window, aggregate and scope; "
+            "make one with metric.rollup",
+        )
+    ranking = metric.need(
+        call, StoredWindow, metric.spaces.rollup(query.scope, rollup.arrival)
+    ).ranking
+    entries, window = ranking.entries(request.offset, request.offset + size), query.window
+    return ops.RollupPage(entries, rollup.total, window.start, window.end, rollup.at)
+
+
+def _pointer(metric: Metric, call: Call, query: MetricQuery) -> Cell:
+    name = join(str(query.window.start), str(query.window.end), query.aggregate)
+    return metric.need(call, Cell, Cell.key_of(metric.spaces.rollups(query.scope), name))
+
+
+def _read(pointer: Cell) -> Rollup | None:
+    return None if pointer.value is None else msgpack.decode(pointer.value, type=Rollup)

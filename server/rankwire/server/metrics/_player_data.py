@@ -20,8 +20,7 @@ from ..runtime import (
 )
 from ._metric import Metric
 from ._rules import read_tally
-from ._spaces import Spaces
-from ._tallying import decode_event, encode_event
+from ._stored import MetricSpaces, decode_event, encode_event
 
 
 class MetricPlayerData(PlayerData):
@@ -47,7 +46,7 @@ class MetricPlayerData(PlayerData):
         async for rows in self._tallies(ref):
             for (space, _), packed in zip(rows, await reader.get_each(rows), strict=True):
                 if packed is not None:
-                    _, kind, *rest = Spaces(ref.tenant, ref.name).parts(space)
+                    _, kind, *rest = MetricSpaces(ref.tenant, ref.name).parts(space)
                     tally, window = read_tally(packed), " ".join(rest if kind == "live" else [kind])
                     fields = {"window": window.removesuffix(" None"), "score": tally.score}
                     yield fields | {"events": tally.submits, "name": tally.name}
@@ -77,17 +76,17 @@ class MetricPlayerData(PlayerData):
         self, ref: DataRef, start: bytes = b""
     ) -> AsyncIterator[tuple[list[Row], list[Row]]]:
         """Pages of their rows, with the rows that point to those."""
-        spaces, (prefix, end) = Spaces(ref.tenant, ref.name), under(ref.key)
+        spaces, (prefix, end) = MetricSpaces(ref.tenant, ref.name), under(ref.key)
         events, by_player = spaces.of_events(ref.scope)
         async for keys in self._host.reader.pages(by_player, max(prefix, start), end):
             yield [(events, key[len(prefix) :]) for key in keys], [(by_player, key) for key in keys]
 
     async def _tallies(self, ref: DataRef) -> AsyncIterator[list[Row]]:
         """Pages of the rows where one could be."""
-        spaces = Spaces(ref.tenant, ref.name)
+        spaces = MetricSpaces(ref.tenant, ref.name)
         prefix = spaces.under(ref.scope)
-        for register in (spaces.drafts, spaces.register):  # a draft moves from one to the other
-            async for page in self._host.reader.pages(register, prefix, past(prefix)):
+        for registry in (spaces.drafts, spaces.registry):  # a draft moves from one to the other
+            async for page in self._host.reader.pages(registry, prefix, past(prefix)):
                 yield [
                     (each, ref.key) for each in page if spaces.parts(each)[1] in ("live", "rollup")
                 ]

@@ -67,7 +67,7 @@ class Window(Struct, frozen=True, gc=False):
         return (self.start is None or self.start <= ms) and (self.end is None or ms < self.end)
 
 
-class Occurrence(Struct, gc=False):
+class CheckedEvent(Struct, gc=False):
     """An event that has been checked."""
 
     player: str
@@ -83,8 +83,7 @@ class Tally(Record, frozen=True):
 
     first_at: int = 0
     named_at: int = 0
-    # A sum that `score` rounds, as text. The pair is from when sums were added in binary.
-    total: str | tuple[bytes, int] | None = None
+    total: Any = None  # the exact sum as text, if `score` is rounded and the sum is not outdated
 
 
 def resolve_window(
@@ -125,12 +124,9 @@ def rank_events(
 
     Of a player's events at the same instant, the later in `events` is the latest.
     """
-    for setting, choice, kind in (
-        ("aggregate", aggregate, Aggregate),
-        ("order", order, Order),
-        ("ties", ties, MetricTies),
-    ):
-        _check_choice(setting, choice, kind)
+    _check_choice("aggregate", aggregate, Aggregate)
+    _check_choice("order", order, Order)
+    _check_choice("ties", ties, MetricTies)
     window = resolve_window(window)
     tallies: dict[str, Tally] = {}
     for event in events:
@@ -174,7 +170,7 @@ def add(
     if aggregate == "sum":
         score += value
         if not (type(score) is int and -SAFE_MAX <= score <= SAFE_MAX and tally.total is None):
-            so_far = Decimal(tally.total) if type(tally.total) is str else as_written(tally.score)
+            so_far = as_written(tally.score) if tally.total is None else Decimal(tally.total)
             score, total = rounded(plus(so_far, as_written(value)))
     elif aggregate == "count":
         score += 1
@@ -201,7 +197,7 @@ def tally_row(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
 
 
 def add_event(
-    rules: Rules, ties: MetricTies, aggregate: Aggregate, change: Change, event: Occurrence
+    rules: Rules, ties: MetricTies, aggregate: Aggregate, change: Change, event: CheckedEvent
 ) -> None:
     old: Tally | None = change.previous
     new = add(aggregate, old, event.player, event.value, event.at, event.name)
@@ -217,6 +213,13 @@ def new_ranking(rules: Rules) -> Ranking:
 
 def read_tally(row: bytes) -> Tally:
     return StoredRecord(row).record_as(_decode_tally)
+
+
+def rescored(row: bytes, newer: bytes) -> bytes:
+    """Give a row the score of another. It keeps the order and the ties that it was made with."""
+    stored, old, new = StoredRecord(row), read_tally(row), read_tally(newer)
+    order: Order = "desc" if stored.with_score(rules_for("desc"), old) == row else "asc"
+    return stored.with_score(rules_for(order), replace(old, score=new.score, total=new.total))
 
 
 def saturated(tally: Tally) -> Tally:

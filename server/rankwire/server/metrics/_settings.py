@@ -7,7 +7,7 @@ from rankwire.protocol import Aggregate, MetricInfo, MetricTies, Order, Rankwire
 from ..runtime import Limits, SettingError, check_name
 from ..schedules import find_zone
 
-Kind = tuple[WindowName, Aggregate]
+WindowKind = tuple[WindowName, Aggregate]
 
 
 class MetricSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,7 +37,7 @@ class MetricSettings(Struct, frozen=True, forbid_unknown_fields=True):
                 raise SettingError(key, "one is named twice; name each once")
 
     @property
-    def live(self) -> list[Kind]:
+    def live(self) -> list[WindowKind]:
         return [(window, aggregate) for window in self.windows for aggregate in self.aggregates]
 
     @property

@@ -1,7 +1,7 @@
 """Converts the rows of format 1, which Rankwire 0.1.0 wrote, to format 2.
 
 Format 1 left some facts to the config: which settings of a definition come from its family, and
-what shape a running season has. The config of the first start decides them, and this stores them.
+what rules a running season has. The config of the first start decides them, and this stores them.
 """
 
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from rankwire.protocol import RankwireError
 
 from ..boards import BoardRegistry, encode_definition
+from ..brackets import MatchDetails, read_bracket_header
 from ..config import Config
 from ..contests import (
     BOARD_CATALOG,
@@ -30,7 +31,7 @@ from ..contests import (
 )
 from ..leagues import LeagueState
 from ..players import Enforce, Scrub
-from ..ratings import read_player, score_message
+from ..ratings import Glicko, PoolHeader, PoolRules, StoredRating, read_rating, score_message
 from ..runtime import (
     OUTBOX_SPACES,
     TIMER_SPACES,
@@ -47,6 +48,20 @@ from ..runtime import (
 from ..settings import spelled
 from ..tournaments import DELETED, TOURNAMENT_CATALOG, read_terms, with_definition
 from ._rows import Conversion, StoredRows
+
+# The layout of a double elimination was not stored. It was this, by the rounds of the main side.
+_CROSSINGS = {
+    1: [0],
+    2: [0, 0],
+    3: [0, 1, 0],
+    4: [0, 3, 1, 0],
+    5: [0, 7, 2, 1, 0],
+    6: [0, 15, 4, 1, 1, 0],
+    7: [0, 31, 8, 3, 3, 1, 0],
+    8: [0, 63, 16, 7, 6, 3, 1, 0],
+    9: [0, 127, 32, 15, 12, 5, 3, 1, 0],
+    10: [0, 255, 64, 31, 24, 11, 2, 3, 1, 0],
+}
 
 
 async def _definitions(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
@@ -80,16 +95,12 @@ async def _tournaments(rows: StoredRows, config: Config, boards: BoardRegistry) 
             unused = dict.fromkeys(("season", "buckets", "all_time", "rewards"), False)
             definition = _with_defaults(terms.definition or {}) | unused
             terms = replace(terms, definition=definition)
-        rows.put(
-            partition_of(("tournament", tenant, name)),
-            TOURNAMENT_CATALOG,
-            key,
-            msgpack.encode(terms),
-        )
+        partition = partition_of(("tournament", tenant, name))
+        rows.put(partition, TOURNAMENT_CATALOG, key, msgpack.encode(terms))
 
 
 async def _seasons(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
-    """Each running season that has scores gets the shape that the config gives it."""
+    """Each running season that has scores gets the rules that the config gives it."""
     async for key, stored in rows.scan(BOARD_CATALOG):
         (tenant, name), header = split(key), read_board_header(stored)
         assert header is not None
@@ -101,13 +112,13 @@ async def _seasons(rows: StoredRows, config: Config, boards: BoardRegistry) -> N
         if (named := Owner(*kind_and_name(name))).kind == "tournament":
             if (terms := config.tournaments.get(named.name)) is None:
                 continue  # only the rewards of a declared tournament can change
-            shape, kind, contest = SeasonRules(rewards=terms.rewards), "tournament", named.name
+            rules, kind, contest = SeasonRules(rewards=terms.rewards), "tournament", named.name
         elif header.schedules and (policy := await _policy(rows, boards, tenant, name)):
-            shape, (kind, contest) = policy.season_rules, policy.parent or ("board", name)
+            rules, (kind, contest) = policy.season_rules, policy.parent or ("board", name)
         else:
             continue
         put = partial(rows.put, partition_of((kind, tenant, contest)))
-        header.rewards_crc, header.default_all_time = shape.rewards_crc, shape.all_time
+        header.rewards_crc, header.default_all_time = rules.rewards_crc, rules.all_time
         put(BOARD_CATALOG, key, msgpack.encode(header))
 
         own = contest if kind == "board" else stored_name(kind, contest)
@@ -115,7 +126,7 @@ async def _seasons(rows: StoredRows, config: Config, boards: BoardRegistry) -> N
         unclosed = msgpack.decode(calendar, type=CalendarState).unclosed if calendar else {}
         played = [season for season, each in unclosed.items() if each.counts]
         for season in played:
-            put(join("shapes", tenant, name), season.encode(), msgpack.encode(shape))
+            put(join("shapes", tenant, name), season.encode(), msgpack.encode(rules))
         if kind == "league" and played:
             league = await rows.get(space := join("league", tenant, contest), b"")
             state = msgpack.decode(league, type=LeagueState) if league else LeagueState()
@@ -129,10 +140,10 @@ async def _outboxes(rows: StoredRows, config: Config, boards: BoardRegistry) -> 
         async for key, stored in rows.scan(space):
             rows.put(partition, space, key, None)
             tenant, kind, at, data = msgpack.decode(stored, type=tuple[str, str, int, Raw])
-            log, catalog = (
-                ("audit", b"audit logs") if kind == "audit" else ("events", b"event logs")
+            log = "audit" if kind == "audit" else "events"
+            extent = await rows.get(
+                b"audit logs" if log == "audit" else b"event logs", tenant.encode()
             )
-            extent = await rows.get(catalog, tenant.encode())
             if extent is None or key > msgpack.decode(extent)["taken"].get(partition, b""):
                 message = (
                     NewAuditEntry(at, **msgpack.decode(data))
@@ -151,33 +162,76 @@ async def _moderation_tasks(rows: StoredRows, config: Config, boards: BoardRegis
                 continue
             async for player, _ in rows.scan(tasks := join("tasks", tenant)):
                 rows.put(partition, tasks, player, None)
-                status = msgpack.decode(
-                    await rows.get(b"rulings", join(tenant, "") + player) or b"\x80"
-                )
+                stored = await rows.get(b"rulings", join(tenant, "") + player)
+                status = msgpack.decode(stored) if stored else {}
                 work = status.get("is_renaming", False), status.get("is_erasing", False)
                 rows.send(partition, address, Enforce(player, *work) if player else Scrub())
 
 
 async def _ratings(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
-    """A pool marked the ratings that its board lacked. Ratings also had no bounds, so a board may
-    show one that has run away."""
+    """A pool marked the ratings that its board did not have yet. Now it sends them as messages.
+
+    Glicko-2 also had no bounds. A player whose rating grew out of control starts again.
+    """
     tables = Families(dict.fromkeys(config.pools))
-    async for key, _ in rows.scan(b"pools"):
-        (tenant, name), marked = split(key), set()
-        partition = partition_of(("pool", tenant, name))
+    async for key, stored in rows.scan(b"pools"):
+        (tenant, name), header = split(key), msgpack.decode(stored, type=PoolHeader)
+        partition, space = partition_of(("pool", tenant, name)), join("ratings", tenant, name)
+        rules = config.pools.get(tables.table_for(name) or "")
+        if rules is not None and any(header.conflicts(rules)):
+            rules = None  # the check of the config will say what is wrong
+        unsent = set()
         async for player, _ in rows.scan(marks := join("unpublished", tenant, name)):
             rows.put(partition, marks, player, None)
-            marked.add(player)
-        table = tables.table_for(name)
-        if table is None or (board := (rules := config.pools[table]).settings.board) is None:
-            header = msgpack.decode(await rows.get(b"pools", key) or b"\x80")
-            rows.put(partition, b"pools", key, msgpack.encode(header | {"published_as": None}))
-            continue  # a board that it gets later is filled from the start
-        async for player, stored in rows.scan(join("ratings", tenant, name)):
-            if rules.has_run_away(state := read_player(stored)) or player in marked:
-                rows.send(
-                    partition, ("board", tenant, board), score_message(name, rules, player, state)
-                )
+            unsent.add(player)
+        if header.signature.get("algorithm") == "glicko2" and "hooks.rate" not in header.signature:
+            async for player, row in rows.scan(space):
+                if _is_out_of_control(rating := read_rating(row), rules):
+                    rows.put(partition, space, player, msgpack.encode(replace(rating, numbers=())))
+                    unsent.add(player)
+        if rules is None or (board := rules.settings.board) is None:
+            header.published_as = None  # so a board that it gets later is filled from the start
+            rows.put(partition, b"pools", key, msgpack.encode(header))
+            continue
+        for player in sorted(unsent):
+            if (found := await rows.get(space, player)) is not None:
+                message = score_message(name, rules, player, read_rating(found))
+                rows.send(partition, ("board", tenant, board), message)
+
+
+def _is_out_of_control(stored: StoredRating, rules: PoolRules | None) -> bool:
+    """At a volatility of 2, one idle period adds the whole deviation of a new player."""
+    rating, deviation, volatility = Glicko(*stored.numbers)
+    is_erratic = volatility > max(2, rules.algorithm.initial.volatility if rules else 0)
+    return is_erratic and max(abs(rating), deviation) > 10_000
+
+
+async def _metrics(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
+    """Sums were added in binary, where 0.1 + 0.7 is not 0.8. Each metric adds them up again."""
+    async for key, stored in rows.scan(b"metrics"):
+        (tenant, name), header = split(key), msgpack.decode(stored) | {"outdated": ["sum"]}
+        rows.put(partition_of(("metric", tenant, name)), b"metrics", key, msgpack.encode(header))
+
+
+async def _brackets(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
+    """A bracket that has started keeps its layout, and a Swiss that has ended keeps its standings.
+
+    A header also had no count of disputes. But every dispute paused its bracket.
+    """
+    async for key, stored in rows.scan(b"brackets"):
+        (tenant, name), header = split(key), read_bracket_header(stored)
+        if header.stage in ("entry", "sealed") or header.entrants < 2:
+            continue
+        if header.terms.format == "double":
+            header.crossings = _CROSSINGS[(header.entrants - 1).bit_length()]
+        header.counts_unplayed = header.stage == "running"
+        if header.is_paused:
+            async for row, details in rows.scan(join("bracket", tenant, name)):
+                if row.startswith(b"r") and len(row) > 3:  # "r", a round and a match
+                    header.disputed_matches += msgpack.decode(
+                        details, type=MatchDetails
+                    ).is_disputed
+        rows.put(partition_of(("bracket", tenant, name)), b"brackets", key, msgpack.encode(header))
 
 
 def _given_settings(
@@ -211,10 +265,8 @@ def _given_settings(
 
 async def _policy(rows: StoredRows, boards: BoardRegistry, tenant: str, name: str) -> Policy | None:
     """Returns a board's policy, from the config or from its converted definition."""
-    family, stored = (
-        boards.configured(tenant, name),
-        await rows.get(DEFINITIONS, join(tenant, name)),
-    )
+    family = boards.configured(tenant, name)
+    stored = await rows.get(DEFINITIONS, join(tenant, name))
     if stored is None or boards.is_declared(name):
         return family
     try:
@@ -237,4 +289,6 @@ CONVERSIONS: list[Conversion] = [
     _outboxes,
     _moderation_tasks,
     _ratings,
+    _metrics,
+    _brackets,
 ]

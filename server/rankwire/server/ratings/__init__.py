@@ -3,10 +3,9 @@
 from ._elo import elo
 from ._feature import Pools
 from ._glicko2 import Glicko, glicko2
-from ._matches import RateResult
 from ._openskill import Skill, openskill
-from ._pool import pool_as_source, read_player, score_message
-from ._rules import PoolRules
-from ._settings import PoolSettings
+from ._ops import RateResult
+from ._pool import PoolHeader, pool_as_source, read_rating, score_message
+from ._rules import PoolRules, PoolSettings, StoredRating
 
 __all__ = ["Glicko", "Skill", "elo", "glicko2", "openskill"]

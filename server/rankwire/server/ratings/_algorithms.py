@@ -14,13 +14,8 @@ from ._openskill import Skill, check_skill, openskill
 
 S = TypeVar("S")
 
-# Unbounded play could leave a Glicko-2 rating past both of these. They are fixed, so that no edit
-# of a pool's `initial` puts an honest rating past them.
-_RUNAWAY_VOLATILITY = 2.0  # one idle period adds the whole of a newcomer's deviation
-_RUNAWAY_POINTS = 10_000.0  # of the rating or the deviation
 
-
-class Algorithm(Generic[S]):
+class RatingAlgorithm(Generic[S]):
     """A *state* is what the algorithm knows of one player. It is stored as its numbers."""
 
     initial_defaults: ClassVar[dict[str, float]]
@@ -61,10 +56,6 @@ class Algorithm(Generic[S]):
         """Less certain, though never less than of a newcomer."""
         return state
 
-    def usable(self, state: S) -> S:
-        """A stored state as it is to be read: the same object, unless it has run away."""
-        return state
-
     def lowered(self, state: S, by: float, floor: float | None) -> S:
         """No further than `floor`, which is otherwise the initial rating."""
         mean, *rest = self.to_numbers(state)
@@ -72,7 +63,7 @@ class Algorithm(Generic[S]):
         return self.from_numbers([min(mean, max(mean - by, floor)), *rest])
 
 
-class Elo(Algorithm[float]):
+class Elo(RatingAlgorithm[float]):
     initial_defaults: ClassVar = {"rating": 1500}
     option_defaults: ClassVar = {"k": 32, "scale": 400}
 
@@ -95,7 +86,7 @@ class Elo(Algorithm[float]):
         return elo(teams, ranks, weights, **self.options)
 
 
-class Glicko2(Algorithm[Glicko]):
+class Glicko2(RatingAlgorithm[Glicko]):
     initial_defaults: ClassVar = Glicko()._asdict()
     option_defaults: ClassVar = {"tau": 0.5}
     takes_teams = False
@@ -126,13 +117,8 @@ class Glicko2(Algorithm[Glicko]):
         most = max(state.deviation, self.initial.deviation)
         return state._replace(deviation=min(after_idle(state, periods).deviation, most))
 
-    def usable(self, state: Glicko) -> Glicko:
-        is_erratic = state.volatility > max(_RUNAWAY_VOLATILITY, self.initial.volatility)
-        is_off_the_scale = max(abs(state.rating), state.deviation) > _RUNAWAY_POINTS
-        return self.initial if is_erratic and is_off_the_scale else state
 
-
-class OpenSkill(Algorithm[Skill]):
+class OpenSkill(RatingAlgorithm[Skill]):
     initial_defaults: ClassVar = Skill()._asdict()
     option_defaults: ClassVar = {"beta": 25 / 6, "tau": 25 / 300, "kappa": 0.0001, "z": 3}
 
@@ -166,7 +152,7 @@ class OpenSkill(Algorithm[Skill]):
         return after if after.sigma <= most else Skill(after.mu, most)
 
 
-ALGORITHMS: dict[str, type[Algorithm[Any]]] = {
+ALGORITHMS: dict[str, type[RatingAlgorithm[Any]]] = {
     "elo": Elo,
     "glicko2": Glicko2,
     "openskill": OpenSkill,

@@ -12,35 +12,37 @@ Weights = Sequence[Sequence[float]]
 def check_teams(teams: Sequence[Sized], weights: Weights | None) -> Weights:
     """The weights, which are all 1 if none are given."""
     if not 2 <= len(teams) <= TEAMS_MAX:
-        raise _bad(f"a match has 2 to {TEAMS_MAX} teams, not {len(teams)}")
+        raise bad_request(f"a match has 2 to {TEAMS_MAX} teams, not {len(teams)}")
     for number, team in enumerate(teams, 1):
         if not 1 <= len(team) <= TEAM_SIZE_MAX:
-            raise _bad(f"a team has 1 to {TEAM_SIZE_MAX} players; team {number} has {len(team)}")
+            raise bad_request(
+                f"a team has 1 to {TEAM_SIZE_MAX} players; team {number} has {len(team)}"
+            )
     if weights is None:
         return [[1] * len(team) for team in teams]
     if list(map(len, weights)) != list(map(len, teams)):
-        raise _bad("give one weight for each player of each team")
+        raise bad_request("give one weight for each player of each team")
     for number, shares in enumerate(weights, 1):
         for weight in shares:
             if not 0 <= weight <= 1:
-                raise _bad(f"a weight is from 0 to 1, not {quote(weight)}")
+                raise bad_request(f"a weight is from 0 to 1, not {quote(weight)}")
         if not any(shares):
-            raise _bad(f"nobody in team {number} has any weight; leave that team out")
+            raise bad_request(f"nobody in team {number} has any weight; leave that team out")
     return weights
 
 
 def check_ranks(ranks: Sequence[int], teams: int) -> None:
     if len(ranks) != teams:
-        raise _bad(f"give one rank for each of the {teams} teams, not {len(ranks)}")
+        raise bad_request(f"give one rank for each of the {teams} teams, not {len(ranks)}")
     for rank in ranks:
         if type(rank) is not int or not 1 <= rank < 2**53:
-            raise _bad(f"a rank is a whole number from 1, which wins, not {quote(rank)}")
+            raise bad_request(f"a rank is a whole number from 1, which wins, not {quote(rank)}")
 
 
 def check_number(what: str, value: float, above: float = -math.inf) -> None:
     if not above < value < math.inf:
         bound = "" if above == -math.inf else f" above {above:g}"
-        raise _bad(f"{what} is a finite number{bound}, not {quote(value)}")
+        raise bad_request(f"{what} is a finite number{bound}, not {quote(value)}")
 
 
 def score_against(rank: int, other: int) -> float:
@@ -71,5 +73,5 @@ def require_finite(numbers: Iterable[float]) -> None:
         raise OverflowError
 
 
-def _bad(complaint: str) -> RankwireError:
+def bad_request(complaint: str) -> RankwireError:
     return RankwireError("bad_request", complaint)

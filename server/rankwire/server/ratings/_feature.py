@@ -33,12 +33,10 @@ from ..runtime import (
     list_names,
     partition_of,
 )
-from ..schedules import ENDLESS
-from . import _matches, _reads
-from ._maintenance import PoolMaintenance
-from ._matches import RateResult
+from . import _ops
+from ._ops import RateResult
 from ._player_data import PoolPlayerData
-from ._pool import CATALOG, Pool, PoolHeader
+from ._pool import CATALOG, PoolHeader, PoolMaintenance, RatingPool, refill_board
 from ._rules import PoolRules
 
 log = logging.getLogger("rankwire")
@@ -54,40 +52,39 @@ class Pools(Feature):
         self.ratings_of = procedures.at_owner("read ratings", self._ratings_of, _partition)
         to_pool = self._to_pool
         self.routes = [
-            Route(ops.RateMatch, _matches.rate, to_pool),
-            Route(ops.PrepareMatch, _matches.prepare, to_pool),
-            Route(ops.ApplyMatch, _matches.apply, to_pool),
-            Route(ops.CancelMatch, _matches.cancel, to_pool),
-            Route(ops.GetRating, _reads.get, to_pool),
-            Route(ops.RatingHistory, partial(_reads.history, host, to_pool), home=to_pool),
-            Route(ops.PendingMatches, partial(_reads.pending, host, to_pool), home=to_pool),
+            Route(ops.RateMatch, _ops.rate, to_pool),
+            Route(ops.PrepareMatch, _ops.prepare, to_pool),
+            Route(ops.ApplyMatch, _ops.apply, to_pool),
+            Route(ops.CancelMatch, _ops.cancel, to_pool),
+            Route(ops.GetRating, _ops.get, to_pool),
+            Route(ops.RatingHistory, partial(_ops.history, host, to_pool), home=to_pool),
+            Route(ops.PendingMatches, partial(_ops.pending, host, to_pool), home=to_pool),
             Route(ops.ListPools, self._list),
         ]
         self.receivers = [
             Receiver(RateResult, self._rate_results, batch_size=32),
-            Receiver(BoardEmptied, applied_once(host, self.find, _refill_board)),
+            Receiver(BoardEmptied, applied_once(host, self.find, refill_board)),
         ]
         self.timers = {"pool": self._maintain}
         self.player_data = {"pool": PoolPlayerData(host, self.find, self._rules_for)}
 
     async def check_config(self) -> list[str]:
+        reader = await self._host.reader.across_nodes(CATALOG)
         return [
             f"the pool {name!r} (tenant {tenant!r}) has {complaint}"
-            async for tenant, name, header, rules in self._stored(
-                await self._host.reader.across_nodes(CATALOG)
-            )
-            for complaint in header.misreadings(rules)
+            async for tenant, name, header, rules in self._stored(reader)
+            for complaint in header.conflicts(rules)
         ]
 
-    def find(self, caller: Caller, name: str) -> Pool:
-        pool: Pool | None = self._host.groups.get(("pool", caller.tenant, name))
+    def find(self, caller: Caller, name: str) -> RatingPool:
+        pool: RatingPool | None = self._host.groups.get(("pool", caller.tenant, name))
         if pool is None:
             check_name("pool", name, self._host.limits.board_length)
             if (rules := self._rules_for(name)) is None:
                 known = [each for each in self._families.declared if self._is_visible(caller, each)]
                 remedy = suggest(name, known) if known else "declare it in a [ratings.NAME] table"
                 raise RankwireError("not_found", f"the config has no pool {quote(name)}; {remedy}")
-            pool = Pool(self._host, caller.tenant, name, rules)
+            pool = RatingPool(self._host, caller.tenant, name, rules)
         caller.check_read(name, pool.rules.settings.public)
         return pool
 
@@ -106,12 +103,12 @@ class Pools(Feature):
                 yield tenant, name, msgpack.decode(stored, type=PoolHeader), rules
 
     async def _ratings_of(self, tenant: str, name: str, players: list[str]) -> dict[str, float]:
-        def read(pool: Pool, call: Call) -> dict[str, float]:
-            ledger = pool.ledger(call)
-            states = {each: ledger.current(ledger.stored(each.encode())) for each in players}
+        def read(pool: RatingPool, call: Call) -> dict[str, float]:
+            ratings = pool.ratings(call)
+            states = {each: ratings.current(ratings.stored(each.encode())) for each in players}
             return {each: pool.rules.rating(state).rating for each, state in states.items()}
 
-        return await StepRunner(self._host, tenant, lambda by: self.find(by, name))(read)
+        return await self._steps(tenant, name)(read)
 
     async def _rate_results(self, batch: MessageBatch[RateResult]) -> Refusals:
         """A refused result is kept for later if a change of the config or of a hook could help."""
@@ -123,9 +120,8 @@ class Pools(Feature):
         for (message_id, message), answer in zip(batch.messages.items(), answers, strict=True):
             match = message.match
             if isinstance(answer, RankwireError) and answer.code == "erased":
-                step = StepRunner(self._host, tenant, partial(self.find, name=name))
                 try:
-                    await step(partial(_matches.rate_for_opponents, match))
+                    await self._steps(tenant, name)(partial(_ops.rate_for_opponents, match))
                     continue
                 except RankwireError as error:
                     answer = error
@@ -137,15 +133,14 @@ class Pools(Feature):
             has_erased = any(moderation.is_erased(each.encode()) for each in named_in(match))
             if is_kept := answer.code in ("not_found", "internal", "overflow") and not has_erased:
                 refusals[message_id] = to_problem(answer)
-            log.warning(
-                "%r %s: %s",
-                match.match,
-                "will be tried again" if is_kept else "stays unrated",
-                answer,
-            )
+            fate = "will be tried again" if is_kept else "stays unrated"
+            log.warning("%r %s: %s", match.match, fate, answer)
         return refusals
 
-    def _to_pool(self, caller: Caller, request: Any) -> Pool:
+    def _steps(self, tenant: str, name: str) -> StepRunner[RatingPool]:
+        return StepRunner(self._host, tenant, partial(self.find, name=name))
+
+    def _to_pool(self, caller: Caller, request: Any) -> RatingPool:
         return self.find(caller, request.pool)
 
     def _rules_for(self, name: str) -> PoolRules | None:
@@ -158,9 +153,7 @@ class Pools(Feature):
 
     async def _maintain(self, tenant: str, name: str) -> None:
         rules = self.find(Caller("admin", tenant), name).rules
-        await PoolMaintenance(
-            StepRunner(self._host, tenant, partial(self.find, name=name)), rules
-        ).run()
+        await PoolMaintenance(self._steps(tenant, name), rules).run()
 
     async def _list(self, call: Call, request: ops.ListPools) -> ops.Pools:
         def shows(name: str, _: bytes | None) -> bool:
@@ -170,13 +163,6 @@ class Pools(Feature):
         names, cursor = await list_names(self._host, call, request, CATALOG, declared, shows)
         found = ((name, self._rules_for(name)) for name in names)
         return ops.Pools([rules.describe(name) for name, rules in found if rules], cursor)
-
-
-def _refill_board(pool: Pool, call: Call, _: list[BoardEmptied]) -> None:
-    if (header := pool.header(call)).value is not None:
-        header.state.published_as = None
-        header.save()
-        pool.set_timer(-ENDLESS)
 
 
 def _partition(tenant: str, name: str, *_: object) -> int:

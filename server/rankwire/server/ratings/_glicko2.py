@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from rankwire.protocol import RankwireError, quote
 
-from ._checks import check_number, finite_arithmetic, logistic, require_finite
+from ._checks import bad_request, check_number, finite_arithmetic, logistic, require_finite
 
 DEVIATION_MAX = 350.0
 VOLATILITY_MAX = 0.1
@@ -39,7 +39,7 @@ def glicko2(player: Glicko, games: Iterable[tuple[Glicko, float]], *, tau: float
     for opponent, score in games:
         check_glicko(opponent)
         if not 0 <= score <= 1:
-            raise RankwireError("bad_request", f"a game's score is from 0 to 1, not {quote(score)}")
+            raise bad_request(f"a game's score is from 0 to 1, not {quote(score)}")
 
     with finite_arithmetic():
         rated = _after_games(player, games, tau) if games else after_idle(player, 1)

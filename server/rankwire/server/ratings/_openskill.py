@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from rankwire.protocol import RankwireError
-
 from ._checks import (
     Weights,
+    bad_request,
     check_number,
     check_ranks,
     check_teams,
@@ -46,9 +45,9 @@ def openskill(
     check_ranks(ranks, len(teams))
     check_number("beta", beta, above=0)
     if not 0 <= tau < math.inf:
-        raise RankwireError("bad_request", f"tau is a finite number from 0, not {tau}")
+        raise bad_request(f"tau is a finite number from 0, not {tau}")
     if not 0 < kappa <= 1:
-        raise RankwireError("bad_request", f"kappa is above 0 and at most 1, not {kappa}")
+        raise bad_request(f"kappa is above 0 and at most 1, not {kappa}")
     for skill in chain.from_iterable(teams):
         check_skill(skill)
 

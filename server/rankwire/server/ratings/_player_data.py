@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rankwire.protocol import PreparedMatch, RatingChange, named_in, redacted
 
 from ..runtime import Caller, DataRef, ExportItem, Host, PlayerData, RowEditor, under
-from ._pool import Pool, Spaces, StoredMatch, read_player
+from ._pool import PoolSpaces, RatingPool, StoredMatch, read_rating
 from ._rules import PoolRules
 
 
@@ -18,7 +18,7 @@ class PoolPlayerData(PlayerData):
     def __init__(
         self,
         host: Host,
-        find: Callable[[Caller, str], Pool],
+        find: Callable[[Caller, str], RatingPool],
         rules_for: Callable[[str], PoolRules | None],
     ) -> None:
         self._host = host
@@ -27,8 +27,8 @@ class PoolPlayerData(PlayerData):
 
     async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
         if not start:
-            async for finding in self._export_standing(ref):
-                yield finding
+            async for item in self._export_standing(ref):
+                yield item
         async for changes in self._history(ref, start):
             for bookmark, change in changes.items():
                 yield bookmark
@@ -38,7 +38,7 @@ class PoolPlayerData(PlayerData):
         where, rules = {"pool": ref.name}, self._rules_for(ref.name)
         [stored] = await self._host.reader.get(_spaces(ref).players, [ref.key])
         if stored is not None:
-            player = read_player(stored)
+            player = read_rating(stored)
             rating = to_builtins(rules.rating(player)) if rules else {"state": list(player.numbers)}
             yield "ratings", where | rating | {"games": player.games, "name": player.name}
         async for match in self._pending(ref):
@@ -85,16 +85,16 @@ class PoolPlayerData(PlayerData):
                     yield match
 
 
-def _spaces(ref: DataRef) -> Spaces:
-    return Spaces(ref.tenant, ref.name)
+def _spaces(ref: DataRef) -> PoolSpaces:
+    return PoolSpaces(ref.tenant, ref.name)
 
 
 def _renamed(name: str, stored: bytes) -> bytes:
-    return msgpack.encode(replace(read_player(stored), name=name))
+    return msgpack.encode(replace(read_rating(stored), name=name))
 
 
-def _edited(shape: type, change: Callable[[Any], Any], stored: bytes) -> bytes:
-    return msgpack.encode(change(msgpack.decode(stored, type=shape)))
+def _edited(kind: type, change: Callable[[Any], Any], stored: bytes) -> bytes:
+    return msgpack.encode(change(msgpack.decode(stored, type=kind)))
 
 
 def _renamed_in(player: str, name: str, match: StoredMatch | PreparedMatch | None) -> Any:

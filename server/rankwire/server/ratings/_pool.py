@@ -3,13 +3,14 @@
 | Space | Key | Value |
 |---|---|---|
 | pools | pool | `PoolHeader` |
-| ratings, pool | player | `Player` |
+| ratings, pool | player | `StoredRating` |
 | rating history, pool, shard | player, the number of the change, negated | `RatingChange` |
 | matches, pool | match | `StoredMatch` |
 | pending, pool | match | `PreparedMatch` |
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
+from functools import partial
 from zlib import crc32
 
 from msgspec import Struct, msgpack
@@ -17,19 +18,32 @@ from msgspec.structs import replace
 
 from rankwire.protocol import PreparedMatch, RankwireError, RatedMatch, RatingChange
 
-from ..contests import Owner, PlayerTable, ScoreSource, SetScore
-from ..runtime import Call, Cell, Group, Host, KeyCache, StateCell, int_key, join
+from ..contests import BoardEmptied, Owner, PlayerTable, ScoreSource, SetScore
+from ..runtime import (
+    Call,
+    Cell,
+    Group,
+    Host,
+    KeyCache,
+    StateCell,
+    StepRunner,
+    chunks,
+    int_key,
+    join,
+)
 from ..schedules import ENDLESS
-from ._rules import Player, PoolRules
+from ._rules import PoolRules, StoredRating
 
 CATALOG = b"pools"
 _HISTORY_SHARDS = 64  # so that a page of history scans a small part of the tail
 
-read_player = msgpack.Decoder(Player).decode
+read_rating = msgpack.Decoder(StoredRating).decode
 _encode = msgpack.Encoder().encode
+_PLAYERS_A_COMMIT = 128
+_SWEEPS_A_PERIOD_MAX = 24  # each reads the whole pool
 
 
-class Spaces:
+class PoolSpaces:
     def __init__(self, tenant: str, name: str) -> None:
         self.players = join("ratings", tenant, name)
         self.matches = join("matches", tenant, name)
@@ -48,10 +62,10 @@ class PoolHeader(Struct):
     published_as: str | None = None  # what the board has been filled by
 
     def fits(self, rules: PoolRules) -> bool:
-        wanted = rules.signature, rules.decay_times, rules.publication
+        wanted = rules.signature, rules.decay_times, rules.board_signature
         return (self.signature, self.decays_by, self.published_as) == wanted
 
-    def misreadings(self, rules: PoolRules) -> Iterator[str]:
+    def conflicts(self, rules: PoolRules) -> Iterator[str]:
         for setting, was in self.signature.items():
             if (now := rules.signature.get(setting, "none")) != was:
                 yield (
@@ -75,41 +89,43 @@ class PoolHeaderCell(StateCell[PoolHeader]):
         self.shown = False  # its space is that of every pool
 
 
-class Matches(KeyCache):
+class MatchCache(KeyCache):
     def foresee(self, calls: Iterable[Call]) -> set[bytes]:
         named = (getattr(call.request, "match", None) for call in calls)
         return {str(match).encode() for match in named if match is not None}
 
 
-class Pool(Group):
+class RatingPool(Group):
     def __init__(self, host: Host, tenant: str, name: str, rules: PoolRules) -> None:
         super().__init__(host, ("pool", tenant, name))
         self.name = name
         self.rules = rules
-        self.spaces = Spaces(tenant, name)
+        self.spaces = PoolSpaces(tenant, name)
         self._header_key = Cell.key_of(CATALOG, join(tenant, name))
 
-    def matches(self, call: Call) -> Matches:
-        return self.need(call, Matches, self.spaces.matches)
+    def matches(self, call: Call) -> MatchCache:
+        return self.need(call, MatchCache, self.spaces.matches)
 
     def header(self, call: Call) -> PoolHeaderCell:
         header = self.need(call, PoolHeaderCell, self._header_key)
         if not header.is_checked:  # another node may have made the pool since this one started
-            for complaint in header.state.misreadings(self.rules):
+            for complaint in header.state.conflicts(self.rules):
                 raise RankwireError("unavailable", f"this node cannot serve {complaint}")
             header.is_checked = True
         return header
 
-    def ledger(self, call: Call) -> "Ledger":
+    def ratings(self, call: Call) -> "PoolRatings":
         header = self.header(call)
-        return Ledger(self, call.now_ms, header, self.need(call, PlayerTable, self.spaces.players))
+        return PoolRatings(
+            self, call.now_ms, header, self.need(call, PlayerTable, self.spaces.players)
+        )
 
 
-class Ledger:
+class PoolRatings:
     """A pool's loaded actors, for one handler to read and change its players through."""
 
     def __init__(
-        self, pool: Pool, now_ms: int, header: PoolHeaderCell, players: PlayerTable
+        self, pool: RatingPool, now_ms: int, header: PoolHeaderCell, players: PlayerTable
     ) -> None:
         self.header = header
         self._pool = pool
@@ -122,21 +138,23 @@ class Ledger:
         header = self.header.state
         return header.decays_since if header.decays_by == self._rules.decay_times else ENDLESS
 
-    def stored(self, player: bytes) -> Player:
+    def stored(self, player: bytes) -> StoredRating:
         stored = self._players.values.get(player)
-        return Player() if stored is None else read_player(stored)
+        return StoredRating() if stored is None else read_rating(stored)
 
-    def current(self, stored: Player) -> Player:
+    def current(self, stored: StoredRating) -> StoredRating:
         """With any decay that is due, whether or not the timer has stored it."""
         return self._rules.decayed(stored, self.decays_since, self._now_ms)
 
-    def record_decay(self, player: bytes, stored: Player, decayed: Player) -> Player:
+    def record_decay(
+        self, player: bytes, stored: StoredRating, decayed: StoredRating
+    ) -> StoredRating:
         if decayed is stored or decayed.decayed_at is None:
             return stored
         before, after = self._rules.rating(stored), self._rules.rating(decayed)
         return self.record(player, decayed, RatingChange(decayed.decayed_at, before, after))
 
-    def record(self, player: bytes, state: Player, change: RatingChange) -> Player:
+    def record(self, player: bytes, state: StoredRating, change: RatingChange) -> StoredRating:
         if not state.changes:
             self._pool.index_player(player)
         state = replace(state, changes=state.changes + 1)
@@ -147,20 +165,20 @@ class Ledger:
             self.publish(player, state)
         return state
 
-    def publish(self, player: bytes, state: Player) -> None:
+    def publish(self, player: bytes, state: StoredRating) -> None:
         """Send a rating to the pool's board, if it has one."""
         pool = self._pool
         if (board := self._rules.settings.board) is not None and self._players.has(player):
             message = score_message(pool.name, self._rules, player, state)
             pool.send(("board", pool.tenant, board), message, subject=player)
 
-    def enrol(self) -> None:
+    def update_header(self) -> None:
         """Fit the header to the config. From its first write on, the pool is in the catalog."""
         header, rules, decay = self.header.state, self._rules, self._rules.settings.decay
         if header.signature == rules.signature and header.decays_by == rules.decay_times:
             return
         if is_new := not header.signature:
-            header.published_as = rules.publication
+            header.published_as = rules.board_signature
         header.signature = rules.signature
         if header.decays_by != rules.decay_times:
             header.decays_by, header.decays_since = rules.decay_times, self._now_ms
@@ -170,11 +188,11 @@ class Ledger:
 
     def set_timer(self) -> None:
         header = self.header.state
-        is_due = header.published_as != self._rules.publication
+        is_due = header.published_as != self._rules.board_signature
         self._pool.set_timer(-ENDLESS if is_due else header.sweep_at)
 
 
-def score_message(pool: str, rules: PoolRules, player: bytes, state: Player) -> SetScore:
+def score_message(pool: str, rules: PoolRules, player: bytes, state: StoredRating) -> SetScore:
     rating = rules.rating(state).rating if rules.is_placed(state) else None
     at = state.decayed_at or state.played_at
     return SetScore(Owner("pool", pool), player.decode(), rating, at, state.name)
@@ -183,3 +201,101 @@ def score_message(pool: str, rules: PoolRules, player: bytes, state: Player) -> 
 def pool_as_source(pool: str) -> ScoreSource:
     refusal = f"this board shows the ratings of {pool}; send rating.match instead"
     return ScoreSource(Owner("pool", pool), refusal)
+
+
+class PoolMaintenance:
+    """The job behind a pool's timer. It fills the pool's board, and stores the decay of ratings."""
+
+    def __init__(self, step: StepRunner[RatingPool], rules: PoolRules) -> None:
+        self._step = step
+        self._rules = rules
+
+    async def run(self) -> None:
+        must_refill, must_sweep = await self._step(_due_work)
+        if must_refill:  # the board is new to the pool, or what it should show has changed
+            if self._rules.settings.board is not None:
+                async for players in self._players():
+                    await self._step(partial(_publish, players))
+                    await self._wait_for_board()
+            await self._step(_note_refilled)
+        if must_sweep:
+            await self._sweep()
+        await self._step(lambda pool, call: pool.ratings(call).set_timer())
+
+    async def _wait_for_board(self) -> None:
+        """This keeps the outbox short while a job goes through the whole pool."""
+        if (board := self._rules.settings.board) is not None:
+            tenant = self._step.tenant
+            await self._step.host.outbox.flush(tenant, SetScore.kind, to=("board", tenant, board))
+
+    async def _sweep(self) -> None:
+        decay, rules = self._rules.settings.decay, self._rules
+        assert decay is not None
+        since_ms, now_ms = await self._step(
+            lambda pool, call: (pool.ratings(call).decays_since, call.now_ms)
+        )
+        next_ms = now_ms + decay.after.ms  # for those who play meanwhile
+        async for players in self._players():
+            due = [key for key, each in players.items() if self._is_due(each, since_ms, now_ms)]
+            if due:
+                await self._step(partial(_decay, due))
+                await self._wait_for_board()
+            for player in players.values():
+                next_ms = min(next_ms, rules.next_decay_at(player, since_ms, now_ms) or next_ms)
+        next_ms = max(next_ms, now_ms + decay.every_ms // _SWEEPS_A_PERIOD_MAX)
+        await self._step(partial(_note_swept, next_ms))
+
+    def _is_due(self, player: StoredRating, since_ms: int, now_ms: int) -> bool:
+        try:
+            return self._rules.decayed(player, since_ms, now_ms) is not player
+        except RankwireError:
+            return False  # the hook's failure is in the log, and the next sweep asks it again
+
+    async def _players(self) -> AsyncIterator[dict[bytes, StoredRating]]:
+        host = self._step.host
+        space = await self._step(lambda pool, _: pool.spaces.players)
+        pacer = host.traffic.pacer()
+        async for rows in host.reader.scan(space):
+            for some in chunks(rows.items(), _PLAYERS_A_COMMIT):
+                yield {key: read_rating(stored) for key, stored in some}
+                await pacer.rest()
+
+
+def _due_work(pool: RatingPool, call: Call) -> tuple[bool, bool]:
+    ratings = pool.ratings(call)
+    ratings.update_header()
+    header = ratings.header.state
+    must_sweep = header.sweep_at is not None and header.sweep_at <= call.now_ms
+    return header.published_as != pool.rules.board_signature, must_sweep
+
+
+def _publish(players: dict[bytes, StoredRating], pool: RatingPool, call: Call) -> None:
+    ratings = pool.ratings(call)
+    for key in players:
+        ratings.publish(key, ratings.stored(key))
+
+
+def _note_refilled(pool: RatingPool, call: Call) -> None:
+    ratings = pool.ratings(call)
+    ratings.header.state.published_as = pool.rules.board_signature
+    ratings.header.save()
+
+
+def _decay(keys: list[bytes], pool: RatingPool, call: Call) -> None:
+    ratings = pool.ratings(call)
+    stored = [ratings.stored(key) for key in keys]
+    for each in list(zip(keys, stored, map(ratings.current, stored), strict=True)):
+        ratings.record_decay(*each)
+
+
+def _note_swept(next_ms: int, pool: RatingPool, call: Call) -> None:
+    header = pool.header(call)
+    header.state.sweep_at = next_ms
+    header.save()
+
+
+def refill_board(pool: RatingPool, call: Call, _: list[BoardEmptied]) -> None:
+    if (header := pool.header(call)).value is not None:
+        header.state.published_as = None
+        header.save()
+        pool.set_timer(-ENDLESS)

@@ -1,21 +1,71 @@
 """What matches and idleness do to a pool's players. Nothing here does I/O or reads a clock."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from rankwire.protocol import PoolInfo, RankwireError, Rating
+from rankwire.protocol import Algorithm, PoolInfo, Rating
 
+from ..contests import BoardSettings
 from ..hooks import Versioned, hook_failed
-from ..runtime import SettingError
+from ..runtime import Duration, SettingError
 from ._algorithms import ALGORITHMS
-from ._checks import Weights, check_teams
-from ._settings import PoolSettings
+from ._checks import Weights, bad_request, check_teams
 
 
-class Player(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class DecaySettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `decay` of a pool."""
+
+    after: Duration
+    every: Duration | None = None
+    amount: Annotated[float, Meta(ge=0, le=1e15)] = 0
+    floor: Annotated[float, Meta(ge=-1e15, le=1e15)] | None = None
+
+    @property
+    def every_ms(self) -> int:
+        return (self.every or self.after).ms
+
+
+class PoolHooks(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `hooks` of a pool, by their names."""
+
+    placement: str | None = None
+    decay: str | None = None
+    rate: str | None = None
+
+
+class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[ratings.NAME]` table."""
+
+    algorithm: Algorithm = "elo"
+    initial: dict[str, float] = {}
+    options: dict[str, float] = {}
+    board: str | None = None
+    placement_games: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    decay: DecaySettings | None = None
+    hooks: PoolHooks = PoolHooks()
+    public: bool = False
+    title: str | None = None
+
+    def for_board(self, board: BoardSettings | None, is_its_own: bool) -> BoardSettings:
+        """The board that shows the pool, given its own table, or its family's, if any."""
+        board = board or BoardSettings(title=self.title)
+        if is_its_own and board.submit == "player":
+            raise SettingError(
+                "board", 'players could overwrite ratings; drop its submit = "player"'
+            )
+        if board.buckets is not None and board.buckets.assign != "hash":
+            raise SettingError("board", 'a pool seats players only in buckets with assign = "hash"')
+        if not is_its_own:  # a family of times would put the weakest first
+            board = replace(board, order="desc")
+        return replace(
+            board, operator="set", submit="server", names=None, public=board.public or self.public
+        )
+
+
+class StoredRating(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """What a pool keeps of one player. The order of the fields is part of the stored format."""
 
     numbers: tuple[float, ...] = ()  # none until they have played
@@ -66,7 +116,7 @@ class PoolRules:
         return None if decay is None else (decay.after.ms, decay.every_ms)
 
     @property
-    def publication(self) -> str | None:
+    def board_signature(self) -> str | None:
         """All that decides what the board shows."""
         settings, z = self.settings, self.algorithm.options.get("z")
         return settings.board and f"{settings.board}, {max(1, settings.placement_games)}, {z}"
@@ -77,23 +127,17 @@ class PoolRules:
             pool,
             settings.title or pool,
             settings.algorithm,
-            self.rating(Player()),
+            self.rating(StoredRating()),
             self.algorithm.options,
             settings.placement_games,
             settings.public,
             settings.board,
         )
 
-    def rating(self, player: Player) -> Rating:
+    def rating(self, player: StoredRating) -> Rating:
         return self.algorithm.describe(self._state(player), player.games)
 
-    def has_run_away(self, player: Player) -> bool:
-        """Whether their stored rating is so far gone that they read as having another."""
-        return bool(player.numbers) and (
-            self.algorithm.to_numbers(self._state(player))[0] != player.numbers[0]
-        )
-
-    def is_placed(self, player: Player) -> bool:
+    def is_placed(self, player: StoredRating) -> bool:
         return player.games >= max(1, self.settings.placement_games)
 
     # Matches
@@ -101,15 +145,14 @@ class PoolRules:
     def check_lineup(self, weights: Weights) -> None:
         check_teams(weights, weights)
         if not self.algorithm.takes_teams and [list(team) for team in weights] != [[1], [1]]:
-            raise RankwireError(
-                "bad_request",
+            raise bad_request(
                 "a Glicko-2 match is between two single players of weight 1; for teams, use a pool "
                 'with algorithm = "openskill" or "elo"',
             )
 
     def rate(
-        self, teams: list[list[Player]], ranks: list[int], weights: Weights, now_ms: int
-    ) -> list[list[Player]]:
+        self, teams: list[list[StoredRating]], ranks: list[int], weights: Weights, now_ms: int
+    ) -> list[list[StoredRating]]:
         states = [[self._state(player) for player in team] for team in teams]
         if "rate" in self._hooks:
             rated = self._rate_by_hook(states, ranks, weights)
@@ -138,22 +181,22 @@ class PoolRules:
             raise hook_failed(hook.label, error) from None
         return rated
 
-    def _after_match(self, player: Player, state: Any, now_ms: int) -> Player:
+    def _after_match(self, player: StoredRating, state: Any, now_ms: int) -> StoredRating:
         if "placement" in self._hooks and not self.is_placed(player):
             state = self._ask("placement", self._state(player), state, player.games)
-        numbers, played_at = self.algorithm.to_numbers(state), now_ms
-        return Player(numbers, player.games + 1, player.changes, played_at, None, player.name)
+        numbers = self.algorithm.to_numbers(state)
+        return StoredRating(numbers, player.games + 1, player.changes, now_ms, None, player.name)
 
     # Idleness
 
-    def next_decay_at(self, player: Player, since_ms: int, now_ms: int) -> int | None:
+    def next_decay_at(self, player: StoredRating, since_ms: int, now_ms: int) -> int | None:
         """The end of their first idle period after `now_ms`. None can end before `since_ms`."""
         if (decay := self.settings.decay) is None or not player.games:
             return None
         first_ms = self._first_decay_at(player, since_ms)
         return first_ms + max(0, (now_ms - first_ms) // decay.every_ms + 1) * decay.every_ms
 
-    def decayed(self, player: Player, since_ms: int, now_ms: int) -> Player:
+    def decayed(self, player: StoredRating, since_ms: int, now_ms: int) -> StoredRating:
         """The same object, unless idle periods have changed their rating."""
         if (decay := self.settings.decay) is None or not player.games:
             return player
@@ -171,20 +214,19 @@ class PoolRules:
             player, numbers=numbers, decayed_at=first_ms + (periods - 1) * decay.every_ms
         )
 
-    def _first_decay_at(self, player: Player, since_ms: int) -> int:
+    def _first_decay_at(self, player: StoredRating, since_ms: int) -> int:
         decay = self.settings.decay
         assert decay is not None
         if player.decayed_at is None:
             return max(since_ms, player.played_at + decay.after.ms)
         return max(since_ms, player.decayed_at + decay.every_ms)
 
-    def _state(self, player: Player) -> Any:
-        algorithm = self.algorithm
-        if not player.numbers:
-            return algorithm.initial
-        state = algorithm.from_numbers(player.numbers)
-        # A hook that rates in place of the algorithm has a scale of its own.
-        return state if "rate" in self._hooks else algorithm.usable(state)
+    def _state(self, player: StoredRating) -> Any:
+        return (
+            self.algorithm.from_numbers(player.numbers)
+            if player.numbers
+            else self.algorithm.initial
+        )
 
     def _ask(self, role: str, *args: object) -> Any:
         hook = self._hooks[role]

@@ -1,23 +1,39 @@
 """The ops that prepare and rate matches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import Any, TypeVar
 
 from msgspec import msgpack
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError, quote
+from rankwire.protocol import RankwireError, page_size, quote
 
-from ..runtime import Call, Message, check_name, too_long
-from ._checks import check_ranks, check_teams
-from ._pool import Pool, StoredMatch
+from ..runtime import (
+    Call,
+    Caller,
+    Host,
+    Message,
+    check_name,
+    fill_page,
+    from_cursor,
+    player_key,
+    too_long,
+    under,
+)
+from ._checks import bad_request, check_ranks, check_teams
+from ._pool import RatingPool, StoredMatch
 
 Lineup = list[list[ops.Teammate]]
 AnyLineup = Sequence[Sequence[ops.Teammate | ops.RatedPlayer]]
 
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(StoredMatch).decode
+T = TypeVar("T")
+Locate = Callable[[Caller, Any], RatingPool]
+
+_ROWS_A_READ = 128
 
 
 class RateResult(Message):
@@ -29,14 +45,14 @@ class RateResult(Message):
     match: ops.RateMatch
 
 
-def rate(pool: Pool, call: Call, request: ops.RateMatch) -> ops.RatedMatch:
+def rate(pool: RatingPool, call: Call, request: ops.RateMatch) -> ops.RatedMatch:
     lineup = _lineup(pool, request.teams, request.ranks)
     match, stored = _find(pool, call, request.match)
     _check_repeat(match, stored, lineup, request.ranks)
     return stored.rated or _rate(pool, call, match, stored, lineup, request.ranks)
 
 
-def rate_for_opponents(request: ops.RateMatch, pool: Pool, call: Call) -> None:
+def rate_for_opponents(request: ops.RateMatch, pool: RatingPool, call: Call) -> None:
     """Like `rate`, for a match with a player who is being erased. Nothing of them is stored."""
     lineup = _lineup(pool, request.teams, request.ranks)
     match, stored = _find(pool, call, request.match)
@@ -45,7 +61,7 @@ def rate_for_opponents(request: ops.RateMatch, pool: Pool, call: Call) -> None:
         _rate(pool, call, match, stored, lineup, request.ranks)
 
 
-def prepare(pool: Pool, call: Call, request: ops.PrepareMatch) -> ops.PreparedMatch:
+def prepare(pool: RatingPool, call: Call, request: ops.PrepareMatch) -> ops.PreparedMatch:
     lineup = _lineup(pool, request.teams, request.ranks)
     match, stored = _find(pool, call, request.match)
     _check_repeat(match, stored, lineup, request.ranks)
@@ -54,7 +70,7 @@ def prepare(pool: Pool, call: Call, request: ops.PrepareMatch) -> ops.PreparedMa
     if stored.prepared is not None and (stored.prepared.ranks or not request.ranks):
         return stored.prepared
 
-    pool.ledger(call).enrol()
+    pool.ratings(call).update_header()
     for mate in chain.from_iterable(lineup):
         pool.index_player(str(mate.player).encode())
     prepared = ops.PreparedMatch(match, call.now_ms, lineup, request.ranks)
@@ -64,15 +80,13 @@ def prepare(pool: Pool, call: Call, request: ops.PrepareMatch) -> ops.PreparedMa
     return prepared
 
 
-def apply(pool: Pool, call: Call, request: ops.ApplyMatch) -> ops.RatedMatch:
+def apply(pool: RatingPool, call: Call, request: ops.ApplyMatch) -> ops.RatedMatch:
     match, stored = _find(pool, call, request.match)
     if (known := stored.rated or stored.prepared) is None:
         remedy = "send rating.prepare first, or rate it in one step with rating.match"
         raise RankwireError("not_found", f"no match {quote(match)} is prepared; {remedy}")
     if (ranks := known.ranks if request.ranks is None else request.ranks) is None:
-        raise RankwireError(
-            "bad_request", f"{quote(match)} was prepared with no `ranks`; give them"
-        )
+        raise bad_request(f"{quote(match)} was prepared with no `ranks`; give them")
     check_ranks(ranks, len(known.teams))
     _check_repeat(match, stored, known.teams, ranks)
     if isinstance(known, ops.RatedMatch):
@@ -82,7 +96,7 @@ def apply(pool: Pool, call: Call, request: ops.ApplyMatch) -> ops.RatedMatch:
     return _rate(pool, call, match, stored, known.teams, ranks)
 
 
-def cancel(pool: Pool, call: Call, request: ops.CancelMatch) -> ops.Cancelled:
+def cancel(pool: RatingPool, call: Call, request: ops.CancelMatch) -> ops.Cancelled:
     match, stored = _find(pool, call, request.match)
     if stored.rated is not None:
         raise RankwireError("conflict", f"{quote(match)} has been rated, and that is for good")
@@ -94,14 +108,14 @@ def cancel(pool: Pool, call: Call, request: ops.CancelMatch) -> ops.Cancelled:
 
 
 def _rate(
-    pool: Pool, call: Call, match: str, stored: StoredMatch, lineup: Lineup, ranks: list[int]
+    pool: RatingPool, call: Call, match: str, stored: StoredMatch, lineup: Lineup, ranks: list[int]
 ) -> ops.RatedMatch:
-    rules, ledger, matches = pool.rules, pool.ledger(call), pool.matches(call)
-    kept = [[ledger.stored(str(mate.player).encode()) for mate in team] for team in lineup]
-    priors = [list(map(ledger.current, team)) for team in kept]
+    rules, ratings, matches = pool.rules, pool.ratings(call), pool.matches(call)
+    kept = [[ratings.stored(str(mate.player).encode()) for mate in team] for team in lineup]
+    priors = [list(map(ratings.current, team)) for team in kept]
     results = rules.rate(priors, ranks, _weights(lineup), call.now_ms)
 
-    ledger.enrol()
+    ratings.update_header()
     teams: list[list[ops.RatedPlayer]] = []
     for rank, *team in zip(ranks, lineup, kept, priors, results, strict=True):
         teams.append([])
@@ -109,14 +123,11 @@ def _rate(
             who, before, after = str(mate.player), rules.rating(prior), rules.rating(result)
             if pool.moderation.is_erased(who.encode()):
                 continue
-            changes = ledger.record_decay(who.encode(), as_stored, prior).changes
-            result = replace(
-                result,
-                changes=changes,
-                name=pool.moderation.names.get(who.encode()) or mate.name or result.name,
-            )
+            changes = ratings.record_decay(who.encode(), as_stored, prior).changes
+            name = pool.moderation.names.get(who.encode()) or mate.name or result.name
+            result = replace(result, changes=changes, name=name)
             change = ops.RatingChange(call.now_ms, before, after, match, rank, mate.weight)
-            ledger.record(who.encode(), result, change)
+            ratings.record(who.encode(), result, change)
             teams[-1].append(ops.RatedPlayer(who, mate.weight, before, after))
     rated = ops.RatedMatch(match, call.now_ms, teams, ranks)
     matches.set(match.encode(), _encode(StoredMatch(rated=rated)))
@@ -125,13 +136,13 @@ def _rate(
     return rated
 
 
-def _find(pool: Pool, call: Call, named: str | int) -> tuple[str, StoredMatch]:
+def _find(pool: RatingPool, call: Call, named: str | int) -> tuple[str, StoredMatch]:
     check_name("match", match := str(named), pool.host.limits.key_length)
     stored = pool.matches(call).get(call, match.encode())
     return match, StoredMatch() if stored is None else _decode(stored)
 
 
-def _lineup(pool: Pool, teams: ops.Teams, ranks: list[int] | None) -> Lineup:
+def _lineup(pool: RatingPool, teams: ops.Teams, ranks: list[int] | None) -> Lineup:
     check_teams(teams, None)
     limits, seen = pool.host.limits, set[str]()
 
@@ -141,11 +152,10 @@ def _lineup(pool: Pool, teams: ops.Teams, ranks: list[int] | None) -> Lineup:
         if mate.name is not None and len(mate.name) > limits.name_length:
             raise too_long("name", mate.name, limits.name_length)
         if player in seen:
-            raise RankwireError("bad_request", f"{quote(player)} is in this match twice")
+            raise bad_request(f"{quote(player)} is in this match twice")
         seen.add(player)
-        return ops.Teammate(
-            player, mate.weight, pool.moderation.names.get(player.encode(), mate.name)
-        )
+        name = pool.moderation.names.get(player.encode(), mate.name)
+        return ops.Teammate(player, mate.weight, name)
 
     lineup = [list(map(checked, team)) for team in teams]
     pool.rules.check_lineup(_weights(lineup))
@@ -164,9 +174,8 @@ def _check_repeat(
     if (known := stored.rated or stored.prepared) is None:
         return
     both_ranked = ranks is not None and known.ranks is not None
-    if _gist(lineup, ranks if both_ranked else None) != _gist(
-        known.teams, known.ranks if both_ranked else None
-    ):
+    given = _canonical(lineup, ranks if both_ranked else None)
+    if given != _canonical(known.teams, known.ranks if both_ranked else None):
         state = "prepared" if stored.rated is None else "rated"
         raise RankwireError(
             "conflict",
@@ -174,7 +183,7 @@ def _check_repeat(
         )
 
 
-def _gist(lineup: AnyLineup, ranks: list[int] | None) -> object:
+def _canonical(lineup: AnyLineup, ranks: list[int] | None) -> object:
     """The same for the same result, in whatever order its teams and players are listed."""
     ranks = ranks or [1] * len(lineup)
     places = sorted(set(ranks))
@@ -182,3 +191,48 @@ def _gist(lineup: AnyLineup, ranks: list[int] | None) -> object:
         (frozenset((mate.player, mate.weight) for mate in team), places.index(rank))
         for team, rank in zip(lineup, ranks, strict=True)
     }
+
+
+def get(pool: RatingPool, call: Call, request: ops.GetRating) -> ops.PlayerRating:
+    key, rules = player_key(call, request.player, pool.host.limits), pool.rules
+    ratings = pool.ratings(call)
+    player = ratings.current(ratings.stored(key))
+    if call.view and (due_ms := rules.next_decay_at(player, ratings.decays_since, call.now_ms)):
+        call.view.expire_at(due_ms)
+    return ops.PlayerRating(
+        *astuple(rules.rating(player)),
+        player=key.decode(),
+        placed=rules.is_placed(player),
+        played_at=player.played_at if player.games else None,
+    )
+
+
+async def history(
+    host: Host, locate: Locate, call: Call, request: ops.RatingHistory
+) -> ops.RatingChanges:
+    call.caller.check_is(request.player, "reads a history")
+    player = player_key(call, request.player, host.limits)
+    space = await host.dispatcher.look(call, locate, lambda pool, _: pool.spaces.history(player))
+    return ops.RatingChanges(*await _page(host, call, space, *under(player), ops.RatingChange))
+
+
+async def pending(
+    host: Host, locate: Locate, call: Call, request: ops.PendingMatches
+) -> ops.PreparedMatches:
+    space = await host.dispatcher.look(call, locate, lambda pool, _: pool.spaces.pending)
+    return ops.PreparedMatches(*await _page(host, call, space, b"", None, ops.PreparedMatch))
+
+
+async def _page(
+    host: Host, call: Call, space: bytes, start: bytes, end: bytes | None, kind: type[T]
+) -> tuple[list[T], str | None]:
+    request, limits = call.request, host.limits
+    if call.view is not None:
+        call.view.depend_on(space)
+    if request.cursor:
+        start = max(start, from_cursor(space, request.cursor))
+    size = page_size(request.limit, limits.top_max)
+    rows = host.reader.pages(space, start, end, min(size + 1, _ROWS_A_READ))
+    return await fill_page(
+        space, rows, lambda _, stored: [msgpack.decode(stored, type=kind)], size, limits.page_bytes
+    )

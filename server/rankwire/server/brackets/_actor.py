@@ -12,32 +12,30 @@ from ..runtime import Actor, Group, LongRead, int_key, int_of
 from ..schedules import ENDLESS
 from ._bracket import Bracket, Match, Place, Result
 from ._elimination import latest_rematches
-from ._lookahead import Pairing
-from ._pairing import Pairs
-from ._round_robin import RoundRobin
+from ._pairing import Pairing, Pairs
 from ._stored import (
     CATALOG,
     NEXT_REVISION,
     BracketHeader,
+    MatchDetails,
     Seat,
-    Sheet,
     match_key,
-    read_header,
+    read_bracket_header,
     reserve_key,
     round_key,
     seat_key,
 )
-from ._swiss import SteppedSwiss
+from ._tables import RoundRobin, SteppedSwiss
 
-_NO_SHEET = Sheet(0)
+_NO_DETAILS = MatchDetails(0)
 _SHOWN_MAX = 8192
 _FREED_AT_ONCE = 1000
 
 _encode = msgpack.Encoder().encode
-_decode_sheet = msgpack.Decoder(Sheet).decode
+_decode_details = msgpack.Decoder(MatchDetails).decode
 
 
-class State(Actor):
+class BracketActor(Actor):
     header: BracketHeader  # if it exists
     bracket: Bracket  # once there are seeds
 
@@ -52,7 +50,7 @@ class State(Actor):
         self.disputed: dict[Match, None] = {}
         self.banned: set[int] = set()  # what `left_out` is to become
         self.walkovers: dict[Match, None] = {}  # ready, and a player cannot play
-        self._sheets: dict[str, Sheet] = {}  # by the match's id
+        self._details: dict[str, MatchDetails] = {}  # by the match's id
         self._dependents: dict[Match, Match] | None = None
         self._shown: dict[str, BracketMatch] = {}
         self._standings: list[Place] = []
@@ -65,7 +63,7 @@ class State(Actor):
         [stored] = await host.reader.get(CATALOG, [self._catalog_key])
         if stored is None:
             return
-        self.exists, self.header = True, read_header(stored)
+        self.exists, self.header = True, read_bracket_header(stored)
         async for rows in host.reader.scan(self.space, b"e", b"f", self.long_read):
             seats = (msgpack.decode(stored, type=Seat) for stored in rows.values())
             self.seats |= {seat.player: seat for seat in seats}
@@ -84,38 +82,38 @@ class State(Actor):
                 if kind == b"p":
                     reserves[round] = msgpack.decode(stored, type=list[Pairs])
                 elif match:
-                    self._replay(self.bracket.match(match), _decode_sheet(stored))
+                    self._replay(self.bracket.match(match), _decode_details(stored))
                 else:
                     pairs = msgpack.decode(stored, type=Pairs)
                     self.swiss.begin_round(Pairing(pairs, reserves.get(round, [])))
                 if pacer.due:
                     await pacer.rest()
         ready = self.bracket.ready()
-        self.unannounced = {match: None for match in ready if not self.sheet(match).revision}
+        self.unannounced = {match: None for match in ready if not self.details(match).revision}
         self.find_walkovers()
 
     @property
     def is_blank(self) -> bool:
         return not self.exists
 
-    def _replay(self, match: Match, sheet: Sheet) -> None:
-        self._sheets[match.id] = sheet
+    def _replay(self, match: Match, details: MatchDetails) -> None:
+        self._details[match.id] = details
         self.bracket.keep(match)
-        if sheet.result is not None:
-            self.bracket.replay(match, sheet.result, sheet.is_walkover)
-        if sheet.is_disputed:
+        if details.result is not None:
+            self.bracket.replay(match, details.result, details.is_walkover)
+        if details.is_disputed:
             self.disputed[match] = None
 
     async def release(self) -> None:
-        def shed() -> bool:
-            for _ in range(min(_FREED_AT_ONCE, len(self._sheets))):
-                self._sheets.popitem()
-            return bool(self._sheets)
+        def free_some() -> bool:
+            for _ in range(min(_FREED_AT_ONCE, len(self._details))):
+                self._details.popitem()
+            return bool(self._details)
 
-        await self.group.host.traffic.repeat(shed)
+        await self.group.host.traffic.repeat(free_some)
 
     def entries(self) -> int:
-        return len(self.seats) + len(self._sheets)
+        return len(self.seats) + len(self._details)
 
     # The header and the roster
 
@@ -140,12 +138,11 @@ class State(Actor):
         self.put(CATALOG, self._catalog_key, _encode(self.header))
         self.put(self.space, b"", b"")
 
-    def seat(self, player: str, name: str | None) -> Seat:
+    def seat(self, player: str, name: str | None) -> None:
         last = next(reversed(self.seats.values()), None)
         self.seats[player] = seat = Seat(last.number + 1 if last else 0, player, name)
         self.save_seat(seat)
         self.group.index_player(player.encode())
-        return seat
 
     def revise_seat(self, player: str, seat: Seat) -> None:
         """Give their seat another name, or another player."""
@@ -188,10 +185,10 @@ class State(Actor):
 
     def _is_banned(self, seat: Seat) -> bool:
         """An erasure hides a player elsewhere, but here it must not change who has won."""
-        rulings, player = self.group.moderation, seat.player.encode()
-        if seat.is_erased or rulings.is_erased(player):
+        moderation, player = self.group.moderation, seat.player.encode()
+        if seat.is_erased or moderation.is_erased(player):
             return seat.seed in self.header.left_out
-        return rulings.is_banned(player)
+        return moderation.is_banned(player)
 
     def absent(self, match: Match) -> tuple[int, ...]:
         seeds, left_out = filter(None, match.seeds), self.header.left_out
@@ -204,13 +201,10 @@ class State(Actor):
     def _lay_out(self) -> None:
         self.seeds = {seat.seed: seat for seat in self.seats.values() if seat.seed}
         self.banned = {seed for seed, seat in self.seeds.items() if self._is_banned(seat)}
-        self.bracket = self.header.bracket(len(self.seeds))
+        self.bracket = self.header.terms.bracket(len(self.seeds), self.header.crossings)
         if isinstance(self.bracket, SteppedSwiss):
-            header = self.header
-            if header.counts_unplayed is None:  # a Swiss that 0.1.0 ended keeps its standings
-                header.counts_unplayed = header.stage == "running"
-            self.bracket.cut_short = header.cut_short
-            self.bracket.counts_unplayed = header.counts_unplayed
+            self.bracket.cut_short = self.header.cut_short
+            self.bracket.counts_unplayed = self.header.counts_unplayed
 
     # Matches
 
@@ -224,31 +218,31 @@ class State(Actor):
         assert isinstance(self.bracket, RoundRobin)
         return self.bracket
 
-    def sheet(self, match: Match) -> Sheet:
+    def details(self, match: Match) -> MatchDetails:
         """Not to be changed in place: give `write` a new one."""
-        return self._sheets.get(match.id, _NO_SHEET)
+        return self._details.get(match.id, _NO_DETAILS)
 
-    def write(self, match: Match, sheet: Sheet | None) -> None:
+    def write(self, match: Match, details: MatchDetails | None) -> None:
         self._shown.pop(match.id, None)
         self._dependents = None
-        if sheet is None or sheet.revision or sheet.result is not None:
+        if details is None or details.revision or details.result is not None:
             self.unannounced.pop(match, None)
-        if sheet is not None and sheet.is_disputed:
+        if details is not None and details.is_disputed:
             self.disputed[match] = None
         else:
             self.disputed.pop(match, None)
-        if sheet is not None:
-            self._sheets[match.id] = sheet
+        if details is not None:
+            self._details[match.id] = details
             self.bracket.keep(match)
-            self.put(self.space, match_key(match), _encode(sheet))
-        elif self._sheets.pop(match.id, None) is not None:
+            self.put(self.space, match_key(match), _encode(details))
+        elif self._details.pop(match.id, None) is not None:
             self.put(self.space, match_key(match), None)
 
     def note_changed(self, matches: Iterable[Match]) -> None:
         """These have begun, or have other players now and so start afresh."""
         self._standings, keeps_players = [], self.header.terms.format == "round_robin"
         for match in matches:
-            self.write(match, self._sheets.get(match.id) if keeps_players else None)
+            self.write(match, self._details.get(match.id) if keeps_players else None)
             self.walkovers.pop(match, None)
             if match.status == "ready":
                 self.unannounced[match] = None
@@ -265,8 +259,8 @@ class State(Actor):
             self.note_changed(self.round_robin.move_on())
         self.walkovers.pop(match, None)
         self.header.results += 1
-        sheet = replace(self.sheet(match), running_scores=None, reported_as=self.header.results)
-        self.write(match, replace(sheet, result=result, is_walkover=is_walkover))
+        details = replace(self.details(match), running_scores=None, reported_as=self.header.results)
+        self.write(match, replace(details, result=result, is_walkover=is_walkover))
         self.note_ratable()
 
     def note_ratable(self) -> None:
@@ -325,9 +319,8 @@ class State(Actor):
     # As answers give them
 
     def standings(self) -> list[Place]:
-        self._standings = self._standings or _without(
-            self.header.left_out, self.bracket.standings()
-        )
+        if not self._standings:
+            self._standings = _without(self.header.left_out, self.bracket.standings())
         return self._standings
 
     def player(self, seed: int | None) -> str | None:
@@ -347,8 +340,8 @@ class State(Actor):
         return Report(self.player(result.winner), scores, not (result.winner or forfeit), forfeit)
 
     def _describe(self, match: Match) -> BracketMatch:
-        sheet = self.sheet(match)
-        running = None if sheet.running_scores is None else list(sheet.running_scores)
+        details = self.details(match)
+        running = None if details.running_scores is None else list(details.running_scores)
         report = self.report(match.result) if match.result else Report(None, running)
         return BracketMatch(
             match.id,
@@ -360,8 +353,8 @@ class State(Actor):
             self.player(match.winner),
             report.draw,
             report.forfeit,
-            sheet.is_disputed,
-            None if sheet.original is None else self.report(sheet.original),
+            details.is_disputed,
+            None if details.original is None else self.report(details.original),
         )
 
 

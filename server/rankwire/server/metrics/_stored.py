@@ -1,0 +1,160 @@
+"""Where metrics are stored. `metric` is its tenant and its name.
+
+| Space | Key | Value |
+|---|---|---|
+| metrics | metric | `MetricHeader` |
+| metric, scope, "events" | time, arrival | player, value, name |
+| metric, scope, "by player" | player, time, arrival | nothing |
+| metric, scope, "live", window, aggregate, start | player | a packed `Tally` |
+| metric, scope, "rollups" | start, end, aggregate | `Rollup` |
+| metric, scope, "rollup", arrival | player | a packed `Tally` |
+| metric spaces, metric | each of the five spaces above | nothing |
+| metric drafts, metric | the space of a rollup being written | nothing |
+| metric imports, metric | source | rows done, rows refused |
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+
+from msgspec import Struct, msgpack
+
+from rankwire.protocol import Aggregate, MetricTies, Order
+
+from ..ranking import ByPlayer
+from ..runtime import Group, Host, LongRead, StateCell, chunks, int_key, int_of, join
+from ..schedules import ENDLESS
+from ._rules import Tally, Window, add, rules_for, saturated, tally_row
+from ._settings import MetricSettings, WindowKind
+
+CATALOG = b"metrics"
+_ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
+_PACKED_A_PAGE = 128
+_ROWS_AT_ONCE_BUSY = 64
+
+encode_event = msgpack.Encoder().encode
+decode_event = msgpack.Decoder(tuple[str, int | float, str | None]).decode
+
+
+class Rollup(Struct):
+    arrival: int  # the count of events when it was asked for, which also names its space
+    total: int
+    at: int
+
+
+class MetricSpaces:
+    def __init__(self, tenant: str, name: str) -> None:
+        self.root = join("metric", tenant, name, "")
+        self.registry = join("metric spaces", tenant, name)
+        self.drafts = join("metric drafts", tenant, name)
+        self.imports = join("metric imports", tenant, name)
+
+    def under(self, scope: str | None) -> bytes:
+        """How the spaces of one scope start, or with None those of all."""
+        return self.root if scope is None else self.root + join(scope, "")
+
+    def events(self, scope: str) -> bytes:
+        return self.of_events(scope)[0]
+
+    def of_events(self, scope: str) -> tuple[bytes, bytes]:
+        """The events, and their index by player."""
+        start = self.root + scope.encode()
+        return start + b"\0events", start + b"\0by player"
+
+    def live(self, scope: str, kind: WindowKind, start: int | None) -> bytes:
+        return self.root + join(scope, "live", *kind, str(start))
+
+    def rollups(self, scope: str) -> bytes:
+        return self.root + join(scope, "rollups")
+
+    def rollup(self, scope: str, arrival: int) -> bytes:
+        return self.root + join(scope, "rollup", str(arrival))
+
+    def parts(self, space: bytes) -> list[str]:
+        """The scope, the kind of space, and whatever follows."""
+        return space.removeprefix(self.root).decode().split("\0")
+
+
+class PendingDeletion(Struct):
+    scope: str | None  # None for all
+
+
+class MetricHeader(Struct):
+    basis: str = ""
+    live: set[WindowKind] = set()  # the kinds of window that have had every event
+    arrivals_reserved: int = 0
+    deletion: PendingDeletion | None = None
+    outdated: set[Aggregate] = set()  # their windows and rollups must be computed again
+
+    def fits(self, settings: MetricSettings) -> bool:
+        return not self.outdated and (self.basis, self.live) == (settings.basis, set(settings.live))
+
+
+read_header = msgpack.Decoder(MetricHeader).decode
+
+
+class MetricHeaderCell(StateCell[MetricHeader]):
+    shape = MetricHeader
+
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self.shown = False
+        self.is_maintained = False  # whether the stored data is known to match it and the config
+        self.arrivals = 0
+
+    def next_arrival(self) -> int:
+        if self.arrivals == self.state.arrivals_reserved:
+            self.state.arrivals_reserved += _ARRIVALS_RESERVED
+            self.save()
+        self.arrivals += 1
+        return self.arrivals - 1
+
+
+class MetricQuery(Struct, frozen=True):
+    scope: str
+    window: Window
+    aggregate: Aggregate
+    ties: MetricTies  # never "none", which is ordered as "player" is
+    order: Order
+
+
+def event_key(at_ms: int, arrival: int) -> bytes:
+    return int_key(at_ms) + int_key(arrival)
+
+
+async def tally(
+    host: Host,
+    events: bytes,
+    query: MetricQuery,
+    arrivals: int,
+    saturate: bool = False,
+    read: LongRead | None = None,
+) -> AsyncIterator[dict[bytes, bytes]]:
+    """Pages of packed tallies by player, from the events that came before arrival `arrivals`.
+
+    That makes it the answer at one moment, however long the reading takes.
+    """
+    start, end = query.window.start, query.window.end
+    bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
+    tallies: ByPlayer[Tally] = ByPlayer()
+    rules, pacer = rules_for(query.order), host.traffic.pacer()
+    async for rows in host.reader.scan(events, *bounds, read):
+        # The thread takes its time from the loop's, as long as there is a GIL.
+        for some in chunks(rows.items(), _ROWS_AT_ONCE_BUSY if host.traffic.busy else len(rows)):
+            await asyncio.to_thread(_add_rows, tallies, query.aggregate, some, int_key(arrivals))
+            await pacer.rest()
+    while page := tallies.shed(_PACKED_A_PAGE):
+        if saturate:
+            page = [(player, saturated(each)) for player, each in page]
+        yield {player: tally_row(rules, query.ties, each) for player, each in page}
+        await pacer.rest()
+
+
+def _add_rows(
+    tallies: ByPlayer[Tally], aggregate: Aggregate, rows: list[tuple[bytes, bytes]], cut_off: bytes
+) -> None:
+    for key, stored in rows:
+        if key[8:] < cut_off:
+            player, value, name = decode_event(stored)
+            earlier = tallies.get(encoded := player.encode())
+            put = tallies.add if earlier is None else tallies.replace
+            put(encoded, add(aggregate, earlier, player, value, int_of(key), name))
