@@ -19,7 +19,7 @@ from rankwire.server.events import WebhookSettings
 from rankwire.server.events._endpoints import TYPES
 from rankwire.server.gateway import ApiKey, AuthSettings, Provider, ServerSettings
 from rankwire.server.leagues import LeagueSettings
-from rankwire.server.metrics._settings import MetricSettings
+from rankwire.server.metrics import MetricSettings
 from rankwire.server.ratings._rules import DecaySettings, PoolHooks, PoolSettings
 from rankwire.server.runtime import Limits
 from rankwire.server.tournaments import TournamentSettings

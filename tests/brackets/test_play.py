@@ -164,7 +164,7 @@ async def test_players_who_meet_twice_do_not_name_a_match(cup):
 
 
 @pytest.mark.parametrize(
-    ("reported", "ruling", "scores"),
+    ("reported", "resolution", "scores"),
     [
         ({"winner": "a", "scores": [1, 1]}, {"winner": "b"}, [1, 1]),
         ({"winner": "a", "scores": [1, 1]}, {"draw": True}, [1, 1]),
@@ -176,10 +176,10 @@ async def test_players_who_meet_twice_do_not_name_a_match(cup):
         ({"scores": [3, 0]}, {"forfeit": "a"}, None),
     ],
 )
-async def test_a_correction_keeps_the_scores_that_agree_with_it(cup, reported, ruling, scores):
+async def test_a_correction_keeps_the_scores_that_agree_with_it(cup, reported, resolution, scores):
     engine = await cup.open("swiss", "ab")
     await engine.bracket_report("c", "R1-1", **reported)
-    assert (await engine.bracket_resolve("c", "R1-1", **ruling)).scores == scores
+    assert (await engine.bracket_resolve("c", "R1-1", **resolution)).scores == scores
     assert sum(place.scored for place in (await cup.get()).standings) == sum(scores or ())
 
 

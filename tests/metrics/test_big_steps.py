@@ -92,19 +92,22 @@ async def test_a_rollup_that_arrives_with_a_deletion_keeps_no_deleted_event(star
     rolling = asyncio.ensure_future(engine.tenant("default").metric_rollup("m"))
     await asyncio.ensure_future(engine.metric_delete("m"))
     await engine.metric_top("m")
+    again = asyncio.ensure_future(engine.metric_rollup("m"))
+    await turns()
     store.may_read.set()
-    assert (await rolling).total == 0
+    assert [each.total for each in await asyncio.gather(rolling, again)] == [0, 0]
 
 
 async def test_a_rollup_after_a_deletion_is_not_mixed_with_one_from_before(start, store):
     engine = await start(**metrics())
-    await engine.metric_record("m", "deleted", 1)
+    await fill(engine, 2)
     store.slow_space = b"\0events"
     store.may_read.clear()
     before = asyncio.ensure_future(engine.tenant("default").metric_rollup("m"))
     await turns()
     await engine.metric_delete("m")
-    await engine.metric_record("m", "kept", 1)
+    for _ in range(2):  # so that both rollups are made after the same number of events
+        await engine.metric_record("m", "kept", 1)
     after = asyncio.ensure_future(engine.metric_rollup("m"))
     await turns()
     store.may_read.set()

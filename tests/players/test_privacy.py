@@ -8,7 +8,7 @@ import pytest
 from rankwire.client import Client
 from rankwire.protocol import OP_OF, OPS, Span, Top, can_name_players
 from rankwire.server import Engine, MemoryStore
-from rankwire.server.metrics import _player_data as metric_player_data
+from rankwire.server.metrics import _feature as metric_player_data
 from tests.support import refused, standings, token, until
 from tests.support.world import CONFIG, TOML, live_in
 

@@ -1,4 +1,4 @@
-"""Who plays whom, as plain classes that need no server and no event loop."""
+"""Tournament brackets. The classes in `__all__` need no server and no event loop."""
 
 from ._bracket import Bracket, Match, Place, Points, Result
 from ._elimination import DoubleElimination, SingleElimination

@@ -1,4 +1,4 @@
-"""The actor that owns one bracket. Each change here is made in memory and staged together."""
+"""The actor that owns one bracket. Its methods change memory and stage the same change."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -13,21 +13,11 @@ from ..schedules import ENDLESS
 from ._bracket import Bracket, Match, Place, Result
 from ._elimination import latest_rematches
 from ._pairing import Pairing, Pairs
-from ._stored import (
-    CATALOG,
-    NEXT_REVISION,
-    BracketHeader,
-    MatchDetails,
-    Seat,
-    match_key,
-    read_bracket_header,
-    reserve_key,
-    round_key,
-    seat_key,
-)
+from ._stored import CATALOG, BracketHeader, MatchDetails, Seat, read_bracket_header
 from ._tables import RoundRobin, SteppedSwiss
 
 _NO_DETAILS = MatchDetails(0)
+_NEXT_REVISION = b"d"
 _SHOWN_MAX = 8192
 _FREED_AT_ONCE = 1000
 
@@ -36,20 +26,20 @@ _decode_details = msgpack.Decoder(MatchDetails).decode
 
 
 class BracketActor(Actor):
-    header: BracketHeader  # if it exists
-    bracket: Bracket  # once there are seeds
+    header: BracketHeader  # set only if `exists`
+    bracket: Bracket  # set only once there are `seeds`
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
         self.long_read = LongRead(group.host.read_quota, is_reusable=True)
         self.exists = False
-        self.first_revision = 1  # above all those of deleted brackets of this name
+        self.first_revision = 1  # higher than any revision of a deleted bracket of this name
         self.seats: dict[str, Seat] = {}  # by player, in the order of registration
         self.seeds: dict[int, Seat] = {}
         self.unannounced: dict[Match, None] = {}
         self.disputed: dict[Match, None] = {}
-        self.banned: set[int] = set()  # what `left_out` is to become
-        self.walkovers: dict[Match, None] = {}  # ready, and a player cannot play
+        self.banned: set[int] = set()  # the seeds that are banned now, for `header.left_out`
+        self.walkovers: dict[Match, None] = {}  # ready matches in which someone cannot play
         self._details: dict[str, MatchDetails] = {}  # by the match's id
         self._dependents: dict[Match, Match] | None = None
         self._shown: dict[str, BracketMatch] = {}
@@ -58,7 +48,7 @@ class BracketActor(Actor):
 
     async def load(self) -> None:
         host = self.group.host
-        [left] = await host.reader.get(self.space, [NEXT_REVISION])
+        [left] = await host.reader.get(self.space, [_NEXT_REVISION])
         self.first_revision = 1 if left is None else int_of(left)
         [stored] = await host.reader.get(CATALOG, [self._catalog_key])
         if stored is None:
@@ -122,16 +112,18 @@ class BracketActor(Actor):
         header.revision = self.first_revision
 
     def delete(self) -> None:
-        """This actor is done with. Loading another gives what is left."""
+        """Do not use this actor afterwards. A new one loads what is left."""
         group, stage = self.group, self.group.stage_for_loads()
         for player in self.seats:
             group.unindex_player(player.encode())
         group.clear(self.space)
-        stage.put(self.space, NEXT_REVISION, int_key(self.header.revision + 1))
+        stage.put(self.space, _NEXT_REVISION, int_key(self.header.revision + 1))
         stage.put(CATALOG, self._catalog_key, None)
         group.forget(self)
 
     def save(self) -> None:
+        if not self.header.is_sealed:
+            self.header.entrants = len(self.seats)
         self.header.is_paused, self.header.disputed_matches = self.is_paused, len(self.disputed)
         if self.seeds and isinstance(self.bracket, RoundRobin):
             self.header.rounds_begun = self.bracket.rounds_begun
@@ -145,7 +137,7 @@ class BracketActor(Actor):
         self.group.index_player(player.encode())
 
     def revise_seat(self, player: str, seat: Seat) -> None:
-        """Give their seat another name, or another player."""
+        """Replace a player's seat with one that has another name or another id."""
         seats = (seat if each.player == player else each for each in self.seats.values())
         self.seats = {each.player: each for each in seats}
         if seat.seed:
@@ -154,11 +146,11 @@ class BracketActor(Actor):
         self.save_seat(seat)
 
     def save_seat(self, seat: Seat) -> None:
-        self.put(self.space, seat_key(seat), _encode(seat))
+        self.put(self.space, seat.key, _encode(seat))
 
     def unseat(self, seat: Seat) -> None:
         del self.seats[seat.player]
-        self.put(self.space, seat_key(seat), None)
+        self.put(self.space, seat.key, None)
 
     def has_shown_up(self, seat: Seat) -> bool:
         return seat.checked_in or self.header.terms.check_in_opens_at is None
@@ -184,7 +176,7 @@ class BracketActor(Actor):
             (self.banned.add if self._is_banned(seat) else self.banned.discard)(seat.seed)
 
     def _is_banned(self, seat: Seat) -> bool:
-        """An erasure hides a player elsewhere, but here it must not change who has won."""
+        """An erasure counts as a ban elsewhere. Here it must not change who has won."""
         moderation, player = self.group.moderation, seat.player.encode()
         if seat.is_erased or moderation.is_erased(player):
             return seat.seed in self.header.left_out
@@ -219,10 +211,11 @@ class BracketActor(Actor):
         return self.bracket
 
     def details(self, match: Match) -> MatchDetails:
-        """Not to be changed in place: give `write` a new one."""
+        """Do not change the result in place. Give a new one to `write`."""
         return self._details.get(match.id, _NO_DETAILS)
 
     def write(self, match: Match, details: MatchDetails | None) -> None:
+        key = b"r" + match.round.to_bytes(2) + match.id.encode()
         self._shown.pop(match.id, None)
         self._dependents = None
         if details is None or details.revision or details.result is not None:
@@ -234,12 +227,12 @@ class BracketActor(Actor):
         if details is not None:
             self._details[match.id] = details
             self.bracket.keep(match)
-            self.put(self.space, match_key(match), _encode(details))
+            self.put(self.space, key, _encode(details))
         elif self._details.pop(match.id, None) is not None:
-            self.put(self.space, match_key(match), None)
+            self.put(self.space, key, None)
 
     def note_changed(self, matches: Iterable[Match]) -> None:
-        """These have begun, or have other players now and so start afresh."""
+        """These matches have begun or have other players. New players start with no details."""
         self._standings, keeps_players = [], self.header.terms.format == "round_robin"
         for match in matches:
             self.write(match, self._details.get(match.id) if keeps_players else None)
@@ -253,8 +246,8 @@ class BracketActor(Actor):
         """The result must have passed the bracket's `check`."""
         is_ahead_of_its_round = match.status == "pending"
         self.note_changed(self.bracket.replay(match, result, is_walkover))
-        # One round for each such result, so that few later rounds can ever be played out in
-        # advance, and no report has more than those to begin at once.
+        # Each early result begins one more round. So few rounds can be completed in advance,
+        # and one report never has to begin many rounds at once.
         if is_ahead_of_its_round:
             self.note_changed(self.round_robin.move_on())
         self.walkovers.pop(match, None)
@@ -268,21 +261,21 @@ class BracketActor(Actor):
             self.header.rate_at = -ENDLESS
 
     def write_pairing(self, round: int, pairing: Pairing | None) -> None:
-        self.put(self.space, round_key(round), pairing and _encode(pairing.pairs))
+        self.put(self.space, b"r" + round.to_bytes(2), pairing and _encode(pairing.pairs))
         reserve = _encode(pairing.reserve) if pairing and pairing.reserve else None
-        self.put(self.space, reserve_key(round), reserve)
+        self.put(self.space, b"p" + round.to_bytes(2), reserve)
 
     # What disputes hold up
 
     @property
     def dependents(self) -> dict[Match, Match]:
-        """The ready matches that a ruling could change, each with the disputed match."""
+        """Maps each ready match that a dispute could change to the disputed match."""
         if self._dependents is None:
             self._dependents = self.bracket.dependents(self.disputed)
         return self._dependents
 
     def held_by(self, match: Match) -> Match | None:
-        """The disputed match that must be resolved before this one can be played."""
+        """Returns the disputed match that must be resolved before this one can be played."""
         if not self.disputed or self.header.is_over or not self.bracket.can_report(match):
             return None
         if match in self.disputed:
@@ -296,7 +289,7 @@ class BracketActor(Actor):
 
     @property
     def is_round_due(self) -> bool:
-        """Whether a table's next round is to begin now."""
+        """Tells whether the next round of a Swiss or a round robin should begin now."""
         terms, bracket = self.header.terms, self.bracket
         if self.disputed and terms.on_dispute == "pause":
             return False
@@ -309,14 +302,14 @@ class BracketActor(Actor):
 
     @property
     def is_paused(self) -> bool:
-        """Whether a dispute leaves nothing to play."""
+        """A bracket is paused if a dispute leaves nothing to play."""
         if not self.disputed or self.header.is_over:
             return False
         if self.header.terms.on_dispute == "pause":
             return True
         return not (self.is_round_due or any(self.unheld(self.bracket.ready())))
 
-    # As answers give them
+    # For answers
 
     def standings(self) -> list[Place]:
         if not self._standings:
@@ -327,7 +320,7 @@ class BracketActor(Actor):
         return None if seed is None else self.seeds[seed].player
 
     def show(self, match: Match) -> BracketMatch:
-        """With no room. They are kept, because a view asks for them all after every change."""
+        """Describes a match without its room. It is cached, because views ask after each change."""
         if (shown := self._shown.get(match.id)) is None:
             if len(self._shown) == _SHOWN_MAX:
                 self._shown.clear()
@@ -359,7 +352,7 @@ class BracketActor(Actor):
 
 
 def _without(seeds: set[int], places: list[Place]) -> list[Place]:
-    """Those behind them move up."""
+    """Remove some seeds from the standings. The entrants behind them move up."""
     gone = [place.rank for place in places if place.seed in seeds]
     kept = [place for place in places if place.seed not in seeds]
     for place in kept if gone else ():

@@ -1,7 +1,7 @@
-"""What all formats have in common. Nothing here does I/O or reads a clock.
+"""The base class of the four formats. Nothing here does I/O or reads a clock.
 
-Entrants are their seeds, from 1. A bracket follows from its size and its results, and for Swiss its
-pairings, so those are all that has to be stored.
+An entrant is known by their seed, counted from 1. Only a bracket's size, its results and its Swiss
+pairings are stored, because everything else follows from them.
 """
 
 from bisect import insort
@@ -15,11 +15,12 @@ from rankwire.protocol import ENTRANTS_MAX, MatchStatus, Order, RankwireError, S
 
 from ..ranking import add_up, nearest
 
+Seeds = tuple[int | None, int | None]
 Scores = tuple[int | float, int | float]
 
 
 class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """With no winner and no forfeits, a draw. `scores` are in the order of the match's seeds."""
+    """A result with no winner and no forfeits is a draw. `scores` follow the match's `seeds`."""
 
     winner: int | None = None
     scores: Scores | None = None
@@ -27,21 +28,21 @@ class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
 
     @property
     def outcome(self) -> tuple[int | None, frozenset[int]]:
-        """The part that later matches and ratings rest on."""
+        """Later matches and ratings depend on this part, and not on the scores."""
         return self.winner, frozenset(self.forfeits)
 
 
 class Match(Struct, eq=False, gc=False):
-    """A seed is None while it is not known, and where there is nobody. Do not change one.
+    """Do not change a match. A seed is None if it is not known yet, or if nobody has that slot.
 
-    A walkover has a result that nobody reported: the forfeit of an entrant who cannot play. Like a
-    bye, it is withdrawn if a correction changes what led to it.
+    A walkover is the automatic forfeit of an entrant who cannot play. Like a bye, it is withdrawn
+    if a correction changes the matches that led to it.
     """
 
     id: str
     round: int
     side: Side = "main"
-    seeds: tuple[int | None, int | None] = (None, None)
+    seeds: Seeds = (None, None)
     status: MatchStatus = "pending"
     result: Result | None = None
     is_walkover: bool = False
@@ -54,7 +55,7 @@ class Match(Struct, eq=False, gc=False):
 
     @property
     def loser(self) -> int | None:
-        """Only where the other one won."""
+        """This is None after a draw, a bye or a double forfeit."""
         return self.opponent(self.result.winner) if self.result and self.result.winner else None
 
     def opponent(self, seed: int) -> int | None:
@@ -62,7 +63,7 @@ class Match(Struct, eq=False, gc=False):
 
 
 class Points(Struct, frozen=True):
-    """What a table gives for each outcome. A Swiss bye counts as a win unless `bye` is given."""
+    """The points for each outcome. A Swiss bye counts as a win, unless you give `bye`."""
 
     win: int | float = 3
     draw: int | float = 1
@@ -71,7 +72,7 @@ class Points(Struct, frozen=True):
 
 
 class Place(Struct, gc=False):
-    """An entrant's line in the standings. `points` and `buchholz` are for tables."""
+    """One line of the standings. An elimination has no `points`, and only Swiss has `buchholz`."""
 
     seed: int
     rank: int = 0
@@ -88,7 +89,7 @@ class Place(Struct, gc=False):
 class _Entrant(Struct, gc=False):
     tally: Place
     matches: list[Match] = field(default_factory=list)  # in the order of their rounds
-    # The exact totals behind the tally's, so that a correction takes back just what was added.
+    # These totals are exact, so that a correction takes back just what was added.
     scored: int | Decimal = 0
     conceded: int | Decimal = 0
 
@@ -117,11 +118,11 @@ class Bracket:
 
     @property
     def champion(self) -> int | None:
-        """None until it is finished, and if the last two both forfeit."""
+        """This is None until the bracket has finished, and also if both finalists forfeit."""
         raise NotImplementedError
 
     def matches(self, round: int) -> Sequence[Match]:
-        """Those of one round, counted from 1, as far as they are known."""
+        """Returns the known matches of a round. Rounds are counted from 1."""
         raise NotImplementedError
 
     def match(self, match: str) -> Match:
@@ -134,41 +135,41 @@ class Bracket:
         return list(self._ready.values())
 
     def played(self, round: int) -> list[Match]:
-        """Those of one round that have a result."""
+        """Returns the matches of a round that have a result."""
         return [match for match in self.matches(round) if match.result is not None]
 
     def meetings(self, home: int, away: int) -> list[Match]:
-        """Those between two seeds, as far as they are known."""
+        """Returns the known matches between two seeds."""
         return [match for match in self.matches_of(home) if match.opponent(home) == away]
 
     def matches_of(self, seed: int) -> Sequence[Match]:
-        """Those that an entrant has played or reached, in order."""
+        """Returns the matches that an entrant has played or reached, in order."""
         return self._entrants[seed].matches
 
     def standings(self) -> list[Place]:
-        """Everyone, best first."""
+        """Returns every entrant, the best first."""
         raise NotImplementedError
 
     def can_report(self, match: Match) -> bool:
         return match.status == "ready"
 
     def keep(self, match: Match) -> None:
-        """Have lookups give this very object from now on, so that notes can be kept under it."""
+        """Make later lookups return this same object, so that it can be a dictionary key."""
 
     def leader(self, match: Match, scores: Scores) -> int | None:
-        """The seed with the better score, or None if they are equal."""
+        """Returns the seed with the better score, or None if the scores are equal."""
         if scores[0] == scores[1]:
             return None
         return match.seeds[(scores[0] < scores[1]) == (self._order == "desc")]
 
     def agrees(self, match: Match, result: Result) -> bool:
-        """Whether its scores allow its outcome. Equal ones allow any, and a forfeit needs none."""
+        """Checks that the scores fit the outcome. Equal scores and forfeits always pass."""
         if result.scores is None or result.forfeits:
             return True
         return self.leader(match, result.scores) in (None, result.winner)
 
     def check(self, match: Match, result: Result) -> None:
-        """Raise `RankwireError` unless the match could end so."""
+        """Raise `RankwireError` if the match cannot have this result."""
         check_scores(result.scores)
         named = {result.winner, *result.forfeits} - {None}
         if not named <= set(match.seeds):
@@ -198,7 +199,7 @@ class Bracket:
         return self.replay(found, result)
 
     def replay(self, match: Match, result: Result, is_walkover: bool = False) -> list[Match]:
-        """Like `report`, but for a result that was accepted before, so it is not checked."""
+        """This is `report` without the checks, for a result that was accepted before."""
         self._set(match, match.seeds, "done", result, is_walkover)
         return self._advance(match)
 
@@ -222,11 +223,11 @@ class Bracket:
         return [] if has_same_winner else self._revise(found)
 
     def is_final(self, match: Match) -> bool:
-        """Whether a later match has been played, so that `correct` cannot change who won."""
+        """A match is final once a later one is played. `correct` then cannot change who won."""
         return self._played_after(match) is not None
 
     def dependents(self, matches: Collection[Match]) -> dict[Match, Match]:
-        """The ready matches that correcting one of these could change, each with that one."""
+        """Finds the ready matches that a correction could change, and maps each to its cause."""
         return {}
 
     def _find(self, match: str) -> Match | None:
@@ -236,26 +237,26 @@ class Bracket:
         raise NotImplementedError
 
     def _revise(self, match: Match) -> list[Match]:
-        raise NotImplementedError
+        """Update the later matches after a correction. By default, none depends on a result."""
+        return []
 
     def _played_after(self, match: Match) -> Match | None:
-        raise NotImplementedError
+        return None
 
     def _set(
         self,
         match: Match,
-        seeds: tuple[int | None, int | None],
+        seeds: Seeds,
         status: MatchStatus,
         result: Result | None = None,
         is_walkover: bool = False,
     ) -> None:
-        """The one place where a match changes, which keeps the tallies and the indexes true."""
+        """Only this method changes a match, so the tallies and the indexes stay correct."""
         self._count(match, -1)
         if seeds != match.seeds:
             for seed in filter(None, match.seeds):
                 self._entrants[seed].matches.remove(match)
-            for seed in filter(None, seeds):
-                self._seat(seed, match)
+            self._seat(match, seeds)
         match.seeds, match.status, match.result = seeds, status, result
         match.is_walkover = is_walkover
         self._count(match, 1)
@@ -264,8 +265,9 @@ class Bracket:
         else:
             self._ready.pop(match.id, None)
 
-    def _seat(self, seed: int, match: Match) -> None:
-        insort(self._entrants[seed].matches, match, key=lambda each: each.round)
+    def _seat(self, match: Match, seeds: Seeds) -> None:
+        for seed in filter(None, seeds):
+            insort(self._entrants[seed].matches, match, key=lambda each: each.round)
 
     def _count(self, match: Match, by: int) -> None:
         if match.status not in ("done", "bye"):

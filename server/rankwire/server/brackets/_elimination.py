@@ -1,4 +1,4 @@
-"""Single and double elimination: a fixed graph, along which winners and losers move."""
+"""Single and double elimination. Winners and losers move along a fixed graph of matches."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol import MatchStatus, Order, Side
 
-from ._bracket import Bracket, Match, Place
+from ._bracket import Bracket, Match, Place, Seeds
 
 Source = tuple[Literal["winner", "loser"], Match]
 
@@ -24,7 +24,9 @@ class _Elimination(Bracket):
         self._by_id: dict[str, Match] = {}
         self._by_round: defaultdict[int, list[Match]] = defaultdict(list)
         self._sources: dict[Match, Sequence[Source]] = {}
-        self._feeds: defaultdict[Match, list[Source]] = defaultdict(list)  # who goes on, and where
+        self._feeds: defaultdict[Match, list[Source]] = defaultdict(
+            list
+        )  # who advances, and to where
 
         seeds = [seed if seed <= entrants else None for seed in _mirrored(entrants)]
         self._main = [[self._add(f"W1-{n}", 1, "main") for n in range(1, len(seeds) // 2 + 1)]]
@@ -42,7 +44,7 @@ class _Elimination(Bracket):
         return self._by_round.get(round, ())
 
     def standings(self) -> list[Place]:
-        """By how far each has come. Those who went out together share a rank."""
+        """Ranks entrants by how far they came. Those who went out together share a rank."""
         depth = {seed: self._depth(seed, each.matches[-1]) for seed, each in self._entrants.items()}
         places: list[Place] = []
         for _, tied in groupby(sorted(depth, key=lambda seed: -depth[seed]), depth.get):
@@ -87,14 +89,14 @@ class _Elimination(Bracket):
         return self._by_id.get(match)
 
     def _fill(self, match: Match) -> bool:
-        """Seat whoever its sources send. True if that changes it."""
+        """Give a match the players from its earlier matches. Returns whether it has changed."""
         seeds, status = self._lineup(match)
         if (seeds, status) == (match.seeds, match.status):
             return False
         self._set(match, seeds, status)
         return True
 
-    def _lineup(self, match: Match) -> tuple[tuple[int | None, int | None], MatchStatus]:
+    def _lineup(self, match: Match) -> tuple[Seeds, MatchStatus]:
         sources = self._sources[match]
         one, other = (getattr(source, who) for who, source in sources)
         if any(source.status in ("pending", "ready") for _, source in sources):
@@ -117,7 +119,7 @@ class _Elimination(Bracket):
         return next((each for each in self._following(match) if each.status == "done"), None)
 
     def _following(self, match: Match) -> Iterator[Match]:
-        """The matches that its players go on to, past those that need no playing."""
+        """Yields the next matches of its players. It skips those that need no playing."""
         for _, following in self._feeds[match]:
             if following.status in ("bye", "void") or following.is_walkover:
                 yield from self._following(following)
@@ -141,7 +143,7 @@ class SingleElimination(_Elimination):
 class DoubleElimination(_Elimination):
     """With `reset`, a second final is played if the finalist from the lower side wins the first.
 
-    `crossings` lays out the lower side as a stored bracket had it: see `latest_rematches`.
+    `crossings` sets the layout of the lower side. The default is `latest_rematches`.
     """
 
     def __init__(
@@ -172,7 +174,7 @@ class DoubleElimination(_Elimination):
         last = self._reset if self._reset and self._reset.status != "void" else self._final
         return last.winner if self.finished else None
 
-    def _lineup(self, match: Match) -> tuple[tuple[int | None, int | None], MatchStatus]:
+    def _lineup(self, match: Match) -> tuple[Seeds, MatchStatus]:
         seeds, status = super()._lineup(match)
         is_spare = match.id == "F2" and (status == "bye" or seeds != self._final.seeds)
         return ((None, None), "void") if is_spare and status != "pending" else (seeds, status)
@@ -186,12 +188,11 @@ def _mirrored(entrants: int) -> list[int]:
 
 
 def latest_rematches(entrants: int) -> list[int]:
-    """For each round of the main side, the crossing that puts off rematches the longest.
+    """Returns a crossing for each round of the main side, so that rematches come late.
 
     The loser of match n, counted from 0, drops to the lower match n ^ crossing. Two lower matches
-    merge the later, the higher the first bit in which their numbers differ. So each crossing is as
-    far as it can be from all earlier ones. Where it must come near one, it takes the oldest, whose
-    losers are the least likely to be still in.
+    merge later if their numbers differ in a higher bit. So each crossing is as far as possible from
+    all earlier ones. If it must be near one, it picks the oldest, whose losers are most likely out.
     """
 
     def distance(crossing: int) -> tuple[int, list[int]]:

@@ -1,4 +1,4 @@
-"""The ops that make a bracket and fill its roster."""
+"""The handlers that create, fill, seal, cancel and delete a bracket."""
 
 from functools import partial
 
@@ -49,7 +49,7 @@ def register(group: BracketGroup, call: Call, request: ops.Register) -> ops.Regi
         if len(state.seats) >= terms.capacity:
             raise RankwireError("full", f"all {terms.capacity} places in {group.name} are taken")
         state.seat(player, name or None)
-        _count(group, state)
+        group.save(state)
     return _registration(group, state, player)
 
 
@@ -75,7 +75,7 @@ def withdraw(group: BracketGroup, call: Call, request: ops.Withdraw) -> ops.Regi
             raise RankwireError("closed", f"the roster of {group.name} is sealed; {remedy}")
         state.unseat(seat)
         group.unindex_player(player.encode())
-        _count(group, state)
+        group.save(state)
     return _registration(group, state, player)
 
 
@@ -84,7 +84,7 @@ def seal(group: BracketGroup, call: Call, request: ops.SealBracket) -> ops.Brack
     if state.header.stage in ("entry", "sealed"):
         opens_at = state.header.terms.check_in_opens_at
         for seat in state.seats.values() if opens_at is not None and call.now_ms < opens_at else ():
-            seat.checked_in = True  # they have had no chance to
+            seat.checked_in = True  # check-in has not opened, so they had no chance
             state.save_seat(seat)
         state.header.starts_at = call.now_ms
         group.seal(call, state)
@@ -151,11 +151,6 @@ def _check_window(
         raise RankwireError("closed", f"{what} for {group.name} has closed")
     if opens_at is not None and call.now_ms < opens_at:
         raise RankwireError("not_open", f"{what} for {group.name} opens at {to_iso(opens_at)}")
-
-
-def _count(group: BracketGroup, state: BracketActor) -> None:
-    state.header.entrants = len(state.seats)
-    group.save(state)
 
 
 def _registration(group: BracketGroup, state: BracketActor, player: str) -> ops.Registration:

@@ -1,30 +1,40 @@
-"""Connects brackets to the runtime: finding one by name, its routes, its timer and its keeper."""
+"""Connects brackets to the runtime: their routes, their timer and their player data."""
 
+import secrets
+from collections.abc import AsyncIterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from msgspec import to_builtins
+from msgspec.structs import replace
+
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError
+from rankwire.protocol import MyBracket, RankwireError
 
 from ..ratings import Pools
 from ..runtime import (
     Call,
     Caller,
+    DataRef,
+    ExportItem,
     Feature,
     Host,
+    PlayerData,
     Procedures,
     Route,
+    Session,
     StepRunner,
     check_name,
     list_names,
 )
 from ..store import StoreError
 from . import _entry, _play, _reads
-from ._game_requests import GameRequests
+from ._game_requests import GameRequests, StepsFor
 from ._group import BracketGroup
 from ._hooks import BracketHooks
-from ._player_data import BracketPlayerData
-from ._rating import rate_all, send_due_results
+from ._rating import rate_all, rate_before_erasure, send_due_results
+from ._reads import describe_dispute, own_match
 from ._stored import CATALOG, BracketHeader, read_bracket_header
 
 
@@ -57,14 +67,14 @@ class Brackets(Feature):
             Route(ops.ListBrackets, self._list),
         ]
         self.timers = {"bracket": self._run_timer}
-        self.player_data = {"bracket": BracketPlayerData(self._steps)}
+        self.player_data = {"bracket": _BracketPlayerData(self._steps)}
 
     async def _run_timer(self, tenant: str, name: str) -> None:
-        """Like any request, this step first waits for the scheduler to do what is due."""
+        """Opening the bracket also runs its scheduler, if a step is due."""
         await self._steps(tenant, name)(send_due_results)
 
     def _find(self, caller: Caller, name: str) -> BracketGroup:
-        """It may not exist. That, and who may read it, is for `BracketGroup.open` to say."""
+        """`BracketGroup.open` checks that the bracket exists and that the caller may read it."""
         group: BracketGroup | None = self._host.groups.get(("bracket", caller.tenant, name))
         if group is None:
             check_name("bracket", name, self._host.limits.board_length)
@@ -103,3 +113,71 @@ class Brackets(Feature):
         if call.view is not None and changes:
             call.view.expire_at(min(changes))
         return ops.Brackets([found[name].describe(name, call.now_ms) for name in names], cursor)
+
+
+class _BracketPlayerData(PlayerData):
+    def __init__(self, steps: StepsFor) -> None:
+        self._steps = steps
+
+    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem]:
+        for item in await self._steps(ref.tenant, ref.name)(partial(_export, ref.player)):
+            yield item
+
+    async def rename(self, ref: DataRef, name: str) -> None:
+        await self._steps(ref.tenant, ref.name)(partial(_rename, ref.player, name))
+
+    async def note_moderation(self, ref: DataRef) -> None:
+        """Opening the bracket applies the ban, so that the opponents get their forfeits."""
+        host, admin = self._steps(ref.tenant, ref.name).host, Session(Caller("admin", ref.tenant))
+        try:
+            await host.dispatcher.ask(admin, MyBracket(ref.name, ref.player))
+        except RankwireError as error:
+            if error.retry:  # otherwise the bracket has been deleted
+                raise
+
+    async def erase(self, ref: DataRef) -> None:
+        """Brackets are erased before pools, so the pool still has the player's rating."""
+        step = self._steps(ref.tenant, ref.name)
+        await rate_before_erasure(step, ref.player)
+        await step(partial(_erase, ref.player))
+
+
+def _export(player: str, group: BracketGroup, call: Call) -> list[ExportItem]:
+    state, where = group.open_unless_deleted(call), {"bracket": group.name}
+    if state is None or (seat := state.seats.get(player)) is None:
+        return []
+    own = {"name": seat.name, "checked_in": seat.checked_in, "seed": seat.seed or None}
+    items: list[ExportItem] = [("brackets", where | own)]
+    for match in state.bracket.matches_of(seat.seed) if seat.seed else ():
+        shown = replace(own_match(state, match, seat.seed), opponent=None, opponent_name=None)
+        items.append(("bracket_matches", where | to_builtins(shown)))
+        for objection in state.details(match).objections:
+            if objection.seed == seat.seed:
+                dispute = describe_dispute(state, match, objection)
+                items.append(("disputes", where | to_builtins(dispute)))
+    return items
+
+
+def _rename(player: str, name: str, group: BracketGroup, call: Call) -> None:
+    state = group.open_unless_deleted(call)
+    if state is not None and (seat := state.seats.get(player)) is not None:
+        state.revise_seat(player, replace(seat, name=name))
+
+
+def _erase(player: str, group: BracketGroup, call: Call) -> None:
+    state = group.open_unless_deleted(call)
+    if state is None or (seat := state.seats.get(player)) is None:
+        return
+    if not state.header.is_sealed or state.is_no_show(seat):
+        state.unseat(seat)
+    else:
+        alias = f"erased-{secrets.token_hex(4)}"
+        state.revise_seat(player, replace(seat, player=alias, name=None, is_erased=True))
+    if seat.seed:
+        for match in state.bracket.matches_of(seat.seed):
+            details = state.details(match)
+            others = tuple(each for each in details.objections if each.seed != seat.seed)
+            if details.room is not None or others != details.objections:  # a room may name them
+                state.write(match, replace(details, room=None, objections=others))
+        state.find_walkovers()
+    group.save(state)

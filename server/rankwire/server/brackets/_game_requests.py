@@ -1,7 +1,7 @@
-"""What a bracket asks of the game: a room for each match, and the champion's settlement.
+"""A bracket asks the game for a room for each match, and for the settlement at the end.
 
-Each is an event, so it is journalled and has a stable id. A hook answers it as one more endpoint of
-the log, which sends the event again until the bracket has what it asked for.
+Each request is an event, so it is durable and has a stable id. A hook acts as one more endpoint of
+the event log. The log sends the event again until the bracket has its answer.
 """
 
 from collections.abc import Callable
@@ -22,7 +22,7 @@ RETRIES = [Duration(s) for s in (1, 2, 5, 10, 30)]
 
 
 class GameRequests:
-    """The log has another owner than the bracket, so each look at that is a procedure."""
+    """The event log may be on another node, so it reaches a bracket through procedures."""
 
     def __init__(
         self, host: Host, procedures: Procedures, steps: StepsFor, hooks: BracketHooks

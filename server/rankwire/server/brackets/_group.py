@@ -1,10 +1,10 @@
-"""A bracket's group, and its course from entry to settlement.
+"""A bracket's group takes it through these stages.
 
-    entry ─ sealed ─ running ─ finished ─ settled        and from any but the last, cancelled
+    entry ─ sealed ─ running ─ finished ─ settled        (or cancelled, until it is settled)
 
-Time and results make the next step *due*. The quick ones are taken in the commit of the request
-that causes them. For the others, each request first waits for the scheduler, a long task. So
-nobody sees a deadline unmet or a round half paired, however late the timer is.
+Time and results make the next step *due*. A quick step is part of the commit of the request that
+causes it. `BracketScheduler` takes the others, and each request first waits for it. So nobody sees
+a missed deadline or a half-paired round, even if the timer is late.
 """
 
 import logging
@@ -47,7 +47,7 @@ class BracketGroup(Group):
         return self.need(call, BracketActor, join("bracket", self.tenant, self.name))
 
     def open(self, call: Call) -> BracketActor:
-        """The bracket with nothing due, if it exists and the caller may read it."""
+        """Returns the bracket once no step is due. It must exist, and the caller must see it."""
         state = self.as_stored(call)
         call.caller.check_read(self.name, state.exists and state.header.terms.public)
         if not state.exists:
@@ -60,7 +60,6 @@ class BracketGroup(Group):
         return state
 
     def open_unless_deleted(self, call: Call) -> BracketActor | None:
-        """For work that may outlast the bracket."""
         return self.open(call) if self.as_stored(call).exists else None
 
     def publish(self, call: Call, kind: str, **data: Any) -> None:
@@ -72,7 +71,7 @@ class BracketGroup(Group):
         self.set_timer(None if due_ms == ENDLESS else due_ms)
 
     def request_id(self, state: BracketActor, match: Match | None = None) -> str:
-        """What is asked of the game: a room for a match, or else the settlement."""
+        """Returns the id of the request for a match's room, or with no match, the settlement."""
         if match is None:
             return f"{self.name}/settlement/{state.header.revision}"
         return f"{self.name}/{match.id}/{state.details(match).revision}"
@@ -93,7 +92,7 @@ class BracketGroup(Group):
             state.note_ratable()
 
     def remind(self, call: Call, state: BracketActor) -> None:
-        """Of several that are due, only the last still says anything true."""
+        """If several reminders are due, only the last is sent, because the others are too old."""
         header = state.header
         due = [at for at in header.terms.reminders(header.reminded_through) if at <= call.now_ms]
         if due and header.starts_at is not None:
@@ -109,7 +108,7 @@ class BracketGroup(Group):
             )
 
     def proceed(self, call: Call, state: BracketActor) -> None:
-        """After play has moved on: announce some of what is ready, or finish."""
+        """Call this after a change in play. It announces some ready matches, or the finish."""
         header = state.header
         if header.left_out != state.banned:
             header.left_out = state.banned.copy()
@@ -141,7 +140,7 @@ class BracketGroup(Group):
 
 
 def due_at(state: BracketActor) -> int:
-    """When the scheduler has something to do."""
+    """Returns the time at which the scheduler next has work to do."""
     header = state.header
     if header.stage in ("entry", "sealed"):
         next_step = header.terms.seals_at if header.stage == "entry" else header.starts_at
@@ -197,7 +196,7 @@ class BracketScheduler:
             await work()
 
     def _next(self, group: BracketGroup, call: Call) -> Callable[[], Awaitable[None]] | None:
-        """Take a quick step that is due, or say what a long one needs."""
+        """Take one quick step. Returns what to await next, or None if nothing is due."""
         state = group.as_stored(call)
         header, terms = state.header, state.header.terms
         if due_at(state) > call.now_ms:

@@ -1,4 +1,4 @@
-"""A studio's own code in the course of a bracket."""
+"""The hooks through which a game's own code takes part in a bracket."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -52,7 +52,7 @@ class BracketHooks(NamedTuple):
 
 
 def seed_by_hook(hook: Hook, bracket: str, candidates: Sequence[Candidate]) -> list[str]:
-    """A bracket must start, so a failure means the order of registration."""
+    """A bracket must start, so if the hook fails, the order of registration is used."""
     registered = [each.player for each in candidates]
     try:
         if hook is None:

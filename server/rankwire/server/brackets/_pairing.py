@@ -25,11 +25,11 @@ T = TypeVar("T")
 
 Pair = tuple[int, int | None]  # None is the opponent in a bye
 Pairs = list[Pair]
-Pausable = Generator[None, None, T]  # yields between steps, so that its caller can pause
+Pausable = Generator[None, None, T]  # it yields between steps, so that its caller can pause
 
 _BLOCK_PAIRS_MIN = 16
 _GAP_COST = 10**12  # above any sum of squared displacements, so that equal points come first
-_BYE = 0  # in an odd field, one more entrant whom everyone may meet once
+_BYE = 0  # in an odd field, the bye is one more entrant whom everyone may meet once
 _ALTERNATIVES_MAX = 8
 _DEAD_ENDS_MAX = 40
 Edge = tuple[int, int]
@@ -48,7 +48,7 @@ def pair_swiss(
     opponents: Mapping[int, Collection[int]],
     byes: Mapping[int, int] | None = None,
 ) -> Pairs:
-    """One round's pairs of seeds, with None as the opponent in a bye. Or raises `NoPairing`.
+    """Returns one round's pairs of seeds, or raises `NoPairing`. A bye's opponent is None.
 
     Among equal points, the top half meets the bottom half as nearly as avoiding rematches allows,
     and one left over meets the best of the next group. The bye goes to the lowest of those who
@@ -74,7 +74,7 @@ def finish(steps: Pausable[T]) -> T:
 
 
 class SwissField:
-    """The entrants of a Swiss, as they stand before a round. `opponents` has both ways."""
+    """The entrants before a round. `opponents` must list each meeting for both players."""
 
     def __init__(
         self,
@@ -95,7 +95,7 @@ class SwissField:
         return other not in self._opponents[one]
 
     def pair(self, barred: Pair | None = None) -> Pausable[Pairs | None]:
-        """The best pairing with no rematch and without the pair `barred`, if there is one."""
+        """Finds the best pairing that has no rematch and does not contain the pair `barred`."""
         if not self.due_a_bye:
             return (yield from self._pair_all(self.order, barred))
         for resting in (seed for seed in self.due_a_bye if (seed, None) != barred):
@@ -105,13 +105,13 @@ class SwissField:
         return None
 
     def in_order(self, pairs: Collection[Pair]) -> Pairs:
-        """The better placed first, in each pair and among the pairs. A bye comes last."""
+        """Puts the better player first in each pair, and the better pair first. A bye is last."""
         places = sorted(sorted((self._place[a], self._place[b])) for a, b in pairs if b is not None)
         games: Pairs = [(self.order[one], self.order[other]) for one, other in places]
         return games + [pair for pair in pairs if pair[1] is None]
 
     def unfairness(self, pairs: Pairs) -> tuple[int, int]:
-        """To compare pairings: by how high the bye goes, then by how unequal the pairs are."""
+        """A pairing is worse if a higher player gets the bye, and then if pairs are less equal."""
         bye = sum(self.due_a_bye.index(one) for one, other in pairs if other is None)
         return bye, sum(self._gap(one, other) for one, other in pairs if other is not None)
 
@@ -157,13 +157,13 @@ class SwissField:
         return cheapest_matching(seeds, costs)
 
     def _gap(self, one: int, other: int) -> int:
-        """Squared, so that two small steps between score groups are better than one large."""
+        """The gap is squared, so two small steps between score groups beat one large step."""
         return (self._group[one] - self._group[other]) ** 2
 
 
 class Pairing(NamedTuple):
     pairs: Pairs
-    reserve: list[Pairs]  # for the rounds after this one
+    reserve: list[Pairs]
 
 
 def can_dead_end(entrants: int, rounds: int) -> bool:
@@ -173,9 +173,9 @@ def can_dead_end(entrants: int, rounds: int) -> bool:
 def pair_ahead(
     field: SwissField, later_rounds: int, reserve: list[Pairs]
 ) -> Pausable[Pairing | None]:
-    """Pair a round and leave `later_rounds` more, which is certain if `reserve` has them all.
+    """Pair a round so that `later_rounds` more can follow. A full `reserve` guarantees that.
 
-    The result is None if not even this round can be paired.
+    Returns None if not even this round can be paired.
     """
     if (best := (yield from field.pair())) is None:
         return None
@@ -196,10 +196,9 @@ def pair_ahead(
 
 
 def _schedule(field: SwissField, pairs: Pairs, rounds: int) -> Pausable[list[Pairs] | None]:
-    """Look for that many rounds to follow `pairs`. None does not prove that there are none.
+    """Look for `rounds` more rounds to follow `pairs`. None does not prove that there are none.
 
-    It draws one round after another at random. Dead ends come in the last few, so at one it takes
-    back only a few.
+    It draws each round at random. Dead ends come late, so it then takes back only a few rounds.
     """
     nodes = [*field.order, _BYE] if field.due_a_bye else field.order.copy()
     unplayed = {_edge(*pair) for pair in combinations(field.order, 2) if field.may_meet(*pair)}

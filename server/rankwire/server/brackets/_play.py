@@ -1,4 +1,4 @@
-"""The ops of a bracket that has started: rooms, results, disputes and the settlement."""
+"""The handlers for a bracket that has started: rooms, results, disputes and the settlement."""
 
 from msgspec.structs import asdict, replace
 
@@ -151,7 +151,7 @@ def settle(group: BracketGroup, call: Call, request: ops.SettleBracket) -> ops.S
 
 
 def begin_settling(group: BracketGroup, call: Call, request: str | None) -> BracketActor:
-    """From this commit on, no result can change."""
+    """After this commit, no result can change."""
     state = group.open(call)
     _check_request(request, group.request_id(state))
     if not state.header.is_settling:
@@ -231,7 +231,7 @@ def _check_playable(group: BracketGroup, state: BracketActor, match: Match) -> N
 
 def _check_first_result(state: BracketActor, match: Match, result: Result) -> None:
     state.bracket.check(match, result)
-    # Only ahead of its round can a match of a banned or erased player be without a result.
+    # A banned or erased player forfeits when the round begins, so only a pending match needs this.
     for seed in state.absent(match) if match.status == "pending" else ():
         if seed not in result.forfeits:
             cause = f"{quote(state.seeds[seed].player)} is banned or erased"
@@ -263,7 +263,7 @@ def names_anyone(request: ops.ReportMatch) -> bool:
 
 
 def read_match(state: BracketActor, request: ops.ReportMatch) -> Match:
-    """The match that a report names, by its id or by its players."""
+    """Finds the match that a report names, by its id or by its players."""
     if request.match is not None:
         return state.bracket.match(request.match)
     if request.players is None:
@@ -302,8 +302,7 @@ def read_result(state: BracketActor, match: Match, request: ResultRequest) -> Re
 
 
 def read_resolution(state: BracketActor, match: Match, request: ops.ResolveMatch) -> Result | None:
-    """The match's result after a ruling. Unless that gives scores, an unchanged outcome keeps its
-    own, and another winner or a draw keeps those that agree with it."""
+    """Returns the match's result after `bracket.resolve`. Old scores stay if they still fit it."""
     if not gives_result(request):
         return match.result
     result = read_result(state, match, request)

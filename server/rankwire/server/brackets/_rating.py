@@ -1,4 +1,4 @@
-"""Sending results to a rating pool, once they can no longer be corrected.
+"""A bracket sends each result to its rating pool, once the result cannot be corrected.
 
 An erased player's matches cannot wait for that, because their rating is about to be deleted. They
 are sent at once, and the pool rates them for the opponents only.
@@ -66,7 +66,7 @@ def _send_results_of(player: str, group: BracketGroup, call: Call) -> bool:
 
 def _send(group: BracketGroup, state: BracketActor, matches: list[Match]) -> None:
     for match in matches:
-        request = _request(group, state, match)
+        request = _rate_request(group, state, match)
         group.send(("pool", group.tenant, request.pool), RateResult(group.name, request))
         state.write(match, replace(state.details(match), is_rated=True))
     group.save(state)
@@ -78,7 +78,7 @@ def _final_unrated(state: BracketActor) -> Iterator[Match]:
         matches = bracket.played(round)
         unrated = (m for m in matches if _awaits_rating(state, m))
         yield from (owed := [match for match in unrated if _is_final(state, match)])
-        # A table can have a million matches. Its rounds become final whole and in order.
+        # A round robin can have a million matches. So skip the rounds that are finished with.
         if header.terms.is_table:
             if owed or not (header.is_over or (matches and bracket.is_final(matches[0]))):
                 return
@@ -92,11 +92,11 @@ def _awaits_rating(state: BracketActor, match: Match) -> bool:
 
 
 def _is_final(state: BracketActor, match: Match) -> bool:
-    """A cancellation ends corrections too, but leaves a disputed result undecided."""
+    """A cancellation makes results final too, except those that are disputed."""
     return state.bracket.is_final(match) or (state.header.is_over and match not in state.disputed)
 
 
-def _request(group: BracketGroup, state: BracketActor, match: Match) -> RateMatch:
+def _rate_request(group: BracketGroup, state: BracketActor, match: Match) -> RateMatch:
     seats, pool = [state.seeds[seed] for seed in match.seeds if seed], state.header.terms.pool
     assert pool is not None
     ranks = [1 + (match.loser == seat.seed) for seat in seats]

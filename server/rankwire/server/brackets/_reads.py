@@ -1,4 +1,4 @@
-"""`bracket.get` and `bracket.mine`."""
+"""The handlers of `bracket.get` and `bracket.mine`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal
@@ -14,7 +14,7 @@ from ._group import BracketGroup, champion
 from ._stored import Objection, Seat
 from ._tables import PointsTable, RoundRobin
 
-_MATCH_BYTES = 100  # roughly, besides its players
+_MATCH_BYTES = 100  # roughly, not counting the ids of its players
 
 
 def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.BracketState:
@@ -33,7 +33,7 @@ def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.Bracket
         cut_short=_cut_short(state),
         disputes=[
             describe_dispute(state, match, objection)
-            for match in sorted(state.disputed, key=_in_order)
+            for match in sorted(state.disputed, key=lambda each: (each.round, each.id))
             if is_trusted
             for objection in state.details(match).objections
             if objection.resolved_at is None
@@ -86,7 +86,7 @@ def _open(group: BracketGroup, call: Call) -> BracketActor:
 
 
 def _current(state: BracketActor, path: Sequence[Match]) -> Match:
-    """In a round robin, a player can also have postponed matches, and rooms for later ones."""
+    """Picks the match to show. A round robin can have postponed and early matches too."""
     if not isinstance(state.bracket, RoundRobin):
         return path[-1]
     scheduled = path[state.bracket.rounds_begun - 1]
@@ -138,7 +138,7 @@ def _page(
 
 
 def _walk(state: BracketActor, request: ops.GetBracket) -> Iterator[tuple[int, Match]]:
-    """Each match asked for, with its index in its round."""
+    """Yields each requested match, with its index in its round."""
     bracket, start = state.bracket, (0, 0)
     if request.cursor:
         if len(key := from_cursor(state.space, request.cursor)) != 16:
@@ -154,10 +154,6 @@ def _walk(state: BracketActor, request: ops.GetBracket) -> Iterator[tuple[int, M
             for index, match in enumerate(bracket.matches(round)[first:], first):
                 if ready is None or (match.status == "ready" and state.held_by(match) is None):
                     yield index, match
-
-
-def _in_order(match: Match) -> tuple[int, str]:
-    return match.round, match.id
 
 
 def own_match(state: BracketActor, match: Match, seed: int) -> ops.OwnMatch:

@@ -1,16 +1,16 @@
-"""Where and how brackets are stored. `bracket` is its tenant and its name.
+"""What a bracket stores, including its settings. `bracket` below is a tenant and a name.
 
 | Space | Key | Value |
 |---|---|---|
 | brackets | bracket | `BracketHeader` |
 | bracket, bracket | the empty key | nothing: it is rewritten with the header, to publish views |
-| | "d" | after a deletion, the revision that the next of this name starts with |
+| | "d" | after a deletion, the first revision of the next bracket of this name |
 | | "e", the number of the registration | `Seat` |
 | | "p", round | for a Swiss that looks ahead, its reserve of pairs for the later rounds |
 | | "r", round | for Swiss, the round's pairs of seeds |
 | | "r", round, match | `MatchDetails` |
 
-Only seats name players. In this order of keys, loading replays each result after those it rests on.
+Only seats name players. The keys sort so that each result loads after those that it depends on.
 """
 
 from itertools import pairwise
@@ -29,7 +29,7 @@ from rankwire.protocol import (
     to_seconds,
 )
 
-from ._bracket import Bracket, Match, Points, Result, Scores, bad_request
+from ._bracket import Bracket, Points, Result, Scores, bad_request
 from ._elimination import DoubleElimination, SingleElimination
 from ._tables import RoundRobin, SteppedSwiss, most_swiss_rounds
 
@@ -47,13 +47,12 @@ _FOR_REGISTRATION = (
     "check_in_closes_at",
 )
 CATALOG = b"brackets"
-NEXT_REVISION = b"d"
 
 BracketStage = Literal["entry", "sealed", "running", "finished", "settled", "cancelled"]
 
 
 class BracketSettings(Struct, frozen=True, kw_only=True):
-    """As stored. A time that is None never comes: `bracket.seal` stands in for it."""
+    """A deadline that is None never comes, and `bracket.seal` takes its place."""
 
     format: ops.BracketFormat
     third_place: bool
@@ -62,10 +61,10 @@ class BracketSettings(Struct, frozen=True, kw_only=True):
     rounds: int | None
     points: Points
     capacity: int
-    is_listed: bool  # its entrants came with it
-    registration_opens_at: int | None  # or from the start
+    is_listed: bool  # its entrants were given to `bracket.create`
+    registration_opens_at: int | None  # None if it is open from the start
     registration_closes_at: int | None
-    check_in_opens_at: int | None  # or nobody needs to
+    check_in_opens_at: int | None  # None if there is no check-in
     check_in_closes_at: int | None
     starts_at: int | None
     reminders_ms: list[int]  # before the start, the longest first
@@ -210,8 +209,12 @@ class Seat(Struct, array_like=True, omit_defaults=True, gc=False):
     player: str
     name: str | None = None
     checked_in: bool = False
-    seed: int = 0  # from the start on, unless they did not show
-    is_erased: bool = False  # and `player` is made up
+    seed: int = 0  # 0 before the start, and for a player who did not check in
+    is_erased: bool = False  # if so, `player` is a made-up id
+
+    @property
+    def key(self) -> bytes:
+        return b"e" + self.number.to_bytes(8)
 
 
 class Objection(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -223,17 +226,17 @@ class Objection(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class MatchDetails(Struct, array_like=True, omit_defaults=True, gc=False):
-    """All that has happened to a match since it got its players."""
+    """Everything that has happened to a match since it got its players."""
 
-    revision: int  # of the bracket when the match was announced, and until then 0
+    revision: int  # the bracket's revision when the match was announced, or 0 before that
     result: Result | None = None
     room: str | None = None
     running_scores: Scores | None = None
     is_rated: bool = False
     original: Result | None = None
     objections: tuple[Objection, ...] = ()
-    reported_as: int = 0  # the bracket's first result is 1
-    is_walkover: bool = False  # never one from 0.1.0, which has rated the matches that led to it
+    reported_as: int = 0  # 1 for the bracket's first result, 2 for the next
+    is_walkover: bool = False
 
     @property
     def is_disputed(self) -> bool:
@@ -247,8 +250,8 @@ class BracketHeader(Struct):
     is_sealed: bool = False
     entrants: int = 0
     starts_at: int | None = None
-    revision: int = 1  # counts corrections, so that what is asked for again has a new id
-    left_out: set[int] = set()  # the seeds of the banned, who forfeit and are in no standings
+    revision: int = 1  # it counts corrections, so that a repeated request gets a new id
+    left_out: set[int] = set()  # banned seeds: they forfeit, and are not in the standings
     reseated: set[str] = set()  # the matches that a correction has given other players
     is_paused: bool = False
     cut_short: CutShort | None = None
@@ -256,21 +259,21 @@ class BracketHeader(Struct):
     is_settling: bool = False  # the hook may have acted, so no result can change
     settled_at: int | None = None
     settlement_ref: str | None = None
-    rated_through: int = 0  # rounds
-    rate_at: int | None = None
-    crossings: list[int] | None = None  # the tree of a double elimination, fixed at its start
+    rated_through: int = 0  # the last round that has been sent to the pool in full
+    rate_at: int | None = None  # set while there may be results to send to the pool
+    crossings: list[int] | None = None  # the layout of a double elimination, set at its start
     counts_unplayed: bool = True  # whether Buchholz counts byes and forfeits
     disputed_matches: int = 0
-    rounds_begun: int = 0  # in a round robin; for one from 0.1.0, its results publish
+    rounds_begun: int = 0  # a round robin has begun at least this many rounds
     results: int = 0
 
     @property
     def is_over(self) -> bool:
-        """Whether no result can change any more."""
+        """Once a bracket is over, no result can change."""
         return self.is_settling or self.stage == "cancelled"
 
     def reopen(self) -> None:
-        """The standings have changed, so whatever has been asked for is asked for anew."""
+        """The standings have changed, so the game will be asked again, with new request ids."""
         self.revision += 1
         self.stage, self.ask_to_settle_at = "running", None
 
@@ -303,19 +306,3 @@ class BracketHeader(Struct):
 
 
 read_bracket_header = msgpack.Decoder(BracketHeader).decode
-
-
-def seat_key(seat: Seat) -> bytes:
-    return b"e" + seat.number.to_bytes(8)
-
-
-def reserve_key(round: int) -> bytes:
-    return b"p" + round.to_bytes(2)
-
-
-def round_key(round: int) -> bytes:
-    return b"r" + round.to_bytes(2)
-
-
-def match_key(match: Match) -> bytes:
-    return round_key(match.round) + match.id.encode()

@@ -1,4 +1,4 @@
-"""What round robin and Swiss share: everyone plays in each round, and a table of points decides."""
+"""Round robin and Swiss. In both, everyone plays in each round, and a points table decides."""
 
 import re
 from collections import defaultdict
@@ -45,7 +45,7 @@ class PointsTable(Bracket):
         return self._begun[round - 1] if 1 <= round <= self.rounds_begun else ()
 
     def standings(self) -> list[Place]:
-        """By points, for Swiss by Buchholz, then by score difference, score and seed."""
+        """Ranks by points, then by Buchholz in a Swiss, then by score difference, score and seed."""
         places, sign = self._places(), 1 if self._order == "asc" else -1
         places.sort(
             key=lambda place: (
@@ -82,7 +82,7 @@ def _points(worth: Points, *counts: int) -> int | float:
 
 
 class CircleSchedule:
-    """The circle method: the last place stands still, and the others turn past it.
+    """The circle method: the last seed stays in place, and the others rotate around it.
 
     Rounds and their pairs are counted from 1. A second leg repeats the first with sides changed.
     """
@@ -107,7 +107,7 @@ class CircleSchedule:
         return (size + 1, pivot + 1) if (turn + leg) % 2 else (pivot + 1, size + 1)
 
     def find(self, one: int, other: int) -> tuple[int, int]:
-        """The round and the number of the pair in which two seeds meet in the first leg."""
+        """Returns the round and the pair number in which two seeds meet in the first leg."""
         size, (low, high) = self.rounds_a_leg, sorted((one - 1, other - 1))
         if high == size:
             return 2 * low % size + 1, 1
@@ -116,7 +116,7 @@ class CircleSchedule:
         return turn + 1, step if self._has_byes else step + 1
 
     def _pivot(self, turn: int) -> int:
-        """It moves by half a circle a round, so that sides alternate."""
+        """The pivot moves by half a circle in each round, so that home and away alternate."""
         return turn * self.pairs_a_round % self.rounds_a_leg
 
 
@@ -139,7 +139,7 @@ class RoundRobin(PointsTable):
             raise bad_request("a round robin has 1 or 2 `legs`")
         self._circle = CircleSchedule(entrants)
         self.rounds = legs * self._circle.rounds_a_leg
-        # There may be a million matches, so of later rounds only those in use are kept, by id.
+        # There may be a million matches. So a match of a later round is kept only if it is used.
         self._early: defaultdict[int, dict[str, Match]] = defaultdict(dict)
         self.begin_next_round()
 
@@ -155,7 +155,7 @@ class RoundRobin(PointsTable):
         return sorted(early, key=lambda match: (len(match.id), match.id))
 
     def meetings(self, home: int, away: int) -> list[Match]:
-        """The one match of two seeds. With two legs, that in which `home` is named first."""
+        """Returns one match. With two legs, it is the one in which `home` is named first."""
         round, number = self._circle.find(home, away)
         leg = self._circle.rounds_a_leg
         if self.rounds > leg and self._circle.pair(round, number) != (home, away):
@@ -168,10 +168,10 @@ class RoundRobin(PointsTable):
     def keep(self, match: Match) -> None:
         if match.round > self.rounds_begun and match.id not in self._early[match.round]:
             self._early[match.round][match.id] = match
-            self._seat_both(match)
+            self._seat(match, match.seeds)
 
     def left_in_round(self) -> Iterator[Match]:
-        """The ready matches of the latest round, without those left over from earlier ones."""
+        """Yields the ready matches of the latest round only."""
         latest_first = reversed(self._ready.values())
         return takewhile(lambda match: match.round == self.rounds_begun, latest_first)
 
@@ -187,7 +187,7 @@ class RoundRobin(PointsTable):
         unplayed = [match for match in matches if match.result is None]
         for match in unplayed:
             if match.id not in kept:
-                self._seat_both(match)
+                self._seat(match, match.seeds)
             self._set(match, match.seeds, "ready" if match.seeds[1] else "bye")
         return unplayed
 
@@ -202,10 +202,6 @@ class RoundRobin(PointsTable):
         exists = round <= self.rounds and number <= self._circle.pairs_a_round
         return self._at(round, number) if exists else None
 
-    def _seat_both(self, match: Match) -> None:
-        for seed in filter(None, match.seeds):
-            self._seat(seed, match)
-
     def _advance(self, match: Match) -> list[Match]:
         self.keep(match)
         return self._skip_played_rounds()
@@ -215,12 +211,6 @@ class RoundRobin(PointsTable):
         while self.rounds_begun < self.rounds and not any(self.left_in_round()):
             changed += self.begin_next_round()
         return changed
-
-    def _revise(self, match: Match) -> list[Match]:
-        return []
-
-    def _played_after(self, match: Match) -> Match | None:
-        return None  # the schedule rests on no result
 
 
 class Swiss(PointsTable):
@@ -245,10 +235,10 @@ class Swiss(PointsTable):
         self.cut_short: CutShort | None = None
         self.counts_unplayed = True  # if False, Buchholz adds up only the paired opponents
         self._opponents: dict[int, list[int]] = {seed: [] for seed in self._entrants}
-        # For Buchholz. As in FIDE's rules of 2023, a bye or a forfeit is a game against oneself.
+        # Buchholz counts a bye or a forfeit as a game against oneself, as FIDE's 2023 rules do.
         self._faced: dict[int, list[int]] = {seed: [] for seed in self._entrants}
         self._first_played: dict[int, Match] = {}  # by round
-        self._reserves: dict[int, list[Pairs]] = {}  # by round, for those after it
+        self._reserves: dict[int, list[Pairs]] = {}  # by round, a way to pair the later rounds
         if can_dead_end(entrants, self.rounds):
             self._reserves[0] = [*map(CircleSchedule(entrants).pairs, range(1, self.rounds + 1))]
         self._pair_if_due()
@@ -336,7 +326,7 @@ class Swiss(PointsTable):
 
 
 class SteppedSwiss(Swiss):
-    """For the server, which pairs in slices and stores the pairings."""
+    """A Swiss that does not pair by itself. The server pairs in slices, and stores each round."""
 
     def _pair_if_due(self) -> list[Match]:
         return []

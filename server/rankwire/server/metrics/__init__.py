@@ -1,7 +1,7 @@
-"""Ranking events over a window of time, as plain functions that need no server."""
+"""Metrics rank events over a window of time. The names in `__all__` need no server."""
 
 from ._feature import Metrics
 from ._rules import MetricEvent, Window, rank_events, resolve_window
-from ._settings import MetricSettings
+from ._stored import MetricSettings
 
 __all__ = ["MetricEvent", "Window", "rank_events", "resolve_window"]

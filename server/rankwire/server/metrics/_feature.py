@@ -1,32 +1,42 @@
-"""Connects metrics to the runtime: finding one by name, its routes, its actions and its keeper."""
+"""Connects metrics to the runtime: their routes, their work at startup and their player data."""
 
-from collections.abc import Mapping, Set
+from collections.abc import AsyncIterator, Callable, Mapping, Set
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, quote, suggest
 
+from ..ranking import StoredRecord
 from ..runtime import (
     Call,
     Caller,
+    DataRef,
+    ExportItem,
     Families,
     Feature,
     Host,
     Jobs,
+    PlayerData,
     Route,
+    Row,
+    RowEditor,
     StartupAction,
     StepRunner,
     catalog_rows,
     check_name,
+    int_of,
     list_names,
     partition_of,
+    past,
+    under,
 )
 from . import _ops
 from ._metric import Metric
-from ._player_data import MetricPlayerData
-from ._settings import MetricSettings
-from ._stored import CATALOG, read_header
+from ._rules import read_tally
+from ._stored import CATALOG, MetricSettings, MetricSpaces, decode_event, encode_event, read_header
 
 
 class Metrics(Feature):
@@ -48,7 +58,7 @@ class Metrics(Feature):
             Route(ops.GetRollup, _ops.get_rollup, self._locate),
             Route(ops.ListMetrics, self._list),
         ]
-        self.player_data = {"metric": MetricPlayerData(host, self._metric)}
+        self.player_data = {"metric": _MetricPlayerData(host, self._metric)}
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         """Finish deletions and rebuild windows now, rather than when a request comes."""
@@ -101,3 +111,73 @@ class Metrics(Feature):
         names, cursor = await list_names(self._host, call, request, CATALOG, declared, shows)
         found = ((name, self._settings_for(name)) for name in names)
         return ops.MetricCatalog([each.describe(name) for name, each in found if each], cursor)
+
+
+class _MetricPlayerData(PlayerData):
+    """One scope of a metric stores a player's events, and tallies in windows and rollups."""
+
+    def __init__(self, host: Host, find: Callable[[Caller, str], Metric]) -> None:
+        self._host = host
+        self._find = find
+
+    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
+        reader, where = self._host.reader, {"metric": ref.name, "scope": ref.scope}
+        if not start:
+            async for tally in self._export_tallies(ref):
+                yield "metric_tallies", where | tally
+        async for events, pointers in self._events(ref, start):
+            found = zip(events, pointers, await reader.get_each(events), strict=True)
+            for (_, key), (_, bookmark), stored in found:
+                if stored is not None:
+                    _, value, name = decode_event(stored)
+                    yield bookmark
+                    yield "metric_events", where | {"at": int_of(key), "value": value, "name": name}
+
+    async def _export_tallies(self, ref: DataRef) -> AsyncIterator[dict[str, Any]]:
+        reader = self._host.reader
+        async for rows in self._tallies(ref):
+            for (space, _), packed in zip(rows, await reader.get_each(rows), strict=True):
+                if packed is not None:
+                    _, kind, *rest = MetricSpaces(ref.tenant, ref.name).parts(space)
+                    tally, window = read_tally(packed), " ".join(rest if kind == "live" else [kind])
+                    fields = {"window": window.removesuffix(" None"), "score": tally.score}
+                    yield fields | {"events": tally.submits, "name": tally.name}
+
+    async def rename(self, ref: DataRef, name: str) -> None:
+        editor = self._editor(ref)
+        async for events, _ in self._events(ref):
+            await editor.edit(events, lambda old: encode_event((*decode_event(old)[:2], name)))
+        await editor.wait()  # a rollup may have read the events before they changed
+        async for rows in self._tallies(ref):
+            await editor.edit(
+                rows, lambda old: StoredRecord(old).with_record(replace(read_tally(old), name=name))
+            )
+
+    async def erase(self, ref: DataRef) -> None:
+        editor = self._editor(ref)
+        async for events, pointers in self._events(ref):
+            await editor.delete(events + pointers)
+        await editor.wait()
+        async for rows in self._tallies(ref):
+            await editor.delete(rows)
+
+    def _editor(self, ref: DataRef) -> RowEditor:
+        return RowEditor(self._host, ref.address, self._find)
+
+    async def _events(
+        self, ref: DataRef, start: bytes = b""
+    ) -> AsyncIterator[tuple[list[Row], list[Row]]]:
+        """Yields pages of the player's event rows, each with the index rows that point to them."""
+        spaces, (prefix, end) = MetricSpaces(ref.tenant, ref.name), under(ref.key)
+        events, by_player = spaces.of_events(ref.scope)
+        async for keys in self._host.reader.pages(by_player, max(prefix, start), end):
+            yield [(events, key[len(prefix) :]) for key in keys], [(by_player, key) for key in keys]
+
+    async def _tallies(self, ref: DataRef) -> AsyncIterator[list[Row]]:
+        """Yields pages of the rows in which the player could have a tally."""
+        spaces = MetricSpaces(ref.tenant, ref.name)
+        prefix = spaces.under(ref.scope)
+        for registry in (spaces.drafts, spaces.registry):  # a draft moves from one to the other
+            async for page in self._host.reader.pages(registry, prefix, past(prefix)):
+                tallies = (each for each in page if spaces.parts(each)[1] in ("live", "rollup"))
+                yield [(space, ref.key) for space in tallies]

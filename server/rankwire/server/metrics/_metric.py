@@ -1,8 +1,8 @@
-"""A metric is a group. Each window of it that someone asks about is an actor that owns a ranking.
+"""A metric is a group. Each window that someone reads is an actor, which owns a ranking.
 
-A *live* window is stored, and changes in the commit that stores an event. Any other is *computed*:
-loading it means tallying its events. So a request waits for a computation as it would for a load,
-in order and holding up nobody else, and further pages come from memory until an event outdates it.
+A *live* window is stored, and changes in the same commit as each event. Any other window is
+*computed*: its load tallies its events. So a request waits for it as for any load, in order and
+without delaying other sessions. Later pages come from memory, until a new event outdates it.
 """
 
 import logging
@@ -11,7 +11,7 @@ from itertools import count, cycle
 
 from msgspec import msgpack
 
-from rankwire.protocol import Aggregate, DeleteMetric, Done, MetricTies, RankwireError
+from rankwire.protocol import Aggregate, MetricTies, RankwireError
 
 from ..contests import RankingActor
 from ..ranking import Change
@@ -40,23 +40,24 @@ from ._rules import (
     resolve_window,
     rules_for,
 )
-from ._settings import MetricSettings, WindowKind
 from ._stored import (
     CATALOG,
     MetricHeader,
     MetricHeaderCell,
     MetricQuery,
+    MetricSettings,
     MetricSpaces,
     PendingDeletion,
     Rollup,
+    WindowKind,
     encode_event,
     event_key,
     tally,
 )
 
 _MAINTENANCE = b"maintenance"
-_COMPUTED_MAX = 8  # of one metric, in memory
-_WATCHED_MAX = 64  # those that views keep asking for stay, up to this many
+_COMPUTED_MAX = 8  # computed windows of one metric in memory
+_WATCHED_MAX = 64  # windows that views watch may stay, up to this many
 _RECENT_SCOPES_MAX = 1000
 _STAGED_BYTES_MAX = 64 * KIB
 log = logging.getLogger("rankwire")
@@ -94,7 +95,7 @@ class Metric(Group):
     # Writing
 
     def live_windows(self, call: Call, events: Iterable[CheckedEvent]) -> list["StoredWindow"]:
-        """For each event, scope and declared kind, in that order."""
+        """Returns a window for each event, scope and declared kind, nested in that order."""
         spaces = []
         for event in events:
             for scope in event.scopes:
@@ -123,7 +124,7 @@ class Metric(Group):
             events, by_player = spaces.of_events(scope)
             header.put(events, key, row)
             header.put(by_player, b"%b\0%b" % (player, key), b"")
-            if is_new:  # or an earlier event of theirs has done this
+            if is_new:  # otherwise, an earlier event of this player has done this
                 header.put(spaces.registry, events, b"")
                 header.put(spaces.registry, by_player, b"")
                 self.index_player(player, scope)
@@ -132,23 +133,22 @@ class Metric(Group):
             if query.scope in event.scopes and query.window.contains(event.at):
                 computed.outdated = True
 
-    def delete(self, call: Call, request: DeleteMetric) -> Done:
+    def delete(self, call: Call, scope: str | None) -> None:
         header = self.header(call)
         if header.value is not None:
-            header.state.deletion = PendingDeletion(request.scope)
+            header.state.deletion = PendingDeletion(scope)
             header.save()
-            prefix = self.spaces.under(request.scope)
+            prefix = self.spaces.under(scope)
             for actor in list(self.actors.values()):
-                is_inside = request.scope is None or actor.space.startswith(prefix)
+                is_inside = scope is None or actor.space.startswith(prefix)
                 if is_inside and actor is not header and isinstance(actor, RankingActor | Cell):
                     self.forget(actor)
             self.drafts = {k: v for k, v in self.drafts.items() if not k.startswith(prefix)}
             header.is_maintained = False
             self.start_long_task(_MAINTENANCE, MetricMaintenance(self, header).run)
-        return Done()
 
     async def write_page(self, registry: bytes, space: bytes, page: dict[bytes, bytes]) -> None:
-        """For an actor that fills a space which nobody reads yet."""
+        """Write a page of a space that nobody reads yet."""
         self.host.journal.check_writable()
         stage = self.open_stage()
         stage.put(registry, space, b"")
@@ -186,13 +186,13 @@ class Metric(Group):
 
     def computed(self, call: Call, query: MetricQuery) -> "ComputedWindow":
         arrivals = self.header(call).arrivals
-        # One that the call has waited for was up to date when the call came.
+        # A window that the call has waited for was up to date when the call came.
         awaited = call.pins or ()
         usable = (each for each in self._computed if not each.outdated or each.key in awaited)
         computed = next((each for each in usable if each.query == query), None)
         if computed is None:
             computed = ComputedWindow(self, b"computed\0%d" % next(self._serials), query, arrivals)
-        if call.view is not None:  # it stays even if blank, or every event would compute it again
+        if call.view is not None:  # keep it even if blank, or each event would compute it again
             computed.watched, computed.is_named_by_callers = True, False
         try:
             return self.need(call, lambda *_: computed, computed.key)
@@ -207,7 +207,7 @@ class Metric(Group):
         super().forget(actor)
 
     def make_room(self) -> None:
-        """For a computed window that is about to be ready."""
+        """Drop old computed windows, because a new one is about to be ready."""
         count = len(ready := [each for each in self._computed if each.ready])
         for each in ready:
             most = _WATCHED_MAX if each.watched else _COMPUTED_MAX
@@ -250,8 +250,8 @@ class ComputedWindow(RankingActor):
         try:
             async for page in tally(host, self.space, self.query, self._arrivals, read=read):
                 yield page
-        except RankwireError as error:  # raised here, it would refuse the calls behind it too
-            if error.retry:  # but this is no answer to keep for other callers
+        except RankwireError as error:  # raising it here would refuse the calls behind this one too
+            if error.retry:  # a passing error must not be kept for other callers
                 raise
             self.refusal = error.with_traceback(None)
 

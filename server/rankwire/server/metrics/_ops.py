@@ -41,7 +41,8 @@ def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> ops.Im
 
 def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> ops.Done:
     _check_scope(metric, request.scope)
-    return metric.delete(call, request)
+    metric.delete(call, request.scope)
+    return ops.Done()
 
 
 def top(metric: Metric, call: Call, request: ops.MetricTop) -> ops.MetricPage:

@@ -1,4 +1,4 @@
-"""Windows, and what an event does to a player's tally. Nothing here does I/O or reads a clock."""
+"""Windows, and how an event changes a player's tally. Nothing here does I/O or reads a clock."""
 
 import math
 import sys
@@ -57,7 +57,7 @@ class MetricEvent(Struct, frozen=True, gc=False):
 
 
 class Window(Struct, frozen=True, gc=False):
-    """Unix milliseconds from `start`, up to but not including `end`. None is no bound."""
+    """It runs from `start` to just before `end`, in Unix milliseconds. None means no bound."""
 
     start: int | None = None
     end: int | None = None
@@ -68,8 +68,6 @@ class Window(Struct, frozen=True, gc=False):
 
 
 class CheckedEvent(Struct, gc=False):
-    """An event that has been checked."""
-
     player: str
     value: int | float
     at: int
@@ -78,8 +76,7 @@ class CheckedEvent(Struct, gc=False):
 
 
 class Tally(Record, frozen=True):
-    """A record with what it takes to add events in any order. `updated_at` is the latest event's
-    time, and `submits` their count."""
+    """A player's total. `updated_at` is the latest event's time, and `submits` counts events."""
 
     first_at: int = 0
     named_at: int = 0
@@ -91,7 +88,7 @@ def resolve_window(
     now: Time | None = None,
     timezone: str = "UTC",
 ) -> Window:
-    """The day, ISO week or month around `now`, all time, or `{"start": ..., "end": ...}`."""
+    """Returns the day, ISO week or month around `now`, all time, or `{"start": ..., "end": ...}`."""
     if isinstance(window, Window):
         return window
     if isinstance(window, Mapping) and window.keys() == {"start", "end"}:
@@ -120,9 +117,9 @@ def rank_events(
     ties: MetricTies = "none",
     scope: str = "",
 ) -> list[Entry]:
-    """The whole ranking, as a metric would give it. O(n log n).
+    """Returns the whole ranking, as a metric would give it. It takes O(n log n) time.
 
-    Of a player's events at the same instant, the later in `events` is the latest.
+    If a player has two events at the same instant, the later one in `events` counts as the latest.
     """
     _check_choice("aggregate", aggregate, Aggregate)
     _check_choice("order", order, Order)
@@ -148,7 +145,7 @@ def check_value(value: object) -> int | float:
 
 
 def check_time(at: int) -> int:
-    """Such that the event has a month in every zone, whichever windows are declared later."""
+    """An event must fall in a valid month in every time zone, whatever windows come later."""
     if not _EARLIEST_MS <= at < _LATEST_MS:
         raise RankwireError("bad_request", f"an event's time is from the year 2 to 9998, not {at}")
     return at
@@ -162,7 +159,7 @@ def add(
     at: int,
     name: str | None,
 ) -> Tally:
-    """`value` has been checked. Only among events at one instant does their order matter."""
+    """Add a checked event. The order of events matters only if they have the same time."""
     if tally is None:
         score = 1 if aggregate == "count" else value
         return Tally(player, score, at, 1, name or None, 0, None, None, at, at)

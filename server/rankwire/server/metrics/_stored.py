@@ -1,4 +1,4 @@
-"""Where metrics are stored. `metric` is its tenant and its name.
+"""A metric's settings and its stored rows. `metric` below is a tenant and a name.
 
 | Space | Key | Value |
 |---|---|---|
@@ -16,16 +16,28 @@
 import asyncio
 from collections.abc import AsyncIterator
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
-from rankwire.protocol import Aggregate, MetricTies, Order
+from rankwire.protocol import Aggregate, MetricInfo, MetricTies, Order, RankwireError, WindowName
 
 from ..ranking import ByPlayer
-from ..runtime import Group, Host, LongRead, StateCell, chunks, int_key, int_of, join
-from ..schedules import ENDLESS
+from ..runtime import (
+    Group,
+    Host,
+    Limits,
+    LongRead,
+    SettingError,
+    StateCell,
+    check_name,
+    chunks,
+    int_key,
+    int_of,
+    join,
+)
+from ..schedules import ENDLESS, find_zone
 from ._rules import Tally, Window, add, rules_for, saturated, tally_row
-from ._settings import MetricSettings, WindowKind
 
+WindowKind = tuple[WindowName, Aggregate]
 CATALOG = b"metrics"
 _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
 _PACKED_A_PAGE = 128
@@ -35,8 +47,56 @@ encode_event = msgpack.Encoder().encode
 decode_event = msgpack.Decoder(tuple[str, int | float, str | None]).decode
 
 
+class MetricSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[metrics.NAME]` table."""
+
+    windows: list[WindowName] = field(
+        default_factory=lambda: ["daily", "weekly", "monthly", "all-time"]
+    )
+    aggregates: list[Aggregate] = field(default_factory=lambda: ["sum"])
+    order: Order = "desc"
+    ties: MetricTies = "none"
+    timezone: str = "UTC"
+    public: bool = False
+    title: str | None = None
+
+    def check(self, table: str, limits: Limits) -> None:
+        """Raises `SettingError`."""
+        try:
+            check_name("metric", table, limits.board_length)
+            find_zone(self.timezone)
+        except RankwireError as error:
+            raise SettingError("", error.message) from None
+        except ValueError as error:
+            raise SettingError("timezone", error) from None
+        for key, values in (("windows", self.windows), ("aggregates", self.aggregates)):
+            if len(set(values)) < len(values):
+                raise SettingError(key, "one is named twice; name each once")
+
+    @property
+    def live(self) -> list[WindowKind]:
+        return [(window, aggregate) for window in self.windows for aggregate in self.aggregates]
+
+    @property
+    def basis(self) -> str:
+        """If these settings change, every live window must be built again."""
+        return f"{self.order} {self.ties == 'first_event'} {self.timezone}"
+
+    def describe(self, metric: str) -> MetricInfo:
+        return MetricInfo(
+            metric,
+            self.title or metric,
+            self.windows,
+            self.aggregates,
+            self.order,
+            self.ties,
+            self.timezone,
+            self.public,
+        )
+
+
 class Rollup(Struct):
-    arrival: int  # the count of events when it was asked for, which also names its space
+    arrival: int  # the arrival counter when it was made, which also names its space
     total: int
     at: int
 
@@ -49,14 +109,14 @@ class MetricSpaces:
         self.imports = join("metric imports", tenant, name)
 
     def under(self, scope: str | None) -> bytes:
-        """How the spaces of one scope start, or with None those of all."""
+        """Returns the prefix of one scope's spaces, or with None, that of all scopes."""
         return self.root if scope is None else self.root + join(scope, "")
 
     def events(self, scope: str) -> bytes:
         return self.of_events(scope)[0]
 
     def of_events(self, scope: str) -> tuple[bytes, bytes]:
-        """The events, and their index by player."""
+        """Returns the space of the events, and that of their index by player."""
         start = self.root + scope.encode()
         return start + b"\0events", start + b"\0by player"
 
@@ -70,17 +130,17 @@ class MetricSpaces:
         return self.root + join(scope, "rollup", str(arrival))
 
     def parts(self, space: bytes) -> list[str]:
-        """The scope, the kind of space, and whatever follows."""
+        """Splits a space into its scope, its kind, and the rest."""
         return space.removeprefix(self.root).decode().split("\0")
 
 
 class PendingDeletion(Struct):
-    scope: str | None  # None for all
+    scope: str | None  # None means all scopes
 
 
 class MetricHeader(Struct):
     basis: str = ""
-    live: set[WindowKind] = set()  # the kinds of window that have had every event
+    live: set[WindowKind] = set()  # the kinds of window that include every event
     arrivals_reserved: int = 0
     deletion: PendingDeletion | None = None
     outdated: set[Aggregate] = set()  # their windows and rollups must be computed again
@@ -113,7 +173,7 @@ class MetricQuery(Struct, frozen=True):
     scope: str
     window: Window
     aggregate: Aggregate
-    ties: MetricTies  # never "none", which is ordered as "player" is
+    ties: MetricTies  # never "none", which has the same order as "player"
     order: Order
 
 
@@ -129,16 +189,16 @@ async def tally(
     saturate: bool = False,
     read: LongRead | None = None,
 ) -> AsyncIterator[dict[bytes, bytes]]:
-    """Pages of packed tallies by player, from the events that came before arrival `arrivals`.
+    """Yields pages of tally rows by player. Only events that arrived before `arrivals` count.
 
-    That makes it the answer at one moment, however long the reading takes.
+    So the result is that of one moment, however long the reading takes.
     """
     start, end = query.window.start, query.window.end
     bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
     tallies: ByPlayer[Tally] = ByPlayer()
     rules, pacer = rules_for(query.order), host.traffic.pacer()
     async for rows in host.reader.scan(events, *bounds, read):
-        # The thread takes its time from the loop's, as long as there is a GIL.
+        # The thread shares the GIL with the event loop, so it takes fewer rows when that is busy.
         for some in chunks(rows.items(), _ROWS_AT_ONCE_BUSY if host.traffic.busy else len(rows)):
             await asyncio.to_thread(_add_rows, tallies, query.aggregate, some, int_key(arrivals))
             await pacer.rest()

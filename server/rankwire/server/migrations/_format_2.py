@@ -1,7 +1,7 @@
 """Converts the rows of format 1, which Rankwire 0.1.0 wrote, to format 2.
 
 Format 1 left some facts to the config: which settings of a definition come from its family, and
-what rules a running season has. The config of the first start decides them, and this stores them.
+which rules a running season has. The config of the first start decides them, and this stores them.
 """
 
 from collections.abc import Callable
@@ -100,7 +100,7 @@ async def _tournaments(rows: StoredRows, config: Config, boards: BoardRegistry) 
 
 
 async def _seasons(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
-    """Each running season that has scores gets the rules that the config gives it."""
+    """A running season had no rules of its own. If it has scores, it gets those of the config."""
     async for key, stored in rows.scan(BOARD_CATALOG):
         (tenant, name), header = split(key), read_board_header(stored)
         assert header is not None

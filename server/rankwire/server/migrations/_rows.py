@@ -1,4 +1,4 @@
-"""What a conversion works with."""
+"""A conversion reads and changes the store through `StoredRows`."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping

@@ -1,4 +1,4 @@
-"""Skill ratings, as plain functions that need no server and no event loop."""
+"""Skill ratings. The names in `__all__` need no server and no event loop."""
 
 from ._elo import elo
 from ._feature import Pools

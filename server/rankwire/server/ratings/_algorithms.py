@@ -1,4 +1,4 @@
-"""The three algorithms behind one interface, for a pool to use."""
+"""A pool uses the three algorithms through one interface."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,6 @@ class RatingAlgorithm(Generic[S]):
         return tuple(map(float, state))
 
     def check(self, state: S) -> None:
-        """Raises for anything that is not a usable state."""
         raise NotImplementedError
 
     def describe(self, state: S, games: int) -> Rating:
@@ -53,11 +52,11 @@ class RatingAlgorithm(Generic[S]):
         raise NotImplementedError
 
     def idle(self, state: S, periods: int) -> S:
-        """Less certain, though never less than of a newcomer."""
+        """Make a rating less certain, but never less certain than a new player's."""
         return state
 
     def lowered(self, state: S, by: float, floor: float | None) -> S:
-        """No further than `floor`, which is otherwise the initial rating."""
+        """Lower a rating, but not below `floor`. The default floor is the initial rating."""
         mean, *rest = self.to_numbers(state)
         floor = self.to_numbers(self.initial)[0] if floor is None else floor
         return self.from_numbers([min(mean, max(mean - by, floor)), *rest])
@@ -139,7 +138,7 @@ class OpenSkill(RatingAlgorithm[Skill]):
     ) -> list[list[Skill]]:
         beta, tau, kappa, _ = self.options.values()
         rated = openskill(teams, ranks, weights, beta=beta, tau=tau, kappa=kappa)
-        # A foregone result takes less from sigma than tau adds, so it would grow without end.
+        # An expected result takes less from sigma than tau adds, so sigma could grow forever.
         return [list(map(self._bounded, *team)) for team in zip(teams, rated, strict=True)]
 
     def idle(self, state: Skill, periods: int) -> Skill:
@@ -147,7 +146,7 @@ class OpenSkill(RatingAlgorithm[Skill]):
         return self._bounded(state, Skill(state.mu, grown))
 
     def _bounded(self, before: Skill, after: Skill) -> Skill:
-        """Sigma grows no further than a newcomer's."""
+        """Sigma does not grow above a new player's."""
         most = max(before.sigma, self.initial.sigma)
         return after if after.sigma <= most else Skill(after.mu, most)
 

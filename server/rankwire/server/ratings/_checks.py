@@ -1,4 +1,4 @@
-"""What every algorithm asks of a match, and of its own results."""
+"""The checks and the arithmetic that all algorithms share."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence, Sized
@@ -10,7 +10,7 @@ Weights = Sequence[Sequence[float]]
 
 
 def check_teams(teams: Sequence[Sized], weights: Weights | None) -> Weights:
-    """The weights, which are all 1 if none are given."""
+    """Returns the weights. If none are given, they are all 1."""
     if not 2 <= len(teams) <= TEAMS_MAX:
         raise bad_request(f"a match has 2 to {TEAMS_MAX} teams, not {len(teams)}")
     for number, team in enumerate(teams, 1):
@@ -50,7 +50,7 @@ def score_against(rank: int, other: int) -> float:
 
 
 def logistic(x: float) -> float:
-    """1 / (1 + e^-x), for any x."""
+    """Returns 1 / (1 + e^-x), and does not overflow for any x."""
     small = math.exp(-abs(x))
     return (1 if x >= 0 else small) / (1 + small)
 
@@ -68,7 +68,7 @@ def finite_arithmetic() -> Iterator[None]:
 
 
 def require_finite(numbers: Iterable[float]) -> None:
-    """For use within `finite_arithmetic`."""
+    """Call this inside `finite_arithmetic`."""
     if not all(map(math.isfinite, numbers)):
         raise OverflowError
 

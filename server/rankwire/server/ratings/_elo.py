@@ -26,7 +26,7 @@ def elo(
     k: float = 32,
     scale: float = 400,
 ) -> list[list[float]]:
-    """The ratings after a match, in the shape of `teams`. Their sum stays the same.
+    """Returns the ratings after a match, nested like `teams`. Their sum stays the same.
 
     A team's strength is its weighted mean. Each pair of teams exchanges
     k / (teams - 1) * (actual - expected), which a team shares out by weight.

@@ -1,29 +1,43 @@
-"""Connects pools to the runtime: finding one by name, its routes, its jobs and its keeper."""
+"""Connects rating pools to the runtime: their routes, messages, timer and player data."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Mapping, Set
+from collections.abc import AsyncIterator, Callable, Mapping, Set
 from functools import partial
 from typing import Any
 
-from msgspec import msgpack
+from msgspec import msgpack, to_builtins
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError, named_in, quote, suggest, to_problem
+from rankwire.protocol import (
+    PreparedMatch,
+    RankwireError,
+    RatingChange,
+    named_in,
+    quote,
+    redacted,
+    suggest,
+    to_problem,
+)
 
 from ..contests import BoardEmptied
 from ..runtime import (
     Call,
     Caller,
+    DataRef,
+    ExportItem,
     Families,
     Feature,
     Host,
     MessageBatch,
+    PlayerData,
     Procedures,
     Reader,
     Receiver,
     Refusals,
     Route,
+    RowEditor,
     Session,
     StartupAction,
     StepRunner,
@@ -32,11 +46,21 @@ from ..runtime import (
     check_name,
     list_names,
     partition_of,
+    under,
 )
 from . import _ops
 from ._ops import RateResult
-from ._player_data import PoolPlayerData
-from ._pool import CATALOG, PoolHeader, PoolMaintenance, RatingPool, refill_board
+from ._pool import (
+    CATALOG,
+    PoolHeader,
+    PoolMaintenance,
+    PoolRatings,
+    PoolSpaces,
+    RatingPool,
+    StoredMatch,
+    read_rating,
+    refill_board,
+)
 from ._rules import PoolRules
 
 log = logging.getLogger("rankwire")
@@ -66,7 +90,7 @@ class Pools(Feature):
             Receiver(BoardEmptied, applied_once(host, self.find, refill_board)),
         ]
         self.timers = {"pool": self._maintain}
-        self.player_data = {"pool": PoolPlayerData(host, self.find, self._rules_for)}
+        self.player_data = {"pool": _PoolPlayerData(host, self)}
 
     async def check_config(self) -> list[str]:
         reader = await self._host.reader.across_nodes(CATALOG)
@@ -80,7 +104,7 @@ class Pools(Feature):
         pool: RatingPool | None = self._host.groups.get(("pool", caller.tenant, name))
         if pool is None:
             check_name("pool", name, self._host.limits.board_length)
-            if (rules := self._rules_for(name)) is None:
+            if (rules := self.rules_for(name)) is None:
                 known = [each for each in self._families.declared if self._is_visible(caller, each)]
                 remedy = suggest(name, known) if known else "declare it in a [ratings.NAME] table"
                 raise RankwireError("not_found", f"the config has no pool {quote(name)}; {remedy}")
@@ -99,12 +123,12 @@ class Pools(Feature):
         self, reader: Reader
     ) -> AsyncIterator[tuple[str, str, PoolHeader, PoolRules]]:
         async for (tenant, name), stored in catalog_rows(reader, CATALOG):
-            if (rules := self._rules_for(name)) is not None:
+            if (rules := self.rules_for(name)) is not None:
                 yield tenant, name, msgpack.decode(stored, type=PoolHeader), rules
 
     async def _ratings_of(self, tenant: str, name: str, players: list[str]) -> dict[str, float]:
         def read(pool: RatingPool, call: Call) -> dict[str, float]:
-            ratings = pool.ratings(call)
+            ratings = PoolRatings(pool, call)
             states = {each: ratings.current(ratings.stored(each.encode())) for each in players}
             return {each: pool.rules.rating(state).rating for each, state in states.items()}
 
@@ -143,12 +167,12 @@ class Pools(Feature):
     def _to_pool(self, caller: Caller, request: Any) -> RatingPool:
         return self.find(caller, request.pool)
 
-    def _rules_for(self, name: str) -> PoolRules | None:
+    def rules_for(self, name: str) -> PoolRules | None:
         table = self._families.table_for(name)
         return None if table is None else self._tables[table]
 
     def _is_visible(self, caller: Caller, name: str) -> bool:
-        rules = self._rules_for(name)
+        rules = self.rules_for(name)
         return rules is not None and caller.may_read(name, rules.settings.public)
 
     async def _maintain(self, tenant: str, name: str) -> None:
@@ -161,9 +185,99 @@ class Pools(Feature):
 
         declared = self._families.declared
         names, cursor = await list_names(self._host, call, request, CATALOG, declared, shows)
-        found = ((name, self._rules_for(name)) for name in names)
+        found = ((name, self.rules_for(name)) for name in names)
         return ops.Pools([rules.describe(name) for name, rules in found if rules], cursor)
 
 
 def _partition(tenant: str, name: str, *_: object) -> int:
     return partition_of(("pool", tenant, name))
+
+
+class _PoolPlayerData(PlayerData):
+    """A pool stores a player's rating, its history, and the player's place in each match."""
+
+    def __init__(self, host: Host, pools: Pools) -> None:
+        self._host = host
+        self._pools = pools
+
+    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
+        if not start:
+            async for item in self._export_standing(ref):
+                yield item
+        async for changes in self._history(ref, start):
+            for bookmark, change in changes.items():
+                yield bookmark
+                yield "rating_history", {"pool": ref.name} | to_builtins(change)
+
+    async def _export_standing(self, ref: DataRef) -> AsyncIterator[ExportItem]:
+        where, rules = {"pool": ref.name}, self._pools.rules_for(ref.name)
+        [stored] = await self._host.reader.get(PoolSpaces(ref.tenant, ref.name).players, [ref.key])
+        if stored is not None:
+            player = read_rating(stored)
+            rating = to_builtins(rules.rating(player)) if rules else {"state": list(player.numbers)}
+            yield "ratings", where | rating | {"games": player.games, "name": player.name}
+        async for match in self._pending(ref):
+            own = redacted(to_builtins(match), lambda other: other != ref.player)
+            yield "prepared_matches", where | own
+
+    async def rename(self, ref: DataRef, name: str) -> None:
+        spaces, editor = PoolSpaces(ref.tenant, ref.name), self._editor(ref)
+        await editor.edit([(spaces.players, ref.key)], partial(_renamed, name))
+        async for match in self._pending(ref):
+            key, rename = match.match.encode(), partial(_renamed_in, ref.player, name)
+            await editor.edit([(spaces.matches, key)], partial(_edited, StoredMatch, rename))
+            await editor.edit([(spaces.pending, key)], partial(_edited, PreparedMatch, rename))
+
+    async def erase(self, ref: DataRef) -> None:
+        """A row is deleted before the row that points to it, so that a retry finds what is left."""
+        spaces, editor = PoolSpaces(ref.tenant, ref.name), self._editor(ref)
+        async for match in self._pending(ref):
+            key = match.match.encode()
+            await editor.delete([(spaces.matches, key), (spaces.pending, key)])
+        await editor.delete([(spaces.players, ref.key)])  # from here on, nothing decays
+        async for changes in self._history(ref):
+            played = [each.match for each in changes.values() if each.match is not None]
+            rows = [(spaces.matches, match.encode()) for match in played]
+            await editor.edit(rows, partial(_anonymised, ref.player))
+            await editor.delete((spaces.history(ref.key), key) for key in changes)
+
+    def _editor(self, ref: DataRef) -> RowEditor:
+        return RowEditor(self._host, ref.address, self._pools.find)
+
+    async def _history(
+        self, ref: DataRef, start: bytes = b""
+    ) -> AsyncIterator[dict[bytes, RatingChange]]:
+        space, (first, end) = PoolSpaces(ref.tenant, ref.name).history(ref.key), under(ref.key)
+        async for page in self._host.reader.pages(space, max(first, start), end):
+            yield {key: msgpack.decode(stored, type=RatingChange) for key, stored in page.items()}
+
+    async def _pending(self, ref: DataRef) -> AsyncIterator[PreparedMatch]:
+        """Yields the player's prepared matches. It scans all matches that are being played."""
+        async for rows in self._host.reader.scan(PoolSpaces(ref.tenant, ref.name).pending):
+            for stored in (stored for stored in rows.values() if ref.key in stored):
+                if ref.player in named_in(match := msgpack.decode(stored, type=PreparedMatch)):
+                    yield match
+
+
+def _renamed(name: str, stored: bytes) -> bytes:
+    return msgpack.encode(replace(read_rating(stored), name=name))
+
+
+def _edited(kind: type, change: Callable[[Any], Any], stored: bytes) -> bytes:
+    return msgpack.encode(change(msgpack.decode(stored, type=kind)))
+
+
+def _renamed_in(player: str, name: str, match: StoredMatch | PreparedMatch | None) -> Any:
+    if isinstance(match, StoredMatch):
+        return replace(match, prepared=_renamed_in(player, name, match.prepared))
+    if match is None:  # it has been rated meanwhile
+        return None
+    teams = [[replace(m, name=name) if m.player == player else m for m in t] for t in match.teams]
+    return replace(match, teams=teams)
+
+
+def _anonymised(player: str, stored: bytes) -> bytes:
+    rated = msgpack.decode(stored, type=StoredMatch).rated
+    assert rated is not None
+    teams = [[each for each in team if each.player != player] for team in rated.teams]
+    return msgpack.encode(StoredMatch(rated=replace(rated, teams=teams)))

@@ -1,8 +1,8 @@
-"""Glicko-2, with the symbols of Glickman's "Example of the Glicko-2 system" as revised.
+"""Glicko-2. The symbols are those of Glickman's revised "Example of the Glicko-2 system".
 
-The paper bounds nothing. But surprises raise the volatility, which makes ratings swing further,
-which makes more surprises: with one game a period, even coin tosses end in overflow. So neither
-the volatility nor the deviation grows past a bound.
+The paper sets no bounds. But surprises raise the volatility, so ratings swing further, and that
+makes more surprises. With one game a period, even coin tosses end in an overflow. So here the
+volatility and the deviation have bounds.
 """
 
 import math
@@ -28,7 +28,7 @@ class Glicko(NamedTuple):
 
 
 def glicko2(player: Glicko, games: Iterable[tuple[Glicko, float]], *, tau: float = 0.5) -> Glicko:
-    """A player after one rating period. With no games, only their deviation grows.
+    """Returns a player after one rating period. With no games, only the deviation grows.
 
     Each game is the opponent as they were before the period, and the player's score: 1, 0.5 or 0.
     The deviation grows no further than 350, and the volatility no further than 0.1.
@@ -89,7 +89,7 @@ def _new_volatility(sigma: float, variance: float, delta: float, tau: float) -> 
 
 
 def _root(f: Callable[[float], float], a: float, b: float) -> float:
-    """By the Illinois method, between two points that bracket it."""
+    """Finds the root of `f` between `a` and `b`, by the Illinois method."""
     f_a, f_b = f(a), f(b)
     for _ in range(_ITERATIONS_MAX):
         if abs(b - a) <= _TOLERANCE:

@@ -23,7 +23,7 @@ class Skill(NamedTuple):
     sigma: float = 25 / 3
 
     def ordinal(self, z: float = 3) -> float:
-        """One number to rank by: a skill that they very likely have at least."""
+        """Returns one number to rank by. The player's true skill is very likely above it."""
         return self.mu - z * self.sigma
 
 
@@ -36,7 +36,7 @@ def openskill(
     tau: float = 25 / 300,
     kappa: float = 0.0001,
 ) -> list[list[Skill]]:
-    """The skills after a match, in the shape of `teams`.
+    """Returns the skills after a match, nested like `teams`.
 
     A weight scales a player's part in the team's mean and variance, and so in its update.
     Tied teams get the mean of the changes of the places that they share.
@@ -78,10 +78,9 @@ def check_skill(skill: Skill) -> None:
 
 
 def _gradients(strengths: list[float], ranks: Sequence[int]) -> tuple[list[float], list[float]]:
-    """Each place is taken to be drawn from among the teams that have no better one.
+    """The model draws each place from among the teams that have no better place.
 
-    Teams that tie fill as many places as they are, in an order that nobody knows. Each is credited
-    with an equal part of each of those places.
+    Tied teams fill several places, in an unknown order. Each gets an equal part of those places.
     """
     omegas, deltas = [0.0] * len(ranks), [0.0] * len(ranks)
     for rank in sorted(set(ranks)):
@@ -99,11 +98,11 @@ def _gradients(strengths: list[float], ranks: Sequence[int]) -> tuple[list[float
 def _draw(
     tied: dict[int, float], unplaced: int, behind: dict[int, float]
 ) -> list[tuple[int, float, float]]:
-    """Each team, its chance of the next place and the variance of that, from the odds by team.
+    """Returns each team, its chance of taking the next place, and the variance of that chance.
 
-    Any `unplaced` of the tied teams may be the ones that are still in the draw. To go through
-    every choice would take exponential time, so each tied team meets the others at their mean
-    odds. That is exact for a tie of two, and for a tie of equals.
+    Any `unplaced` of the tied teams may still be in the draw. To try every choice would take
+    exponential time, so each tied team meets the others at their mean odds. That is exact for a tie
+    of two teams, and for a tie of equal teams.
     """
     tied_odds, behind_odds = sum(tied.values()), sum(behind.values())
     in_draw, others_in_draw = unplaced / len(tied), (unplaced - 1) / max(len(tied) - 1, 1)
@@ -119,5 +118,5 @@ def _draw(
             mean += chance / len(totals)
             variance += chance * (1 - chance) / len(totals)
         drawn.append((team, mean, variance))
-    certainty = sum(chance for _, chance, _ in drawn)  # 1, wherever the above is exact
+    certainty = sum(chance for _, chance, _ in drawn)  # this is 1 if the above is exact
     return [(team, chance / certainty, variance) for team, chance, variance in drawn]

@@ -1,4 +1,4 @@
-"""The ops that prepare and rate matches."""
+"""The handlers of the rating ops."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -23,7 +23,7 @@ from ..runtime import (
     under,
 )
 from ._checks import bad_request, check_ranks, check_teams
-from ._pool import RatingPool, StoredMatch
+from ._pool import PoolRatings, RatingPool, StoredMatch
 
 Lineup = list[list[ops.Teammate]]
 AnyLineup = Sequence[Sequence[ops.Teammate | ops.RatedPlayer]]
@@ -37,7 +37,7 @@ _ROWS_A_READ = 128
 
 
 class RateResult(Message):
-    """A result from another group. A pool takes each match id once, so a repeat does no harm."""
+    """Another group sends a result. A pool rates each match id once, so a repeat does no harm."""
 
     kind = "rate result"
 
@@ -53,7 +53,7 @@ def rate(pool: RatingPool, call: Call, request: ops.RateMatch) -> ops.RatedMatch
 
 
 def rate_for_opponents(request: ops.RateMatch, pool: RatingPool, call: Call) -> None:
-    """Like `rate`, for a match with a player who is being erased. Nothing of them is stored."""
+    """This is `rate` for a match with an erased player. It stores nothing about that player."""
     lineup = _lineup(pool, request.teams, request.ranks)
     match, stored = _find(pool, call, request.match)
     if stored.rated is None:
@@ -70,7 +70,7 @@ def prepare(pool: RatingPool, call: Call, request: ops.PrepareMatch) -> ops.Prep
     if stored.prepared is not None and (stored.prepared.ranks or not request.ranks):
         return stored.prepared
 
-    pool.ratings(call).update_header()
+    PoolRatings(pool, call).update_header()
     for mate in chain.from_iterable(lineup):
         pool.index_player(str(mate.player).encode())
     prepared = ops.PreparedMatch(match, call.now_ms, lineup, request.ranks)
@@ -110,7 +110,7 @@ def cancel(pool: RatingPool, call: Call, request: ops.CancelMatch) -> ops.Cancel
 def _rate(
     pool: RatingPool, call: Call, match: str, stored: StoredMatch, lineup: Lineup, ranks: list[int]
 ) -> ops.RatedMatch:
-    rules, ratings, matches = pool.rules, pool.ratings(call), pool.matches(call)
+    rules, ratings, matches = pool.rules, PoolRatings(pool, call), pool.matches(call)
     kept = [[ratings.stored(str(mate.player).encode()) for mate in team] for team in lineup]
     priors = [list(map(ratings.current, team)) for team in kept]
     results = rules.rate(priors, ranks, _weights(lineup), call.now_ms)
@@ -184,7 +184,7 @@ def _check_repeat(
 
 
 def _canonical(lineup: AnyLineup, ranks: list[int] | None) -> object:
-    """The same for the same result, in whatever order its teams and players are listed."""
+    """Equal results give equal values, in whatever order their teams and players are listed."""
     ranks = ranks or [1] * len(lineup)
     places = sorted(set(ranks))
     return {
@@ -195,7 +195,7 @@ def _canonical(lineup: AnyLineup, ranks: list[int] | None) -> object:
 
 def get(pool: RatingPool, call: Call, request: ops.GetRating) -> ops.PlayerRating:
     key, rules = player_key(call, request.player, pool.host.limits), pool.rules
-    ratings = pool.ratings(call)
+    ratings = PoolRatings(pool, call)
     player = ratings.current(ratings.stored(key))
     if call.view and (due_ms := rules.next_decay_at(player, ratings.decays_since, call.now_ms)):
         call.view.expire_at(due_ms)

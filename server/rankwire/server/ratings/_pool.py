@@ -1,4 +1,4 @@
-"""A pool's group and its actors. `pool` is its tenant and its name.
+"""A rating pool's group, its actors and its job. `pool` below is a tenant and a name.
 
 | Space | Key | Value |
 |---|---|---|
@@ -35,12 +35,12 @@ from ..schedules import ENDLESS
 from ._rules import PoolRules, StoredRating
 
 CATALOG = b"pools"
-_HISTORY_SHARDS = 64  # so that a page of history scans a small part of the tail
+_HISTORY_SHARDS = 64  # so that reading a page of history scans little of the journal
 
 read_rating = msgpack.Decoder(StoredRating).decode
 _encode = msgpack.Encoder().encode
 _PLAYERS_A_COMMIT = 128
-_SWEEPS_A_PERIOD_MAX = 24  # each reads the whole pool
+_SWEEPS_A_PERIOD_MAX = 24  # each sweep reads the whole pool
 
 
 class PoolSpaces:
@@ -57,9 +57,9 @@ class PoolSpaces:
 class PoolHeader(Struct):
     signature: dict[str, str] = {}
     decays_by: tuple[int, int] | None = None
-    decays_since: int = 0  # so that turning decay on punishes nobody for the past
+    decays_since: int = 0  # idle time before this does not count, because decay was off
     sweep_at: int | None = None
-    published_as: str | None = None  # what the board has been filled by
+    published_as: str | None = None  # the `board_signature` that the board was filled with
 
     def fits(self, rules: PoolRules) -> bool:
         wanted = rules.signature, rules.decay_times, rules.board_signature
@@ -86,7 +86,7 @@ class PoolHeaderCell(StateCell[PoolHeader]):
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
-        self.shown = False  # its space is that of every pool
+        self.shown = False  # all pools share its space, so views must not follow it
 
 
 class MatchCache(KeyCache):
@@ -114,24 +114,16 @@ class RatingPool(Group):
             header.is_checked = True
         return header
 
-    def ratings(self, call: Call) -> "PoolRatings":
-        header = self.header(call)
-        return PoolRatings(
-            self, call.now_ms, header, self.need(call, PlayerTable, self.spaces.players)
-        )
-
 
 class PoolRatings:
-    """A pool's loaded actors, for one handler to read and change its players through."""
+    """One handler uses this to read and change ratings. Like `need`, making one may wait."""
 
-    def __init__(
-        self, pool: RatingPool, now_ms: int, header: PoolHeaderCell, players: PlayerTable
-    ) -> None:
-        self.header = header
+    def __init__(self, pool: RatingPool, call: Call) -> None:
+        self.header = pool.header(call)
         self._pool = pool
         self._rules = pool.rules
-        self._now_ms = now_ms
-        self._players = players
+        self._now_ms = call.now_ms
+        self._players = pool.need(call, PlayerTable, pool.spaces.players)
 
     @property
     def decays_since(self) -> int:
@@ -143,7 +135,7 @@ class PoolRatings:
         return StoredRating() if stored is None else read_rating(stored)
 
     def current(self, stored: StoredRating) -> StoredRating:
-        """With any decay that is due, whether or not the timer has stored it."""
+        """Apply any decay that is due, even if the timer has not stored it yet."""
         return self._rules.decayed(stored, self.decays_since, self._now_ms)
 
     def record_decay(
@@ -173,7 +165,7 @@ class PoolRatings:
             pool.send(("board", pool.tenant, board), message, subject=player)
 
     def update_header(self) -> None:
-        """Fit the header to the config. From its first write on, the pool is in the catalog."""
+        """Make the header match the config. A pool's first write also adds it to the catalog."""
         header, rules, decay = self.header.state, self._rules, self._rules.settings.decay
         if header.signature == rules.signature and header.decays_by == rules.decay_times:
             return
@@ -217,10 +209,10 @@ class PoolMaintenance:
                 async for players in self._players():
                     await self._step(partial(_publish, players))
                     await self._wait_for_board()
-            await self._step(_note_refilled)
+            await self._step(partial(_change_header, published_as=self._rules.board_signature))
         if must_sweep:
             await self._sweep()
-        await self._step(lambda pool, call: pool.ratings(call).set_timer())
+        await self._step(lambda pool, call: PoolRatings(pool, call).set_timer())
 
     async def _wait_for_board(self) -> None:
         """This keeps the outbox short while a job goes through the whole pool."""
@@ -232,9 +224,9 @@ class PoolMaintenance:
         decay, rules = self._rules.settings.decay, self._rules
         assert decay is not None
         since_ms, now_ms = await self._step(
-            lambda pool, call: (pool.ratings(call).decays_since, call.now_ms)
+            lambda pool, call: (PoolRatings(pool, call).decays_since, call.now_ms)
         )
-        next_ms = now_ms + decay.after.ms  # for those who play meanwhile
+        next_ms = now_ms + decay.after.ms  # for players who play during this sweep
         async for players in self._players():
             due = [key for key, each in players.items() if self._is_due(each, since_ms, now_ms)]
             if due:
@@ -243,7 +235,7 @@ class PoolMaintenance:
             for player in players.values():
                 next_ms = min(next_ms, rules.next_decay_at(player, since_ms, now_ms) or next_ms)
         next_ms = max(next_ms, now_ms + decay.every_ms // _SWEEPS_A_PERIOD_MAX)
-        await self._step(partial(_note_swept, next_ms))
+        await self._step(partial(_change_header, sweep_at=next_ms))
 
     def _is_due(self, player: StoredRating, since_ms: int, now_ms: int) -> bool:
         try:
@@ -252,17 +244,16 @@ class PoolMaintenance:
             return False  # the hook's failure is in the log, and the next sweep asks it again
 
     async def _players(self) -> AsyncIterator[dict[bytes, StoredRating]]:
-        host = self._step.host
         space = await self._step(lambda pool, _: pool.spaces.players)
-        pacer = host.traffic.pacer()
-        async for rows in host.reader.scan(space):
+        pacer = self._step.host.traffic.pacer()
+        async for rows in self._step.host.reader.scan(space):
             for some in chunks(rows.items(), _PLAYERS_A_COMMIT):
                 yield {key: read_rating(stored) for key, stored in some}
                 await pacer.rest()
 
 
 def _due_work(pool: RatingPool, call: Call) -> tuple[bool, bool]:
-    ratings = pool.ratings(call)
+    ratings = PoolRatings(pool, call)
     ratings.update_header()
     header = ratings.header.state
     must_sweep = header.sweep_at is not None and header.sweep_at <= call.now_ms
@@ -270,32 +261,25 @@ def _due_work(pool: RatingPool, call: Call) -> tuple[bool, bool]:
 
 
 def _publish(players: dict[bytes, StoredRating], pool: RatingPool, call: Call) -> None:
-    ratings = pool.ratings(call)
+    ratings = PoolRatings(pool, call)
     for key in players:
         ratings.publish(key, ratings.stored(key))
 
 
-def _note_refilled(pool: RatingPool, call: Call) -> None:
-    ratings = pool.ratings(call)
-    ratings.header.state.published_as = pool.rules.board_signature
-    ratings.header.save()
-
-
 def _decay(keys: list[bytes], pool: RatingPool, call: Call) -> None:
-    ratings = pool.ratings(call)
+    ratings = PoolRatings(pool, call)
     stored = [ratings.stored(key) for key in keys]
     for each in list(zip(keys, stored, map(ratings.current, stored), strict=True)):
         ratings.record_decay(*each)
 
 
-def _note_swept(next_ms: int, pool: RatingPool, call: Call) -> None:
+def _change_header(pool: RatingPool, call: Call, **fields: object) -> None:
     header = pool.header(call)
-    header.state.sweep_at = next_ms
+    header.state = replace(header.state, **fields)
     header.save()
 
 
 def refill_board(pool: RatingPool, call: Call, _: list[BoardEmptied]) -> None:
-    if (header := pool.header(call)).value is not None:
-        header.state.published_as = None
-        header.save()
+    if pool.header(call).value is not None:
+        _change_header(pool, call, published_as=None)
         pool.set_timer(-ENDLESS)

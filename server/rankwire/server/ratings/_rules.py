@@ -1,4 +1,4 @@
-"""What matches and idleness do to a pool's players. Nothing here does I/O or reads a clock."""
+"""A pool's settings, and how matches and idle time change a rating. Nothing here does I/O."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -16,8 +16,6 @@ from ._checks import Weights, bad_request, check_teams
 
 
 class DecaySettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """The `decay` of a pool."""
-
     after: Duration
     every: Duration | None = None
     amount: Annotated[float, Meta(ge=0, le=1e15)] = 0
@@ -29,8 +27,6 @@ class DecaySettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class PoolHooks(Struct, frozen=True, forbid_unknown_fields=True):
-    """The `hooks` of a pool, by their names."""
-
     placement: str | None = None
     decay: str | None = None
     rate: str | None = None
@@ -50,7 +46,7 @@ class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
     title: str | None = None
 
     def for_board(self, board: BoardSettings | None, is_its_own: bool) -> BoardSettings:
-        """The board that shows the pool, given its own table, or its family's, if any."""
+        """Returns the settings of the pool's board. `board` is its table or its family's, if any."""
         board = board or BoardSettings(title=self.title)
         if is_its_own and board.submit == "player":
             raise SettingError(
@@ -58,7 +54,7 @@ class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
             )
         if board.buckets is not None and board.buckets.assign != "hash":
             raise SettingError("board", 'a pool seats players only in buckets with assign = "hash"')
-        if not is_its_own:  # a family of times would put the weakest first
+        if not is_its_own:  # the family may rank times, which would put the weakest first
             board = replace(board, order="desc")
         return replace(
             board, operator="set", submit="server", names=None, public=board.public or self.public
@@ -66,18 +62,18 @@ class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class StoredRating(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """What a pool keeps of one player. The order of the fields is part of the stored format."""
+    """A pool stores this for each player. The order of the fields is part of the stored format."""
 
-    numbers: tuple[float, ...] = ()  # none until they have played
+    numbers: tuple[float, ...] = ()  # empty means the pool's initial rating
     games: int = 0
     changes: int = 0  # how many rows of history they have
     played_at: int = 0
-    decayed_at: int | None = None  # the end of the last idle period that `numbers` reflect
+    decayed_at: int | None = None  # the end of the last idle period that `numbers` include
     name: str | None = None
 
 
 class PoolRules:
-    """Shared by the pools of one table in the config."""
+    """All pools of one table in the config share these rules."""
 
     def __init__(self, table: str, settings: PoolSettings, hooks: object) -> None:
         """Raises `SettingError`."""
@@ -106,7 +102,7 @@ class PoolRules:
 
     @property
     def signature(self) -> dict[str, str]:
-        """What gives stored ratings their meaning."""
+        """These settings give stored ratings their meaning, so they must not change."""
         hooks = {f"hooks.{role}": hook.label for role, hook in self._hooks.items()}
         return {"algorithm": self.settings.algorithm} | hooks
 
@@ -117,7 +113,7 @@ class PoolRules:
 
     @property
     def board_signature(self) -> str | None:
-        """All that decides what the board shows."""
+        """If this changes, the pool's board must be filled again."""
         settings, z = self.settings, self.algorithm.options.get("z")
         return settings.board and f"{settings.board}, {max(1, settings.placement_games)}, {z}"
 
@@ -187,17 +183,17 @@ class PoolRules:
         numbers = self.algorithm.to_numbers(state)
         return StoredRating(numbers, player.games + 1, player.changes, now_ms, None, player.name)
 
-    # Idleness
+    # Decay
 
     def next_decay_at(self, player: StoredRating, since_ms: int, now_ms: int) -> int | None:
-        """The end of their first idle period after `now_ms`. None can end before `since_ms`."""
+        """Returns the next end of an idle period after `now_ms`. None ends before `since_ms`."""
         if (decay := self.settings.decay) is None or not player.games:
             return None
         first_ms = self._first_decay_at(player, since_ms)
         return first_ms + max(0, (now_ms - first_ms) // decay.every_ms + 1) * decay.every_ms
 
     def decayed(self, player: StoredRating, since_ms: int, now_ms: int) -> StoredRating:
-        """The same object, unless idle periods have changed their rating."""
+        """Apply the idle periods that have ended. Returns the same object if nothing changes."""
         if (decay := self.settings.decay) is None or not player.games:
             return player
         first_ms = self._first_decay_at(player, since_ms)
