@@ -1,7 +1,7 @@
 import pytest
 
 
-class Cup:
+class BracketDriver:
     """The bracket "c" on an engine, which can be crashed and started again."""
 
     def __init__(self, start):
@@ -38,5 +38,5 @@ class Cup:
 
 
 @pytest.fixture
-def cup(start):
-    return Cup(start)
+def driver(start):
+    return BracketDriver(start)

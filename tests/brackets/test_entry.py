@@ -25,8 +25,8 @@ async def enter(engine, players, op="bracket_register"):
         await getattr(engine, op)("c", player)
 
 
-async def test_from_registration_to_the_start(cup, clock):
-    engine = await cup.open(capacity=4, **WINDOWS)
+async def test_from_registration_to_the_start(driver, clock):
+    engine = await driver.open(capacity=4, **WINDOWS)
     live = engine.watch(MyBracket("c", "x"))
 
     async def phase_at(hour):
@@ -58,60 +58,65 @@ async def test_from_registration_to_the_start(cup, clock):
         with refused("closed"):
             await enter(engine, "c", op)
     assert await phase_at(6) == "running"
-    assert await cup.events("started") == [{"bracket": "c", "players": [*"dba"], "no_shows": ["c"]}]
+    assert await driver.events("started") == [
+        {"bracket": "c", "players": [*"dba"], "no_shows": ["c"]}
+    ]
     assert (await engine.bracket_mine("c", "c")).no_show
-    assert await cup.ready() == {"W1-2": "ba"}
+    assert await driver.ready() == {"W1-2": "ba"}
 
 
-async def test_a_deadline_binds_before_its_timer_has_run(cup, clock):
-    engine = await cup.open(entrants=None, starts_at=at(1))
+async def test_a_deadline_binds_before_its_timer_has_run(driver, clock):
+    engine = await driver.open(entrants=None, starts_at=at(1))
     await enter(engine, "ab")
     clock.set(at(1))
     with refused("closed"):
         await enter(engine, "z")
     clock.set(at(0))
-    assert await cup.ready() == {"W1-1": "ab"}
+    assert await driver.ready() == {"W1-1": "ab"}
 
 
 @pytest.mark.parametrize(
     ("players", "kind"), [("", "cancelled"), ("a", "cancelled"), ("ab", "started")]
 )
-async def test_the_timer_starts_or_cancels_it_after_the_server_was_down(cup, clock, players, kind):
-    engine = await cup.open(entrants=None, starts_at=at(1), reminders=["10m"])
+async def test_the_timer_starts_or_cancels_it_after_the_server_was_down(
+    driver, clock, players, kind
+):
+    engine = await driver.open(entrants=None, starts_at=at(1), reminders=["10m"])
     await enter(engine, players)
     await engine.close()
     clock.set(at(9))
-    await cup.crash()
-    assert (len(await cup.events(kind)), await cup.events("reminder")) == (1, [])
+    await driver.crash()
+    assert (len(await driver.events(kind)), await driver.events("reminder")) == (1, [])
 
 
-async def test_stale_reminders_are_skipped(cup, clock):
-    engine = await cup.open(reminders=["1d", "5h", "4h", "3h", "2h"], **WINDOWS)
+async def test_stale_reminders_are_skipped(driver, clock):
+    engine = await driver.open(reminders=["1d", "5h", "4h", "3h", "2h"], **WINDOWS)
     clock.set(at(1))
     await enter(engine, "ab")
     clock.set(at(3))
     await enter(engine, "a", "bracket_check_in")
-    await cup.crash()
+    await driver.crash()
     clock.set(at(4))
     sent = [
-        (each["before_ms"] / 3.6e6, each["not_checked_in"]) for each in await cup.events("reminder")
+        (each["before_ms"] / 3.6e6, each["not_checked_in"])
+        for each in await driver.events("reminder")
     ]
     assert sent == [(5, []), (3, ["a", "b"]), (2, ["b"])]
 
 
-async def test_a_server_seals_it_and_an_admin_cancels_it(cup):
-    engine = await cup.open("swiss", None, rounds=9, check_in_opens_at=at(9))
+async def test_a_server_seals_it_and_an_admin_cancels_it(driver):
+    engine = await driver.open("swiss", None, rounds=9, check_in_opens_at=at(9))
     await enter(engine, "abcd")
     with refused("not_open", "has not started"):
         await engine.bracket_report("c", "R1-1", "a")
     assert (await engine.bracket_seal("c")).phase == "running"
-    assert (await cup.get()).rounds == 3
+    assert (await driver.get()).rounds == 3
     for _ in range(2):
         assert (await engine.bracket_cancel("c")).phase == "cancelled"
     with refused("closed", "cancelled"):
-        await cup.win("a")
-    assert await cup.ready() == {}
-    assert [each["reason"] for each in await cup.events("cancelled")] == ["admin"]
+        await driver.win("a")
+    assert await driver.ready() == {}
+    assert [each["reason"] for each in await driver.events("cancelled")] == ["admin"]
 
 
 @pytest.mark.parametrize(
@@ -128,12 +133,14 @@ async def test_a_server_seals_it_and_an_admin_cancels_it(cup):
         ("hook", lambda name, entrants: 1 / 0, "abc"),
     ],
 )
-async def test_seeding(cup, seeding, hook, order):
-    engine = await cup.open(entrants=None, hooks={"seed_bracket": hook}, seeding=seeding, pool="p")
+async def test_seeding(driver, seeding, hook, order):
+    engine = await driver.open(
+        entrants=None, hooks={"seed_bracket": hook}, seeding=seeding, pool="p"
+    )
     await engine.rating_match("p", 1, [["c"], ["a"]], [1, 2])
     await enter(engine, "abc")
     await engine.bracket_seal("c")
-    assert "".join(place.player for place in (await cup.get()).standings) == order
+    assert "".join(place.player for place in (await driver.get()).standings) == order
 
 
 async def test_a_player_registers_as_themselves_under_their_tokens_name(host):
@@ -148,12 +155,12 @@ async def test_a_player_registers_as_themselves_under_their_tokens_name(host):
         await (await server.client(tenant="other")).bracket_get("c")
 
 
-async def test_creating_it_again_is_harmless_only_with_the_same_terms(cup, clock):
-    engine = await cup.open()
-    await cup.win("a")
+async def test_creating_it_again_is_harmless_only_with_the_same_terms(driver, clock):
+    engine = await driver.open()
+    await driver.win("a")
     clock.advance(timedelta(days=1))
     await engine.bracket_create("c", "single", [*"abcd"])
-    assert await cup.ready() == {"W1-2": "bc"}
+    assert await driver.ready() == {"W1-2": "bc"}
     for format, entrants in [("double", [*"abcd"]), ("single", [*"abdc"]), ("single", None)]:
         with refused("conflict", "other terms"):
             await engine.bracket_create("c", format, entrants)
@@ -178,7 +185,7 @@ async def test_creating_it_again_is_harmless_only_with_the_same_terms(cup, clock
         ({"entrants": None, "starts_at": at(0)}, "would have closed"),
     ],
 )
-async def test_bad_terms_are_explained(cup, terms, complaint):
+async def test_bad_terms_are_explained(driver, terms, complaint):
     with refused("bad_request", complaint):
-        await cup.open(**terms)
-    assert (await cup.engine.bracket_list()).brackets == []
+        await driver.open(**terms)
+    assert (await driver.engine.bracket_list()).brackets == []

@@ -19,7 +19,7 @@ def quick_retries(monkeypatch):
     monkeypatch.setattr(_game_requests, "RETRIES", [Duration(0.002)])
 
 
-async def test_hooks_are_asked_until_they_answer(cup):
+async def test_hooks_are_asked_until_they_answer(driver):
     asked, may_pay = [], asyncio.Event()
 
     def assign_room(event):
@@ -33,7 +33,7 @@ async def test_hooks_are_asked_until_they_answer(cup):
         await may_pay.wait()
         return "payment-1"
 
-    engine = await cup.open(
+    engine = await driver.open(
         "single", "ab", {"assign_room": assign_room, "settle_bracket": settle_bracket}
     )
 
@@ -42,12 +42,12 @@ async def test_hooks_are_asked_until_they_answer(cup):
 
     assert await until(lambda: field("room")) == "room-1"
     assert (len(asked), len(set(asked))) == (4, 1)
-    await cup.win("b")
+    await driver.win("b")
     await until(lambda: asked[-1] == "b")
     with refused("closed"):  # the prize may be on its way
         await engine.bracket_dispute("c", "W1-1", player="a")
     may_pay.set()
-    [settled] = await until(lambda: cup.events("settled"))
+    [settled] = await until(lambda: driver.events("settled"))
     assert (settled["ref"], await field("phase"), await field("rank")) == (
         "payment-1",
         "settled",
@@ -55,9 +55,9 @@ async def test_hooks_are_asked_until_they_answer(cup):
     )
 
 
-async def test_a_webhook_with_confirm_is_sent_an_event_until_the_op_arrives(cup, receiver):
+async def test_a_webhook_with_confirm_is_sent_an_event_until_the_op_arrives(driver, receiver):
     webhook = receiver.settings(types=["bracket.match_ready"], retries=["2ms"], confirm=True)
-    engine = await cup.open(entrants="ab", config={"webhooks": [webhook]})
+    engine = await driver.open(entrants="ab", config={"webhooks": [webhook]})
     await until(lambda: len(receiver.events) > 3)
     await engine.bracket_room("c", "W1-1", "r", receiver.events[0]["data"]["request"])
 
@@ -68,11 +68,11 @@ async def test_a_webhook_with_confirm_is_sent_an_event_until_the_op_arrives(cup,
     assert len(set(receiver.ids)) == 1
 
 
-async def test_rooms_that_are_not_ready_hold_up_no_other_bracket(cup, monkeypatch):
+async def test_rooms_that_are_not_ready_hold_up_no_other_bracket(driver, monkeypatch):
     monkeypatch.setattr(_delivery_state, "RETRYING_MAX", 3)
     hooks = {"assign_room": lambda event: "r" if event.data["bracket"] == "other" else None}
-    engine = await cup.open(entrants=range(16), hooks=hooks)
-    await cup.get()
+    engine = await driver.open(entrants=range(16), hooks=hooks)
+    await driver.get()
     await engine.bracket_create("other", "single", ["a", "b"])
 
     async def room():

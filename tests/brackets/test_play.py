@@ -11,9 +11,9 @@ from tests.support import refused, token
 FORMATS = ["single", "double", "round_robin", "swiss"]
 
 
-async def test_a_seeded_list_starts_at_once_and_plays_to_its_settlement(cup):
-    engine = await cup.open(entrants=["a", "b", Entrant("c", "Cy")])
-    state = await cup.get()
+async def test_a_seeded_list_starts_at_once_and_plays_to_its_settlement(driver):
+    engine = await driver.open(entrants=["a", "b", Entrant("c", "Cy")])
+    state = await driver.get()
     assert (state.phase, state.champion, state.rounds) == ("running", None, 2)
     assert [(m.match, m.round, m.status, m.players) for m in state.matches] == [
         ("W1-1", 1, "bye", ["a", None]),
@@ -22,8 +22,8 @@ async def test_a_seeded_list_starts_at_once_and_plays_to_its_settlement(cup):
     ]
     with refused("conflict", "matches to play"):
         await engine.bracket_settle("c")
-    await cup.win("c", "c")
-    state = await cup.get()
+    await driver.win("c", "c")
+    state = await driver.get()
     assert (state.phase, state.champion) == ("finished", "c")
     assert [(p.rank, p.player, p.name) for p in state.standings[:2]] == [
         (1, "c", "Cy"),
@@ -33,52 +33,58 @@ async def test_a_seeded_list_starts_at_once_and_plays_to_its_settlement(cup):
     assert await engine.bracket_settle("c") == settled
     with refused("conflict", "payment-1"):
         await engine.bracket_settle("c", ref="payment-2")
-    assert [each["players"] for each in await cup.events("match_ready")] == [["b", "c"], ["a", "c"]]
+    assert [each["players"] for each in await driver.events("match_ready")] == [
+        ["b", "c"],
+        ["a", "c"],
+    ]
     assert [
-        each["champion"] for each in await cup.events("finished") + await cup.events("settled")
+        each["champion"]
+        for each in await driver.events("finished") + await driver.events("settled")
     ] == ["c", "c"]
 
 
 @pytest.mark.parametrize("format", FORMATS)
-async def test_a_crash_anywhere_changes_nothing(cup, format):
+async def test_a_crash_anywhere_changes_nothing(driver, format):
     rng = random.Random(format)
-    await cup.open(format, "abcdefg")
-    while ready := await cup.ready():
+    await driver.open(format, "abcdefg")
+    while ready := await driver.ready():
         match, players = rng.choice([*ready.items()])
-        await cup.engine.bracket_room("c", match, f"room {match}")
-        await cup.engine.bracket_report("c", match, rng.choice(players))
+        await driver.engine.bracket_room("c", match, f"room {match}")
+        await driver.engine.bracket_report("c", match, rng.choice(players))
         if rng.random() < 0.4:
-            await cup.engine.bracket_resolve("c", match, forfeit=rng.choice([True, *players]))
-        before = await cup.get()
-        await cup.crash()
-        assert await cup.get() == before
-    requests = [each["request"] for each in await cup.events("match_ready")]
+            await driver.engine.bracket_resolve("c", match, forfeit=rng.choice([True, *players]))
+        before = await driver.get()
+        await driver.crash()
+        assert await driver.get() == before
+    requests = [each["request"] for each in await driver.events("match_ready")]
     assert len(set(requests)) == len(requests) >= sum(m.status == "done" for m in before.matches)
     assert before.phase == "finished"
 
 
 @pytest.mark.parametrize("commits", range(1, 7))
-async def test_a_start_that_is_cut_short_announces_each_match_once(cup, store, commits):
-    engine = await cup.open(entrants=None)
+async def test_a_start_that_is_cut_short_announces_each_match_once(driver, store, commits):
+    engine = await driver.open(entrants=None)
     store.commits_left = commits
     await engine.bracket_create("big", "swiss", list(range(150)))
     with refused("unavailable"):
         await engine.bracket_get("big")
     store.commits_left = None
-    engine = await cup.crash()
+    engine = await driver.crash()
     ready = (await engine.bracket_get("big")).matches
-    assert [each["match"] for each in await cup.events("match_ready")] == [m.match for m in ready]
+    assert [each["match"] for each in await driver.events("match_ready")] == [
+        m.match for m in ready
+    ]
     assert len(ready) == 75
 
 
-async def test_256_entrants_play_to_the_end_through_a_double_forfeit(cup):
-    engine = await cup.open("double", range(256))
+async def test_256_entrants_play_to_the_end_through_a_double_forfeit(driver):
+    engine = await driver.open("double", range(256))
     await engine.bracket_report("c", "W1-1", forfeit=True)
-    while matches := (await cup.get(ready=True)).matches:
+    while matches := (await driver.get(ready=True)).matches:
         await asyncio.gather(
             *(engine.bracket_report("c", m.match, min(m.players, key=int)) for m in matches)
         )
-    state = await cup.get()
+    state = await driver.get()
     assert (state.champion, len(state.standings), len(state.matches)) == ("1", 256, 511)
     assert {place.rank for place in state.standings if place.player in ("0", "255")} == {192}
 
@@ -99,8 +105,8 @@ async def test_256_entrants_play_to_the_end_through_a_double_forfeit(cup):
         *(({"forfeit": both}, None, None, ["a", "b"]) for both in (True, "both", ["b", "a"])),
     ],
 )
-async def test_ways_to_give_a_result(cup, fields, winner, scores, forfeit):
-    engine = await cup.open("swiss", "ab")
+async def test_ways_to_give_a_result(driver, fields, winner, scores, forfeit):
+    engine = await driver.open("swiss", "ab")
     match = await engine.bracket_report("c", "R1-1", **fields)
     assert (match.winner, match.scores, match.forfeit) == (winner, scores, forfeit)
     assert match.draw == (not winner and not forfeit)
@@ -129,24 +135,24 @@ async def test_ways_to_give_a_result(cup, fields, winner, scores, forfeit):
         ("W9-1", {"winner": "a"}, "not_found", "no match"),
     ],
 )
-async def test_a_bad_report_changes_nothing(cup, match, fields, code, complaint):
-    engine = await cup.open()
-    before = await cup.get()
+async def test_a_bad_report_changes_nothing(driver, match, fields, code, complaint):
+    engine = await driver.open()
+    before = await driver.get()
     with refused(code, complaint):
         await engine.bracket_report("c", match, **fields)
-    assert await cup.get() == before
+    assert await driver.get() == before
 
 
-async def test_a_draw_has_equal_scores(cup):
-    engine = await cup.open("swiss", "ab")
+async def test_a_draw_has_equal_scores(driver):
+    engine = await driver.open("swiss", "ab")
     with refused("bad_request", "equal `scores`"):
         await engine.bracket_report("c", "R1-1", draw=True, scores=[5, 0])
 
 
 @pytest.mark.parametrize("format", FORMATS)
-async def test_in_ascending_order_the_lower_score_wins(cup, format):
-    await cup.open(format, "ab", order="asc")
-    engine = await cup.crash()
+async def test_in_ascending_order_the_lower_score_wins(driver, format):
+    await driver.open(format, "ab", order="asc")
+    engine = await driver.crash()
     times = {"players": ["a", "b"], "scores": [61.5, 59.9]}
     with refused("bad_request", "the lower one wins"):
         await engine.bracket_report("c", winner="a", **times)
@@ -156,8 +162,8 @@ async def test_in_ascending_order_the_lower_score_wins(cup, format):
         await engine.bracket_resolve("c", match.match, "a", match.scores)
 
 
-async def test_players_who_meet_twice_do_not_name_a_match(cup):
-    engine = await cup.open("double", "ab")
+async def test_players_who_meet_twice_do_not_name_a_match(driver):
+    engine = await driver.open("double", "ab")
     await engine.bracket_report("c", players=["b", "a"], winner="b")
     with refused("conflict", "meet in W1-1 and F1"):
         await engine.bracket_report("c", players=["b", "a"], winner="b")
@@ -176,47 +182,49 @@ async def test_players_who_meet_twice_do_not_name_a_match(cup):
         ({"scores": [3, 0]}, {"forfeit": "a"}, None),
     ],
 )
-async def test_a_correction_keeps_the_scores_that_agree_with_it(cup, reported, resolution, scores):
-    engine = await cup.open("swiss", "ab")
+async def test_a_correction_keeps_the_scores_that_agree_with_it(
+    driver, reported, resolution, scores
+):
+    engine = await driver.open("swiss", "ab")
     await engine.bracket_report("c", "R1-1", **reported)
     assert (await engine.bracket_resolve("c", "R1-1", **resolution)).scores == scores
-    assert sum(place.scored for place in (await cup.get()).standings) == sum(scores or ())
+    assert sum(place.scored for place in (await driver.get()).standings) == sum(scores or ())
 
 
-async def test_a_hook_verifies_results(cup):
+async def test_a_hook_verifies_results(driver):
     def verify_result(result):
         assert (result.bracket, result.players) == ("c", ["a", "d"])
         if result.room is None:
             raise Rejected("it was never hosted")
 
-    engine = await cup.open(hooks={"verify_result": verify_result})
+    engine = await driver.open(hooks={"verify_result": verify_result})
     with refused("rejected", "never hosted"):
-        await cup.win("a")
+        await driver.win("a")
     await engine.bracket_room("c", "W1-1", "r")
-    await cup.win("a")
-    assert await cup.ready() == {"W1-2": "bc"}
+    await driver.win("a")
+    assert await driver.ready() == {"W1-2": "bc"}
 
 
-async def test_a_table_goes_by_its_points_and_then_by_scores(cup):
-    engine = await cup.open("round_robin", "abc", points=TablePoints(2, 1, 0.5))
+async def test_a_table_goes_by_its_points_and_then_by_scores(driver):
+    engine = await driver.open("round_robin", "abc", points=TablePoints(2, 1, 0.5))
     goals = {"ab": (1, 0), "bc": (5, 0), "ac": (0, 1)}
-    while ready := await cup.ready():
+    while ready := await driver.ready():
         [(match, players)] = ready.items()
         pair = "".join(sorted(players))
         await engine.bracket_report("c", match, scores=dict(zip(pair, goals[pair], strict=True)))
-    table = [(p.player, p.points, p.scored - p.conceded) for p in (await cup.get()).standings]
+    table = [(p.player, p.points, p.scored - p.conceded) for p in (await driver.get()).standings]
     assert table == [("b", 2.5, 4), ("a", 2.5, 0), ("c", 2.5, -4)]
 
 
-async def test_matches_come_in_pages(cup):
-    await cup.open("round_robin", range(20), config={"limits": {"page_bytes": 4096}})
-    page, seen = await cup.get(limit=7), []
+async def test_matches_come_in_pages(driver):
+    await driver.open("round_robin", range(20), config={"limits": {"page_bytes": 4096}})
+    page, seen = await driver.get(limit=7), []
     assert len(page.matches) == 7
     while seen.extend(match.match for match in page.matches) or page.next:
-        page = await cup.get(cursor=page.next)
+        page = await driver.get(cursor=page.next)
         assert len(page.matches) < 50
     assert seen == [f"R{round}-{n}" for round in range(1, 20) for n in range(1, 11)]
-    assert [match.match for match in (await cup.get(round=19)).matches] == seen[-10:]
+    assert [match.match for match in (await driver.get(round=19)).matches] == seen[-10:]
 
 
 async def test_players_and_spectators_follow_it_live_and_see_only_their_own_room(host):
@@ -264,48 +272,48 @@ async def test_players_and_spectators_follow_it_live_and_see_only_their_own_room
 # Disputes
 
 
-async def test_a_dispute_pauses_the_bracket_until_it_is_resolved_if_the_terms_say_so(cup):
-    engine = await cup.open(on_dispute="pause")
-    await cup.win("a")
+async def test_a_dispute_pauses_the_bracket_until_it_is_resolved_if_the_terms_say_so(driver):
+    engine = await driver.open(on_dispute="pause")
+    await driver.win("a")
     dispute = await engine.bracket_dispute("c", "W1-1", "wrong_result", "d")
-    engine = await cup.crash()
+    engine = await driver.crash()
     assert await engine.bracket_dispute("c", "W1-1", "wrong_result", "d") == dispute
-    assert ((await cup.get()).phase, (await cup.get()).disputes) == ("paused", [dispute])
+    assert ((await driver.get()).phase, (await driver.get()).disputes) == ("paused", [dispute])
     with refused("conflict", "W1-2 is held by a dispute of W1-1"):
-        await cup.win("b")
+        await driver.win("b")
     await engine.bracket_report("c", "W1-1", "a")  # a repeat is still harmless
 
     assert (await engine.bracket_resolve("c", "W1-1")).winner == "a"
     with refused("conflict", "has been resolved"):
         await engine.bracket_dispute("c", "W1-1", player="d")
-    await cup.win("b")
-    assert [(len(await cup.events(kind))) for kind in ("disputed", "resolved")] == [1, 1]
+    await driver.win("b")
+    assert [(len(await driver.events(kind))) for kind in ("disputed", "resolved")] == [1, 1]
 
 
-async def test_a_dispute_before_the_result_leaves_one_for_the_result(cup):
-    engine = await cup.open()
+async def test_a_dispute_before_the_result_leaves_one_for_the_result(driver):
+    engine = await driver.open()
     await engine.bracket_dispute("c", "W1-1", "no_room", "d")
     await engine.bracket_resolve("c", "W1-1")
-    await cup.win("a")
+    await driver.win("a")
     assert (await engine.bracket_dispute("c", "W1-1", "lag", "d")).resolved_at is None
 
 
-async def test_a_correction_keeps_the_original_and_asks_for_a_new_room(cup):
-    engine = await cup.open()
-    await cup.win("a", "b")
+async def test_a_correction_keeps_the_original_and_asks_for_a_new_room(driver):
+    engine = await driver.open()
+    await driver.win("a", "b")
     await engine.bracket_room("c", "W2-1", "for a and b")
     await engine.bracket_dispute("c", "W2-1", player="b")
     corrected = await engine.bracket_resolve("c", "W1-1", "d")
     assert (corrected.winner, corrected.original) == ("d", Report("a", None))
     assert await engine.bracket_report("c", "W1-1", "a") == corrected
 
-    state = await cup.get()
+    state = await driver.get()
     assert (state.phase, state.matches[2].players, state.matches[2].room) == (
         "running",
         ["d", "b"],
         None,
     )
-    stale, fresh = [each["request"] for each in await cup.events("match_ready")][2:]
+    stale, fresh = [each["request"] for each in await driver.events("match_ready")][2:]
     for late in (
         engine.bracket_room("c", "W2-1", "late", stale),
         engine.bracket_report("c", "W2-1", "b", request=stale),
@@ -313,40 +321,40 @@ async def test_a_correction_keeps_the_original_and_asks_for_a_new_room(cup):
     ):
         with refused("conflict", "correction"):
             await late
-    assert [each["match"] for each in await cup.events("resolved")] == ["W2-1", "W1-1"]
+    assert [each["match"] for each in await driver.events("resolved")] == ["W2-1", "W1-1"]
     assert (await engine.bracket_room("c", "W2-1", "for d and b", fresh)).room == "for d and b"
 
 
 @pytest.mark.parametrize(("format", "first"), [("single", "W1-1"), ("swiss", "R1-1")])
-async def test_a_correction_that_would_undo_a_played_match_is_refused(cup, format, first):
-    engine = await cup.open(format)
-    await cup.win("a", "b", "a")
-    loser = (await cup.get()).matches[0].players[1]
+async def test_a_correction_that_would_undo_a_played_match_is_refused(driver, format, first):
+    engine = await driver.open(format)
+    await driver.win("a", "b", "a")
+    loser = (await driver.get()).matches[0].players[1]
     await engine.bracket_dispute("c", first, player=loser)
     with refused("conflict", "only its scores"):
         await engine.bracket_resolve("c", first, loser)
-    assert (await cup.get()).disputed_matches == 1
+    assert (await driver.get()).disputed_matches == 1
     assert (await engine.bracket_resolve("c", first, "a", [2, 0])).scores == [2, 0]
 
 
-async def test_a_corrected_swiss_round_is_paired_again(cup):
-    engine = await cup.open("swiss")
-    await cup.win("a", "b")
-    assert await cup.ready() == {"R2-1": "ab", "R2-2": "cd"}
+async def test_a_corrected_swiss_round_is_paired_again(driver):
+    engine = await driver.open("swiss")
+    await driver.win("a", "b")
+    assert await driver.ready() == {"R2-1": "ab", "R2-2": "cd"}
     await engine.bracket_room("c", "R2-1", "kept")
     await engine.bracket_resolve("c", "R1-1", forfeit="c")
     assert (await engine.bracket_mine("c", "a")).room == "kept"
     await engine.bracket_resolve("c", "R1-1", "c")
-    await cup.crash()
-    assert await cup.ready() == {"R2-1": "bc", "R2-2": "ad"}
+    await driver.crash()
+    assert await driver.ready() == {"R2-1": "bc", "R2-2": "ad"}
 
 
-async def test_settlement_waits_for_the_window_and_ends_disputes(cup, clock):
-    engine = await cup.open(entrants="ab", dispute_window="10m")
-    await cup.win("a")
-    assert await cup.events("finished") == []
+async def test_settlement_waits_for_the_window_and_ends_disputes(driver, clock):
+    engine = await driver.open(entrants="ab", dispute_window="10m")
+    await driver.win("a")
+    assert await driver.events("finished") == []
     clock.advance(timedelta(minutes=10))
-    [stale] = await cup.events("finished")
+    [stale] = await driver.events("finished")
     await engine.bracket_dispute("c", "W1-1", player="b")
     with refused("conflict", "settlement of c is held"):
         await engine.bracket_settle("c")
@@ -354,7 +362,7 @@ async def test_settlement_waits_for_the_window_and_ends_disputes(cup, clock):
     with refused("conflict", "not the current one"):
         await engine.bracket_settle("c", stale["request"])
     clock.advance(timedelta(minutes=10))
-    [_, fresh] = await cup.events("finished")
+    [_, fresh] = await driver.events("finished")
     assert (await engine.bracket_settle("c", fresh["request"])).champion == "b"
     for late in (
         engine.bracket_dispute("c", "W1-1", player="a"),
@@ -368,69 +376,71 @@ async def test_settlement_waits_for_the_window_and_ends_disputes(cup, clock):
 # Ratings
 
 
-async def test_results_reach_the_pool_when_they_can_no_longer_be_corrected(cup):
-    engine = await cup.open(pool="p")
-    await cup.win("a")
+async def test_results_reach_the_pool_when_they_can_no_longer_be_corrected(driver):
+    engine = await driver.open(pool="p")
+    await driver.win("a")
     await engine.bracket_report("c", "W1-2", forfeit="c")
     await engine.bracket_resolve("c", "W1-1", "d")
-    assert await cup.games() == [0, 0, 0, 0]
-    await cup.win("b")
-    assert await cup.games() == [1, 0, 0, 1]  # a forfeit is not rated
+    assert await driver.games() == [0, 0, 0, 0]
+    await driver.win("b")
+    assert await driver.games() == [1, 0, 0, 1]  # a forfeit is not rated
     assert (await engine.rating_get("p", "d")).rating == 1516
     await engine.bracket_settle("c")
-    assert await cup.games() == [1, 1, 0, 2]
+    assert await driver.games() == [1, 1, 0, 2]
 
 
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("commits", [1, 2, 4])
-async def test_each_result_is_rated_once_through_crashes(cup, store, format, commits):
+async def test_each_result_is_rated_once_through_crashes(driver, store, format, commits):
     players = "abcdefghijk"
-    await cup.open(format, players, pool="p")
-    while ready := await cup.ready():
-        await cup.win(*map(min, ready.values()))
-    await cup.games()
+    await driver.open(format, players, pool="p")
+    while ready := await driver.ready():
+        await driver.win(*map(min, ready.values()))
+    await driver.games()
     store.commits_left = commits
-    await cup.engine.bracket_settle("c")
-    await cup.engine.events_list()
+    await driver.engine.bracket_settle("c")
+    await driver.engine.events_list()
     store.commits_left = None
-    await cup.crash()
-    played = {place.player: place.wins + place.losses for place in (await cup.get()).standings}
-    assert await cup.games(players) == [played[player] for player in players]
+    await driver.crash()
+    played = {place.player: place.wins + place.losses for place in (await driver.get()).standings}
+    assert await driver.games(players) == [played[player] for player in players]
 
 
 @pytest.mark.parametrize("op", ["bracket_cancel", "bracket_delete"])
 @pytest.mark.parametrize("format", FORMATS)
-async def test_a_cancellation_rates_what_was_played_and_is_not_disputed(cup, format, op):
-    engine = await cup.open(format, pool="p")
-    (first, rated), (second, disputed) = (await cup.ready()).items()
+async def test_a_cancellation_rates_what_was_played_and_is_not_disputed(driver, format, op):
+    engine = await driver.open(format, pool="p")
+    (first, rated), (second, disputed) = (await driver.ready()).items()
     await engine.bracket_report("c", first, rated[0])
     await engine.bracket_report("c", second, disputed[0])
     await engine.bracket_dispute("c", second, player=disputed[1])
     await getattr(engine, op)("c")
-    assert await cup.games(rated + disputed) == [1, 1, 0, 0]
+    assert await driver.games(rated + disputed) == [1, 1, 0, 0]
 
 
-async def test_a_cancellation_rates_fixtures_that_were_played_ahead_of_their_round(cup):
-    engine = await cup.open("round_robin", pool="p")
-    [last, _] = (await cup.get(round=3)).matches
+async def test_a_cancellation_rates_fixtures_that_were_played_ahead_of_their_round(driver):
+    engine = await driver.open("round_robin", pool="p")
+    [last, _] = (await driver.get(round=3)).matches
     await engine.bracket_report("c", last.match, draw=True)
     await engine.bracket_cancel("c")
-    assert await cup.games(last.players) == [1, 1]
+    assert await driver.games(last.players) == [1, 1]
 
 
-async def test_results_wait_for_a_pool_that_has_left_the_config(cup, start, clock):
-    await cup.open(entrants="ab", pool="p")
-    await cup.win("a")
+async def test_results_wait_for_a_pool_that_has_left_the_config(driver, start, clock):
+    await driver.open(entrants="ab", pool="p")
+    await driver.win("a")
     without = await start()
     await without.bracket_settle("c")
     await without.events_list()
-    await cup.crash()
+    await driver.crash()
     clock.advance(timedelta(minutes=1))
-    assert await cup.games("ab") == [1, 1]
+    assert await driver.games("ab") == [1, 1]
 
 
-async def test_a_settlement_answers_once_its_ratings_can_be_read(cup):
-    engine = await cup.open("round_robin", "abcdefghijkl", pool="p")  # several batches of matches
+async def test_a_settlement_answers_once_its_ratings_can_be_read(driver):
+    engine = await driver.open(
+        "round_robin", "abcdefghijkl", pool="p"
+    )  # several batches of matches
     while ready := (await engine.bracket_get("c", ready=True)).matches:
         for match in ready:
             await engine.bracket_report("c", match.match, match.players[0])

@@ -103,13 +103,13 @@ def test_the_reserve_alone_is_enough(size, fruitless_search):
         play_every_round(size, rounds, random.Random(rounds))
 
 
-async def play_through_crashes_and_corrections(cup, players, rng):
-    while ready := await cup.ready():
+async def play_through_crashes_and_corrections(driver, players, rng):
+    while ready := await driver.ready():
         for match, pair in ready.items():
-            await cup.engine.bracket_report("c", match, winner := rng.choice(pair))
-        await cup.engine.bracket_resolve("c", match, rng.choice([winner, *pair]))
-        await cup.crash()
-    state = await cup.get()
+            await driver.engine.bracket_report("c", match, winner := rng.choice(pair))
+        await driver.engine.bracket_resolve("c", match, rng.choice([winner, *pair]))
+        await driver.crash()
+    state = await driver.get()
     met = sorted("".join(sorted(m.players)) for m in state.matches if m.status == "done")
     assert met == ["".join(pair) for pair in combinations(players, 2)]
     return state
@@ -117,33 +117,33 @@ async def play_through_crashes_and_corrections(cup, players, rng):
 
 @pytest.mark.parametrize("players", ["abcde", "abcdef"])
 @pytest.mark.parametrize("seed", range(4))
-async def test_five_rounds_are_all_played(cup, players, seed):
-    await cup.open("swiss", players, rounds=5)
-    state = await play_through_crashes_and_corrections(cup, players, random.Random(seed))
+async def test_five_rounds_are_all_played(driver, players, seed):
+    await driver.open("swiss", players, rounds=5)
+    state = await play_through_crashes_and_corrections(driver, players, random.Random(seed))
     assert (state.phase, state.cut_short) == ("finished", None)
 
 
-async def test_the_reserve_outlasts_crashes_and_corrections(cup, fruitless_search):
-    await cup.open("swiss", "abcdefghij", rounds=9)
-    await play_through_crashes_and_corrections(cup, "abcdefghij", random.Random(1))
+async def test_the_reserve_outlasts_crashes_and_corrections(driver, fruitless_search):
+    await driver.open("swiss", "abcdefghij", rounds=9)
+    await play_through_crashes_and_corrections(driver, "abcdefghij", random.Random(1))
 
 
-async def test_it_is_cut_short_when_too_few_register_for_its_rounds(cup):
-    engine = await cup.open("swiss", None, rounds=5)
+async def test_it_is_cut_short_when_too_few_register_for_its_rounds(driver):
+    engine = await driver.open("swiss", None, rounds=5)
     for player in "abcd":
         await engine.bracket_register("c", player)
     await engine.bracket_seal("c")
-    assert (await cup.get()).cut_short is None
-    state = await play_through_crashes_and_corrections(cup, "abcd", random.Random(1))
+    assert (await driver.get()).cut_short is None
+    state = await play_through_crashes_and_corrections(driver, "abcd", random.Random(1))
     assert (state.phase, state.rounds, state.cut_short) == ("finished", 3, "impossible")
 
 
-async def test_a_bye_or_a_forfeit_counts_as_an_opponent_on_ones_own_points(cup):
+async def test_a_bye_or_a_forfeit_counts_as_an_opponent_on_ones_own_points(driver):
     async def table():
-        return {p.player: (p.points, p.buchholz) for p in (await cup.get()).standings}
+        return {p.player: (p.points, p.buchholz) for p in (await driver.get()).standings}
 
-    engine = await cup.open("swiss", "abc", rounds=2)
-    await cup.win("a", "c")  # c has a bye and beats a, who has beaten b, who then has a bye
+    engine = await driver.open("swiss", "abc", rounds=2)
+    await driver.win("a", "c")  # c has a bye and beats a, who has beaten b, who then has a bye
     assert await table() == {"c": (6, 6 + 3), "a": (3, 3 + 6), "b": (3, 3 + 3)}
     await engine.bracket_resolve("c", "R2-1", forfeit="a")
     assert await table() == {"c": (6, 6 + 6), "a": (3, 3 + 3), "b": (3, 3 + 3)}

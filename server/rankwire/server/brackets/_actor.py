@@ -32,6 +32,7 @@ class BracketActor(Actor):
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
         self.long_read = LongRead(group.host.read_quota, is_reusable=True)
+        self.name = group.address[2]
         self.exists = False
         self.first_revision = 1  # higher than any revision of a deleted bracket of this name
         self.seats: dict[str, Seat] = {}  # by player, in the order of registration
@@ -315,6 +316,12 @@ class BracketActor(Actor):
         if not self._standings:
             self._standings = _without(self.header.left_out, self.bracket.standings())
         return self._standings
+
+    def request_id(self, match: Match | None = None) -> str:
+        """Returns the id of the request for a match's room, or with no match, the settlement."""
+        if match is None:
+            return f"{self.name}/settlement/{self.header.revision}"
+        return f"{self.name}/{match.id}/{self.details(match).revision}"
 
     def player(self, seed: int | None) -> str | None:
         return None if seed is None else self.seeds[seed].player

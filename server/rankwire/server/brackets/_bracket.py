@@ -153,6 +153,12 @@ class Bracket:
     def can_report(self, match: Match) -> bool:
         return match.status == "ready"
 
+    def check_ready(self, match: Match) -> None:
+        if not self.can_report(match):
+            why = {"pending": "waits for earlier matches", "done": "has its result"}
+            reason = why.get(match.status, "needs no playing")
+            raise conflict(f"{match.id} is not ready: it {reason}")
+
     def keep(self, match: Match) -> None:
         """Make later lookups return this same object, so that it can be a dictionary key."""
 
@@ -193,8 +199,7 @@ class Bracket:
     def report(self, match: str, result: Result) -> list[Match]:
         """Give a match its result. Returns the other matches that this changes."""
         found = self.match(match)
-        if not self.can_report(found):
-            raise not_ready(found)
+        self.check_ready(found)
         self.check(found, result)
         return self.replay(found, result)
 
@@ -207,14 +212,13 @@ class Bracket:
         """Replace a result. Returns the other matches that this changes or withdraws."""
         found = self.match(match)
         if found.result is None:
-            raise RankwireError("conflict", f"{found.id} has no result to correct; report one")
+            raise conflict(f"{found.id} has no result to correct; report one")
         self.check(found, result)
         if result.outcome == found.result.outcome:
             self._set(found, found.seeds, "done", result, found.is_walkover)
             return []
         if (later := self._played_after(found)) is not None:
-            raise RankwireError(
-                "conflict",
+            raise conflict(
                 f"{later.id} has been played on the strength of {found.id}, so only its scores "
                 "can still be corrected",
             )
@@ -292,13 +296,6 @@ class Bracket:
                 tally.scored, tally.conceded = nearest(entrant.scored), nearest(entrant.conceded)
 
 
-def not_ready(match: Match) -> RankwireError:
-    why = {"pending": "waits for earlier matches", "done": "has its result"}
-    return RankwireError(
-        "conflict", f"{match.id} is not ready: it {why.get(match.status, 'needs no playing')}"
-    )
-
-
 def check_scores(scores: Sequence[int | float] | None) -> None:
     if scores is not None and not (len(scores) == 2 and all(abs(n) <= 1e12 for n in scores)):
         raise bad_request("`scores` are two finite numbers, within ±10^12")
@@ -306,3 +303,7 @@ def check_scores(scores: Sequence[int | float] | None) -> None:
 
 def bad_request(complaint: str) -> RankwireError:
     return bad_request(complaint)
+
+
+def conflict(complaint: str) -> RankwireError:
+    return RankwireError("conflict", complaint)

@@ -24,9 +24,7 @@ class _Elimination(Bracket):
         self._by_id: dict[str, Match] = {}
         self._by_round: defaultdict[int, list[Match]] = defaultdict(list)
         self._sources: dict[Match, Sequence[Source]] = {}
-        self._feeds: defaultdict[Match, list[Source]] = defaultdict(
-            list
-        )  # who advances, and to where
+        self._feeds: defaultdict[Match, list[Source]] = defaultdict(list)  # who goes on, and where
 
         seeds = [seed if seed <= entrants else None for seed in _mirrored(entrants)]
         self._main = [[self._add(f"W1-{n}", 1, "main") for n in range(1, len(seeds) // 2 + 1)]]

@@ -7,9 +7,8 @@ from rankwire.protocol import Done, RankwireError, quote, to_iso
 
 from ..runtime import Call, Limits, check_name, player_key, too_long
 from ._actor import BracketActor
-from ._bracket import bad_request
-from ._group import BracketGroup
-from ._rating import rate_all
+from ._bracket import bad_request, conflict
+from ._group import BracketGroup, rate_all
 from ._stored import BracketHeader, settings_of
 
 
@@ -19,9 +18,7 @@ def create(group: BracketGroup, call: Call, request: ops.CreateBracket) -> ops.B
         raise bad_request('seeding = "hook" needs a hook named seed_bracket')
     if (state := group.as_stored(call)).exists:
         if group.open(call).header.terms != terms or (listed and [*listed] != [*state.seats]):
-            raise RankwireError(
-                "conflict", f"{group.name} exists, with other terms; choose another name"
-            )
+            raise conflict(f"{group.name} exists, with other terms; choose another name")
         return state.header.describe(group.name, call.now_ms)
     if terms.seals_at is not None and terms.seals_at <= call.now_ms:
         cause = f"entry would have closed at {to_iso(terms.seals_at)}"
@@ -50,7 +47,7 @@ def register(group: BracketGroup, call: Call, request: ops.Register) -> ops.Regi
             raise RankwireError("full", f"all {terms.capacity} places in {group.name} are taken")
         state.seat(player, name or None)
         group.save(state)
-    return _registration(group, state, player)
+    return _registration(state, player)
 
 
 def check_in(group: BracketGroup, call: Call, request: ops.CheckIn) -> ops.Registration:
@@ -64,7 +61,7 @@ def check_in(group: BracketGroup, call: Call, request: ops.CheckIn) -> ops.Regis
         _check_window(group, call, "check-in", terms.check_in_opens_at, terms.check_in_closes_at)
         seat.checked_in = True
         state.save_seat(seat)
-    return _registration(group, state, player)
+    return _registration(state, player)
 
 
 def withdraw(group: BracketGroup, call: Call, request: ops.Withdraw) -> ops.Registration:
@@ -76,7 +73,7 @@ def withdraw(group: BracketGroup, call: Call, request: ops.Withdraw) -> ops.Regi
         state.unseat(seat)
         group.unindex_player(player.encode())
         group.save(state)
-    return _registration(group, state, player)
+    return _registration(state, player)
 
 
 def seal(group: BracketGroup, call: Call, request: ops.SealBracket) -> ops.BracketInfo:
@@ -108,13 +105,12 @@ def delete(group: BracketGroup, call: Call, request: ops.DeleteBracket) -> Done:
     if not state.header.is_over:
         group.cancel(call, state, "admin")  # so that the game can close its rooms
         group.save(state)  # its results are final now, and must stay so while the pool takes them
-    refused = (
-        group.fetch(call, partial(rate_all, group.steps())) if state.header.terms.rated else []
-    )
+    is_rated = state.header.terms.rated
+    refused = group.fetch(call, partial(rate_all, group.steps())) if is_rated else []
     if refused and not request.drop_unrated:
         cause = f"{group.name} has results that its pool refuses ({refused[0].problem.message})"
         remedy = "put that right and delete it again, or give them up with `drop_unrated`"
-        raise RankwireError("conflict", f"{cause}; {remedy}")
+        raise conflict(f"{cause}; {remedy}")
     for each in refused:
         group.open_stage().put(*each.row, None)
     state.delete()
@@ -153,7 +149,7 @@ def _check_window(
         raise RankwireError("not_open", f"{what} for {group.name} opens at {to_iso(opens_at)}")
 
 
-def _registration(group: BracketGroup, state: BracketActor, player: str) -> ops.Registration:
+def _registration(state: BracketActor, player: str) -> ops.Registration:
     seat = state.seats.get(player)
     is_checked_in = seat is not None and state.has_shown_up(seat)
-    return ops.Registration(group.name, player, seat is not None, is_checked_in)
+    return ops.Registration(state.name, player, seat is not None, is_checked_in)

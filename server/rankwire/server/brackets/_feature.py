@@ -10,7 +10,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import MyBracket, RankwireError
+from rankwire.protocol import RankwireError
 
 from ..ratings import Pools
 from ..runtime import (
@@ -31,9 +31,8 @@ from ..runtime import (
 from ..store import StoreError
 from . import _entry, _play, _reads
 from ._game_requests import GameRequests, StepsFor
-from ._group import BracketGroup
+from ._group import BracketGroup, rate_all, rate_before_erasure, send_due_results
 from ._hooks import BracketHooks
-from ._rating import rate_all, rate_before_erasure, send_due_results
 from ._reads import describe_dispute, own_match
 from ._stored import CATALOG, BracketHeader, read_bracket_header
 
@@ -130,7 +129,7 @@ class _BracketPlayerData(PlayerData):
         """Opening the bracket applies the ban, so that the opponents get their forfeits."""
         host, admin = self._steps(ref.tenant, ref.name).host, Session(Caller("admin", ref.tenant))
         try:
-            await host.dispatcher.ask(admin, MyBracket(ref.name, ref.player))
+            await host.dispatcher.ask(admin, ops.MyBracket(ref.name, ref.player))
         except RankwireError as error:
             if error.retry:  # otherwise the bracket has been deleted
                 raise

@@ -5,6 +5,7 @@ the event log. The log sends the event again until the bracket has its answer.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -28,12 +29,17 @@ class GameRequests:
         self, host: Host, procedures: Procedures, steps: StepsFor, hooks: BracketHooks
     ) -> None:
         self._host = host
-        self._steps = steps
-        at_owner = procedures.at_owner
-        self.begin_settling = at_owner("begin settling", self._begin_settling, _partition)
+
+        def at_bracket(name: str, handle: Callable[[Event, BracketGroup, Call], Any]) -> Any:
+            async def run(event: Event) -> Any:
+                return await steps(event.tenant, event.data["bracket"])(partial(handle, event))
+
+            return procedures.at_owner(name, run, _partition)
+
+        self.begin_settling = at_bracket("begin settling", _begin_settling)
         self.questions: Questions = {
-            "bracket.match_ready": at_owner("needs a room", self._needs_room, _partition),
-            "bracket.finished": at_owner("needs settling", self._needs_settling, _partition),
+            "bracket.match_ready": at_bracket("needs a room", _needs_room),
+            "bracket.finished": at_bracket("needs settling", _needs_settling),
         }
         rooms, settlements = hooks.assign_room, hooks.settle_bracket
         found = [
@@ -45,36 +51,27 @@ class GameRequests:
     async def answer(self, event: Event, request: Request[Any]) -> None:
         await self._host.dispatcher.ask(Session(Caller("server", event.tenant)), request)
 
-    async def _needs_room(self, event: Event) -> bool:
-        def look(group: BracketGroup, call: Call) -> bool:
-            if (state := group.open_unless_deleted(call)) is None or not state.seeds:
-                return False
-            try:
-                match = state.bracket.match(event.data["match"])
-            except RankwireError:
-                return False  # a correction has withdrawn its round
-            is_asking = match.status == "ready" and state.header.stage == "running"
-            is_current = group.request_id(state, match) == event.data["request"]
-            return is_asking and is_current and state.details(match).room is None
 
-        return await self._step(event)(look)
+def _needs_room(event: Event, group: BracketGroup, call: Call) -> bool:
+    if (state := group.open_unless_deleted(call)) is None or not state.seeds:
+        return False
+    try:
+        match = state.bracket.match(event.data["match"])
+    except RankwireError:
+        return False  # a correction has withdrawn its round
+    is_asking = match.status == "ready" and state.header.stage == "running"
+    is_current = state.request_id(match) == event.data["request"]
+    return is_asking and is_current and state.details(match).room is None
 
-    async def _needs_settling(self, event: Event) -> bool:
-        def look(group: BracketGroup, call: Call) -> bool:
-            if (state := group.open_unless_deleted(call)) is None:
-                return False
-            is_current: bool = group.request_id(state) == event.data["request"]
-            return is_current and state.header.stage == "finished"
 
-        return await self._step(event)(look)
+def _needs_settling(event: Event, group: BracketGroup, call: Call) -> bool:
+    if (state := group.open_unless_deleted(call)) is None:
+        return False
+    return state.request_id() == event.data["request"] and state.header.stage == "finished"
 
-    async def _begin_settling(self, event: Event) -> None:
-        await self._step(event)(
-            lambda group, call: begin_settling(group, call, event.data["request"])
-        )
 
-    def _step(self, event: Event) -> StepRunner[BracketGroup]:
-        return self._steps(event.tenant, event.data["bracket"])
+def _begin_settling(event: Event, group: BracketGroup, call: Call) -> None:
+    begin_settling(group, call, event.data["request"])
 
 
 def _partition(event: Event) -> int:

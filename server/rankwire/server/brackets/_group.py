@@ -4,7 +4,8 @@
 
 Time and results make the next step *due*. A quick step is part of the commit of the request that
 causes it. `BracketScheduler` takes the others, and each request first waits for it. So nobody sees
-a missed deadline or a half-paired round, even if the timer is late.
+a missed deadline or a half-paired round, even if the timer is late. The timer also sends each
+result to the bracket's rating pool, once that result cannot be corrected.
 """
 
 import logging
@@ -15,10 +16,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rankwire.protocol import RankwireError, quote
+from rankwire.protocol import RankwireError, RateMatch, Teammate, quote
 
-from ..ratings import Pools
-from ..runtime import Call, Group, Host, join
+from ..ratings import Pools, RateResult
+from ..runtime import Call, Group, Host, RefusedMessage, StepRunner, join
 from ..schedules import ENDLESS
 from ._actor import BracketActor
 from ._bracket import Match, Result
@@ -26,10 +27,12 @@ from ._hooks import BracketHooks, Candidate, seed_by_hook
 from ._pairing import Pairing, Pausable
 from ._stored import BracketSettings, Seat
 
+log = logging.getLogger("rankwire")
+
 _ANNOUNCED_AT_ONCE = 32
 _STANDINGS_IN_THE_EVENT = 100
 _SCHEDULER = b"scheduler"
-log = logging.getLogger("rankwire")
+_MATCHES_A_COMMIT = 32
 
 
 class BracketGroup(Group):
@@ -47,7 +50,7 @@ class BracketGroup(Group):
         return self.need(call, BracketActor, join("bracket", self.tenant, self.name))
 
     def open(self, call: Call) -> BracketActor:
-        """Returns the bracket once no step is due. It must exist, and the caller must see it."""
+        """Waits until no step is due. Raises if the bracket is missing or may not be read."""
         state = self.as_stored(call)
         call.caller.check_read(self.name, state.exists and state.header.terms.public)
         if not state.exists:
@@ -69,12 +72,6 @@ class BracketGroup(Group):
         state.save()
         due_ms = min(due_at(state), _or_never(state.header.rate_at))
         self.set_timer(None if due_ms == ENDLESS else due_ms)
-
-    def request_id(self, state: BracketActor, match: Match | None = None) -> str:
-        """Returns the id of the request for a match's room, or with no match, the settlement."""
-        if match is None:
-            return f"{self.name}/settlement/{state.header.revision}"
-        return f"{self.name}/{match.id}/{state.details(match).revision}"
 
     # The quick steps
 
@@ -128,14 +125,14 @@ class BracketGroup(Group):
                 match=match.id,
                 round=match.round,
                 players=state.show(match).players,
-                request=self.request_id(state, match),
+                request=state.request_id(match),
             )
         if header.stage == "running" and state.bracket.finished:
             header.stage = "finished"
             header.ask_to_settle_at = call.now_ms + header.terms.dispute_window_ms
         if not state.disputed and _or_never(header.ask_to_settle_at) <= call.now_ms:
             header.ask_to_settle_at = None
-            self.publish(call, "finished", request=self.request_id(state), **outcome(state))
+            self.publish(call, "finished", request=state.request_id(), **outcome(state))
         self.save(state)
 
 
@@ -263,3 +260,89 @@ def _begin_round(pairing: Pairing | None, group: BracketGroup, call: Call) -> No
     state.note_changed(state.swiss.begin_round(pairing))
     state.write_pairing(state.swiss.rounds_begun, pairing)
     group.save(state)
+
+
+def send_due_results(group: BracketGroup, call: Call) -> bool:
+    """Send a batch of final results to the pool. Returns whether there may be more."""
+    if (state := group.open_unless_deleted(call)) is None or state.header.rate_at is None:
+        return False
+    if not (owed := list(islice(_final_unrated(state), _MATCHES_A_COMMIT))):
+        state.header.rate_at = None
+    _send_to_pool(group, state, owed)
+    return bool(owed)
+
+
+async def rate_all(step: StepRunner[BracketGroup]) -> list[RefusedMessage]:
+    """Have the pool take every final result now. Returns those of this bracket that it refuses."""
+    while await step(send_due_results):
+        pass
+    name, state = await step(lambda group, call: (group.name, group.as_stored(call)))
+    if not (state.exists and (pool := state.header.terms.pool)):
+        return []
+    address = "pool", step.tenant, pool
+    refused = await step.host.outbox.flush(step.tenant, RateResult.kind, to=address)
+    return [each for each in refused if each.message.sender == name]
+
+
+async def rate_before_erasure(step: StepRunner[BracketGroup], player: str) -> None:
+    """The player's rating is about to be deleted, so their results cannot wait to become final.
+
+    The pool rates the undisputed ones for the opponents only. A refusal does not stop the erasure.
+    """
+    while await step(partial(_send_results_of, player)):
+        pass
+    await step.host.outbox.flush(step.tenant, RateResult.kind)
+
+
+def _send_results_of(player: str, group: BracketGroup, call: Call) -> bool:
+    state = group.open_unless_deleted(call)
+    if state is None or (seat := state.seats.get(player)) is None or not seat.seed:
+        return False
+    header = state.header
+    if not header.terms.rated or (header.stage == "cancelled" and header.rate_at is None):
+        return False  # a cancelled bracket has sent all that it ever will
+    unrated = (m for m in state.bracket.matches_of(seat.seed) if _awaits_rating(state, m))
+    matches = list(islice((m for m in unrated if m not in state.disputed), _MATCHES_A_COMMIT))
+    _send_to_pool(group, state, matches)
+    return bool(matches)
+
+
+def _send_to_pool(group: BracketGroup, state: BracketActor, matches: list[Match]) -> None:
+    for match in matches:
+        request = _rate_request(state, match)
+        group.send(("pool", group.tenant, request.pool), RateResult(group.name, request))
+        state.write(match, replace(state.details(match), is_rated=True))
+    group.save(state)
+
+
+def _final_unrated(state: BracketActor) -> Iterator[Match]:
+    header, bracket = state.header, state.bracket
+    for round in range(header.rated_through + 1, bracket.rounds + 1):
+        matches = bracket.played(round)
+        unrated = (m for m in matches if _awaits_rating(state, m))
+        yield from (owed := [match for match in unrated if _is_final(state, match)])
+        # A round robin can have a million matches. Its rounds become final whole and in order.
+        if header.terms.is_table:
+            if owed or not (header.is_over or (matches and bracket.is_final(matches[0]))):
+                return
+            header.rated_through = round
+
+
+def _awaits_rating(state: BracketActor, match: Match) -> bool:
+    if match.result is None or match.result.forfeits or state.details(match).is_rated:
+        return False
+    return not any(state.seeds[seed].is_erased for seed in match.seeds if seed)
+
+
+def _is_final(state: BracketActor, match: Match) -> bool:
+    """A cancellation makes results final too, except those that are disputed."""
+    return state.bracket.is_final(match) or (state.header.is_over and match not in state.disputed)
+
+
+def _rate_request(state: BracketActor, match: Match) -> RateMatch:
+    seats, pool = [state.seeds[seed] for seed in match.seeds if seed], state.header.terms.pool
+    assert pool is not None
+    ranks = [1 + (match.loser == seat.seed) for seat in seats]
+    teams: list[list[str | int | Teammate]] = [[Teammate(s.player, name=s.name)] for s in seats]
+    again = f"/{state.first_revision}" if state.first_revision > 1 else ""
+    return RateMatch(pool, f"bracket/{state.name}/{match.id}{again}", teams, ranks)

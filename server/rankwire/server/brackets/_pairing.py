@@ -25,6 +25,7 @@ T = TypeVar("T")
 
 Pair = tuple[int, int | None]  # None is the opponent in a bye
 Pairs = list[Pair]
+Edge = tuple[int, int]
 Pausable = Generator[None, None, T]  # it yields between steps, so that its caller can pause
 
 _BLOCK_PAIRS_MIN = 16
@@ -32,7 +33,6 @@ _GAP_COST = 10**12  # above any sum of squared displacements, so that equal poin
 _BYE = 0  # in an odd field, the bye is one more entrant whom everyone may meet once
 _ALTERNATIVES_MAX = 8
 _DEAD_ENDS_MAX = 40
-Edge = tuple[int, int]
 
 
 class NoPairing(Exception):

@@ -1,5 +1,7 @@
 """The handlers for a bracket that has started: rooms, results, disputes and the settlement."""
 
+from functools import partial
+
 from msgspec.structs import asdict, replace
 
 from rankwire import protocol as ops
@@ -8,7 +10,7 @@ from rankwire.protocol import RankwireError, quote
 from ..hooks import run_check
 from ..runtime import Call, check_name, player_key
 from ._actor import BracketActor
-from ._bracket import Match, Result, Scores, bad_request, check_scores, not_ready
+from ._bracket import Match, Result, Scores, bad_request, check_scores, conflict
 from ._group import BracketGroup, champion, outcome
 from ._hooks import ReportedResult
 from ._reads import describe_dispute, for_servers
@@ -20,50 +22,47 @@ ResultRequest = ops.ReportMatch | ops.ResolveMatch
 def assign_room(group: BracketGroup, call: Call, request: ops.AssignRoom) -> ops.BracketMatch:
     check_name("room", request.room, group.host.limits.key_length)
     state, match = _find(group, call, request.match)
-    _check_request(request.request, group.request_id(state, match))
+    _check_request(request.request, state.request_id(match))
     if (details := state.details(match)).room != request.room:
         if details.room is not None:
-            raise RankwireError(
-                "conflict", f"{match.id} has the room {quote(details.room)} already"
-            )
-        _check_not_over(group, state)
-        if not state.bracket.can_report(match):
-            raise not_ready(match)
+            raise conflict(f"{match.id} has the room {quote(details.room)} already")
+        _check_not_over(state)
+        state.bracket.check_ready(match)
         state.write(match, replace(details, room=request.room))
-    return for_servers(group, state, match)
+    return for_servers(state, match)
 
 
 def score(group: BracketGroup, call: Call, request: ops.ScoreMatch) -> ops.BracketMatch:
     state, match = _find(group, call, request.match)
-    _check_request(request.request, group.request_id(state, match))
-    _check_playable(group, state, match)
-    scores = read_scores(state, match, request.scores)
+    _check_request(request.request, state.request_id(match))
+    _check_playable(state, match)
+    scores = _read_scores(state, match, request.scores)
     state.write(match, replace(state.details(match), running_scores=scores))
-    return for_servers(group, state, match)
+    return for_servers(state, match)
 
 
 def report(group: BracketGroup, call: Call, request: ops.ReportMatch) -> ops.BracketMatch:
     state = _open_started(group, call)
-    match = read_match(state, request)
-    _check_request(request.request, group.request_id(state, match))
+    match = _read_match(state, request)
+    _check_request(request.request, state.request_id(match))
     if (details := state.details(match)).result is not None:
-        if read_result(state, match, request) not in (details.result, details.original):
+        if _read_result(state, match, request) not in (details.result, details.original):
             remedy = "an admin can correct it with bracket.resolve"
-            raise RankwireError("conflict", f"{match.id} has another result already; {remedy}")
-        return for_servers(group, state, match)
-    _check_playable(group, state, match)
-    result = read_result(state, match, request)
+            raise conflict(f"{match.id} has another result already; {remedy}")
+        return for_servers(state, match)
+    _check_playable(state, match)
+    result = _read_result(state, match, request)
     _check_first_result(state, match, result)
-    if match.id in state.header.reseated and request.request is None and not names_anyone(request):
+    if match.id in state.header.reseated and request.request is None and not _names_anyone(request):
         cause = f"a correction has changed the players of {match.id}"
-        raise RankwireError("conflict", f"{cause}; name the `winner`, or give its new `request`")
+        raise conflict(f"{cause}; name the `winner`, or give its new `request`")
     if (verify := group.hooks.verify_result) is not None:
-        run_check("verify_result", verify, _reported(group, state, match, result))
+        run_check("verify_result", verify, _reported(state, match, result))
 
     state.record(match, result)
     group.proceed(call, state)
     group.audit(call)
-    return for_servers(group, state, match)
+    return for_servers(state, match)
 
 
 def dispute(group: BracketGroup, call: Call, request: ops.DisputeMatch) -> ops.Dispute:
@@ -73,9 +72,9 @@ def dispute(group: BracketGroup, call: Call, request: ops.DisputeMatch) -> ops.D
     if (seat := state.seats.get(player)) is None or seat.seed not in match.seeds:
         raise RankwireError("forbidden", f"only the players of {match.id} can dispute it")
     group.moderation.admit(player.encode(), None)
-    _check_not_over(group, state)
-    if match.result is None and not state.bracket.can_report(match):
-        raise not_ready(match)
+    _check_not_over(state)
+    if match.result is None:
+        state.bracket.check_ready(match)
     details = state.details(match)
     is_of_result = match.result is not None
     own = (each for each in details.objections if each.seed == seat.seed)
@@ -85,20 +84,21 @@ def dispute(group: BracketGroup, call: Call, request: ops.DisputeMatch) -> ops.D
         group.publish(call, "disputed", match=match.id, player=player, reason=request.reason)
         group.proceed(call, state)
     elif objection.resolved_at is not None:
-        raise RankwireError("conflict", f"this player's dispute of {match.id} has been resolved")
+        raise conflict(f"this player's dispute of {match.id} has been resolved")
     return describe_dispute(state, match, objection)
 
 
 def resolve(group: BracketGroup, call: Call, request: ops.ResolveMatch) -> ops.BracketMatch:
     state, match = _find(group, call, request.match)
-    if match.result is None and not state.bracket.can_report(match):
-        raise not_ready(match)
-    result = read_resolution(state, match, request)
+    if match.result is None:
+        state.bracket.check_ready(match)
+    result = _read_resolution(state, match, request)
     is_corrected = result != match.result
     if not is_corrected and match not in state.disputed:
-        return for_servers(group, state, match)
-    _check_not_over(group, state)
+        return for_servers(state, match)
+    _check_not_over(state)
 
+    announce = partial(group.publish, call, "resolved")
     if result is not None and match.result is None:
         if (disputed_before := state.dependents.get(match)) is not None:
             raise _held_error(match.id, disputed_before)
@@ -107,11 +107,9 @@ def resolve(group: BracketGroup, call: Call, request: ops.ResolveMatch) -> ops.B
     elif result is not None and is_corrected:
         disputed = list(state.disputed)
         _correct(state, match, result)
-        for moot in (each for each in disputed if each not in state.disputed):
+        for withdrawn in (each for each in disputed if each not in state.disputed):
             reason = f"withdrawn by the correction of {match.id}"
-            group.publish(
-                call, "resolved", match=moot.id, corrected=False, result=None, reason=reason
-            )
+            announce(match=withdrawn.id, corrected=False, result=None, reason=reason)
     details = state.details(match)
     ended = (
         replace(o, resolved_at=call.now_ms) if o.resolved_at is None else o
@@ -119,16 +117,9 @@ def resolve(group: BracketGroup, call: Call, request: ops.ResolveMatch) -> ops.B
     )
     state.write(match, replace(details, objections=tuple(ended)))
     shown = None if result is None else state.report(result)
-    group.publish(
-        call,
-        "resolved",
-        match=match.id,
-        corrected=is_corrected,
-        result=shown,
-        reason=request.reason,
-    )
+    announce(match=match.id, corrected=is_corrected, result=shown, reason=request.reason)
     group.proceed(call, state)
-    return for_servers(group, state, match)
+    return for_servers(state, match)
 
 
 def settle(group: BracketGroup, call: Call, request: ops.SettleBracket) -> ops.Settlement:
@@ -140,28 +131,26 @@ def settle(group: BracketGroup, call: Call, request: ops.SettleBracket) -> ops.S
         header.stage, header.settled_at, header.settlement_ref = "settled", call.now_ms, request.ref
         state.note_ratable()
         group.publish(
-            call, "settled", request=group.request_id(state), ref=request.ref, **outcome(state)
+            call, "settled", request=state.request_id(), ref=request.ref, **outcome(state)
         )
         group.save(state)
         group.audit(call)
     elif request.ref not in (None, header.settlement_ref):
         cause = f"{group.name} was settled with the ref {quote(header.settlement_ref)}"
-        raise RankwireError("conflict", cause)
+        raise conflict(cause)
     return ops.Settlement(group.name, champion(state), header.settled_at, header.settlement_ref)
 
 
 def begin_settling(group: BracketGroup, call: Call, request: str | None) -> BracketActor:
     """After this commit, no result can change."""
     state = group.open(call)
-    _check_request(request, group.request_id(state))
+    _check_request(request, state.request_id())
     if not state.header.is_settling:
-        _check_not_over(group, state)
+        _check_not_over(state)
         if state.disputed:
             raise _held_error(f"the settlement of {group.name}", next(iter(state.disputed)))
         if state.header.stage != "finished":
-            raise RankwireError(
-                "conflict", f"{group.name} has matches to play; settle it after them"
-            )
+            raise conflict(f"{group.name} has matches to play; settle it after them")
         state.header.is_settling = True
         group.save(state)
     return state
@@ -188,12 +177,10 @@ def _ranking(state: BracketActor) -> list[tuple[int, int]]:
     return [(place.seed, place.rank) for place in state.standings()]
 
 
-def _reported(
-    group: BracketGroup, state: BracketActor, match: Match, result: Result
-) -> ReportedResult:
+def _reported(state: BracketActor, match: Match, result: Result) -> ReportedResult:
     return ReportedResult(
-        tenant=group.tenant,
-        bracket=group.name,
+        tenant=state.group.tenant,
+        bracket=state.name,
         match=match.id,
         round=match.round,
         players=[*filter(None, state.show(match).players)],
@@ -210,7 +197,7 @@ def _find(group: BracketGroup, call: Call, match: str) -> tuple[BracketActor, Ma
 def _open_started(group: BracketGroup, call: Call) -> BracketActor:
     state = group.open(call)
     if not state.seeds:
-        _check_not_over(group, state)
+        _check_not_over(state)
         raise RankwireError("not_open", f"{group.name} has not started, so it has no matches yet")
     return state
 
@@ -218,13 +205,12 @@ def _open_started(group: BracketGroup, call: Call) -> BracketActor:
 def _check_request(given: str | None, current: str) -> None:
     if given not in (None, current):
         cause = f"the request {quote(given)} is not the current one"
-        raise RankwireError("conflict", f"{cause}; a correction may have withdrawn it")
+        raise conflict(f"{cause}; a correction may have withdrawn it")
 
 
-def _check_playable(group: BracketGroup, state: BracketActor, match: Match) -> None:
-    if not state.bracket.can_report(match):
-        raise not_ready(match)
-    _check_not_over(group, state)
+def _check_playable(state: BracketActor, match: Match) -> None:
+    state.bracket.check_ready(match)
+    _check_not_over(state)
     if (disputed := state.held_by(match)) is not None:
         raise _held_error(match.id, disputed)
 
@@ -235,34 +221,34 @@ def _check_first_result(state: BracketActor, match: Match, result: Result) -> No
     for seed in state.absent(match) if match.status == "pending" else ():
         if seed not in result.forfeits:
             cause = f"{quote(state.seeds[seed].player)} is banned or erased"
-            raise RankwireError("conflict", f"{cause}; report {match.id} as their `forfeit`")
+            raise conflict(f"{cause}; report {match.id} as their `forfeit`")
 
 
 def _held_error(what: str, disputed: Match) -> RankwireError:
     remedy = "an admin must send bracket.resolve for that first"
-    return RankwireError("conflict", f"{what} is held by a dispute of {disputed.id}; {remedy}")
+    return conflict(f"{what} is held by a dispute of {disputed.id}; {remedy}")
 
 
-def _check_not_over(group: BracketGroup, state: BracketActor) -> None:
+def _check_not_over(state: BracketActor) -> None:
     if state.header.is_over:
         how = "settled" if state.header.is_settling else "cancelled"
-        raise RankwireError("closed", f"{group.name} is {how}, and nothing in it can change")
+        raise RankwireError("closed", f"{state.name} is {how}, and nothing in it can change")
 
 
-def gives_result(request: ResultRequest) -> bool:
+def _gives_result(request: ResultRequest) -> bool:
     return request.draw or any(
         field not in (None, []) and field is not False
         for field in (request.winner, request.scores, request.forfeit)
     )
 
 
-def names_anyone(request: ops.ReportMatch) -> bool:
+def _names_anyone(request: ops.ReportMatch) -> bool:
     is_named_forfeit = request.forfeit not in (None, True, False, "both")
     is_named = request.winner is not None or request.players is not None
     return is_named or isinstance(request.scores, dict) or is_named_forfeit
 
 
-def read_match(state: BracketActor, request: ops.ReportMatch) -> Match:
+def _read_match(state: BracketActor, request: ops.ReportMatch) -> Match:
     """Finds the match that a report names, by its id or by its players."""
     if request.match is not None:
         return state.bracket.match(request.match)
@@ -278,15 +264,15 @@ def read_match(state: BracketActor, request: ops.ReportMatch) -> Match:
             raise RankwireError("not_found", f"{both} have not been paired; {remedy}")
         case several:  # a repeat of the first result must not be taken for the second
             ids = " and ".join(each.id for each in several)
-            raise RankwireError("conflict", f"{both} meet in {ids}; say which with `match`")
+            raise conflict(f"{both} meet in {ids}; say which with `match`")
 
 
-def read_result(state: BracketActor, match: Match, request: ResultRequest) -> Result:
+def _read_result(state: BracketActor, match: Match, request: ResultRequest) -> Result:
     """The match must have both its players."""
-    if not gives_result(request):
+    if not _gives_result(request):
         raise bad_request("give the result: `winner`, `scores`, `draw` or `forfeit`")
     winner = None if request.winner is None else _seed(state, match, request.winner)
-    scores = None if request.scores is None else read_scores(state, match, request.scores)
+    scores = None if request.scores is None else _read_scores(state, match, request.scores)
     if isinstance(request, ops.ReportMatch) and request.players is not None:
         first, _ = (_seed(state, match, player) for player in _two_players(request.players))
         if scores and isinstance(request.scores, list) and first != match.seeds[0]:
@@ -301,11 +287,11 @@ def read_result(state: BracketActor, match: Match, request: ResultRequest) -> Re
     return Result(winner, scores, forfeits)
 
 
-def read_resolution(state: BracketActor, match: Match, request: ops.ResolveMatch) -> Result | None:
+def _read_resolution(state: BracketActor, match: Match, request: ops.ResolveMatch) -> Result | None:
     """Returns the match's result after `bracket.resolve`. Old scores stay if they still fit it."""
-    if not gives_result(request):
+    if not _gives_result(request):
         return match.result
-    result = read_result(state, match, request)
+    result = _read_result(state, match, request)
     if match.result is None or result.scores is not None:
         return result
     if result.outcome == match.result.outcome:
@@ -316,7 +302,7 @@ def read_resolution(state: BracketActor, match: Match, request: ops.ResolveMatch
     return with_scores if state.bracket.agrees(match, with_scores) else result
 
 
-def read_scores(state: BracketActor, match: Match, given: ops.Scores) -> Scores:
+def _read_scores(state: BracketActor, match: Match, given: ops.Scores) -> Scores:
     if isinstance(given, dict):
         by_seed = {_seed(state, match, player): score for player, score in given.items()}
         given = [by_seed[seed] for seed in match.seeds if seed in by_seed]

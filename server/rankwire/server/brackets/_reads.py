@@ -20,8 +20,10 @@ _MATCH_BYTES = 100  # roughly, not counting the ids of its players
 def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.BracketState:
     state, is_trusted = _open(group, call), call.caller.trusted
     header = state.header
-    matches, resume = _page(group, state, request, is_trusted) if state.seeds else ([], None)
+    matches, resume = _page(state, request, is_trusted) if state.seeds else ([], None)
     table = state.bracket if state.seeds and isinstance(state.bracket, PointsTable) else None
+    has_ended = header.stage in ("finished", "settled")
+    lacked_opponents = has_ended and (header.terms.rounds or 0) > state.bracket.rounds
     return ops.BracketState(
         *astuple(header.describe(group.name, call.now_ms)),
         champion=champion(state),
@@ -30,7 +32,7 @@ def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.Bracket
         matches=matches,
         next=to_cursor(state.space, resume),
         no_shows=state.no_shows(),
-        cut_short=_cut_short(state),
+        cut_short="impossible" if lacked_opponents else header.cut_short,
         disputes=[
             describe_dispute(state, match, objection)
             for match in sorted(state.disputed, key=lambda each: (each.round, each.id))
@@ -38,7 +40,7 @@ def get(group: BracketGroup, call: Call, request: ops.GetBracket) -> ops.Bracket
             for objection in state.details(match).objections
             if objection.resolved_at is None
         ],
-        settlement=group.request_id(state) if is_trusted and header.stage == "finished" else None,
+        settlement=state.request_id() if is_trusted and header.stage == "finished" else None,
         rounds_begun=table.rounds_begun if table else None,
     )
 
@@ -64,11 +66,11 @@ def mine(group: BracketGroup, call: Call, request: ops.MyBracket) -> ops.OwnBrac
     )
 
 
-def for_servers(group: BracketGroup, state: BracketActor, match: Match) -> ops.BracketMatch:
+def for_servers(state: BracketActor, match: Match) -> ops.BracketMatch:
     shown, details = state.show(match), state.details(match)
     if match.status != "ready" and details.room is None:
         return shown
-    request = group.request_id(state, match) if details.revision else None
+    request = state.request_id(match) if details.revision else None
     return replace(shown, room=details.room, request=request)
 
 
@@ -101,13 +103,6 @@ def _current(state: BracketActor, path: Sequence[Match]) -> Match:
     return min(to_play, key=can_wait, default=scheduled)
 
 
-def _cut_short(state: BracketActor) -> ops.CutShort | None:
-    header = state.header
-    has_ended = header.stage in ("finished", "settled")
-    lacked_opponents = has_ended and (header.terms.rounds or 0) > state.bracket.rounds
-    return "impossible" if lacked_opponents else header.cut_short
-
-
 def _standings(state: BracketActor) -> list[ops.BracketPlace]:
     def describe(seat: Seat, place: Place) -> ops.BracketPlace:
         seed, rank, *tally = astuple(place)
@@ -124,14 +119,14 @@ def _standings(state: BracketActor) -> list[ops.BracketPlace]:
 
 
 def _page(
-    group: BracketGroup, state: BracketActor, request: ops.GetBracket, is_trusted: bool
+    state: BracketActor, request: ops.GetBracket, is_trusted: bool
 ) -> tuple[list[ops.BracketMatch], bytes | None]:
     page: list[ops.BracketMatch] = []
-    room_bytes = group.host.limits.page_bytes
+    room_bytes = state.group.host.limits.page_bytes
     for index, match in _walk(state, request):
         if page and (len(page) == request.limit or room_bytes <= 0):
             return page, int_key(match.round) + int_key(index)
-        page.append(shown := for_servers(group, state, match) if is_trusted else state.show(match))
+        page.append(shown := for_servers(state, match) if is_trusted else state.show(match))
         one, other = shown.players
         room_bytes -= _MATCH_BYTES + 2 * len(one or "") + len(other or "") + len(shown.room or "")
     return page, None

@@ -3,7 +3,7 @@
 | Space | Key | Value |
 |---|---|---|
 | brackets | bracket | `BracketHeader` |
-| bracket, bracket | the empty key | nothing: it is rewritten with the header, to publish views |
+| bracket, bracket | the empty key | nothing. It is written with the header, so that views update |
 | | "d" | after a deletion, the first revision of the next bracket of this name |
 | | "e", the number of the registration | `Seat` |
 | | "p", round | for a Swiss that looks ahead, its reserve of pairs for the later rounds |
@@ -14,20 +14,13 @@ Only seats name players. The keys sort so that each result loads after those tha
 """
 
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, msgpack
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple, replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import (
-    BracketInfo,
-    BracketPhase,
-    CutShort,
-    Order,
-    to_ms,
-    to_seconds,
-)
+from rankwire.protocol import to_ms, to_seconds
 
 from ._bracket import Bracket, Points, Result, Scores, bad_request
 from ._elimination import DoubleElimination, SingleElimination
@@ -74,7 +67,7 @@ class BracketSettings(Struct, frozen=True, kw_only=True):
     dispute_window_ms: int
     public: bool
     title: str | None
-    order: Order = "desc"
+    order: ops.Order = "desc"
     on_dispute: ops.OnDispute = "hold"
 
     @property
@@ -140,14 +133,11 @@ def settings_of(request: ops.CreateBracket) -> BracketSettings:
         raise bad_request("`reminders` count back from the start; give `starts_at`")
 
     reminders = {_duration_ms("reminders", each) for each in request.reminders}
-    return BracketSettings(
-        format=request.format,
-        third_place=request.third_place,
-        reset=request.reset,
-        legs=request.legs,
-        rounds=request.rounds,
+    given = asdict(request)
+    copied: dict[str, Any] = {name: given.get(name) for name in BracketSettings.__struct_fields__}
+    return replace(
+        BracketSettings(**copied),
         points=Points() if request.points is None else Points(*astuple(request.points)),
-        capacity=request.capacity,
         is_listed=request.entrants is not None,
         registration_opens_at=opens,
         registration_closes_at=closes,
@@ -155,14 +145,8 @@ def settings_of(request: ops.CreateBracket) -> BracketSettings:
         check_in_closes_at=check_in_closes,
         starts_at=starts,
         reminders_ms=sorted(reminders, reverse=True),
-        seeding=request.seeding,
-        pool=request.pool,
         rated=request.rated and request.pool is not None,
         dispute_window_ms=_duration_ms("dispute_window", request.dispute_window or "0s"),
-        public=request.public,
-        title=request.title,
-        order=request.order,
-        on_dispute=request.on_dispute,
     )
 
 
@@ -254,7 +238,7 @@ class BracketHeader(Struct):
     left_out: set[int] = set()  # banned seeds: they forfeit, and are not in the standings
     reseated: set[str] = set()  # the matches that a correction has given other players
     is_paused: bool = False
-    cut_short: CutShort | None = None
+    cut_short: ops.CutShort | None = None
     ask_to_settle_at: int | None = None
     is_settling: bool = False  # the hook may have acted, so no result can change
     settled_at: int | None = None
@@ -280,14 +264,14 @@ class BracketHeader(Struct):
     def is_due_to_start(self, now_ms: int) -> bool:
         return self.stage == "sealed" and self.starts_at is not None and self.starts_at <= now_ms
 
-    def phase(self, now_ms: int) -> BracketPhase:
+    def phase(self, now_ms: int) -> ops.BracketPhase:
         if self.stage == "entry":
             return self.terms.entry_phase(now_ms)
         return "paused" if self.is_paused and self.stage != "cancelled" else self.stage
 
-    def describe(self, name: str, now_ms: int) -> BracketInfo:
+    def describe(self, name: str, now_ms: int) -> ops.BracketInfo:
         terms = self.terms
-        return BracketInfo(
+        return ops.BracketInfo(
             name,
             terms.title or name,
             terms.format,

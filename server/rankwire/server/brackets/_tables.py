@@ -45,7 +45,7 @@ class PointsTable(Bracket):
         return self._begun[round - 1] if 1 <= round <= self.rounds_begun else ()
 
     def standings(self) -> list[Place]:
-        """Ranks by points, then by Buchholz in a Swiss, then by score difference, score and seed."""
+        """Ranks by points, then by Buchholz (Swiss only), score difference, score and seed."""
         places, sign = self._places(), 1 if self._order == "asc" else -1
         places.sort(
             key=lambda place: (

@@ -68,13 +68,10 @@ class Metrics(Feature):
             if settings is None or (partition := partition_of(address)) not in partitions:
                 continue
             if (state := read_header(stored)).deletion or not state.fits(settings):
-                work, kick = partial(self._make_ready, tenant, name), self._jobs.kick
-                actions.append(partial(kick, address, work, partition, awaited=False))
+                step = StepRunner(self._host, tenant, partial(self._metric, name=name))
+                work = partial(step, Metric.header)
+                actions.append(partial(self._jobs.kick, address, work, partition, awaited=False))
         return actions
-
-    async def _make_ready(self, tenant: str, name: str) -> None:
-        step = StepRunner(self._host, tenant, lambda caller: self._metric(caller, name))
-        await step(Metric.header)
 
     def _settings_for(self, name: str) -> MetricSettings | None:
         table = self._families.table_for(name)
@@ -94,9 +91,8 @@ class Metrics(Feature):
             if (settings := self._settings_for(name)) is None:
                 known = [n for n in self._families.declared if self._is_visible(caller, n)]
                 remedy = suggest(name, known) if known else "declare it in a [metrics.NAME] table"
-                raise RankwireError(
-                    "not_found", f"the config has no metric {quote(name)}; {remedy}"
-                )
+                cause = f"the config has no metric {quote(name)}"
+                raise RankwireError("not_found", f"{cause}; {remedy}")
             metric = Metric(self._host, caller.tenant, name, settings)
         caller.check_read(name, metric.settings.public)
         return metric
@@ -144,7 +140,7 @@ class _MetricPlayerData(PlayerData):
                     yield fields | {"events": tally.submits, "name": tally.name}
 
     async def rename(self, ref: DataRef, name: str) -> None:
-        editor = self._editor(ref)
+        editor = RowEditor(self._host, ref.address, self._find)
         async for events, _ in self._events(ref):
             await editor.edit(events, lambda old: encode_event((*decode_event(old)[:2], name)))
         await editor.wait()  # a rollup may have read the events before they changed
@@ -154,15 +150,12 @@ class _MetricPlayerData(PlayerData):
             )
 
     async def erase(self, ref: DataRef) -> None:
-        editor = self._editor(ref)
+        editor = RowEditor(self._host, ref.address, self._find)
         async for events, pointers in self._events(ref):
             await editor.delete(events + pointers)
         await editor.wait()
         async for rows in self._tallies(ref):
             await editor.delete(rows)
-
-    def _editor(self, ref: DataRef) -> RowEditor:
-        return RowEditor(self._host, ref.address, self._find)
 
     async def _events(
         self, ref: DataRef, start: bytes = b""

@@ -5,6 +5,7 @@ A *live* window is stored, and changes in the same commit as each event. Any oth
 without delaying other sessions. Later pages come from memory, until a new event outdates it.
 """
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable
 from itertools import count, cycle
@@ -14,7 +15,7 @@ from msgspec import msgpack
 from rankwire.protocol import Aggregate, MetricTies, RankwireError
 
 from ..contests import RankingActor
-from ..ranking import Change
+from ..ranking import ByPlayer, Change
 from ..runtime import (
     KIB,
     Actor,
@@ -24,6 +25,7 @@ from ..runtime import (
     Host,
     LongRead,
     NotReady,
+    chunks,
     int_key,
     int_of,
     join,
@@ -33,12 +35,16 @@ from ..runtime import (
 from ..schedules import ENDLESS
 from ._rules import (
     CheckedEvent,
+    Tally,
     Window,
+    add,
     add_event,
     new_ranking,
     rescored,
     resolve_window,
     rules_for,
+    saturated,
+    tally_row,
 )
 from ._stored import (
     CATALOG,
@@ -50,17 +56,19 @@ from ._stored import (
     PendingDeletion,
     Rollup,
     WindowKind,
+    decode_event,
     encode_event,
-    event_key,
-    tally,
 )
+
+log = logging.getLogger("rankwire")
 
 _MAINTENANCE = b"maintenance"
 _COMPUTED_MAX = 8  # computed windows of one metric in memory
 _WATCHED_MAX = 64  # windows that views watch may stay, up to this many
 _RECENT_SCOPES_MAX = 1000
+_TALLIES_A_PAGE = 128
+_ROWS_AT_ONCE_BUSY = 64
 _STAGED_BYTES_MAX = 64 * KIB
-log = logging.getLogger("rankwire")
 
 
 class Metric(Group):
@@ -90,7 +98,7 @@ class Metric(Group):
     ) -> MetricQuery:
         by_time = (ties or self.settings.ties) == "first_event"
         ties = "first_event" if by_time else "player"
-        return MetricQuery(scope, window, aggregate, ties, self.settings.order)
+        return MetricQuery(scope, window, aggregate, ties)
 
     # Writing
 
@@ -118,7 +126,7 @@ class Metric(Group):
                     window.put(spaces.registry, window.space, b"")
             window.ranking.apply_unranked(change)
             window.put(window.space, player, change.new)
-        key = event_key(event.at, header.next_arrival())
+        key = int_key(event.at) + int_key(header.next_arrival())
         row = encode_event((event.player, event.value, event.name))
         for scope in event.scopes:
             events, by_player = spaces.of_events(scope)
@@ -184,6 +192,32 @@ class Metric(Group):
 
     # Computing
 
+    async def tally(
+        self,
+        query: MetricQuery,
+        arrivals: int,
+        saturate: bool = False,
+        read: LongRead | None = None,
+    ) -> AsyncIterator[dict[bytes, bytes]]:
+        """Yields pages of tally rows by player. Only events that arrived before `arrivals` count.
+
+        So the result is that of one moment, however long the reading takes.
+        """
+        traffic, window, cut_off = self.host.traffic, query.window, int_key(arrivals)
+        start = int_key(-ENDLESS if window.start is None else window.start)
+        end = int_key(ENDLESS if window.end is None else window.end)
+        tallies, pacer = ByPlayer[Tally](), traffic.pacer()
+        async for rows in self.host.reader.scan(self.spaces.events(query.scope), start, end, read):
+            # The thread shares the GIL with the event loop, so it takes fewer rows if that is busy.
+            for some in chunks(rows.items(), _ROWS_AT_ONCE_BUSY if traffic.busy else len(rows)):
+                await asyncio.to_thread(_add_rows, tallies, query.aggregate, some, cut_off)
+                await pacer.rest()
+        while page := tallies.shed(_TALLIES_A_PAGE):
+            if saturate:
+                page = [(player, saturated(each)) for player, each in page]
+            yield {player: tally_row(self.rules, query.ties, each) for player, each in page}
+            await pacer.rest()
+
     def computed(self, call: Call, query: MetricQuery) -> "ComputedWindow":
         arrivals = self.header(call).arrivals
         # A window that the call has waited for was up to date when the call came.
@@ -216,6 +250,17 @@ class Metric(Group):
                 count -= 1
 
 
+def _add_rows(
+    tallies: ByPlayer[Tally], aggregate: Aggregate, rows: list[tuple[bytes, bytes]], cut_off: bytes
+) -> None:
+    for key, stored in rows:
+        if key[8:] < cut_off:
+            player, value, name = decode_event(stored)
+            earlier = tallies.get(encoded := player.encode())
+            put = tallies.add if earlier is None else tallies.replace
+            put(encoded, add(aggregate, earlier, player, value, int_of(key), name))
+
+
 class StoredWindow(RankingActor):
     """A live window, or a rollup."""
 
@@ -246,9 +291,8 @@ class ComputedWindow(RankingActor):
 
     async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
         await self.group.settled()
-        host, read = self.group.host, self.long_read
         try:
-            async for page in tally(host, self.space, self.query, self._arrivals, read=read):
+            async for page in self._metric.tally(self.query, self._arrivals, read=self.long_read):
                 yield page
         except RankwireError as error:  # raising it here would refuse the calls behind this one too
             if error.retry:  # a passing error must not be kept for other callers
@@ -321,12 +365,10 @@ class MetricMaintenance:
         events, start = spaces.events(scope), b""
         while first := await anext(self._host.reader.pages(events, start, None, 1), None):
             window = resolve_window(kind[0], int_of(min(first)), metric.settings.timezone)
-            space, query = (
-                spaces.live(scope, kind, window.start),
-                metric.query(scope, window, kind[1]),
-            )
+            space = spaces.live(scope, kind, window.start)
+            query = metric.query(scope, window, kind[1])
             # The events were accepted, so a sum that overflows must not block the metric.
-            async for page in tally(self._host, events, query, arrivals, saturate=True):
+            async for page in metric.tally(query, arrivals, saturate=True):
                 await metric.write_page(spaces.registry, space, page)
             if window.end is None:
                 return
@@ -343,12 +385,11 @@ class MetricMaintenance:
                     await self._recompute(query, msgpack.decode(stored, type=Rollup).arrival)
 
     async def _recompute(self, query: MetricQuery, arrival: int) -> None:
-        host, spaces = self._host, self._spaces
-        space, events = spaces.rollup(query.scope, arrival), spaces.events(query.scope)
-        async for page in tally(host, events, query, arrival, saturate=True):
-            stored = zip(page, await host.reader.get(space, list(page)), strict=True)
+        space = self._spaces.rollup(query.scope, arrival)
+        async for page in self._metric.tally(query, arrival, saturate=True):
+            stored = zip(page, await self._host.reader.get(space, list(page)), strict=True)
             rows = {player: rescored(old, page[player]) for player, old in stored if old}
-            await self._metric.write_page(spaces.registry, space, rows)
+            await self._metric.write_page(self._spaces.registry, space, rows)
 
     async def _save_header(self, live: set[WindowKind], outdated: set[Aggregate]) -> None:
         self._host.journal.check_writable()

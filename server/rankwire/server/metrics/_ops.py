@@ -13,7 +13,7 @@ from ..ranking import Ranking
 from ..runtime import Call, Cell, check_name, check_scopes, join, player_key, too_long
 from ._metric import Metric, StoredWindow
 from ._rules import CheckedEvent, check_time, check_value, resolve_window
-from ._stored import MetricHeaderCell, MetricQuery, Rollup, tally
+from ._stored import MetricHeaderCell, MetricQuery, Rollup
 
 WindowRequest = ops.MetricTop | ops.MetricRank | ops.MetricAround | ops.RollUpMetric | ops.GetRollup
 
@@ -137,7 +137,7 @@ async def _write_draft(
     metric.drafts[space] = draft
     try:
         await metric.settled()
-        async for page in tally(metric.host, spaces.events(query.scope), query, arrival):
+        async for page in metric.tally(query, arrival):
             if metric.drafts.get(space) is not draft:
                 break
             await metric.write_page(spaces.drafts, space, page)
@@ -181,14 +181,10 @@ def get_rollup(metric: Metric, call: Call, request: ops.GetRollup) -> ops.Rollup
     size = page_size(request.limit, limits.top_max, limits.top_default)
     metric.header(call)
     if (rollup := _read(_pointer(metric, call, query))) is None:
-        raise RankwireError(
-            "not_found",
-            f"{metric.name} has no rollup of this window, aggregate and scope; "
-            "make one with metric.rollup",
-        )
-    ranking = metric.need(
-        call, StoredWindow, metric.spaces.rollup(query.scope, rollup.arrival)
-    ).ranking
+        cause = f"{metric.name} has no rollup of this window, aggregate and scope"
+        raise RankwireError("not_found", f"{cause}; make one with metric.rollup")
+    space = metric.spaces.rollup(query.scope, rollup.arrival)
+    ranking = metric.need(call, StoredWindow, space).ranking
     entries, window = ranking.entries(request.offset, request.offset + size), query.window
     return ops.RollupPage(entries, rollup.total, window.start, window.end, rollup.at)
 

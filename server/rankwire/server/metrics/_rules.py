@@ -88,7 +88,7 @@ def resolve_window(
     now: Time | None = None,
     timezone: str = "UTC",
 ) -> Window:
-    """Returns the day, ISO week or month around `now`, all time, or `{"start": ..., "end": ...}`."""
+    """Returns the bounds of a window. A day, an ISO week or a month is the one around `now`."""
     if isinstance(window, Window):
         return window
     if isinstance(window, Mapping) and window.keys() == {"start", "end"}:

@@ -13,35 +13,18 @@
 | metric imports, metric | source | rows done, rows refused |
 """
 
-import asyncio
-from collections.abc import AsyncIterator
-
 from msgspec import Struct, field, msgpack
+from msgspec.structs import asdict, replace
 
 from rankwire.protocol import Aggregate, MetricInfo, MetricTies, Order, RankwireError, WindowName
 
-from ..ranking import ByPlayer
-from ..runtime import (
-    Group,
-    Host,
-    Limits,
-    LongRead,
-    SettingError,
-    StateCell,
-    check_name,
-    chunks,
-    int_key,
-    int_of,
-    join,
-)
-from ..schedules import ENDLESS, find_zone
-from ._rules import Tally, Window, add, rules_for, saturated, tally_row
+from ..runtime import Group, Limits, SettingError, StateCell, check_name, join
+from ..schedules import find_zone
+from ._rules import Window
 
 WindowKind = tuple[WindowName, Aggregate]
 CATALOG = b"metrics"
 _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
-_PACKED_A_PAGE = 128
-_ROWS_AT_ONCE_BUSY = 64
 
 encode_event = msgpack.Encoder().encode
 decode_event = msgpack.Decoder(tuple[str, int | float, str | None]).decode
@@ -83,16 +66,7 @@ class MetricSettings(Struct, frozen=True, forbid_unknown_fields=True):
         return f"{self.order} {self.ties == 'first_event'} {self.timezone}"
 
     def describe(self, metric: str) -> MetricInfo:
-        return MetricInfo(
-            metric,
-            self.title or metric,
-            self.windows,
-            self.aggregates,
-            self.order,
-            self.ties,
-            self.timezone,
-            self.public,
-        )
+        return MetricInfo(metric, **asdict(replace(self, title=self.title or metric)))
 
 
 class Rollup(Struct):
@@ -174,47 +148,3 @@ class MetricQuery(Struct, frozen=True):
     window: Window
     aggregate: Aggregate
     ties: MetricTies  # never "none", which has the same order as "player"
-    order: Order
-
-
-def event_key(at_ms: int, arrival: int) -> bytes:
-    return int_key(at_ms) + int_key(arrival)
-
-
-async def tally(
-    host: Host,
-    events: bytes,
-    query: MetricQuery,
-    arrivals: int,
-    saturate: bool = False,
-    read: LongRead | None = None,
-) -> AsyncIterator[dict[bytes, bytes]]:
-    """Yields pages of tally rows by player. Only events that arrived before `arrivals` count.
-
-    So the result is that of one moment, however long the reading takes.
-    """
-    start, end = query.window.start, query.window.end
-    bounds = int_key(-ENDLESS if start is None else start), int_key(ENDLESS if end is None else end)
-    tallies: ByPlayer[Tally] = ByPlayer()
-    rules, pacer = rules_for(query.order), host.traffic.pacer()
-    async for rows in host.reader.scan(events, *bounds, read):
-        # The thread shares the GIL with the event loop, so it takes fewer rows when that is busy.
-        for some in chunks(rows.items(), _ROWS_AT_ONCE_BUSY if host.traffic.busy else len(rows)):
-            await asyncio.to_thread(_add_rows, tallies, query.aggregate, some, int_key(arrivals))
-            await pacer.rest()
-    while page := tallies.shed(_PACKED_A_PAGE):
-        if saturate:
-            page = [(player, saturated(each)) for player, each in page]
-        yield {player: tally_row(rules, query.ties, each) for player, each in page}
-        await pacer.rest()
-
-
-def _add_rows(
-    tallies: ByPlayer[Tally], aggregate: Aggregate, rows: list[tuple[bytes, bytes]], cut_off: bytes
-) -> None:
-    for key, stored in rows:
-        if key[8:] < cut_off:
-            player, value, name = decode_event(stored)
-            earlier = tallies.get(encoded := player.encode())
-            put = tallies.add if earlier is None else tallies.replace
-            put(encoded, add(aggregate, earlier, player, value, int_of(key), name))

@@ -69,12 +69,11 @@ async def _definitions(rows: StoredRows, config: Config, boards: BoardRegistry) 
     async for key, stored in rows.scan(DEFINITIONS):
         (tenant, name), copy = split(key), msgpack.decode(stored)
         family, given = boards.configured(tenant, name), _with_defaults(copy)
-        if not boards.is_declared(name):  # or the config hides it, and its family is unknown
+        if not boards.is_declared(name):  # a declared board hides its definition
             header = read_board_header(await rows.get(BOARD_CATALOG, key))
+            resolve = partial(boards.definitions.policy, name)
             try:
-                given = _given_settings(
-                    copy, partial(boards.definitions.policy, name), family, header
-                )
+                given = _given_settings(copy, resolve, family, header)
             except RankwireError:  # the check of the config will say what is wrong
                 given = copy
         partition = partition_of(("board", tenant, name))
@@ -140,16 +139,14 @@ async def _outboxes(rows: StoredRows, config: Config, boards: BoardRegistry) -> 
         async for key, stored in rows.scan(space):
             rows.put(partition, space, key, None)
             tenant, kind, at, data = msgpack.decode(stored, type=tuple[str, str, int, Raw])
-            log = "audit" if kind == "audit" else "events"
-            extent = await rows.get(
-                b"audit logs" if log == "audit" else b"event logs", tenant.encode()
-            )
+            message: NewEvent | NewAuditEntry
+            if kind == "audit":
+                log, catalog = "audit", b"audit logs"
+                message = NewAuditEntry(at, **msgpack.decode(data))
+            else:
+                log, catalog, message = "events", b"event logs", NewEvent(kind, at, data)
+            extent = await rows.get(catalog, tenant.encode())
             if extent is None or key > msgpack.decode(extent)["taken"].get(partition, b""):
-                message = (
-                    NewAuditEntry(at, **msgpack.decode(data))
-                    if kind == "audit"
-                    else NewEvent(kind, at, data)
-                )
                 new_key = join(message.kind, log, tenant, "", "") + key
                 rows.put(partition, space, new_key, msgpack.encode(message))
 

@@ -13,6 +13,7 @@ from ._glicko2 import VOLATILITY_MAX, Glicko, after_idle, check_glicko, glicko2
 from ._openskill import Skill, check_skill, openskill
 
 S = TypeVar("S")
+Teams = list[list[S]]
 
 
 class RatingAlgorithm(Generic[S]):
@@ -24,10 +25,9 @@ class RatingAlgorithm(Generic[S]):
 
     def __init__(self, initial: Mapping[str, float], options: Mapping[str, float]) -> None:
         """Raises `SettingError`."""
-        self.options = _over(self.option_defaults, options, "options")
-        self.initial = self.from_numbers(
-            [*_over(self.initial_defaults, initial, "initial").values()]
-        )
+        self.options = _with_defaults(self.option_defaults, options, "options")
+        numbers = _with_defaults(self.initial_defaults, initial, "initial")
+        self.initial = self.from_numbers([*numbers.values()])
         key = "initial"
         try:
             self.check(self.initial)
@@ -48,7 +48,7 @@ class RatingAlgorithm(Generic[S]):
     def describe(self, state: S, games: int) -> Rating:
         raise NotImplementedError
 
-    def rate(self, teams: list[list[S]], ranks: list[int], weights: Weights) -> list[list[S]]:
+    def rate(self, teams: Teams[S], ranks: list[int], weights: Weights) -> Teams[S]:
         raise NotImplementedError
 
     def idle(self, state: S, periods: int) -> S:
@@ -79,9 +79,7 @@ class Elo(RatingAlgorithm[float]):
     def describe(self, state: float, games: int) -> Rating:
         return Rating(float(state), games)
 
-    def rate(
-        self, teams: list[list[float]], ranks: list[int], weights: Weights
-    ) -> list[list[float]]:
+    def rate(self, teams: Teams[float], ranks: list[int], weights: Weights) -> Teams[float]:
         return elo(teams, ranks, weights, **self.options)
 
 
@@ -101,9 +99,7 @@ class Glicko2(RatingAlgorithm[Glicko]):
         rating, deviation, volatility = self.to_numbers(state)
         return Rating(rating, games, deviation, volatility)
 
-    def rate(
-        self, teams: list[list[Glicko]], ranks: list[int], weights: Weights
-    ) -> list[list[Glicko]]:
+    def rate(self, teams: Teams[Glicko], ranks: list[int], weights: Weights) -> Teams[Glicko]:
         most = max(VOLATILITY_MAX, self.initial.volatility)
         one, other = (each._replace(volatility=min(each.volatility, most)) for [each] in teams)
         score = score_against(*ranks)
@@ -133,9 +129,7 @@ class OpenSkill(RatingAlgorithm[Skill]):
         mu, sigma = self.to_numbers(state)
         return Rating(Skill(mu, sigma).ordinal(self.options["z"]), games, mu=mu, sigma=sigma)
 
-    def rate(
-        self, teams: list[list[Skill]], ranks: list[int], weights: Weights
-    ) -> list[list[Skill]]:
+    def rate(self, teams: Teams[Skill], ranks: list[int], weights: Weights) -> Teams[Skill]:
         beta, tau, kappa, _ = self.options.values()
         rated = openskill(teams, ranks, weights, beta=beta, tau=tau, kappa=kappa)
         # An expected result takes less from sigma than tau adds, so sigma could grow forever.
@@ -158,7 +152,9 @@ ALGORITHMS: dict[str, type[RatingAlgorithm[Any]]] = {
 }
 
 
-def _over(defaults: dict[str, float], given: Mapping[str, float], table: str) -> dict[str, float]:
+def _with_defaults(
+    defaults: dict[str, float], given: Mapping[str, float], table: str
+) -> dict[str, float]:
     for key, value in given.items():
         if key not in defaults:
             raise SettingError(table, f"this algorithm has no {key!r}; {suggest(key, defaults)}")

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Mapping, Set
+from collections.abc import AsyncIterator, Mapping, Set
 from functools import partial
 from typing import Any
 
@@ -10,16 +10,7 @@ from msgspec import msgpack, to_builtins
 from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import (
-    PreparedMatch,
-    RankwireError,
-    RatingChange,
-    named_in,
-    quote,
-    redacted,
-    suggest,
-    to_problem,
-)
+from rankwire.protocol import RankwireError, named_in, quote, redacted, suggest, to_problem
 
 from ..contests import BoardEmptied
 from ..runtime import (
@@ -54,7 +45,6 @@ from ._pool import (
     CATALOG,
     PoolHeader,
     PoolMaintenance,
-    PoolRatings,
     PoolSpaces,
     RatingPool,
     StoredMatch,
@@ -89,7 +79,9 @@ class Pools(Feature):
             Receiver(RateResult, self._rate_results, batch_size=32),
             Receiver(BoardEmptied, applied_once(host, self.find, refill_board)),
         ]
-        self.timers = {"pool": self._maintain}
+        self.timers = {
+            "pool": lambda tenant, name: PoolMaintenance(self._steps(tenant, name)).run()
+        }
         self.player_data = {"pool": _PoolPlayerData(host, self)}
 
     async def check_config(self) -> list[str]:
@@ -127,12 +119,7 @@ class Pools(Feature):
                 yield tenant, name, msgpack.decode(stored, type=PoolHeader), rules
 
     async def _ratings_of(self, tenant: str, name: str, players: list[str]) -> dict[str, float]:
-        def read(pool: RatingPool, call: Call) -> dict[str, float]:
-            ratings = PoolRatings(pool, call)
-            states = {each: ratings.current(ratings.stored(each.encode())) for each in players}
-            return {each: pool.rules.rating(state).rating for each, state in states.items()}
-
-        return await self._steps(tenant, name)(read)
+        return await self._steps(tenant, name)(partial(_ops.current_ratings, players))
 
     async def _rate_results(self, batch: MessageBatch[RateResult]) -> Refusals:
         """A refused result is kept for later if a change of the config or of a hook could help."""
@@ -175,10 +162,6 @@ class Pools(Feature):
         rules = self.rules_for(name)
         return rules is not None and caller.may_read(name, rules.settings.public)
 
-    async def _maintain(self, tenant: str, name: str) -> None:
-        rules = self.find(Caller("admin", tenant), name).rules
-        await PoolMaintenance(self._steps(tenant, name), rules).run()
-
     async def _list(self, call: Call, request: ops.ListPools) -> ops.Pools:
         def shows(name: str, _: bytes | None) -> bool:
             return self._is_visible(call.caller, name)
@@ -201,36 +184,34 @@ class _PoolPlayerData(PlayerData):
         self._pools = pools
 
     async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
+        where, spaces = {"pool": ref.name}, PoolSpaces(ref.tenant, ref.name)
         if not start:
-            async for item in self._export_standing(ref):
-                yield item
+            [stored] = await self._host.reader.get(spaces.players, [ref.key])
+            if stored is not None:
+                player, rules = read_rating(stored), self._pools.rules_for(ref.name)
+                shown = to_builtins(rules.rating(player)) if rules else {"state": [*player.numbers]}
+                yield "ratings", where | shown | {"games": player.games, "name": player.name}
+            async for match in self._pending(ref):
+                own = redacted(to_builtins(match), lambda other: other != ref.player)
+                yield "prepared_matches", where | own
         async for changes in self._history(ref, start):
             for bookmark, change in changes.items():
                 yield bookmark
-                yield "rating_history", {"pool": ref.name} | to_builtins(change)
-
-    async def _export_standing(self, ref: DataRef) -> AsyncIterator[ExportItem]:
-        where, rules = {"pool": ref.name}, self._pools.rules_for(ref.name)
-        [stored] = await self._host.reader.get(PoolSpaces(ref.tenant, ref.name).players, [ref.key])
-        if stored is not None:
-            player = read_rating(stored)
-            rating = to_builtins(rules.rating(player)) if rules else {"state": list(player.numbers)}
-            yield "ratings", where | rating | {"games": player.games, "name": player.name}
-        async for match in self._pending(ref):
-            own = redacted(to_builtins(match), lambda other: other != ref.player)
-            yield "prepared_matches", where | own
+                yield "rating_history", where | to_builtins(change)
 
     async def rename(self, ref: DataRef, name: str) -> None:
-        spaces, editor = PoolSpaces(ref.tenant, ref.name), self._editor(ref)
+        spaces = PoolSpaces(ref.tenant, ref.name)
+        editor = RowEditor(self._host, ref.address, self._pools.find)
         await editor.edit([(spaces.players, ref.key)], partial(_renamed, name))
         async for match in self._pending(ref):
-            key, rename = match.match.encode(), partial(_renamed_in, ref.player, name)
-            await editor.edit([(spaces.matches, key)], partial(_edited, StoredMatch, rename))
-            await editor.edit([(spaces.pending, key)], partial(_edited, PreparedMatch, rename))
+            key, rename = match.match.encode(), partial(_renamed_in_match, ref.player, name)
+            await editor.edit([(spaces.matches, key)], partial(rename, StoredMatch))
+            await editor.edit([(spaces.pending, key)], partial(rename, ops.PreparedMatch))
 
     async def erase(self, ref: DataRef) -> None:
         """A row is deleted before the row that points to it, so that a retry finds what is left."""
-        spaces, editor = PoolSpaces(ref.tenant, ref.name), self._editor(ref)
+        spaces = PoolSpaces(ref.tenant, ref.name)
+        editor = RowEditor(self._host, ref.address, self._pools.find)
         async for match in self._pending(ref):
             key = match.match.encode()
             await editor.delete([(spaces.matches, key), (spaces.pending, key)])
@@ -241,21 +222,20 @@ class _PoolPlayerData(PlayerData):
             await editor.edit(rows, partial(_anonymised, ref.player))
             await editor.delete((spaces.history(ref.key), key) for key in changes)
 
-    def _editor(self, ref: DataRef) -> RowEditor:
-        return RowEditor(self._host, ref.address, self._pools.find)
-
     async def _history(
         self, ref: DataRef, start: bytes = b""
-    ) -> AsyncIterator[dict[bytes, RatingChange]]:
+    ) -> AsyncIterator[dict[bytes, ops.RatingChange]]:
         space, (first, end) = PoolSpaces(ref.tenant, ref.name).history(ref.key), under(ref.key)
         async for page in self._host.reader.pages(space, max(first, start), end):
-            yield {key: msgpack.decode(stored, type=RatingChange) for key, stored in page.items()}
+            yield {
+                key: msgpack.decode(stored, type=ops.RatingChange) for key, stored in page.items()
+            }
 
-    async def _pending(self, ref: DataRef) -> AsyncIterator[PreparedMatch]:
+    async def _pending(self, ref: DataRef) -> AsyncIterator[ops.PreparedMatch]:
         """Yields the player's prepared matches. It scans all matches that are being played."""
         async for rows in self._host.reader.scan(PoolSpaces(ref.tenant, ref.name).pending):
             for stored in (stored for stored in rows.values() if ref.key in stored):
-                if ref.player in named_in(match := msgpack.decode(stored, type=PreparedMatch)):
+                if ref.player in named_in(match := msgpack.decode(stored, type=ops.PreparedMatch)):
                     yield match
 
 
@@ -263,17 +243,12 @@ def _renamed(name: str, stored: bytes) -> bytes:
     return msgpack.encode(replace(read_rating(stored), name=name))
 
 
-def _edited(kind: type, change: Callable[[Any], Any], stored: bytes) -> bytes:
-    return msgpack.encode(change(msgpack.decode(stored, type=kind)))
-
-
-def _renamed_in(player: str, name: str, match: StoredMatch | PreparedMatch | None) -> Any:
-    if isinstance(match, StoredMatch):
-        return replace(match, prepared=_renamed_in(player, name, match.prepared))
-    if match is None:  # it has been rated meanwhile
-        return None
-    teams = [[replace(m, name=name) if m.player == player else m for m in t] for t in match.teams]
-    return replace(match, teams=teams)
+def _renamed_in_match(player: str, name: str, kind: type, stored: bytes) -> bytes:
+    row: Any = msgpack.decode(stored, type=kind)
+    prepared = row.prepared if kind is StoredMatch else row  # None if it was rated meanwhile
+    for team in prepared.teams if prepared else ():
+        team[:] = [replace(mate, name=name) if mate.player == player else mate for mate in team]
+    return msgpack.encode(row)
 
 
 def _anonymised(player: str, stored: bytes) -> bytes:

@@ -207,6 +207,12 @@ def get(pool: RatingPool, call: Call, request: ops.GetRating) -> ops.PlayerRatin
     )
 
 
+def current_ratings(players: list[str], pool: RatingPool, call: Call) -> dict[str, float]:
+    ratings = PoolRatings(pool, call)
+    states = {each: ratings.current(ratings.stored(each.encode())) for each in players}
+    return {each: pool.rules.rating(state).rating for each, state in states.items()}
+
+
 async def history(
     host: Host, locate: Locate, call: Call, request: ops.RatingHistory
 ) -> ops.RatingChanges:

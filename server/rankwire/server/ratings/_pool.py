@@ -21,6 +21,7 @@ from rankwire.protocol import PreparedMatch, RankwireError, RatedMatch, RatingCh
 from ..contests import BoardEmptied, Owner, PlayerTable, ScoreSource, SetScore
 from ..runtime import (
     Call,
+    Caller,
     Cell,
     Group,
     Host,
@@ -198,9 +199,10 @@ def pool_as_source(pool: str) -> ScoreSource:
 class PoolMaintenance:
     """The job behind a pool's timer. It fills the pool's board, and stores the decay of ratings."""
 
-    def __init__(self, step: StepRunner[RatingPool], rules: PoolRules) -> None:
+    def __init__(self, step: StepRunner[RatingPool]) -> None:
         self._step = step
-        self._rules = rules
+        pool = step.locate(Caller("admin", step.tenant))
+        self._rules, self._space = pool.rules, pool.spaces.players
 
     async def run(self) -> None:
         must_refill, must_sweep = await self._step(_due_work)
@@ -244,9 +246,8 @@ class PoolMaintenance:
             return False  # the hook's failure is in the log, and the next sweep asks it again
 
     async def _players(self) -> AsyncIterator[dict[bytes, StoredRating]]:
-        space = await self._step(lambda pool, _: pool.spaces.players)
         pacer = self._step.host.traffic.pacer()
-        async for rows in self._step.host.reader.scan(space):
+        async for rows in self._step.host.reader.scan(self._space):
             for some in chunks(rows.items(), _PLAYERS_A_COMMIT):
                 yield {key: read_rating(stored) for key, stored in some}
                 await pacer.rest()

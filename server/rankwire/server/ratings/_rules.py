@@ -1,6 +1,6 @@
 """A pool's settings, and how matches and idle time change a rating. Nothing here does I/O."""
 
-from collections.abc import Sequence
+from itertools import chain
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -11,7 +11,7 @@ from rankwire.protocol import Algorithm, PoolInfo, Rating
 from ..contests import BoardSettings
 from ..hooks import Versioned, hook_failed
 from ..runtime import Duration, SettingError
-from ._algorithms import ALGORITHMS
+from ._algorithms import ALGORITHMS, Teams
 from ._checks import Weights, bad_request, check_teams
 
 
@@ -46,7 +46,7 @@ class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
     title: str | None = None
 
     def for_board(self, board: BoardSettings | None, is_its_own: bool) -> BoardSettings:
-        """Returns the settings of the pool's board. `board` is its table or its family's, if any."""
+        """Returns the pool's board settings. `board` is its own table, or its family's."""
         board = board or BoardSettings(title=self.title)
         if is_its_own and board.submit == "player":
             raise SettingError(
@@ -147,8 +147,8 @@ class PoolRules:
             )
 
     def rate(
-        self, teams: list[list[StoredRating]], ranks: list[int], weights: Weights, now_ms: int
-    ) -> list[list[StoredRating]]:
+        self, teams: Teams[StoredRating], ranks: list[int], weights: Weights, now_ms: int
+    ) -> Teams[StoredRating]:
         states = [[self._state(player) for player in team] for team in teams]
         if "rate" in self._hooks:
             rated = self._rate_by_hook(states, ranks, weights)
@@ -162,17 +162,14 @@ class PoolRules:
             for team in zip(teams, rated, weights, strict=True)
         ]
 
-    def _rate_by_hook(
-        self, states: list[list[Any]], ranks: list[int], weights: Weights
-    ) -> Sequence[Sequence[Any]]:
+    def _rate_by_hook(self, states: Teams[Any], ranks: list[int], weights: Weights) -> Teams[Any]:
         hook, sizes = self._hooks["rate"], list(map(len, states))
         try:
-            rated: list[list[Any]] = hook.function(states, list(ranks), list(map(list, weights)))
+            rated: Teams[Any] = hook.function(states, list(ranks), list(map(list, weights)))
             if list(map(len, rated)) != sizes:
                 raise ValueError("it must return a rating for each player, in the shape of `teams`")
-            for team in rated:
-                for state in team:
-                    self.algorithm.check(state)
+            for state in chain.from_iterable(rated):
+                self.algorithm.check(state)
         except Exception as error:
             raise hook_failed(hook.label, error) from None
         return rated
@@ -206,9 +203,8 @@ class PoolRules:
             state = self.algorithm.lowered(state, decay.amount * periods, decay.floor)
         if (numbers := self.algorithm.to_numbers(state)) == player.numbers:
             return player
-        return replace(
-            player, numbers=numbers, decayed_at=first_ms + (periods - 1) * decay.every_ms
-        )
+        decayed_at = first_ms + (periods - 1) * decay.every_ms
+        return replace(player, numbers=numbers, decayed_at=decayed_at)
 
     def _first_decay_at(self, player: StoredRating, since_ms: int) -> int:
         decay = self.settings.decay
@@ -218,11 +214,8 @@ class PoolRules:
         return max(since_ms, player.decayed_at + decay.every_ms)
 
     def _state(self, player: StoredRating) -> Any:
-        return (
-            self.algorithm.from_numbers(player.numbers)
-            if player.numbers
-            else self.algorithm.initial
-        )
+        numbers = player.numbers
+        return self.algorithm.from_numbers(numbers) if numbers else self.algorithm.initial
 
     def _ask(self, role: str, *args: object) -> Any:
         hook = self._hooks[role]
