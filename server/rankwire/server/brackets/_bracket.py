@@ -302,7 +302,7 @@ def check_scores(scores: Sequence[int | float] | None) -> None:
 
 
 def bad_request(complaint: str) -> RankwireError:
-    return bad_request(complaint)
+    return RankwireError("bad_request", complaint)
 
 
 def conflict(complaint: str) -> RankwireError:

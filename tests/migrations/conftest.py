@@ -1,0 +1,3 @@
+from tests.release.conftest import empty
+
+__all__ = ["empty"]
