@@ -100,7 +100,8 @@ async def test_a_rollup_that_arrives_with_a_deletion_keeps_no_deleted_event(star
 
 async def test_a_rollup_after_a_deletion_is_not_mixed_with_one_from_before(start, store):
     engine = await start(**metrics())
-    await fill(engine, 2)
+    for player in ("deleted", "deleted too"):
+        await engine.metric_record("m", player, 1)
     store.slow_space = b"\0events"
     store.may_read.clear()
     before = asyncio.ensure_future(engine.tenant("default").metric_rollup("m"))
