@@ -1,12 +1,12 @@
-"""Who plays whom, as plain classes that need no server and no event loop."""
+"""Tournament brackets. The classes in `__all__` need no server and no event loop."""
 
 from ._bracket import Bracket, Match, Place, Points, Result
 from ._elimination import DoubleElimination, SingleElimination
 from ._feature import Brackets
 from ._hooks import BracketHooks, Candidate, ReportedResult
 from ._pairing import NoPairing, pair_swiss
-from ._round_robin import RoundRobin
-from ._swiss import Swiss
+from ._stored import MatchDetails, read_bracket_header
+from ._tables import RoundRobin, Swiss
 
 __all__ = [
     "Bracket",

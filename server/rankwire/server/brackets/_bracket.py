@@ -1,7 +1,7 @@
-"""What all formats have in common. Nothing here does I/O or reads a clock.
+"""The base class of the four formats. Nothing here does I/O or reads a clock.
 
-Entrants are their seeds, from 1. A bracket follows from its size and its results, and for Swiss its
-pairings, so those are all that has to be stored.
+An entrant is known by their seed, counted from 1. Only a bracket's size, its results and its Swiss
+pairings are stored, because everything else follows from them.
 """
 
 from bisect import insort
@@ -15,11 +15,12 @@ from rankwire.protocol import ENTRANTS_MAX, MatchStatus, Order, RankwireError, S
 
 from ..ranking import add_up, nearest
 
+Seeds = tuple[int | None, int | None]
 Scores = tuple[int | float, int | float]
 
 
 class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """With no winner and no forfeits, a draw. `scores` are in the order of the match's seeds."""
+    """A result with no winner and no forfeits is a draw. `scores` follow the match's `seeds`."""
 
     winner: int | None = None
     scores: Scores | None = None
@@ -27,21 +28,21 @@ class Result(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False)
 
     @property
     def outcome(self) -> tuple[int | None, frozenset[int]]:
-        """The part that later matches and ratings rest on."""
+        """Later matches and ratings depend on this part, and not on the scores."""
         return self.winner, frozenset(self.forfeits)
 
 
 class Match(Struct, eq=False, gc=False):
-    """A seed is None while it is not known, and where there is nobody. Do not change one.
+    """Do not change a match. A seed is None if it is not known yet, or if nobody has that slot.
 
-    A walkover has a result that nobody reported: the forfeit of an entrant who cannot play. Like a
-    bye, it is withdrawn if a correction changes what led to it.
+    A walkover is the automatic forfeit of an entrant who cannot play. Like a bye, it is withdrawn
+    if a correction changes the matches that led to it.
     """
 
     id: str
     round: int
     side: Side = "main"
-    seeds: tuple[int | None, int | None] = (None, None)
+    seeds: Seeds = (None, None)
     status: MatchStatus = "pending"
     result: Result | None = None
     is_walkover: bool = False
@@ -54,7 +55,7 @@ class Match(Struct, eq=False, gc=False):
 
     @property
     def loser(self) -> int | None:
-        """Only where the other one won."""
+        """This is None after a draw, a bye or a double forfeit."""
         return self.opponent(self.result.winner) if self.result and self.result.winner else None
 
     def opponent(self, seed: int) -> int | None:
@@ -62,7 +63,7 @@ class Match(Struct, eq=False, gc=False):
 
 
 class Points(Struct, frozen=True):
-    """What a table gives for each outcome. A Swiss bye counts as a win unless `bye` is given."""
+    """The points for each outcome. A Swiss bye counts as a win, unless you give `bye`."""
 
     win: int | float = 3
     draw: int | float = 1
@@ -71,7 +72,7 @@ class Points(Struct, frozen=True):
 
 
 class Place(Struct, gc=False):
-    """An entrant's line in the standings. `points` and `buchholz` are for tables."""
+    """One line of the standings. An elimination has no `points`, and only Swiss has `buchholz`."""
 
     seed: int
     rank: int = 0
@@ -88,7 +89,7 @@ class Place(Struct, gc=False):
 class _Entrant(Struct, gc=False):
     tally: Place
     matches: list[Match] = field(default_factory=list)  # in the order of their rounds
-    # The exact totals behind the tally's, so that a correction takes back just what was added.
+    # These totals are exact, so that a correction takes back just what was added.
     scored: int | Decimal = 0
     conceded: int | Decimal = 0
 
@@ -104,11 +105,9 @@ class Bracket:
 
     def __init__(self, entrants: int, order: Order = "desc") -> None:
         if not 2 <= entrants <= ENTRANTS_MAX:
-            raise RankwireError(
-                "bad_request", f"a bracket has 2 to {ENTRANTS_MAX} entrants, not {entrants}"
-            )
+            raise bad_request(f"a bracket has 2 to {ENTRANTS_MAX} entrants, not {entrants}")
         if order not in ("asc", "desc"):
-            raise RankwireError("bad_request", f'`order` is "asc" or "desc", not {order!r}')
+            raise bad_request(f'`order` is "asc" or "desc", not {order!r}')
         self._order = order
         self._entrants = {seed: _Entrant(Place(seed)) for seed in range(1, entrants + 1)}
         self._ready: dict[str, Match] = {}
@@ -119,11 +118,11 @@ class Bracket:
 
     @property
     def champion(self) -> int | None:
-        """None until it is finished, and if the last two both forfeit."""
+        """This is None until the bracket has finished, and also if both finalists forfeit."""
         raise NotImplementedError
 
     def matches(self, round: int) -> Sequence[Match]:
-        """Those of one round, counted from 1, as far as they are known."""
+        """Returns the known matches of a round. Rounds are counted from 1."""
         raise NotImplementedError
 
     def match(self, match: str) -> Match:
@@ -136,41 +135,47 @@ class Bracket:
         return list(self._ready.values())
 
     def played(self, round: int) -> list[Match]:
-        """Those of one round that have a result."""
+        """Returns the matches of a round that have a result."""
         return [match for match in self.matches(round) if match.result is not None]
 
     def meetings(self, home: int, away: int) -> list[Match]:
-        """Those between two seeds, as far as they are known."""
+        """Returns the known matches between two seeds."""
         return [match for match in self.matches_of(home) if match.opponent(home) == away]
 
     def matches_of(self, seed: int) -> Sequence[Match]:
-        """Those that an entrant has played or reached, in order."""
+        """Returns the matches that an entrant has played or reached, in order."""
         return self._entrants[seed].matches
 
     def standings(self) -> list[Place]:
-        """Everyone, best first."""
+        """Returns every entrant, the best first."""
         raise NotImplementedError
 
     def can_report(self, match: Match) -> bool:
         return match.status == "ready"
 
+    def check_ready(self, match: Match) -> None:
+        if not self.can_report(match):
+            why = {"pending": "waits for earlier matches", "done": "has its result"}
+            reason = why.get(match.status, "needs no playing")
+            raise conflict(f"{match.id} is not ready: it {reason}")
+
     def keep(self, match: Match) -> None:
-        """Have lookups give this very object from now on, so that notes can be kept under it."""
+        """Make later lookups return this same object, so that it can be a dictionary key."""
 
     def leader(self, match: Match, scores: Scores) -> int | None:
-        """The seed with the better score, or None if they are equal."""
+        """Returns the seed with the better score, or None if the scores are equal."""
         if scores[0] == scores[1]:
             return None
         return match.seeds[(scores[0] < scores[1]) == (self._order == "desc")]
 
     def agrees(self, match: Match, result: Result) -> bool:
-        """Whether its scores allow its outcome. Equal ones allow any, and a forfeit needs none."""
+        """Checks that the scores fit the outcome. Equal scores and forfeits always pass."""
         if result.scores is None or result.forfeits:
             return True
         return self.leader(match, result.scores) in (None, result.winner)
 
     def check(self, match: Match, result: Result) -> None:
-        """Raise `RankwireError` unless the match could end so."""
+        """Raise `RankwireError` if the match cannot have this result."""
         check_scores(result.scores)
         named = {result.winner, *result.forfeits} - {None}
         if not named <= set(match.seeds):
@@ -189,18 +194,17 @@ class Bracket:
                 f"the winner of {match.id} has the worse score, for with the `order` "
                 f'"{self._order}" the {better} one wins; check the `scores`, or give a `forfeit`'
             )
-        raise RankwireError("bad_request", complaint)
+        raise bad_request(complaint)
 
     def report(self, match: str, result: Result) -> list[Match]:
         """Give a match its result. Returns the other matches that this changes."""
         found = self.match(match)
-        if not self.can_report(found):
-            raise not_ready(found)
+        self.check_ready(found)
         self.check(found, result)
         return self.replay(found, result)
 
     def replay(self, match: Match, result: Result, is_walkover: bool = False) -> list[Match]:
-        """Like `report`, but for a result that was accepted before, so it is not checked."""
+        """This is `report` without the checks, for a result that was accepted before."""
         self._set(match, match.seeds, "done", result, is_walkover)
         return self._advance(match)
 
@@ -208,14 +212,13 @@ class Bracket:
         """Replace a result. Returns the other matches that this changes or withdraws."""
         found = self.match(match)
         if found.result is None:
-            raise RankwireError("conflict", f"{found.id} has no result to correct; report one")
+            raise conflict(f"{found.id} has no result to correct; report one")
         self.check(found, result)
         if result.outcome == found.result.outcome:
             self._set(found, found.seeds, "done", result, found.is_walkover)
             return []
         if (later := self._played_after(found)) is not None:
-            raise RankwireError(
-                "conflict",
+            raise conflict(
                 f"{later.id} has been played on the strength of {found.id}, so only its scores "
                 "can still be corrected",
             )
@@ -224,11 +227,11 @@ class Bracket:
         return [] if has_same_winner else self._revise(found)
 
     def is_final(self, match: Match) -> bool:
-        """Whether a later match has been played, so that `correct` cannot change who won."""
+        """A match is final once a later one is played. `correct` then cannot change who won."""
         return self._played_after(match) is not None
 
     def dependents(self, matches: Collection[Match]) -> dict[Match, Match]:
-        """The ready matches that correcting one of these could change, each with that one."""
+        """Finds the ready matches that a correction could change, and maps each to its cause."""
         return {}
 
     def _find(self, match: str) -> Match | None:
@@ -238,26 +241,26 @@ class Bracket:
         raise NotImplementedError
 
     def _revise(self, match: Match) -> list[Match]:
-        raise NotImplementedError
+        """Update the later matches after a correction. By default, none depends on a result."""
+        return []
 
     def _played_after(self, match: Match) -> Match | None:
-        raise NotImplementedError
+        return None
 
     def _set(
         self,
         match: Match,
-        seeds: tuple[int | None, int | None],
+        seeds: Seeds,
         status: MatchStatus,
         result: Result | None = None,
         is_walkover: bool = False,
     ) -> None:
-        """The one place where a match changes, which keeps the tallies and the indexes true."""
+        """Only this method changes a match, so the tallies and the indexes stay correct."""
         self._count(match, -1)
         if seeds != match.seeds:
             for seed in filter(None, match.seeds):
                 self._entrants[seed].matches.remove(match)
-            for seed in filter(None, seeds):
-                self._seat(seed, match)
+            self._seat(match, seeds)
         match.seeds, match.status, match.result = seeds, status, result
         match.is_walkover = is_walkover
         self._count(match, 1)
@@ -266,8 +269,9 @@ class Bracket:
         else:
             self._ready.pop(match.id, None)
 
-    def _seat(self, seed: int, match: Match) -> None:
-        insort(self._entrants[seed].matches, match, key=lambda each: each.round)
+    def _seat(self, match: Match, seeds: Seeds) -> None:
+        for seed in filter(None, seeds):
+            insort(self._entrants[seed].matches, match, key=lambda each: each.round)
 
     def _count(self, match: Match, by: int) -> None:
         if match.status not in ("done", "bye"):
@@ -292,13 +296,14 @@ class Bracket:
                 tally.scored, tally.conceded = nearest(entrant.scored), nearest(entrant.conceded)
 
 
-def not_ready(match: Match) -> RankwireError:
-    why = {"pending": "waits for earlier matches", "done": "has its result"}
-    return RankwireError(
-        "conflict", f"{match.id} is not ready: it {why.get(match.status, 'needs no playing')}"
-    )
-
-
 def check_scores(scores: Sequence[int | float] | None) -> None:
     if scores is not None and not (len(scores) == 2 and all(abs(n) <= 1e12 for n in scores)):
-        raise RankwireError("bad_request", "`scores` are two finite numbers, within ±10^12")
+        raise bad_request("`scores` are two finite numbers, within ±10^12")
+
+
+def bad_request(complaint: str) -> RankwireError:
+    return RankwireError("bad_request", complaint)
+
+
+def conflict(complaint: str) -> RankwireError:
+    return RankwireError("conflict", complaint)

@@ -1,35 +1,42 @@
-"""Connects metrics to the runtime: finding one by name, its routes, its actions and its keeper."""
+"""Connects metrics to the runtime: their routes, their work at startup and their player data."""
 
-from collections.abc import Mapping, Set
+from collections.abc import AsyncIterator, Callable, Mapping, Set
 from functools import partial
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, quote, suggest
 
+from ..ranking import StoredRecord
 from ..runtime import (
     Call,
     Caller,
+    DataRef,
+    ExportItem,
     Families,
     Feature,
     Host,
     Jobs,
+    PlayerData,
     Route,
+    Row,
+    RowEditor,
     StartupAction,
     StepRunner,
     catalog_rows,
     check_name,
+    int_of,
     list_names,
     partition_of,
+    past,
+    under,
 )
 from . import _ops
-from ._maintenance import MetricMaintenance
 from ._metric import Metric
-from ._player_data import MetricPlayerData
-from ._settings import MetricSettings
-from ._spaces import CATALOG, MetricHeader, MetricHeaderCell
+from ._rules import read_tally
+from ._stored import CATALOG, MetricSettings, MetricSpaces, decode_event, encode_event, read_header
 
 
 class Metrics(Feature):
@@ -47,11 +54,11 @@ class Metrics(Feature):
             Route(ops.MetricTop, _ops.top, self._locate),
             Route(ops.MetricRank, _ops.rank, self._locate),
             Route(ops.MetricAround, _ops.around, self._locate),
-            Route(ops.RollUpMetric, _ops.rollup, self._locate),
+            Route(ops.RollUpMetric, _ops.roll_up, self._locate),
             Route(ops.GetRollup, _ops.get_rollup, self._locate),
             Route(ops.ListMetrics, self._list),
         ]
-        self.player_data = {"metric": MetricPlayerData(host, self._metric)}
+        self.player_data = {"metric": _MetricPlayerData(host, self._metric)}
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         """Finish deletions and rebuild windows now, rather than when a request comes."""
@@ -60,14 +67,11 @@ class Metrics(Feature):
             address, settings = ("metric", tenant, name), self._settings_for(name)
             if settings is None or (partition := partition_of(address)) not in partitions:
                 continue
-            if (state := _read_header(stored)).deletion or not state.fits(settings):
-                work, kick = partial(self._make_ready, tenant, name), self._jobs.kick
-                actions.append(partial(kick, address, work, partition, awaited=False))
+            if (state := read_header(stored)).deletion or not state.fits(settings):
+                step = StepRunner(self._host, tenant, partial(self._metric, name=name))
+                work = partial(step, Metric.header)
+                actions.append(partial(self._jobs.kick, address, work, partition, awaited=False))
         return actions
-
-    async def _make_ready(self, tenant: str, name: str) -> None:
-        step = StepRunner(self._host, tenant, lambda caller: self._metric(caller, name))
-        await step(Metric.header)
 
     def _settings_for(self, name: str) -> MetricSettings | None:
         table = self._families.table_for(name)
@@ -87,16 +91,15 @@ class Metrics(Feature):
             if (settings := self._settings_for(name)) is None:
                 known = [n for n in self._families.declared if self._is_visible(caller, n)]
                 remedy = suggest(name, known) if known else "declare it in a [metrics.NAME] table"
-                raise RankwireError(
-                    "not_found", f"the config has no metric {quote(name)}; {remedy}"
-                )
-            metric = Metric(self._host, caller.tenant, name, settings, _maintain)
+                cause = f"the config has no metric {quote(name)}"
+                raise RankwireError("not_found", f"{cause}; {remedy}")
+            metric = Metric(self._host, caller.tenant, name, settings)
         caller.check_read(name, metric.settings.public)
         return metric
 
     async def _list(self, call: Call, request: ops.ListMetrics) -> ops.MetricCatalog:
         def shows(name: str, stored: bytes | None) -> bool:
-            deletion = _read_header(stored).deletion if stored else None
+            deletion = read_header(stored).deletion if stored else None
             is_gone = deletion is not None and deletion.scope is None
             return not is_gone and self._is_visible(call.caller, name)
 
@@ -106,8 +109,68 @@ class Metrics(Feature):
         return ops.MetricCatalog([each.describe(name) for name, each in found if each], cursor)
 
 
-async def _maintain(metric: Metric, header: MetricHeaderCell) -> None:
-    await MetricMaintenance(metric, header).run()
+class _MetricPlayerData(PlayerData):
+    """One scope of a metric stores a player's events, and tallies in windows and rollups."""
 
+    def __init__(self, host: Host, find: Callable[[Caller, str], Metric]) -> None:
+        self._host = host
+        self._find = find
 
-_read_header = msgspec.msgpack.Decoder(MetricHeader).decode
+    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
+        reader, where = self._host.reader, {"metric": ref.name, "scope": ref.scope}
+        if not start:
+            async for tally in self._export_tallies(ref):
+                yield "metric_tallies", where | tally
+        async for events, pointers in self._events(ref, start):
+            found = zip(events, pointers, await reader.get_each(events), strict=True)
+            for (_, key), (_, bookmark), stored in found:
+                if stored is not None:
+                    _, value, name = decode_event(stored)
+                    yield bookmark
+                    yield "metric_events", where | {"at": int_of(key), "value": value, "name": name}
+
+    async def _export_tallies(self, ref: DataRef) -> AsyncIterator[dict[str, Any]]:
+        reader = self._host.reader
+        async for rows in self._tallies(ref):
+            for (space, _), packed in zip(rows, await reader.get_each(rows), strict=True):
+                if packed is not None:
+                    _, kind, *rest = MetricSpaces(ref.tenant, ref.name).parts(space)
+                    tally, window = read_tally(packed), " ".join(rest if kind == "live" else [kind])
+                    fields = {"window": window.removesuffix(" None"), "score": tally.score}
+                    yield fields | {"events": tally.submits, "name": tally.name}
+
+    async def rename(self, ref: DataRef, name: str) -> None:
+        editor = RowEditor(self._host, ref.address, self._find)
+        async for events, _ in self._events(ref):
+            await editor.edit(events, lambda old: encode_event((*decode_event(old)[:2], name)))
+        await editor.wait()  # a rollup may have read the events before they changed
+        async for rows in self._tallies(ref):
+            await editor.edit(
+                rows, lambda old: StoredRecord(old).with_record(replace(read_tally(old), name=name))
+            )
+
+    async def erase(self, ref: DataRef) -> None:
+        editor = RowEditor(self._host, ref.address, self._find)
+        async for events, pointers in self._events(ref):
+            await editor.delete(events + pointers)
+        await editor.wait()
+        async for rows in self._tallies(ref):
+            await editor.delete(rows)
+
+    async def _events(
+        self, ref: DataRef, start: bytes = b""
+    ) -> AsyncIterator[tuple[list[Row], list[Row]]]:
+        """Yields pages of the player's event rows, each with the index rows that point to them."""
+        spaces, (prefix, end) = MetricSpaces(ref.tenant, ref.name), under(ref.key)
+        events, by_player = spaces.of_events(ref.scope)
+        async for keys in self._host.reader.pages(by_player, max(prefix, start), end):
+            yield [(events, key[len(prefix) :]) for key in keys], [(by_player, key) for key in keys]
+
+    async def _tallies(self, ref: DataRef) -> AsyncIterator[list[Row]]:
+        """Yields pages of the rows in which the player could have a tally."""
+        spaces = MetricSpaces(ref.tenant, ref.name)
+        prefix = spaces.under(ref.scope)
+        for registry in (spaces.drafts, spaces.registry):  # a draft moves from one to the other
+            async for page in self._host.reader.pages(registry, prefix, past(prefix)):
+                tallies = (each for each in page if spaces.parts(each)[1] in ("live", "rollup"))
+                yield [(space, ref.key) for space in tallies]

@@ -1,4 +1,4 @@
-"""Windows, and what an event does to a player's tally. Nothing here does I/O or reads a clock."""
+"""Windows, and how an event changes a player's tally. Nothing here does I/O or reads a clock."""
 
 import math
 import sys
@@ -57,7 +57,7 @@ class MetricEvent(Struct, frozen=True, gc=False):
 
 
 class Window(Struct, frozen=True, gc=False):
-    """Unix milliseconds from `start`, up to but not including `end`. None is no bound."""
+    """It runs from `start` to just before `end`, in Unix milliseconds. None means no bound."""
 
     start: int | None = None
     end: int | None = None
@@ -67,9 +67,7 @@ class Window(Struct, frozen=True, gc=False):
         return (self.start is None or self.start <= ms) and (self.end is None or ms < self.end)
 
 
-class Occurrence(Struct, gc=False):
-    """An event that has been checked."""
-
+class CheckedEvent(Struct, gc=False):
     player: str
     value: int | float
     at: int
@@ -78,13 +76,11 @@ class Occurrence(Struct, gc=False):
 
 
 class Tally(Record, frozen=True):
-    """A record with what it takes to add events in any order. `updated_at` is the latest event's
-    time, and `submits` their count."""
+    """A player's total. `updated_at` is the latest event's time, and `submits` counts events."""
 
     first_at: int = 0
     named_at: int = 0
-    # A sum that `score` rounds, as text. The pair is from when sums were added in binary.
-    total: str | tuple[bytes, int] | None = None
+    total: Any = None  # the exact sum as text, if `score` is rounded and the sum is not outdated
 
 
 def resolve_window(
@@ -92,7 +88,7 @@ def resolve_window(
     now: Time | None = None,
     timezone: str = "UTC",
 ) -> Window:
-    """The day, ISO week or month around `now`, all time, or `{"start": ..., "end": ...}`."""
+    """Returns the bounds of a window. A day, an ISO week or a month is the one around `now`."""
     if isinstance(window, Window):
         return window
     if isinstance(window, Mapping) and window.keys() == {"start", "end"}:
@@ -121,16 +117,13 @@ def rank_events(
     ties: MetricTies = "none",
     scope: str = "",
 ) -> list[Entry]:
-    """The whole ranking, as a metric would give it. O(n log n).
+    """Returns the whole ranking, as a metric would give it. It takes O(n log n) time.
 
-    Of a player's events at the same instant, the later in `events` is the latest.
+    If a player has two events at the same instant, the later one in `events` counts as the latest.
     """
-    for setting, choice, kind in (
-        ("aggregate", aggregate, Aggregate),
-        ("order", order, Order),
-        ("ties", ties, MetricTies),
-    ):
-        _check_choice(setting, choice, kind)
+    _check_choice("aggregate", aggregate, Aggregate)
+    _check_choice("order", order, Order)
+    _check_choice("ties", ties, MetricTies)
     window = resolve_window(window)
     tallies: dict[str, Tally] = {}
     for event in events:
@@ -152,7 +145,7 @@ def check_value(value: object) -> int | float:
 
 
 def check_time(at: int) -> int:
-    """Such that the event has a month in every zone, whichever windows are declared later."""
+    """An event must fall in a valid month in every time zone, whatever windows come later."""
     if not _EARLIEST_MS <= at < _LATEST_MS:
         raise RankwireError("bad_request", f"an event's time is from the year 2 to 9998, not {at}")
     return at
@@ -166,7 +159,7 @@ def add(
     at: int,
     name: str | None,
 ) -> Tally:
-    """`value` has been checked. Only among events at one instant does their order matter."""
+    """Add a checked event. The order of events matters only if they have the same time."""
     if tally is None:
         score = 1 if aggregate == "count" else value
         return Tally(player, score, at, 1, name or None, 0, None, None, at, at)
@@ -174,7 +167,7 @@ def add(
     if aggregate == "sum":
         score += value
         if not (type(score) is int and -SAFE_MAX <= score <= SAFE_MAX and tally.total is None):
-            so_far = Decimal(tally.total) if type(tally.total) is str else as_written(tally.score)
+            so_far = as_written(tally.score) if tally.total is None else Decimal(tally.total)
             score, total = rounded(plus(so_far, as_written(value)))
     elif aggregate == "count":
         score += 1
@@ -201,7 +194,7 @@ def tally_row(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
 
 
 def add_event(
-    rules: Rules, ties: MetricTies, aggregate: Aggregate, change: Change, event: Occurrence
+    rules: Rules, ties: MetricTies, aggregate: Aggregate, change: Change, event: CheckedEvent
 ) -> None:
     old: Tally | None = change.previous
     new = add(aggregate, old, event.player, event.value, event.at, event.name)
@@ -217,6 +210,13 @@ def new_ranking(rules: Rules) -> Ranking:
 
 def read_tally(row: bytes) -> Tally:
     return StoredRecord(row).record_as(_decode_tally)
+
+
+def rescored(row: bytes, newer: bytes) -> bytes:
+    """Give a row the score of another. It keeps the order and the ties that it was made with."""
+    stored, old, new = StoredRecord(row), read_tally(row), read_tally(newer)
+    order: Order = "desc" if stored.with_score(rules_for("desc"), old) == row else "asc"
+    return stored.with_score(rules_for(order), replace(old, score=new.score, total=new.total))
 
 
 def saturated(tally: Tally) -> Tally:

@@ -1,4 +1,4 @@
-"""The three algorithms behind one interface, for a pool to use."""
+"""A pool uses the three algorithms through one interface."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,14 +13,10 @@ from ._glicko2 import VOLATILITY_MAX, Glicko, after_idle, check_glicko, glicko2
 from ._openskill import Skill, check_skill, openskill
 
 S = TypeVar("S")
-
-# Unbounded play could leave a Glicko-2 rating past both of these. They are fixed, so that no edit
-# of a pool's `initial` puts an honest rating past them.
-_RUNAWAY_VOLATILITY = 2.0  # one idle period adds the whole of a newcomer's deviation
-_RUNAWAY_POINTS = 10_000.0  # of the rating or the deviation
+Teams = list[list[S]]
 
 
-class Algorithm(Generic[S]):
+class RatingAlgorithm(Generic[S]):
     """A *state* is what the algorithm knows of one player. It is stored as its numbers."""
 
     initial_defaults: ClassVar[dict[str, float]]
@@ -29,10 +25,9 @@ class Algorithm(Generic[S]):
 
     def __init__(self, initial: Mapping[str, float], options: Mapping[str, float]) -> None:
         """Raises `SettingError`."""
-        self.options = _over(self.option_defaults, options, "options")
-        self.initial = self.from_numbers(
-            [*_over(self.initial_defaults, initial, "initial").values()]
-        )
+        self.options = _with_defaults(self.option_defaults, options, "options")
+        numbers = _with_defaults(self.initial_defaults, initial, "initial")
+        self.initial = self.from_numbers([*numbers.values()])
         key = "initial"
         try:
             self.check(self.initial)
@@ -48,31 +43,26 @@ class Algorithm(Generic[S]):
         return tuple(map(float, state))
 
     def check(self, state: S) -> None:
-        """Raises for anything that is not a usable state."""
         raise NotImplementedError
 
     def describe(self, state: S, games: int) -> Rating:
         raise NotImplementedError
 
-    def rate(self, teams: list[list[S]], ranks: list[int], weights: Weights) -> list[list[S]]:
+    def rate(self, teams: Teams[S], ranks: list[int], weights: Weights) -> Teams[S]:
         raise NotImplementedError
 
     def idle(self, state: S, periods: int) -> S:
-        """Less certain, though never less than of a newcomer."""
-        return state
-
-    def usable(self, state: S) -> S:
-        """A stored state as it is to be read: the same object, unless it has run away."""
+        """Make a rating less certain, but never less certain than a new player's."""
         return state
 
     def lowered(self, state: S, by: float, floor: float | None) -> S:
-        """No further than `floor`, which is otherwise the initial rating."""
+        """Lower a rating, but not below `floor`. The default floor is the initial rating."""
         mean, *rest = self.to_numbers(state)
         floor = self.to_numbers(self.initial)[0] if floor is None else floor
         return self.from_numbers([min(mean, max(mean - by, floor)), *rest])
 
 
-class Elo(Algorithm[float]):
+class Elo(RatingAlgorithm[float]):
     initial_defaults: ClassVar = {"rating": 1500}
     option_defaults: ClassVar = {"k": 32, "scale": 400}
 
@@ -89,13 +79,11 @@ class Elo(Algorithm[float]):
     def describe(self, state: float, games: int) -> Rating:
         return Rating(float(state), games)
 
-    def rate(
-        self, teams: list[list[float]], ranks: list[int], weights: Weights
-    ) -> list[list[float]]:
+    def rate(self, teams: Teams[float], ranks: list[int], weights: Weights) -> Teams[float]:
         return elo(teams, ranks, weights, **self.options)
 
 
-class Glicko2(Algorithm[Glicko]):
+class Glicko2(RatingAlgorithm[Glicko]):
     initial_defaults: ClassVar = Glicko()._asdict()
     option_defaults: ClassVar = {"tau": 0.5}
     takes_teams = False
@@ -111,9 +99,7 @@ class Glicko2(Algorithm[Glicko]):
         rating, deviation, volatility = self.to_numbers(state)
         return Rating(rating, games, deviation, volatility)
 
-    def rate(
-        self, teams: list[list[Glicko]], ranks: list[int], weights: Weights
-    ) -> list[list[Glicko]]:
+    def rate(self, teams: Teams[Glicko], ranks: list[int], weights: Weights) -> Teams[Glicko]:
         most = max(VOLATILITY_MAX, self.initial.volatility)
         one, other = (each._replace(volatility=min(each.volatility, most)) for [each] in teams)
         score = score_against(*ranks)
@@ -126,13 +112,8 @@ class Glicko2(Algorithm[Glicko]):
         most = max(state.deviation, self.initial.deviation)
         return state._replace(deviation=min(after_idle(state, periods).deviation, most))
 
-    def usable(self, state: Glicko) -> Glicko:
-        is_erratic = state.volatility > max(_RUNAWAY_VOLATILITY, self.initial.volatility)
-        is_off_the_scale = max(abs(state.rating), state.deviation) > _RUNAWAY_POINTS
-        return self.initial if is_erratic and is_off_the_scale else state
 
-
-class OpenSkill(Algorithm[Skill]):
+class OpenSkill(RatingAlgorithm[Skill]):
     initial_defaults: ClassVar = Skill()._asdict()
     option_defaults: ClassVar = {"beta": 25 / 6, "tau": 25 / 300, "kappa": 0.0001, "z": 3}
 
@@ -148,12 +129,10 @@ class OpenSkill(Algorithm[Skill]):
         mu, sigma = self.to_numbers(state)
         return Rating(Skill(mu, sigma).ordinal(self.options["z"]), games, mu=mu, sigma=sigma)
 
-    def rate(
-        self, teams: list[list[Skill]], ranks: list[int], weights: Weights
-    ) -> list[list[Skill]]:
+    def rate(self, teams: Teams[Skill], ranks: list[int], weights: Weights) -> Teams[Skill]:
         beta, tau, kappa, _ = self.options.values()
         rated = openskill(teams, ranks, weights, beta=beta, tau=tau, kappa=kappa)
-        # A foregone result takes less from sigma than tau adds, so it would grow without end.
+        # An expected result takes less from sigma than tau adds, so sigma could grow forever.
         return [list(map(self._bounded, *team)) for team in zip(teams, rated, strict=True)]
 
     def idle(self, state: Skill, periods: int) -> Skill:
@@ -161,19 +140,21 @@ class OpenSkill(Algorithm[Skill]):
         return self._bounded(state, Skill(state.mu, grown))
 
     def _bounded(self, before: Skill, after: Skill) -> Skill:
-        """Sigma grows no further than a newcomer's."""
+        """Sigma does not grow above a new player's."""
         most = max(before.sigma, self.initial.sigma)
         return after if after.sigma <= most else Skill(after.mu, most)
 
 
-ALGORITHMS: dict[str, type[Algorithm[Any]]] = {
+ALGORITHMS: dict[str, type[RatingAlgorithm[Any]]] = {
     "elo": Elo,
     "glicko2": Glicko2,
     "openskill": OpenSkill,
 }
 
 
-def _over(defaults: dict[str, float], given: Mapping[str, float], table: str) -> dict[str, float]:
+def _with_defaults(
+    defaults: dict[str, float], given: Mapping[str, float], table: str
+) -> dict[str, float]:
     for key, value in given.items():
         if key not in defaults:
             raise SettingError(table, f"this algorithm has no {key!r}; {suggest(key, defaults)}")

@@ -1,4 +1,4 @@
-"""Connects pools to the runtime: finding one by name, its routes, its jobs and its keeper."""
+"""Connects rating pools to the runtime: their routes, messages, timer and player data."""
 
 import asyncio
 import logging
@@ -6,24 +6,29 @@ from collections.abc import AsyncIterator, Mapping, Set
 from functools import partial
 from typing import Any
 
-from msgspec import msgpack
+from msgspec import msgpack, to_builtins
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError, named_in, quote, suggest, to_problem
+from rankwire.protocol import RankwireError, named_in, quote, redacted, suggest, to_problem
 
 from ..contests import BoardEmptied
 from ..runtime import (
     Call,
     Caller,
+    DataRef,
+    ExportItem,
     Families,
     Feature,
     Host,
     MessageBatch,
+    PlayerData,
     Procedures,
     Reader,
     Receiver,
     Refusals,
     Route,
+    RowEditor,
     Session,
     StartupAction,
     StepRunner,
@@ -32,13 +37,20 @@ from ..runtime import (
     check_name,
     list_names,
     partition_of,
+    under,
 )
-from ..schedules import ENDLESS
-from . import _matches, _reads
-from ._maintenance import PoolMaintenance
-from ._matches import RateResult
-from ._player_data import PoolPlayerData
-from ._pool import CATALOG, Pool, PoolHeader
+from . import _ops
+from ._ops import RateResult
+from ._pool import (
+    CATALOG,
+    PoolHeader,
+    PoolMaintenance,
+    PoolSpaces,
+    RatingPool,
+    StoredMatch,
+    read_rating,
+    refill_board,
+)
 from ._rules import PoolRules
 
 log = logging.getLogger("rankwire")
@@ -54,40 +66,41 @@ class Pools(Feature):
         self.ratings_of = procedures.at_owner("read ratings", self._ratings_of, _partition)
         to_pool = self._to_pool
         self.routes = [
-            Route(ops.RateMatch, _matches.rate, to_pool),
-            Route(ops.PrepareMatch, _matches.prepare, to_pool),
-            Route(ops.ApplyMatch, _matches.apply, to_pool),
-            Route(ops.CancelMatch, _matches.cancel, to_pool),
-            Route(ops.GetRating, _reads.get, to_pool),
-            Route(ops.RatingHistory, partial(_reads.history, host, to_pool), home=to_pool),
-            Route(ops.PendingMatches, partial(_reads.pending, host, to_pool), home=to_pool),
+            Route(ops.RateMatch, _ops.rate, to_pool),
+            Route(ops.PrepareMatch, _ops.prepare, to_pool),
+            Route(ops.ApplyMatch, _ops.apply, to_pool),
+            Route(ops.CancelMatch, _ops.cancel, to_pool),
+            Route(ops.GetRating, _ops.get, to_pool),
+            Route(ops.RatingHistory, partial(_ops.history, host, to_pool), home=to_pool),
+            Route(ops.PendingMatches, partial(_ops.pending, host, to_pool), home=to_pool),
             Route(ops.ListPools, self._list),
         ]
         self.receivers = [
             Receiver(RateResult, self._rate_results, batch_size=32),
-            Receiver(BoardEmptied, applied_once(host, self.find, _refill_board)),
+            Receiver(BoardEmptied, applied_once(host, self.find, refill_board)),
         ]
-        self.timers = {"pool": self._maintain}
-        self.player_data = {"pool": PoolPlayerData(host, self.find, self._rules_for)}
+        self.timers = {
+            "pool": lambda tenant, name: PoolMaintenance(self._steps(tenant, name)).run()
+        }
+        self.player_data = {"pool": _PoolPlayerData(host, self)}
 
     async def check_config(self) -> list[str]:
+        reader = await self._host.reader.across_nodes(CATALOG)
         return [
             f"the pool {name!r} (tenant {tenant!r}) has {complaint}"
-            async for tenant, name, header, rules in self._stored(
-                await self._host.reader.across_nodes(CATALOG)
-            )
-            for complaint in header.misreadings(rules)
+            async for tenant, name, header, rules in self._stored(reader)
+            for complaint in header.conflicts(rules)
         ]
 
-    def find(self, caller: Caller, name: str) -> Pool:
-        pool: Pool | None = self._host.groups.get(("pool", caller.tenant, name))
+    def find(self, caller: Caller, name: str) -> RatingPool:
+        pool: RatingPool | None = self._host.groups.get(("pool", caller.tenant, name))
         if pool is None:
             check_name("pool", name, self._host.limits.board_length)
-            if (rules := self._rules_for(name)) is None:
+            if (rules := self.rules_for(name)) is None:
                 known = [each for each in self._families.declared if self._is_visible(caller, each)]
                 remedy = suggest(name, known) if known else "declare it in a [ratings.NAME] table"
                 raise RankwireError("not_found", f"the config has no pool {quote(name)}; {remedy}")
-            pool = Pool(self._host, caller.tenant, name, rules)
+            pool = RatingPool(self._host, caller.tenant, name, rules)
         caller.check_read(name, pool.rules.settings.public)
         return pool
 
@@ -102,16 +115,11 @@ class Pools(Feature):
         self, reader: Reader
     ) -> AsyncIterator[tuple[str, str, PoolHeader, PoolRules]]:
         async for (tenant, name), stored in catalog_rows(reader, CATALOG):
-            if (rules := self._rules_for(name)) is not None:
+            if (rules := self.rules_for(name)) is not None:
                 yield tenant, name, msgpack.decode(stored, type=PoolHeader), rules
 
     async def _ratings_of(self, tenant: str, name: str, players: list[str]) -> dict[str, float]:
-        def read(pool: Pool, call: Call) -> dict[str, float]:
-            ledger = pool.ledger(call)
-            states = {each: ledger.current(ledger.stored(each.encode())) for each in players}
-            return {each: pool.rules.rating(state).rating for each, state in states.items()}
-
-        return await StepRunner(self._host, tenant, lambda by: self.find(by, name))(read)
+        return await self._steps(tenant, name)(partial(_ops.current_ratings, players))
 
     async def _rate_results(self, batch: MessageBatch[RateResult]) -> Refusals:
         """A refused result is kept for later if a change of the config or of a hook could help."""
@@ -123,9 +131,8 @@ class Pools(Feature):
         for (message_id, message), answer in zip(batch.messages.items(), answers, strict=True):
             match = message.match
             if isinstance(answer, RankwireError) and answer.code == "erased":
-                step = StepRunner(self._host, tenant, partial(self.find, name=name))
                 try:
-                    await step(partial(_matches.rate_for_opponents, match))
+                    await self._steps(tenant, name)(partial(_ops.rate_for_opponents, match))
                     continue
                 except RankwireError as error:
                     answer = error
@@ -137,30 +144,23 @@ class Pools(Feature):
             has_erased = any(moderation.is_erased(each.encode()) for each in named_in(match))
             if is_kept := answer.code in ("not_found", "internal", "overflow") and not has_erased:
                 refusals[message_id] = to_problem(answer)
-            log.warning(
-                "%r %s: %s",
-                match.match,
-                "will be tried again" if is_kept else "stays unrated",
-                answer,
-            )
+            fate = "will be tried again" if is_kept else "stays unrated"
+            log.warning("%r %s: %s", match.match, fate, answer)
         return refusals
 
-    def _to_pool(self, caller: Caller, request: Any) -> Pool:
+    def _steps(self, tenant: str, name: str) -> StepRunner[RatingPool]:
+        return StepRunner(self._host, tenant, partial(self.find, name=name))
+
+    def _to_pool(self, caller: Caller, request: Any) -> RatingPool:
         return self.find(caller, request.pool)
 
-    def _rules_for(self, name: str) -> PoolRules | None:
+    def rules_for(self, name: str) -> PoolRules | None:
         table = self._families.table_for(name)
         return None if table is None else self._tables[table]
 
     def _is_visible(self, caller: Caller, name: str) -> bool:
-        rules = self._rules_for(name)
+        rules = self.rules_for(name)
         return rules is not None and caller.may_read(name, rules.settings.public)
-
-    async def _maintain(self, tenant: str, name: str) -> None:
-        rules = self.find(Caller("admin", tenant), name).rules
-        await PoolMaintenance(
-            StepRunner(self._host, tenant, partial(self.find, name=name)), rules
-        ).run()
 
     async def _list(self, call: Call, request: ops.ListPools) -> ops.Pools:
         def shows(name: str, _: bytes | None) -> bool:
@@ -168,16 +168,91 @@ class Pools(Feature):
 
         declared = self._families.declared
         names, cursor = await list_names(self._host, call, request, CATALOG, declared, shows)
-        found = ((name, self._rules_for(name)) for name in names)
+        found = ((name, self.rules_for(name)) for name in names)
         return ops.Pools([rules.describe(name) for name, rules in found if rules], cursor)
-
-
-def _refill_board(pool: Pool, call: Call, _: list[BoardEmptied]) -> None:
-    if (header := pool.header(call)).value is not None:
-        header.state.published_as = None
-        header.save()
-        pool.set_timer(-ENDLESS)
 
 
 def _partition(tenant: str, name: str, *_: object) -> int:
     return partition_of(("pool", tenant, name))
+
+
+class _PoolPlayerData(PlayerData):
+    """A pool stores a player's rating, its history, and the player's place in each match."""
+
+    def __init__(self, host: Host, pools: Pools) -> None:
+        self._host = host
+        self._pools = pools
+
+    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
+        where, spaces = {"pool": ref.name}, PoolSpaces(ref.tenant, ref.name)
+        if not start:
+            [stored] = await self._host.reader.get(spaces.players, [ref.key])
+            if stored is not None:
+                player, rules = read_rating(stored), self._pools.rules_for(ref.name)
+                shown = to_builtins(rules.rating(player)) if rules else {"state": [*player.numbers]}
+                yield "ratings", where | shown | {"games": player.games, "name": player.name}
+            async for match in self._pending(ref):
+                own = redacted(to_builtins(match), lambda other: other != ref.player)
+                yield "prepared_matches", where | own
+        async for changes in self._history(ref, start):
+            for bookmark, change in changes.items():
+                yield bookmark
+                yield "rating_history", where | to_builtins(change)
+
+    async def rename(self, ref: DataRef, name: str) -> None:
+        spaces = PoolSpaces(ref.tenant, ref.name)
+        editor = RowEditor(self._host, ref.address, self._pools.find)
+        await editor.edit([(spaces.players, ref.key)], partial(_renamed, name))
+        async for match in self._pending(ref):
+            key, rename = match.match.encode(), partial(_renamed_in_match, ref.player, name)
+            await editor.edit([(spaces.matches, key)], partial(rename, StoredMatch))
+            await editor.edit([(spaces.pending, key)], partial(rename, ops.PreparedMatch))
+
+    async def erase(self, ref: DataRef) -> None:
+        """A row is deleted before the row that points to it, so that a retry finds what is left."""
+        spaces = PoolSpaces(ref.tenant, ref.name)
+        editor = RowEditor(self._host, ref.address, self._pools.find)
+        async for match in self._pending(ref):
+            key = match.match.encode()
+            await editor.delete([(spaces.matches, key), (spaces.pending, key)])
+        await editor.delete([(spaces.players, ref.key)])  # from here on, nothing decays
+        async for changes in self._history(ref):
+            played = [each.match for each in changes.values() if each.match is not None]
+            rows = [(spaces.matches, match.encode()) for match in played]
+            await editor.edit(rows, partial(_anonymised, ref.player))
+            await editor.delete((spaces.history(ref.key), key) for key in changes)
+
+    async def _history(
+        self, ref: DataRef, start: bytes = b""
+    ) -> AsyncIterator[dict[bytes, ops.RatingChange]]:
+        space, (first, end) = PoolSpaces(ref.tenant, ref.name).history(ref.key), under(ref.key)
+        async for page in self._host.reader.pages(space, max(first, start), end):
+            yield {
+                key: msgpack.decode(stored, type=ops.RatingChange) for key, stored in page.items()
+            }
+
+    async def _pending(self, ref: DataRef) -> AsyncIterator[ops.PreparedMatch]:
+        """Yields the player's prepared matches. It scans all matches that are being played."""
+        async for rows in self._host.reader.scan(PoolSpaces(ref.tenant, ref.name).pending):
+            for stored in (stored for stored in rows.values() if ref.key in stored):
+                if ref.player in named_in(match := msgpack.decode(stored, type=ops.PreparedMatch)):
+                    yield match
+
+
+def _renamed(name: str, stored: bytes) -> bytes:
+    return msgpack.encode(replace(read_rating(stored), name=name))
+
+
+def _renamed_in_match(player: str, name: str, kind: type, stored: bytes) -> bytes:
+    row: Any = msgpack.decode(stored, type=kind)
+    prepared = row.prepared if kind is StoredMatch else row  # None if it was rated meanwhile
+    for team in prepared.teams if prepared else ():
+        team[:] = [replace(mate, name=name) if mate.player == player else mate for mate in team]
+    return msgpack.encode(row)
+
+
+def _anonymised(player: str, stored: bytes) -> bytes:
+    rated = msgpack.decode(stored, type=StoredMatch).rated
+    assert rated is not None
+    teams = [[each for each in team if each.player != player] for team in rated.teams]
+    return msgpack.encode(StoredMatch(rated=replace(rated, teams=teams)))

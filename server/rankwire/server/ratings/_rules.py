@@ -1,33 +1,79 @@
-"""What matches and idleness do to a pool's players. Nothing here does I/O or reads a clock."""
+"""A pool's settings, and how matches and idle time change a rating. Nothing here does I/O."""
 
-from collections.abc import Sequence
-from typing import Any
+from itertools import chain
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from rankwire.protocol import PoolInfo, RankwireError, Rating
+from rankwire.protocol import Algorithm, PoolInfo, Rating
 
+from ..contests import BoardSettings
 from ..hooks import Versioned, hook_failed
-from ..runtime import SettingError
-from ._algorithms import ALGORITHMS
-from ._checks import Weights, check_teams
-from ._settings import PoolSettings
+from ..runtime import Duration, SettingError
+from ._algorithms import ALGORITHMS, Teams
+from ._checks import Weights, bad_request, check_teams
 
 
-class Player(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """What a pool keeps of one player. The order of the fields is part of the stored format."""
+class DecaySettings(Struct, frozen=True, forbid_unknown_fields=True):
+    after: Duration
+    every: Duration | None = None
+    amount: Annotated[float, Meta(ge=0, le=1e15)] = 0
+    floor: Annotated[float, Meta(ge=-1e15, le=1e15)] | None = None
 
-    numbers: tuple[float, ...] = ()  # none until they have played
+    @property
+    def every_ms(self) -> int:
+        return (self.every or self.after).ms
+
+
+class PoolHooks(Struct, frozen=True, forbid_unknown_fields=True):
+    placement: str | None = None
+    decay: str | None = None
+    rate: str | None = None
+
+
+class PoolSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """A `[ratings.NAME]` table."""
+
+    algorithm: Algorithm = "elo"
+    initial: dict[str, float] = {}
+    options: dict[str, float] = {}
+    board: str | None = None
+    placement_games: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    decay: DecaySettings | None = None
+    hooks: PoolHooks = PoolHooks()
+    public: bool = False
+    title: str | None = None
+
+    def for_board(self, board: BoardSettings | None, is_its_own: bool) -> BoardSettings:
+        """Returns the pool's board settings. `board` is its own table, or its family's."""
+        board = board or BoardSettings(title=self.title)
+        if is_its_own and board.submit == "player":
+            raise SettingError(
+                "board", 'players could overwrite ratings; drop its submit = "player"'
+            )
+        if board.buckets is not None and board.buckets.assign != "hash":
+            raise SettingError("board", 'a pool seats players only in buckets with assign = "hash"')
+        if not is_its_own:  # the family may rank times, which would put the weakest first
+            board = replace(board, order="desc")
+        return replace(
+            board, operator="set", submit="server", names=None, public=board.public or self.public
+        )
+
+
+class StoredRating(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """A pool stores this for each player. The order of the fields is part of the stored format."""
+
+    numbers: tuple[float, ...] = ()  # empty means the pool's initial rating
     games: int = 0
     changes: int = 0  # how many rows of history they have
     played_at: int = 0
-    decayed_at: int | None = None  # the end of the last idle period that `numbers` reflect
+    decayed_at: int | None = None  # the end of the last idle period that `numbers` include
     name: str | None = None
 
 
 class PoolRules:
-    """Shared by the pools of one table in the config."""
+    """All pools of one table in the config share these rules."""
 
     def __init__(self, table: str, settings: PoolSettings, hooks: object) -> None:
         """Raises `SettingError`."""
@@ -56,7 +102,7 @@ class PoolRules:
 
     @property
     def signature(self) -> dict[str, str]:
-        """What gives stored ratings their meaning."""
+        """These settings give stored ratings their meaning, so they must not change."""
         hooks = {f"hooks.{role}": hook.label for role, hook in self._hooks.items()}
         return {"algorithm": self.settings.algorithm} | hooks
 
@@ -66,8 +112,8 @@ class PoolRules:
         return None if decay is None else (decay.after.ms, decay.every_ms)
 
     @property
-    def publication(self) -> str | None:
-        """All that decides what the board shows."""
+    def board_signature(self) -> str | None:
+        """If this changes, the pool's board must be filled again."""
         settings, z = self.settings, self.algorithm.options.get("z")
         return settings.board and f"{settings.board}, {max(1, settings.placement_games)}, {z}"
 
@@ -77,23 +123,17 @@ class PoolRules:
             pool,
             settings.title or pool,
             settings.algorithm,
-            self.rating(Player()),
+            self.rating(StoredRating()),
             self.algorithm.options,
             settings.placement_games,
             settings.public,
             settings.board,
         )
 
-    def rating(self, player: Player) -> Rating:
+    def rating(self, player: StoredRating) -> Rating:
         return self.algorithm.describe(self._state(player), player.games)
 
-    def has_run_away(self, player: Player) -> bool:
-        """Whether their stored rating is so far gone that they read as having another."""
-        return bool(player.numbers) and (
-            self.algorithm.to_numbers(self._state(player))[0] != player.numbers[0]
-        )
-
-    def is_placed(self, player: Player) -> bool:
+    def is_placed(self, player: StoredRating) -> bool:
         return player.games >= max(1, self.settings.placement_games)
 
     # Matches
@@ -101,15 +141,14 @@ class PoolRules:
     def check_lineup(self, weights: Weights) -> None:
         check_teams(weights, weights)
         if not self.algorithm.takes_teams and [list(team) for team in weights] != [[1], [1]]:
-            raise RankwireError(
-                "bad_request",
+            raise bad_request(
                 "a Glicko-2 match is between two single players of weight 1; for teams, use a pool "
                 'with algorithm = "openskill" or "elo"',
             )
 
     def rate(
-        self, teams: list[list[Player]], ranks: list[int], weights: Weights, now_ms: int
-    ) -> list[list[Player]]:
+        self, teams: Teams[StoredRating], ranks: list[int], weights: Weights, now_ms: int
+    ) -> Teams[StoredRating]:
         states = [[self._state(player) for player in team] for team in teams]
         if "rate" in self._hooks:
             rated = self._rate_by_hook(states, ranks, weights)
@@ -123,38 +162,35 @@ class PoolRules:
             for team in zip(teams, rated, weights, strict=True)
         ]
 
-    def _rate_by_hook(
-        self, states: list[list[Any]], ranks: list[int], weights: Weights
-    ) -> Sequence[Sequence[Any]]:
+    def _rate_by_hook(self, states: Teams[Any], ranks: list[int], weights: Weights) -> Teams[Any]:
         hook, sizes = self._hooks["rate"], list(map(len, states))
         try:
-            rated: list[list[Any]] = hook.function(states, list(ranks), list(map(list, weights)))
+            rated: Teams[Any] = hook.function(states, list(ranks), list(map(list, weights)))
             if list(map(len, rated)) != sizes:
                 raise ValueError("it must return a rating for each player, in the shape of `teams`")
-            for team in rated:
-                for state in team:
-                    self.algorithm.check(state)
+            for state in chain.from_iterable(rated):
+                self.algorithm.check(state)
         except Exception as error:
             raise hook_failed(hook.label, error) from None
         return rated
 
-    def _after_match(self, player: Player, state: Any, now_ms: int) -> Player:
+    def _after_match(self, player: StoredRating, state: Any, now_ms: int) -> StoredRating:
         if "placement" in self._hooks and not self.is_placed(player):
             state = self._ask("placement", self._state(player), state, player.games)
-        numbers, played_at = self.algorithm.to_numbers(state), now_ms
-        return Player(numbers, player.games + 1, player.changes, played_at, None, player.name)
+        numbers = self.algorithm.to_numbers(state)
+        return StoredRating(numbers, player.games + 1, player.changes, now_ms, None, player.name)
 
-    # Idleness
+    # Decay
 
-    def next_decay_at(self, player: Player, since_ms: int, now_ms: int) -> int | None:
-        """The end of their first idle period after `now_ms`. None can end before `since_ms`."""
+    def next_decay_at(self, player: StoredRating, since_ms: int, now_ms: int) -> int | None:
+        """Returns the next end of an idle period after `now_ms`. None ends before `since_ms`."""
         if (decay := self.settings.decay) is None or not player.games:
             return None
         first_ms = self._first_decay_at(player, since_ms)
         return first_ms + max(0, (now_ms - first_ms) // decay.every_ms + 1) * decay.every_ms
 
-    def decayed(self, player: Player, since_ms: int, now_ms: int) -> Player:
-        """The same object, unless idle periods have changed their rating."""
+    def decayed(self, player: StoredRating, since_ms: int, now_ms: int) -> StoredRating:
+        """Apply the idle periods that have ended. Returns the same object if nothing changes."""
         if (decay := self.settings.decay) is None or not player.games:
             return player
         first_ms = self._first_decay_at(player, since_ms)
@@ -167,24 +203,19 @@ class PoolRules:
             state = self.algorithm.lowered(state, decay.amount * periods, decay.floor)
         if (numbers := self.algorithm.to_numbers(state)) == player.numbers:
             return player
-        return replace(
-            player, numbers=numbers, decayed_at=first_ms + (periods - 1) * decay.every_ms
-        )
+        decayed_at = first_ms + (periods - 1) * decay.every_ms
+        return replace(player, numbers=numbers, decayed_at=decayed_at)
 
-    def _first_decay_at(self, player: Player, since_ms: int) -> int:
+    def _first_decay_at(self, player: StoredRating, since_ms: int) -> int:
         decay = self.settings.decay
         assert decay is not None
         if player.decayed_at is None:
             return max(since_ms, player.played_at + decay.after.ms)
         return max(since_ms, player.decayed_at + decay.every_ms)
 
-    def _state(self, player: Player) -> Any:
-        algorithm = self.algorithm
-        if not player.numbers:
-            return algorithm.initial
-        state = algorithm.from_numbers(player.numbers)
-        # A hook that rates in place of the algorithm has a scale of its own.
-        return state if "rate" in self._hooks else algorithm.usable(state)
+    def _state(self, player: StoredRating) -> Any:
+        numbers = player.numbers
+        return self.algorithm.from_numbers(numbers) if numbers else self.algorithm.initial
 
     def _ask(self, role: str, *args: object) -> Any:
         hook = self._hooks[role]

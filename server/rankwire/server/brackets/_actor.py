@@ -1,4 +1,4 @@
-"""The actor that owns one bracket. Each change here is made in memory and staged together."""
+"""The actor that owns one bracket. Its methods change memory and stage the same change."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -12,47 +12,36 @@ from ..runtime import Actor, Group, LongRead, int_key, int_of
 from ..schedules import ENDLESS
 from ._bracket import Bracket, Match, Place, Result
 from ._elimination import latest_rematches
-from ._lookahead import Pairing
-from ._pairing import Pairs
-from ._round_robin import RoundRobin
-from ._stored import (
-    CATALOG,
-    NEXT_REVISION,
-    BracketHeader,
-    Seat,
-    Sheet,
-    match_key,
-    read_header,
-    reserve_key,
-    round_key,
-    seat_key,
-)
-from ._swiss import SteppedSwiss
+from ._pairing import Pairing, Pairs
+from ._stored import CATALOG, BracketHeader, MatchDetails, Seat, read_bracket_header
+from ._tables import RoundRobin, SteppedSwiss
 
-_NO_SHEET = Sheet(0)
+_NO_DETAILS = MatchDetails(0)
+_NEXT_REVISION = b"d"
 _SHOWN_MAX = 8192
 _FREED_AT_ONCE = 1000
 
 _encode = msgpack.Encoder().encode
-_decode_sheet = msgpack.Decoder(Sheet).decode
+_decode_details = msgpack.Decoder(MatchDetails).decode
 
 
-class State(Actor):
-    header: BracketHeader  # if it exists
-    bracket: Bracket  # once there are seeds
+class BracketActor(Actor):
+    header: BracketHeader  # set only if `exists`
+    bracket: Bracket  # set only once there are `seeds`
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
         self.long_read = LongRead(group.host.read_quota, is_reusable=True)
+        self.name = group.address[2]
         self.exists = False
-        self.first_revision = 1  # above all those of deleted brackets of this name
+        self.first_revision = 1  # higher than any revision of a deleted bracket of this name
         self.seats: dict[str, Seat] = {}  # by player, in the order of registration
         self.seeds: dict[int, Seat] = {}
         self.unannounced: dict[Match, None] = {}
         self.disputed: dict[Match, None] = {}
-        self.banned: set[int] = set()  # what `left_out` is to become
-        self.walkovers: dict[Match, None] = {}  # ready, and a player cannot play
-        self._sheets: dict[str, Sheet] = {}  # by the match's id
+        self.banned: set[int] = set()  # the seeds that are banned now, for `header.left_out`
+        self.walkovers: dict[Match, None] = {}  # ready matches in which someone cannot play
+        self._details: dict[str, MatchDetails] = {}  # by the match's id
         self._dependents: dict[Match, Match] | None = None
         self._shown: dict[str, BracketMatch] = {}
         self._standings: list[Place] = []
@@ -60,12 +49,12 @@ class State(Actor):
 
     async def load(self) -> None:
         host = self.group.host
-        [left] = await host.reader.get(self.space, [NEXT_REVISION])
+        [left] = await host.reader.get(self.space, [_NEXT_REVISION])
         self.first_revision = 1 if left is None else int_of(left)
         [stored] = await host.reader.get(CATALOG, [self._catalog_key])
         if stored is None:
             return
-        self.exists, self.header = True, read_header(stored)
+        self.exists, self.header = True, read_bracket_header(stored)
         async for rows in host.reader.scan(self.space, b"e", b"f", self.long_read):
             seats = (msgpack.decode(stored, type=Seat) for stored in rows.values())
             self.seats |= {seat.player: seat for seat in seats}
@@ -84,38 +73,38 @@ class State(Actor):
                 if kind == b"p":
                     reserves[round] = msgpack.decode(stored, type=list[Pairs])
                 elif match:
-                    self._replay(self.bracket.match(match), _decode_sheet(stored))
+                    self._replay(self.bracket.match(match), _decode_details(stored))
                 else:
                     pairs = msgpack.decode(stored, type=Pairs)
                     self.swiss.begin_round(Pairing(pairs, reserves.get(round, [])))
                 if pacer.due:
                     await pacer.rest()
         ready = self.bracket.ready()
-        self.unannounced = {match: None for match in ready if not self.sheet(match).revision}
+        self.unannounced = {match: None for match in ready if not self.details(match).revision}
         self.find_walkovers()
 
     @property
     def is_blank(self) -> bool:
         return not self.exists
 
-    def _replay(self, match: Match, sheet: Sheet) -> None:
-        self._sheets[match.id] = sheet
+    def _replay(self, match: Match, details: MatchDetails) -> None:
+        self._details[match.id] = details
         self.bracket.keep(match)
-        if sheet.result is not None:
-            self.bracket.replay(match, sheet.result, sheet.is_walkover)
-        if sheet.is_disputed:
+        if details.result is not None:
+            self.bracket.replay(match, details.result, details.is_walkover)
+        if details.is_disputed:
             self.disputed[match] = None
 
     async def release(self) -> None:
-        def shed() -> bool:
-            for _ in range(min(_FREED_AT_ONCE, len(self._sheets))):
-                self._sheets.popitem()
-            return bool(self._sheets)
+        def free_some() -> bool:
+            for _ in range(min(_FREED_AT_ONCE, len(self._details))):
+                self._details.popitem()
+            return bool(self._details)
 
-        await self.group.host.traffic.repeat(shed)
+        await self.group.host.traffic.repeat(free_some)
 
     def entries(self) -> int:
-        return len(self.seats) + len(self._sheets)
+        return len(self.seats) + len(self._details)
 
     # The header and the roster
 
@@ -124,31 +113,32 @@ class State(Actor):
         header.revision = self.first_revision
 
     def delete(self) -> None:
-        """This actor is done with. Loading another gives what is left."""
+        """Do not use this actor afterwards. A new one loads what is left."""
         group, stage = self.group, self.group.stage_for_loads()
         for player in self.seats:
             group.unindex_player(player.encode())
         group.clear(self.space)
-        stage.put(self.space, NEXT_REVISION, int_key(self.header.revision + 1))
+        stage.put(self.space, _NEXT_REVISION, int_key(self.header.revision + 1))
         stage.put(CATALOG, self._catalog_key, None)
         group.forget(self)
 
     def save(self) -> None:
+        if not self.header.is_sealed:
+            self.header.entrants = len(self.seats)
         self.header.is_paused, self.header.disputed_matches = self.is_paused, len(self.disputed)
         if self.seeds and isinstance(self.bracket, RoundRobin):
             self.header.rounds_begun = self.bracket.rounds_begun
         self.put(CATALOG, self._catalog_key, _encode(self.header))
         self.put(self.space, b"", b"")
 
-    def seat(self, player: str, name: str | None) -> Seat:
+    def seat(self, player: str, name: str | None) -> None:
         last = next(reversed(self.seats.values()), None)
         self.seats[player] = seat = Seat(last.number + 1 if last else 0, player, name)
         self.save_seat(seat)
         self.group.index_player(player.encode())
-        return seat
 
     def revise_seat(self, player: str, seat: Seat) -> None:
-        """Give their seat another name, or another player."""
+        """Replace a player's seat with one that has another name or another id."""
         seats = (seat if each.player == player else each for each in self.seats.values())
         self.seats = {each.player: each for each in seats}
         if seat.seed:
@@ -157,11 +147,11 @@ class State(Actor):
         self.save_seat(seat)
 
     def save_seat(self, seat: Seat) -> None:
-        self.put(self.space, seat_key(seat), _encode(seat))
+        self.put(self.space, seat.key, _encode(seat))
 
     def unseat(self, seat: Seat) -> None:
         del self.seats[seat.player]
-        self.put(self.space, seat_key(seat), None)
+        self.put(self.space, seat.key, None)
 
     def has_shown_up(self, seat: Seat) -> bool:
         return seat.checked_in or self.header.terms.check_in_opens_at is None
@@ -187,11 +177,11 @@ class State(Actor):
             (self.banned.add if self._is_banned(seat) else self.banned.discard)(seat.seed)
 
     def _is_banned(self, seat: Seat) -> bool:
-        """An erasure hides a player elsewhere, but here it must not change who has won."""
-        rulings, player = self.group.moderation, seat.player.encode()
-        if seat.is_erased or rulings.is_erased(player):
+        """An erasure counts as a ban elsewhere. Here it must not change who has won."""
+        moderation, player = self.group.moderation, seat.player.encode()
+        if seat.is_erased or moderation.is_erased(player):
             return seat.seed in self.header.left_out
-        return rulings.is_banned(player)
+        return moderation.is_banned(player)
 
     def absent(self, match: Match) -> tuple[int, ...]:
         seeds, left_out = filter(None, match.seeds), self.header.left_out
@@ -204,13 +194,10 @@ class State(Actor):
     def _lay_out(self) -> None:
         self.seeds = {seat.seed: seat for seat in self.seats.values() if seat.seed}
         self.banned = {seed for seed, seat in self.seeds.items() if self._is_banned(seat)}
-        self.bracket = self.header.bracket(len(self.seeds))
+        self.bracket = self.header.terms.bracket(len(self.seeds), self.header.crossings)
         if isinstance(self.bracket, SteppedSwiss):
-            header = self.header
-            if header.counts_unplayed is None:  # a Swiss that 0.1.0 ended keeps its standings
-                header.counts_unplayed = header.stage == "running"
-            self.bracket.cut_short = header.cut_short
-            self.bracket.counts_unplayed = header.counts_unplayed
+            self.bracket.cut_short = self.header.cut_short
+            self.bracket.counts_unplayed = self.header.counts_unplayed
 
     # Matches
 
@@ -224,31 +211,32 @@ class State(Actor):
         assert isinstance(self.bracket, RoundRobin)
         return self.bracket
 
-    def sheet(self, match: Match) -> Sheet:
-        """Not to be changed in place: give `write` a new one."""
-        return self._sheets.get(match.id, _NO_SHEET)
+    def details(self, match: Match) -> MatchDetails:
+        """Do not change the result in place. Give a new one to `write`."""
+        return self._details.get(match.id, _NO_DETAILS)
 
-    def write(self, match: Match, sheet: Sheet | None) -> None:
+    def write(self, match: Match, details: MatchDetails | None) -> None:
+        key = b"r" + match.round.to_bytes(2) + match.id.encode()
         self._shown.pop(match.id, None)
         self._dependents = None
-        if sheet is None or sheet.revision or sheet.result is not None:
+        if details is None or details.revision or details.result is not None:
             self.unannounced.pop(match, None)
-        if sheet is not None and sheet.is_disputed:
+        if details is not None and details.is_disputed:
             self.disputed[match] = None
         else:
             self.disputed.pop(match, None)
-        if sheet is not None:
-            self._sheets[match.id] = sheet
+        if details is not None:
+            self._details[match.id] = details
             self.bracket.keep(match)
-            self.put(self.space, match_key(match), _encode(sheet))
-        elif self._sheets.pop(match.id, None) is not None:
-            self.put(self.space, match_key(match), None)
+            self.put(self.space, key, _encode(details))
+        elif self._details.pop(match.id, None) is not None:
+            self.put(self.space, key, None)
 
     def note_changed(self, matches: Iterable[Match]) -> None:
-        """These have begun, or have other players now and so start afresh."""
+        """These matches have begun or have other players. New players start with no details."""
         self._standings, keeps_players = [], self.header.terms.format == "round_robin"
         for match in matches:
-            self.write(match, self._sheets.get(match.id) if keeps_players else None)
+            self.write(match, self._details.get(match.id) if keeps_players else None)
             self.walkovers.pop(match, None)
             if match.status == "ready":
                 self.unannounced[match] = None
@@ -259,14 +247,14 @@ class State(Actor):
         """The result must have passed the bracket's `check`."""
         is_ahead_of_its_round = match.status == "pending"
         self.note_changed(self.bracket.replay(match, result, is_walkover))
-        # One round for each such result, so that few later rounds can ever be played out in
-        # advance, and no report has more than those to begin at once.
+        # Each early result begins one more round. So few rounds can be completed in advance,
+        # and one report never has to begin many rounds at once.
         if is_ahead_of_its_round:
             self.note_changed(self.round_robin.move_on())
         self.walkovers.pop(match, None)
         self.header.results += 1
-        sheet = replace(self.sheet(match), running_scores=None, reported_as=self.header.results)
-        self.write(match, replace(sheet, result=result, is_walkover=is_walkover))
+        details = replace(self.details(match), running_scores=None, reported_as=self.header.results)
+        self.write(match, replace(details, result=result, is_walkover=is_walkover))
         self.note_ratable()
 
     def note_ratable(self) -> None:
@@ -274,21 +262,21 @@ class State(Actor):
             self.header.rate_at = -ENDLESS
 
     def write_pairing(self, round: int, pairing: Pairing | None) -> None:
-        self.put(self.space, round_key(round), pairing and _encode(pairing.pairs))
+        self.put(self.space, b"r" + round.to_bytes(2), pairing and _encode(pairing.pairs))
         reserve = _encode(pairing.reserve) if pairing and pairing.reserve else None
-        self.put(self.space, reserve_key(round), reserve)
+        self.put(self.space, b"p" + round.to_bytes(2), reserve)
 
     # What disputes hold up
 
     @property
     def dependents(self) -> dict[Match, Match]:
-        """The ready matches that a ruling could change, each with the disputed match."""
+        """Maps each ready match that a dispute could change to the disputed match."""
         if self._dependents is None:
             self._dependents = self.bracket.dependents(self.disputed)
         return self._dependents
 
     def held_by(self, match: Match) -> Match | None:
-        """The disputed match that must be resolved before this one can be played."""
+        """Returns the disputed match that must be resolved before this one can be played."""
         if not self.disputed or self.header.is_over or not self.bracket.can_report(match):
             return None
         if match in self.disputed:
@@ -302,7 +290,7 @@ class State(Actor):
 
     @property
     def is_round_due(self) -> bool:
-        """Whether a table's next round is to begin now."""
+        """Tells whether the next round of a Swiss or a round robin should begin now."""
         terms, bracket = self.header.terms, self.bracket
         if self.disputed and terms.on_dispute == "pause":
             return False
@@ -315,26 +303,31 @@ class State(Actor):
 
     @property
     def is_paused(self) -> bool:
-        """Whether a dispute leaves nothing to play."""
+        """A bracket is paused if a dispute leaves nothing to play."""
         if not self.disputed or self.header.is_over:
             return False
         if self.header.terms.on_dispute == "pause":
             return True
         return not (self.is_round_due or any(self.unheld(self.bracket.ready())))
 
-    # As answers give them
+    # For answers
 
     def standings(self) -> list[Place]:
-        self._standings = self._standings or _without(
-            self.header.left_out, self.bracket.standings()
-        )
+        if not self._standings:
+            self._standings = _without(self.header.left_out, self.bracket.standings())
         return self._standings
+
+    def request_id(self, match: Match | None = None) -> str:
+        """Returns the id of the request for a match's room, or with no match, the settlement."""
+        if match is None:
+            return f"{self.name}/settlement/{self.header.revision}"
+        return f"{self.name}/{match.id}/{self.details(match).revision}"
 
     def player(self, seed: int | None) -> str | None:
         return None if seed is None else self.seeds[seed].player
 
     def show(self, match: Match) -> BracketMatch:
-        """With no room. They are kept, because a view asks for them all after every change."""
+        """Describes a match without its room. It is cached, because views ask after each change."""
         if (shown := self._shown.get(match.id)) is None:
             if len(self._shown) == _SHOWN_MAX:
                 self._shown.clear()
@@ -347,8 +340,8 @@ class State(Actor):
         return Report(self.player(result.winner), scores, not (result.winner or forfeit), forfeit)
 
     def _describe(self, match: Match) -> BracketMatch:
-        sheet = self.sheet(match)
-        running = None if sheet.running_scores is None else list(sheet.running_scores)
+        details = self.details(match)
+        running = None if details.running_scores is None else list(details.running_scores)
         report = self.report(match.result) if match.result else Report(None, running)
         return BracketMatch(
             match.id,
@@ -360,13 +353,13 @@ class State(Actor):
             self.player(match.winner),
             report.draw,
             report.forfeit,
-            sheet.is_disputed,
-            None if sheet.original is None else self.report(sheet.original),
+            details.is_disputed,
+            None if details.original is None else self.report(details.original),
         )
 
 
 def _without(seeds: set[int], places: list[Place]) -> list[Place]:
-    """Those behind them move up."""
+    """Remove some seeds from the standings. The entrants behind them move up."""
     gone = [place.rank for place in places if place.seed in seeds]
     kept = [place for place in places if place.seed not in seeds]
     for place in kept if gone else ():
