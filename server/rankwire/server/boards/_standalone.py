@@ -186,7 +186,9 @@ def delete(
     if standalone.name in registry.definitions.of(standalone.tenant):
         standalone.redefine(None, otherwise=registry.configured(standalone.tenant, standalone.name))
     if any(standalone.name in bans for bans in standalone.moderation.bans.values()):
-        standalone.send(moderation_address(standalone.tenant), BoardDeleted(standalone.name))
+        standalone.send(
+            moderation_address(standalone.tenant), BoardDeleted(standalone.name, call.now_ms)
+        )
     return Done()
 
 

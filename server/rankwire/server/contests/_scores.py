@@ -52,6 +52,7 @@ class BoardDeleted(Message):
     kind = "board deleted"
 
     board: str
+    at: int
 
 
 class Plan(Change, gc=False):

@@ -203,10 +203,11 @@ class ModerationJob:
 
     async def lift_bans(self, batch: MessageBatch[BoardDeleted]) -> None:
         tenant, bans = batch.to[1], self._host.dispatcher.moderation.of(batch.to[1]).bans
-        for board in {each.board for each in batch.messages.values()}:
+        for deleted in batch.messages.values():
+            board = deleted.board
             for player in [player for player in bans if board in bans[player]]:
                 if not await self._has_scores_under_rules_of(tenant, board, player):
-                    await self.step(tenant)(partial(_lift_ban, player, board))
+                    await self.step(tenant)(partial(_lift_ban, player, deleted))
                     await self._mirror.broadcast(tenant, [player])
 
     async def _has_scores_under_rules_of(self, tenant: str, board: str, player: bytes) -> bool:
@@ -247,8 +248,11 @@ def _end_erasures(players: list[bytes], group: ModerationGroup, call: Call) -> N
     group.send(group.address, Scrub())
 
 
-def _lift_ban(player: bytes, board: str, group: ModerationGroup, call: Call) -> None:
-    if (status := group.current_status(call, player)).bans.pop(board, None):
+def _lift_ban(player: bytes, deleted: BoardDeleted, group: ModerationGroup, call: Call) -> None:
+    status = group.current_status(call, player)
+    ban = status.bans.get(deleted.board)
+    if ban is not None and ban.at <= deleted.at:  # a later ban is from a new board of that name
+        del status.bans[deleted.board]
         group.save_status(call, player, status)
 
 
