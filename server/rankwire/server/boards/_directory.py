@@ -106,7 +106,8 @@ class Directory:
         contest = self.to_contest(caller, request)
         if caller.trusted:
             return contest
-        caller.check_is(request.player, "submits")
+        if request.player is not None:
+            caller.check_is(request.player, "submits")
         if request.at is not None:
             raise RankwireError("forbidden", "only a server can date a score; leave out `at`")
         if request.skill is not None or request.cohort is not None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rankwire.protocol import RankwireError, Reward, Score
 
 from ..hooks import ChooseBucket, Rejected, SortKey, find_hook
-from ..ranking import Record, check_score, check_subscore
+from ..ranking import SAFE_MAX, Record, check_score, check_subscore
 from ..runtime import Limits, SettingError, check_name, matcher, too_long
 from ..schedules import Schedule
 from ._metadata import MetadataRules
@@ -133,7 +133,9 @@ class Policy:
             self._metadata.check(metadata)
         return Record(
             player,
-            check_score(self.settings, score),
+            score
+            if type(score) is int and abs(score) <= SAFE_MAX
+            else check_score(self.settings, score),
             at_ms,
             1,
             name or None,

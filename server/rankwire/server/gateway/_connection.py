@@ -110,7 +110,11 @@ class Connection(WebSocketProtocol):
 
     def on_messages(self, payloads: list[bytes]) -> None:
         self._frames += payloads
-        self._take_requests()
+        # Small requests cost less when all sockets are read first, and all requests run afterwards.
+        if len(self._frames) == 1 and len(payloads[0]) <= BYTES_A_CHARGE:
+            self._resume_soon()
+        else:
+            self._take_requests()
 
     def _take_requests(self) -> None:
         frames, requests, limits = self._frames, self._requests, self._limits
@@ -165,7 +169,7 @@ class Connection(WebSocketProtocol):
     def _resume_soon(self) -> None:
         if not self._resuming:
             self._resuming = True
-            self.loop.call_soon(self._resume)
+            self._gateway.call_soon(self, self._resume)
 
     def _resume(self) -> None:
         self._resuming = False
@@ -343,7 +347,7 @@ class Connection(WebSocketProtocol):
         if self._session.is_gone:
             return
         if not self._outbox:
-            self._gateway.flush_soon(self)
+            self._gateway.call_soon(self, self.flush)
         if isinstance(result, RankwireError):
             self._was_refused = True
             self._meter.errors[result.code] += 1

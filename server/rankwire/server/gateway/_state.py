@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import ssl
+from collections.abc import Callable
 from typing import Protocol
 
 from rankwire.protocol import CloseCode, RankwireError
@@ -38,7 +39,7 @@ class GatewayState:
         self.metrics = GatewayMetrics(lambda tenant: tenant in self.authenticator.administered)
         self.connections: set[OpenConnection] = set()  # only the websockets
         self.leaving = False  # it still serves, but asks load balancers to send no more
-        self._unflushed: list[OpenConnection] = []
+        self._due: list[tuple[OpenConnection, Callable[[], None]]] = []
 
     def _close_unaccepted(self) -> None:
         for connection in list(self.connections):
@@ -56,17 +57,17 @@ class GatewayState:
             return error
         return None
 
-    def flush_soon(self, connection: OpenConnection) -> None:
-        """Calls `flush` on the connection in the next turn of the loop."""
-        if not self._unflushed:
-            asyncio.get_running_loop().call_soon(self._flush)
-        self._unflushed.append(connection)
+    def call_soon(self, connection: OpenConnection, work: Callable[[], None]) -> None:
+        """Runs a connection's work in the next turn of the loop, with that of all others."""
+        if not self._due:
+            asyncio.get_running_loop().call_soon(self._run_due)
+        self._due.append((connection, work))
 
-    def _flush(self) -> None:
-        connections, self._unflushed = self._unflushed, []
-        for connection in connections:
+    def _run_due(self) -> None:
+        due, self._due = self._due, []
+        for connection, work in due:
             try:
-                connection.flush()
-            except Exception:  # the other connections must still get their answers
-                log.exception("sending to a connection failed")
+                work()
+            except Exception:  # the other connections must still be served
+                log.exception("serving a connection failed")
                 connection.transport.abort()

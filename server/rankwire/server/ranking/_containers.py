@@ -21,7 +21,7 @@ from sortedcontainers import SortedKeyList
 
 from ..memory import untracked
 
-_BLOCK = 32
+_BLOCK = 16
 _Untyped: Any = SortedKeyList  # its stubs leave out the internals
 
 
@@ -67,16 +67,22 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
 
     def replace(self, old: bytes, new: bytes) -> tuple[int, int]:
         """`remove_one` and then `insert_one`, in less time."""
-        maxes, lists, load = self._maxes, self._lists, self._load
+        maxes, lists, load, sizes = self._maxes, self._lists, self._load, self._sizes
         out_at, in_at = bisect_left(maxes, old), bisect_left(maxes, new, 0, len(maxes) - 1)
-        source, target = lists[out_at], lists[in_at]
-        if len(source) <= load // 2 + 1 or len(target) >= 2 * load:  # sublists may join or split
-            return self.remove_one(old), self.insert_one(new)
-        before, after = self._resize(out_at, -1), self._resize(in_at, 1)
-        del source[(out_offset := bisect_left(source, old))]
-        target.insert(in_offset := bisect_left(target, new), new)
+        if not sizes or sizes[out_at] <= load // 2 + 1 or sizes[in_at] >= 2 * load:
+            return self.remove_one(old), self.insert_one(new)  # sublists may join or split
+        source, target, blocks = lists[out_at], lists[in_at], self._block_sizes
+        del source[(before := bisect_left(source, old))]
+        target.insert(after := bisect_left(target, new), new)
         maxes[out_at], maxes[in_at] = source[-1], target[-1]
-        return before + out_offset, after + in_offset
+        out_block, in_block = out_at // _BLOCK, in_at // _BLOCK
+        before += sum(blocks[:out_block], sum(sizes[out_block * _BLOCK : out_at]))
+        sizes[out_at] -= 1
+        blocks[out_block] -= 1
+        after += sum(blocks[:in_block], sum(sizes[in_block * _BLOCK : in_at]))
+        sizes[in_at] += 1
+        blocks[in_block] += 1
+        return before, after
 
     def swap(self, old: bytes, new: bytes) -> int:
         """Put `new` in the place of `old`, between whose neighbours it must sort."""
