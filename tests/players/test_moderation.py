@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from rankwire.protocol import Export, ListAudit, MetricTop, Span, Top
-from tests.support import refused, standings, token, turns
+from tests.support import refused, standings, token, turns, until
 from tests.support.world import CONFIG, live_in
 
 NAMES = {"ada": "Ada", "bo": "Bo", "cy": "Cy", "di": "Di"}
@@ -329,3 +329,20 @@ async def test_any_kind_of_play_makes_a_player_known(start):
         assert (await engine.player_ban(player)).known, player
     _, ban = await asyncio.gather(engine.submit("b", 1, "just now"), engine.player_ban("just now"))
     assert ban.known
+
+
+async def test_a_deleted_board_does_not_lift_a_later_ban(start, clock, monkeypatch):
+    engine = await start()
+    await engine.submit("b", 1, "ada")
+    await engine.player_ban("ada", "b")
+    jobs, delayed = engine._runtime.jobs, []
+    with monkeypatch.context() as patch:  # so that the message about the deletion arrives late
+        patch.setattr(jobs, "kick", lambda *args, **more: delayed.append((args, more)))
+        deleting = asyncio.ensure_future(engine.board_delete("b"))
+        await until(lambda: any(args[0][0] == "board deleted" for args, _ in delayed))
+        clock.set(clock.now_ms() + 1)
+        await engine.player_ban("bo", "b")
+    for args, more in delayed:
+        jobs.kick(*args, **more)
+    await deleting
+    assert [ban.player for ban in (await engine.player_bans()).bans] == ["bo"]
