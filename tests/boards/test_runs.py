@@ -90,3 +90,12 @@ async def test_a_frame_of_submits_is_answered_as_they_would_be_one_by_one(host):
     assert {"rejected", "not_found"} < {
         each if isinstance(each, str) else "" for each in one_by_one
     }
+
+
+async def test_a_caller_may_change_its_list_of_scopes_between_two_submits(start):
+    engine, scopes = await start(boards={"b": {}}), ["DE"]
+    await engine.submit("b", 1, "ada", scopes=scopes)
+    scopes[0] = "FR"
+    await engine.submit("b", 2, "bo", scopes=scopes)
+    for scope, player in ("DE", "ada"), ("FR", "bo"):
+        assert [entry.player for entry in (await engine.top("b", scope=scope)).entries] == [player]

@@ -37,7 +37,7 @@ class Directory:
             return self._other_kinds[parent.kind](Caller("admin", tenant), parent.name)
         return StandaloneBoard(self.registry.definitions, tenant, board, policy)
 
-    def standalone_or_vacancy(self, caller: Caller, board: str) -> StandaloneBoard:
+    def standalone_or_vacant(self, caller: Caller, board: str) -> StandaloneBoard:
         """For making and deleting boards: the name need not be one's."""
         check_name("board", board, self.host.limits.board_length)
         tenant = caller.tenant
@@ -61,8 +61,8 @@ class Directory:
 
     # What routes locate with
 
-    def to_vacancy(self, caller: Caller, request: Any) -> StandaloneBoard:
-        return self.standalone_or_vacancy(caller, request.board)
+    def to_any_name(self, caller: Caller, request: Any) -> StandaloneBoard:
+        return self.standalone_or_vacant(caller, request.board)
 
     def to_standalone(self, caller: Caller, request: Any) -> StandaloneBoard:
         return self.standalone(caller, request.board)

@@ -19,7 +19,7 @@ from ..contests import (
     ListPlayerData,
     Policy,
     SetScore,
-    misreadings,
+    conflicting_settings,
     read_retired,
     reuse_of_keys,
     season_job,
@@ -41,7 +41,7 @@ from ..runtime import (
     catalog_rows,
     kind_and_name,
 )
-from . import _corrections, _queries, _reads, _standalone, _writes
+from . import _reads, _standalone, _writes
 from ._directory import Directory
 from ._registry import BoardRegistry
 from ._standalone import StandaloneBoard
@@ -62,32 +62,26 @@ class Boards(Feature):
         self._runtime = runtime
         self._registry = registry
         self._directory = directory = Directory(host, registry, other_kinds)
-        to_contest, to_vacancy = directory.to_contest, directory.to_vacancy
+        to_contest, by_name = directory.to_contest, directory.to_any_name
         self.routes = [
             Route(ops.Submit, _writes.submit, directory.to_submit, run_key=_CONTEST_OF_CALL),
             Route(ops.Increment, _writes.increment, to_contest),
             Route(ops.SeedBuckets, _writes.seed, to_contest),
             Route(ops.Import, _writes.import_rows, to_contest),
-            Route(ops.SetRecord, _corrections.set_record, to_contest),
-            Route(ops.DeleteRecord, _corrections.delete_record, to_contest),
+            Route(ops.SetRecord, _writes.set_record, to_contest),
+            Route(ops.DeleteRecord, _writes.delete_record, to_contest),
             Route(ops.Top, _reads.top, directory.to_ranking),
             Route(ops.Rank, _reads.rank, directory.to_ranking),
             Route(ops.Around, _reads.around, directory.to_ranking),
             Route(ops.Subset, _reads.subset, to_contest),
             Route(ops.Season, _reads.season_info, to_contest),
-            Route(ops.Boards, partial(_queries.boards, directory)),
-            Route(ops.PlayerRecords, partial(_queries.player_records, directory)),
-            Route(ops.PlayerRefs, partial(_queries.player_refs, directory), home=to_contest),
-            Route(ops.History, partial(_queries.history, runtime, directory), home=to_contest),
-            Route(
-                ops.Export, partial(_queries.export, directory), home=to_contest, only_reads=True
-            ),
-            Route(
-                ops.DefineBoard, partial(_standalone.define, registry), to_vacancy, self._announce
-            ),
-            Route(
-                ops.DeleteBoard, partial(_standalone.delete, registry), to_vacancy, self._deleted
-            ),
+            Route(ops.Boards, partial(_reads.boards, directory)),
+            Route(ops.PlayerRecords, partial(_reads.player_records, directory)),
+            Route(ops.PlayerRefs, partial(_reads.player_refs, directory), home=to_contest),
+            Route(ops.History, partial(_reads.history, runtime, directory), home=to_contest),
+            Route(ops.Export, partial(_reads.export, directory), home=to_contest, only_reads=True),
+            Route(ops.DefineBoard, partial(_standalone.define, registry), by_name, self._announce),
+            Route(ops.DeleteBoard, partial(_standalone.delete, registry), by_name, self._deleted),
             Route(ops.ResetBoard, _standalone.reset, directory.to_standalone, self._flush_messages),
             Route(ops.RollSeason, _standalone.roll, directory.to_standalone),
         ]
@@ -99,21 +93,19 @@ class Boards(Feature):
     async def check_config(self) -> list[str]:
         registry, reader = self._registry, self._runtime.reader
         complaints: dict[tuple[str, str], str] = {}  # one is enough for each table and setting
-        async for tenant, name, header, policy in self._stored(
-            await reader.across_nodes(BOARD_CATALOG)
-        ):
+        catalog = await reader.across_nodes(BOARD_CATALOG)
+        async for tenant, name, header, policy in self._stored(catalog):
             if policy is not None and not header.deleted:
-                for setting, complaint in misreadings(header, policy):
+                for setting, complaint in conflicting_settings(header, policy):
                     complaint = f"the board {name!r} (tenant {tenant!r}) has {complaint}"
                     complaints.setdefault((policy.table, setting), complaint)
-        async for (tenant, name), stored in catalog_rows(
-            await reader.across_nodes(RETIRED), RETIRED
-        ):
+        retired = await reader.across_nodes(RETIRED)
+        async for (tenant, name), stored in catalog_rows(retired, RETIRED):
             policy = registry.policy_for(tenant, name)
             if policy is not None and (reuse := reuse_of_keys(read_retired(stored), policy)):
                 complaint = f"the board {name!r} (tenant {tenant!r}) {reuse}"
                 complaints.setdefault((policy.table, "season"), complaint)
-        return [*registry.definitions.misfits.values(), *complaints.values()]
+        return [*registry.definitions.config_errors.values(), *complaints.values()]
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         """Find the work that no timer knows of: unfinished purges, and changed settings."""
@@ -125,16 +117,14 @@ class Boards(Feature):
             if (partition := registry.partition_of(tenant, name)) not in partitions:
                 continue
             if policy is None and header.deleted:
-                find = partial(self._directory.standalone_or_vacancy, board=name)
+                find = partial(self._directory.standalone_or_vacant, board=name)
                 purge = partial(StepRunner(runtime.host, tenant, find), StandaloneBoard.before_edit)
-                actions.append(
-                    partial(runtime.jobs.kick, ("purge", tenant, name), purge, partition)
-                )
+                job = "purge", tenant, name
+                actions.append(partial(runtime.jobs.kick, job, purge, partition))
             elif policy is not None:
                 has_work = header.deleted or header.schedule != policy.schedule_label
-                has_work |= (
-                    bool(header.schedules) and header.rewards_crc != policy.season_rules.rewards_crc
-                )
+                has_new_rewards = header.rewards_crc != policy.season_rules.rewards_crc
+                has_work |= bool(header.schedules) and has_new_rewards
                 if has_work or policy.season.delete_after is not None:
                     changed.append((tenant, name))
         return [*actions, lambda: runtime.tasks.spawn(self._run_jobs(changed))]
@@ -156,9 +146,8 @@ class Boards(Feature):
     async def _receive_scores(self, batch: MessageBatch[SetScore]) -> None:
         _, tenant, name = batch.to
         if (policy := self._registry.policy_for(tenant, name)) and policy.source:
-            await applied_once(
-                self._runtime.host, self._directory.standalone, _standalone.set_scores
-            )(batch)
+            host, find = self._runtime.host, self._directory.standalone
+            await applied_once(host, find, _standalone.set_scores)(batch)
 
     async def _announce(self, call: Call) -> None:
         """Tell the live views and the other nodes that a board's settings have changed."""
@@ -170,9 +159,8 @@ class Boards(Feature):
         await self._flush_messages(call)
 
     async def _flush_messages(self, call: Call) -> None:
-        await self._runtime.host.outbox.flush(
-            call.caller.tenant, BoardEmptied.kind, BoardDeleted.kind
-        )
+        kinds = BoardEmptied.kind, BoardDeleted.kind
+        await self._runtime.host.outbox.flush(call.caller.tenant, *kinds)
 
 
 class _BoardPlayerData(ListPlayerData):

@@ -1,12 +1,30 @@
 """Which boards exist, and with which settings: from the config, or from `board.define`."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Callable, Mapping, Set
+from functools import partial
+from typing import Any
+
+from msgspec import msgpack
+from msgspec.structs import replace
 
 from rankwire.protocol import LOAD_TEST_TENANTS, RankwireError, quote, suggest
 
-from ..contests import BoardSettings, Policy
-from ..runtime import Caller, Families, Runtime, check_name, kind_and_name, partition_of
-from ._definitions import Definitions
+from ..contests import DEFINITIONS, FIXED, BoardSettings, Policy
+from ..ranking import is_canonical_integer
+from ..runtime import (
+    Caller,
+    Families,
+    Reader,
+    Runtime,
+    SettingError,
+    catalog_rows,
+    check_name,
+    join,
+    kind_and_name,
+    partition_of,
+)
+from ..settings import ConfigError, parse, spelled
 
 
 class BoardRegistry:
@@ -28,9 +46,8 @@ class BoardRegistry:
 
     def policy_for(self, tenant: str, name: str) -> Policy | None:
         defined = self.definitions.of(tenant).get(name)
-        return (
-            self.configured(tenant, name) if defined is None or self.is_declared(name) else defined
-        )
+        is_configured = defined is None or self.is_declared(name)
+        return self.configured(tenant, name) if is_configured else defined
 
     def configured(self, tenant: str, name: str) -> Policy | None:
         if tenant.startswith(LOAD_TEST_TENANTS):
@@ -69,3 +86,142 @@ class BoardRegistry:
             if policy and (source := policy.source) and source.owner.name == name:
                 return f"; it is a {source.owner.kind}, whose board is {quote(board)}"
         return f"; {suggest(name, known)}" if known else ""
+
+
+FamilyOf = Callable[[str, str], Policy | None]  # by tenant and board
+
+_NONE: Mapping[str, Policy] = {}
+_OPTIONAL = {key for key, default in spelled(BoardSettings()).items() if default in (None, [])}
+
+
+class Definitions:
+    def __init__(self, runtime: Runtime, hooks: object, family_of: FamilyOf) -> None:
+        self.runtime = runtime
+        self.family_of = family_of
+        self.config_errors: dict[tuple[str, str], str] = {}  # why this config cannot serve them
+        self._hooks = hooks
+        self._by_tenant: dict[str, dict[str, Policy]] = {}
+        self._uncertain: set[tuple[str, str]] = set()
+        self._following = asyncio.Lock()
+        self._tell_all = runtime.procedures.everywhere("follow definitions", self._follow)
+
+    async def load(self) -> None:
+        await self._read(await self.runtime.reader.across_nodes(DEFINITIONS), lambda _: True)
+
+    def review(self) -> None:
+        self.runtime.jobs.kick(("follow definitions", ""), self._follow, awaited=False)
+
+    async def announce(self) -> None:
+        """Have all nodes follow what is stored. If this raises, they will later."""
+        if self.runtime.node.cluster is None:
+            return
+        try:
+            await self._tell_all()
+        except BaseException:  # cancellation too: the board may be moving to another node
+            self.runtime.jobs.kick(("announce definitions", ""), self._tell_all, awaited=False)
+            raise
+
+    def of(self, tenant: str) -> Mapping[str, Policy]:
+        return self._by_tenant.get(tenant, _NONE)
+
+    def policy(self, name: str, definition: dict[str, Any], family: Policy | None) -> Policy:
+        """In a definition, false stands for none of something that the family has."""
+        inherited = spelled(replace(family.settings, names=None)) if family else {}
+        if definition.get("season") is False:
+            inherited |= {"all_time": False, "rewards": False}
+        merged = inherited | definition
+        given = {k: v for k, v in merged.items() if v is not False or k not in _OPTIONAL}
+        try:
+            settings = parse(given | _int64_bounds(given), BoardSettings)
+            policy = Policy(name, settings, self.runtime.limits, self._hooks)
+        except (ConfigError, ValueError) as error:
+            key = f"{error.key}: " if isinstance(error, SettingError) and error.key else ""
+            raise RankwireError("bad_request", f"`settings`: {key}{error}") from None
+        policy.definition = definition
+        return policy
+
+    def set(self, tenant: str, name: str, policy: Policy | None) -> None:
+        defined = self._by_tenant.setdefault(tenant, {})
+        defined.pop(name, None)
+        if policy is not None:
+            defined[name] = policy
+
+    def mark_uncertain(self, tenant: str, name: str) -> None:
+        """The commit of a change has failed, so only the store can say what holds."""
+        self._uncertain.add((tenant, name))
+        work = partial(self._read_again, tenant, name)
+        self.runtime.jobs.kick(("definition", tenant, name), work, _partition(tenant, name))
+
+    def check_known(self, tenant: str, name: str) -> None:
+        if self._uncertain and (tenant, name) in self._uncertain:
+            cause = self.config_errors.get((tenant, name), "this board's settings are being read")
+            raise RankwireError("unavailable", f"{cause}; try again")
+
+    async def _read_again(self, tenant: str, name: str) -> None:
+        if (tenant, name) in self._uncertain:
+            [stored] = await self.runtime.reader.get(DEFINITIONS, [join(tenant, name)])
+            self._accept(tenant, name, stored)
+        await self.announce()
+
+    async def take_over(self, partitions: Set[int]) -> None:
+        await self._read(self.runtime.reader, partitions.__contains__)
+
+    async def _follow(self) -> None:
+        async with self._following:
+            tail, reader = self.runtime.journal.tail, self.runtime.reader
+            everywhere = await reader.across_nodes(DEFINITIONS)
+            await self._read(everywhere, lambda partition: partition not in tail.epochs)
+
+    async def _read(self, reader: Reader, is_wanted: Callable[[int], bool]) -> None:
+        stored = {
+            (tenant, name): row async for (tenant, name), row in catalog_rows(reader, DEFINITIONS)
+        }
+        known = {(tenant, name) for tenant, names in self._by_tenant.items() for name in names}
+        changed = set[str]()
+        for board in sorted({*stored, *known, *self._uncertain}):
+            if is_wanted(_partition(*board)) and self._accept(*board, stored.get(board)):
+                # Any group for it here is a stand-in, which would check rights by the old settings.
+                self.runtime.host.groups.pop(("board", *board), None)
+                changed.add(board[0])
+        for tenant in changed:
+            await self.runtime.views.refresh(tenant, review=True)
+
+    def _accept(self, tenant: str, name: str, stored: bytes | None) -> bool:
+        """False if that changes nothing."""
+        self._uncertain.discard((tenant, name))
+        self.config_errors.pop((tenant, name), None)
+        before, family = self.of(tenant).get(name), self.family_of(tenant, name)
+        if stored is None:
+            self.set(tenant, name, None)
+            return before is not None
+        try:
+            given, essentials = msgpack.decode(stored)
+            given = given if family else essentials | given
+            if before is not None and given == before.definition:
+                return False
+            self.set(tenant, name, self.policy(name, given, family))
+        except RankwireError as error:
+            whose = f"the board {name!r} (tenant {tenant!r}), made by board.define"
+            self.config_errors[tenant, name] = f"{whose}, no longer fits: {error.message}"
+            self._uncertain.add((tenant, name))
+        return True
+
+
+def _partition(tenant: str, name: str) -> int:
+    return partition_of(("board", tenant, name))
+
+
+def encode_definition(given: dict[str, Any], family: Policy | None) -> bytes:
+    keys = (*FIXED, "season", "all_time") if given.get("season") is not False else FIXED
+    essentials = {} if family is None else {k: spelled(getattr(family.settings, k)) for k in keys}
+    return msgpack.encode((given, essentials))
+
+
+def _int64_bounds(settings: dict[str, Any]) -> dict[str, int]:
+    """Those that are given as decimal strings, as `boards` shows them."""
+    keys = ("min_score", "max_score") if settings.get("score") == "int64" else ()
+    return {
+        key: int(bound[:30])  # out of range long before it is cut
+        for key in keys
+        if isinstance(bound := settings.get(key), str) and is_canonical_integer(bound)
+    }

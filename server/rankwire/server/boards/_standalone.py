@@ -4,17 +4,8 @@ import logging
 from functools import partial
 from typing import Any
 
-from rankwire.protocol import (
-    BoardInfo,
-    DefineBoard,
-    DeleteBoard,
-    Done,
-    RankwireError,
-    ResetBoard,
-    Rolled,
-    RollSeason,
-    quote,
-)
+from rankwire import protocol as ops
+from rankwire.protocol import RankwireError, quote
 
 from ..contests import (
     DEFINITIONS,
@@ -38,8 +29,9 @@ from ..contests import (
 )
 from ..ranking import Record, check_score
 from ..runtime import Call, Cell, join, moderation_address
-from ._definitions import Definitions, encode_definition
-from ._registry import BoardRegistry
+from ._registry import BoardRegistry, Definitions, encode_definition
+
+log = logging.getLogger("rankwire")
 
 
 class StandaloneBoard(Contest):
@@ -49,21 +41,19 @@ class StandaloneBoard(Contest):
         """With no policy, the name is vacant: a board may be made under it, or purged."""
         self._definitions = definitions
         self._redefined_in: Any = None  # a stage
-        self._knows_its_past = False  # whether it has ever had seasons
+        self._has_checked_calendar = False  # whether it has ever had seasons
         in_force = policy or definitions.policy("vacant", {}, None)
-        address = "board", tenant, name
-        super().__init__(
-            definitions.runtime.host, address, name, in_force.season, in_force.schedule
-        )
+        host, address = definitions.runtime.host, ("board", tenant, name)
+        super().__init__(host, address, name, in_force.season, in_force.schedule)
         self.board = Board(self, name, in_force)
         self._adopt(policy)
 
     def board_for(self, call: Call, request: Any) -> Board:
         if self.is_vacant:
             raise RankwireError("not_found", f"there is no board {quote(self.name)}")
-        if not self._knows_its_past:
+        if not self._has_checked_calendar:
             self.has_calendar = self.has_seasons or self.board.header(call).has_had_seasons
-            self._knows_its_past = True
+            self._has_checked_calendar = True
         return self.board
 
     def boards(self, call: Call) -> list[Board]:
@@ -93,20 +83,20 @@ class StandaloneBoard(Contest):
         if self.board.header(call).value is not None:
             self.set_timer(None)
             self._unload()
-            self._knows_its_past = False
+            self._has_checked_calendar = False
             self.board.mark_deleted(call)
         if (source := self.board.policy.source) is not None:
             self.send((source.owner.kind, self.tenant, source.owner.name), BoardEmptied())
 
     def reset(self) -> list[Call]:
         if self._redefined_in is not None and not self._redefined_in.settled:
-            self._definitions.doubt(self.tenant, self.name)
+            self._definitions.mark_uncertain(self.tenant, self.name)
             if self.host.groups.get(self.address) is self:
                 del self.host.groups[self.address]
         return super().reset()
 
     def _adopt(self, policy: Policy | None) -> None:
-        self.is_vacant, self._knows_its_past = policy is None, False
+        self.is_vacant, self._has_checked_calendar = policy is None, False
         if policy is not None:
             self.board.policy, self.board.settings = policy, policy.settings
             self.has_buckets = policy.settings.buckets is not None
@@ -118,43 +108,37 @@ class StandaloneBoard(Contest):
                 self.forget(actor)
 
 
-log = logging.getLogger("rankwire")
-
-
 def define(
-    registry: BoardRegistry, standalone: StandaloneBoard, call: Call, request: DefineBoard
-) -> BoardInfo:
-    name, before = standalone.name, standalone.board.policy
+    registry: BoardRegistry, contest: StandaloneBoard, call: Call, request: ops.DefineBoard
+) -> ops.BoardInfo:
+    name, before = contest.name, contest.board.policy
     if registry.is_declared(name):
         raise RankwireError("conflict", f"the config declares {name}; change it there")
     if "*" in name:
         raise RankwireError("bad_request", "a family of boards is declared in the config")
     try:
-        MetadataRules(None, standalone.host.limits).check(request.settings)
+        MetadataRules(None, contest.host.limits).check(request.settings)
     except RankwireError as error:
-        raise RankwireError(
-            error.code, error.message.replace("metadata", "`settings`", 1)
-        ) from None
-    given = {} if standalone.is_vacant else before.definition or {}
+        cause = error.message.replace("metadata", "`settings`", 1)
+        raise RankwireError(error.code, cause) from None
+    given = {} if contest.is_vacant else before.definition or {}
     definition = {k: v for k, v in (given | request.settings).items() if v is not None}
     policy = registry.definitions.policy(
-        name, definition, registry.configured(standalone.tenant, name)
+        name, definition, registry.configured(contest.tenant, name)
     )
 
-    cell = standalone.board.header(call)
+    cell = contest.board.header(call)
     if (reuse := reuse_of_keys(cell.retired, policy)) is not None:
         raise RankwireError("conflict", f"{name} {reuse}")
     if (header := cell.get()) is not None:
-        if header.parent is not None and standalone.is_vacant:
+        if header.parent is not None and contest.is_vacant:
             cause = f"{name} holds scores from {header.parent}"
             raise RankwireError("conflict", f"{cause}; choose another name, or delete it first")
-        if standalone.is_vacant:  # the config once had it
+        if contest.is_vacant:  # the config once had it
             changed = [key for key, was in header.signature.items() if policy.signature[key] != was]
         else:
-            fixed = (*FIXED, "all_time")
-            changed = [
-                k for k in fixed if getattr(before.settings, k) != getattr(policy.settings, k)
-            ]
+            old, new = before.settings, policy.settings
+            changed = [k for k in (*FIXED, "all_time") if getattr(old, k) != getattr(new, k)]
         changed += ["season"] * (header.schedule != policy.schedule_label)
         if changed:
             raise RankwireError(
@@ -162,83 +146,69 @@ def define(
                 f"{name} holds scores, so its `{changed[0]}` cannot change; give it as it is, "
                 "or empty the board first",
             )
-        standalone.board.offer_rewards(call, policy.season_rules, call.now_ms)
+        contest.board.offer_rewards(call, policy.season_rules, call.now_ms)
         if policy.season != before.season:
-            standalone.set_timer(
-                call.now_ms
-            )  # its job fits the timer to the new retention and grace
-    standalone.redefine(policy)
+            contest.set_timer(call.now_ms)  # the job then applies the new retention and grace
+    contest.redefine(policy)
     return policy.settings.describe(name, None)
 
 
-def reset(standalone: StandaloneBoard, call: Call, request: ResetBoard) -> Done:
-    standalone.board_for(call, request)
-    _empty(standalone, call)
-    return Done()
+def reset(contest: StandaloneBoard, call: Call, request: ops.ResetBoard) -> ops.Done:
+    contest.board_for(call, request)
+    _empty(contest, call)
+    return ops.Done()
 
 
 def delete(
-    registry: BoardRegistry, standalone: StandaloneBoard, call: Call, request: DeleteBoard
-) -> Done:
-    if standalone.board.header(call).get() is None:  # otherwise the config once had it
-        standalone.board_for(call, request)
-    _empty(standalone, call)
-    if standalone.name in registry.definitions.of(standalone.tenant):
-        standalone.redefine(None, otherwise=registry.configured(standalone.tenant, standalone.name))
-    if any(standalone.name in bans for bans in standalone.moderation.bans.values()):
-        standalone.send(
-            moderation_address(standalone.tenant), BoardDeleted(standalone.name, call.now_ms)
-        )
-    return Done()
+    registry: BoardRegistry, contest: StandaloneBoard, call: Call, request: ops.DeleteBoard
+) -> ops.Done:
+    if contest.board.header(call).get() is None:  # otherwise the config once had it
+        contest.board_for(call, request)
+    _empty(contest, call)
+    if contest.name in registry.definitions.of(contest.tenant):
+        contest.redefine(None, otherwise=registry.configured(contest.tenant, contest.name))
+    if any(contest.name in bans for bans in contest.moderation.bans.values()):
+        contest.send(moderation_address(contest.tenant), BoardDeleted(contest.name, call.now_ms))
+    return ops.Done()
 
 
-def _empty(standalone: StandaloneBoard, call: Call) -> None:
-    if not standalone.is_vacant:
-        close_ended(standalone, call)
+def _empty(contest: StandaloneBoard, call: Call) -> None:
+    if not contest.is_vacant:
+        close_ended(contest, call)
     else:
-        check_nothing_owed(standalone, call, standalone.calendar(call))
-        parent = standalone.board.header(call).parent
-        if parent and standalone.fetch(
-            call,
-            partial(
-                has_unclosed_scores,
-                standalone.host.reader,
-                standalone.tenant,
-                standalone.name,
-                parent,
-            ),
-        ):
+        check_nothing_owed(contest, call, contest.calendar(call))
+        parent = contest.board.header(call).parent
+        has_scores = partial(has_unclosed_scores, contest.host.reader, contest.tenant, contest.name)
+        if parent and contest.fetch(call, partial(has_scores, parent)):
             raise RankwireError(
                 "conflict",
-                f"{standalone.name} has scores in a season of {parent} that has not closed; "
+                f"{contest.name} has scores in a season of {parent} that has not closed; "
                 f"put it back in the {parent.kind} until after a roll, and delete it then",
             )
-    standalone.empty(call)
+    contest.empty(call)
 
 
-def roll(standalone: StandaloneBoard, call: Call, request: RollSeason) -> Rolled:
-    named = standalone.board_for(call, request).named_season(request.season)
+def roll(contest: StandaloneBoard, call: Call, request: ops.RollSeason) -> ops.Rolled:
+    named = contest.board_for(call, request).named_season(request.season)
     if request.scope:
         raise RankwireError("bad_request", "all scopes share their seasons; leave out `scope`")
     if named not in (None, request.expected):
         raise RankwireError("bad_request", "`season` is not the one `expected`; leave it out")
-    schedule, current = standalone.schedule, standalone.current_season(call)
+    schedule, current = contest.schedule, contest.current_season(call)
     is_rolled = schedule is not None and schedule.form in ("cron", "manual")
-    if not is_rolled and not standalone.calendar(call).is_inherited(current):
+    if not is_rolled and not contest.calendar(call).is_inherited(current):
         how = "has no seasons" if schedule is None else "has seasons that only the clock ends"
-        raise RankwireError(
-            "bad_request",
-            f"{standalone.name} {how}; to roll them, give it a cron or manual `season`",
-        )
+        remedy = "to roll them, give it a cron or manual `season`"
+        raise RankwireError("bad_request", f"{contest.name} {how}; {remedy}")
     if request.expected != current.key:
         raise stale_roll(request.expected, current)
-    following = standalone.roll(call)
-    return Rolled(current.key, following.key, *following.times)
+    following = contest.roll(call)
+    return ops.Rolled(current.key, following.key, *following.times)
 
 
-def set_scores(standalone: StandaloneBoard, call: Call, messages: list[SetScore]) -> None:
+def set_scores(contest: StandaloneBoard, call: Call, messages: list[SetScore]) -> None:
     """Take scores from the board's source. They bypass bans and hooks, and use no attempts."""
-    board, source = standalone.board, standalone.board.policy.source
+    board, source = contest.board, contest.board.policy.source
     if not (messages := [each for each in messages if source and each.source == source.owner]):
         return  # the config has changed since they were sent
     season = board.season_to_write(call, None, None)
@@ -248,7 +218,7 @@ def set_scores(standalone: StandaloneBoard, call: Call, messages: list[SetScore]
         if message.score is None:
             for target in lists:
                 target.remove(message.player.encode())
-        elif not standalone.moderation.is_erased(message.player.encode()):
+        elif not contest.moderation.is_erased(message.player.encode()):
             try:
                 number = round(message.score) if board.settings.score == "int64" else message.score
                 score = check_score(board.settings, number)

@@ -7,26 +7,30 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import (
-    Import,
-    Imported,
-    ImportRow,
-    Increment,
-    Operator,
-    RankwireError,
-    Submit,
-    Submitted,
-    lacking,
-    to_ms,
-)
+from rankwire.protocol import RankwireError, Submitted, lacking, to_ms
 
-from ..contests import Board, BucketedList, Contest, ScoreWriter, Season, check_traits, import_once
+from ..contests import (
+    OPEN,
+    Board,
+    BucketedList,
+    Contest,
+    Correction,
+    ListKey,
+    PlayerLists,
+    ScoreWriter,
+    Season,
+    check_traits,
+    corrected,
+    fetch_player_lists,
+    import_once,
+    is_same_write,
+)
 from ..hooks import Newcomer
-from ..ranking import Record
+from ..ranking import Record, add_amount, beats, is_tied
 from ..runtime import Call, Cell, check_scopes, join, player_key
 
 
-def submit(contest: Contest, call: Call, request: Submit) -> Submitted:
+def submit(contest: Contest, call: Call, request: ops.Submit) -> Submitted:
     caller, board = call.caller, contest.board_for(call, request)
     if not caller.trusted and board.settings.submit != "player":
         raise RankwireError(
@@ -50,7 +54,7 @@ def submit(contest: Contest, call: Call, request: Submit) -> Submitted:
     return _write(board, call, request, board.settings.operator, sent, None)
 
 
-def increment(contest: Contest, call: Call, request: Increment) -> Submitted:
+def increment(contest: Contest, call: Call, request: ops.Increment) -> Submitted:
     board, player = contest.board_for(call, request), call.caller.player(request.player)
     if request.delta is UNSET:
         raise lacking("increment", "delta")
@@ -62,8 +66,8 @@ def increment(contest: Contest, call: Call, request: Increment) -> Submitted:
 def _write(
     board: Board,
     call: Call,
-    request: Submit | Increment,
-    operator: Operator,
+    request: ops.Submit | ops.Increment,
+    operator: ops.Operator,
     sent: Record,
     improved: bool | None,
 ) -> Submitted:
@@ -105,8 +109,8 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
         remedy = "send them in several requests, or raise limits.seed_max"
         raise RankwireError("too_large", f"at most {limits.seed_max} players at once; {remedy}")
     newcomers: dict[bytes, Newcomer] = {}
-    for each in request.players:
-        named = each if isinstance(each, ops.Seed) else ops.Seed(each)
+    for given in request.players:
+        named = given if isinstance(given, ops.Seed) else ops.Seed(given)
         check_traits(named.skill, named.cohort, limits)
         newcomer = Newcomer(str(named.player), named.skill, named.cohort)
         newcomers.setdefault(player_key(call, named.player, limits), newcomer)
@@ -114,31 +118,31 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
     season = board.season_to_write(call, request.season, None)
     entry_policy = contest.entry_policy(call, season.key)
     boards = contest.boards(call) if not request.board else [board]
-    lists = {own: own.list_of(call, season.key, None) for own in boards}
-    targets = {own: found for own, found in lists.items() if isinstance(found, BucketedList)}
+    lists = {each: each.list_of(call, season.key, None) for each in boards}
+    targets = {each: found for each, found in lists.items() if isinstance(found, BucketedList)}
     if not targets:
         if board.settings.buckets is None:
             raise _no_buckets(board, "give it `buckets`")
         raise _no_buckets(board, "the next season will" if season.key else "seed a season instead")
-    parts: dict[Board, dict[bytes, Newcomer]] = {own: {} for own in targets}
+    parts: dict[Board, dict[bytes, Newcomer]] = {each: {} for each in targets}
     for player, newcomer in newcomers.items():
-        if (own := contest.board_of(call, request, player)) in targets:
+        if (each := contest.board_of(call, request, player)) in targets:
             if entry_policy is not None:
-                entry_policy.check(own, player, 0)
-            parts[own][player] = newcomer
-    for own in targets:
-        own.header(call)
-        own.season_rules(call, season.key)
-    plans = {own: target.group_new(parts[own].values()) for own, target in targets.items()}
+                entry_policy.check(each, player, 0)
+            parts[each][player] = newcomer
+    for each in targets:
+        each.header(call)
+        each.season_rules(call, season.key)
+    plans = {each: target.group_new(parts[each].values()) for each, target in targets.items()}
     sizes = []
-    for own, groups in plans.items():
+    for each, groups in plans.items():
         if groups:
-            own.register(call, targets[own])
-            sizes += targets[own].seed(groups)
+            each.register(call, targets[each])
+            sizes += targets[each].seed(groups)
     if entry_policy is not None:
-        for own, players in parts.items():
+        for each, players in parts.items():
             for player in players:
-                entry_policy.admit(own, player, scored=False)
+                entry_policy.admit(each, player, scored=False)
     if sizes:
         board.note_played(call, season)
     return ops.Seeded(season.key, sizes, len(request.players) - sum(sizes))
@@ -147,7 +151,7 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
 def _keeps_buckets(board: Board, call: Call) -> bool:
     """Whether the running season has buckets, which the settings may have dropped since."""
     season = board.season_to_read(call, None)
-    return any(own.season_rules(call, season).buckets for own in board.group.boards(call))
+    return any(each.season_rules(call, season).buckets for each in board.group.boards(call))
 
 
 def _no_buckets(board: Board, remedy: str) -> RankwireError:
@@ -157,27 +161,21 @@ def _no_buckets(board: Board, remedy: str) -> RankwireError:
 _Checked = tuple[Board, Season, str, Record, int | None]
 
 
-def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
+def import_rows(contest: Contest, call: Call, request: ops.Import) -> ops.Imported:
     if request.source is UNSET:
         raise lacking("import", "source")
     named = contest.board_for(call, request)
-    if (
-        source := named.policy.source
-    ) is not None:  # or its rows would pass the check, and be spent
+    if (source := named.policy.source) is not None:  # refuse now, or the rows would count as done
         source.refuse()
     writers: dict[tuple[Board, Season, str], ScoreWriter] = {}
 
-    def check(row: ImportRow) -> _Checked:
-        board = contest.board_of(call, request, str(row.player).encode())
+    def check(row: ops.ImportRow) -> _Checked:
+        player = str(row.player)
+        board = contest.board_of(call, request, player.encode())
         at = None if row.at is None else to_ms(row.at)
+        at_ms = call.now_ms if at is None else at
         sent = board.policy.check(
-            str(row.player),
-            row.score,
-            call.now_ms if at is None else at,
-            row.name,
-            None,
-            row.subscore,
-            row.metadata,
+            player, row.score, at_ms, row.name, None, row.subscore, row.metadata
         )
         board.policy.check_submit(sent)
         contest.moderation.admit(sent.player.encode(), None, board.rules_of)
@@ -189,8 +187,8 @@ def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
         places, spaces = {row[:3] for row in rows}, defaultdict[Board, list[bytes]](list)
         for board, season, scope in places:
             spaces[board] += board.spaces_to_write(call, season, [scope])
-        for board, own in spaces.items():
-            board.lists(call, own)  # all at once, so that they load side by side
+        for board, needed in spaces.items():
+            board.lists(call, needed)  # all at once, so that they load side by side
         for board, season, scope in places:
             writers[board, season, scope] = ScoreWriter(board, call, season, [scope])
 
@@ -203,3 +201,117 @@ def import_rows(contest: Contest, call: Call, request: Import) -> Imported:
     imports = join("imports", contest.tenant, named.name if request.board else contest.stored_name)
     progress = Cell.key_of(imports, request.source.encode())
     return import_once(contest, call, request, progress, check, load, apply)
+
+
+# Corrections. They change every list that the same writes reached.
+
+
+def set_record(contest: Contest, call: Call, request: ops.SetRecord) -> Submitted:
+    if request.score is UNSET:
+        raise lacking("record.set", "score")
+    board, player = contest.board_for(call, request), call.caller.player(request.player)
+    sent = board.policy.check(
+        player, request.score, call.now_ms, request.name, None, request.subscore, request.metadata
+    )
+    correction, named = _begin(contest, call, request, player.encode(), sent)
+    entry_policy, season = contest.entry_policy(call, named[0]), None
+    if named not in correction.lists.records:  # a new player needs an open season, and entry
+        season = board.season_to_write(call, request.season, None)
+        if entry_policy is not None:
+            entry_policy.check(board, correction.player, 0)
+        contest.before_first_score(call, season)
+    correction.prepare(call)
+
+    results = correction.apply(call)
+    if season is not None:
+        if entry_policy is not None:
+            entry_policy.admit(board, correction.player, scored=not named[1])
+        board.note_played(call, season)
+    answer = results[named]
+    assert isinstance(answer, Submitted)
+    return replace(answer, changed=[ops.ListName(*key) for key in results])
+
+
+def delete_record(contest: Contest, call: Call, request: ops.DeleteRecord) -> ops.Removed:
+    player = player_key(call, request.player, contest.host.limits)
+    correction, named = _begin(contest, call, request, player, None)
+    entry_policies = {
+        key: contest.entry_policy(call, key[0]) for key in correction.changed if not key[1]
+    }
+    correction.prepare(call)
+
+    results = correction.apply(call)
+    for key, entry_policy in entry_policies.items():
+        if entry_policy is not None and isinstance(results[key], bool):
+            results[key] = entry_policy.dismiss(correction.board, player) or results[key]
+    changed = [ops.ListName(*key) for key, result in results.items() if result]
+    return ops.Removed(named[0], bool(results.get(named, changed)), changed)
+
+
+def _begin(
+    contest: Contest,
+    call: Call,
+    request: ops.SetRecord | ops.DeleteRecord,
+    player: bytes,
+    sent: Record | None,
+) -> tuple[Correction, ListKey]:
+    """The correction that a request asks for, and the list that it names."""
+    contest.before_edit(call)
+    board = contest.board_for(call, request)
+    target = board.list_of(call, request.season, request.scope)
+    named, [lists] = (target.season, target.scope), fetch_player_lists(call, player, board)
+    correction = Correction(board, player, lists)
+
+    def change(keys: list[ListKey], new: Record | None) -> None:
+        for key in keys:
+            correction.change(*key, new and _in_place_of(board, lists.records.get(key), new))
+
+    if request.only:
+        change([named], sent)
+        return correction, named
+    source = _running_source(board, lists, named, sent)
+    if source is None or sent is not None:
+        change(_same_score(lists, named), sent)
+    if source is not None:
+        # A score that the other seasons account for was not made in this one.
+        others = corrected(board, lists, *source, None)
+        is_theirs = others and sent and not beats(board.settings, sent, others)
+        change(_same_score(lists, source), None if is_theirs else sent)
+    correction.carry_to_all_time()
+    return correction, named
+
+
+def _running_source(
+    board: Board, lists: PlayerLists, named: ListKey, new: Record | None
+) -> ListKey | None:
+    """The running season's list, if it made the all-time record that is deleted or made worse.
+
+    To raise an all-time record, as with one from before the board began, disowns no write.
+    """
+    (season, scope), old = named, lists.records.get(named)
+    if season or old is None or (new is not None and not beats(board.settings, old, new)):
+        return None
+    running = ((each, scope) for each, number in lists.feeding.items() if number == OPEN)
+    return next((key for key in running if is_same_write(lists.records.get(key), old)), None)
+
+
+def _same_score(lists: PlayerLists, named: ListKey) -> list[ListKey]:
+    """A list, and the others of its season that hold the same score for the same reason."""
+    records, (season, scope) = lists.records, named
+    if (old := records.get(named)) is None:
+        return [named]
+    scopes = lists.scopes_in(season)
+    if is_same_write(records.get((season, "")), old):  # a game may send a score once for each scope
+        scopes = [each for each in scopes if is_tied(records[season, each], old)]
+    else:
+        scopes = [each for each in scopes if is_same_write(records[season, each], old)]
+    return [named, *((season, each) for each in scopes if each != scope)]
+
+
+def _in_place_of(board: Board, old: Record | None, sent: Record) -> Record:
+    """A correction is no submit, and keeps the metadata unless it has some."""
+    metadata = old.metadata if old and sent.metadata is None else sent.metadata
+    record = replace(sent, submits=old.submits if old else 0, metadata=metadata)
+    if board.policy.adds:  # as an exact total, which later amounts start from
+        return add_amount(board.settings, replace(record, score=0), sent.score)
+    return record

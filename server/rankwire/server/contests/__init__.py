@@ -4,28 +4,25 @@ A *contest* is a group that holds boards. Each kind of contest is a subclass of 
 Start with `_contest.py`, then `_scores.py`. The stored keys are listed in `_spaces.py`.
 """
 
-from ._all_time import corrected, is_same_write
+from ._all_time import OPEN, ListKey, PlayerLists, corrected, fetch_player_lists, is_same_write
 from ._buckets import BucketedList, check_own_bucket, check_traits
 from ._calendar import Calendar, CalendarState, Closing, Season, Unclosed, stale_roll
 from ._catalog import (
     BoardHeaderCell,
+    conflicting_settings,
     has_unclosed_scores,
-    misreadings,
     purge_board,
     purge_list,
     reuse_of_keys,
     stored_boards,
 )
-from ._closing import close_lists, seal
+from ._closing import close_lists, read_summary, seal
 from ._contest import Board, Contest
 from ._corrections import Correction
 from ._importing import import_once
 from ._lists import ListActor, PlayerTable, RankingActor
-from ._metadata import MetadataRules
 from ._player_data import ListPlayerData
-from ._player_lists import OPEN, ListKey, PlayerLists, fetch_player_lists
-from ._policy import FIXED, Policy, ScoreSource, check_rewards, check_season
-from ._results import read_summary
+from ._policy import FIXED, MetadataRules, Policy, ScoreSource, check_rewards, check_season
 from ._scores import BoardDeleted, BoardEmptied, ListWriter, ScoreWriter, SetScore
 from ._season_job import check_nothing_owed, close_ended, season_job
 from ._settings import BoardSettings, BucketSettings, Owner, SeasonRules, SeasonSettings

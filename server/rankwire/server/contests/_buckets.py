@@ -151,7 +151,7 @@ def fnv1a(data: bytes) -> int:
     return digest
 
 
-_DEALT_AT_ONCE = 200
+_RECORDS_A_STEP = 200
 
 
 class BucketedList(ListActor):
@@ -175,8 +175,8 @@ class BucketedList(ListActor):
                     seating.seats.add(key, bucket := seating.numbered(int.from_bytes(stored)))
                     bucket.seated += 1
         pacer = host.traffic.pacer()
-        for start in range(0, len(self.ranking), _DEALT_AT_ONCE):
-            self.ranking.deal(start, start + _DEALT_AT_ONCE, self._bucket_of)
+        for start in range(0, len(self.ranking), _RECORDS_A_STEP):
+            self.ranking.distribute(start, start + _RECORDS_A_STEP, self._bucket_of)
             if pacer.due:
                 await pacer.rest()
         for bucket in seating.buckets[1:]:

@@ -236,16 +236,16 @@ class SeasonRulesCell(Cell):
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
-        self.shape: SeasonRules | None = None
+        self.rules: SeasonRules | None = None
 
     async def load(self) -> None:
         await super().load()
-        self.shape = msgpack.decode(self.value, type=SeasonRules) if self.value else None
+        self.rules = msgpack.decode(self.value, type=SeasonRules) if self.value else None
 
-    def keep(self, shape: SeasonRules | None) -> None:
-        if shape != self.shape:
-            self.shape = shape
-            self.set(None if shape is None else msgpack.encode(shape))
+    def keep(self, rules: SeasonRules | None) -> None:
+        if rules != self.rules:
+            self.rules = rules
+            self.set(None if rules is None else msgpack.encode(rules))
 
 
 def season_rules_cell(group: Group, call: Call, board: str, season: str) -> SeasonRulesCell:

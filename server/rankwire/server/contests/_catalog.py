@@ -6,7 +6,7 @@ that can be repeated. Every use of the board waits for that task, so a crash hal
 
 from collections.abc import AsyncIterator, Iterator
 
-import msgspec
+from msgspec import msgpack
 
 from rankwire.protocol import RankwireError
 
@@ -31,6 +31,7 @@ from ._spaces import (
 )
 
 REPLACED = ", since replaced"  # after the label of a schedule that cannot be taken up again
+_NEW_PREFIX = "a `prefix` that the board has not had, and not just by a digit"
 
 
 class BoardHeaderCell(Cell):
@@ -39,7 +40,7 @@ class BoardHeaderCell(Cell):
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
         self.shown = False
-        self.fitting: Policy | None = None  # the last that was checked
+        self.checked_policy: Policy | None = None  # the last that was checked
         self.retired: Retired = {}
         self.is_deleted = False  # until its purge is durable
 
@@ -56,15 +57,15 @@ class BoardHeaderCell(Cell):
         earlier = (parent for _, parent in self.retired.values())
         return ((header := self.get()) and header.parent) or next(filter(None, earlier), None)
 
-    def check_fits(self, policy: Policy) -> None:
+    def check_policy(self, policy: Policy) -> None:
         """Start-up checks all boards, but another node may have made this one since."""
         if (header := self.get()) is not None and not header.deleted:
-            for _, complaint in misreadings(header, policy):
+            for _, complaint in conflicting_settings(header, policy):
                 raise RankwireError("unavailable", f"this node cannot serve {complaint}")
-        self.fitting = policy
+        self.checked_policy = policy
 
     def save(self, header: BoardHeader) -> None:
-        self.set(msgspec.msgpack.encode(header))
+        self.set(msgpack.encode(header))
         self.is_deleted = header.deleted
 
     def retire_schedules(self, but: Schedule | None) -> None:
@@ -85,20 +86,21 @@ class BoardHeaderCell(Cell):
         """It keeps just enough to stop a closed season's key from being used again."""
         header = self.get()
         assert header is not None
-        group, calendar = self.group, join("calendar", *split(self.name))
+        group, (tenant, board) = self.group, split(self.name)
+        calendar = join("calendar", tenant, board)
         [stored] = await group.host.reader.get(calendar, [b""])
-        state = msgspec.msgpack.decode(stored, type=CalendarState) if stored else CalendarState()
-        await purge_board(group, split(self.name)[1])
+        state = msgpack.decode(stored, type=CalendarState) if stored else CalendarState()
+        await purge_board(group, board)
         if header.founder is not None:  # who may have no record on the main list
-            main = list_space(group.tenant, split(self.name)[1], "", "")
+            main = list_space(tenant, board, "", "")
             self.put(*player_index_row(main, header.founder.encode()), None)
         if (remainder := state.emptied()) != CalendarState():
-            self.put(calendar, b"", msgspec.msgpack.encode(remainder))
+            self.put(calendar, b"", msgpack.encode(remainder))
         if state.sealed or header.parent:
             self.retired = self.retired | {
                 keyspace: (label, header.parent) for keyspace, label in header.schedules.items()
             }
-            self.put(RETIRED, self.name, msgspec.msgpack.encode(self.retired))
+            self.put(RETIRED, self.name, msgpack.encode(self.retired))
         self.set(None)
         await group.settled()
         self.is_deleted = False
@@ -114,12 +116,12 @@ def reuse_of_keys(retired: Retired, policy: Policy) -> str | None:
     return (
         f"closed seasons under the schedule ({label}){f' of {parent}' if parent else ''} "
         f"before it was emptied, and ({schedule.label}) could use their keys again. Give the new "
-        "schedule a `prefix` that the board has not had, and not just by a digit."
+        f"schedule {_NEW_PREFIX}."
     )
 
 
-def misreadings(header: BoardHeader, policy: Policy) -> Iterator[tuple[str, str]]:
-    """Each setting that has changed and must not, with a complaint."""
+def conflicting_settings(header: BoardHeader, policy: Policy) -> Iterator[tuple[str, str]]:
+    """Yield each setting that contradicts the board's stored data, with a complaint."""
     source = f'[boards."{policy.table}"]' if policy.definition is None else "its family's table"
     for setting, now in policy.signature.items():
         if (was := header.signature[setting]) != now:
@@ -135,37 +137,28 @@ def misreadings(header: BoardHeader, policy: Policy) -> Iterator[tuple[str, str]
     if header.parent != policy.parent:
         whose = f"in {header.parent}" if header.parent else "of its own"
         [kind, *_] = [each.kind for each in (header.parent, policy.parent) if each]
-        yield (
-            kind,
-            f"seasons stored {whose}, and seasons cannot pass into or out of a {kind}. "
-            "Put it back, or use a board with a new name.",
-        )
+        cause = f"seasons stored {whose}, and seasons cannot pass into or out of a {kind}"
+        yield kind, f"{cause}. Put it back, or use a board with a new name."
     elif (was := header.schedules.get(schedule.keyspace, schedule.label)).endswith(REPLACED):
-        yield (
-            "season",
-            f"seasons stored under the schedule ({was}), whose last was closed then. To go back "
-            "to it, give it a `prefix` that the board has not had, and not just by a digit.",
-        )
+        cause = f"seasons stored under the schedule ({was}), whose last was closed then"
+        yield "season", f"{cause}. To go back to it, give it {_NEW_PREFIX}."
     elif was != schedule.label:
-        yield (
-            "season",
-            f"seasons stored under the schedule ({was}), and the config now says "
-            f"({schedule.label}). Old keys would name other seasons. Put the schedule back, or "
-            "give the new one a `prefix` that the board has not had, and not just by a digit.",
-        )
+        cause = f"seasons stored under the schedule ({was}), and the config now says"
+        remedy = f"Put the schedule back, or give the new one {_NEW_PREFIX}"
+        yield "season", f"{cause} ({schedule.label}). Old keys would name other seasons. {remedy}."
 
 
 async def stored_boards(reader: Reader) -> AsyncIterator[tuple[str, str, BoardHeader]]:
     """The tenant, the name and the header of every board that has data."""
     async for (tenant, name), stored in catalog_rows(reader, BOARD_CATALOG):
-        yield tenant, name, msgspec.msgpack.decode(stored, type=BoardHeader)
+        yield tenant, name, msgpack.decode(stored, type=BoardHeader)
 
 
 async def has_unclosed_scores(reader: Reader, tenant: str, board: str, parent: Owner) -> bool:
     """Whether a board has scores in a season of that contest which has not closed."""
     calendar = join("calendar", tenant, stored_name(*parent))
     [stored] = await (await reader.across_nodes(calendar)).get(calendar, [b""])
-    for season in msgspec.msgpack.decode(stored, type=CalendarState).unclosed if stored else ():
+    for season in msgpack.decode(stored, type=CalendarState).unclosed if stored else ():
         space = list_space(tenant, board, season, "")
         if await anext((await reader.across_nodes(space)).pages(space, b"\0"), None):
             return True

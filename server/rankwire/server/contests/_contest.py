@@ -84,27 +84,24 @@ class Board:
     def season_rules(self, call: Call, season: str) -> SeasonRules:
         if not season or not self.group.has_calendar:
             return self.policy.season_rules
-        return (
-            season_rules_cell(self.group, call, self.name, season).shape or self.policy.season_rules
-        )
+        stored = season_rules_cell(self.group, call, self.name, season).rules
+        return stored or self.policy.season_rules
 
     def keep_season_rules(self, call: Call, season: str) -> None:
         """The season has begun. Its shape must have been asked for earlier in the handler."""
         season_rules_cell(self.group, call, self.name, season).keep(self.season_rules(call, season))
 
-    def offer_rewards(self, call: Call, settings: SeasonRules, since_ms: int) -> None:
+    def offer_rewards(self, call: Call, rules: SeasonRules, since_ms: int) -> None:
         """Give the rewards of new settings, if they have any, to the season that was running
         at `since_ms`. Needs actors, so it comes before a handler's other changes."""
         cell = self.header(call)
-        if (header := cell.get()) is None or header.rewards_crc == settings.rewards_crc:
+        if (header := cell.get()) is None or header.rewards_crc == rules.rewards_crc:
             return
         unsealed = (e for e in self.group.calendar(call).state.unclosed.values() if not e.number)
-        running = [
-            e.season.key for e in unsealed if settings.rewards and e.season.ends_at > since_ms
-        ]
+        running = [e.season.key for e in unsealed if rules.rewards and e.season.ends_at > since_ms]
         for kept in [season_rules_cell(self.group, call, self.name, key) for key in running]:
-            kept.keep(kept.shape and replace(kept.shape, rewards=settings.rewards))
-        header.rewards_crc = settings.rewards_crc
+            kept.keep(kept.rules and replace(kept.rules, rewards=rules.rewards))
+        header.rewards_crc = rules.rewards_crc
         cell.save(header)
 
     # Lists
@@ -148,18 +145,15 @@ class Board:
         actors = self.group.actors
         for space in spaces:
             if space not in actors or not actors[space].exists:
-                self.season_rules(
-                    call, split(space)[-2]
-                )  # to build the list by, and to register it
+                self.season_rules(call, split(space)[-2])  # `_new_list` and `register` need them
         return self.group.need_all(call, partial(self._new_list, call), spaces)
 
     def _new_list(self, call: Call, group: Group, space: bytes) -> ListActor:
         """Scoped lists have no buckets, nor has the all-time list beside seasons."""
         season, scope = split(space)[-2:]
-        shape, is_all_time = self.season_rules(call, season), not season and self.group.has_seasons
-        is_bucketed = shape.buckets is not None and not scope and not is_all_time
-        if is_bucketed:
-            return BucketedList(group, space, self.policy, self.rules_of, shape)
+        rules, is_all_time = self.season_rules(call, season), not season and self.group.has_seasons
+        if rules.buckets is not None and not scope and not is_all_time:
+            return BucketedList(group, space, self.policy, self.rules_of, rules)
         return ListActor(group, space, self.settings, self.rules_of)
 
     # The catalog
@@ -168,8 +162,8 @@ class Board:
         header = self.group.need(call, BoardHeaderCell, self._header_key)
         if header.is_deleted:
             self.group.wait_for(call, b"purge\0" + header.name, header.purge)
-        if header.fitting is not self.policy and not self.group.is_vacant:
-            header.check_fits(self.policy)
+        if header.checked_policy is not self.policy and not self.group.is_vacant:
+            header.check_policy(self.policy)
         return header
 
     def mark_deleted(self, call: Call) -> None:
@@ -180,7 +174,7 @@ class Board:
             cell.save(header)
             self.group.start_long_task(b"purge\0" + cell.name, cell.purge)
 
-    def enrol(self, call: Call, founder: str | None = None) -> None:
+    def add_to_catalog(self, call: Call, founder: str | None = None) -> None:
         """Note in the catalog that the board holds data, and what gives that data its meaning."""
         cell, policy = self.header(call), self.policy
         if (header := cell.get()) is None:
@@ -197,7 +191,7 @@ class Board:
     def register(self, call: Call, target: ListActor) -> None:
         """Call this when a list gets a record or a seat. The first call stores that it exists."""
         if not target.exists:
-            self.enrol(call)
+            self.add_to_catalog(call)
             if target.season and self.group.has_seasons:
                 self.group.keep_season_rules(call, target.season, self)
             lists = join("lists", self.tenant, self.name)
@@ -301,7 +295,7 @@ class Contest(Group):
         """After a write to a season, so that it will be closed."""
         if self.calendar(call).note_played(season):
             for board in self.boards(call):
-                board.enrol(call)
+                board.add_to_catalog(call)
 
     def keep_season_rules(self, call: Call, season: str, board: Board) -> None:
         """A board has got a list in this season, so later edits must wait for the next."""
@@ -322,7 +316,7 @@ class Contest(Group):
                 header.retire_schedules(but=self.schedule)
         following = calendar.roll(call.now_ms)
         for board in boards:
-            board.enrol(call)
+            board.add_to_catalog(call)
         self.audit(call)
         return following
 

@@ -8,11 +8,10 @@ from rankwire.protocol import RankwireError, Submitted
 
 from ..ranking import Record
 from ..runtime import Call
-from ._all_time import corrected, is_same_write, note_season_write
+from ._all_time import ListKey, PlayerLists, corrected, is_same_write, note_season_write
 from ._contest import Board, Contest
 from ._founders import note_departure
 from ._lists import ListActor
-from ._player_lists import ListKey, PlayerLists
 from ._scores import ListWriter, Plan
 from ._spaces import kept_rows
 

@@ -23,10 +23,8 @@ def check_room(board: Board, call: Call, lists: list[ListActor]) -> None:
     """Whether a player may found the lists that do not exist. It waits as `Group.fetch` does."""
     if not (new := [each for each in lists if not each.exists]):
         return
-    boards, named = (
-        int(_is_up_for_founding(board, call)),
-        sum(_is_named_by_player(board, each) for each in new),
-    )
+    boards = int(_can_be_founded(board, call))
+    named = sum(_is_named_by_player(board, each) for each in new)
     if not (boards or named):
         return
     limits = board.host.limits
@@ -50,8 +48,8 @@ def note_arrival(board: Board, target: ListActor, call: Call, player: bytes) -> 
             _unmark(board, target.space, other)
         if is_by_player and not target.exists:
             target.put(*player_index_row(target.space, player), _LIST)
-    if is_by_player and _is_up_for_founding(board, call):
-        board.enrol(call, founder=player.decode())
+    if is_by_player and _can_be_founded(board, call):
+        board.add_to_catalog(call, founder=player.decode())
     if (header := board.header(call).get()) and header.founder == player.decode():
         target.put(*player_index_row(board.main_space, player), _BOARD)
     else:
@@ -75,7 +73,7 @@ def _release(board: Board, call: Call) -> None:
         cell.save(header)
 
 
-def _is_up_for_founding(board: Board, call: Call) -> bool:
+def _can_be_founded(board: Board, call: Call) -> bool:
     return board.policy.is_open_family and board.header(call).value is None
 
 

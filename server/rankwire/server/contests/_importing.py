@@ -46,9 +46,8 @@ def import_once(
     progress, rows = cell.state, list(enumerate(request.rows, request.start))
     if not request.check:
         if request.start > progress.done:
-            raise RankwireError(
-                "conflict", f"this source's next row is {progress.done}, not {request.start}"
-            )
+            cause = f"this source's next row is {progress.done}, not {request.start}"
+            raise RankwireError("conflict", cause)
         rows = rows[progress.done - request.start :]
 
     checked: dict[int, T] = {}
@@ -68,12 +67,7 @@ def import_once(
         progress.done += len(rows)
         progress.refused += len(refusals)
         cell.save()
-    rows_sent = request.rows  # a refusal's message may quote its row
-    call.about = tuple(
-        {
-            str(rows_sent[each.row - request.start].player)
-            for each in refusals
-            if each.code != "erased"
-        }
-    )
+    # The message of a refusal may quote its row, so the answer is about that row's player.
+    quoted = (request.rows[each.row - request.start] for each in refusals if each.code != "erased")
+    call.about = tuple({str(row.player) for row in quoted})
     return Imported(progress.done, progress.refused, sorted(refusals, key=lambda each: each.row))

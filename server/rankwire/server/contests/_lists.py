@@ -26,10 +26,10 @@ class RankingActor(Actor):
         return self.group.host.reader.scan(self.space, read=self.long_read)
 
     async def load(self) -> None:
-        sorter, rulings = Sorter(), self.group.moderation
+        sorter, moderation = Sorter(), self.group.moderation
         async for page in self.pages():
-            for player in page.keys() & rulings.bans.keys():
-                if rulings.is_banned(player, self.banned_from):
+            for player in page.keys() & moderation.bans.keys():
+                if moderation.is_banned(player, self.banned_from):
                     self._hidden[player] = page.pop(player)
             self.ranking.add_rows(page)
             sorter.add(page.values())

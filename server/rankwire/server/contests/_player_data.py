@@ -1,4 +1,4 @@
-"""What one list holds of a player: a record, its trail, seats, and a line in the summary."""
+"""What one list holds of a player: a record, its slots, seats, and a line in the summary."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import msgpack, to_builtins
 from msgspec.structs import asdict, replace
 
-from rankwire.protocol import Entry, Summary
+from rankwire.protocol import Summary
 
 from ..ranking import StoredRecord, without_total
 from ..runtime import (
@@ -48,27 +48,20 @@ class ListPlayerData(PlayerData):
         self._reader = host.reader
 
     async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem]:
-        [stored] = await self._reader.get(BOARD_CATALOG, [join(ref.tenant, ref.stored_name)])
-        if (header := read_board_header(stored)) is None:
-            board, is_exact = None, False
-        else:
-            board, is_exact = header.rules_of, header.signature["score"] == "int64"
-        where = {
-            "board": board,
-            ref.kind: ref.name,
-            "season": ref.season,
-            "scope": ref.scope,
-        }
+        header = await self._header(ref)
+        is_exact = header is not None and header.signature["score"] == "int64"
+        board = None if header is None else header.rules_of
+        where = {"board": board, ref.kind: ref.name, "season": ref.season, "scope": ref.scope}
 
         def found(fields: dict[str, Any]) -> dict[str, Any]:
             return where | fields | ({"score": str(fields["score"])} if is_exact else {})
 
-        packed, seat, entrant, *trail = await self._reader.get_each(_rows(ref))
+        packed, seat, entrant, *slots = await self._reader.get_each(_rows(ref))
         if packed is not None:
             yield "records", found(asdict(without_total(StoredRecord(packed).record)))
         for kept in filter(None, await self._reader.get_each(_kept_rows(ref))):
             yield "earlier_records", found(asdict(without_total(StoredRecord(kept).record)))
-        for slot in filter(None, trail):
+        for slot in filter(None, slots):
             yield "submissions", found(asdict(msgpack.decode(slot, type=StoredRef)))
         if seat is not None or entrant is not None:
             yield "seats", where | ({} if seat is None else {"bucket": int.from_bytes(seat)})
@@ -81,8 +74,7 @@ class ListPlayerData(PlayerData):
         editor = RowEditor(self._host, ref.address, self._find)
         records = [_rows(ref)[0], *_kept_rows(ref)]
         await editor.edit(records, partial(_renamed, name))
-        renamed = partial(_revised, ref.player, lambda entry: replace(entry, name=name))
-        await editor.edit(await self._summary_rows(ref), renamed)
+        await editor.edit(await self._summary_rows(ref), partial(_revised, ref.player, name))
 
     async def erase(self, ref: DataRef) -> None:
         editor = RowEditor(self._host, ref.address, self._find)
@@ -95,14 +87,15 @@ class ListPlayerData(PlayerData):
         if not (ref.season or ref.scope):
             header = BOARD_CATALOG, join(ref.tenant, ref.stored_name)
             await editor.edit([header], partial(_without_founder, ref.player))
-        await editor.edit(
-            await self._summary_rows(ref), partial(_revised, ref.player, lambda _: None)
-        )
+        await editor.edit(await self._summary_rows(ref), partial(_revised, ref.player, None))
+
+    async def _header(self, ref: DataRef) -> BoardHeader | None:
+        [stored] = await self._reader.get(BOARD_CATALOG, [join(ref.tenant, ref.stored_name)])
+        return read_board_header(stored)
 
     async def _summary_rows(self, ref: DataRef) -> list[Row]:
         tenant, board = ref.tenant, ref.stored_name
-        [stored] = await self._reader.get(BOARD_CATALOG, [join(tenant, board)])
-        parent = header.parent if (header := read_board_header(stored)) else None
+        parent = header.parent if (header := await self._header(ref)) else None
         register = join("closed", tenant, board if parent is None else stored_name(*parent))
         [closed] = await self._reader.get(register, [ref.season.encode()])
         if not closed:
@@ -112,12 +105,9 @@ class ListPlayerData(PlayerData):
 
 
 def _rows(ref: DataRef) -> list[Row]:
-    space, player = (
-        list_space(ref.tenant, ref.stored_name, ref.season, ref.scope),
-        ref.key,
-    )
-    trail = [(refs_space(space), ref_key(player, slot)) for slot in range(REF_SLOTS)]
-    return [(space, player), (seats_space(space), player), (entrants_space(space), player), *trail]
+    space, player = list_space(ref.tenant, ref.stored_name, ref.season, ref.scope), ref.key
+    slots = [(refs_space(space), ref_key(player, slot)) for slot in range(REF_SLOTS)]
+    return [(space, player), (seats_space(space), player), (entrants_space(space), player), *slots]
 
 
 def _kept_rows(ref: DataRef) -> Sequence[Row]:
@@ -135,7 +125,9 @@ def _without_founder(player: str, stored: bytes) -> bytes:
     return msgpack.encode(replace(header, founder=None)) if header.founder == player else stored
 
 
-def _revised(player: str, revise: Callable[[Entry], Entry | None], stored: bytes) -> bytes:
+def _revised(player: str, name: str | None, stored: bytes) -> bytes:
+    """Return a summary with the player renamed, or without the player if `name` is None."""
     summary = msgpack.decode(stored, type=Summary)
-    entries = (revise(entry) if entry.player == player else entry for entry in summary.entries)
-    return msgpack.encode(replace(summary, entries=list(filter(None, entries))))
+    kept = (each for each in summary.entries if name is not None or each.player != player)
+    entries = [replace(each, name=name) if each.player == player else each for each in kept]
+    return msgpack.encode(replace(summary, entries=entries))

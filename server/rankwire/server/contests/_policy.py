@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from copy import copy
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
+import jsonschema_rs
+import msgspec
 from msgspec.structs import replace
 
 from rankwire.protocol import RankwireError, Reward, Score
@@ -15,7 +17,6 @@ from ..hooks import ChooseBucket, Rejected, SortKey, find_hook
 from ..ranking import SAFE_MAX, Record, check_score, check_subscore
 from ..runtime import Limits, SettingError, check_name, matcher, too_long
 from ..schedules import Schedule
-from ._metadata import MetadataRules
 from ._settings import BoardSettings, Owner, SeasonRules, SeasonSettings
 
 # The settings that give stored records their meaning.
@@ -242,9 +243,8 @@ def check_rewards(tiers: Sequence[Reward], limits: Limits) -> None:
         try:
             MetadataRules(None, limits).check(tier.payload)
         except RankwireError as error:
-            raise SettingError(
-                f"{at}.payload", error.message.replace("metadata", "it", 1)
-            ) from None
+            cause = error.message.replace("metadata", "it", 1)
+            raise SettingError(f"{at}.payload", cause) from None
 
 
 def ranks_paid(tiers: Sequence[Reward], total: int) -> list[range]:
@@ -261,3 +261,66 @@ def ranks_paid(tiers: Sequence[Reward], total: int) -> list[range]:
 def _share(percent: float) -> Fraction:
     """As it was written: 7% of 100 must not come to 7.000000000000001."""
     return Fraction(str(percent)) / 100
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+class MetadataRules:
+    def __init__(self, schema: dict[str, Any] | None, limits: Limits) -> None:
+        """Raises `ValueError` for a bad schema."""
+        self._limits = limits
+        self._validator = None
+        if schema is not None:
+            self._validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch)
+        # Otherwise leaving metadata out would be a way around the fields that it requires.
+        self.required = bool(schema and schema.get("required"))
+
+    def check(self, metadata: Any) -> None:
+        try:
+            size_bytes = len(_encode(metadata))
+        except (TypeError, ValueError, RecursionError):
+            size_bytes = 0  # the walk will say what is wrong
+        if size_bytes > self._limits.metadata_bytes:
+            raise RankwireError(
+                "too_large",
+                f"metadata takes {size_bytes} bytes as JSON and the limit is "
+                f"{self._limits.metadata_bytes}; keep large data elsewhere and send its id",
+            )
+        self._walk(metadata, self._limits.metadata_depth)
+        if self._validator is not None:
+            try:
+                self._validator.validate({} if metadata is None else metadata)
+            except jsonschema_rs.ValidationError as error:
+                path = "".join(f".{step}" for step in error.instance_path)
+                complaint = f"metadata{path} does not fit the board's schema: {error.message}"
+                raise RankwireError("bad_request", complaint[:400]) from None
+
+    def _walk(self, value: Any, depth_left: int) -> None:
+        kind = type(value)
+        if kind is dict or kind is list:
+            if not depth_left:
+                depth = self._limits.metadata_depth
+                _refuse(f"is nested more than {depth} levels deep; flatten it")
+            if kind is dict and any(type(key) is not str for key in value):
+                _refuse("has a key that is not a string")
+            for item in value.values() if kind is dict else value:
+                self._walk(item, depth_left - 1)
+        elif kind is float:
+            if not math.isfinite(value):
+                _refuse(f"holds {value}, which JSON does not have")
+        elif kind is int:
+            if not -(2**63) <= value < 2**64:
+                _refuse("holds an integer of more than 64 bits; send it as a string")
+        elif kind is tuple:  # an array, from a caller in the same process
+            self._walk(list(value), depth_left)
+        elif not (kind is str or kind is bool or value is None):
+            _refuse(f"holds a value of type {kind.__name__}, which JSON does not have")
+
+
+def _refuse(complaint: str) -> NoReturn:
+    raise RankwireError("bad_request", f"metadata {complaint}")
+
+
+def _never_fetch(uri: str) -> NoReturn:
+    raise ValueError("a schema can refer only to its own parts")

@@ -278,9 +278,8 @@ class ScoreWriter:
 def _growth_bytes(plan: Plan) -> int:
     """How much the write adds to the store. It is negative if the write frees space."""
     # Rows count in units of 16 bytes, so that most changes of a score charge nothing.
-    growth = (len(plan.new) | 15) + (
-        _RECORD_ROWS_BYTES if plan.old is None else -(len(plan.old) | 15)
-    )
+    growth = len(plan.new) | 15
+    growth += _RECORD_ROWS_BYTES if plan.old is None else -(len(plan.old) | 15)
     if plan.sent is not None and plan.record.submits <= REF_SLOTS:  # later ones reuse the slots
         growth += _REF_ROW_BYTES + len((plan.sent.ref or "").encode())
     return growth

@@ -16,6 +16,8 @@ from ._closing import CLOSING, board_named, board_names, close_due, scopes_of
 from ._contest import Contest
 from ._spaces import history_space, list_space, player_index_row, players_on, spaces_of
 
+_PLAYERS_A_COMMIT = 512
+
 
 def season_job(host: Host, find: Callable[[Caller, str], Contest]) -> TimerJob:
     """The job for the timers of one kind of contest."""
@@ -34,15 +36,15 @@ def close_ended(contest: Contest, call: Call) -> None:
     if ended := contest.calendar(call).state.ended(contest.host.clock.now_ms()):
         ends_at = max(each.ends_at for each in ended)
         contest.wait_for(call, CLOSING, partial(close_due, contest.steps(), ends_at))
-    if _unfitted_boards(contest, call):  # adopting the new schedule may end a manual season
+    if _rescheduled_boards(contest, call):  # adopting the new schedule may end a manual season
         contest.wait_for(call, CLOSING, partial(_adopt_settings, contest.steps()))
 
 
 def check_nothing_owed(contest: Contest, call: Call, calendar: Calendar) -> None:
     """For a contest that the config has dropped, which leaves no rules to close a season by."""
     for season in calendar.state.ended(contest.host.clock.now_ms()):
-        shape = season_rules_cell(contest, call, contest.stored_name, season.key).shape
-        if shape is not None and shape.rewards:
+        rules = season_rules_cell(contest, call, contest.stored_name, season.key).rules
+        if rules is not None and rules.rewards:
             raise RankwireError(
                 "conflict",
                 f"{contest.name} has yet to grant the rewards of {season.key}; start once with a "
@@ -54,8 +56,8 @@ def check_nothing_owed(contest: Contest, call: Call, calendar: Calendar) -> None
 
 
 async def _adopt_settings(step: StepRunner[Contest]) -> None:
-    unfitted, current = await step(_survey)
-    for name in unfitted:
+    rescheduled, current = await step(_survey)
+    for name in rescheduled:
         played = None  # scores may have been given that season's key by hand
         if current is not None:
             scopes = await anext(scopes_of(step.host.reader, step.tenant, name, current.key), None)
@@ -63,7 +65,7 @@ async def _adopt_settings(step: StepRunner[Contest]) -> None:
         await step(partial(_adopt, name, played))
 
 
-def _unfitted_boards(contest: Contest, call: Call) -> list[str]:
+def _rescheduled_boards(contest: Contest, call: Call) -> list[str]:
     """Those whose schedule has changed."""
     return [
         board.name
@@ -75,7 +77,7 @@ def _unfitted_boards(contest: Contest, call: Call) -> list[str]:
 def _survey(contest: Contest, call: Call) -> tuple[list[str], Season | None]:
     contest.offer_rewards(call, contest.host.started_at_ms)
     current = contest.current_season(call) if contest.has_seasons else None
-    return _unfitted_boards(contest, call), current
+    return _rescheduled_boards(contest, call), current
 
 
 def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> None:
@@ -90,25 +92,18 @@ def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> No
         if unclosed.season.ends_at == ENDLESS and unclosed.season != current:
             unclosed.season = replace(unclosed.season, ends_at=call.now_ms)  # no roll will come
             calendar.save()
-    # A manual season has just been ended, and going back would open it again.
+    board = board_named(contest, call, name)
     for keyspace, label in header.schedules.items():
-        is_ended = (
-            label == header.schedule
-            and header.parent == board_named(contest, call, name).policy.parent
-        )
-        if is_ended and label.startswith("manual"):
+        is_ended = label == header.schedule and header.parent == board.policy.parent
+        if is_ended and label.startswith("manual"):  # going back to it would reopen its season
             header.schedules[keyspace] = label + REPLACED
     header.schedule = None if contest.schedule is None else contest.schedule.label
     cells[name].save(header)
     if played is not None and played == current:
         contest.note_played(call, played)
-        if (kept := season_rules_cell(contest, call, name, played.key)).shape is None:
-            board = board_named(contest, call, name)
+        if (kept := season_rules_cell(contest, call, name, played.key)).rules is None:
             contest.keep_season_rules(call, played.key, board)
             kept.keep(replace(board.policy.season_rules, has_earlier_scores=True))
-
-
-_PLAYERS_A_COMMIT = 512
 
 
 # Retention: deleting the seasons that are older than `delete_after`, oldest first
@@ -117,19 +112,19 @@ _PLAYERS_A_COMMIT = 512
 async def _delete_due(step: StepRunner[Contest]) -> None:
     """The job's last part: it leaves the timer at whatever comes next."""
     host, tenant = step.host, step.tenant
-    while (season := await step(_plan)) is not None:
+    while (season := await step(_next_to_delete)) is not None:
         for name in await step(board_names):
             async for scopes in scopes_of(host.reader, tenant, name, season.key):
                 for scope in scopes:
                     space = list_space(tenant, name, season.key, scope)
                     async for page in players_on(host.reader, space):
                         for players in chunks(page, _PLAYERS_A_COMMIT):
-                            await step(partial(_let_go, season, name, scope, players))
+                            await step(partial(_unindex_players, season, name, scope, players))
                     await step(partial(_delete_list, season, name, scope))
-        await step(partial(_strike, season))
+        await step(partial(_finish_deletion, season))
 
 
-def _oldest(contest: Contest, call: Call) -> Season | None:
+def _oldest_deletable(contest: Contest, call: Call) -> Season | None:
     """The oldest closed season, unless the settings keep it."""
     state, settings = contest.calendar(call).state, contest.season
     number = state.deleted + 1
@@ -139,9 +134,9 @@ def _oldest(contest: Contest, call: Call) -> Season | None:
     return None if season is None or season.key in state.unclosed else season
 
 
-def _plan(contest: Contest, call: Call) -> Season | None:
+def _next_to_delete(contest: Contest, call: Call) -> Season | None:
     """The season to delete now, if any."""
-    calendar, season = contest.calendar(call), _oldest(contest, call)
+    calendar, season = contest.calendar(call), _oldest_deletable(contest, call)
     if calendar.value is None:  # the board has been deleted
         contest.set_timer(None)
         return None
@@ -153,10 +148,10 @@ def _plan(contest: Contest, call: Call) -> Season | None:
     return season if due_ms is not None and due_ms <= call.now_ms else None
 
 
-def _let_go(
+def _unindex_players(
     season: Season, name: str, scope: str, players: list[bytes], contest: Contest, call: Call
 ) -> None:
-    if _oldest(contest, call) == season:
+    if _oldest_deletable(contest, call) == season:
         board = board_named(contest, call, name)
         keep_records(board, call, season.key, scope, players)
         space = board.space(season.key, scope)
@@ -165,25 +160,24 @@ def _let_go(
 
 
 def _delete_list(season: Season, board: str, scope: str, contest: Contest, call: Call) -> None:
-    if _oldest(contest, call) == season:
+    if _oldest_deletable(contest, call) == season:
         space = list_space(contest.tenant, board, season.key, scope)
         if (loaded := contest.actors.get(space)) is not None:
             contest.forget(loaded)
         contest.clear(*spaces_of(space))
-        contest.stage_for_loads().put(
-            join("lists", contest.tenant, board), join(season.key, scope), None
-        )
+        lists = join("lists", contest.tenant, board)
+        contest.stage_for_loads().put(lists, join(season.key, scope), None)
         _delete_summary(board, scope, contest, call)
 
 
-def _strike(season: Season, contest: Contest, call: Call) -> None:
-    if _oldest(contest, call) == season:
+def _finish_deletion(season: Season, contest: Contest, call: Call) -> None:
+    if _oldest_deletable(contest, call) == season:
         calendar, names = contest.calendar(call), board_names(contest, call)
         number = calendar.state.deleted + 1
-        shapes = [season_rules_cell(contest, call, name, season.key) for name in names]
+        cells = [season_rules_cell(contest, call, name, season.key) for name in names]
         contest.note_closed(call, number, season, is_kept=False)
-        for name, shape in zip(names, shapes, strict=True):
-            shape.keep(None)
+        for name, cell in zip(names, cells, strict=True):
+            cell.keep(None)
             _delete_summary(name, "", contest, call)  # which an empty season has, with no list
         contest.forget_season(number)
         calendar.state.deleted = number

@@ -272,7 +272,7 @@ def _apply_transfer(call: Call, leaving: Correction, arriving: Correction) -> No
     leaving.apply(call)
     target = arriving.board
     for name in arriving.apply(call):  # the recent submissions move too
-        for key, submission in leaving.lists.trails.get(name, {}).items():
+        for key, submission in leaving.lists.submissions.get(name, {}).items():
             target.group.open_stage().put(refs_space(target.space(*name)), key, submission)
 
 

@@ -62,7 +62,7 @@ class Ranking:
         self._rows.shed()
         return bool(self._rows or self._order)
 
-    def deal(self, start: int, stop: int, choose: Callable[[bytes], "Subranking"]) -> None:
+    def distribute(self, start: int, stop: int, choose: Callable[[bytes], "Subranking"]) -> None:
         """Load subrankings: give each record in this range to the one that its player is in."""
         runs = defaultdict[Subranking, list[bytes]](list)
         for packed in self._slice(start, stop):

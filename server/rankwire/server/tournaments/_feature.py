@@ -29,8 +29,8 @@ from ..contests import (
     check_nothing_owed,
     close_ended,
     close_lists,
+    conflicting_settings,
     history_space,
-    misreadings,
     read_summary,
     seal,
     season_job,
@@ -107,7 +107,7 @@ class Tournaments(Feature):
                 continue
             board = self._declared[name].board if name in self._declared else header.rules_of
             if board and (policy := self._boards.configured(tenant, board)) is not None:
-                for setting, complaint in misreadings(header, policy):
+                for setting, complaint in conflicting_settings(header, policy):
                     complaint = f"the tournament {name} (tenant {tenant!r}) has {complaint}"
                     complaints.setdefault((policy.table, setting), complaint)
         return list(complaints.values())
