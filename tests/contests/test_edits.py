@@ -166,7 +166,7 @@ async def test_all_time_begins_with_the_next_season(start):
     assert standings(await engine.top("b", season="")) == [(1, "ada", 20)]
 
 
-async def test_a_leagues_running_season_keeps_its_shape_in_every_division(start):
+async def test_a_leagues_running_season_keeps_its_rules_in_every_division(start):
     engine = await start(**ladder(**prize("crown")))
     await engine.submit(score=5, player="ada", league="ladder")
     engine = await start(**ladder({"buckets": {"size": 1}}))

@@ -1,4 +1,4 @@
-"""Leaderboards. The names in `__all__` are their rules, as functions that need no server."""
+"""This is the board feature. `__all__` lists the score rules that work without a server."""
 
 from ..ranking import Record, Rules, apply_score, rank_records, slice_around
 from ._feature import Boards

@@ -1,4 +1,4 @@
-"""ExportItem the contest behind a request, and deciding who may use it."""
+"""The directory finds the contest that a request is for, and checks the caller's rights."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -18,13 +18,13 @@ class Directory:
         registry: BoardRegistry,
         other_kinds: Mapping[str, Callable[[Caller, str], Contest]],
     ) -> None:
-        """`other_kinds` finds the contests of each other kind, and checks the right to read."""
+        """`other_kinds` has a function for each other kind, which finds one and checks rights."""
         self.host = host
         self.registry = registry
         self._other_kinds = other_kinds
 
     def contest(self, caller: Caller, board: str) -> Contest:
-        """The one that a board is in. It takes no memory until it receives a call."""
+        """Return the contest that a board is in. It takes no memory until it receives a call."""
         tenant = caller.tenant
         standalone: StandaloneBoard | None = self.host.groups.get(("board", tenant, board))
         if standalone is not None:
@@ -38,7 +38,7 @@ class Directory:
         return StandaloneBoard(self.registry.definitions, tenant, board, policy)
 
     def standalone_or_vacant(self, caller: Caller, board: str) -> StandaloneBoard:
-        """For making and deleting boards: the name need not be one's."""
+        """Use this to define or delete a board. No board needs to have the name."""
         check_name("board", board, self.host.limits.board_length)
         tenant = caller.tenant
         if ("board", tenant, board) in self.host.groups or self.registry.policy_for(tenant, board):
@@ -49,8 +49,10 @@ class Directory:
     async def find_list(
         self, call: Call, season: str | None, scope: str | None
     ) -> tuple[Board, bytes]:
-        """For a read that goes around a board's actors: the board and the list's space, once the
-        caller's earlier requests to it are durable, and any purge is over."""
+        """Return the board and the list's space, for a read of stored rows.
+
+        This waits until the caller's earlier requests are durable, and until any purge is over.
+        """
 
         def find(contest: Contest, call: Call) -> tuple[Board, bytes]:
             board = contest.board_for(call, call.request)
@@ -59,7 +61,7 @@ class Directory:
 
         return await self.host.dispatcher.look(call, self.to_contest, find)
 
-    # What routes locate with
+    # The `locate` functions of routes
 
     def to_any_name(self, caller: Caller, request: Any) -> StandaloneBoard:
         return self.standalone_or_vacant(caller, request.board)
@@ -93,7 +95,7 @@ class Directory:
         return contest
 
     def is_public(self, tenant: str, request: Top | Rank | Around) -> bool:
-        """Whether a spectator with no token could ask the same."""
+        """Tell whether a spectator with no token could make the same request."""
         try:
             self.to_contest(Caller("spectator", tenant), request)
         except RankwireError as error:

@@ -132,7 +132,7 @@ class Boards(Feature):
     async def _stored(
         self, reader: Reader
     ) -> AsyncIterator[tuple[str, str, BoardHeader, Policy | None]]:
-        """A board that the config no longer has keeps its data, and has no policy."""
+        """Yield the stored boards. One that the config dropped keeps its data, with no policy."""
         async for tenant, name, header in stored_boards(reader):
             if kind_and_name(name)[0] == "board":
                 yield tenant, name, header, self._registry.policy_for(tenant, name)

@@ -1,4 +1,4 @@
-"""The reads that one contest answers: `top`, `rank`, `around`, `subset` and `season`."""
+"""These ops read boards. Those that one contest answers from memory come first."""
 
 import asyncio
 from functools import partial
@@ -87,9 +87,8 @@ def around(contest: Contest, call: Call, request: ops.Around) -> ops.Neighbours:
     board = contest.board_for(call, request)
     source = board.list_to_read(call, request.season, request.scope)
     ranking, bucket = _within(board, source, call, request, player)
-    entries, rank, truncated = ranking.neighbours(
-        player, min(request.radius, limits.radius_max), limits.page_bytes
-    )
+    radius = min(request.radius, limits.radius_max)
+    entries, rank, truncated = ranking.neighbours(player, radius, limits.page_bytes)
     return ops.Neighbours(source.season, entries, rank, len(ranking), truncated, bucket)
 
 
@@ -121,7 +120,7 @@ def _within(
     if request.within and not (names_parent or isinstance(source, BucketedList)):
         raise RankwireError("bad_request", "this list has no buckets; leave out `within`")
     if isinstance(source, BucketedList) and not board.settings.public:
-        check_own_bucket(call.caller, player.decode())  # the settings may have dropped `buckets`
+        check_own_bucket(call.caller, player.decode())  # the settings may have lost `buckets`
     return source.table_of(player)
 
 
@@ -134,13 +133,11 @@ def season_info(contest: Contest, call: Call, request: ops.Season) -> ops.Season
     if season and named is not None and named != season.key:
         closed = contest.closed_season(call, named)
         season = contest.calendar(call).find(named) if closed is None else closed[1]
-    if season is None and not contest.has_seasons:
-        return ops.SeasonInfo(named or "", 0, 0)
-    if season is None:
+    if season is None and contest.has_seasons:
         remedy = "`history` lists the closed ones"
         raise RankwireError("not_found", f"{contest.name} knows no season {quote(named)}; {remedy}")
-    if not season.key:
-        return ops.SeasonInfo("", 0, 0)
+    if season is None or not season.key:
+        return ops.SeasonInfo(named or "", 0, 0)
     rules = board.season_rules(call, season.key)
     bucket_size = rules.buckets.size if rules.buckets else None
     return ops.SeasonInfo(season.key, *season.times, bucket_size, rules.rewards)
@@ -189,7 +186,7 @@ async def player_records(
         if len(keys) > limit:
             break
 
-    session = Session(caller)  # of its own, so that the caller's writes do not wait for its loads
+    session = Session(caller)  # a new one, so the caller's writes do not wait for its loads
     is_another = caller.role == "player" and caller.id != player
 
     async def placement(key: bytes) -> ops.Placement | None:
@@ -268,7 +265,7 @@ async def export(directory: Directory, call: Call, request: ops.Export) -> ops.E
                 record.metadata,
             )
         )
-    await pacer.rest()  # encoding the page is a slice too
+    await pacer.rest()  # encoding the page takes a time slice too
     return ops.Exported(split(space)[-2], rows, to_cursor(space, resume))
 
 
@@ -278,7 +275,7 @@ async def history(
     limits = runtime.limits
 
     def bounds(contest: Contest, call: Call) -> tuple[Board, bytes, range, int]:
-        """The board, the space, and the numbers of those asked for and of the last archived."""
+        """Return the board, the space, the seasons' numbers, and the last archived number."""
         board = contest.board_for(call, request)
         board.space("", request.scope)
         space = history_space(board.tenant, board.name, request.scope or "")

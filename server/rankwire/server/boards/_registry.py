@@ -1,4 +1,11 @@
-"""Which boards exist, and with which settings: from the config, or from `board.define`."""
+"""The registry knows which boards exist, and their settings from the config or `board.define`.
+
+A definition holds only the settings that were given. All others come from the board's family. If
+the config drops the family, the board keeps the few of them that its data depends on.
+
+The node that owns a board changes the definition in memory when it stages the change. Other nodes
+read the stored definitions when the owner tells them to, or when they may have missed that.
+"""
 
 import asyncio
 from collections.abc import Callable, Mapping, Set
@@ -33,15 +40,14 @@ class BoardRegistry:
         self._limits = runtime.limits
         self._policies = policies
         self._families = Families({table: each.settings.names for table, each in policies.items()})
-        self._declared = self._families.declared
         load_test = BoardSettings(operator="set", submit="player", public=True)
         self._load_test_policy = Policy("*", load_test, runtime.limits, None)
 
     def known(self, tenant: str) -> list[str]:
-        return [*self._declared, *self.definitions.of(tenant)]
+        return [*self._families.declared, *self.definitions.of(tenant)]
 
     def is_declared(self, name: str) -> bool:
-        """By a table of its own in the config, which no definition overrides."""
+        """Tell whether the board has its own table in the config. No definition overrides that."""
         return self._families.table_for(name) == name
 
     def policy_for(self, tenant: str, name: str) -> Policy | None:
@@ -98,7 +104,7 @@ class Definitions:
     def __init__(self, runtime: Runtime, hooks: object, family_of: FamilyOf) -> None:
         self.runtime = runtime
         self.family_of = family_of
-        self.config_errors: dict[tuple[str, str], str] = {}  # why this config cannot serve them
+        self.config_errors: dict[tuple[str, str], str] = {}  # why the config cannot serve a board
         self._hooks = hooks
         self._by_tenant: dict[str, dict[str, Policy]] = {}
         self._uncertain: set[tuple[str, str]] = set()
@@ -112,7 +118,7 @@ class Definitions:
         self.runtime.jobs.kick(("follow definitions", ""), self._follow, awaited=False)
 
     async def announce(self) -> None:
-        """Have all nodes follow what is stored. If this raises, they will later."""
+        """Make all nodes read the stored definitions. If this raises, they do so later."""
         if self.runtime.node.cluster is None:
             return
         try:
@@ -125,7 +131,7 @@ class Definitions:
         return self._by_tenant.get(tenant, _NONE)
 
     def policy(self, name: str, definition: dict[str, Any], family: Policy | None) -> Policy:
-        """In a definition, false stands for none of something that the family has."""
+        """In a definition, false removes a setting that the board would get from its family."""
         inherited = spelled(replace(family.settings, names=None)) if family else {}
         if definition.get("season") is False:
             inherited |= {"all_time": False, "rewards": False}
@@ -147,7 +153,7 @@ class Definitions:
             defined[name] = policy
 
     def mark_uncertain(self, tenant: str, name: str) -> None:
-        """The commit of a change has failed, so only the store can say what holds."""
+        """Call this when the commit of a change has failed. Only the store knows the result."""
         self._uncertain.add((tenant, name))
         work = partial(self._read_again, tenant, name)
         self.runtime.jobs.kick(("definition", tenant, name), work, _partition(tenant, name))
@@ -180,14 +186,14 @@ class Definitions:
         changed = set[str]()
         for board in sorted({*stored, *known, *self._uncertain}):
             if is_wanted(_partition(*board)) and self._accept(*board, stored.get(board)):
-                # Any group for it here is a stand-in, which would check rights by the old settings.
+                # A group for it on this node only routes calls, and has the old rights.
                 self.runtime.host.groups.pop(("board", *board), None)
                 changed.add(board[0])
         for tenant in changed:
             await self.runtime.views.refresh(tenant, review=True)
 
     def _accept(self, tenant: str, name: str, stored: bytes | None) -> bool:
-        """False if that changes nothing."""
+        """Use a stored definition. Return False if that changes nothing."""
         self._uncertain.discard((tenant, name))
         self.config_errors.pop((tenant, name), None)
         before, family = self.of(tenant).get(name), self.family_of(tenant, name)
@@ -218,10 +224,10 @@ def encode_definition(given: dict[str, Any], family: Policy | None) -> bytes:
 
 
 def _int64_bounds(settings: dict[str, Any]) -> dict[str, int]:
-    """Those that are given as decimal strings, as `boards` shows them."""
+    """Parse the bounds that are given as decimal strings, which is how `boards` shows them."""
     keys = ("min_score", "max_score") if settings.get("score") == "int64" else ()
     return {
-        key: int(bound[:30])  # out of range long before it is cut
+        key: int(bound[:30])  # 30 characters are already out of range
         for key in keys
         if isinstance(bound := settings.get(key), str) and is_canonical_integer(bound)
     }

@@ -1,4 +1,4 @@
-"""A board that is a contest by itself, and the ops that only such a board has."""
+"""A standalone board is a contest by itself. The ops here apply only to such a board."""
 
 import logging
 from functools import partial
@@ -38,10 +38,10 @@ class StandaloneBoard(Contest):
     def __init__(
         self, definitions: Definitions, tenant: str, name: str, policy: Policy | None
     ) -> None:
-        """With no policy, the name is vacant: a board may be made under it, or purged."""
+        """With no policy the name is *vacant*: it can only be defined, or its old data deleted."""
         self._definitions = definitions
-        self._redefined_in: Any = None  # a stage
-        self._has_checked_calendar = False  # whether it has ever had seasons
+        self._redefined_in: Any = None  # the stage of the latest change to its definition
+        self._has_checked_calendar = False  # whether `has_calendar` includes past seasons
         in_force = policy or definitions.policy("vacant", {}, None)
         host, address = definitions.runtime.host, ("board", tenant, name)
         super().__init__(host, address, name, in_force.season, in_force.schedule)
@@ -123,9 +123,8 @@ def define(
         raise RankwireError(error.code, cause) from None
     given = {} if contest.is_vacant else before.definition or {}
     definition = {k: v for k, v in (given | request.settings).items() if v is not None}
-    policy = registry.definitions.policy(
-        name, definition, registry.configured(contest.tenant, name)
-    )
+    family = registry.configured(contest.tenant, name)
+    policy = registry.definitions.policy(name, definition, family)
 
     cell = contest.board.header(call)
     if (reuse := reuse_of_keys(cell.retired, policy)) is not None:
@@ -134,7 +133,7 @@ def define(
         if header.parent is not None and contest.is_vacant:
             cause = f"{name} holds scores from {header.parent}"
             raise RankwireError("conflict", f"{cause}; choose another name, or delete it first")
-        if contest.is_vacant:  # the config once had it
+        if contest.is_vacant:  # the config once had this board
             changed = [key for key, was in header.signature.items() if policy.signature[key] != was]
         else:
             old, new = before.settings, policy.settings
@@ -162,7 +161,7 @@ def reset(contest: StandaloneBoard, call: Call, request: ops.ResetBoard) -> ops.
 def delete(
     registry: BoardRegistry, contest: StandaloneBoard, call: Call, request: ops.DeleteBoard
 ) -> ops.Done:
-    if contest.board.header(call).get() is None:  # otherwise the config once had it
+    if contest.board.header(call).get() is None:  # with data, even a dropped board can be deleted
         contest.board_for(call, request)
     _empty(contest, call)
     if contest.name in registry.definitions.of(contest.tenant):

@@ -1,4 +1,4 @@
-"""The ops that add scores and seats: `submit`, `increment`, `bucket.seed` and `import`."""
+"""These ops write scores and seats: `submit`, `increment`, seeding, imports and corrections."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -76,7 +76,7 @@ def _write(
             raise _no_buckets(board, "leave out `skill` and `cohort`")
         check_traits(request.skill, request.cohort, board.host.limits)
     # A run of writes to the same lists shares one writer. A season can end at any millisecond.
-    # Without seasons a run lasts a second, after which its lists are noted as being in use again.
+    # Without seasons a run lasts a second, so that the cache keeps seeing its lists in use.
     contest = board.group
     place = (
         call.now_ms if contest.has_calendar else call.now_ms // 1000,
@@ -149,7 +149,7 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
 
 
 def _keeps_buckets(board: Board, call: Call) -> bool:
-    """Whether the running season has buckets, which the settings may have dropped since."""
+    """Tell whether the running season has buckets. The settings may have dropped them since."""
     season = board.season_to_read(call, None)
     return any(each.season_rules(call, season).buckets for each in board.group.boards(call))
 
@@ -173,12 +173,10 @@ def import_rows(contest: Contest, call: Call, request: ops.Import) -> ops.Import
         player = str(row.player)
         board = contest.board_of(call, request, player.encode())
         at = None if row.at is None else to_ms(row.at)
-        at_ms = call.now_ms if at is None else at
-        sent = board.policy.check(
-            player, row.score, at_ms, row.name, None, row.subscore, row.metadata
-        )
-        board.policy.check_submit(sent)
-        contest.moderation.admit(sent.player.encode(), None, board.rules_of)
+        at_ms, policy = call.now_ms if at is None else at, board.policy
+        sent = policy.check(player, row.score, at_ms, row.name, None, row.subscore, row.metadata)
+        policy.check_submit(sent)
+        contest.moderation.admit(player.encode(), None, board.rules_of)
         board.space("", row.scope)
         reached_ms = None if row.reached_at is None else to_ms(row.reached_at)
         return board, board.season_to_write(call, request.season, at), row.scope, sent, reached_ms
@@ -255,7 +253,7 @@ def _begin(
     player: bytes,
     sent: Record | None,
 ) -> tuple[Correction, ListKey]:
-    """The correction that a request asks for, and the list that it names."""
+    """Return the correction that a request asks for, and the list that the request names."""
     contest.before_edit(call)
     board = contest.board_for(call, request)
     target = board.list_of(call, request.season, request.scope)
@@ -273,7 +271,7 @@ def _begin(
     if source is None or sent is not None:
         change(_same_score(lists, named), sent)
     if source is not None:
-        # A score that the other seasons account for was not made in this one.
+        # If other seasons explain the new score, remove the record from this season.
         others = corrected(board, lists, *source, None)
         is_theirs = others and sent and not beats(board.settings, sent, others)
         change(_same_score(lists, source), None if is_theirs else sent)
@@ -284,9 +282,10 @@ def _begin(
 def _running_source(
     board: Board, lists: PlayerLists, named: ListKey, new: Record | None
 ) -> ListKey | None:
-    """The running season's list, if it made the all-time record that is deleted or made worse.
+    """Return the running season's list, if it made the all-time record that gets worse or goes.
 
-    To raise an all-time record, as with one from before the board began, disowns no write.
+    A better all-time record, such as one from before the board began, does not make any write
+    wrong.
     """
     (season, scope), old = named, lists.records.get(named)
     if season or old is None or (new is not None and not beats(board.settings, old, new)):
@@ -296,7 +295,7 @@ def _running_source(
 
 
 def _same_score(lists: PlayerLists, named: ListKey) -> list[ListKey]:
-    """A list, and the others of its season that hold the same score for the same reason."""
+    """Return a list, and the others of its season that got the same score from the same write."""
     records, (season, scope) = lists.records, named
     if (old := records.get(named)) is None:
         return [named]
@@ -309,9 +308,9 @@ def _same_score(lists: PlayerLists, named: ListKey) -> list[ListKey]:
 
 
 def _in_place_of(board: Board, old: Record | None, sent: Record) -> Record:
-    """A correction is no submit, and keeps the metadata unless it has some."""
+    """A correction does not count as a submit. It keeps the metadata unless it brings its own."""
     metadata = old.metadata if old and sent.metadata is None else sent.metadata
     record = replace(sent, submits=old.submits if old else 0, metadata=metadata)
-    if board.policy.adds:  # as an exact total, which later amounts start from
+    if board.policy.adds:  # store an exact total, which later amounts are added to
         return add_amount(board.settings, replace(record, score=0), sent.score)
     return record

@@ -1,4 +1,4 @@
-"""What all contests share: boards, lists, seasons, buckets, closing and rewards. Internal.
+"""This internal package has what all contests share: lists, seasons, buckets, closing, rewards.
 
 A *contest* is a group that holds boards. Each kind of contest is a subclass of `Contest`.
 Start with `_contest.py`, then `_scores.py`. The stored keys are listed in `_spaces.py`.
@@ -8,38 +8,37 @@ from ._all_time import OPEN, ListKey, PlayerLists, corrected, fetch_player_lists
 from ._buckets import BucketedList, check_own_bucket, check_traits
 from ._calendar import Calendar, CalendarState, Closing, Season, Unclosed, stale_roll
 from ._catalog import (
+    BOARD_CATALOG,
+    RETIRED,
+    BoardHeader,
     BoardHeaderCell,
     conflicting_settings,
     has_unclosed_scores,
     purge_board,
     purge_list,
+    read_board_header,
+    read_retired,
     reuse_of_keys,
     stored_boards,
 )
 from ._closing import close_lists, read_summary, seal
 from ._contest import Board, Contest
-from ._corrections import Correction
 from ._importing import import_once
 from ._lists import ListActor, PlayerTable, RankingActor
 from ._player_data import ListPlayerData
 from ._policy import FIXED, MetadataRules, Policy, ScoreSource, check_rewards, check_season
-from ._scores import BoardDeleted, BoardEmptied, ListWriter, ScoreWriter, SetScore
+from ._scores import BoardDeleted, BoardEmptied, Correction, ListWriter, ScoreWriter, SetScore
 from ._season_job import check_nothing_owed, close_ended, season_job
 from ._settings import BoardSettings, BucketSettings, Owner, SeasonRules, SeasonSettings
 from ._spaces import (
-    BOARD_CATALOG,
     DEFINITIONS,
     REF_SLOTS,
-    RETIRED,
     SPACE_NAMES,
-    BoardHeader,
     StoredRef,
     entrants_space,
     history_space,
     list_space,
     player_index_row,
-    read_board_header,
-    read_retired,
     ref_key,
     refs_space,
 )

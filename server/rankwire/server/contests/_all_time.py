@@ -1,12 +1,10 @@
-"""Keeping an all-time record right when a season's record is corrected.
+"""This module keeps an all-time record right when a season's record is corrected.
 
-A sum changes by the difference. A best or latest score is chosen again, from the player's other
-seasons. For that, no record may be forgotten while it could still be the one, so two are *kept*
-beside the all-time list:
-
-- The best or latest from the seasons that retention has deleted.
-- The last one that a season's write displaced, if no season's write had made it: one that was
-  imported to the all-time list, say. A *mark* on an all-time record says that a season's did.
+A sum changes by the difference. A best or latest score is chosen again from the player's other
+seasons, whose rows are read without loading the lists. Two more records could be chosen, so they
+are *kept* beside the all-time list. One is the best or latest of the seasons that retention has
+deleted. The other is the last direct write, such as an import, that a season's write replaced. An
+all-time record has a *mark* if a season's write made it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,24 +28,25 @@ from ..ranking import (
 )
 from ..runtime import Call, Row, join, player_index_space, split, under
 from ._calendar import Season
+from ._catalog import BoardHeader
 from ._contest import Board
 from ._lists import ListActor
 from ._settings import SeasonRules
-from ._spaces import REF_SLOTS, BoardHeader, kept_rows, list_space, ref_key, refs_space
+from ._spaces import REF_SLOTS, kept_rows, list_space, ref_key, refs_space
 
 ListKey = tuple[str, str]  # a season and a scope
 
-OPEN = 2**62  # in place of the number of a closed season
+OPEN = 2**62  # stands for the number of a season that has not closed
 
 
 @dataclass
 class PlayerLists:
     records: dict[ListKey, Record] = field(default_factory=dict)
-    reached_ms: dict[ListKey, int | None] = field(default_factory=dict)  # where ties go by time
-    marked: set[str] = field(default_factory=set)  # the scopes whose all-time record is
-    kept: dict[Row, Record] = field(default_factory=dict)  # see `_all_time.py`
+    reached_ms: dict[ListKey, int | None] = field(default_factory=dict)  # if ties go by time
+    marked: set[str] = field(default_factory=set)  # the scopes with a marked all-time record
+    kept: dict[Row, Record] = field(default_factory=dict)
     submissions: dict[ListKey, dict[bytes, bytes]] = field(default_factory=dict)  # with a parent
-    # The seasons whose writes have reached the all-time lists, each with its number.
+    # These seasons also wrote to the all-time lists. The value is the season's number.
     feeding: dict[str, int] = field(default_factory=dict)
 
     def scopes_in(self, season: str) -> list[str]:
@@ -55,7 +54,7 @@ class PlayerLists:
 
 
 def fetch_player_lists(call: Call, player: bytes, *boards: Board) -> list[PlayerLists]:
-    """For boards of one contest. This waits as `Group.fetch` does, and is exact on return."""
+    """Read a player's current rows on boards of one contest. It waits as `Group.fetch` does."""
     contest, unclosed = boards[0].group, set[str]()
     headers = {board: board.header(call).get() for board in boards}
     if contest.has_calendar:
@@ -69,7 +68,7 @@ def fetch_player_lists(call: Call, player: bytes, *boards: Board) -> list[Player
             ]
             rows = [row for each in wanted for row in each.all()]
             values = await contest.host.reader.get_each(rows, contest.partition)
-            # The player may have come onto a further list meanwhile, which is then in memory.
+            # The player may have joined another list meanwhile. That list is then in memory.
             loaded = {board: _loaded_lists(board, player) for board in boards}
             if all(loaded[board] <= keys[board] for board in boards):
                 stored = {row: value for row, value in zip(rows, values, strict=True) if value}
@@ -80,7 +79,7 @@ def fetch_player_lists(call: Call, player: bytes, *boards: Board) -> list[Player
 
 
 class _Rows:
-    """Where the parts of `PlayerLists` are stored."""
+    """Knows which stored rows make up a `PlayerLists`."""
 
     def __init__(
         self,
@@ -140,7 +139,7 @@ class _Rows:
         policy = self._board.policy
         if stored is not None:
             rules = msgpack.decode(stored, type=SeasonRules)
-            # What share of such a season's sum has reached the all-time list is not known.
+            # We cannot know how much of such a season's sum reached the all-time list.
             return rules.all_time and not (rules.has_earlier_scores and policy.adds)
         then = self._header.default_all_time if self._header and is_closed else None
         return policy.season_rules.all_time if then is None else then
@@ -177,7 +176,7 @@ def is_same_write(record: Record | None, other: Record | None) -> bool:
 def note_season_write(
     board: Board, all_time: ListActor, change: Change, in_season: Record | None
 ) -> None:
-    """Call this before the change is applied. `in_season` is the season's record until now."""
+    """Call this before applying `change`. `in_season` is the season's previous record."""
     if change.moves or board.settings.operator == "set":
         is_direct = change.old is not None and not StoredRecord(change.old).is_marked
         if is_direct and not is_same_write(change.previous, in_season):
@@ -186,7 +185,7 @@ def note_season_write(
 
 
 def keep_records(board: Board, call: Call, season: str, scope: str, players: list[bytes]) -> None:
-    """Before their records in a season are deleted for their age."""
+    """Keep the players' records that may still matter, before retention deletes the season."""
     if board.policy.adds or not board.season_rules(call, season).all_time:
         return
     group, spaces = board.group, (board.space(season, scope), board.space("", scope))
@@ -205,9 +204,9 @@ def keep_records(board: Board, call: Call, season: str, scope: str, players: lis
 def corrected(
     board: Board, lists: PlayerLists, season: str, scope: str, new: Record | None
 ) -> Record | None:
-    """A player's all-time record, once their record in a season has become `new`."""
+    """Return a player's all-time record after their record in a season has become `new`."""
     old, total = lists.records.get((season, scope)), lists.records.get(("", scope))
-    if total is None:  # if they had a record in the season, an admin has taken them off this list
+    if total is None:  # if `old` exists, an admin has taken the player off this list
         return new if old is None else None
     others = {
         each: lists.records[each, scope]
@@ -219,7 +218,7 @@ def corrected(
         record = _shifted(board.settings, total, old, new)
         is_spent = new is None and not (others or submits or record.score or record.subscore)
         if new is None and old and others and old.updated_at == total.updated_at:
-            last = max(others.values(), key=lambda each: each.updated_at)  # is the last write again
+            last = max(others.values(), key=lambda each: each.updated_at)
             record = replace(record, updated_at=last.updated_at, ref=last.ref)
             if old.metadata is not None:
                 record = replace(record, metadata=last.metadata)
@@ -244,7 +243,7 @@ def _shifted(rules: Rules, total: Record, old: Record | None, new: Record | None
 
 
 def _is_source(old: Record | None, total: Record, is_from_a_season: bool) -> bool:
-    """The `increment` op can leave the two with one time and different scores."""
+    """Tell whether `total` came from `old`. After an `increment`, only their times may match."""
     if old is not None and is_from_a_season:
         return is_tied(old, total) or old.updated_at == total.updated_at
     return is_same_write(old, total)
@@ -266,7 +265,7 @@ def _choose(
 
 
 def _best(rules: Rules, records: Sequence[Record]) -> Record | None:
-    """Of equals, the first to be reached, as with submits."""
+    """Return the best record. As with submits, the earliest of equal records wins."""
     best = None
     for record in sorted(records, key=lambda each: each.updated_at):
         if best is None or beats(rules, record, best):

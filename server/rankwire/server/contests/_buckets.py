@@ -1,4 +1,4 @@
-"""Buckets: small groups of a list's players, each with ranks of its own."""
+"""A bucket is a small part of a list's players, with ranks of its own."""
 
 import math
 from collections import defaultdict
@@ -25,14 +25,15 @@ class Bucket(Subranking):
         super().__init__(whole, is_small=number > 0)
         self.number = number
         self.group = group
-        self.seated = 0  # with or without a score
+        self.seated = 0  # counts players with or without a score
 
 
 class Seating:
-    """Buckets are numbered from 1. Bucket 0 holds those who scored before the list had buckets.
+    """Assigns players to buckets, in O(log buckets).
 
-    A *group* is the buckets that one newcomer could join. Its name includes the rule that made it,
-    so a change of settings mixes nobody: it only opens new buckets. All is O(log buckets).
+    Buckets are numbered from 1. Bucket 0 holds the players who scored before the list had buckets.
+    Here, a *group* is the buckets that one newcomer could join. Its name includes the rule that
+    made it, so new settings open new buckets and never mix players.
     """
 
     def __init__(
@@ -42,7 +43,7 @@ class Seating:
         hook_label: str | None,
         hook: ChooseBucket | None,
     ) -> None:
-        """`hook` is asked only if it is the one that the list began with."""
+        """`hook` is called only if the list began with that same hook."""
         self.buckets = [Bucket(whole, 0, "")]
         self.seats: ByPlayer[Bucket] = ByPlayer()
         self._whole = whole
@@ -67,21 +68,19 @@ class Seating:
         )
 
     def choose(self, newcomer: Newcomer) -> Bucket:
-        """One with room, or else a new one. Changes nothing."""
+        """Return a bucket that has room, or else a new one. This changes nothing."""
         group = self.group_of(newcomer)
         if not (numbers := self._with_room.get(group)):
             return self.new_bucket(group)
         if self._hook is not None:
-            chosen = self._hook(
-                newcomer, _Offer(numbers, self.buckets, self._settings.size), numbers
-            )
-            if chosen is not None:
+            offer = _Offer(numbers, self.buckets, self._settings.size)
+            if (chosen := self._hook(newcomer, offer, numbers)) is not None:
                 return self.buckets[chosen]
         index = fnv1a(newcomer.player.encode()) % len(numbers) if len(numbers) > 1 else 0
         return self.buckets[numbers[index]]
 
     def new_bucket(self, group: str) -> Bucket:
-        """It is opened by the first who is seated in it."""
+        """Return a bucket that does not exist until a player is seated in it."""
         return Bucket(self._whole, len(self.buckets), group)
 
     def seat(self, player: bytes, bucket: Bucket) -> None:
@@ -107,20 +106,20 @@ class Seating:
             self._with_room[bucket.group].add(bucket.number)
 
     def numbered(self, number: int) -> Bucket:
-        """For loading, when buckets turn up in no order."""
+        """Return a bucket, and create it if needed. A load meets the buckets in any order."""
         while len(self.buckets) <= number:
             self.buckets.append(self.new_bucket(""))
         return self.buckets[number]
 
     def shed(self) -> bool:
-        """Free a bounded part of a seating that is no longer used. False once nothing is left."""
+        """Free a bounded part of the memory. Return False when nothing is left."""
         if not self.seats.shed():
             del self.buckets[-200:]
         return bool(self.buckets)
 
 
 class _Offer(Sequence[OpenBucket]):
-    """Made as the hook looks at it, which need not be at all of it."""
+    """Shows the open buckets to a hook. It builds only the items that the hook reads."""
 
     def __init__(self, numbers: "SortedList[int]", buckets: list[Bucket], size: int) -> None:
         self._numbers = numbers
@@ -138,13 +137,12 @@ class _Offer(Sequence[OpenBucket]):
 
 
 def even_sizes(players: int, size_max: int) -> list[int]:
-    """As few as hold them all, the larger first."""
+    """Return the sizes of the fewest buckets that hold all players, with the larger first."""
     count = math.ceil(players / size_max)
     return [players // count + (n < players % count) for n in range(count)]
 
 
 def fnv1a(data: bytes) -> int:
-    """The 32-bit one."""
     digest = 0x811C9DC5
     for byte in data:
         digest = (digest ^ byte) * 0x01000193 & 0xFFFFFFFF
@@ -192,7 +190,7 @@ class BucketedList(ListActor):
         return max(len(self.ranking), len(self.seating.seats))
 
     def bucket_for_write(self, call: Call, change: Change) -> Bucket:
-        """The bucket that the player is in, or would be seated in. Changes nothing."""
+        """Return the bucket that the player is in, or would get. This changes nothing."""
         if not (change.old is None and self.seating.seats.get(change.player) is None):
             return self._bucket_of(change.player)
         traits = (getattr(call.request, trait, None) for trait in ("skill", "cohort"))
@@ -205,13 +203,13 @@ class BucketedList(ListActor):
         return bucket.apply(change)
 
     def hold_seat(self, newcomer: Newcomer) -> bool:
-        """Give a player the seat that their first score would get. False if they have one."""
+        """Give a player the seat that a first score would get. Return False if they have one."""
         if is_new := self._is_new(player := newcomer.player.encode()):
             self._seat(player, self.seating.choose(newcomer))
         return is_new
 
     def group_new(self, newcomers: Iterable[Newcomer]) -> dict[str, list[bytes]]:
-        """Those who are new to the list, by who may share a bucket. Changes nothing."""
+        """Group the new players by who may share a bucket. This changes nothing."""
         groups = defaultdict[str, list[bytes]](list)
         for newcomer in newcomers:
             if self._is_new(player := newcomer.player.encode()):
@@ -219,7 +217,7 @@ class BucketedList(ListActor):
         return groups
 
     def seed(self, groups: dict[str, list[bytes]]) -> list[int]:
-        """Seat what `group_new` gave. Returns the sizes of the buckets opened."""
+        """Seat the result of `group_new`, and return the sizes of the new buckets."""
         opened = []
         for group, players in groups.items():
             unseated = iter(players)
@@ -234,11 +232,11 @@ class BucketedList(ListActor):
         had_record = super().remove(player)
         if (bucket := self.seating.seats.get(player)) is not None:
             self.seating.unseat(player, bucket)
-            self.put(self.space, player, None)  # views follow the list's own space
+            self.put(self.space, player, None)  # views watch the list's space, and not the seats
         return had_record or bucket is not None
 
     def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
-        """A seat can only be deleted, and only after its record."""
+        """An edit can only delete a seat, and it deletes the player's record first."""
         if space == self.space:
             super().note_edit(space, key, old, new)
         else:
@@ -274,7 +272,7 @@ class BucketedList(ListActor):
             self.put(self._seats_space, bucket.number.to_bytes(5), bucket.group.encode())
         self.seating.seat(player, bucket)
         self.put(self._seats_space, player, bucket.number.to_bytes(4))
-        if player not in self.ranking:  # or their record has left one
+        if player not in self.ranking:  # otherwise their record has added the index row
             self.put(*player_index_row(self.space, player), b"")
 
 
@@ -286,7 +284,7 @@ def check_traits(skill: int | float | None, cohort: str | None, limits: Limits) 
 
 
 def check_own_bucket(caller: Caller, player: str) -> None:
-    """For a list that is not public."""
+    """Refuse a player who asks for another's bucket. Call it if the list is not public."""
     if caller.role == "player" and player != caller.id:
         cause = "where it is not public, a player sees only their own bucket"
         raise RankwireError("forbidden", f'{cause}; add within = "global"')

@@ -1,11 +1,10 @@
-"""Which season a board is in, and which of them still take writes.
+"""A calendar knows which season a board is in, and which seasons still take writes.
 
-The schedule and the clock decide, so no timer has to have run. Only three things are stored: how
-the last `season.roll` cut the schedule, which seasons have yet to be closed, and how far closing
-has got. The board's time never falls behind that mark, so a clock that goes back reopens nothing.
-
-A season that has begun runs to its end, even if the config then has another schedule or none.
-Such a season is *inherited*.
+The schedule and the clock decide this, so it does not depend on a timer. Three things are stored:
+how the last `season.roll` split a period, which seasons are not closed yet, and the time up to
+which all are closed. The board's time is never earlier than that, so a clock that goes back reopens
+nothing. A season that has begun runs to its end, even if the config then changes or removes the
+schedule. Such a season is *inherited*.
 """
 
 from msgspec import Struct, msgpack
@@ -24,7 +23,7 @@ class Season(Struct, frozen=True, array_like=True):
 
     @property
     def times(self) -> tuple[int, int]:
-        """Its start and end as answers give them, with 0 for none."""
+        """Return the start and the end as answers show them. 0 means that there is none."""
         starts_at, ends_at = self.starts_at, self.ends_at
         return 0 if starts_at == -ENDLESS else starts_at, 0 if ends_at == ENDLESS else ends_at
 
@@ -33,39 +32,39 @@ ALL_TIME = Season("", -ENDLESS, ENDLESS)
 
 
 class Closing(Struct):
-    """How far the close of one board has got."""
+    """Records how far the close of one board has come."""
 
-    scope: str | None = None  # its lists are closed in the order of their scopes
-    bucket: int = 0  # and then its rewards are granted, by bucket and rank
-    after: bytes = b""  # the sort key of the last record looked at there
+    scope: str | None = None  # the last that was closed; lists close in the order of their scopes
+    bucket: int = 0  # rewards are granted next, bucket by bucket and in rank order
+    after: bytes = b""  # the sort key of the last record that was handled in that bucket
     pages: int = 0
     done: bool = False
 
 
 class Unclosed(Struct):
     season: Season
-    counts: bool  # it was played or rolled; otherwise it ends without a trace
-    number: int = 0  # among the board's closed seasons, from when it is sealed
+    counts: bool  # it was played or rolled; any other season ends with nothing stored
+    number: int = 0  # its position among the closed seasons, or 0 until it is sealed
     boards: dict[str, Closing] = {}
 
 
 class CalendarState(Struct):
     closed_through: int = -ENDLESS
-    rolls: dict[str, tuple[Season, int]] = {}  # by keyspace: what the last began, and its part
+    rolls: dict[str, tuple[Season, int]] = {}  # by keyspace: the newest season and its part
     unclosed: dict[str, Unclosed] = {}
     sealed: int = 0  # the number of the newest closed season
-    deleted: int = 0  # and of the newest that retention has removed
+    deleted: int = 0  # the number of the newest season that retention has deleted
     delete_at: int | None = None
-    grace_ms: int = 0  # as it last was, in case the schedule is taken away
+    grace_ms: int = 0  # the latest setting, which still applies if the schedule is removed
 
     def emptied(self) -> "CalendarState":
-        """What a board keeps when it is reset, so that it goes on from the running season."""
+        """Return what a board keeps after a reset, so that it stays in the running season."""
         parts = (each for each, _ in self.rolls.values() if each.key in self.unclosed)
         unclosed = {each.key: Unclosed(each, False) for each in parts if each.ends_at != ENDLESS}
         return CalendarState(self.closed_through, self.rolls, unclosed)
 
     def ended(self, now_ms: int) -> list[Season]:
-        """The seasons that are over, and have yet to be closed."""
+        """Return the seasons that are over, but not closed yet."""
         rolled_at = [following.starts_at for following, _ in self.rolls.values()]
         now_ms = max(now_ms, self.closed_through, *rolled_at)
         played = (each.season for each in self.unclosed.values() if each.counts)
@@ -105,18 +104,18 @@ class Calendar(StateCell[CalendarState]):
         return season in self._inherited()
 
     def changes_at(self, now_ms: int) -> int:
-        """When another season will be the current one."""
+        """Return the time at which another season becomes the current one."""
         return self.current(now_ms).ends_at
 
     def find(self, key: str) -> Season | None:
-        """Unless it is closed, or only a roll could tell its times."""
+        """Return an unclosed season, or else one whose times the schedule gives."""
         if (unclosed := self.state.unclosed.get(key)) is not None:
             return unclosed.season
         place = None if self._schedule is None else self._schedule.find(key)
         return Season(key, *place[0]) if place is not None and place[1] == 1 else None
 
     def to_write(self, now_ms: int, named: str | None, at_ms: int | None) -> Season:
-        """The season that a write is for, if it takes it. `named` is None for the current one."""
+        """Return the season for a write, or refuse it. `named` is None for the current one."""
         current = self.current(now_ms)
         if named is None:
             if at_ms is None:
@@ -144,7 +143,7 @@ class Calendar(StateCell[CalendarState]):
         raise _refusal("closed", f"the season {which} is over{hint}", current)
 
     def note_played(self, season: Season) -> bool:
-        """True the first time."""
+        """Note that the season has a score. Return True the first time."""
         if self.is_played(season.key):
             return False
         self.state.unclosed[season.key] = Unclosed(season, counts=True)
@@ -170,7 +169,7 @@ class Calendar(StateCell[CalendarState]):
         return self.current(now_ms)
 
     def seal(self, unclosed: Unclosed) -> None:
-        """From now on nothing can be added to it. If it counts, it gets its number."""
+        """Stop all writes to a season. If the season counts, give it its number."""
         state = self.state
         if unclosed.counts:
             unclosed.number = state.sealed = state.sealed + 1
@@ -180,7 +179,7 @@ class Calendar(StateCell[CalendarState]):
         self.save()
 
     def next_to_close(self) -> tuple[int, Unclosed] | None:
-        """When, and which. One that is sealed is overdue, whatever the clock says."""
+        """Return the next due time and its season. A sealed season is always due."""
         first = min(self.state.unclosed.values(), key=_closing_order, default=None)
         if first is None or first.season.ends_at == ENDLESS:
             return None
@@ -202,7 +201,7 @@ class Calendar(StateCell[CalendarState]):
         return Season(self._schedule.key(period), *period)
 
     def _inherited(self) -> list[Season]:
-        """A manual season is not among them. It has no end to wait for, so it is closed at once."""
+        """A manual season is never inherited. It has no end to wait for, so it closes at once."""
         return [
             each.season
             for key, each in self.state.unclosed.items()
@@ -211,10 +210,10 @@ class Calendar(StateCell[CalendarState]):
         ]
 
     def _in_grace(self, now_ms: int, at_ms: int, current: Season) -> Season | None:
-        """The season other than the current one that still takes a result of that time."""
+        """Return an earlier season that still takes a result dated `at_ms`, if there is one."""
         if not self.grace_ms or at_ms < self.state.closed_through:
             return None
-        # Every part of a period that was rolled is among these until it is closed.
+        # Every part of a rolled period stays in `unclosed` until it is closed.
         known = (each.season for each in self.state.unclosed.values() if each.season != current)
         season = next((each for each in known if each.starts_at <= at_ms < each.ends_at), None)
         if season is None and at_ms < current.starts_at and self._schedule is not None:
@@ -232,7 +231,7 @@ def _refusal(code: str, cause: str, current: Season) -> RankwireError:
 
 
 class SeasonRulesCell(Cell):
-    """Holds the shape of one season of one board, once that season has begun."""
+    """Holds the rules of one season of one board, after that season has begun."""
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)

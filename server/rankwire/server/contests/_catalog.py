@@ -1,4 +1,4 @@
-"""A board's row in the catalog, and the purge of a deleted board.
+"""This module holds a board's row in the catalog, and purges the data of a deleted board.
 
 Deleting a board is one small commit that marks this row. A long task then purges the data, in steps
 that can be repeated. Every use of the board waits for that task, so a crash half way shows nothing.
@@ -6,7 +6,7 @@ that can be repeated. Every use of the board waits for that task, so a crash hal
 
 from collections.abc import AsyncIterator, Iterator
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from rankwire.protocol import RankwireError
 
@@ -15,23 +15,39 @@ from ..schedules import Schedule
 from ._calendar import CalendarState
 from ._policy import Policy
 from ._settings import Owner
-from ._spaces import (
-    BOARD_CATALOG,
-    BOARD_SPACES,
-    RETIRED,
-    BoardHeader,
-    Retired,
-    history_space,
-    list_space,
-    player_index_row,
-    players_on,
-    read_board_header,
-    read_retired,
-    spaces_of,
-)
+from ._spaces import history_space, list_space, player_index_row, players_on, spaces_of
 
-REPLACED = ", since replaced"  # after the label of a schedule that cannot be taken up again
+BOARD_CATALOG = b"boards"
+RETIRED = b"retired"
+REPLACED = ", since replaced"  # ends the label of a schedule that must not be used again
+_BOARD_SPACES = ("lists", "imports", "calendar", "shapes", "closed in order")
 _NEW_PREFIX = "a `prefix` that the board has not had, and not just by a digit"
+
+
+class BoardHeader(Struct):
+    signature: dict[str, str]
+    deleted: bool = False  # True until its data has been purged
+    schedules: dict[str, str] = {}  # by keyspace, the label of each schedule that has made keys
+    schedule: str | None = None  # the label of the schedule that its calendar follows
+    parent: Owner | None = None  # the contest that set those schedules
+    rules_of: str | None = None  # the board whose rules it borrows, if it has a `stored_name`
+    is_defined: bool = False  # its settings come from `board.define`
+    rewards_crc: int | None = None  # the checksum of the rewards that its season was offered
+    default_all_time: bool | None = None  # for closed seasons that stored no rules of their own
+    founder: str | None = None  # the player who made it, while nobody else has played
+
+
+# These schedules closed seasons before the board was emptied. The key is a keyspace, and the value
+# is the schedule's label and the board's parent at that time.
+Retired = dict[str, tuple[str, Owner | None]]
+
+
+def read_board_header(stored: bytes | None) -> BoardHeader | None:
+    return None if stored is None else msgpack.decode(stored, type=BoardHeader)
+
+
+def read_retired(stored: bytes | None) -> Retired:
+    return {} if stored is None else msgpack.decode(stored, type=Retired)
 
 
 class BoardHeaderCell(Cell):
@@ -40,9 +56,9 @@ class BoardHeaderCell(Cell):
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
         self.shown = False
-        self.checked_policy: Policy | None = None  # the last that was checked
+        self.checked_policy: Policy | None = None
         self.retired: Retired = {}
-        self.is_deleted = False  # until its purge is durable
+        self.is_deleted = False  # stays True until the purge is durable
 
     def get(self) -> BoardHeader | None:
         return read_board_header(self.value)
@@ -53,12 +69,12 @@ class BoardHeaderCell(Cell):
 
     @property
     def parent(self) -> Owner | None:
-        """The contest of several boards that this board is in, or once was in."""
+        """Return the contest of several boards that this board is in, or once was in."""
         earlier = (parent for _, parent in self.retired.values())
         return ((header := self.get()) and header.parent) or next(filter(None, earlier), None)
 
     def check_policy(self, policy: Policy) -> None:
-        """Start-up checks all boards, but another node may have made this one since."""
+        """Start-up checks all boards, but another node may have made this one since then."""
         if (header := self.get()) is not None and not header.deleted:
             for _, complaint in conflicting_settings(header, policy):
                 raise RankwireError("unavailable", f"this node cannot serve {complaint}")
@@ -69,7 +85,7 @@ class BoardHeaderCell(Cell):
         self.is_deleted = header.deleted
 
     def retire_schedules(self, but: Schedule | None) -> None:
-        """A season of theirs has been ended early, and going back to them would open it again."""
+        """Mark the other schedules as replaced. Going back to one would reopen a rolled season."""
         if (header := self.get()) is not None:
             for keyspace, label in header.schedules.items():
                 if but is None or keyspace != but.keyspace:
@@ -83,7 +99,7 @@ class BoardHeaderCell(Cell):
         self.is_deleted = (header := self.get()) is not None and header.deleted
 
     async def purge(self) -> None:
-        """It keeps just enough to stop a closed season's key from being used again."""
+        """Delete the data. Keep only what stops a closed season's key from being used again."""
         header = self.get()
         assert header is not None
         group, (tenant, board) = self.group, split(self.name)
@@ -91,7 +107,7 @@ class BoardHeaderCell(Cell):
         [stored] = await group.host.reader.get(calendar, [b""])
         state = msgpack.decode(stored, type=CalendarState) if stored else CalendarState()
         await purge_board(group, board)
-        if header.founder is not None:  # who may have no record on the main list
+        if header.founder is not None:  # the founder has an index row even without a record
             main = list_space(tenant, board, "", "")
             self.put(*player_index_row(main, header.founder.encode()), None)
         if (remainder := state.emptied()) != CalendarState():
@@ -107,7 +123,7 @@ class BoardHeaderCell(Cell):
 
 
 def reuse_of_keys(retired: Retired, policy: Policy) -> str | None:
-    """A complaint, if the schedule could make a key that was used before the board was emptied."""
+    """Return a complaint if the schedule could repeat a key from before the board was emptied."""
     if (schedule := policy.schedule) is None or schedule.keyspace not in retired:
         return None
     label, parent = retired[schedule.keyspace]
@@ -149,13 +165,13 @@ def conflicting_settings(header: BoardHeader, policy: Policy) -> Iterator[tuple[
 
 
 async def stored_boards(reader: Reader) -> AsyncIterator[tuple[str, str, BoardHeader]]:
-    """The tenant, the name and the header of every board that has data."""
+    """Yield the tenant, the name and the header of every board that has data."""
     async for (tenant, name), stored in catalog_rows(reader, BOARD_CATALOG):
         yield tenant, name, msgpack.decode(stored, type=BoardHeader)
 
 
 async def has_unclosed_scores(reader: Reader, tenant: str, board: str, parent: Owner) -> bool:
-    """Whether a board has scores in a season of that contest which has not closed."""
+    """Tell whether a board has scores in a season of `parent` that has not closed."""
     calendar = join("calendar", tenant, stored_name(*parent))
     [stored] = await (await reader.across_nodes(calendar)).get(calendar, [b""])
     for season in msgpack.decode(stored, type=CalendarState).unclosed if stored else ():
@@ -166,7 +182,7 @@ async def has_unclosed_scores(reader: Reader, tenant: str, board: str, parent: O
 
 
 async def purge_board(group: Group, board: str) -> None:
-    """Its last step is only staged, so that the caller's mark can go in the same commit."""
+    """Delete a board's data. The last step is only staged, so the caller can add to its commit."""
     tenant = group.tenant
     async for lists in group.host.reader.pages(join("lists", tenant, board)):
         for season, scope in map(split, lists):
@@ -178,7 +194,7 @@ async def purge_board(group: Group, board: str) -> None:
             group.open_stage().put(closed, key, b"")  # it stays closed
         await group.settled()
     _clear(group, history_space(tenant, board, ""))  # an empty season has no list
-    _clear(group, *(join(kind, tenant, board) for kind in BOARD_SPACES))
+    _clear(group, *(join(kind, tenant, board) for kind in _BOARD_SPACES))
 
 
 async def purge_list(group: Group, space: bytes) -> None:

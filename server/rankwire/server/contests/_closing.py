@@ -1,11 +1,11 @@
-"""Closing seasons: the job behind a contest's timer.
+"""A contest's timer closes each season that has ended, in three stages.
 
-1. *Seal* the season: the closed-through mark passes it, so that nothing can be added any more.
-2. For each board, close its lists, a few in each commit: a summary and an event for each. Then
-   grant its rewards, a page in each commit.
-3. Strike it from the unclosed seasons, which moves the timer.
+1. It *seals* the season, so that nothing can be added any more.
+2. For each board, it stores a summary and emits an event for each list, a few lists in each commit.
+   Then it grants the rewards, one page in each commit.
+3. It removes the season from the unclosed ones, which moves the timer.
 
-Each commit also says how far the close has got, and each step checks that before it acts. So the
+Each commit also stores how far the close has come, and each step checks that before it acts. So the
 job can stop anywhere and start again.
 """
 
@@ -45,7 +45,7 @@ Part = Callable[[Board, Call, Unclosed, Closing], None]
 
 
 async def close_due(step: StepRunner[Contest], ended_by_ms: int = -ENDLESS) -> None:
-    """A season that has ended by `ended_by_ms` is closed without waiting for its grace."""
+    """Close the due seasons. A season that ended by `ended_by_ms` does not wait for its grace."""
     host = step.host
     while (sealed := await step(partial(_seal_next, ended_by_ms))) is not None:
         key, pacer = sealed.season.key, host.traffic.pacer(rests=20)
@@ -69,7 +69,7 @@ def board_named(contest: Contest, call: Call, name: str) -> Board:
 async def scopes_of(
     reader: Reader, tenant: str, board: str, season: str, done: str | None = None
 ) -> AsyncIterator[list[str]]:
-    """Those that have a list in a season, in order and a few at a time, after `done`."""
+    """Yield the scopes after `done` that have a list in a season, in order and a few at a time."""
     first = join(season, "")
     start = first if done is None else after(join(season, done))
     lists = join("lists", tenant, board)
@@ -79,7 +79,7 @@ async def scopes_of(
 
 
 def seal(contest: Contest, call: Call, unclosed: Unclosed) -> None:
-    """Needs actors, so it comes before a handler's other changes."""
+    """Stop all writes to a season. This may wait, so call it before changing anything else."""
     if not unclosed.number:
         calendar = contest.calendar(call)
         _wait_for_late_writes(contest, call, unclosed.season)
@@ -112,13 +112,13 @@ def _seal_next(ended_by_ms: int, contest: Contest, call: Call) -> Unclosed | Non
 
 
 def _sealed(contest: Contest, call: Call, key: str) -> Unclosed | None:
-    """None if the board has been deleted meanwhile, or the season left no ref."""
+    """Return None if the board was deleted meanwhile, or if the season did not count."""
     unclosed = contest.calendar(call).state.unclosed.get(key)
     return unclosed if unclosed is not None and unclosed.number else None
 
 
 def _advance(key: str, name: str, part: Part, contest: Contest, call: Call) -> bool:
-    """Do one part of a board's close. True if there is more to do."""
+    """Do one part of a board's close. Return True if there is more to do."""
     if (sealed := _sealed(contest, call, key)) is None:
         return False
     closing = sealed.boards.get(name, Closing())
@@ -130,7 +130,7 @@ def _advance(key: str, name: str, part: Part, contest: Contest, call: Call) -> b
 
 
 def _finish_board(board: Board, call: Call, sealed: Unclosed, closing: Closing) -> None:
-    if closing.scope is None:  # nobody played, and the season counts all the same
+    if closing.scope is None:  # nobody played, but the season still gets a summary
         close_lists([""], board, call, sealed, closing)
     elif board.season_rules(call, sealed.season.key).rewards:
         grant_page(board, call, sealed.season, closing)
@@ -181,14 +181,14 @@ def summarize(board: Board, source: ListActor, season: Season) -> Summary:
 
 
 def read_summary(board: Board, stored: bytes) -> Summary:
-    """Without those who are banned now. It is a record, so the others' ranks stay."""
+    """Decode a summary without the players who are banned now. The other ranks do not change."""
     summary, is_banned = msgpack.decode(stored, type=Summary), board.group.moderation.is_banned
     shown = [e for e in summary.entries if not is_banned(e.player.encode(), board.rules_of)]
     return replace(summary, entries=shown)
 
 
 def _chosen_by_hook(board: Board, source: ListActor, closing: ClosingList) -> set[bytes] | None:
-    """Only ids are taken from it. A season must close, so a failure means the default."""
+    """Return the players that the hook chose. If it fails, return None: a season must close."""
     if (hook := board.policy.summarize) is None:
         return None
     try:
@@ -212,7 +212,7 @@ def _chosen_by_hook(board: Board, source: ListActor, closing: ClosingList) -> se
     return chosen
 
 
-_LOOKED_AT_A_PAGE = 128  # about a slice of work
+_LOOKED_AT_A_PAGE = 128  # takes about one time slice
 _PAGE_BYTES = 64 * KIB  # well within what web frameworks take by default
 
 
@@ -238,7 +238,7 @@ def grant_page(board: Board, call: Call, season: Season, closing: Closing) -> No
 def _walk(
     tiers: Sequence[Reward], tables: Sequence[Ranking], closing: Closing
 ) -> Iterator[dict[str, Any] | None]:
-    """Moves `closing` past each grant as it yields it. None stands for work that found none."""
+    """Yield each grant, and move `closing` past it. None means a step that found no grant."""
     while closing.bucket < len(tables):
         table = tables[closing.bucket]
         paid = ranks_paid(tiers, len(table))

@@ -17,18 +17,18 @@ from ..runtime import Actor, Address, Call, Cell, Group, Host, check_name, int_k
 from ..schedules import ENDLESS, Schedule
 from ._buckets import BucketedList
 from ._calendar import Calendar, Season, season_rules_cell
-from ._catalog import BoardHeaderCell
+from ._catalog import BOARD_CATALOG, BoardHeader, BoardHeaderCell
 from ._lists import ListActor
 from ._policy import Policy
 from ._settings import SeasonRules, SeasonSettings
-from ._spaces import BOARD_CATALOG, BoardHeader, list_space, seats_space
+from ._spaces import list_space, seats_space
 
 
 class Board:
     def __init__(
         self, group: "Contest", name: str, policy: Policy, rules_of: str | None = None
     ) -> None:
-        """If it borrows another board's rules, `rules_of` is that, and `name` a `stored_name`."""
+        """If it borrows a board's rules, `rules_of` is that board, and `name` a `stored_name`."""
         self.group = group
         self.host = group.host
         self.tenant = group.tenant
@@ -42,7 +42,7 @@ class Board:
     # Seasons
 
     def named_season(self, season: str | None) -> str | None:
-        """A request's `season` as a key, or None if it means the current one."""
+        """Return a request's `season` as a key, or None if it means the current season."""
         if season is None or season == "current" or season == self.group.season.current:
             return None
         check_name("season", season, self.host.limits.season_length, may_be_empty=True)
@@ -70,7 +70,7 @@ class Board:
             self.group.note_played(call, season)
 
     def _check_never_closed(self, call: Call, season: str) -> None:
-        """For a board with no schedule, on which any other key names a list that stays open."""
+        """Without a schedule, a write may name any season, except one that was closed before."""
         if (parent := self.header(call).parent) is not None:
             cause = f"the seasons of {self.name} belong to the {parent.kind} {parent.name}"
             raise RankwireError("closed", f"{cause}; leave out `season`, or put it back there")
@@ -79,7 +79,7 @@ class Board:
             cause = f"the season {season} has been closed"
             raise RankwireError("closed", f"{cause}; give another `season`, or leave it out")
 
-    # The shapes of seasons
+    # The rules of a season
 
     def season_rules(self, call: Call, season: str) -> SeasonRules:
         if not season or not self.group.has_calendar:
@@ -88,12 +88,14 @@ class Board:
         return stored or self.policy.season_rules
 
     def keep_season_rules(self, call: Call, season: str) -> None:
-        """The season has begun. Its shape must have been asked for earlier in the handler."""
+        """Store the rules of a season that has begun. Call `season_rules` first."""
         season_rules_cell(self.group, call, self.name, season).keep(self.season_rules(call, season))
 
     def offer_rewards(self, call: Call, rules: SeasonRules, since_ms: int) -> None:
-        """Give the rewards of new settings, if they have any, to the season that was running
-        at `since_ms`. Needs actors, so it comes before a handler's other changes."""
+        """Give new rewards, if there are any, to the season that was running at `since_ms`.
+
+        This may wait, so call it before changing anything else.
+        """
         cell = self.header(call)
         if (header := cell.get()) is None or header.rewards_crc == rules.rewards_crc:
             return
@@ -112,7 +114,7 @@ class Board:
         return list_space(self.tenant, self.name, season, scope or "")
 
     def list_of(self, call: Call, season: str | None, scope: str | None) -> ListActor:
-        """For a read; or for a write, if the board has no seasons."""
+        """Return a list to read. A write may use this only if the board has no seasons."""
         group, space = self.group, self.main_space
         if season or scope or group.has_calendar:
             space = self.space(self.season_to_read(call, season), scope)
@@ -122,7 +124,7 @@ class Board:
         return group.need(call, lambda *_: loaded, space)
 
     def list_to_read(self, call: Call, season: str | None, scope: str | None) -> ListActor:
-        """`list_of`, unless it is empty because the schedule can have no such season."""
+        """Do as `list_of` does, but refuse a season that the schedule can never have."""
         found, schedule = self.list_of(call, season, scope), self.group.schedule
         if found.exists or schedule is None or not (key := self.named_season(season)):
             return found
@@ -135,7 +137,7 @@ class Board:
         return found
 
     def spaces_to_write(self, call: Call, season: Season, scopes: Collection[str]) -> list[bytes]:
-        """One for each scope, and then their all-time lists if the write reaches those too."""
+        """Return a space for each scope, and then the all-time spaces that the write reaches."""
         key = season.key
         keys = (key, "") if key and self.season_rules(call, key).all_time else (key,)
         return [self.space(key, scope) for key in keys for scope in scopes]
@@ -149,7 +151,7 @@ class Board:
         return self.group.need_all(call, partial(self._new_list, call), spaces)
 
     def _new_list(self, call: Call, group: Group, space: bytes) -> ListActor:
-        """Scoped lists have no buckets, nor has the all-time list beside seasons."""
+        """A scoped list has no buckets. Nor has the all-time list of a board with seasons."""
         season, scope = split(space)[-2:]
         rules, is_all_time = self.season_rules(call, season), not season and self.group.has_seasons
         if rules.buckets is not None and not scope and not is_all_time:
@@ -167,7 +169,7 @@ class Board:
         return header
 
     def mark_deleted(self, call: Call) -> None:
-        """Its lists and its calendar are the caller's to forget."""
+        """Start the purge. The caller must forget the board's lists and its calendar."""
         cell = self.header(call)
         if (header := cell.get()) is not None:
             header.deleted = True
@@ -175,7 +177,7 @@ class Board:
             self.group.start_long_task(b"purge\0" + cell.name, cell.purge)
 
     def add_to_catalog(self, call: Call, founder: str | None = None) -> None:
-        """Note in the catalog that the board holds data, and what gives that data its meaning."""
+        """Store that the board holds data, with the settings that give the data its meaning."""
         cell, policy = self.header(call), self.policy
         if (header := cell.get()) is None:
             header = BoardHeader(policy.signature, founder=founder)
@@ -200,21 +202,21 @@ class Board:
 
 
 class EntryPolicy(Protocol):
-    """Decides who may score in one season, and keeps count of who has."""
+    """Decides who may score in one season, and tracks who has entered."""
 
     def check(self, board: Board, player: bytes, submits: int) -> None:
-        """Refuse a write, if need be. `submits` is how many of the player's the list has had."""
+        """Refuse a write that is not allowed. `submits` counts the player's earlier writes."""
 
     def admit(self, board: Board, player: bytes, scored: bool) -> None:
-        """The write has been made. `scored` says that it reached the unscoped list."""
+        """Note a write that was made. `scored` means that it reached the unscoped list."""
 
     def dismiss(self, board: Board, player: bytes) -> bool:
-        """Their record has been deleted. True if that changes anything here."""
+        """Note that the player's record was deleted. Return True if that changes anything."""
 
 
 class Contest(Group):
     closed_event = "season.closed"
-    is_vacant = False  # it is a name that no board has just now
+    is_vacant = False  # True if no board has this name now
 
     def __init__(
         self,
@@ -236,14 +238,14 @@ class Contest(Group):
         self.season = season
         self.schedule = schedule
         self.has_seasons = schedule is not None
-        self.has_calendar = self.has_seasons  # or it once had seasons, which must stay closed
+        self.has_calendar = self.has_seasons  # also True if it has closed seasons from the past
 
     def board_for(self, call: Call, request: Any) -> Board:
-        """The one that a board op is about."""
+        """Return the board that a request is about."""
         raise NotImplementedError
 
     def board_of(self, call: Call, request: Any, player: bytes) -> Board:
-        """The same, for one of the many players whom an op names."""
+        """Return the board of one player, for a request that names many players."""
         return self.board_for(call, request)
 
     def boards(self, call: Call) -> list[Board]:
@@ -256,7 +258,7 @@ class Contest(Group):
         return Calendar(group, key, self.schedule, self.season.grace.ms)
 
     def closed_season(self, call: Call, key: str) -> tuple[int, Season] | None:
-        """A closed season, and its number among the closed ones."""
+        """Return a closed season, after its number among the closed seasons."""
         stored = self._closed_cell(call, "closed", key.encode()).value
         return msgpack.decode(stored, type=tuple[int, Season]) if stored else None
 
@@ -266,7 +268,7 @@ class Contest(Group):
         return None if found is None else found[1]
 
     def note_closed(self, call: Call, number: int, season: Season, *, is_kept: bool) -> None:
-        """It needs actors, so call it before the handler changes anything else."""
+        """This may wait, so call it before changing anything else."""
         keyed = self._closed_cell(call, "closed", season.key.encode())
         numbered = self._closed_cell(call, "closed in order", int_key(number))
         keyed.set(msgpack.encode((number, season)) if is_kept else b"")  # its key stays closed
@@ -292,17 +294,17 @@ class Contest(Group):
             board.season_rules(call, season.key)
 
     def note_played(self, call: Call, season: Season) -> None:
-        """After a write to a season, so that it will be closed."""
+        """Call this after a write to a season, so that the season will be closed."""
         if self.calendar(call).note_played(season):
             for board in self.boards(call):
                 board.add_to_catalog(call)
 
     def keep_season_rules(self, call: Call, season: str, board: Board) -> None:
-        """A board has got a list in this season, so later edits must wait for the next."""
+        """Store the rules when a board gets a list in a season. Edits then wait for the next."""
         board.keep_season_rules(call, season)
 
     def offer_rewards(self, call: Call, since_ms: int) -> None:
-        """For every board. Each part of this can be repeated, so it may wait in between."""
+        """Offer new rewards to every board. Each part can be repeated, so it may wait between."""
         for board in self.boards(call):
             board.offer_rewards(call, board.policy.season_rules, since_ms)
 
@@ -321,10 +323,10 @@ class Contest(Group):
         return following
 
     def settle(self, call: Call) -> None:
-        """Catch up with the clock, or wait for that. The job does before it closes anything."""
+        """Do what the clock has made due, or wait for it. The job calls this before a close."""
 
     def owner_of(self, space: bytes) -> Actor | None:
         return super().owner_of(space.removeprefix(seats_space(b"")))
 
     def forget_season(self, number: int) -> None:
-        """Retention has deleted the lists of a closed season: stage the deletion of the rest."""
+        """Stage the deletion of a season's other data, after retention has deleted its lists."""

@@ -1,9 +1,9 @@
-"""Capping the boards and lists that a player can bring into being by submitting to them.
+"""This module limits how many boards and lists a player can create by submitting to them.
 
-One counts against its *founder* only until anyone else has a score there. The count is not stored.
-A founder's trace of that list has a mark, so it changes in the commit that changes the list, and
-goes with the ref at an erasure or a deletion. The trace of a board's main list stands for the
-board, whose header names its founder.
+A board or list counts against its *founder* until another player has a score there. No count is
+stored. Instead, the founder's row in the player index has a mark, which commits with the list and
+disappears in an erasure or a deletion. A board's mark is on the row of its main list, and the
+board's header names the founder.
 """
 
 from collections import Counter
@@ -20,7 +20,7 @@ _BOARD, _LIST = b"b", b"l"  # the marks
 
 
 def check_room(board: Board, call: Call, lists: list[ListActor]) -> None:
-    """Whether a player may found the lists that do not exist. It waits as `Group.fetch` does."""
+    """Refuse a player who may not create the missing lists. This waits as `Group.fetch` does."""
     if not (new := [each for each in lists if not each.exists]):
         return
     boards = int(_can_be_founded(board, call))
@@ -38,9 +38,9 @@ def check_room(board: Board, call: Call, lists: list[ListActor]) -> None:
 
 
 def note_arrival(board: Board, target: ListActor, call: Call, player: bytes) -> None:
-    """A player is about to be the first or the second on a list, and their ref is staged.
+    """Call this for the first or second player on a list, after staging their index row.
 
-    While a founder is alone on a board, that is true of anyone who comes to any of its lists.
+    While the founder is alone on a board, every new player on any of its lists is such a player.
     """
     is_by_player = not call.caller.trusted
     if _is_named_by_player(board, target):
@@ -57,7 +57,7 @@ def note_arrival(board: Board, target: ListActor, call: Call, player: bytes) -> 
 
 
 def note_departure(board: Board, target: ListActor, call: Call, player: bytes) -> None:
-    """Any record that they have on the list is about to be deleted."""
+    """Call this before deleting the player's record, if any, from the list."""
     if target.headcount == 1 and player in target.players():
         if _is_named_by_player(board, target):
             _unmark(board, target.space, player)
@@ -65,7 +65,7 @@ def note_departure(board: Board, target: ListActor, call: Call, player: bytes) -
 
 
 def _release(board: Board, call: Call) -> None:
-    """The board counts against its founder no longer."""
+    """Stop counting the board against its founder."""
     cell = board.header(call)
     if (header := cell.get()) is not None and header.founder is not None:
         _unmark(board, board.main_space, header.founder.encode())
@@ -78,23 +78,23 @@ def _can_be_founded(board: Board, call: Call) -> bool:
 
 
 def _is_named_by_player(board: Board, target: ListActor) -> bool:
-    """Under a schedule, the clock names the seasons, and tokens the scopes."""
+    """With a schedule, players name no lists: the clock names seasons, and tokens name scopes."""
     return bool(target.season or target.scope) and not board.group.has_seasons
 
 
 def _unmark(board: Board, space: bytes, player: bytes) -> None:
-    if not board.group.moderation.is_erased(player):  # or this could bring their trace back
+    if not board.group.moderation.is_erased(player):  # otherwise this would restore their index row
         board.group.open_stage().put(*player_index_row(space, player), b"")
 
 
 async def _count_marks(host: Host, call: Call) -> Counter[bytes]:
-    """Exact, but for what other nodes have yet to commit."""
+    """Count the player's marks. This misses only what other nodes have not committed yet."""
     player = call.caller.id.encode()
     space, (start, end) = player_index_space(call.caller.tenant.encode(), player), under(player)
     marks: dict[bytes, bytes | None] = {}
     rows = (await host.reader.across_nodes(space, start, end)).pages(space, start, end)
     async for page in host.read_scheduler.search(call, rows):
-        if len(page) >= SHORT_ROWS:  # a write is not refused for its reads, but this one is costly
+        if len(page) >= SHORT_ROWS:  # writes usually skip the read quota, but this read is costly
             host.read_quota.check_call(call)
         marks.update(row for row in page.items() if row[1])
     # The player's other writes may have founded more meanwhile.

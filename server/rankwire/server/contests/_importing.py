@@ -1,4 +1,4 @@
-"""Applying each row of a source once, be it to a board or to a metric."""
+"""An import applies each row of a source exactly once, to a board or to a metric."""
 
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
@@ -36,11 +36,10 @@ def import_once(
     load: Callable[[Iterable[T]], object],
     apply: Callable[[T], object],
 ) -> Imported:
-    """The count of rows done commits with the rows, and unlike a receipt it never expires.
-    `key` is that of its cell.
+    """Apply the rows that are new. Their count commits with them, in the cell `key`.
 
-    `load` needs the actors for all the rows before the first is applied, because a handler that
-    must wait starts again.
+    Unlike a receipt, that count never expires. `load` must get the actors of all rows before any
+    row is applied, because a handler that waits starts again.
     """
     cell = group.need(call, _ProgressCell, key)
     progress, rows = cell.state, list(enumerate(request.rows, request.start))

@@ -1,4 +1,4 @@
-"""Actors that hold a row for each player: a ranking, a board's list, and a plain table."""
+"""These actors hold a row for each player: a ranking, a board's list, and a plain table."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from ._spaces import REF_SLOTS, ref_key, refs_space, seats_space
 
 
 class RankingActor(Actor):
-    """Its space holds packed records by player. Those of the banned are kept out of the ranking."""
+    """Holds packed records by player. It hides the records of banned players from the ranking."""
 
     banned_from = EVERYWHERE
     is_named_by_callers = True
@@ -44,7 +44,7 @@ class RankingActor(Actor):
 
     @property
     def headcount(self) -> int:
-        """With the banned."""
+        """Count the players, including the banned ones."""
         return len(self.ranking) + len(self._hidden)
 
     @property
@@ -52,7 +52,7 @@ class RankingActor(Actor):
         return not (self.entries() or self._hidden)
 
     def players(self) -> Iterator[bytes]:
-        """With the banned."""
+        """Yield the players, including the banned ones."""
         return chain(self.ranking.players(), self._hidden)
 
     def screen(self, player: bytes) -> None:
@@ -63,7 +63,7 @@ class RankingActor(Actor):
 
     @contextmanager
     def revealed(self, player: bytes) -> Iterator[None]:
-        """For changing a record whether or not it is hidden."""
+        """Put a hidden record back in the ranking while the caller changes it."""
         self._reveal(player)
         try:
             yield
@@ -91,7 +91,7 @@ _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
 
 
 class ListActor(RankingActor):
-    """One season and scope of a board. `_scores.py` writes to it."""
+    """Holds one season and scope of a board. `_scores.py` writes to it."""
 
     def __init__(self, group: Group, key: bytes, rules: Rules, banned_from: str) -> None:
         super().__init__(group, key, Ranking(rules))
@@ -126,13 +126,13 @@ class ListActor(RankingActor):
         return ranks
 
     def reserve(self) -> None:
-        """Store the counter of arrivals well ahead of its use."""
+        """Store a count of arrivals that is well ahead of the real one."""
         self.exists = True
         self.arrivals_reserved += _ARRIVALS_RESERVED
         self._store_counters()
 
     def remove(self, player: bytes) -> bool:
-        """False if there was nothing to remove. Their ref stays: a summary may name them."""
+        """Return False if they had no record. Their index row stays, as a summary may name them."""
         self._reveal(player)
         self.put(seats_space(self.space), player, None)  # the list may once have had buckets
         if player not in self.ranking:
@@ -144,15 +144,15 @@ class ListActor(RankingActor):
         return True
 
     def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
-        if space == self.space:  # and not a seat, from when the list had buckets
+        if space == self.space:  # skip a seat from a time when the list had buckets
             super().note_edit(space, key, old, new)
 
     def tables(self) -> Sequence[Ranking]:
-        """The rankings in which places are won: the buckets by number, if it has them."""
+        """Return the rankings that rewards go by: the buckets in order, or else the whole list."""
         return (self.ranking,)
 
     def table_of(self, player: bytes) -> tuple[Ranking, int | None]:
-        """The one that is the player's, and its number if it is a bucket."""
+        """Return the player's ranking among `tables`, and its number if it is a bucket."""
         return self.ranking, None
 
     def _store_counters(self) -> None:

@@ -1,4 +1,4 @@
-"""What one list holds of a player: a record, its slots, seats, and a line in the summary."""
+"""This module exports, renames and erases a player's rows of one list and its summary."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
@@ -24,17 +24,15 @@ from ..runtime import (
     stored_name,
 )
 from ._calendar import Season
+from ._catalog import BOARD_CATALOG, BoardHeader, read_board_header
 from ._contest import Contest
 from ._spaces import (
-    BOARD_CATALOG,
     REF_SLOTS,
-    BoardHeader,
     StoredRef,
     entrants_space,
     history_space,
     kept_rows,
     list_space,
-    read_board_header,
     ref_key,
     refs_space,
     seats_space,
@@ -80,7 +78,7 @@ class ListPlayerData(PlayerData):
         editor = RowEditor(self._host, ref.address, self._find)
         space, _ = entrant = _rows(ref)[2]
         if await self._summary_rows(ref) and await self._reader.get_each([entrant]) != [None]:
-            # A run that is over keeps its count of entrants.
+            # Leave an anonymous row, so that a closed season keeps its count of entrants.
             key = self._host.dispatcher.moderation.of(ref.tenant).digest_key
             await editor.add(space, b"\1" + erased_digest(key, ref.key), b"")
         await editor.delete([*_rows(ref), *_kept_rows(ref)])

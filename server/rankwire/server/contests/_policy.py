@@ -1,4 +1,4 @@
-"""What a board accepts: its settings made ready for use, with their schema and hooks."""
+"""A policy decides what a board accepts. It holds the checked settings, schema and hooks."""
 
 import math
 from collections.abc import Sequence
@@ -19,14 +19,14 @@ from ..runtime import Limits, SettingError, check_name, matcher, too_long
 from ..schedules import Schedule
 from ._settings import BoardSettings, Owner, SeasonRules, SeasonSettings
 
-# The settings that give stored records their meaning.
+# These settings give stored records their meaning, so they cannot change.
 FIXED = ("order", "operator", "score", "subscore_order", "ties", "sort_key")
 
 _SEASON_NAME_LENGTH_MAX = 28  # after the prefix
 
 
 class ScoreSource(NamedTuple):
-    """A group that sets all of a board's scores with `SetScore` messages."""
+    """Names a group that sets all of a board's scores with `SetScore` messages."""
 
     owner: Owner
     refusal: str  # what to tell anyone else who sends a score
@@ -37,7 +37,7 @@ class ScoreSource(NamedTuple):
 
 
 class Policy:
-    """Shared by the boards of one table in the config."""
+    """All boards of one table in the config share one policy."""
 
     def __init__(
         self,
@@ -48,13 +48,13 @@ class Policy:
         parent: Owner | None = None,
         source: ScoreSource | None = None,
     ) -> None:
-        """Raises `SettingError` for settings that make no sense, `ValueError` for a bad hook."""
+        """This raises `SettingError` for bad settings, and `ValueError` for a bad hook."""
         _check_settings(table, settings, limits)
         self.table = table
         self.settings = settings
         self.limits = limits
         self.definition: dict[str, Any] | None = None  # the settings that `board.define` gave
-        self.parent = parent  # a contest of several boards, which then sets `settings.season`
+        self.parent = parent  # the contest of several boards that set `settings.season`, if any
         self.source = source
         self.is_open_family = "*" in table and settings.names is None
         self.adds = settings.operator in ("increment", "decrement")
@@ -90,7 +90,7 @@ class Policy:
         return None if self.schedule is None else self.schedule.label
 
     def for_one_list(self, rewards: list[Reward]) -> "Policy":
-        """The same rules for scores, on one list with no schedule and no buckets."""
+        """Return the same rules for scores, for one list with no schedule and no buckets."""
         policy = copy(self)
         policy.settings = replace(
             self.settings, season=None, all_time=False, buckets=None, rewards=rewards
@@ -102,13 +102,13 @@ class Policy:
 
     @property
     def layout(self) -> object:
-        """The settings that a list or a calendar in memory has been built by."""
+        """Lists and calendars in memory must be built again if these settings change."""
         settings = self.settings
         return self.signature, settings.ranks, settings.buckets, settings.all_time, settings.season
 
     @property
     def signature(self) -> dict[str, str]:
-        """The `FIXED` settings, as the catalog stores them."""
+        """Return the `FIXED` settings as the catalog stores them."""
         signature = {key: getattr(self.settings, key) for key in FIXED}
         return signature | {"sort_key": self.sort_key.label if self.sort_key else "none"}
 
@@ -122,7 +122,7 @@ class Policy:
         subscore: int = 0,
         metadata: Any = None,
     ) -> Record:
-        """What was sent, as a record, if it could be accepted in any state of the board."""
+        """Return a write as a record. This makes the checks that need no state of the board."""
         limits = self.limits
         if not (0 < len(player) <= limits.player_length and player.isprintable()):
             check_name("player", player, limits.player_length)
@@ -146,14 +146,14 @@ class Policy:
         )
 
     def check_submit(self, sent: Record) -> None:
-        """The further rules for a submit, which the `increment` op is free of."""
+        """Make the checks that apply to a submit, but not to the `increment` op."""
         if sent.metadata is None and self._metadata.required:
             self._metadata.check(None)
         if self.bounded and not self.adds:
             self.check_bounds(sent.score)
 
     def check_time(self, score: int | float) -> None:
-        """Games send 0 or -1 for a lap that was not finished, which no real time could beat."""
+        """Games send 0 or -1 for a lap that was not finished, and no real time could beat that."""
         if self.needs_a_time and score <= 0:
             raise RankwireError(
                 "rejected",
@@ -248,7 +248,7 @@ def check_rewards(tiers: Sequence[Reward], limits: Limits) -> None:
 
 
 def ranks_paid(tiers: Sequence[Reward], total: int) -> list[range]:
-    """For each tier, the ranks that match it among `total` players."""
+    """Return the ranks that each tier pays among `total` players."""
     return [
         range(tier.ranks[0], tier.ranks[1] + 1)
         if tier.ranks is not None
@@ -259,7 +259,7 @@ def ranks_paid(tiers: Sequence[Reward], total: int) -> list[range]:
 
 @lru_cache
 def _share(percent: float) -> Fraction:
-    """As it was written: 7% of 100 must not come to 7.000000000000001."""
+    """Use the number as it was written: 7% of 100 must not be 7.000000000000001."""
     return Fraction(str(percent)) / 100
 
 
@@ -267,20 +267,22 @@ _encode = msgspec.json.Encoder().encode
 
 
 class MetadataRules:
+    """Checks metadata. One value that a codec cannot write would break every page that has it."""
+
     def __init__(self, schema: dict[str, Any] | None, limits: Limits) -> None:
         """Raises `ValueError` for a bad schema."""
         self._limits = limits
         self._validator = None
         if schema is not None:
             self._validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch)
-        # Otherwise leaving metadata out would be a way around the fields that it requires.
+        # Otherwise a caller could avoid the required fields by sending no metadata.
         self.required = bool(schema and schema.get("required"))
 
     def check(self, metadata: Any) -> None:
         try:
             size_bytes = len(_encode(metadata))
         except (TypeError, ValueError, RecursionError):
-            size_bytes = 0  # the walk will say what is wrong
+            size_bytes = 0  # `_walk` will say what is wrong
         if size_bytes > self._limits.metadata_bytes:
             raise RankwireError(
                 "too_large",

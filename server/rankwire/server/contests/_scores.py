@@ -1,27 +1,28 @@
-"""Writing scores. Every submit, increment, import and correction changes a list through here.
+"""Every submit, increment, import and correction changes a list through this module.
 
 A write has two steps, so that a request can check all its lists before it changes any of them.
 `ListWriter.plan` applies the rules and may refuse. `apply` changes the index and stages the rows.
 """
 
+from collections.abc import Collection
 from copy import deepcopy
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol import Operator, Submitted
+from rankwire.protocol import Operator, RankwireError, Submitted
 
 from ..hooks import Submission, run_validate
 from ..ranking import Change, Record, StoredRecord, beats, combine, reached_sooner
 from ..runtime import Call, Message
-from ._all_time import note_season_write
+from ._all_time import ListKey, PlayerLists, corrected, is_same_write, note_season_write
 from ._buckets import Bucket, BucketedList
 from ._calendar import Season
-from ._contest import Board, EntryPolicy
-from ._founders import check_room, note_arrival
+from ._contest import Board, Contest, EntryPolicy
+from ._founders import check_room, note_arrival, note_departure
 from ._lists import ListActor
 from ._settings import Owner
-from ._spaces import REF_SLOTS, StoredRef, player_index_row, ref_key, refs_space
+from ._spaces import REF_SLOTS, StoredRef, kept_rows, player_index_row, ref_key, refs_space
 
 _ADDING = ("increment", "decrement")
 _RECORD_ROWS_BYTES = 256  # what a new record adds besides itself: keys, an index row, a seat
@@ -29,7 +30,7 @@ _REF_ROW_BYTES = 96
 
 
 class SetScore(Message):
-    """From a board's `ScoreSource`. A `score` of None takes the player off the board."""
+    """A board's `ScoreSource` sends this. A `score` of None takes the player off the board."""
 
     kind = "set score"
 
@@ -41,13 +42,13 @@ class SetScore(Message):
 
 
 class BoardEmptied(Message):
-    """To a board's `ScoreSource`, which should send all its scores again."""
+    """Asks a board's `ScoreSource` to send all its scores again."""
 
     kind = "board emptied"
 
 
 class BoardDeleted(Message):
-    """To the tenant's moderation group, which lifts the bans from that board."""
+    """Asks the tenant's moderation group to lift the bans from a deleted board."""
 
     kind = "board deleted"
 
@@ -56,14 +57,14 @@ class BoardDeleted(Message):
 
 
 class Plan(Change, gc=False):
-    """A write to one list that has been worked out, and not yet made."""
+    """Holds a write to one list that has been worked out, but not made yet."""
 
     bucket: Bucket | None = None
-    sent: Record | None = None  # if it is to be kept among the player's recent submissions
+    sent: Record | None = None  # set if it joins the player's recent submissions
 
 
 class ListWriter:
-    """Writes to one list. It looks up once what all its writes share."""
+    """Writes to one list. It looks up only once what all its writes share."""
 
     def __init__(self, board: Board, target: ListActor, is_fed: bool = False) -> None:
         """`is_fed` means that `target` is an all-time list, and the writes are for a season."""
@@ -88,10 +89,10 @@ class ListWriter:
         reached_ms: int | None = None,
         overrules: bool = False,
     ) -> Plan:
-        """Work out a write, or refuse it. Changes nothing.
+        """Work out a write, or refuse it. This changes nothing.
 
-        `reached_ms` is the time that ties go by, if that is not the time of `sent`. A write that
-        `overrules` is not the player's: no ban or hook stops it, and it uses no attempt.
+        `reached_ms` is the time that orders ties, if it differs from the time of `sent`. A write
+        that `overrules` is not the player's own: no ban or hook stops it, and it uses no attempt.
         """
         target, policy, rules, player = self.target, self._policy, self._rules, sent.player.encode()
         if not self._moderation.is_empty:
@@ -175,14 +176,14 @@ class ListWriter:
             self._board.register(call, target)
 
     def _is_sooner(self, call: Call, plan: Plan, sent: Record) -> bool:
-        """Whether a dated write shows that the player had their best score earlier than we knew."""
+        """Tell whether a dated write shows that the player reached their best score earlier."""
         if plan.old is None or sent.updated_at == call.now_ms:
             return False
         has_time = StoredRecord(plan.old).reached_at is not None
         return has_time and reached_sooner(self._rules, sent, plan.previous)
 
     def _reached_at(self, call: Call, plan: Plan, operator: Operator, sent: Record) -> int:
-        """The time at which a write gives the player their new score.
+        """Return the time at which a write gives the player their new score.
 
         Undated writes keep their order if the clock goes back. A sum is reached at the time of its
         latest amount, in whichever order the amounts are reported.
@@ -217,8 +218,8 @@ class ListWriter:
 class ScoreWriter:
     """Writes a run of scores to the same season and scopes of one board.
 
-    Making one finds and loads the lists, and may wait as `Group.need` does. After that, each score
-    costs only its own rules and its own change to the index.
+    The constructor loads the lists, and may wait as `Group.need` does. Between handlers, keep a
+    writer only in `Group.run`, which is cleared when another op writes or an actor leaves memory.
     """
 
     def __init__(self, board: Board, call: Call, season: Season, scopes: list[str]) -> None:
@@ -267,7 +268,7 @@ class ScoreWriter:
     def _plan_others(
         self, call: Call, operator: Operator, sent: Record, reached_ms: int | None, first: Plan
     ) -> list[tuple[ListWriter, Plan]]:
-        """The season's other scopes, and then the all-time list of each scope."""
+        """Plan the season's other scopes, and then the all-time list of each scope."""
         plans = [first, *(each.plan(call, operator, sent, reached_ms) for each in self._others)]
         if not self._board.policy.adds:
             for n in range(count := len(self.scopes), len(plans)):
@@ -276,10 +277,97 @@ class ScoreWriter:
 
 
 def _growth_bytes(plan: Plan) -> int:
-    """How much the write adds to the store. It is negative if the write frees space."""
+    """Return how much the write adds to the store. It is negative if the write frees space."""
     # Rows count in units of 16 bytes, so that most changes of a score charge nothing.
     growth = len(plan.new) | 15
     growth += _RECORD_ROWS_BYTES if plan.old is None else -(len(plan.old) | 15)
     if plan.sent is not None and plan.record.submits <= REF_SLOTS:  # later ones reuse the slots
         growth += _REF_ROW_BYTES + len((plan.sent.ref or "").encode())
     return growth
+
+
+# Corrections
+
+
+class Correction:
+    """Sets or removes one player's records on several lists of a board, all or none of them.
+
+    Call `change` for each list. Then call `prepare`, which may wait or refuse, and then `apply`.
+    """
+
+    def __init__(self, board: Board, player: bytes, lists: PlayerLists) -> None:
+        self.board = board
+        self.player = player
+        self.lists = lists
+        self._records: dict[ListKey, Record | None] = {}
+        self._reached_ms: dict[ListKey, int | None] = {}
+        self._sources: dict[str, Record | None] = {}  # by scope: the season's previous record
+        self._plans: dict[ListActor, Plan | None] = {}
+
+    @property
+    def changed(self) -> Collection[ListKey]:
+        return self._records.keys()
+
+    def change(
+        self, season: str, scope: str, record: Record | None, reached_ms: int | None = None
+    ) -> None:
+        """`reached_ms` is the time that orders ties, if it differs from the record's own."""
+        self._records[season, scope] = record
+        self._reached_ms[season, scope] = reached_ms
+
+    def carry_to_all_time(self) -> None:
+        """Add what the changes to a season mean for the all-time lists."""
+        lists = self.lists
+        for (season, scope), new in list(self._records.items()):
+            if season in lists.feeding and ("", scope) not in self._records:
+                self._sources[scope] = lists.records.get((season, scope))
+                record = corrected(self.board, lists, season, scope, new)
+                if record != lists.records.get(("", scope)):
+                    self._records["", scope] = record
+
+    def prepare(self, call: Call) -> None:
+        board, contest = self.board, self.board.group
+        targets = board.lists(call, [board.space(*key) for key in self._records])
+        for target, (key, record) in zip(targets, self._records.items(), strict=True):
+            _check_not_closing(contest, call, target.season)
+            if record is None:
+                self._plans[target] = None
+                continue
+            with target.revealed(self.player):
+                writer, reached_ms = ListWriter(board, target), self._reached_ms.get(key)
+                plan = writer.plan(call, "set", record, reached_ms, overrules=True)
+                plan.set_contents(replace(plan.record, submits=record.submits))
+                self._plans[target] = plan
+
+    def apply(self, call: Call) -> dict[ListKey, Submitted | bool]:
+        """Return for each list the player's new place, or else whether they were removed."""
+        results: dict[ListKey, Submitted | bool] = {}
+        self._drop_kept_records()
+        for target, plan in self._plans.items():
+            season, scope = key = target.season, target.scope
+            if plan is None:
+                note_departure(self.board, target, call, self.player)
+                results[key] = target.remove(self.player)
+                continue
+            if not season and scope in self._sources and not self.board.policy.adds:
+                note_season_write(self.board, target, plan, self._sources[scope])
+            with target.revealed(self.player):
+                results[key] = ListWriter(self.board, target).apply(call, plan)
+        return results
+
+    def _drop_kept_records(self) -> None:
+        """Delete the kept records that are copies of a corrected record."""
+        for season, scope in self._records:
+            if not season and scope in self._sources:
+                continue  # this all-time record changes only because the season's record does
+            old = self.lists.records.get((season, scope))
+            for row in kept_rows(self.board.space("", scope), self.player):
+                if is_same_write(self.lists.kept.get(row), old):
+                    self.board.group.open_stage().put(*row, None)
+
+
+def _check_not_closing(contest: Contest, call: Call, season: str) -> None:
+    """Ranks must not change until every reward is granted."""
+    closing = contest.has_calendar and contest.calendar(call).state.unclosed.get(season)
+    if closing and closing.number:
+        raise RankwireError("overloaded", f"the season {season} is being closed; try again")

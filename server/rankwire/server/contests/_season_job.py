@@ -1,4 +1,4 @@
-"""The job of a contest's timer. It adopts new settings, closes seasons, and deletes old ones."""
+"""A contest's timer runs this job. It adopts new settings, closes seasons and deletes old ones."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +20,7 @@ _PLAYERS_A_COMMIT = 512
 
 
 def season_job(host: Host, find: Callable[[Caller, str], Contest]) -> TimerJob:
-    """The job for the timers of one kind of contest."""
+    """Return the job for the timers of one kind of contest."""
 
     async def run(tenant: str, name: str) -> None:
         step = StepRunner(host, tenant, lambda caller: find(caller, name))
@@ -41,7 +41,7 @@ def close_ended(contest: Contest, call: Call) -> None:
 
 
 def check_nothing_owed(contest: Contest, call: Call, calendar: Calendar) -> None:
-    """For a contest that the config has dropped, which leaves no rules to close a season by."""
+    """Refuse if rewards are due in a contest that the config has dropped: nothing can close it."""
     for season in calendar.state.ended(contest.host.clock.now_ms()):
         rules = season_rules_cell(contest, call, contest.stored_name, season.key).rules
         if rules is not None and rules.rewards:
@@ -58,7 +58,7 @@ def check_nothing_owed(contest: Contest, call: Call, calendar: Calendar) -> None
 async def _adopt_settings(step: StepRunner[Contest]) -> None:
     rescheduled, current = await step(_survey)
     for name in rescheduled:
-        played = None  # scores may have been given that season's key by hand
+        played = None  # callers may have named that season before the schedule existed
         if current is not None:
             scopes = await anext(scopes_of(step.host.reader, step.tenant, name, current.key), None)
             played = current if scopes else None
@@ -66,7 +66,6 @@ async def _adopt_settings(step: StepRunner[Contest]) -> None:
 
 
 def _rescheduled_boards(contest: Contest, call: Call) -> list[str]:
-    """Those whose schedule has changed."""
     return [
         board.name
         for board in contest.boards(call)
@@ -90,7 +89,7 @@ def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> No
         contest.before_first_score(call, played)
     for unclosed in calendar.state.unclosed.values():
         if unclosed.season.ends_at == ENDLESS and unclosed.season != current:
-            unclosed.season = replace(unclosed.season, ends_at=call.now_ms)  # no roll will come
+            unclosed.season = replace(unclosed.season, ends_at=call.now_ms)  # no roll can end it
             calendar.save()
     board = board_named(contest, call, name)
     for keyspace, label in header.schedules.items():
@@ -110,7 +109,7 @@ def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> No
 
 
 async def _delete_due(step: StepRunner[Contest]) -> None:
-    """The job's last part: it leaves the timer at whatever comes next."""
+    """This is the job's last part, so it also sets the timer for the next run."""
     host, tenant = step.host, step.tenant
     while (season := await step(_next_to_delete)) is not None:
         for name in await step(board_names):
@@ -125,7 +124,7 @@ async def _delete_due(step: StepRunner[Contest]) -> None:
 
 
 def _oldest_deletable(contest: Contest, call: Call) -> Season | None:
-    """The oldest closed season, unless the settings keep it."""
+    """Return the oldest closed season, unless the settings keep it."""
     state, settings = contest.calendar(call).state, contest.season
     number = state.deleted + 1
     if settings.delete_after is None or number > state.sealed - (settings.keep or 0):
@@ -135,7 +134,7 @@ def _oldest_deletable(contest: Contest, call: Call) -> Season | None:
 
 
 def _next_to_delete(contest: Contest, call: Call) -> Season | None:
-    """The season to delete now, if any."""
+    """Return the season to delete now, if any, and store when the next one is due."""
     calendar, season = contest.calendar(call), _oldest_deletable(contest, call)
     if calendar.value is None:  # the board has been deleted
         contest.set_timer(None)
@@ -178,7 +177,7 @@ def _finish_deletion(season: Season, contest: Contest, call: Call) -> None:
         contest.note_closed(call, number, season, is_kept=False)
         for name, cell in zip(names, cells, strict=True):
             cell.keep(None)
-            _delete_summary(name, "", contest, call)  # which an empty season has, with no list
+            _delete_summary(name, "", contest, call)  # an empty season has a summary but no list
         contest.forget_season(number)
         calendar.state.deleted = number
         calendar.save()

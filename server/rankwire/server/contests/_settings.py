@@ -1,4 +1,4 @@
-"""A board's settings, as the config gives them."""
+"""These classes hold a board's settings, as the config gives them."""
 
 from typing import Annotated, Any, Literal, NamedTuple
 from zlib import crc32
@@ -13,7 +13,7 @@ from ..schedules import Civil, Cron, Manual, Rolling, Schedule, Unit, find_zone
 
 
 class Owner(NamedTuple):
-    """Another group that has a say in a board."""
+    """Names another group that controls a board's seasons or its scores."""
 
     kind: str
     name: str
@@ -72,8 +72,6 @@ class SeasonSettings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class BucketSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    """The `buckets` of a board."""
-
     size: Annotated[int, Meta(ge=1, le=10_000)]
     assign: Literal["hash", "skill", "cohort"] = "hash"
     skill_width: Annotated[float, Meta(ge=1e-9, le=1e18)] = 100
@@ -125,13 +123,13 @@ class BoardSettings(Rules, frozen=True, kw_only=True):
 
 
 class SeasonRules(Struct, frozen=True, omit_defaults=True):
-    """The settings that a season keeps from its first score on, whatever the config says later."""
+    """A season keeps these settings from its first score on, whatever the config says later."""
 
     buckets: BucketSettings | None = None
-    bucket_hook: str | None = None  # the name and version of the one that chooses seats
+    bucket_hook: str | None = None  # the name and version of the hook that chooses seats
     all_time: bool = False
     rewards: list[Reward] = []
-    has_earlier_scores: bool = False  # from before the schedule, which all time did not get
+    has_earlier_scores: bool = False  # it had scores before the schedule, and all time lacks them
 
     @property
     def rewards_crc(self) -> int:

@@ -1,4 +1,4 @@
-"""Where boards are stored. `board` is its tenant and its name.
+"""This table shows where boards are stored. `board` stands for a tenant and a name.
 
 | Space | Key | Value |
 |---|---|---|
@@ -7,7 +7,7 @@
 | definitions | board | what `board.define` gave, and those settings of its family that it needs |
 | lists, board | season, scope | nothing: the board's lists |
 | list, board, season, scope | player | a packed record |
-| | the empty key | arrivals reserved so far, and the latest one's time; there once it exists |
+| | the empty key | the count of reserved arrivals, and the time of the latest write |
 | kept, list, board, all time, scope | player, a reason | a packed record: see `_all_time.py` |
 | refs, list, board, season, scope | player, slot | `StoredRef` |
 | seats, list, board, season, scope | player | the number of their bucket |
@@ -25,38 +25,16 @@
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
 from ..runtime import Reader, Row, join, player_index_space
-from ._settings import Owner
 
-BOARD_CATALOG = b"boards"
-RETIRED = b"retired"
 DEFINITIONS = b"definitions"
 REF_SLOTS = 20
 SPACE_NAMES = (
     *("boards", "retired", "definitions", "lists", "list", "kept", "refs", "seats", "entrants"),
     *("imports", "calendar", "shapes", "closed", "closed in order", "history"),
 )
-BOARD_SPACES = ("lists", "imports", "calendar", "shapes", "closed in order")
-
-
-class BoardHeader(Struct):
-    signature: dict[str, str]
-    deleted: bool = False  # and its data is yet to be purged
-    schedules: dict[str, str] = {}  # the label of each that has made keys, by its keyspace
-    schedule: str | None = None  # the label of the one that its calendar has been fitted to
-    parent: Owner | None = None  # the contest that set those schedules
-    rules_of: str | None = None  # for a board under a `stored_name`, the board in the config
-    is_defined: bool = False  # its settings come from `board.define`
-    rewards_crc: int | None = None  # of those that its running season has been fitted to
-    default_all_time: bool | None = None  # for closed seasons that stored no rules of their own
-    founder: str | None = None  # the player who made it, while nobody else has played
-
-
-# The schedules under which a board closed seasons before it was emptied. By keyspace, each one's
-# label, and its parent if it had one.
-Retired = dict[str, tuple[str, Owner | None]]
 
 
 class StoredRef(Struct, array_like=True):
@@ -65,14 +43,6 @@ class StoredRef(Struct, array_like=True):
     score: int | float
     subscore: int
     at: int
-
-
-def read_board_header(stored: bytes | None) -> BoardHeader | None:
-    return None if stored is None else msgpack.decode(stored, type=BoardHeader)
-
-
-def read_retired(stored: bytes | None) -> Retired:
-    return {} if stored is None else msgpack.decode(stored, type=Retired)
 
 
 def list_space(tenant: str, board: str, season: str, scope: str) -> bytes:
@@ -84,7 +54,7 @@ def history_space(tenant: str, board: str, scope: str) -> bytes:
 
 
 def player_index_row(list_space: bytes, player: bytes) -> tuple[bytes, bytes]:
-    """The space and key that say that a player is on a list."""
+    """Return the row of the player index that says that a player is on a list."""
     _, tenant, rest = list_space.split(b"\0", 2)
     return player_index_space(tenant, player), player + b"\0" + rest
 
@@ -116,7 +86,7 @@ def kept_rows(all_time_space: bytes, player: bytes) -> KeptRows:
 
 
 def spaces_of(list_space: bytes) -> list[bytes]:
-    """All that a list takes with it."""
+    """Return all the spaces that are deleted with a list."""
     companions = refs_space, seats_space, entrants_space, kept_space
     return [list_space, *(each(list_space) for each in companions)]
 
@@ -126,7 +96,7 @@ def ref_key(player: bytes, submits: int) -> bytes:
 
 
 async def players_on(reader: Reader, list_space: bytes) -> AsyncIterator[list[bytes]]:
-    """Pages of those who have a record or a seat, and so a ref."""
+    """Yield pages of the players who have a record or a seat, and so a row in the player index."""
     for space in (list_space, seats_space(list_space), entrants_space(list_space)):
         async for page in reader.scan(space):
             if players := [key for key in page if key[:1] > b"\1"]:

@@ -1,4 +1,4 @@
-"""Score rules and the ranked index. Nothing here does I/O or reads a clock. Internal.
+"""This internal package has the score rules and the ranked index. It does no I/O and has no clock.
 
 Only this package knows how a record is packed into bytes. Others use `Ranking` and `StoredRecord`.
 """
@@ -15,10 +15,13 @@ from ._ranking import (
     slice_around,
 )
 from ._rules import (
+    SAFE_MAX,
     Record,
     Rules,
     add_amount,
+    add_up,
     apply_score,
+    as_written,
     beats,
     check_score,
     check_subscore,
@@ -27,7 +30,9 @@ from ._rules import (
     difference,
     is_canonical_integer,
     is_tied,
+    nearest,
+    plus,
     reached_sooner,
+    rounded,
     without_total,
 )
-from ._sums import SAFE_MAX, add_up, as_written, nearest, plus, rounded

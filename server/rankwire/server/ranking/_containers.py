@@ -1,4 +1,4 @@
-"""The containers under a ranking: its records in order, and its records by player.
+"""These containers hold a ranking's records: one in order, and one by player.
 
 `SortedIndex` is a `SortedKeyList` whose changes report where they happened. The library keeps its
 values in sublists of about a thousand (`_lists`), their keys likewise (`_keys`), and the last key
@@ -26,13 +26,13 @@ _Untyped: Any = SortedKeyList  # its stubs leave out the internals
 
 
 class SortedIndex(_Untyped):  # type: ignore[misc]
-    """Distinct `bytes`. All is O(log n) unless it says otherwise."""
+    """Holds distinct `bytes` in order. A change returns its index, and is O(log n) by default."""
 
     def __init__(self) -> None:
         super().__init__(key=bytes)
         self._keys = self._lists
-        self._sizes: list[int] = []  # of the sublists; empty until they have been counted
-        self._block_sizes: list[int] = []  # of each `_BLOCK` sublists
+        self._sizes: list[int] = []  # the length of each sublist; empty until they are counted
+        self._block_sizes: list[int] = []  # the total length of each `_BLOCK` sublists
 
     def insert_one(self, value: bytes) -> int:
         maxes = self._maxes
@@ -66,7 +66,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         return index + offset
 
     def replace(self, old: bytes, new: bytes) -> tuple[int, int]:
-        """`remove_one` and then `insert_one`, in less time."""
+        """Do `remove_one` and then `insert_one`, in less time."""
         maxes, lists, load, sizes = self._maxes, self._lists, self._load, self._sizes
         out_at, in_at = bisect_left(maxes, old), bisect_left(maxes, new, 0, len(maxes) - 1)
         if not sizes or sizes[out_at] <= load // 2 + 1 or sizes[in_at] >= 2 * load:
@@ -85,7 +85,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         return before, after
 
     def swap(self, old: bytes, new: bytes) -> int:
-        """Put `new` in the place of `old`, between whose neighbours it must sort."""
+        """Put `new` in the place of `old`. It must sort between the same neighbours."""
         at = bisect_left(self._maxes, old)
         sublist = self._lists[at]
         offset = bisect_left(sublist, old)
@@ -95,7 +95,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         return index
 
     def find(self, value: bytes) -> tuple[int, bytes, bytes]:
-        """The index of a value that is present, and its neighbours; b"" where it has none."""
+        """Return the index of a present value, and its neighbours. A missing neighbour is b""."""
         at = bisect_left(self._maxes, value)
         sublist = self._lists[at]
         offset = bisect_left(sublist, value)
@@ -107,7 +107,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         return self._loc(at, offset), before, after
 
     def append_run(self, run: list[bytes]) -> None:
-        """Add sorted values that follow all present ones. O(len(run))."""
+        """Add sorted values that follow all present ones, in O(len(run))."""
         self._len += len(run)
         last = len(self._lists)
         if last and min(len(run), len(self._lists[-1])) < self._load:
@@ -116,14 +116,14 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         self._regroup(last, last + 1, run)
 
     def shed(self) -> bool:
-        """Drop the last sublist, of at most a few thousand values. False once none is left."""
+        """Drop the last sublist, of a few thousand values at most. Return False when empty."""
         if self._lists:
             self._len -= len(self._lists[-1])
             self._regroup(len(self._lists) - 1, len(self._lists), [])
         return bool(self._lists)
 
     def _resize(self, at: int, by: int) -> int:
-        """Count a change to a sublist's length. Returns how many values come before it."""
+        """Count a change to a sublist's length. Return how many values come before the sublist."""
         sizes, block = self._sizes or self._count(), at // _BLOCK
         sizes[at] += by
         self._block_sizes[block] += by
@@ -136,7 +136,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         return sum(self._block_sizes[:block]) + sum(sizes[block * _BLOCK : at]) + offset
 
     def _pos(self, index: int) -> tuple[int, int]:
-        """The library calls this for the reverse."""
+        """The library calls this for the sublist and the offset of an index."""
         sizes, index = self._sizes or self._count(), range(self._len)[index]
         block_starts = [0, *accumulate(self._block_sizes)]
         block = bisect_right(block_starts, index) - 1
@@ -151,7 +151,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         return sizes
 
     def _regroup(self, start: int, stop: int, values: list[bytes]) -> None:
-        """Replace some sublists by even ones that hold `values`."""
+        """Replace some sublists with new ones of equal length that hold `values`."""
         count = len(values) // self._load or min(len(values), 1)
         cuts = [len(values) * n // max(count, 1) for n in range(count + 1)]
         sublists = [untracked(values[low:high]) for low, high in pairwise(cuts)]
@@ -161,7 +161,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
 
 
 class SmallIndex:
-    """What `SortedIndex` does, in one plain list: far lighter, and as fast up to some thousands."""
+    """Works as `SortedIndex` does, in one list. It is smaller, and as fast for a few thousand."""
 
     __slots__ = ("_values",)
 
@@ -222,11 +222,11 @@ _SPLIT_AT = 20_000
 
 
 class ByPlayer(Generic[V]):
-    """A dict that becomes many once it is large.
+    """A dict by player, which splits into shards when it is large. Iterating gives the values.
 
-    A dict grows by copying all of itself, which for a million players would hold the event loop
-    for 50 ms. Shards grow one at a time. The high bits of the hash pick the shard, because a dict
-    uses the low ones. Iterating gives the records, in no order.
+    A dict grows by copying itself, which stops the event loop for 50 ms at a million players.
+    Shards grow one at a time. The hash's high bits pick the shard, because a dict uses the low
+    ones.
     """
 
     __slots__ = ("_mask", "_shards", "size")
@@ -273,7 +273,7 @@ class ByPlayer(Generic[V]):
             self._split()
 
     def shed(self, count: int = 1000) -> list[tuple[bytes, V]]:
-        """Take out some players and their records; none only once it is empty."""
+        """Remove and return some players with their records. Return [] only when empty."""
         shard = next(filter(None, self._shards), {})
         taken = [shard.popitem() for _ in range(min(count, len(shard)))]
         self.size -= len(taken)

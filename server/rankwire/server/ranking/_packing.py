@@ -1,4 +1,4 @@
-"""A record as one `bytes` value that sorts where the record ranks.
+"""A record is packed into one `bytes` value that sorts where the record ranks.
 
     score  subscore  [hook's key]  [time, arrival]  player id  [mark]  NUL  the record, in msgpack
     └─ standing ──┘
@@ -64,7 +64,7 @@ def pack(
 
 
 class StoredRecord(NamedTuple):
-    """A row of a list as the store has it, for code that reads rows and does not load the list."""
+    """Wraps a stored row of a list, for code that reads rows without loading the list."""
 
     data: bytes
 
@@ -78,17 +78,17 @@ class StoredRecord(NamedTuple):
         return unpack(self.data)
 
     def record_as(self, decode: Callable[[bytes], R]) -> R:
-        """For a subclass of `Record` that has further fields."""
+        """Decode a subclass of `Record` that has more fields."""
         return unpack_as(decode, self.data)
 
     @property
     def cursor(self) -> bytes:
-        """Its place in the order. The cursors of one list sort as the records rank."""
+        """Return its place in the order. The cursors of one list sort as the records rank."""
         return sort_key(self.data)
 
     @property
     def reached_at(self) -> int | None:
-        """The time that orders it among equal scores, if ties go by time."""
+        """Return the time that orders it among equal scores, if ties go by time."""
         if (found := _TIME.match(self.data, STANDING_BYTES)) is None:
             return None
         time = int(found[2], 16)
@@ -102,11 +102,11 @@ class StoredRecord(NamedTuple):
         return self.data[:STANDING_BYTES] < other.data[:STANDING_BYTES]
 
     def with_record(self, record: Record) -> bytes:
-        """The row with other contents, in the same place in the order."""
+        """Return the row with other contents, in the same place in the order."""
         return self.cursor + _encode(record)
 
     def with_score(self, rules: Rules, record: Record) -> bytes:
-        """The row with other contents and another float score. It keeps its tiebreak."""
+        """Return the row with other contents and another float score. It keeps its tiebreak."""
         (change := Change(b"", self.data, None)).set_score(rules, record)
         return change.new
 
@@ -137,13 +137,13 @@ class Change(msgspec.Struct, gc=False):
         self.record, self.new = record, pack(rules, record, arrival, tiebreak, at_ms)
 
     def set_score(self, rules: Rules, record: Record) -> None:
-        """A cheaper `set_record`, for when only the float score of a previous record changes."""
+        """Do `set_record` at less cost, if only the float score of a previous record changes."""
         old, number = self.old or b"", -record.score if rules.order == "desc" else record.score
         tiebreak = old[8 : old.index(0, STANDING_BYTES) + 1]
         self.record, self.new = record, _float_key(number) + tiebreak + _encode(record)
 
     def set_contents(self, record: Record) -> None:
-        """Keep the place that was set before, or else the previous record's."""
+        """Change the contents only. Keep the place that was set before, or else the old one."""
         if not self.new:
             self.new, self.moves = self.old or b"", False
         self.record, self.new = record, sort_key(self.new) + _encode(record)
@@ -169,7 +169,7 @@ def sort_key(packed: bytes) -> bytes:
 
 
 def encode_hook_key(value: object) -> bytes:
-    """Numbers, text or a tuple of them, so that the bytes sort as the values do."""
+    """Encode a number, a text or a tuple of them, so that the bytes sort as the values do."""
     key = b"".join(map(_hook_key_part, value if isinstance(value, tuple | list) else (value,)))
     if len(key) > _HOOK_KEY_BYTES_MAX:
         raise ValueError(f"a sort key takes at most {_HOOK_KEY_BYTES_MAX} bytes")
@@ -197,7 +197,7 @@ def _float_key(number: int | float) -> bytes:
 
 
 def id_key(player: str) -> bytes:
-    """Canonical integers first, in numeric order, then other ids by code point."""
+    """Encode an id so that integers sort first, by value, and then other ids by code point."""
     text = player.encode()
     if player[0] > "9" or not is_canonical_integer(player):
         return b"\3" + text

@@ -1,4 +1,4 @@
-"""One list of records, ranked. Nothing here does I/O or reads a clock."""
+"""A ranking holds one list of records in rank order."""
 
 from bisect import bisect
 from collections import defaultdict
@@ -20,11 +20,11 @@ RankChange = tuple[int | None, int]  # a player's rank before a change, and afte
 
 
 class Ranking:
-    """Packed records by player and in order. An *index* is a place in that order, from 0.
+    """Holds packed records by player and in order. An *index* is a place in that order, from 0.
 
-    Everything is O(log n), plus the entries returned, however many players share a score: a
-    competition rank is a bisection for the standing, and a dense rank one in a second list that
-    has each standing once.
+    Every operation is O(log n) plus the entries returned, however many players are tied. A
+    competition rank is a binary search for the *standing*, which is the score and the subscore. A
+    dense rank is the same search in a second list, which has each standing once.
     """
 
     _owns_rows = True
@@ -43,11 +43,11 @@ class Ranking:
     # Loading and unloading. A *row* is a record as it is stored.
 
     def add_rows(self, rows: Mapping[bytes, bytes]) -> None:
-        """The first step of a load. Then sort all the rows, and give them to `append_run`."""
+        """Start a load with this. Then sort all the rows, and give them to `append_run`."""
         self._rows.update(rows)
 
     def append_run(self, run: list[bytes]) -> None:
-        """Index values of `packed`, given in order: the way to load in O(n)."""
+        """Add sorted rows to the end of the order. This makes a load O(n)."""
         self._order.append_run(run)
         if self.rules.ranks == "dense":
             standings = list({packed[:STANDING_BYTES]: None for packed in run})
@@ -56,7 +56,7 @@ class Ranking:
             self._standings.append_run(standings)
 
     def shed(self) -> bool:
-        """Free a bounded part of a ranking that is no longer used. False once nothing is left."""
+        """Free a bounded part of the memory. Return False when nothing is left."""
         self._order.shed()
         self._standings.shed()
         self._rows.shed()
@@ -97,7 +97,7 @@ class Ranking:
         return previous, self._rank(new, index)
 
     def apply_unranked(self, change: Change) -> None:
-        """`apply` without the cost of finding ranks. It does not work with dense ranks."""
+        """Do `apply` without the cost of finding ranks. This does not work with dense ranks."""
         if change.old is None:
             self.apply(change)
         else:
@@ -108,7 +108,7 @@ class Ranking:
         self.apply(Change(player, None, None, new=row))
 
     def remove(self, player: bytes) -> bytes:
-        """Returns the player's row, which must be present."""
+        """Remove and return the player's row, which must be present."""
         row = self._withdraw(player)
         self._rows.remove(player)
         return row
@@ -134,12 +134,12 @@ class Ranking:
         return None if packed is None else self._unpack(packed)
 
     def find(self, player: bytes) -> tuple[Entry, int] | None:
-        """The player's entry and its index."""
+        """Return the player's entry and its index."""
         packed = self._rows.get(player)
         return None if packed is None else self._find(packed)
 
     def standing(self, player: bytes) -> tuple[Entry | None, float | None]:
-        """The player's entry and percentile."""
+        """Return the player's entry and percentile."""
         if (packed := self._rows.get(player)) is None:
             return None, None
         (entry, index), total = self._find(packed), len(self)
@@ -148,7 +148,7 @@ class Ranking:
     def page(
         self, start: int, size: int, room_bytes: int
     ) -> tuple[list[Entry], bytes | None, bool]:
-        """The entries from an index on, a cursor if more follow, and whether room ran out."""
+        """Return entries from an index on, a cursor if more follow, and whether room ran out."""
         rows = self._slice(start, start + size)
         count = _count_within(rows, room_bytes)
         cursor = sort_key(rows[count - 1]) if start + count < len(self) else None
@@ -157,7 +157,7 @@ class Ranking:
     def neighbours(
         self, player: bytes, radius: int, room_bytes: int
     ) -> tuple[list[Entry], int | None, bool]:
-        """The entries around the player's, their rank, and whether some metadata did not fit."""
+        """Return the entries around a player, their rank, and whether metadata was left out."""
         if (packed := self._rows.get(player)) is None:
             return [], None, False
         index, radius = self._index(packed), max(radius, 0)
@@ -168,20 +168,20 @@ class Ranking:
         return entries, entries[index - start].rank, whole < len(rows)
 
     def select(self, players: Iterable[bytes], room_bytes: int) -> tuple[list[Entry], bool]:
-        """The entries of those who have one, in order, and whether some metadata did not fit."""
+        """Return these players' entries in order, and whether metadata was left out."""
         rows = sorted(filter(None, map(self._rows.get, players)))
         whole = _count_within(rows, room_bytes)
         entries = [self._find(packed)[0] for packed in rows[:whole]]
         return entries + self._without_metadata(rows[whole:]), whole < len(rows)
 
     def leaders(self) -> int:
-        """How many players have rank 1."""
+        """Count the players who have rank 1."""
         if not self or self.rules.ranks == "ordinal":
             return min(len(self), 1)
         return self._index(self._order[0][:STANDING_BYTES] + b"\xff")
 
     def ranked(self, start: int) -> Iterator[tuple[StoredRecord, int]]:
-        """Each record from an index on, with its rank. Nothing may change meanwhile."""
+        """Yield each record from an index on, with its rank. Nothing may change meanwhile."""
         mode, rank, above = self.rules.ranks, 0, b""
         for index, packed in enumerate(self._order.islice(start, None), start):
             standing = packed[:STANDING_BYTES]
@@ -193,11 +193,11 @@ class Ranking:
             yield StoredRecord(packed), rank
 
     def index_after(self, cursor: bytes) -> int:
-        """Of the first record behind that place, whether or not it is still taken."""
-        return self._index(cursor[:-1] + b"\2")  # which is also behind it with a mark
+        """Return the index of the first record after a cursor, whose own record may be gone."""
+        return self._index(cursor[:-1] + b"\2")  # this also skips that record if it has a mark
 
     def entries(self, start: int, stop: int) -> list[Entry]:
-        """The entries with an index in [start, stop)."""
+        """Return the entries with an index in [start, stop)."""
         # One more record on each side tells whether the outer entries are tied.
         window = self._slice(max(start - 1, 0), stop + 1)
         if not start:
@@ -230,12 +230,12 @@ class Ranking:
         return list(self._order.islice(start, stop))
 
     def _index(self, key: bytes) -> int:
-        """How many records sort before `key`."""
+        """Count the records that sort before `key`."""
         index: int = self._order.bisect_key_left(key)
         return index
 
     def _ahead(self, packed: bytes, index: int) -> int:
-        """How many players have a better rank."""
+        """Count the players who have a better rank."""
         return index if self.rules.ranks == "ordinal" else self._index(packed[:STANDING_BYTES])
 
     def _entry(self, packed: bytes, rank: int, tied: bool) -> Entry:
@@ -289,14 +289,14 @@ class Subranking(Ranking):
 
 
 def _count_within(rows: list[bytes], room_bytes: int) -> int:
-    """How many of these rows fit. It is at least one, so that paging always advances."""
+    """Count the rows that fit. The result is at least one, so that paging always advances."""
     if sum(map(len, rows)) <= room_bytes:
         return len(rows)
     return max(1, bisect(list(accumulate(map(len, rows))), room_bytes))
 
 
 def rank_rows(rules: Rules, rows: Mapping[bytes, bytes]) -> list[Entry]:
-    """The entries of a whole list, from its stored rows by player. O(n log n)."""
+    """Return the entries of a whole list from its stored rows by player, in O(n log n)."""
     ranking = Ranking(rules)
     if rows:
         ranking.add_rows(rows)
@@ -305,14 +305,14 @@ def rank_rows(rules: Rules, rows: Mapping[bytes, bytes]) -> list[Entry]:
 
 
 def check_id(player: str) -> str:
-    """The least that packing needs. A server has stricter limits."""
+    """Check only what packing needs of an id. A server has stricter limits."""
     if not 0 < len(player) <= 250 or "\0" in player:
         raise RankwireError("bad_request", f"{quote(player)} cannot be a player's id")
     return player
 
 
 def rank_records(rules: Rules, records: Iterable[Record]) -> list[Entry]:
-    """Entries in rank order, as a board with these rules would give them. O(n log n).
+    """Return entries in rank order, as a board with these rules would, in O(n log n).
 
     Where `ties` is "earliest" or "latest", give the records in the order in which they reached
     their scores. Under the operator "best", `updated_at` tells that time, and decides first.
@@ -332,7 +332,7 @@ def rank_records(rules: Rules, records: Iterable[Record]) -> list[Entry]:
 
 
 def slice_around(entries: Sequence[Entry], player: str | int, radius: int) -> list[Entry]:
-    """The player's entry with up to `radius` on each side; empty if they have none. O(n)."""
+    """Return the player's entry with up to `radius` on each side, or [] if they have none. O(n)."""
     radius = max(radius, 0)
     for index, entry in enumerate(entries):
         if entry.player == str(player):

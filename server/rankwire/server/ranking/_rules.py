@@ -1,18 +1,32 @@
-"""What a score does to a record. Nothing here does I/O or reads a clock."""
+"""These rules decide what a score does to a record.
+
+Every feature adds numbers as they are written, so that 0.1 + 0.7 is 0.8. An amount stands for the
+decimal that it prints as, and a *total* is the exact sum of those. Boards rank and show the float
+nearest to the total. It is rounded only once, so equal totals tie, and the order of the amounts
+does not matter. A total that its float cannot give back is also kept as text.
+"""
 
 import math
 import re
-from decimal import Decimal
-from typing import Any, get_args
+from collections.abc import Iterable
+from decimal import Context, Decimal
+from functools import reduce
+from typing import Any, cast, get_args
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from rankwire.protocol import Operator, Order, Ranks, RankwireError, ScoreType, Ties, quote, suggest
 
-from ._sums import SAFE_MAX, as_written, minus, plus, rounded, without_drift
-
 INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+SAFE_MAX = 2**53 - 1  # every language's numbers are exact up to here
+
+# Floats span 10^-324 to 10^308, so no sum of them is rounded at this precision.
+_EXACT = Context(prec=1000)
+_FLOAT_DIGITS = Context(prec=15)  # any decimal this short comes back from a float unchanged
+_SHORT = Context(prec=12)  # fewer digits, so that a sum with float errors does not look short
+
+plus, minus = _EXACT.add, _EXACT.subtract
 
 _CANONICAL_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 
@@ -53,7 +67,7 @@ class ExactRecord(Record, frozen=True, kw_only=True):
 
 
 def apply_score(rules: Rules, previous: Record | None, submitted: Record) -> Record:
-    """A player's record after a submit; `previous` is None for their first.
+    """Return a player's record after a submit. `previous` is None for their first submit.
 
     Raises `RankwireError` for a score that the rules' score type cannot hold.
     """
@@ -76,7 +90,7 @@ def checked(rules: Rules, record: Record) -> Record:
 
 
 def combine(rules: Rules, operator: Operator, previous: Record | None, sent: Record) -> Record:
-    """`apply_score` for a record that has been checked, under any operator."""
+    """Do `apply_score` under any operator, for a record that has been checked."""
     score, subscore, metadata = sent.score, sent.subscore, sent.metadata
     if operator == "decrement":
         score, subscore = -score, -subscore
@@ -113,7 +127,7 @@ def combine(rules: Rules, operator: Operator, previous: Record | None, sent: Rec
 
 
 def add_amount(rules: Rules, record: Record, amount: int | float | Decimal) -> Record:
-    """The record with `amount` added to its score exactly, and with nothing else changed.
+    """Return the record with `amount` added exactly to its score, and nothing else changed.
 
     Raises `RankwireError` for a sum that the rules' score type cannot hold.
     """
@@ -123,12 +137,12 @@ def add_amount(rules: Rules, record: Record, amount: int | float | Decimal) -> R
 
 
 def difference(record: Record | None, other: Record | None) -> Decimal:
-    """One score less the other, exactly, to give to `add_amount`. No record counts as 0."""
+    """Subtract the scores exactly, to give to `add_amount`. A missing record counts as 0."""
     return minus(*(Decimal() if each is None else _total_of(each) for each in (record, other)))
 
 
 def without_total(record: Record) -> Record:
-    """The record as hooks and exports show it."""
+    """Return the record as hooks and exports show it."""
     return Record(*astuple(record)[:-1]) if type(record) is ExactRecord else record
 
 
@@ -137,7 +151,7 @@ def is_tied(record: Record, other: Record) -> bool:
 
 
 def reached_sooner(rules: Rules, sent: Record, best: Record) -> bool:
-    """Whether a late report shows that a player had their best score earlier, which ties go by."""
+    """Tell whether a late report shows that a player reached their best score earlier."""
     goes_by_time = rules.operator == "best" and rules.ties != "player"
     return goes_by_time and sent.updated_at < best.updated_at and is_tied(sent, best)
 
@@ -151,7 +165,7 @@ def beats(rules: Rules, record: Record, other: Record) -> bool:
 
 
 def check_score(rules: Rules, score: object) -> int | float:
-    """A score as it is kept: an int wherever that is exact in any language, so never -0.0."""
+    """Return a score as it is stored. A safe whole number becomes an int, so -0.0 becomes 0."""
     if type(score) is int and -SAFE_MAX <= score <= SAFE_MAX:
         return score
     return _check_int64(score) if rules.score == "int64" else _check_float(score)
@@ -171,7 +185,7 @@ def is_canonical_integer(text: str) -> bool:
 
 def _check_int64(score: object) -> int:
     if isinstance(score, str) and is_canonical_integer(score):
-        score = int(score[:30])  # out of range long before it is cut
+        score = int(score[:30])  # 30 characters are already out of range
     if type(score) is not int:
         raise RankwireError(
             "bad_request",
@@ -196,7 +210,7 @@ def _check_float(score: object) -> int | float:
 def _add(
     rules: Rules, record: Record, amount: int | float | Decimal
 ) -> tuple[int | float, str | None]:
-    """The new score, and the `total` to keep with it, if any."""
+    """Return the new score, and the `total` to keep with it, if any."""
     score, is_plain = record.score, type(record) is not ExactRecord
     if type(score) is int and type(amount) is int and is_plain:
         whole = score + amount
@@ -219,7 +233,7 @@ def _add(
 def _total_of(record: Record) -> Decimal:
     if type(record) is ExactRecord:
         return Decimal(record.total)
-    return without_drift(record.score, additions=record.submits - 1)
+    return _without_drift(record.score, additions=record.submits - 1)
 
 
 def _as_score(rules: Rules, total: Decimal) -> tuple[int | float, str | None]:
@@ -247,3 +261,53 @@ def _inexact(code: str, number: int) -> RankwireError:
     return RankwireError(
         code, f'a float cannot hold {shown} exactly; use a board with score = "int64"'
     )
+
+
+# Exact sums
+
+
+def as_written(number: int | float) -> Decimal:
+    """Return the decimal that a number stands for."""
+    if type(number) is int:
+        return Decimal(number)
+    written = Decimal(repr(number))
+    if abs(number) > SAFE_MAX and _FLOAT_DIGITS.plus(written) != written:
+        return Decimal(int(number))  # such as 2**60, which prints without its last digits
+    return written
+
+
+def rounded(total: Decimal) -> tuple[int | float, str | None]:
+    """Return the nearest score, which may be infinite, and the total as text if that is needed."""
+    score = float(total)
+    if score.is_integer() and abs(score) <= SAFE_MAX:
+        score = int(score)
+        is_told = total == score
+    else:
+        is_told = _SHORT.plus(total) == total == as_written(score)
+    return score, None if is_told else str(_EXACT.normalize(total))
+
+
+def add_up(amounts: Iterable[int | float | Decimal]) -> int | Decimal:
+    """Return the exact total. Integers are added without decimals, which is faster."""
+    numbers = [*amounts]
+    if {int}.issuperset(map(type, numbers)):
+        return sum(cast(list[int], numbers))
+    decimals = (each if isinstance(each, Decimal) else as_written(each) for each in numbers)
+    return reduce(plus, decimals)
+
+
+def nearest(total: int | Decimal) -> int | float:
+    return total if isinstance(total, int) else rounded(total)[0]
+
+
+def _without_drift(score: int | float, additions: int) -> Decimal:
+    """Return the total of a score that has no stored total, and may have been added in floats.
+
+    Each such addition can miss by a unit in the last place. A short decimal that is no further
+    away than that is taken to be what the amounts came to.
+    """
+    written = as_written(score)
+    if type(score) is int or abs(score) > SAFE_MAX:
+        return written
+    short = _SHORT.plus(written)
+    return short if abs(float(short) - score) <= additions * math.ulp(score) else written
