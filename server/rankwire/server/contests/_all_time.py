@@ -1,17 +1,18 @@
-"""Keeping an all-time record right when a season's record is corrected.
+"""This module keeps an all-time record right when a season's record is corrected.
 
-A sum changes by the difference. A best or latest score is chosen again, from the player's other
-seasons. For that, no record may be forgotten while it could still be the one, so two are *kept*
-beside the all-time list:
-
-- The best or latest from the seasons that retention has deleted.
-- The last one that a season's write displaced, if no season's write had made it: one that was
-  imported to the all-time list, say. A *mark* on an all-time record says that a season's did.
+A sum changes by the difference. A best or latest score is chosen again from the player's other
+seasons, whose rows are read without loading the lists. Two more records could be chosen, so they
+are *kept* beside the all-time list. One is the best or latest of the seasons that retention has
+deleted. The other is the last direct write, such as an import, that a season's write replaced. An
+all-time record has a *mark* if a season's write made it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from ..ranking import (
@@ -25,11 +26,145 @@ from ..ranking import (
     difference,
     is_tied,
 )
-from ..runtime import Call
+from ..runtime import Call, Row, join, player_index_space, split, under
+from ._calendar import Season
+from ._catalog import BoardHeader
 from ._contest import Board
 from ._lists import ListActor
-from ._player_lists import PlayerLists
-from ._spaces import kept_rows
+from ._settings import SeasonRules
+from ._spaces import REF_SLOTS, kept_rows, list_space, ref_key, refs_space
+
+ListKey = tuple[str, str]  # a season and a scope
+
+OPEN = 2**62  # stands for the number of a season that has not closed
+
+
+@dataclass
+class PlayerLists:
+    records: dict[ListKey, Record] = field(default_factory=dict)
+    reached_ms: dict[ListKey, int | None] = field(default_factory=dict)  # if ties go by time
+    marked: set[str] = field(default_factory=set)  # the scopes with a marked all-time record
+    kept: dict[Row, Record] = field(default_factory=dict)
+    submissions: dict[ListKey, dict[bytes, bytes]] = field(default_factory=dict)  # with a parent
+    # These seasons also wrote to the all-time lists. The value is the season's number.
+    feeding: dict[str, int] = field(default_factory=dict)
+
+    def scopes_in(self, season: str) -> list[str]:
+        return [scope for each, scope in self.records if each == season]
+
+
+def fetch_player_lists(call: Call, player: bytes, *boards: Board) -> list[PlayerLists]:
+    """Read a player's current rows on boards of one contest. It waits as `Group.fetch` does."""
+    contest, unclosed = boards[0].group, set[str]()
+    headers = {board: board.header(call).get() for board in boards}
+    if contest.has_calendar:
+        unclosed = {contest.current_season(call).key, *contest.calendar(call).state.unclosed} - {""}
+
+    async def read() -> list[PlayerLists]:
+        keys = {board: await _indexed_lists(board, player) for board in boards}
+        while True:
+            wanted = [
+                _Rows(board, headers[board], player, keys[board], unclosed) for board in boards
+            ]
+            rows = [row for each in wanted for row in each.all()]
+            values = await contest.host.reader.get_each(rows, contest.partition)
+            # The player may have joined another list meanwhile. That list is then in memory.
+            loaded = {board: _loaded_lists(board, player) for board in boards}
+            if all(loaded[board] <= keys[board] for board in boards):
+                stored = {row: value for row, value in zip(rows, values, strict=True) if value}
+                return [each.decode(stored) for each in wanted]
+            keys = {board: keys[board] | loaded[board] for board in boards}
+
+    return contest.fetch(call, read)
+
+
+class _Rows:
+    """Knows which stored rows make up a `PlayerLists`."""
+
+    def __init__(
+        self,
+        board: Board,
+        header: BoardHeader | None,
+        player: bytes,
+        keys: set[ListKey],
+        unclosed: set[str],
+    ) -> None:
+        self._board, self._header, self._unclosed = board, header, unclosed
+        self._records = {
+            key: (list_space(board.tenant, board.name, *key), player) for key in sorted(keys)
+        }
+        self._kept = [
+            row
+            for scope in {scope for _, scope in keys}
+            for row in kept_rows(list_space(board.tenant, board.name, "", scope), player)
+        ]
+        self._submissions = {
+            key: [(refs_space(space), ref_key(player, slot)) for slot in range(REF_SLOTS)]
+            for key, (space, _) in self._records.items()
+            if board.policy.parent is not None and key[0] in unclosed
+        }
+        rules_space = join("shapes", board.tenant, board.name)
+        closed = join("closed", board.tenant, board.group.stored_name)
+        self._seasons = {
+            season: ((rules_space, season.encode()), (closed, season.encode()))
+            for season in {season for season, _ in keys if season} | unclosed
+        }
+
+    def all(self) -> Iterator[Row]:
+        groups = *self._submissions.values(), *self._seasons.values()
+        return chain(self._records.values(), self._kept, *groups)
+
+    def decode(self, stored: dict[Row, bytes]) -> PlayerLists:
+        found = PlayerLists()
+        found.kept = {row: StoredRecord(stored[row]).record for row in self._kept if row in stored}
+        for (season, scope), row in self._records.items():
+            if row in stored:
+                value = StoredRecord(stored[row])
+                found.records[season, scope] = value.record
+                found.reached_ms[season, scope] = value.reached_at
+                if value.is_marked:
+                    found.marked.add(scope)
+        for key, rows in self._submissions.items():
+            found.submissions[key] = {row[1]: stored[row] for row in rows if row in stored}
+        for season, (rules_row, closed_row) in self._seasons.items():
+            rules, entry = stored.get(rules_row), stored.get(closed_row)
+            if self._feeds_all_time(rules, is_closed=entry is not None):
+                if entry is not None:
+                    found.feeding[season] = msgpack.decode(entry, type=tuple[int, Season])[0]
+                elif season in self._unclosed:
+                    found.feeding[season] = OPEN
+        return found
+
+    def _feeds_all_time(self, stored: bytes | None, is_closed: bool) -> bool:
+        policy = self._board.policy
+        if stored is not None:
+            rules = msgpack.decode(stored, type=SeasonRules)
+            # We cannot know how much of such a season's sum reached the all-time list.
+            return rules.all_time and not (rules.has_earlier_scores and policy.adds)
+        then = self._header.default_all_time if self._header and is_closed else None
+        return policy.season_rules.all_time if then is None else then
+
+
+async def _indexed_lists(board: Board, player: bytes) -> set[ListKey]:
+    host, space = board.host, player_index_space(board.tenant.encode(), player)
+    start, end = under(player + b"\0" + board.name.encode())
+    staged = (each.spaces.get(space, ()) for each in host.journal.staged(board.group.partition))
+    keys = {key for changes in staged for key in changes if start <= key < end}
+    async for page in host.reader.pages(space, start, end):
+        keys.update(page)
+    return {(season, scope) for _, _, season, scope in map(split, keys)}
+
+
+def _loaded_lists(board: Board, player: bytes) -> set[ListKey]:
+    return {
+        (each.season, each.scope)
+        for each in board.group.actors.values()
+        if isinstance(each, ListActor) and split(each.space)[2] == board.name
+        if player in each.ranking
+    }
+
+
+# Choosing the all-time record
 
 
 def is_same_write(record: Record | None, other: Record | None) -> bool:
@@ -41,7 +176,7 @@ def is_same_write(record: Record | None, other: Record | None) -> bool:
 def note_season_write(
     board: Board, all_time: ListActor, change: Change, in_season: Record | None
 ) -> None:
-    """Call this before the change is applied. `in_season` is the season's record until now."""
+    """Call this before applying `change`. `in_season` is the season's previous record."""
     if change.moves or board.settings.operator == "set":
         is_direct = change.old is not None and not StoredRecord(change.old).is_marked
         if is_direct and not is_same_write(change.previous, in_season):
@@ -50,7 +185,7 @@ def note_season_write(
 
 
 def keep_records(board: Board, call: Call, season: str, scope: str, players: list[bytes]) -> None:
-    """Before their records in a season are deleted for their age."""
+    """Keep the players' records that may still matter, before retention deletes the season."""
     if board.policy.adds or not board.season_rules(call, season).all_time:
         return
     group, spaces = board.group, (board.space(season, scope), board.space("", scope))
@@ -69,9 +204,9 @@ def keep_records(board: Board, call: Call, season: str, scope: str, players: lis
 def corrected(
     board: Board, lists: PlayerLists, season: str, scope: str, new: Record | None
 ) -> Record | None:
-    """A player's all-time record, once their record in a season has become `new`."""
+    """Return a player's all-time record after their record in a season has become `new`."""
     old, total = lists.records.get((season, scope)), lists.records.get(("", scope))
-    if total is None:  # if they had a record in the season, an admin has taken them off this list
+    if total is None:  # if `old` exists, an admin has taken the player off this list
         return new if old is None else None
     others = {
         each: lists.records[each, scope]
@@ -83,7 +218,7 @@ def corrected(
         record = _shifted(board.settings, total, old, new)
         is_spent = new is None and not (others or submits or record.score or record.subscore)
         if new is None and old and others and old.updated_at == total.updated_at:
-            last = max(others.values(), key=lambda each: each.updated_at)  # is the last write again
+            last = max(others.values(), key=lambda each: each.updated_at)
             record = replace(record, updated_at=last.updated_at, ref=last.ref)
             if old.metadata is not None:
                 record = replace(record, metadata=last.metadata)
@@ -108,7 +243,7 @@ def _shifted(rules: Rules, total: Record, old: Record | None, new: Record | None
 
 
 def _is_source(old: Record | None, total: Record, is_from_a_season: bool) -> bool:
-    """The `increment` op can leave the two with one time and different scores."""
+    """Tell whether `total` came from `old`. After an `increment`, only their times may match."""
     if old is not None and is_from_a_season:
         return is_tied(old, total) or old.updated_at == total.updated_at
     return is_same_write(old, total)
@@ -130,7 +265,7 @@ def _choose(
 
 
 def _best(rules: Rules, records: Sequence[Record]) -> Record | None:
-    """Of equals, the first to be reached, as with submits."""
+    """Return the best record. As with submits, the earliest of equal records wins."""
     best = None
     for record in sorted(records, key=lambda each: each.updated_at):
         if best is None or beats(rules, record, best):

@@ -1,4 +1,4 @@
-"""Applying each row of a source once, be it to a board or to a metric."""
+"""An import applies each row of a source exactly once, to a board or to a metric."""
 
 from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
@@ -36,19 +36,17 @@ def import_once(
     load: Callable[[Iterable[T]], object],
     apply: Callable[[T], object],
 ) -> Imported:
-    """The count of rows done commits with the rows, and unlike a receipt it never expires.
-    `key` is that of its cell.
+    """Apply the rows that are new. Their count commits with them, in the cell `key`.
 
-    `load` needs the actors for all the rows before the first is applied, because a handler that
-    must wait starts again.
+    Unlike a receipt, that count never expires. `load` must get the actors of all rows before any
+    row is applied, because a handler that waits starts again.
     """
     cell = group.need(call, _ProgressCell, key)
     progress, rows = cell.state, list(enumerate(request.rows, request.start))
     if not request.check:
         if request.start > progress.done:
-            raise RankwireError(
-                "conflict", f"this source's next row is {progress.done}, not {request.start}"
-            )
+            cause = f"this source's next row is {progress.done}, not {request.start}"
+            raise RankwireError("conflict", cause)
         rows = rows[progress.done - request.start :]
 
     checked: dict[int, T] = {}
@@ -68,12 +66,7 @@ def import_once(
         progress.done += len(rows)
         progress.refused += len(refusals)
         cell.save()
-    rows_sent = request.rows  # a refusal's message may quote its row
-    call.about = tuple(
-        {
-            str(rows_sent[each.row - request.start].player)
-            for each in refusals
-            if each.code != "erased"
-        }
-    )
+    # The message of a refusal may quote its row, so the answer is about that row's player.
+    quoted = (request.rows[each.row - request.start] for each in refusals if each.code != "erased")
+    call.about = tuple({str(row.player) for row in quoted})
     return Imported(progress.done, progress.refused, sorted(refusals, key=lambda each: each.row))

@@ -1,12 +1,14 @@
-"""What a board accepts: its settings made ready for use, with their schema and hooks."""
+"""A policy decides what a board accepts. It holds the checked settings, schema and hooks."""
 
 import math
 from collections.abc import Sequence
 from copy import copy
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
+import jsonschema_rs
+import msgspec
 from msgspec.structs import replace
 
 from rankwire.protocol import RankwireError, Reward, Score
@@ -15,17 +17,16 @@ from ..hooks import ChooseBucket, Rejected, SortKey, find_hook
 from ..ranking import SAFE_MAX, Record, check_score, check_subscore
 from ..runtime import Limits, SettingError, check_name, matcher, too_long
 from ..schedules import Schedule
-from ._metadata import MetadataRules
 from ._settings import BoardSettings, Owner, SeasonRules, SeasonSettings
 
-# The settings that give stored records their meaning.
+# These settings give stored records their meaning, so they cannot change.
 FIXED = ("order", "operator", "score", "subscore_order", "ties", "sort_key")
 
 _SEASON_NAME_LENGTH_MAX = 28  # after the prefix
 
 
 class ScoreSource(NamedTuple):
-    """A group that sets all of a board's scores with `SetScore` messages."""
+    """Names a group that sets all of a board's scores with `SetScore` messages."""
 
     owner: Owner
     refusal: str  # what to tell anyone else who sends a score
@@ -36,7 +37,7 @@ class ScoreSource(NamedTuple):
 
 
 class Policy:
-    """Shared by the boards of one table in the config."""
+    """All boards of one table in the config share one policy."""
 
     def __init__(
         self,
@@ -47,13 +48,13 @@ class Policy:
         parent: Owner | None = None,
         source: ScoreSource | None = None,
     ) -> None:
-        """Raises `SettingError` for settings that make no sense, `ValueError` for a bad hook."""
+        """This raises `SettingError` for bad settings, and `ValueError` for a bad hook."""
         _check_settings(table, settings, limits)
         self.table = table
         self.settings = settings
         self.limits = limits
         self.definition: dict[str, Any] | None = None  # the settings that `board.define` gave
-        self.parent = parent  # a contest of several boards, which then sets `settings.season`
+        self.parent = parent  # the contest of several boards that set `settings.season`, if any
         self.source = source
         self.is_open_family = "*" in table and settings.names is None
         self.adds = settings.operator in ("increment", "decrement")
@@ -89,7 +90,7 @@ class Policy:
         return None if self.schedule is None else self.schedule.label
 
     def for_one_list(self, rewards: list[Reward]) -> "Policy":
-        """The same rules for scores, on one list with no schedule and no buckets."""
+        """Return the same rules for scores, for one list with no schedule and no buckets."""
         policy = copy(self)
         policy.settings = replace(
             self.settings, season=None, all_time=False, buckets=None, rewards=rewards
@@ -101,13 +102,13 @@ class Policy:
 
     @property
     def layout(self) -> object:
-        """The settings that a list or a calendar in memory has been built by."""
+        """Lists and calendars in memory must be built again if these settings change."""
         settings = self.settings
         return self.signature, settings.ranks, settings.buckets, settings.all_time, settings.season
 
     @property
     def signature(self) -> dict[str, str]:
-        """The `FIXED` settings, as the catalog stores them."""
+        """Return the `FIXED` settings as the catalog stores them."""
         signature = {key: getattr(self.settings, key) for key in FIXED}
         return signature | {"sort_key": self.sort_key.label if self.sort_key else "none"}
 
@@ -121,7 +122,7 @@ class Policy:
         subscore: int = 0,
         metadata: Any = None,
     ) -> Record:
-        """What was sent, as a record, if it could be accepted in any state of the board."""
+        """Return a write as a record. This makes the checks that need no state of the board."""
         limits = self.limits
         if not (0 < len(player) <= limits.player_length and player.isprintable()):
             check_name("player", player, limits.player_length)
@@ -145,14 +146,14 @@ class Policy:
         )
 
     def check_submit(self, sent: Record) -> None:
-        """The further rules for a submit, which the `increment` op is free of."""
+        """Make the checks that apply to a submit, but not to the `increment` op."""
         if sent.metadata is None and self._metadata.required:
             self._metadata.check(None)
         if self.bounded and not self.adds:
             self.check_bounds(sent.score)
 
     def check_time(self, score: int | float) -> None:
-        """Games send 0 or -1 for a lap that was not finished, which no real time could beat."""
+        """Games send 0 or -1 for a lap that was not finished, and no real time could beat that."""
         if self.needs_a_time and score <= 0:
             raise RankwireError(
                 "rejected",
@@ -242,13 +243,12 @@ def check_rewards(tiers: Sequence[Reward], limits: Limits) -> None:
         try:
             MetadataRules(None, limits).check(tier.payload)
         except RankwireError as error:
-            raise SettingError(
-                f"{at}.payload", error.message.replace("metadata", "it", 1)
-            ) from None
+            cause = error.message.replace("metadata", "it", 1)
+            raise SettingError(f"{at}.payload", cause) from None
 
 
 def ranks_paid(tiers: Sequence[Reward], total: int) -> list[range]:
-    """For each tier, the ranks that match it among `total` players."""
+    """Return the ranks that each tier pays among `total` players."""
     return [
         range(tier.ranks[0], tier.ranks[1] + 1)
         if tier.ranks is not None
@@ -259,5 +259,70 @@ def ranks_paid(tiers: Sequence[Reward], total: int) -> list[range]:
 
 @lru_cache
 def _share(percent: float) -> Fraction:
-    """As it was written: 7% of 100 must not come to 7.000000000000001."""
+    """Use the number as it was written: 7% of 100 must not be 7.000000000000001."""
     return Fraction(str(percent)) / 100
+
+
+_encode = msgspec.json.Encoder().encode
+
+
+class MetadataRules:
+    """Checks metadata. One value that a codec cannot write would break every page that has it."""
+
+    def __init__(self, schema: dict[str, Any] | None, limits: Limits) -> None:
+        """Raises `ValueError` for a bad schema."""
+        self._limits = limits
+        self._validator = None
+        if schema is not None:
+            self._validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch)
+        # Otherwise a caller could avoid the required fields by sending no metadata.
+        self.required = bool(schema and schema.get("required"))
+
+    def check(self, metadata: Any) -> None:
+        try:
+            size_bytes = len(_encode(metadata))
+        except (TypeError, ValueError, RecursionError):
+            size_bytes = 0  # `_walk` will say what is wrong
+        if size_bytes > self._limits.metadata_bytes:
+            raise RankwireError(
+                "too_large",
+                f"metadata takes {size_bytes} bytes as JSON and the limit is "
+                f"{self._limits.metadata_bytes}; keep large data elsewhere and send its id",
+            )
+        self._walk(metadata, self._limits.metadata_depth)
+        if self._validator is not None:
+            try:
+                self._validator.validate({} if metadata is None else metadata)
+            except jsonschema_rs.ValidationError as error:
+                path = "".join(f".{step}" for step in error.instance_path)
+                complaint = f"metadata{path} does not fit the board's schema: {error.message}"
+                raise RankwireError("bad_request", complaint[:400]) from None
+
+    def _walk(self, value: Any, depth_left: int) -> None:
+        kind = type(value)
+        if kind is dict or kind is list:
+            if not depth_left:
+                depth = self._limits.metadata_depth
+                _refuse(f"is nested more than {depth} levels deep; flatten it")
+            if kind is dict and any(type(key) is not str for key in value):
+                _refuse("has a key that is not a string")
+            for item in value.values() if kind is dict else value:
+                self._walk(item, depth_left - 1)
+        elif kind is float:
+            if not math.isfinite(value):
+                _refuse(f"holds {value}, which JSON does not have")
+        elif kind is int:
+            if not -(2**63) <= value < 2**64:
+                _refuse("holds an integer of more than 64 bits; send it as a string")
+        elif kind is tuple:  # an array, from a caller in the same process
+            self._walk(list(value), depth_left)
+        elif not (kind is str or kind is bool or value is None):
+            _refuse(f"holds a value of type {kind.__name__}, which JSON does not have")
+
+
+def _refuse(complaint: str) -> NoReturn:
+    raise RankwireError("bad_request", f"metadata {complaint}")
+
+
+def _never_fetch(uri: str) -> NoReturn:
+    raise ValueError("a schema can refer only to its own parts")
