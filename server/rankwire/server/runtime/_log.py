@@ -20,7 +20,7 @@ from .basics import int_key, join, under
 from .calls import Caller
 from .groups import DataRef, ExportItem, Group, Host, PlayerData, RowEditor, StateCell
 
-_ENTRIES_A_READ = 16  # each may be as large as a page
+_ENTRIES_A_READ = 16  # one entry may be as large as a page
 
 
 class LogExtent(Struct):
@@ -31,7 +31,7 @@ class LogExtent(Struct):
 class NumberedLog(PlayerData):
     """Subclass it to say how an entry is exported, and what remains of it after an erasure."""
 
-    name: ClassVar[str]  # of its spaces, and the kind of its group
+    name: ClassVar[str]  # names the log's spaces, and the kind of its group
     catalog: ClassVar[bytes]
     newest_first: ClassVar[bool] = False  # the order of its keys
 
@@ -40,7 +40,7 @@ class NumberedLog(PlayerData):
         self._find = find
 
     def exported(self, stored: bytes, player: str) -> dict[str, Any]:
-        """An entry without the other players that it names."""
+        """Return an entry for a player's export, without the other players that it names."""
         raise NotImplementedError
 
     def without(self, player: str, stored: bytes) -> bytes:
@@ -62,7 +62,7 @@ class NumberedLog(PlayerData):
     def append(
         cls, extent: StateCell[Any], make_entry: Callable[[int], object], players: Iterable[str]
     ) -> None:
-        """`make_entry` gets the entry's number. The caller saves `extent` afterwards."""
+        """Stage an entry. `make_entry` gets its number. The caller must then save `extent`."""
         extent.state.last += 1
         tenant, key = extent.group.tenant, cls.key(extent.state.last)
         extent.put(cls.space(tenant), key, msgpack.encode(make_entry(extent.state.last)))
@@ -72,7 +72,7 @@ class NumberedLog(PlayerData):
     async def entries_about(
         self, tenant: str, player: bytes, start: bytes = b""
     ) -> AsyncIterator[dict[bytes, bytes]]:
-        """Pages of the entries that name a player, by key, from the key `start` on."""
+        """Yield pages of the entries that name a player, beginning at the key `start`."""
         async for keys in self._keys_about(tenant, player, start):
             found = zip(keys, await self._host.reader.get(self.space(tenant), keys), strict=True)
             yield {key: stored for key, stored in found if stored is not None}
@@ -80,7 +80,7 @@ class NumberedLog(PlayerData):
     async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
         async for page in self.entries_about(ref.tenant, ref.key, start):
             for key, stored in page.items():
-                yield key  # a bookmark for each, because old entries may be dropped between pages
+                yield key  # bookmark every entry, because old ones may expire between pages
                 yield self.name, self.exported(stored, ref.player)
 
     async def erase(self, ref: DataRef) -> None:

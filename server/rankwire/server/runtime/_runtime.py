@@ -32,7 +32,7 @@ StartupAction = Callable[[], object]
 
 
 class Feature:
-    """Everything that a feature adds to the server. Each has one subclass, in its `_feature.py`."""
+    """A feature's `_feature.py` subclasses this to declare all that it adds to the server."""
 
     spaces: ClassVar[Collection[str]] = ()  # the first name of each space that it stores keys in
     routes: Sequence[Route] = ()
@@ -42,18 +42,18 @@ class Feature:
     mirrors: Sequence[Mirror] = ()
 
     async def check_config(self) -> list[str]:
-        """A complaint for each setting that would misread stored data. Any stops the start."""
+        """Describe each setting that would misread stored data. If any, the server won't start."""
         return []
 
     async def take_over(self, partitions: Set[int]) -> Sequence[StartupAction]:
         """Look for unfinished work in partitions that this node is about to serve.
 
-        The actions run, with no pause between them, at the moment that it begins to serve.
+        The returned actions run, without a pause, at the moment that the node begins to serve.
         """
         return ()
 
     def add_tenants(self, tenants: Set[str]) -> None:
-        """The config has API keys for these tenants, and did not have before."""
+        """This is called when the config gets its first API keys for these tenants."""
 
 
 class Runtime:
@@ -62,12 +62,12 @@ class Runtime:
         self.clock = clock
         self.limits = limits
         self.is_closing = False
-        self.resources = AsyncExitStack()  # released last of all
+        self.resources = AsyncExitStack()  # these are released last
         self.features: list[Feature] = []
         self.spaces = {"outbox", "inbox", "timers", "receipts", "players"}
         self.player_data: dict[str, PlayerData] = {}
         self.mirrors: list[Mirror] = []
-        self.tenants = {DEFAULT_TENANT}  # those that the config names
+        self.tenants = {DEFAULT_TENANT}  # the tenants that the config names
 
         self.node = node = NodeState()
         self.tasks = tasks = Tasks()
@@ -146,7 +146,7 @@ class Runtime:
         self.host.outbox.forget(partitions)
 
     def entries_by_partition(self) -> dict[int, int]:
-        """How many entries each partition has in memory."""
+        """Count the entries that each partition has in memory."""
         entries = dict.fromkeys(self.node.partitions, 0)
         for group in self.host.groups.values():
             for actor in group.actors.values():
@@ -179,10 +179,7 @@ class Runtime:
         await self.journal.reset()
 
     async def catch_up(self, tenant: str | None, patience_s: float = 1) -> None:
-        """Wait a moment for background work that is due, such as a close and its event.
-
-        A `tenant` of None means every tenant.
-        """
+        """Wait briefly for background work that is due. A `tenant` of None means every tenant."""
         with suppress(RankwireError, TimeoutError):
             async with asyncio.timeout(patience_s):
                 await self._catch_up(tenant, patience_s)
@@ -206,12 +203,12 @@ class Runtime:
             await asyncio.sleep(0.002)
 
     async def close(self) -> None:
-        await self.drain(reads_grace_s=_DRAIN_S)  # an engine's callers have no other node
+        await self.drain(reads_grace_s=_DRAIN_S)  # an engine's callers cannot try another node
         self._refuse_everything("the server is shutting down")
         await self.tasks.stop(lambda _: True)
         self.journal.abandon()
         async with AsyncExitStack() as last, self.resources:
-            last.push_async_callback(self.tasks.stop, lambda _: True)  # other nodes start some
+            last.push_async_callback(self.tasks.stop, lambda _: True)  # other nodes may start more
             if self.journal.certain:
                 await self.journal.tail.checkpoint()  # only to make the next start quicker
 

@@ -64,9 +64,8 @@ class ServerOps(Feature):
         runtime, journal = self._runtime, self._runtime.journal
         uptime_s = time.monotonic() - self._started
         if call.caller.id != ROOT:
-            own = [
-                each for each in runtime.host.groups.values() if each.tenant == call.caller.tenant
-            ]
+            tenant = call.caller.tenant
+            own = [group for group in runtime.host.groups.values() if group.tenant == tenant]
             actors = sum(len(group.actors) for group in own)
             queues = None if request.brief else _queues(own)
             return Overview(self._version, uptime_s, journal.read_only, actors, queues)
@@ -91,7 +90,7 @@ class ServerOps(Feature):
         )
 
     async def _watch_for_stalls(self) -> None:
-        """Only while someone is asking, so that an idle server stays idle."""
+        """Measure pauses of the event loop. This ends when nobody asks, so an idle server rests."""
         while (before := time.monotonic()) < self._watch_until:
             await asyncio.sleep(_PULSE_S)
             self._stall_s = max(self._stall_s, time.monotonic() - before - _PULSE_S)

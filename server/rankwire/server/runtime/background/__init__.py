@@ -1,6 +1,6 @@
 """Work that no caller waits for: jobs, timers, and messages between groups."""
 
-from ._jobs import Jobs
+from ._jobs import TIMER_SPACES, Jobs, TimerJob, Timers
 from ._outbox import (
     OUTBOX_SPACES,
     Message,
@@ -11,4 +11,3 @@ from ._outbox import (
     RefusedMessage,
     message_key,
 )
-from ._timers import TIMER_SPACES, TimerJob, Timers

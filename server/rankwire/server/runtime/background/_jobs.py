@@ -1,30 +1,42 @@
-"""Background work that is tried until it succeeds."""
+"""Jobs are background work that is retried until it succeeds. Timers start jobs at stored times.
+
+A job reads from the store what it has to do, so it may be interrupted or repeated at any point.
+Jobs are not stored. A timer or a message in the outbox starts a job again after a restart.
+
+A group has one timer, which `Group.set_timer` sets in the commit that causes the work. The job
+moves or clears it in the commit that finishes the work. The job runs for as long as the timer is
+due, even if the group is not in memory. So a crash can repeat a job, but cannot lose one.
+"""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
+from functools import partial
+from itertools import islice
+
+from sortedcontainers import SortedList
 
 from rankwire.protocol import RankwireError
 
-from ...store import StoreError
-from ..basics import Limits, Tasks
+from ...store import PARTITIONS, StoreError
+from ..basics import Clock, Limits, Tasks, int_of, split
 from ..calls import NodeState
+from ..commit import Effects, Reader
 
 log = logging.getLogger("rankwire")
 
+TIMER_SPACES = [b"timers\0%d" % partition for partition in range(PARTITIONS)]
+_PARTITION_OF = {space: partition for partition, space in enumerate(TIMER_SPACES)}
+_RUNNING_MAX = 16
+_READ_AT_ONCE = 256
+_BACKOFF_DOUBLINGS_MAX = 5
 
 Name = tuple[str, ...]  # a kind, a tenant or "" for all, and anything else
-
-_BACKOFF_DOUBLINGS_MAX = 5
+TimerJob = Callable[[str, str], Awaitable[None]]  # gets the group's tenant and name
 
 
 class Jobs:
-    """A job finds in the store what there is to do, so it may be cut short or repeated anywhere.
-
-    Nothing here is stored. What makes a job outlast a restart is a timer, or an outbox row.
-    """
-
     def __init__(self, node: NodeState, tasks: Tasks, limits: Limits) -> None:
         self._node = node
         self._tasks = tasks
@@ -40,10 +52,10 @@ class Jobs:
         partition: int | None = None,
         awaited: bool = True,
     ) -> None:
-        """Have `work` run from its start after this moment, never twice at once for one name.
+        """Run `work` now. If a job of this name is running, run it again when it has ended.
 
-        With a `partition`, it runs only while this node holds that. Work that may take very long
-        should not be `awaited`: see `finish`.
+        With a `partition`, it runs only while this node owns that partition. Set `awaited` to False
+        for work that may take very long, so that `finish` does not wait for it.
         """
         if partition is not None and partition not in self._node.partitions:
             return
@@ -56,8 +68,7 @@ class Jobs:
             self._tasks.spawn(self._run(name, work), partition)
 
     async def finish(self, tenant: str | None, patience_s: float) -> None:
-        """Wait until the awaited jobs that concern a tenant, and those that they set off, have
-        finished or failed once."""
+        """Wait until each awaited job of a tenant, old or new, has ended or failed once."""
         with suppress(TimeoutError):
             async with asyncio.timeout(patience_s):
                 while any(tenant is None or name[1] in ("", tenant) for name in self._awaited):
@@ -88,3 +99,110 @@ class Jobs:
     def _stop_awaiting(self, name: Name) -> None:
         self._awaited.discard(name)
         self._progress.set()
+
+
+class Timers:
+    def __init__(
+        self, node: NodeState, clock: Clock, tasks: Tasks, jobs: Jobs, reader: Reader
+    ) -> None:
+        self.handlers: dict[str, TimerJob] = {}  # by the kind of group
+        self._node = node
+        self._clock = clock
+        self._tasks = tasks
+        self._jobs = jobs
+        self._reader = reader
+        self._set: dict[bytes, tuple[int, bytes, int]] = {}  # by key: when, the key, its partition
+        self._queue: SortedList[tuple[int, bytes, int]] = SortedList()
+        self._changed: dict[bytes, int] = {}  # keys to read again, with their partitions
+        self._running: dict[bytes, int] = {}
+        self._alarm: asyncio.Task[None] | None = None
+
+    async def take_over(self, partitions: Set[int]) -> list[Callable[[], None]]:
+        found = [(p, page) for p in partitions async for page in self._reader.scan(TIMER_SPACES[p])]
+
+        def set_all() -> None:
+            for partition, page in found:
+                for key, stored in page.items():
+                    self._note(partition, key, stored)
+            self.fire_due()
+
+        return [set_all]
+
+    def forget(self, partitions: Set[int]) -> None:
+        """Drop the timers of partitions that have left this node. Stop their jobs first."""
+        for _, key, partition in list(self._set.values()):
+            if partition in partitions:
+                self._note(partition, key, None)
+        self._running = {key: at for key, at in self._running.items() if at not in partitions}
+        self.fire_due()
+
+    def note_changes(self, effects: Effects) -> None:
+        """Read the changed timers from the store, because the commit may have failed."""
+        for space in _PARTITION_OF.keys() & effects.spaces.keys():
+            self._read_again(dict.fromkeys(effects.spaces[space], _PARTITION_OF[space]))
+
+    def fire_due(self) -> None:
+        """Start as many due jobs as there is room for, and set the alarm for the next timer."""
+        if self._alarm is not None:
+            self._alarm.cancel()
+            self._alarm = None
+        while self._queue and len(self._running) < _RUNNING_MAX and not self._node.out_of_service:
+            due_ms, key, partition = self._queue[0]
+            if due_ms > self._clock.now_ms():
+                self._alarm = self._tasks.spawn(self._ring_at(due_ms))
+                break
+            self._note(partition, key, None)
+            self.fire(key, partition)
+
+    def fire(self, key: bytes, partition: int) -> None:
+        """Run a group's job now, whatever its timer says."""
+        if partition in self._node.partitions:
+            self._running[key] = partition
+            work = partial(self._run, key, partition)
+            self._jobs.kick(tuple(split(key)), work, partition)
+
+    async def _ring_at(self, due_ms: int) -> None:
+        await self._clock.sleep_until(due_ms)
+        self._alarm = None
+        self.fire_due()
+
+    async def _run(self, key: bytes, partition: int) -> None:
+        kind, tenant, name = split(key)
+        try:
+            await self.handlers[kind](tenant, name)
+            self._read_again({key: partition})
+        except RankwireError as error:
+            if error.code != "not_found":
+                raise
+            [timer] = await self._reader.get(TIMER_SPACES[partition], [key])
+            if timer is not None:  # None means that the group was deleted
+                log.warning(
+                    "the work of %s %r waits for a config that has it: %s", kind, name, error
+                )
+        finally:
+            self._running.pop(key, None)  # a job that keeps failing must not block the others
+            self.fire_due()
+
+    def _read_again(self, keys: dict[bytes, int]) -> None:
+        self._changed |= keys
+        self._jobs.kick(("timers", ""), self._refresh)
+
+    async def _refresh(self) -> None:
+        while some := dict(islice(self._changed.items(), _READ_AT_ONCE)):
+            for key in some:
+                del self._changed[key]
+            try:
+                values = await self._reader.get_each([(TIMER_SPACES[some[k]], k) for k in some])
+            except Exception:
+                self._changed |= some
+                raise
+            for key, stored in zip(some, values, strict=True):
+                self._note(some[key], key, stored)
+            self.fire_due()
+
+    def _note(self, partition: int, key: bytes, stored: bytes | None) -> None:
+        if (earlier := self._set.pop(key, None)) is not None:
+            self._queue.remove(earlier)
+        if stored is not None:
+            self._set[key] = timer = (int_of(stored), key, partition)
+            self._queue.add(timer)

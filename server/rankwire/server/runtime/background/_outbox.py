@@ -56,7 +56,7 @@ Refusals = dict[bytes, Problem]  # by id
 
 
 class RefusedMessage(NamedTuple):
-    row: Row  # delete this row to give the message up
+    row: Row  # delete this row to discard the message
     message: Any
     problem: Problem
 
@@ -77,12 +77,12 @@ class Receiver(NamedTuple, Generic[M]):
 @dataclass(eq=False)
 class _Queue:
     partition: int
-    prefix: bytes  # of its keys
+    prefix: bytes  # all its keys start with this
     waiting: OrderedDict[bytes, None] = field(default_factory=OrderedDict)  # committed ids
     by_subject: dict[bytes, bytes] = field(default_factory=dict)  # ids that may be overwritten
     subjects: dict[bytes, bytes] = field(default_factory=dict)  # the same, by id
     refused: dict[bytes, RefusedMessage] = field(default_factory=dict)
-    failure: Exception | None = None  # of the latest delivery
+    failure: Exception | None = None  # why the latest delivery failed
     retry: "asyncio.Task[None] | None" = None
 
 
@@ -113,7 +113,7 @@ class Outbox:
         )
 
     def key_for(self, partition: int, to: Address, kind: str, subject: bytes | None) -> bytes:
-        """The key to store a new message under. See `Group.send` for `subject`."""
+        """Return the key to store a new message under. See `Group.send` for `subject`."""
         key = message_key(kind, to, self._journal.tail.epochs[partition], next(self._serials))
         if subject is None:
             return key
@@ -123,23 +123,22 @@ class Outbox:
         return queue.prefix + message_id
 
     def note_changes(self, effects: Effects, is_committed: bool) -> None:
-        """If the commit failed, any key in it may or may not exist, so delivery looks at each."""
+        """Queue a commit's messages. After a failure any key may exist, so queue all of them."""
         for space in _PARTITION_OF.keys() & effects.spaces.keys():
             if (partition := _PARTITION_OF[space]) in self._node.partitions:
                 changes = effects.spaces[space].items()
                 self._add(partition, [key for key, value in changes if value or not is_committed])
 
     async def take_over(self, partitions: Set[int]) -> list[Callable[[], None]]:
-        stored = {
-            partition: [
-                key async for page in self._reader.scan(OUTBOX_SPACES[partition]) for key in page
-            ]
-            for partition in sorted(partitions)
-        }
-        return [partial(self._add, partition, keys) for partition, keys in stored.items()]
+        actions: list[Callable[[], None]] = []
+        for partition in sorted(partitions):
+            pages = self._reader.scan(OUTBOX_SPACES[partition])
+            keys = [key async for page in pages for key in page]
+            actions.append(partial(self._add, partition, keys))
+        return actions
 
     def forget(self, partitions: Set[int]) -> None:
-        """These partitions have left this node, and their jobs have been stopped."""
+        """Drop the queues of partitions that have left this node. Stop their jobs first."""
         for place in [place for place in self._queues if place[0] in partitions]:
             self._queues.pop(place).waiting.clear()
 
@@ -222,7 +221,7 @@ class Outbox:
         if subjects := [queue.subjects.pop(each) for each in ids if each in queue.subjects]:
             for subject in subjects:
                 del queue.by_subject[subject]
-            await journal.flush()  # the last overwrites of these may still be on their way
+            await journal.flush()  # a replacement for one of these may not be committed yet
         values = await self._reader.get(space, [queue.prefix + each for each in ids])
         rows = {each: stored for each, stored in zip(ids, values, strict=True) if stored}
         refusals = await self._deliver(queue.prefix, queue.partition, rows) if rows else {}

@@ -1,4 +1,4 @@
-"""The time that rules go by. Sockets, tokens and retries keep real time instead."""
+"""The time that the game's rules use. Sockets, tokens and retries always use real time."""
 
 import asyncio
 import time
@@ -10,7 +10,7 @@ from rankwire.protocol import to_ms
 
 class Clock(Protocol):
     def now_ms(self) -> int:
-        """Unix milliseconds. May go back."""
+        """Return the time in Unix milliseconds. It may go backwards."""
 
     async def sleep_until(self, when_ms: int) -> None:
         """Return once `now_ms` has reached `when_ms`."""
@@ -21,7 +21,7 @@ class SystemClock:
         return time.time_ns() // 1_000_000
 
     async def sleep_until(self, when_ms: int) -> None:
-        # In steps, because the wall clock can jump while the loop's does not.
+        # Sleep in steps, because the wall clock can jump while the event loop's clock does not.
         while (left_ms := when_ms - self.now_ms()) > 0:
             await asyncio.sleep(min(left_ms / 1000, 10))
 

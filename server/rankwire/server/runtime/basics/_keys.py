@@ -4,7 +4,7 @@ from zlib import crc32
 
 from ...store import PARTITIONS
 
-Address = tuple[str, str, str]  # of a group: its kind, its tenant and its name
+Address = tuple[str, str, str]  # a group's kind, tenant and name
 Row = tuple[bytes, bytes]  # a space and a key
 
 ALL_PARTITIONS = frozenset(range(PARTITIONS))
@@ -13,7 +13,7 @@ _PLAYER_INDEX_SHARDS = 256  # so that a lookup searches a small part of the jour
 
 
 def join(*names: str) -> bytes:
-    """Names hold no NUL, so it can join them."""
+    """Join names into a key. This is safe because no name contains NUL."""
     return "\0".join(names).encode()
 
 
@@ -22,7 +22,7 @@ def split(joined: bytes) -> list[str]:
 
 
 def int_key(number: int) -> bytes:
-    """Eight bytes that sort as the numbers do."""
+    """Encode a number as eight bytes that sort in numeric order."""
     return (number + 2**63).to_bytes(8)
 
 
@@ -31,36 +31,36 @@ def int_of(key: bytes) -> int:
 
 
 def after(key: bytes) -> bytes:
-    """The least key greater than `key`."""
+    """Return the smallest key that is greater than `key`."""
     return key + b"\0"
 
 
 def past(prefix: bytes) -> bytes:
-    """A key greater than any text that starts with `prefix`: no UTF-8 holds this byte."""
+    """Return a key above all text that starts with `prefix`. UTF-8 never contains this byte."""
     return prefix + b"\xff"
 
 
 def under(name: bytes) -> tuple[bytes, bytes]:
-    """The range of the keys that join anything to `name`."""
+    """Return the start and the end of the keys that `join` makes with `name` first."""
     return name + b"\0", name + b"\1"
 
 
 def partition_of(address: Address) -> int:
-    """Stored data depends on this, and so on the exact strings in every address."""
+    """Stored data depends on this result, so the strings in an address must never change."""
     return crc32(join(*address)) % PARTITIONS
 
 
 def stored_name(kind: str, name: str) -> str:
-    """A name that cannot clash with a board's, for use in the spaces that boards use."""
+    """Return a name that cannot clash with a board's, for use in the spaces of boards."""
     return f"{kind}{_KIND_SEPARATOR}{name}"
 
 
 def kind_and_name(stored: str) -> tuple[str, str]:
-    """The reverse of `stored_name`. A plain name is a board's."""
+    """Reverse `stored_name`. A name without a kind belongs to a board."""
     kind, _, name = stored.rpartition(_KIND_SEPARATOR)
     return kind or "board", name
 
 
 def player_index_space(tenant: bytes, player: bytes) -> bytes:
-    """The space that lists where a player has data. See `PlayerData`."""
+    """Return the space that lists where a player has data. See `PlayerData`."""
     return b"players\0%b\0%d" % (tenant, crc32(player) % _PLAYER_INDEX_SHARDS)

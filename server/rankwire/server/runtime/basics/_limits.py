@@ -12,12 +12,12 @@ KIB = 1024
 MIB = 1024 * KIB
 
 Count = Annotated[int, Meta(ge=1)]
-Length = Annotated[int, Meta(ge=1, le=250)]  # sort keys give an id's length one byte
+Length = Annotated[int, Meta(ge=1, le=250)]  # a sort key stores an id's length in one byte
 Size = Annotated[int, Meta(ge=KIB, le=256 * MIB)]
 
 
 class Duration(float):
-    """Seconds; in the config, text such as "90s"."""
+    """A number of seconds. The config gives it as text, such as "90s"."""
 
     @property
     def ms(self) -> int:
@@ -25,11 +25,11 @@ class Duration(float):
 
 
 class Moment(int):
-    """Unix milliseconds; in the config, a date and time with an offset."""
+    """A time in Unix milliseconds. The config gives it as a date and time with an offset."""
 
 
 class SettingError(ValueError):
-    """A complaint about one key of a table in the config, or with no key about the table."""
+    """One key of a config table is wrong. If `key` is empty, the whole table is wrong."""
 
     def __init__(self, key: str, complaint: object) -> None:
         super().__init__(cause_of(complaint))
@@ -80,7 +80,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     connections: Count = 50_000
     buffer_bytes: Annotated[int, Meta(ge=MIB)] = 256 * MIB
     request_timeout: Duration = Duration(10)
-    keep_alive: Duration = Duration(620)  # Google Cloud's balancers keep theirs for 600 s
+    keep_alive: Duration = Duration(620)  # Google Cloud's balancers keep connections for 600 s
     jwks_refresh: Duration = Duration(600)
     jwks_retry: Duration = Duration(10)
     heartbeat: Duration = Duration(20)
@@ -111,7 +111,7 @@ _MEASURED_AS = dict.fromkeys(("metric", "tournament", "league", "pool", "bracket
 
 
 def check_name(field: str, text: str, length_max: int, *, may_be_empty: bool = False) -> None:
-    """For whatever names a thing. Having no NUL, names can be joined with it into keys."""
+    """Refuse a name that is too long, is empty, or has a control character such as NUL."""
     if len(text) > length_max:
         raise too_long(field, text, length_max)
     if not text.isprintable() and _CONTROL.search(text):
@@ -123,7 +123,7 @@ def check_name(field: str, text: str, length_max: int, *, may_be_empty: bool = F
 
 
 def check_scopes(scope: str | None, scopes: list[str] | None, limits: Limits) -> list[str]:
-    """The distinct scopes that a write is for."""
+    """Return the scopes that a write names, each of them once."""
     if scopes is None:
         scopes = [scope or ""]
     elif scope is not None:
@@ -133,7 +133,7 @@ def check_scopes(scope: str | None, scopes: list[str] | None, limits: Limits) ->
             "bad_request",
             f'`scopes` takes 1 to {limits.scopes_max} scopes; "" is the unscoped list',
         )
-    return list(dict.fromkeys(scopes))  # a scope named twice is still written once
+    return list(dict.fromkeys(scopes))
 
 
 def too_long(field: str, text: str, length_max: int) -> RankwireError:
@@ -145,7 +145,7 @@ def too_long(field: str, text: str, length_max: int) -> RankwireError:
 
 
 def matcher(pattern: str) -> re.Pattern[str]:
-    """`*` stands for any text, and every other character for itself."""
+    """Compile a pattern in which `*` matches any text, and other characters match themselves."""
     first, *rest = map(re.escape, pattern.split("*"))
     # Atomic groups take the earliest match of each middle part, so nothing backtracks far.
     middle = "".join(f"(?>.*?{part})" for part in rest[:-1])
@@ -153,9 +153,11 @@ def matcher(pattern: str) -> re.Pattern[str]:
 
 
 class Families:
+    """Finds the config table for a name. A table whose name has a `*` serves a family of names."""
+
     def __init__(self, tables: Mapping[str, Collection[str] | None]) -> None:
         """`tables` gives the members of each family that lists them."""
-        # The most specific first: more fixed characters, then a longer fixed start.
+        # The most specific pattern wins: more fixed characters, then a longer fixed start.
         patterns = sorted(
             (pattern for pattern in tables if "*" in pattern),
             key=lambda pattern: (-len(pattern.replace("*", "")), -pattern.index("*")),

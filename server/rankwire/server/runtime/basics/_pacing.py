@@ -10,10 +10,15 @@ from typing import Any, TypeVar
 
 from ...memory import untracked
 
-A = TypeVar("A")
+T = TypeVar("T")
 
 log = logging.getLogger("rankwire")
 
+SLICE_S = 0.001
+_BACKGROUND_SLICE_S = 0.0005
+_BACKGROUND_REST_S = 0.001
+_QUIET_S = 0.02
+_RUN_ITEMS = 2000  # sorting this many takes about one slice
 _STOP_S = 0.5
 
 
@@ -25,15 +30,15 @@ class Tasks:
         return iter(self._partitions)
 
     def spawn(
-        self, work: Coroutine[Any, Any, A], partition: int | None = None
-    ) -> "asyncio.Task[A]":
+        self, work: Coroutine[Any, Any, T], partition: int | None = None
+    ) -> "asyncio.Task[T]":
         task = asyncio.create_task(work)
         self._partitions[task] = partition
         task.add_done_callback(self._reap)
         return task
 
     async def stop(self, is_meant: Callable[[int | None], bool]) -> None:
-        """Those of some partitions, and any that they spawn on their way out."""
+        """Cancel the tasks of the chosen partitions, and any tasks that they start as they end."""
         while tasks := [task for task, at in self._partitions.items() if is_meant(at)]:
             await asyncio.sleep(0)  # a task that never began would skip its `finally`
             for task in tasks:
@@ -46,21 +51,12 @@ class Tasks:
             log.error("background work failed", exc_info=error)
 
 
-T = TypeVar("T")
-
-SLICE_S = 0.001
-
-_BACKGROUND_SLICE_S = 0.0005
-_BACKGROUND_REST_S = 0.001
-_QUIET_S = 0.02
-_RUN_ITEMS = 2000  # sorting this many takes about a slice
-
-
 class Pacer:
-    """`if pacer.due: await pacer.rest()` lets others run after each slice of work."""
+    """Splits work into slices. Write `if pacer.due: await pacer.rest()` to let other tasks run."""
 
-    def __init__(self, slice_s: float = SLICE_S) -> None:
+    def __init__(self, slice_s: float = SLICE_S, rest_s: Callable[[], float] = lambda: 0) -> None:
         self._slice_s = slice_s
+        self._rest_s = rest_s
         self._until = perf_counter() + slice_s
 
     @property
@@ -71,12 +67,9 @@ class Pacer:
         await asyncio.sleep(self._rest_s())
         self._until = perf_counter() + self._slice_s
 
-    def _rest_s(self) -> float:
-        return 0
-
 
 class Traffic:
-    """Whether requests are coming in, for background work to keep out of their way."""
+    """Tells background work whether requests are arriving, so that it can slow down."""
 
     def __init__(self) -> None:
         self.calls = 0
@@ -91,28 +84,18 @@ class Traffic:
         return now < self._busy_until
 
     def pacer(self, rests: int = 1) -> Pacer:
-        """For background work: flat out on a quiet server, and a third of the time otherwise.
+        """Return a pacer that works only a third of the time while requests are arriving.
 
-        Work whose pieces are longer than a background slice takes more `rests` after each.
+        If one piece of the work takes longer than a slice, ask for more `rests` after each.
         """
-        return _BackgroundPacer(self, rests * _BACKGROUND_REST_S)
+        return Pacer(_BACKGROUND_SLICE_S, lambda: rests * _BACKGROUND_REST_S if self.busy else 0)
 
     async def repeat(self, work: Callable[[], object]) -> None:
-        """Call `work` at that pace, until it returns something false."""
+        """Call `work` at the background pace, until it returns a false value."""
         pacer = self.pacer()
         while work():
             if pacer.due:
                 await pacer.rest()
-
-
-class _BackgroundPacer(Pacer):
-    def __init__(self, traffic: Traffic, rest_s: float) -> None:
-        super().__init__(_BACKGROUND_SLICE_S)
-        self._traffic = traffic
-        self._busy_rest_s = rest_s
-
-    def _rest_s(self) -> float:
-        return self._busy_rest_s if self._traffic.busy else 0
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -122,10 +105,10 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
 
 
 class Sorter:
-    """Sorts distinct `bytes` a little at a time; one `sorted` of a million would take seconds.
+    """Sorts distinct `bytes` in small steps, because one `sorted` of a million takes seconds.
 
-    This is a sample sort. The first items become boundaries, each later one is dealt into the
-    bucket between two of them as it arrives, and the buckets are sorted one by one.
+    This is a sample sort. The first items become boundaries. Each later item goes into the bucket
+    between two boundaries, and the buckets are sorted one at a time.
     """
 
     def __init__(self, sample: Iterable[bytes] = ()) -> None:
@@ -142,7 +125,7 @@ class Sorter:
             self.add(early)
 
     async def runs(self, pacer: Pacer) -> AsyncIterator[list[bytes]]:
-        """All the items in order, a short run at a time."""
+        """Yield all the items in order, in short lists."""
         self._buckets.reverse()
         while self._buckets:
             async for run in sorted_runs(self._buckets.pop(), pacer):
@@ -152,12 +135,12 @@ class Sorter:
 
 
 async def sorted_runs(items: Collection[bytes], pacer: Pacer) -> AsyncIterator[list[bytes]]:
-    """Distinct `items`, which must not change meanwhile, in order and a short run at a time."""
+    """Yield `items` in order, in short lists. They must be distinct, and must not change."""
     if len(items) <= _RUN_ITEMS:
         if items:
             yield sorted(items)
         return
-    # With all the items at hand, the sample can be even, whatever order they are in.
+    # All the items are known here, so the sample can be spread evenly over them.
     step, sample = max(_RUN_ITEMS // 4, len(items) // _RUN_ITEMS), []
     for item in islice(items, step, None, step):
         sample.append(item)

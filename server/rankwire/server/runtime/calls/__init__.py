@@ -13,7 +13,6 @@ from ._call import (
     wrong_role,
 )
 from ._dispatcher import Dispatcher, dropped, explain
-from ._long_reads import SHORT_ROWS, LongRead, ReadScheduler
 from ._moderation import EVERYWHERE, FOR_GOOD, Moderation, erased_digest, moderation_address
 from ._nodes import Mirror, NodeState, Procedures, Reach
-from ._quotas import Bucket, Rate, ReadQuota, StorageQuota
+from ._quotas import SHORT_ROWS, Bucket, LongRead, Rate, ReadQuota, ReadScheduler, StorageQuota

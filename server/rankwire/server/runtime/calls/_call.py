@@ -36,14 +36,14 @@ class Caller:
     id: str = ""  # a player's id, or the name of an API key
     name: str | None = None
     scopes: frozenset[str] = frozenset()  # where a player may write, besides the unscoped list
-    spectates: frozenset[str] | None = None  # what a spectator token reads, instead of the public
+    spectates: frozenset[str] | None = None  # a spectator token reads only these names
     expires_at_s: float | None = None
-    voucher: Hashable = field(default=None, repr=False)  # the key, secret or provider behind it
-    address: str | None = None  # where it calls from, if that is limited
+    voucher: Hashable = field(default=None, repr=False)  # its key, secret or identity provider
+    address: str | None = None  # the network address, if limits apply to it
     visit: str = field(default="", compare=False)  # tells spectators with no `address` apart
     level: int = field(init=False)
     trusted: bool = field(init=False)  # holds an API key
-    identity: str = field(init=False)  # what receipts belong to; it outlasts a token or a role
+    identity: str = field(init=False)  # owns the receipts; a new token or role keeps it
 
     def __post_init__(self) -> None:
         self.level = ROLES.index(self.role)
@@ -52,12 +52,12 @@ class Caller:
 
     @property
     def party(self) -> str:
-        """Who takes turns with others. A spectator gains none by opening more connections."""
+        """Long reads take turns by this name. All spectators at one address share it."""
         return self.address or "" if self.role == "spectator" else self.identity
 
     @property
     def payer(self) -> str:
-        """Whose quota a read uses. At an exempt address, each connection has its own."""
+        """Reads use the quota of this name. At an exempt address, each connection has its own."""
         if party := self.party:
             return party
         self.visit = self.visit or token_hex(8)
@@ -78,13 +78,13 @@ class Caller:
         raise RankwireError("forbidden", f"{quote(name)} {remedy}")
 
     def check_is(self, named: str | int | None, verb: str) -> None:
-        """For what concerns a player's own state, which only they and servers may touch."""
+        """Refuse a caller who is neither the named player nor the holder of an API key."""
         if named is None or self.trusted or (self.role == "player" and str(named) == self.id):
             return
         raise RankwireError("forbidden", f"a player {verb} only as themselves; leave out `player`")
 
     def player(self, named: str | int | None) -> str:
-        """The player whom a request is about: the one that it names, or else the caller."""
+        """Return the player that a request names. If it names none, return the caller."""
         if named is not None:
             return str(named)
         if self.role != "player":
@@ -93,7 +93,7 @@ class Caller:
 
 
 class Step(Write[Any], tag="step"):
-    """What a job's step travels as. No client can send one."""
+    """The request that carries one step of a job. No client can send one."""
 
 
 class Destination(Protocol):
@@ -126,15 +126,13 @@ class Route:
     request: type[Request[Any]]
     handle: Callable[..., Any] | Callable[..., Awaitable[Any]]
     locate: Locate | None = None
-    then: "Callable[[Call], Awaitable[None]] | None" = (
-        None  # runs between the commit and the answer
-    )
+    then: "Callable[[Call], Awaitable[None]] | None" = None  # runs between commit and answer
     home: Locate | None = None
     takes_erased: bool = False  # the request may name an erased player
     stays_here: bool = False  # the route was made for one call, so no other node knows it
     restores_service: bool = False  # the op is accepted while the server is out of service
     only_reads: bool = False  # the call may be dropped at any point; true for every `Read`
-    # An API key's consecutive calls with the same `run_key` are located once: see `dispatch_run`.
+    # Calls with the same `run_key` are located once: see `dispatch_run`. Do not use it with `then`.
     run_key: "Callable[[Call], object] | None" = None
     op: Op = field(init=False)
     level: int = field(init=False)
@@ -164,16 +162,16 @@ def wrong_role(caller: Caller, route: Route) -> RankwireError:
 
 
 class Session:
-    """A source of requests whose order matters: a connection, say."""
+    """A source of requests whose order matters, such as a connection."""
 
     __slots__ = ("caller", "fence", "is_gone", "writer")
 
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
-        self.is_gone = False  # nobody is left to hear its answers
-        self.writer: bytes | None = None  # who numbers the writes: see `ClientReceipts`
-        # The first numbered write that was told to retry. Later ones are refused until the client
-        # resumes, or its retry of `set 5` could land after its `set 7`.
+        self.is_gone = False  # true when nobody is left to receive its answers
+        self.writer: bytes | None = None  # identifies the client: see `ClientReceipts`
+        # This is the first numbered write that was told to retry. Later ones are refused until the
+        # client resumes. Otherwise its retry of `set 5` could be applied after its `set 7`.
         self.fence = 0
 
     def note_refusal(self, request: object, error: RankwireError) -> None:
@@ -189,11 +187,11 @@ class Session:
 
 
 class Dependent(Protocol):
-    """Is told what an answer depends on: a view, or one's stand-in on another node."""
+    """Learns what an answer depends on. It is a view, or stands in for a view on another node."""
 
     @property
     def turn(self) -> asyncio.Lock:
-        """Makes gathered answers arrive in the order asked, as a group's do by themselves."""
+        """Coroutine handlers hold this lock, so that a view's answers arrive in order."""
 
     def depend_on(self, source: bytes | int) -> None: ...
 
@@ -204,13 +202,13 @@ class Call(Struct, eq=False):
     """`done(call, result)` is called once, with the answer or a `RankwireError`."""
 
     session: Session
-    caller: Caller  # as the session's was when the call was made
+    caller: Caller  # the session's caller at the time of the call
     request: Any
     route: Route
     done: Callable[["Call", Any], None]
     view: Dependent | None = None
-    now_ms: int = 0  # stamped once, on the way in
-    receipt_key: bytes = b""  # where the receipt for its `key` is, once worked out
+    now_ms: int = 0  # the dispatcher sets this once
+    receipt_key: bytes = b""  # caches where the receipt for the request's `key` is stored
     pins: set[bytes] | None = None  # the actors that must stay loaded while it waits
     about: tuple[str, ...] = ()  # players whose data the answer holds without naming them
 

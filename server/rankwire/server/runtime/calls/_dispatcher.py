@@ -36,11 +36,11 @@ class Dispatcher:
         self.read_quota = ReadQuota(limits)
         self.waiting_reads = WaitingReads()
         self.moderation = ModerationByTenant()
-        self.is_draining = False  # out of service, but still finishing the calls that it took
-        self.coroutines = 0  # calls that are running outside any group
+        self.is_draining = False  # true while it is out of service but finishing accepted calls
+        self.coroutines = 0  # counts the calls that are running outside any group
 
     def dispatch(self, call: Call, inner: bool = False) -> Destination | None:
-        """Returns the group, if one on this node has accepted the call.
+        """Send a call on its way. Returns the group, if one on this node has accepted the call.
 
         An `inner` call is part of an accepted call, so it may finish during a shutdown.
         """
@@ -87,6 +87,15 @@ class Dispatcher:
                 except RankwireError as error:
                     call.refuse(error)
 
+    def dispatch_read(self, call: Call, even_if_small: bool = False) -> None:
+        """Dispatch a read, unless its caller has used up the read quota."""
+        try:
+            self.read_quota.meter(call, even_if_small)
+        except RankwireError as error:
+            call.done(call, error)
+        else:
+            self.dispatch(call)
+
     def ask(
         self,
         session: Session,
@@ -96,7 +105,7 @@ class Dispatcher:
     ) -> "asyncio.Future[A]":
         """Dispatch a request now, and await its answer later.
 
-        A gathering handler passes its own call as `within`, and may give a `route` of its own.
+        A coroutine handler passes its own call as `within`, and may give a `route` of its own.
         """
         future: asyncio.Future[A] = asyncio.get_running_loop().create_future()
 
@@ -118,8 +127,10 @@ class Dispatcher:
     def look(
         self, call: Call, locate: Callable[[Caller, Any], G], handle: Callable[[G, Call], A]
     ) -> "asyncio.Future[A]":
-        """For a gathering handler: run `handle` in a group, after the caller's earlier requests
-        to it. What it saw is durable by the time it returns, so the store shows it too."""
+        """Run `handle` in a group for a coroutine handler, after the caller's earlier requests.
+
+        When the result arrives, all that `handle` saw is durable, so the store shows it too.
+        """
         route = Route(
             type(call.request),
             lambda group, call, _: handle(group, call),
@@ -166,7 +177,7 @@ class Dispatcher:
                 await then(call)
                 result = answer
             except Exception as error:
-                explain(error)  # for the log
+                explain(error)  # this logs the error
             finally:
                 self.coroutines -= 1
                 done(call, result)
@@ -187,7 +198,7 @@ class WaitingReads:
         self._drops: dict[Session, dict[Hashable, Callable[[], object]]] = {}
 
     def note(self, session: Session, place: Hashable, drop: Callable[[], object]) -> None:
-        """Reads wait in `place`, such as a group or a task. `drop` has them answered at once."""
+        """Record that reads wait in `place`, such as a group. `drop` must answer them at once."""
         self._drops.setdefault(session, {})[place] = drop
 
     def forget(self, session: Session, place: Hashable) -> None:
@@ -195,12 +206,12 @@ class WaitingReads:
             del self._drops[session]
 
     def abandon(self, session: Session) -> None:
-        """Its caller has gone."""
+        """Drop the reads of a session whose caller has left."""
         session.is_gone = True
         self.drop(session)
 
     def drop(self, session: Session) -> None:
-        """In the next turn of the loop, since one of its calls may be running now."""
+        """Drop a session's reads in the loop's next turn, because one may be running now."""
         for drop in self._drops.pop(session, {}).values():
             asyncio.get_running_loop().call_soon(drop)
 
@@ -210,7 +221,7 @@ class WaitingReads:
 
 
 def explain(cause: Exception) -> RankwireError:
-    """What to tell a caller about a failure that was not theirs. The details go to the log."""
+    """Return the error to show a caller for a failure of the server, and log the details."""
     if isinstance(cause, RankwireError):
         return cause
     if isinstance(cause, Damaged):

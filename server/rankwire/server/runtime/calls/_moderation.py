@@ -1,7 +1,7 @@
-"""What admins have ruled about a tenant's players, held in memory for every group to obey.
+"""A tenant's bans, renames and erasures, which every node holds in memory.
 
-Only what is durable is put here. A ban changes no record. Each actor that ranks players notices,
-when it is next needed, that `revision` has moved, and hides or shows those concerned.
+Only durable changes are put here. A ban changes no record. When an actor that ranks players is next
+used, it sees that `revision` has risen, and hides or shows the players concerned.
 """
 
 from collections.abc import Mapping
@@ -20,20 +20,20 @@ FOR_GOOD = 2**62
 
 
 def erased_digest(key: bytes, player: bytes) -> bytes:
-    """All that is kept of an erased player."""
+    """Return the hash that is the only thing kept of an erased player."""
     return blake2b(player, digest_size=16, key=key).digest()
 
 
 class Moderation:
     def __init__(self) -> None:
-        self.bans: dict[bytes, dict[str, int]] = {}  # by player and board: until when
+        self.bans: dict[bytes, dict[str, int]] = {}  # when each ban ends, by player and board
         self.names: dict[bytes, str] = {}
         self.erased: set[bytes] = set()  # of `erased_digest`s
         self.digest_key = b""
         self.is_empty = True
         self.revision = 0
         self.lapses_at = FOR_GOOD
-        self.lapsed: set[bytes] = set()  # whose stored bans have yet to be tidied
+        self.lapsed: set[bytes] = set()  # players whose expired bans are still in the store
         self._changes: list[bytes] = []  # the player of each revision
         self._ends: SortedList[tuple[int, bytes]] = SortedList()
 
@@ -70,7 +70,7 @@ class Moderation:
         return bool(self.erased) and erased_digest(self.digest_key, player) in self.erased
 
     def check_call(self, call: Call) -> None:
-        """This comes before receipts, so that an old retry is refused too."""
+        """Refuse a call that involves an erased player, even if it is a retry with a receipt."""
         if call.caller.role == "player":
             self.check_exists(call.caller.id.encode())
         elif call.route.op.writes and not call.route.takes_erased:
@@ -78,11 +78,11 @@ class Moderation:
                 self.check_exists(player.encode())
 
     def check_exists(self, player: bytes) -> None:
-        if self.is_erased(player):  # it must not repeat the id: a refusal may be stored
+        if self.is_erased(player):  # the message must not quote the id, because it may be stored
             raise RankwireError("erased", "this names a player who has been erased; use a new id")
 
     def admit(self, player: bytes, name: str | None, board: str = EVERYWHERE) -> str | None:
-        """Refuses a player who may not play there. Returns the name that they go by."""
+        """Refuse a player who may not play on the board. Otherwise return the name to show."""
         self.check_exists(player)
         if self.is_banned(player, board):
             bans = self.bans[player]
@@ -103,5 +103,5 @@ class ModerationByTenant(WeakValueDictionary[str, Moderation]):
 
 
 def moderation_address(tenant: str) -> Address:
-    """The group in which a tenant's bans, renames and erasures are stored."""
+    """Return the address of the group that stores a tenant's bans, renames and erasures."""
     return "desk", tenant, ""

@@ -1,9 +1,8 @@
-"""What the runtime and the features know of other nodes, and how work is sent to them.
+"""What the runtime and the features know of other nodes, and how they send work to them.
 
-A request travels by itself, to whoever owns its group. Other work that spans owners is a
-*procedure*: a coroutine function that every node registers under one name. Its arguments and result
-travel as their annotations say. It may be cut short or repeated, as a job may. On a server that is
-alone, calling a procedure just calls the function.
+A request goes to the owner of its group automatically. Other work uses a *procedure*: a coroutine
+function that every node registers under one name. Its type annotations say how to encode its
+arguments and result. It may be interrupted or repeated. On a single server, it is a plain call.
 """
 
 import asyncio
@@ -21,16 +20,16 @@ from ._call import Call, Destination
 P = ParamSpec("P")
 R = TypeVar("R")
 
-Reach = int | Literal["each owner", "everywhere"]  # a number is a partition, for its owner
+Reach = int | Literal["each owner", "everywhere"]  # a number means that partition's owner
 
 
 class Cluster(Protocol):
     @property
     def is_forwarding(self) -> bool:
-        """Whether any call is on its way to another node, or back."""
+        """Whether any forwarded call is still waiting for its answer."""
 
     def diverts(self, call: Call, group: Destination) -> bool:
-        """False if the call is to run here and now. Otherwise it is answered later."""
+        """Return False if the call should run here and now. Otherwise it is answered later."""
 
     async def invoke(self, reach: Reach, name: str, arguments: bytes) -> list[bytes]: ...
 
@@ -44,17 +43,17 @@ class Cluster(Protocol):
     def describe(self) -> list[NodeStatus]: ...
 
     def accept_link(self, on_known: Callable[[], None]) -> asyncio.Protocol:
-        """For a connection whose first byte is zero. Says when it proves to be a node, or ends."""
+        """Take a connection that begins with a zero byte. `on_known` runs at its proof or end."""
 
     async def hand_everything_over(self) -> None:
-        """If there is anyone to take it. This node goes on serving its clients, through them."""
+        """Give all partitions to other nodes, if any. This node then forwards clients' calls."""
 
 
 @dataclass(slots=True)
 class NodeState:
     """What this node is doing now. The runtime and the cluster change it, and the rest read it."""
 
-    partitions: set[int] = field(default_factory=set)  # whose groups and jobs run here
+    partitions: set[int] = field(default_factory=set)  # their groups and jobs run here
     out_of_service: str | None = "the server has not started"  # why it refuses calls
     cluster: Cluster | None = None  # None if the store allows no other nodes
 
@@ -67,10 +66,10 @@ class Mirror(Protocol):
     """Something stored that every node also keeps in memory."""
 
     async def load(self) -> None:
-        """Before the node serves, and again if it has lost its lease."""
+        """Load it from the store. This runs before the node serves, and after a lost lease."""
 
     def review(self) -> None:
-        """A node has come or gone, or a link was down, so word of a change may have been lost."""
+        """Look for changes that were missed because a node came or went, or a link was down."""
 
 
 class Procedures:
@@ -81,7 +80,7 @@ class Procedures:
     def at_owner(
         self, name: str, work: Callable[P, Awaitable[R]], partition_for: Callable[..., int]
     ) -> Callable[P, Awaitable[R]]:
-        """`work` runs where the partition is that its arguments pick, and stops if that moves."""
+        """Register `work` to run on the owner of a partition. It stops if the partition moves."""
         procedure = self._named[name] = _Procedure(self._node, name, work)
 
         async def call(*args: P.args, **_: P.kwargs) -> R:
@@ -93,13 +92,13 @@ class Procedures:
     def at_each_owner(
         self, name: str, work: Callable[P, Awaitable[R]]
     ) -> Callable[P, Awaitable[list[R]]]:
-        """Every partition is owned, from the start of a run to its end, by a node that runs it."""
+        """Register `work` to run on each owner. Each partition has one owner for the whole run."""
         return self._spread("each owner", name, work)
 
     def everywhere(
         self, name: str, work: Callable[P, Awaitable[R]]
     ) -> Callable[P, Awaitable[list[R]]]:
-        """For what each node has in memory. One that joins later must find it in the store."""
+        """Register `work` to run on every node. A node that joins later must read the store."""
         return self._spread("everywhere", name, work)
 
     async def perform(self, name: str, arguments: bytes) -> bytes:
@@ -126,7 +125,7 @@ class _Procedure:
 
     @cached_property
     def shapes(self) -> tuple[Any, Any]:
-        """Of the arguments, and of the result."""
+        """The type of the arguments, and the type of the result."""
         *parameters, result = get_type_hints(self.work).values()
         return tuple.__class_getitem__(tuple(parameters)), result
 

@@ -1,14 +1,21 @@
-"""How much one player or spectator may make this node read and store. API keys have no quota.
+"""Quotas limit what one player or spectator can make this node read and store.
 
-A cost is known only once the work is done, so it is charged afterwards. A caller who is then in
-debt is refused the next request of that kind, and no other.
+A cost is known only after the work, so it is charged afterwards. A caller who is then in debt is
+refused the next request of that kind. API keys have no quota.
+
+Long reads, such as the load of a large list, also take turns. Their queue has
+`limits.concurrent_loads` places for API keys and jobs, and as many for all other callers. Each of
+those other callers holds at most one place, and a free place goes to the one who has read least
+lately. Their reads slow down while a read for an API key is running.
 """
 
+import asyncio
 import math
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections import Counter, OrderedDict
+from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from time import monotonic
+from time import monotonic, perf_counter
 from typing import Any
 
 from msgspec import msgpack
@@ -16,18 +23,19 @@ from msgspec import msgpack
 from rankwire.protocol import RankwireError
 
 from ..basics import Clock, Limits
-from ._call import Call
+from ._call import Call, Caller
 
-SMALL_PAGE_ENTRIES = 25  # up to here, the rate of requests is limit enough
-
+SHORT_ROWS = 256  # a read of fewer rows needs no turn
+SMALL_PAGE_ENTRIES = 25  # for pages up to this size, the limit on requests is enough
 _ENTRY_BYTES = 64  # an answer counts by its size, so that metadata is paid for
-_MISSES_AN_ENTRY = 4  # looking for an entry that is not there costs less than sending one
-_VIEWS_SHARE = 0.5  # of the burst, so that a view which runs on leaves room for requests
-_REFRESH = 8  # entries: what it costs to ask a view again, whatever its answer
+_MISSES_AN_ENTRY = 4  # this many lookups of absent players cost as much as sending one entry
+_VIEWS_SHARE = 0.5  # views may use this share of the burst, which leaves room for requests
+_REFRESH = 8  # each refresh of a view costs this many entries, besides its answer
 _DAY_S = 86_400
-
-
 _IDLE_MAX = 200_000
+_RESTS_FOR_A_KEY = 4  # a read that gives way rests this many times as long as its last page took
+_REST_MAX_S = 0.2
+_JOB = Caller("admin")
 
 
 class Bucket:
@@ -47,7 +55,7 @@ class Bucket:
         self.full_at = full_at
 
     def owe(self, now: float, count: int) -> None:
-        """For a cost that is known too late to be refused. A negative one is a refund."""
+        """Charge a cost that is known too late to refuse. A negative count is a refund."""
         self.full_at = max(now, self.full_at) + count * self._rate.cost_s
 
     def is_full(self, now: float) -> bool:
@@ -55,7 +63,7 @@ class Bucket:
 
 
 class Rate:
-    """A bucket for each owner. A connection holds on to its own, and so needs no lookup."""
+    """Keeps a token bucket for each owner. A connection holds its bucket, so it needs no lookup."""
 
     def __init__(
         self, per_s: float, burst: int, complaint: str, now_s: Callable[[], float] = monotonic
@@ -66,7 +74,7 @@ class Rate:
         self.complaint = complaint
         self.count_max = max(1, burst // 2)  # so that even the largest charge can be afforded
         self._held: dict[Hashable, Bucket] = {}
-        self._idle: OrderedDict[Hashable, Bucket] = OrderedDict()  # so reconnecting refills nothing
+        self._idle: OrderedDict[Hashable, Bucket] = OrderedDict()  # these survive a reconnect
 
     def holders(self, owner: Hashable) -> int:
         return bucket.holders if (bucket := self._held.get(owner)) else 0
@@ -97,28 +105,28 @@ class Rate:
         self.release(bucket)
 
     def full_at(self, owner: Hashable) -> float:
-        """Zero if their bucket is full now."""
+        """Return the time at which the owner's bucket will be full, or zero if it is full now."""
         bucket = self._held.get(owner) or self._idle.get(owner)
         return 0.0 if bucket is None or bucket.is_full(self._now_s()) else bucket.full_at
 
     def used(self, owner: Hashable) -> float:
-        """The part of their burst that they have used. Above 1, they are in debt."""
+        """Return the share of the burst that the owner has used. Above 1, the owner is in debt."""
         full_at = self.full_at(owner)
         return full_at and (full_at - self._now_s()) / self.credit_s
 
     def check(self, owner: Hashable, share: float = 1) -> None:
-        """Refuse one who has used more than that share of their burst."""
+        """Refuse an owner who has used more than this share of the burst."""
         if (excess := self.used(owner) - share) > 0:
             wait_ms = math.ceil(1000 * excess * self.credit_s)
             raise RankwireError("rate_limited", self.complaint, wait_ms)
 
     def _forget_some(self) -> None:
-        """A full bucket is as good as none. Two for each new one keeps up with any churn."""
+        """Drop idle buckets that are full. Checking two for each new one keeps their number low."""
         idle, now = self._idle, self._now_s()
         for _ in range(min(2, len(idle))):
             owner, bucket = idle.popitem(last=False)
             if len(idle) < _IDLE_MAX and not bucket.is_full(now):
-                idle[owner] = bucket  # at the back, or one long debt would keep all behind it
+                idle[owner] = bucket  # move it to the back, so that it does not block the others
 
 
 class ReadQuota(Rate):
@@ -137,8 +145,7 @@ class ReadQuota(Rate):
         self.check(call.caller.payer, 1 if call.view is None else _VIEWS_SHARE)
 
     def meter(self, call: Call, even_if_small: bool = False) -> None:
-        """Before a client's read is dispatched. If it asks for a large page, this refuses it or
-        has its answer charged."""
+        """Call this before a read. For a large page, it refuses the read or charges the answer."""
         if not call.caller.trusted:
             asked = call.request.entries_asked(self._top_max)
             if even_if_small or asked > SMALL_PAGE_ENTRIES:
@@ -157,7 +164,7 @@ class StorageQuota:
     """Counts the bytes that a player's own writes add to the store."""
 
     def __init__(self, limits: Limits, clock: Clock) -> None:
-        self.debtors: set[str] = set()  # by identity; nearly always empty, so writes test it first
+        self.debtors: set[str] = set()  # identities; it is usually empty, so writes test it first
         self._rate = Rate(
             limits.player_bytes / _DAY_S,
             limits.player_bytes,
@@ -167,7 +174,7 @@ class StorageQuota:
         )
 
     def charge(self, player: str, size_bytes: int) -> None:
-        """`player` is an identity. A negative size gives back what has been freed."""
+        """Charge a player, by `Caller.identity`. A negative size refunds freed bytes."""
         self._rate.owe(player, size_bytes)
         if self._rate.used(player) > 1:
             self.debtors.add(player)
@@ -176,3 +183,152 @@ class StorageQuota:
         if player in self.debtors:
             self._rate.check(player)
             self.debtors.remove(player)
+
+
+class LongRead:
+    """One long read and the calls that wait for it. It gets the priority of its best caller."""
+
+    def __init__(self, quota: ReadQuota, is_reusable: bool = False) -> None:
+        """A reusable read also serves later callers, so its first caller pays a limited part."""
+        self.calls: dict[Call, None] = {}
+        self.caller = _JOB
+        self.is_reusable = is_reusable
+        self.has_had_turn = False
+        self._quota = quota
+        self._line: ReadQueue | None = None
+        self._rows = 0
+        self._resumed_at = 0.0
+
+    def join(self, call: Call) -> None:
+        if not self.calls or self._place_of(call.caller) < self._place_of(self.caller):
+            self._go_by(call.caller)
+        self.calls[call] = None
+
+    def leave(self, call: Call) -> None:
+        self.calls.pop(call, None)
+        if self.calls and call.caller is self.caller:
+            self._go_by(min((each.caller for each in self.calls), key=self._place_of))
+
+    @property
+    def place(self) -> float:
+        return self._place_of(self.caller)
+
+    @contextmanager
+    def queued_in(self, line: "ReadQueue") -> Iterator[None]:
+        self._line = line
+        try:
+            yield
+        finally:
+            self._line = None
+            line.leave(self)
+
+    async def spend(self, rows: int) -> None:
+        """Call this for each page, inside `queued_in`. It may wait, or refuse the read."""
+        line, quota = self._line, self._quota
+        assert line is not None
+        before, self._rows = self._rows, self._rows + rows
+        if self._rows < SHORT_ROWS:
+            return
+        if self not in line.running:
+            self._check_quota()
+            await line.enter(self)
+            self._check_quota()  # the caller's other reads may have run during the wait
+            self.has_had_turn = True
+        elif not self.caller.trusted:
+            await line.give_way(_RESTS_FOR_A_KEY * (perf_counter() - self._resumed_at))
+        self._resumed_at = perf_counter()
+        if not self.caller.trusted:
+            due = min(rows, quota.count_max - before) if self.is_reusable else rows
+            quota.owe(self.caller.payer, max(0, due))
+
+    def _check_quota(self) -> None:
+        """Refuse the read only if all its calls are over their quota. A write never is."""
+        refusal = None
+        for call in self.calls:
+            try:
+                if call.route.only_reads and not call.caller.trusted:
+                    self._quota.check_call(call)
+            except RankwireError as error:
+                refusal = error
+            else:
+                return
+        if refusal is not None:
+            raise refusal
+
+    def _place_of(self, caller: Caller) -> float:
+        return -1 if caller.trusted else self._quota.full_at(caller.payer)
+
+    def _go_by(self, caller: Caller) -> None:
+        self.caller = caller
+        if self._line is not None:
+            self._line.advance()
+
+
+class ReadQueue:
+    def __init__(self, places: int) -> None:
+        self.running: dict[LongRead, Caller] = {}  # with the caller whose place each read uses
+        self._waiting: dict[LongRead, asyncio.Event] = {}
+        self._places = places
+        self._no_key_runs = asyncio.Event()
+        self._no_key_runs.set()
+
+    async def enter(self, read: LongRead) -> None:
+        turn = self._waiting[read] = asyncio.Event()
+        self.advance()
+        await turn.wait()
+
+    def leave(self, read: LongRead) -> None:
+        self._waiting.pop(read, None)
+        if self.running.pop(read, None) is not None:
+            self.advance()
+
+    async def give_way(self, most_s: float) -> None:
+        if not self._no_key_runs.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(most_s, _REST_MAX_S)):
+                    await self._no_key_runs.wait()
+
+    def advance(self) -> None:
+        for trusted in (True, False):
+            while (read := self._next(trusted)) is not None:
+                self.running[read] = read.caller
+                self._waiting.pop(read).set()
+        if any(read.caller.trusted and read.caller.id for read in self.running):  # a job has no id
+            self._no_key_runs.clear()
+        else:
+            self._no_key_runs.set()
+
+    def _next(self, trusted: bool) -> LongRead | None:
+        held = Counter(each.party for each in self.running.values() if each.trusted == trusted)
+        if held.total() >= self._places:
+            return None
+        eligible = (
+            read
+            for read in self._waiting
+            if read.caller.trusted == trusted and (trusted or not held[read.caller.party])
+        )
+        return min(eligible, key=lambda read: (held[read.caller.party], read.place), default=None)
+
+
+class ReadScheduler:
+    """Has a queue for each kind of long read, so that computations do not delay loads."""
+
+    def __init__(self, places: int, quota: ReadQuota) -> None:
+        self.loads = ReadQueue(places)
+        self.ranges = ReadQueue(places)
+        self._searches = ReadQueue(places)
+        self._quota = quota
+
+    def for_a_job(self) -> LongRead:
+        return LongRead(self._quota)
+
+    async def search(
+        self, call: Call, pages: AsyncIterator[dict[bytes, bytes]]
+    ) -> AsyncIterator[dict[bytes, bytes]]:
+        """Yield `pages` as a long read, for a call that may search more rows than it returns."""
+        read = LongRead(self._quota)
+        read.join(call)
+        with read.queued_in(self._searches):
+            async for page in pages:
+                await read.spend(len(page))
+                yield page

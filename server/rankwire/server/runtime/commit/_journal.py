@@ -1,12 +1,12 @@
 """Group commit: the only way from memory to the store.
 
-1. Effects are staged in the open batch. One commit is in flight at a time, and the next batch
-   fills meanwhile, so the busier the server, the more writes share an fsync.
+1. Effects are staged in the open batch. One commit runs at a time, and the next batch fills
+   meanwhile. So the busier the server is, the more writes share one fsync.
 2. Whoever staged effects is a participant, and holds its answers until the batch is settled.
-3. If a commit fails, so does the open batch, which was built on it. All their participants discard
-   what they have in memory, and writes are refused until a probe gets through.
+3. If a commit fails, the open batch fails too, because it was built on that commit. All their
+   participants discard their state. Writes are refused until a test commit, the *probe*, succeeds.
 4. If it is unknown whether the commit happened, nothing is read from the store until the epochs
-   have been raised, which settles the question.
+   have been raised. After that, the commit can no longer arrive late.
 """
 
 import asyncio
@@ -18,21 +18,19 @@ from rankwire.protocol import RankwireError
 
 from ...store import Claim, Fenced, JournalEntry, NotWritten, Store, StoreError
 from ..basics import MIB, Limits, Traffic
-from ._effects import Effects, encode_effects
-from ._tail import Tail
+from ._tail import Effects, Tail, encode_effects
 
 log = logging.getLogger("rankwire")
-
 
 _UNSURE = "this write may have been saved, so repeat it only with the same key"
 
 
 class Participant(Protocol):
     def seal(self) -> None:
-        """The batch is closing: the last chance to add to it."""
+        """The batch is closing. This is the last chance to add effects to it."""
 
     def discard(self) -> None:
-        """The batch has failed: forget any state that it produced."""
+        """The batch has failed. Forget any state that it produced."""
 
     def settle(self, error: RankwireError | None) -> None:
         """Release the answers."""
@@ -58,7 +56,7 @@ class Batch:
         self.effects: dict[int, Effects] = {}
         self.participants: list[Participant] = []
         self.size_bytes = 0
-        self.spoiled = False  # a handler broke off halfway, so this must not be committed
+        self.spoiled = False  # a handler failed halfway, so the batch must not be committed
 
 
 class Journal:
@@ -75,8 +73,8 @@ class Journal:
         self.batch = Batch()
         self.commits = 0
         self.failures = 0
-        self.read_only = False  # because the store is failing, or is not fit to be written to
-        self.certain = True  # that the tail agrees with the store's journal
+        self.read_only = False  # true while the store is failing, or is unsafe to write to
+        self.certain = True  # whether the tail is known to agree with the store's journal
         self.verdict = asyncio.Event()  # clear during the first attempt to recover
         self.verdict.set()
         self.claimant: Callable[[Iterable[int]], Awaitable[dict[int, Claim]]] = store.claim
@@ -93,17 +91,17 @@ class Journal:
         self._due = asyncio.Event()
 
     async def claim(self, partitions: Iterable[int]) -> None:
-        """Become the writer of more partitions: of those that `claimant` can get."""
+        """Become the writer of those of the partitions that `claimant` can get."""
         async with self._claiming:
             claims = await self.claimant(partitions)
             self._seqs |= {partition: claim.seq for partition, claim in claims.items()}
             await self.tail.adopt(claims)
 
     async def give_up(self, partitions: Iterable[int]) -> None:
-        """Nothing more may be staged in these. Leaves all that they hold in the store's keys."""
+        """Checkpoint these partitions and stop writing them. Stage nothing more in them."""
         await self.flush()
         async with self._claiming:
-            if self._is_failing:  # so a probe may be on its way to one of them
+            if self._is_failing:  # a probe may be writing to one of these partitions
                 self.check_writable()
             await self.tail.shed(partitions)
 
@@ -117,7 +115,7 @@ class Journal:
                 return
 
     async def reset(self) -> None:
-        """`run` has been cancelled, and the partitions are lost: begin again with none."""
+        """Start again with no partitions, after losing them. Cancel `run` first."""
         self.abandon()
         self._due.clear()
         self.certain = False
@@ -126,7 +124,7 @@ class Journal:
         self._set_failing(False)
 
     def set_unfit(self, reason: str | None) -> None:
-        """Refuse new writes though the store would take them, or with None, no longer."""
+        """Refuse new writes for this reason, even if the store takes them. None ends that."""
         self._unfitness = reason
         self._set_failing(self._is_failing)
 
@@ -139,7 +137,7 @@ class Journal:
             raise RankwireError("overloaded", "the store is behind; nothing was changed, try again")
 
     def effects(self, partition: int) -> Effects:
-        """Where to stage changes that are to be part of the next commit."""
+        """Return the effects of the open batch, in which to stage a partition's changes."""
         effects = self.batch.effects.get(partition)
         if effects is None:
             effects = self.batch.effects[partition] = Effects()
@@ -147,7 +145,7 @@ class Journal:
         return effects
 
     def staged(self, partition: int) -> list[Effects]:
-        """What is not yet committed, oldest first."""
+        """Return a partition's effects that are not committed yet, oldest first."""
         batches = (self._in_flight, self.batch)
         return [batch.effects[partition] for batch in batches if partition in batch.effects]
 
@@ -161,7 +159,7 @@ class Journal:
                 await self._fail(error)
 
     def abandon(self) -> None:
-        """`run` has been cancelled: answer whoever still waits."""
+        """Refuse all the calls that still wait for a commit. Cancel `run` first."""
         for batch in (self._in_flight, self.batch):
             for participant in batch.participants:
                 participant.settle(
@@ -192,7 +190,7 @@ class Journal:
         for partition, _, seq, encoded in entries:
             seqs[partition] = seq
             self._on_change(effects[partition], True)
-            self.tail.append(partition, seq, effects[partition], len(encoded))
+            self.tail.append(effects[partition], {partition: seq}, len(encoded))
 
     async def _fail(self, cause: Exception) -> None:
         log.error("a commit failed: %s", cause, exc_info=not isinstance(cause, StoreError))
@@ -206,7 +204,7 @@ class Journal:
         for participant in participants:
             participant.discard()
 
-        # Most failures pass. Trying once before answering spares the callers a second refusal.
+        # Most failures are brief. Try to recover before answering, so that a retry can succeed.
         probe_bytes = max(MIB, failed[0].size_bytes)
         unsure = not self.certain
         message = f"the store failed; {_UNSURE if unsure else 'nothing was changed, try again'}"
@@ -217,7 +215,7 @@ class Journal:
             self.verdict.set()
             for participant in participants:
                 participant.settle(RankwireError("unavailable", message, unsure=unsure))
-        for batch in failed:  # views must learn of a commit that did happen
+        for batch in failed:  # the commit may have happened, so views must read again
             for effects in batch.effects.values():
                 self._on_change(effects, False)
 

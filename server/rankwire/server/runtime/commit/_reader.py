@@ -22,9 +22,8 @@ from typing import Any, TypeVar
 from ...store import Store, StoreError
 from ..basics import KIB, Traffic, after, chunks, sorted_runs, split
 from ..calls import SHORT_ROWS, LongRead, NodeState, Procedures, ReadScheduler
-from ._effects import Changes, Effects
 from ._journal import Journal
-from ._tail import Layer
+from ._tail import Changes, Effects, Layer
 
 T = TypeVar("T")
 
@@ -33,20 +32,20 @@ _PAGE_ROWS_BUSY = 256  # decoding a page holds the GIL
 _PAGE_BYTES = 256 * KIB
 _KEYS_COUNTED_MAX = 4096  # a read of a few keys must not cost as much as a load
 _SPACES_REMEMBERED = 4096
-_SKIMMED_A_ROW = 16  # passing over this many rows of the tail costs what reading one does
+_SKIMMED_A_ROW = 16  # skipping this many rows of the tail costs as much as reading one
 
 Rows = dict[bytes, bytes]
 _Lookup = tuple[list[tuple[bytes, bytes]], "asyncio.Task[list[bytes | None]]"]
 
 
 def _shielded(trip: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
-    """Cutting a trip short costs a connection to the database, and any client can hang up."""
+    """Let a query finish even if its client leaves. Cancelling costs a database connection."""
     return asyncio.shield(_set_off(trip))
 
 
 def _set_off(trip: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
     task = asyncio.create_task(trip)
-    # If all who wait are stopped, its failure is news to nobody.
+    # Retrieve any exception, so that asyncio logs no warning when nobody is waiting any more.
     task.add_done_callback(lambda _: task.cancelled() or task.exception())
     return task
 
@@ -74,15 +73,15 @@ class Reader:
     async def get(
         self, space: bytes, keys: Sequence[bytes], staged_in: int | None = None
     ) -> list[bytes | None]:
-        """The committed values at the moment of return, or with a partition's staged changes."""
+        """Return the latest committed values. `staged_in` adds that partition's staged changes."""
         return await self.get_each([(space, key) for key in keys], staged_in)
 
     async def get_each(
         self, rows: Sequence[tuple[bytes, bytes]], staged_in: int | None = None
     ) -> list[bytes | None]:
-        """`get`, for a space with each key."""
+        """Like `get`, but each key comes with its own space."""
         oldest = await self._begin()
-        # All who ask in one turn of the loop share one trip to the store.
+        # All lookups in one turn of the event loop share one query.
         if self._lookup is None:
             self._lookup = [], _set_off(self._look_up())
         wanted, lookup = self._lookup
@@ -109,7 +108,7 @@ class Reader:
     async def pages(
         self, space: bytes, start: bytes = b"", end: bytes | None = None, page_rows: int = 256
     ) -> AsyncIterator[Rows]:
-        """Committed rows in key order. Each page is up to date when it is read, and none is empty.
+        """Yield committed rows in key order. Each page is current when read, and none is empty.
 
         Each page costs O(the space's changes in the tail).
         """
@@ -141,7 +140,7 @@ class Reader:
         end: bytes | None = None,
         read: LongRead | None = None,
     ) -> AsyncIterator[Rows]:
-        """Committed rows in key order, in pages that give way to other work. A page may be empty.
+        """Yield committed rows in key order, and let other work run. A page may be empty.
 
         Every row that was committed at the start is included. Later changes may or may not be.
         `read` says who waits for it and pays for it. Without it, the scan counts as a job's.
@@ -182,13 +181,13 @@ class Reader:
     async def across_nodes(
         self, space: bytes, start: bytes = b"", end: bytes | None = None
     ) -> "Reader":
-        """A reader for a range that any partition may have written. It sees all commits so far."""
+        """Return a reader that sees all commits so far to a range that any partition may write."""
         if self._node.cluster is None:
             return self
         return self._with_tail(await self._unfolded_everywhere(space, start, end))
 
     async def of_checkpoint(self, space: bytes, is_new: bool) -> "Reader":
-        """A reader that ignores the tail, so that its pages are cheap even in a busy space.
+        """Return a reader that ignores the tail, so that pages are cheap even in a busy space.
 
         It sees every commit made before the last call with `is_new`, which takes a checkpoint.
         """
@@ -199,7 +198,7 @@ class Reader:
         return self._with_tail([]) if tail.failure is None else self
 
     async def unfolded(self, space: bytes, start: bytes, end: bytes | None) -> Effects:
-        """A copy of what the tail holds of a range."""
+        """Return a copy of the tail's changes to a range."""
         cleared, overlays = await self._overlays(space)
         changes = {
             key: value
@@ -217,7 +216,7 @@ class Reader:
         return reader
 
     async def _overlays(self, space: bytes) -> tuple[bool, list[Changes]]:
-        """Whether the tail has cleared a space, and its changes since then, oldest first."""
+        """Return whether the tail cleared a space, and its changes since then, oldest first."""
         layers = [layer.effects for layer in await self._begin()]
         cleared = [index for index, effects in enumerate(layers) if space in effects.cleared]
         layers = layers[max(cleared, default=0) :]
@@ -229,7 +228,7 @@ class Reader:
         limit, pacer = SHORT_ROWS, self._traffic.pacer()
         page = await _shielded(self._store.range(space, start, end, limit))
         await read.spend(len(page))
-        # Counting a large space is long work too, so it comes after the wait for a turn.
+        # Counting a large space is slow too, so it comes after the wait for a turn.
         is_whole = end is None
         await _shielded(
             self._store.verify([space], None) if is_whole else self._verify_once([space])

@@ -1,9 +1,9 @@
-"""The committed effects that the store's keys do not show yet, and the checkpoint that folds them.
+"""The tail holds the committed effects that the store's keys do not show yet.
 
-The tail is a chain of layers. Commits go into the newest. A checkpoint starts a new layer, writes
-the older ones to the keys a few rows at a time, trims the journal, and lets go of them. Folding is
-idempotent, so a crash at any point just leaves more to do next time. But once trimming has begun, a
-layer is never folded again: that would clear spaces whose later rows the journal no longer has.
+The tail is a chain of layers, and commits go into the newest. A checkpoint starts a new layer and
+*folds* the older ones: it writes them to the keys, a few rows at a time. Then it trims the journal
+and frees those layers. Folding can be repeated safely after a crash. But once trimming has begun, a
+layer is never folded again, because it could clear a space whose later rows have left the journal.
 """
 
 import asyncio
@@ -11,19 +11,70 @@ import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 
+import msgspec
+
 from ...memory import return_free_memory
-from ...store import Claim, Row, Store, StoreError
+from ...store import Claim, Damaged, Row, Store, StoreError
 from ..basics import KIB, MIB, Limits, Pacer, Traffic, sorted_runs
-from ._effects import Effects, decode_entry
 
 log = logging.getLogger("rankwire")
 
-_CHECKPOINT_AFTER_S = 30  # a quiet server folds too
-_CHECKPOINTS_BEHIND_MAX = 4  # then commits wait
-_CHECKPOINT_KEYS = 120_000  # bounds a layer's memory, as `checkpoint_bytes` does its replay
+_CHECKPOINT_AFTER_S = 30  # a quiet server also takes a checkpoint this often
+_CHECKPOINTS_BEHIND_MAX = 4  # beyond this, commits wait
+_CHECKPOINT_KEYS = 120_000  # limits a layer's memory; `checkpoint_bytes` limits its replay time
 _FOLD_ROWS = 1024
 _FOLD_ROWS_GENTLY = 64  # a commit may have to wait for one fold
 _FOLD_BYTES = 256 * KIB
+
+Changes = dict[bytes, bytes | None]  # None deletes the key
+
+
+class Effects(msgspec.Struct, array_like=True, omit_defaults=True):
+    """A journal entry: empty the spaces in `cleared`, then make the changes in `spaces`.
+
+    It holds only changes to keys, so replaying it runs no rule and no hook.
+    """
+
+    spaces: dict[bytes, Changes] = {}
+    cleared: set[bytes] = set()
+    padding: bytes = b""  # lets a probe find out whether the disk has room
+
+    def clear(self, space: bytes) -> None:
+        self.spaces.pop(space, None)
+        self.cleared.add(space)
+
+    def absorb(self, later: "Effects") -> int:
+        """Merge in `later`, which must not be used again. Returns how many keys were new here."""
+        added = 0
+        for space in later.cleared:
+            self.clear(space)
+        for space, changes in later.spaces.items():
+            if (earlier := self.spaces.setdefault(space, changes)) is not changes:
+                added -= len(earlier)
+                earlier.update(changes)
+            added += len(earlier)
+        return added
+
+    def over(self, space: bytes, key: bytes, value: bytes | None) -> bytes | None:
+        """Return the value that a key has after these effects, if it had `value` before."""
+        changes = self.spaces.get(space)
+        if changes is not None and key in changes:
+            return changes[key]
+        return None if space in self.cleared else value
+
+
+encode_effects = msgspec.msgpack.Encoder().encode
+_decode_effects = msgspec.msgpack.Decoder(Effects).decode
+
+
+def decode_entry(partition: int, entry: bytes) -> Effects:
+    try:
+        return _decode_effects(entry)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Damaged(
+            f"the store is damaged: a journal entry of partition {partition} does not decode "
+            f"({error}). Move it aside, and run `rankwire restore` with your latest backup"
+        ) from None
 
 
 class Layer:
@@ -36,7 +87,7 @@ class Layer:
         self.next: Layer | None = None
 
     def __iter__(self) -> Iterator["Layer"]:
-        """This layer and all later ones, even if they have been folded since."""
+        """Yield this layer and all later ones, even if they have been folded since."""
         layer: Layer | None = self
         while layer is not None:
             yield layer
@@ -52,10 +103,10 @@ class Tail:
         self.epochs: dict[int, int] = {}
         self.size_bytes = 0
         self.checkpoints = 0
-        self.failure: StoreError | None = None  # of the last checkpoint
+        self.failure: StoreError | None = None  # why the last checkpoint failed
         self._due = asyncio.Event()
         self._folding = asyncio.Lock()
-        self._rows_owed: int | None = None  # unless no rows are being folded
+        self._rows_owed: int | None = None  # None while no rows are being folded
         self._progress = asyncio.Event()
 
     async def restore(self, claims: dict[int, Claim]) -> None:
@@ -72,21 +123,18 @@ class Tail:
     async def adopt(self, claims: dict[int, Claim]) -> None:
         """Add the journals of further partitions."""
         layer = await _replay(claims)
-        self._add(layer.effects, layer.seqs, layer.size_bytes)
+        self.append(layer.effects, layer.seqs, layer.size_bytes)
         self.epochs |= {partition: claim.epoch for partition, claim in claims.items()}
 
     async def shed(self, partitions: Iterable[int]) -> None:
-        """Fold the last of some partitions that take no more commits, and forget them."""
+        """Checkpoint and then forget partitions that take no more commits."""
         if not await self.checkpoint():
             raise StoreError(f"the journal cannot be folded: {self.failure}")
         async with self._folding:
             for partition in partitions:
                 del self.epochs[partition]
 
-    def append(self, partition: int, seq: int, effects: Effects, size_bytes: int) -> None:
-        self._add(effects, {partition: seq}, size_bytes)
-
-    def _add(self, effects: Effects, seqs: dict[int, int], size_bytes: int) -> None:
+    def append(self, effects: Effects, seqs: dict[int, int], size_bytes: int) -> None:
         layer = self._newest
         added = layer.effects.absorb(effects)
         layer.keys += added
@@ -103,10 +151,10 @@ class Tail:
         return max(layer.size_bytes / self._limits.checkpoint_bytes, layer.keys / _CHECKPOINT_KEYS)
 
     async def make_room(self) -> None:
-        """Backpressure. Raises if checkpoints are far behind and failing.
+        """Make a commit wait for checkpoints. Raises if they are far behind and failing.
 
-        Once the next checkpoint is half due, each new key must wait for two of the current one's
-        to be folded. Commits are slowed a little each, and seldom meet the hard stop below.
+        Once the newest layer is half full, each new key waits until two older keys are folded. This
+        slows every commit a little, so that commits seldom have to stop completely.
         """
         while self._rows_owed is not None and self._rows_owed > _FOLD_ROWS:
             self._progress.clear()
@@ -132,7 +180,7 @@ class Tail:
                 await asyncio.sleep(self._limits.store_retry)
 
     async def checkpoint(self) -> bool:
-        """Fold all that has been committed so far. False if the store would not have it."""
+        """Fold all that has been committed so far. Returns False if the store fails."""
         goal, large = self._newest, self.size_bytes > MIB
         try:
             async with self._folding:
@@ -140,7 +188,7 @@ class Tail:
                     await self._fold_oldest()
         except StoreError:
             return False
-        del goal  # the last hold on what was folded
+        del goal  # this is the last reference to the folded layer
         if large:
             await asyncio.to_thread(return_free_memory)
         return True
@@ -170,7 +218,7 @@ class Tail:
         self.size_bytes -= layer.size_bytes
 
     async def _fold_rows(self, effects: Effects) -> None:
-        """The next rows are sorted and gathered while the store takes these."""
+        """Write the rows to the store. The next rows are sorted while the store writes these."""
         steps = self._rows(effects)
 
         async def gather() -> list[Row]:
@@ -189,7 +237,7 @@ class Tail:
             self._progress.set()
 
     async def _rows(self, effects: Effects) -> AsyncIterator[list[Row]]:
-        """In key order, so that the store rewrites each of its pages once."""
+        """Yield the rows in key order, so that the store rewrites each of its pages once."""
         rows: list[Row] = []
         room, room_bytes, pacer = self._rows_a_fold(), _FOLD_BYTES, self._traffic.pacer()
         async for spaces in sorted_runs(effects.spaces, pacer):
@@ -207,7 +255,7 @@ class Tail:
             yield rows
 
     def _rows_a_fold(self) -> int:
-        """Few while requests are coming in, unless the next checkpoint is catching up with this."""
+        """Fold few rows at a time while requests arrive, unless the next layer is filling up."""
         return _FOLD_ROWS_GENTLY if self._traffic.busy and self._fullness() < 0.25 else _FOLD_ROWS
 
 

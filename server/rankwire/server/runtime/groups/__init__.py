@@ -4,10 +4,11 @@ from ._actor_cache import ActorCache
 from ._actors import Cell, KeyCache, StateCell, applied_once
 from ._group import Actor, Group, Host, NewAuditEntry, NewEvent, NotReady, Stage, StepRunner
 from ._paging import fill_page, from_cursor, list_names, to_cursor
-from ._player_data import DataRef, ExportItem, PlayerData, ReceiptPlayerData, RowEditor
+from ._player_data import DataRef, ExportItem, PlayerData, RowEditor
 from ._receipts import (
     WRITTEN_AT,
     KeyedReceipts,
+    ReceiptPlayerData,
     expire_receipts,
     receipts_space,
     write_once,

@@ -1,4 +1,4 @@
-"""Which actors stay in memory."""
+"""The cache that decides which actors stay in memory."""
 
 from collections import OrderedDict
 from typing import Protocol
@@ -22,8 +22,8 @@ class Cached(Protocol):
 class ActorCache:
     """Unloads actors that are idle, and the least recently used ones when over budget.
 
-    Using an actor only stamps it. It goes to the back of the queue when its turn to leave comes
-    and the stamp turns out to have changed, which approximates LRU at no cost to requests.
+    A request only stamps the actor with the time. If the stamp has changed when the actor reaches
+    the front of the queue, it goes to the back. This is close to LRU, and costs requests nothing.
     """
 
     def __init__(self, clock: Clock, limits: Limits, tasks: Tasks, traffic: Traffic) -> None:

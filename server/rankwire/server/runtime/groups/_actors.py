@@ -18,8 +18,6 @@ from ._group import Actor, Group, Host, NotReady, StepRunner
 log = logging.getLogger("rankwire")
 
 S = TypeVar("S")
-
-
 G = TypeVar("G", bound=Group)
 M = TypeVar("M", bound=Message)
 
@@ -55,7 +53,7 @@ class Cell(Actor):
 
 
 class StateCell(Cell, Generic[S]):
-    """A cell that holds a struct: change `state`, then `save`. Until then it has its defaults."""
+    """Holds a struct, with its defaults if nothing is stored. Change `state`, then call `save`."""
 
     is_named_by_callers = False
     shape: type[S]
@@ -71,20 +69,20 @@ class StateCell(Cell, Generic[S]):
 
 
 class KeyCache(Actor):
-    """One miss looks up what all the group's waiting calls will need, and drops the rest."""
+    """Caches keys of a large space. A miss loads what waiting calls need, and drops the rest."""
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
-        self._found: dict[bytes, bytes | None] = {}  # exact, because it hears of each change
+        self._found: dict[bytes, bytes | None] = {}  # every change updates this too
         self._missed: dict[Call, list[bytes]] = {}
         self._is_behind = False
 
     def foresee(self, calls: Iterable[Call]) -> set[bytes]:
-        """The keys that these calls are likely to ask for."""
+        """Return the keys that these calls are likely to ask for."""
         raise NotImplementedError
 
     def get(self, call: Call, key: bytes) -> bytes | None:
-        """Like `Group.need`, it may make the handler wait and start again."""
+        """Return a key's value. Like `Group.need`, this may make the handler wait and restart."""
         if key not in self._found:
             self._missed.setdefault(call, []).append(key)
             self._is_behind = True
@@ -105,7 +103,7 @@ class KeyCache(Actor):
     async def _prepare(self) -> None:
         await super()._prepare()
         if not self._is_behind:
-            return  # its lanes have only paused between slices
+            return  # no key is missing: the lanes have only paused between slices
         self._is_behind = False
         lanes = self.group.lanes.values()
         self._missed = {lane[0]: self._missed[lane[0]] for lane in lanes if lane[0] in self._missed}
@@ -117,7 +115,7 @@ class KeyCache(Actor):
 
 
 class _Inbox(StateCell[dict[int, bytes]]):
-    """By the sender's partition, the id of the last message that was applied."""
+    """Stores the id of the last applied message, for each partition that has sent any."""
 
     shape = dict[int, bytes]
 

@@ -67,8 +67,6 @@ log = logging.getLogger("rankwire")
 A = TypeVar("A", bound="Actor")
 G = TypeVar("G", bound="Group")
 T = TypeVar("T")
-
-
 Lane = deque[Call]
 
 
@@ -105,21 +103,21 @@ class Host:
     outbox: Outbox
     dispatcher: Dispatcher
     actor_cache: ActorCache
-    write_once: Callable[["Group", Call], Any]  # runs a write's handler, unless it has a receipt
-    groups: dict[Address, Any] = field(default_factory=dict)  # those that are in memory
+    write_once: Callable[["Group", Call], Any]  # runs a write's handler, unless it is a repeat
+    groups: dict[Address, Any] = field(default_factory=dict)  # the groups that are in memory
 
 
 class NotReady(Exception):
-    """A handler needs an actor that is still loading, and will be run again afterwards."""
+    """A handler needs an actor that is still loading. The handler runs again after the load."""
 
     def __init__(self, actor: "Actor") -> None:
         self.actor = actor
 
 
 class Actor:
-    # If its load only reads, and may be long. It then takes turns, and stops if nobody waits.
+    # Set this if `load` only reads and may be slow. It then takes turns, and stops if nobody waits.
     long_read: LongRead | None = None
-    is_named_by_callers = False  # so there can be any number of blank ones in a group
+    is_named_by_callers = False  # if true, callers can create any number of blank ones
 
     def __init__(self, group: "Group", key: bytes) -> None:
         self.group = group
@@ -128,8 +126,8 @@ class Actor:
         self.shown = True  # its state appears in answers, so views must follow it
         self.ready = False
         self.used_at_ms = 0
-        self.revision = group.moderation.revision  # that it has caught up with
-        self.stage: Stage | None = None  # where its latest changes went
+        self.revision = group.moderation.revision  # the last one that it has applied
+        self.stage: Stage | None = None  # holds its latest changes
         self._mailbox: list[Lane] = []
         self._task: asyncio.Task[None] | None = None
 
@@ -138,30 +136,30 @@ class Actor:
         raise NotImplementedError
 
     async def release(self) -> None:
-        """Take large state apart in slices, because freeing it is O(n) too."""
+        """Free large state in slices, because freeing it takes O(n) time."""
 
     def screen(self, player: bytes) -> None:
-        """Hide or show a player, whose bans have changed."""
+        """Hide or show a player whose bans have changed."""
 
     def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
-        """An `RowEditor` has staged a change to one of its rows: make the same in memory."""
+        """A `RowEditor` has staged a change to one of the actor's rows. Apply it in memory too."""
         raise NotImplementedError
 
     def entries(self) -> int:
-        """What it counts for against `limits.resident_entries`."""
+        """Return how much the actor counts against `limits.resident_entries`."""
         return 0
 
     @property
     def is_blank(self) -> bool:
-        """It has loaded, and found that nothing is stored for it."""
+        """Whether the actor has loaded and found nothing stored."""
         return False
 
     @property
     def is_wanted(self) -> bool:
-        """Whether its load is worth going on with."""
+        """Whether the actor's load should continue."""
         if (read := self.long_read) is None or self.ready or read.calls or any(self._mailbox):
             return True
-        # Or a list that takes longer to load than its callers will wait would never be served.
+        # Finish a load that has begun. Otherwise a list that loads slowly would never be served.
         return read.is_reusable and read.has_had_turn
 
     @property
@@ -169,14 +167,14 @@ class Actor:
         return self.group.actors.get(self.key) is not self
 
     def put(self, space: bytes, key: bytes, value: bytes | None) -> None:
-        """Stage a change to its stored state, to match the one just made in memory."""
+        """Stage a change to the stored state. The caller makes the same change in memory."""
         stage = self.stage
         if stage is None or stage.sealed:
             stage = self.stage = self.group.open_stage()
         stage.put(space, key, value)
 
     def unload(self) -> bool:
-        """Leave memory. Returns False, and stays, if that would lose something."""
+        """Remove the actor from memory. Returns False, and keeps it, if it is still in use."""
         is_busy = self._task is not None or (self.stage is not None and not self.stage.settled)
         if is_busy or self.group.long_tasks or self.group.is_pinned(self):
             return False
@@ -210,7 +208,7 @@ class Actor:
             while self._mailbox or not self.ready:
                 await self._prepare()
                 lanes, self._mailbox = self._mailbox, []
-                if not any(lanes):  # whoever asked for it may have gone
+                if not any(lanes):  # the callers that asked for it may have left
                     self.group.review_blanks([self.key])
                 pacer = Pacer()
                 for lane in lanes:
@@ -254,8 +252,8 @@ class _Coroutine(Actor):
 
 
 class Group:
-    checks_rights = False  # its handlers decide who may read, because that is stored in it
-    holds_still = False  # a long step is walking its rankings, so bans must wait
+    checks_rights = False  # true if the rights are stored in the group, so its handlers check them
+    holds_still = False  # true while a long task reads its rankings, so that bans must wait
 
     def __init__(self, host: Host, address: Address) -> None:
         self.host = host
@@ -265,19 +263,19 @@ class Group:
         self.partition = partition_of(address)
         self.actors: dict[bytes, Any] = {}
         self.lanes: dict[Session, Lane] = {}
-        self.long_tasks: dict[bytes, Actor] = {}  # those that are running, by name
-        self.keyed_receipts: Any = None  # an actor that does not keep the group in memory
-        self.run: Any = None  # what a write keeps for the next, until another op writes
+        self.long_tasks: dict[bytes, Actor] = {}  # the running ones, by name
+        self.keyed_receipts: Any = None  # this actor does not keep the group in memory
+        self.run: Any = None  # a write leaves this for the next, until another op writes
         self.pending = 0  # calls received and not yet answered
-        self.stage: Stage | None = None  # the latest that is not settled
+        self.stage: Stage | None = None  # the newest stage, until it is settled
         self.moderation = host.dispatcher.moderation.of(self.tenant)
         self._run_route: Route | None = None
         self._stage_for_loads: Stage | None = None
-        self._maybe_blank: set[bytes] | None = None  # the actors that are about to be reviewed
+        self._maybe_blank: set[bytes] | None = None  # the actors that `_forget_blanks` will check
         self._reviews_when_idle = False
 
     def need(self, call: Call, kind: Callable[[Any, bytes], A], key: bytes) -> A:
-        """The loaded actor `key`."""
+        """Return the actor `key`. If it is not loaded, start the load and raise `NotReady`."""
         actor: A | None = self.actors.get(key)
         if actor is None:
             actor = self.actors[key] = kind(self, key)
@@ -301,7 +299,7 @@ class Group:
     def need_all(
         self, call: Call, kind: Callable[[Any, bytes], A], keys: Collection[bytes]
     ) -> list[A]:
-        """Like `need`, but the missing ones load side by side."""
+        """Like `need` for several actors. The missing ones load at the same time."""
         actors, last = [], None
         for key in keys:
             try:
@@ -309,14 +307,14 @@ class Group:
             except NotReady as wait:
                 last = wait.actor
         if last is not None:
-            raise NotReady(last)  # by the time that one is there, the others mostly are too
+            raise NotReady(last)  # when the last one has loaded, the others usually have too
         return actors
 
     def fetch(self, call: Call, work: Callable[[], Awaitable[T]]) -> T:
-        """The result of a coroutine, such as a read of rows that no actor holds.
+        """Return the result of a coroutine, such as a read of rows that no actor holds.
 
-        Like `need`, this raises, and the handler runs again the moment that the result is there.
-        If the handler then waits for anything else, the result is dropped and `work` runs again.
+        Like `need`, this raises first. The handler runs again as soon as the result is there. If
+        the handler then waits for anything else, the result is dropped and `work` runs again.
         """
         key = b"fetch\0%d" % id(call.session)  # only the first call of a lane can be waiting
         done: _Coroutine | None = self.actors.get(key)
@@ -348,12 +346,12 @@ class Group:
         return task
 
     def wait_for(self, call: Call, name: bytes, work: Callable[[], Awaitable[object]]) -> NoReturn:
-        """`start_long_task`, and run the handler again from the top when the task has ended."""
+        """Start a long task, and run the handler again from the top when the task has ended."""
         call.pins = {name, *(call.pins or ())}
         raise NotReady(self.start_long_task(name, work))
 
     def steps(self) -> "StepRunner[Self]":
-        """For a long task that works through handlers of this group."""
+        """Return a runner with which a long task runs handlers in this group."""
         return StepRunner(self.host, self.tenant, lambda _: self)
 
     def open_stage(self) -> "Stage":
@@ -362,7 +360,7 @@ class Group:
         return self.stage
 
     def stage_for_loads(self) -> "Stage":
-        """For changes that no actor has in memory. Loads wait for them, or would miss them."""
+        """Return the stage for changes that no actor has in memory. Loads wait for its commit."""
         self._stage_for_loads = self.open_stage()
         return self._stage_for_loads
 
@@ -371,7 +369,7 @@ class Group:
             await self.settled()
 
     def index_player(self, player: bytes, scope: str = "") -> None:
-        """Stage the note that this group holds something of a player: see `Keeper`."""
+        """Record in the player index that this group has data of a player. See `PlayerData`."""
         self.open_stage().put(*self._player_index_row(player, scope), b"")
 
     def unindex_player(self, player: bytes) -> None:
@@ -390,22 +388,22 @@ class Group:
             self.send(("audit", self.tenant, ""), NewAuditEntry(call.now_ms, by, call.request))
 
     def owner_of(self, space: bytes) -> Actor | None:
-        """The actor, if it is in memory, that holds the rows of a space."""
+        """Return the actor that holds the rows of a space, if that actor is in memory."""
         return self.actors.get(space)
 
     def before_edit(self, call: Call) -> None:
-        """Wait, as a handler does, for any long step that an `RowEditor` must not run into."""
+        """Override this to wait, as a handler does, for long tasks that an edit would disturb."""
 
     def after_edit(self) -> None:
-        """Drop what has been worked out from rows that may have changed."""
+        """Override this to drop values computed from rows that a `RowEditor` may have changed."""
 
     def clear(self, *spaces: bytes) -> None:
-        """Stage the deletion of whole spaces. Their actors are the caller's to forget."""
+        """Stage the deletion of whole spaces. The caller must `forget` their actors."""
         for space in spaces:
             self.open_stage().effects.clear(space)
 
     def set_timer(self, due_ms: int | None) -> None:
-        """Stage when the job for this kind of group is next to run for it: see `Timers`."""
+        """Stage the time at which the group's job runs next. None clears the timer."""
         due = None if due_ms is None else int_key(due_ms)
         self.open_stage().put(TIMER_SPACES[self.partition], self.key, due)
 
@@ -417,23 +415,23 @@ class Group:
 
         A message with a `subject` may replace an undelivered one that has the same subject.
         """
+        stored = msgpack.encode(message)  # first, so that a failure reserves no id
         key = self.host.outbox.key_for(self.partition, to, message.kind, subject)
-        self.open_stage().put(OUTBOX_SPACES[self.partition], key, msgpack.encode(message))
+        self.open_stage().put(OUTBOX_SPACES[self.partition], key, stored)
 
     def emit(self, call: Call, kind: str, data: object) -> None:
         """Add an event to the tenant's event log."""
-        self.send(
-            ("events", self.tenant, ""), NewEvent(kind, call.now_ms, Raw(msgpack.encode(data)))
-        )
+        event = NewEvent(kind, call.now_ms, Raw(msgpack.encode(data)))
+        self.send(("events", self.tenant, ""), event)
 
     async def settled(self) -> None:
-        """Wait until what is staged is durable. If it fails, the waiting actor is stopped."""
+        """Wait until the staged changes are durable. A failed commit stops the waiting actor."""
         if self.stage is not None:
             self.stage.committed = self.stage.committed or asyncio.Event()
             await self.stage.committed.wait()
 
     def receive(self, call: Call) -> None:
-        # Those who wait may be waiting for a job, so its steps always get in.
+        # A job's steps are always accepted, because the calls in the mailbox may be waiting for it.
         if self.pending >= self.host.limits.mailbox and call.route.request is not Step:
             raise RankwireError("overloaded", "too many requests are waiting here; try again")
         if not self.pending:
@@ -451,12 +449,12 @@ class Group:
             self.host.dispatcher.waiting_reads.note(call.session, self, drop)
 
     def drop_reads(self, session: Session) -> None:
-        """Refuse those in its lane, and stop the loads that only they were waiting for."""
+        """Refuse a session's waiting reads, and stop the loads that only they were waiting for."""
         lane = self.lanes.get(session) or Lane()
         if not (reads := [call for call in lane if call.route.only_reads]):
             return
         writes = Lane(call for call in lane if not call.route.only_reads)
-        lane.clear()  # it stays in some mailbox
+        lane.clear()  # the empty lane stays in an actor's mailbox
         self._close_lane(session)
         if writes:
             self.lanes[session] = writes
@@ -472,7 +470,7 @@ class Group:
             self.answer(call, dropped())
 
     def drain(self, lane: Lane, pacer: Pacer) -> Actor | None:
-        """Run a lane's calls for one slice, or until one needs the actor that is returned."""
+        """Run a lane's calls for one slice. If a call must wait for an actor, return the actor."""
         while lane:
             call = lane[0]
             if (awaited := self._attempt(call)) is not None:
@@ -526,7 +524,7 @@ class Group:
             self.retire_if_empty()
         try:
             call.done(call, result)
-        except Exception:  # the others in its batch or mailbox must still be answered
+        except Exception:  # the other calls in the batch or mailbox must still be answered
             log.exception("delivering an answer failed")
 
     def refuse_lane(self, lane: Lane, error: RankwireError) -> None:
@@ -538,7 +536,7 @@ class Group:
             self.answer(call, error)
 
     def refuse_first(self, lane: Lane, error: RankwireError) -> None:
-        """For a refusal that concerns one read. The calls behind it go on."""
+        """Refuse only the first call of a lane, and run the calls behind it."""
         if lane:
             call = lane.popleft()
             if not lane:
@@ -561,7 +559,7 @@ class Group:
         self.retire_if_empty()
 
     def reset(self) -> list[Call]:
-        """Drop all that is in memory. Returns the calls that were waiting, still unanswered."""
+        """Drop the group's state from memory. Returns the waiting calls, for you to answer."""
         waiting = [call for lane in self.lanes.values() for call in lane]
         for session, lane in list(self.lanes.items()):
             lane.clear()
@@ -578,8 +576,8 @@ class Group:
         self.host.dispatcher.waiting_reads.forget(session, self)
 
     def review_blanks(self, keys: Collection[bytes]) -> None:
-        """Anyone can invent names, so asking for what does not exist must keep nothing."""
-        if self._maybe_blank is None:  # in the next turn, so that this one's calls can use them
+        """Forget these actors soon if they are blank, so that invented names use no memory."""
+        if self._maybe_blank is None:  # wait a turn, so that this turn's calls can still use them
             self._maybe_blank = set()
             asyncio.get_running_loop().call_soon(self._forget_blanks)
         self._maybe_blank.update(keys)
@@ -614,7 +612,7 @@ class Stage:
         self.batch = journal.batch
         self.effects = journal.effects(group.partition)
         self.held: list[tuple[Call, Any]] = []
-        self.on_seal: list[Callable[[Stage], None]] = []  # for what is cheaper once a batch
+        self.on_seal: list[Callable[[Stage], None]] = []  # for work done once for each batch
         self.committed: asyncio.Event | None = None
         self.sealed = False
         self.settled = False
@@ -653,14 +651,16 @@ class Stage:
             if call.route.op.writes:
                 call.session.note_refusal(call.request, error)
                 group.answer(call, error)
-            else:  # a read has done nothing wrong, and can be answered from what is durable
+            else:  # run a read again, so that it is answered from durable state
                 group.pending -= 1
                 group.host.dispatcher.dispatch(call)
 
 
 class StepRunner(Generic[G]):
-    """How a job acts on a group: `await step(handle)` runs `handle` there, as a write and under
-    the rules of any handler, and returns once that is durable. The group must be this node's."""
+    """Lets a job run handlers in a group, which must be on this node.
+
+    `await step(handle)` runs `handle` as a write, and returns when its changes are durable.
+    """
 
     def __init__(self, host: Host, tenant: str, locate: Callable[[Caller], G]) -> None:
         self.host = host

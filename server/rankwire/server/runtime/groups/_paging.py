@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def to_cursor(space: bytes, key: bytes | None) -> str | None:
-    """An opaque place in a space. The checksum catches a cursor from another list."""
+    """Encode a position in a space. The checksum detects a cursor from another list."""
     if key is None:
         return None
     return urlsafe_b64encode(crc32(key, crc32(space)).to_bytes(4) + key).rstrip(b"=").decode()
@@ -41,7 +41,7 @@ async def fill_page(
     size: int,
     room_bytes: int,
 ) -> tuple[list[T], str | None]:
-    """Take whole rows of a space until the page is full. The cursor is at the first one left."""
+    """Take whole rows until the page is full. The cursor points at the first row left out."""
     page: list[T] = []
     async for rows in batches:
         for key, stored in rows.items():
@@ -66,9 +66,9 @@ async def list_names(
     declared: Collection[str],
     shows: Callable[[str, bytes | None], bool],
 ) -> tuple[list[str], str | None]:
-    """A page of the names that are declared, or stored in `catalog` under the caller's tenant.
+    """Return a page of the names that are declared, or are in `catalog` for the caller's tenant.
 
-    `shows` is given each name, with its stored value if it was found there.
+    `shows` decides whether to list a name. It also gets the stored value, if there is one.
     """
     tenant, limits = call.caller.tenant, host.limits
     check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)

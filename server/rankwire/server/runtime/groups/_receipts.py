@@ -1,30 +1,29 @@
-"""Doing a write once.
+"""Receipts make sure that a repeated write is applied only once.
 
-A receipt is a write's first answer, stored in the commit that carries the write. It belongs to a
-caller and a group, not to a season, so a retry that crosses a boundary still finds it. A refused
-write does not use up its name. There are two ways to name a write:
+A receipt is a write's first answer, stored in the same commit as the write. It belongs to a caller
+and a group, so a retry still finds it after the season has changed. A client names a write in one
+of two ways, and a refused write does not use up its name:
 
-- A `key` is any text. It is looked up in the store before the write runs, and memory does not grow
-  with the receipts kept.
-- `seq` numbers the writes of one client. Anything above the highest number seen is new without a
-  lookup, and the client's `ack` says which answers it no longer needs.
+- A `key` is any text. It is looked up in the store, so old receipts use no memory.
+- `seq` numbers the writes of one client. A number above the highest so far is new, and needs no
+  lookup. The client's `ack` says which answers it no longer needs.
 
-Most answers are a few numbers under a digest, and say nothing of anyone. One that does is stored
-with the players whom it is about, and each of them gets a row beside it that leads back to it.
+Most answers are a few numbers stored under a hash, and identify nobody. If an answer is about
+players, each of them gets an index row that points to the receipt, for export and erasure.
 
-A player's receipts count against their `StorageQuota`. None is ever dropped to make room, since a
-repeat would then be applied again: it is the new write that is refused.
+A player's receipts count against their `StorageQuota`. When it is used up, new writes are refused.
+No receipt is dropped to make room, because a repeat of its write would then be applied again.
 """
 
 import logging
 import re
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 from hashlib import blake2b
-from typing import Any
+from typing import Any, cast
 
-import msgspec
+from msgspec import Raw, Struct, json, msgpack, structs
 
 from rankwire.protocol import (
     Problem,
@@ -33,39 +32,40 @@ from rankwire.protocol import (
     from_problem,
     named_in,
     quote,
+    redacted,
     to_problem,
 )
 
 from ...store import StoreError
-from ..basics import KIB, Limits, too_long
+from ..basics import KIB, Address, Limits, split, too_long
 from ..calls import Call, Caller
 from ._actors import KeyCache
 from ._group import Actor, Group, Host, Stage
+from ._player_data import DataRef, ExportItem, PlayerData
+
+log = logging.getLogger("rankwire")
 
 WRITTEN_AT = struct.Struct(">q")  # every stored receipt starts with this
-
-_QUOTED = re.compile(
-    r"""(?<!\w)('(\\.|[^'\\])*('|\.\.\.)|"(\\.|[^"\\])*("|\.\.\.))"""
-)  # by `quote`
+_QUOTED = re.compile(r"""(?<!\w)('(\\.|[^'\\])*('|\.\.\.)|"(\\.|[^"\\])*("|\.\.\.))""")
 _ROW_BYTES = 48  # what a key and the store's own bookkeeping add to a value
-_KEPT_GROUP_BYTES = 16 * KIB  # four times its memory, since the store is far larger
+_KEPT_GROUP_BYTES = 16 * KIB  # four times a group's size, because memory is scarcer than storage
 _WINDOW_SLOTS = 8
 _WINDOW_BYTES_MAX = 256 * KIB
-About = tuple[str, ...]
+_SWEEP_PAGE_ROWS = 512
+_SWEEPS_PER_TTL = 12
+_FIRST_SWEEP_MS = 60_000  # early, so that a server which restarts often still sweeps
 
-_encode = msgspec.msgpack.Encoder().encode
-ERASED = msgspec.Raw(_encode(Problem("erased", "its answer named a player now erased", False)))
-_encode_canonical = msgspec.json.Encoder(order="deterministic").encode
-decode_keyed = msgspec.msgpack.Decoder(tuple[bytes, msgspec.Raw, About]).decode
-decode_window = msgspec.msgpack.Decoder(
-    tuple[int, dict[int, tuple[int, msgspec.Raw, bool, About]]]
-).decode
+About = tuple[str, ...]  # the players that an answer is about
+Numbered = tuple[int, Any, bool, About]  # fingerprint, answer or problem, whether refused, players
+
+_encode = msgpack.Encoder().encode
+_encode_canonical = json.Encoder(order="deterministic").encode
+_decode_keyed = msgpack.Decoder(tuple[bytes, Raw, About]).decode
+_decode_window = msgpack.Decoder(tuple[int, dict[int, tuple[int, Raw, bool, About]]]).decode
+ERASED = Raw(_encode(Problem("erased", "its answer named a player now erased", False)))
 
 
-Numbered = tuple[int, Any, bool, About]  # a fingerprint, an answer or a problem, and if refused
-
-
-class _Slot(msgspec.Struct, gc=False):
+class _Slot(Struct, gc=False):
     receipts: dict[int, Numbered]
     last_seq: int
     size_bytes: int
@@ -115,7 +115,7 @@ def _write_numbered(group: Group, call: Call, request: Write[Any]) -> Any:
         if not error.retry:
             window.note_refusal(call, fingerprint, error)
         raise
-    if not group.host.journal.read_only:  # then this is a key's replay, and safe to repeat
+    if not group.host.journal.read_only:  # if it is, the answer came from the receipt of a `key`
         window.record(call, fingerprint, answer)
     return answer
 
@@ -129,8 +129,8 @@ class KeyedReceipts(KeyCache):
         group, request, key = self.group, call.request, call.receipt_key or self._key(call)
         stored = self.get(call, key)
         fingerprint = _digest(_as_sent(request))
-        if stored is not None and not is_expired(stored, call.now_ms, group.host.limits):
-            first, receipt, _ = decode_keyed(stored[WRITTEN_AT.size :])
+        if stored is not None and not _is_expired(stored, call.now_ms, group.host.limits):
+            first, receipt, _ = _decode_keyed(stored[WRITTEN_AT.size :])
             if first != fingerprint:
                 raise RankwireError(
                     "conflict",
@@ -138,8 +138,8 @@ class KeyedReceipts(KeyCache):
                     "give each write a key of its own",
                 )
             if receipt == ERASED:
-                raise from_problem(msgspec.msgpack.decode(receipt, type=Problem))
-            return msgspec.msgpack.decode(receipt, type=call.route.op.answer)
+                raise from_problem(msgpack.decode(receipt, type=Problem))
+            return msgpack.decode(receipt, type=call.route.op.answer)
         group.host.journal.check_writable()
         (quota := group.host.storage_quota).check(call.caller.identity)
         answer = call.route.handle(group, call, request)
@@ -159,10 +159,10 @@ class KeyedReceipts(KeyCache):
 
 
 class ClientReceipts(Actor):
-    """A client's numbered writes to one group: the highest, and answers it may have missed.
+    """Holds a client's highest `seq` in one group, and the answers that it may have missed.
 
-    It is stored in a few slots. A batch's answers take one whose own are all acknowledged, so a
-    client with hundreds in flight does not have them all rewritten by every commit.
+    They are stored in a few slots. Each batch reuses a slot whose answers are all acknowledged, so
+    a commit does not rewrite the hundreds of answers that may be in flight.
     """
 
     def __init__(self, group: Group, key: bytes) -> None:
@@ -175,15 +175,15 @@ class ClientReceipts(Actor):
         self._acked = 0
         self._size_bytes = 0
         self._written_at_ms = 0
-        self._player: str | None = None  # whose quota it counts against
-        self._paid_bytes = [0] * _WINDOW_SLOTS  # a slot is written over, so only its growth counts
+        self._player: str | None = None  # the player whose quota pays for it
+        self._paid_bytes = [0] * _WINDOW_SLOTS  # slots are overwritten, so only growth is charged
 
     async def load(self) -> None:
-        keys = slot_keys(self._stored_as)
+        keys = _slot_keys(self._stored_as)
         values = await self.group.host.reader.get(self.space, keys, self.group.partition)
         for number, stored in enumerate(values):
             if stored is not None:
-                mark, receipts = decode_window(stored[WRITTEN_AT.size :])
+                mark, receipts = _decode_window(stored[WRITTEN_AT.size :])
                 self.mark = max(self.mark, mark)
                 self._slots[number] = _Slot(receipts, max(receipts), len(stored))
                 self._paid_bytes[number] = len(stored) + _ROW_BYTES
@@ -204,13 +204,11 @@ class ClientReceipts(Actor):
                 f"write {seq} comes after write {self.mark} of the same client, and was not "
                 "applied now; it had been given up or already acknowledged",
             )
-        first, answer, refused, _ = min(found, key=lambda receipt: receipt[2])  # a success, if any
+        first, answer, refused, _ = min(found, key=lambda receipt: receipt[2])  # prefer a success
         if first != fingerprint:
             raise RankwireError("conflict", f"write {seq} was a different request the first time")
-        if isinstance(answer, msgspec.Raw):
-            answer = msgspec.msgpack.decode(
-                answer, type=Problem if refused else call.route.op.answer
-            )
+        if isinstance(answer, Raw):
+            answer = msgpack.decode(answer, type=Problem if refused else call.route.op.answer)
         if refused:
             raise from_problem(answer)
         return answer
@@ -231,14 +229,14 @@ class ClientReceipts(Actor):
             self.stage.on_seal.append(self._save)
 
     def note_refusal(self, call: Call, fingerprint: int, error: RankwireError) -> None:
-        """Saved only with a later write. Until there is one, a repeat is simply judged again.
+        """Remember a refusal. It is stored with the next write; until then a restart forgets it.
 
-        That may be after an erasure, so what the message quotes, such as an id, is not kept.
+        That write may come after an erasure, so text that the message quotes is removed.
         """
         if len(self._unsaved) < self.group.host.limits.in_flight:
             if self.is_blank and not call.caller.trusted:  # its group may have an invented name
                 self.group.host.storage_quota.charge(call.caller.identity, _KEPT_GROUP_BYTES)
-            problem = msgspec.structs.replace(to_problem(error), message=_unquoted(error.message))
+            problem = structs.replace(to_problem(error), message=_QUOTED.sub("...", error.message))
             self._unsaved[call.request.seq] = (fingerprint, problem, True, ())
 
     def _release(self) -> int:
@@ -252,7 +250,7 @@ class ClientReceipts(Actor):
         number = 0
         while number in slots:
             number += 1
-        if number == _WINDOW_SLOTS:  # none is free, so share the smallest
+        if number == _WINDOW_SLOTS:  # no slot is free, so share the smallest
             number = min(slots, key=lambda number: slots[number].size_bytes)
             earlier = slots[number].receipts
             receipts = {seq: earlier[seq] for seq in earlier if seq > self._acked} | receipts
@@ -267,16 +265,12 @@ class ClientReceipts(Actor):
             _index_players(stage, about, self._stored_as, self.key, self._written_at_ms)
 
 
-def slot_keys(window: bytes) -> list[bytes]:
+def _slot_keys(window: bytes) -> list[bytes]:
     return [window + bytes([number]) for number in range(_WINDOW_SLOTS)]
 
 
-def about_key(tenant: str, player: str, receipt: bytes) -> bytes:
+def _about_key(tenant: str, player: str, receipt: bytes) -> bytes:
     return f"about\0{tenant}\0{player}\0".encode() + receipt
-
-
-def _unquoted(message: str) -> str:
-    return _QUOTED.sub("...", message)
 
 
 def _about(call: Call, answer: Any) -> About:
@@ -286,42 +280,32 @@ def _about(call: Call, answer: Any) -> About:
 def _index_players(
     stage: Stage, about: Iterable[str], name: bytes, writer: bytes, at_ms: int
 ) -> None:
-    """These rows expire as receipts do."""
-    group = stage.group
-    space, row = (
-        receipts_space(group.partition),
-        WRITTEN_AT.pack(at_ms) + _encode((group.key, writer)),
-    )
+    """Stage a row for each player that points to the receipt. These rows expire like receipts."""
+    group, space = stage.group, receipts_space(stage.group.partition)
+    row = WRITTEN_AT.pack(at_ms) + _encode((group.key, writer))
     for player in about:
-        stage.put(space, about_key(group.tenant, player, name), row)
+        stage.put(space, _about_key(group.tenant, player, name), row)
 
 
-def is_expired(stored: bytes, now_ms: int, limits: Limits) -> bool:
+def _is_expired(stored: bytes, now_ms: int, limits: Limits) -> bool:
     written_at_ms: int = WRITTEN_AT.unpack_from(stored)[0]
     return now_ms - written_at_ms > limits.receipt_ttl.ms
 
 
 def _as_sent(request: Write[Any]) -> bytes:
-    """The request without the fields that a retry may change."""
+    """Encode the request without the fields that a retry may change."""
     envelope = request.id, request.key, request.seq, request.ack
-    request.id, request.key, request.seq, request.ack = None, None, 0, 0  # a copy costs far more
+    request.id, request.key, request.seq, request.ack = None, None, 0, 0  # cheaper than a copy
     try:
         return _encode_canonical(request)
     except (TypeError, ValueError, RecursionError):
-        return b""  # not JSON, so its handler will refuse it
+        return b""  # it is not JSON, so its handler will refuse it
     finally:
         request.id, request.key, request.seq, request.ack = envelope
 
 
 def _digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=16).digest()
-
-
-log = logging.getLogger("rankwire")
-
-_PAGE_ROWS = 512
-_SWEEPS_PER_TTL = 12
-_FIRST_SWEEP_MS = 60_000  # soon, or a server that restarts often would never get to it
 
 
 async def expire_receipts(host: Host) -> None:
@@ -341,10 +325,10 @@ async def expire_receipts(host: Host) -> None:
 async def _sweep(host: Host, partition: int) -> None:
     journal, limits, space = host.journal, host.limits, receipts_space(partition)
     pacer, reader = host.traffic.pacer(), await host.reader.of_checkpoint(space, is_new=False)
-    async for page in reader.pages(space, page_rows=_PAGE_ROWS):
+    async for page in reader.pages(space, page_rows=_SWEEP_PAGE_ROWS):
         now_ms = host.clock.now_ms()
-        if keys := [key for key, stored in page.items() if is_expired(stored, now_ms, limits)]:
-            # A key may have been used anew since it was folded.
+        if keys := [key for key, stored in page.items() if _is_expired(stored, now_ms, limits)]:
+            # A newer write may have reused a key since the checkpoint, so read the keys again.
             epoch = journal.tail.epochs.get(partition)
             current = await host.reader.get(space, keys, partition)
             is_held = partition in host.dispatcher.node.partitions
@@ -352,6 +336,90 @@ async def _sweep(host: Host, partition: int) -> None:
                 return
             changes = journal.effects(partition).spaces.setdefault(space, {})
             for key, stored in zip(keys, current, strict=True):
-                if stored is not None and is_expired(stored, now_ms, limits):
+                if stored is not None and _is_expired(stored, now_ms, limits):
                     changes[key] = None
         await pacer.rest()
+
+
+class ReceiptPlayerData(PlayerData):
+    """Handles receipts. They are not in the player index, so each `DataRef` names a partition."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def partition(self, ref: DataRef) -> int:
+        return int(ref.name)
+
+    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
+        async for row, _, keys, _, writer in self._find(ref, start):
+            yield row
+            values = await self._host.reader.get(receipts_space(self.partition(ref)), keys)
+            for stored in filter(None, values):
+                for answer in _answers_about(ref.player, stored[WRITTEN_AT.size :], bool(writer)):
+                    own = redacted(msgpack.decode(answer), lambda other: other != ref.player)
+                    yield "receipts", {"at": WRITTEN_AT.unpack_from(stored)[0], "answer": own}
+
+    async def erase(self, ref: DataRef) -> None:
+        """Blank the answers. A repeat of such a write gets `erased`, and still changes nothing."""
+        host, player, failures = self._host, ref.player, self._host.journal.failures
+        partition, is_staged = self.partition(ref), False
+        space = receipts_space(partition)
+        async for row, name, keys, address, writer in self._find(ref):
+            values = await host.reader.get(space, keys, partition)
+            host.journal.check_writable()
+            changes = host.journal.effects(partition).spaces.setdefault(space, {})
+            changes[row] = None
+            for key, stored in zip(keys, values, strict=True):
+                if stored is not None:
+                    changes[key] = (_window_without if writer else _keyed_without)(player, stored)
+            if (group := host.groups.get(cast(Address, tuple(split(address))))) is not None:
+                _forget(group, player, name, writer, changes.get(name))
+            is_staged = True
+        if is_staged:
+            await host.journal.flush()
+            if host.journal.failures != failures:
+                raise StoreError("a commit has failed")
+
+    async def _find(
+        self, ref: DataRef, start: bytes = b""
+    ) -> AsyncIterator[tuple[bytes, bytes, list[bytes], bytes, bytes]]:
+        """Yield each index key, with the receipt's name, keys, group and writer (if numbered)."""
+        space, prefix = receipts_space(self.partition(ref)), _about_key(ref.tenant, ref.player, b"")
+        async for page in self._host.reader.pages(space, max(prefix, start), prefix[:-1] + b"\1"):
+            for key, stored in page.items():
+                address, writer = msgpack.decode(stored[WRITTEN_AT.size :])
+                name = key.removeprefix(prefix)
+                yield key, name, _slot_keys(name) if writer else [name], address, writer
+
+
+def _answers_about(player: str, stored: bytes, is_window: bool) -> list[Raw]:
+    if not is_window:
+        _, answer, about = _decode_keyed(stored)
+        return [answer] if player in about else []
+    return [answer for _, answer, _, about in _decode_window(stored)[1].values() if player in about]
+
+
+def _keyed_without(player: str, stored: bytes) -> bytes:
+    fingerprint, _, about = _decode_keyed(stored[WRITTEN_AT.size :])
+    blanked = stored[: WRITTEN_AT.size] + msgpack.encode((fingerprint, ERASED, ()))
+    return blanked if player in about else stored  # a newer write may have reused an expired key
+
+
+def _window_without(player: str, stored: bytes) -> bytes:
+    mark, receipts = _decode_window(stored[WRITTEN_AT.size :])
+    _blank(player, receipts)
+    return stored[: WRITTEN_AT.size] + msgpack.encode((mark, receipts))
+
+
+def _blank(player: str, receipts: dict[int, Numbered]) -> None:
+    for seq, (fingerprint, _, _, about) in receipts.items():
+        if player in about:
+            receipts[seq] = fingerprint, ERASED, True, ()
+
+
+def _forget(group: Any, player: str, name: bytes, writer: bytes, blanked: bytes | None) -> None:
+    if isinstance(window := group.actors.get(writer), ClientReceipts):
+        for receipts in window.receipts():
+            _blank(player, receipts)
+    elif not writer and group.keyed_receipts is not None:
+        group.keyed_receipts.note_edit(b"", name, b"", blanked)

@@ -1,4 +1,3 @@
 """Live views, and the subscriptions that push them to clients."""
 
-from ._subscriptions import Subscriptions
-from ._views import Update, View, Views
+from ._views import Subscriptions, Update, View, Views

@@ -1,36 +1,38 @@
-"""Live views: any read op, answered again whenever what it read has changed.
+"""Live views: a read op is answered again whenever the data that it read has changed.
 
-A view is one question, shared by all who ask it. Answering it records which spaces it depends on.
-Each such space has a feed, which a commit to the space makes stale. A stale feed asks all its views
-again, the way any read is asked, and pushes the answers that differ. So no feature has to know
-about views, and a push can show nothing that a read could not. An answer that time alone will
-change says when, and that instant has a feed too.
+A view is one request, shared by all who subscribe to it. Answering it records the spaces that it
+depends on. Each such space has a feed, and a commit to the space makes that feed stale. A stale
+feed runs its views again as ordinary reads, and pushes the answers that differ. So no feature needs
+to know about views, and a push shows only what a read could show. If an answer will change at a
+known time, that time has a feed too.
 """
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from time import perf_counter
 from typing import Any, Protocol
 
-from rankwire.protocol import Push, RankwireError, Read, make_diff
+import msgspec
+
+from rankwire.protocol import Push, RankwireError, Read, Subscribed, make_diff, quote
 
 from ..basics import SLICE_S
-from ..calls import Call, Caller, Dispatcher, Session
+from ..calls import Call, Caller, Dispatcher, Route, Session, wrong_role
 
-_SHARE = 0.4  # of the loop's time, which is what a feed takes at most from busy writers
+_SHARE = 0.4  # while writers are busy, a feed takes at most this share of the loop's time
 _SLICE_MAX_S = 0.005
 _NO_SPACE = b""  # its feed serves the views that read only settings
 
-Source = bytes | int  # a space, or an instant
+Source = bytes | int  # a space, or a time
 
 
 @dataclass(slots=True)
 class Update:
-    """A push, and its encodings: each is made by the first watcher that needs it."""
+    """A push and its encodings. The first watcher that needs an encoding makes it."""
 
     push: Push
     encoded: dict[Any, bytes] = field(default_factory=dict)
@@ -48,14 +50,14 @@ class Snapshot:
         self._updates: dict[tuple[int, bool] | None, Update | None] = {}
 
     def update_from(self, base: "Snapshot", diff: bool) -> Update | None:
-        """What to send a watcher who has `base`; None if that is the same answer."""
+        """Return what to send to a watcher who has `base`, or None if the answer is the same."""
         key = (base.seq, diff)
         if key not in self._updates:
             self._updates[key] = self._make_update(base, diff)
         return self._updates[key]
 
     def drop_updates(self) -> None:
-        """Once all who were ready have had theirs: it takes less time now than when it is cold."""
+        """Free the updates right after sending, which is quicker than freeing them later."""
         self._updates.clear()
 
     def _make_update(self, base: "Snapshot", diff: bool) -> Update | None:
@@ -68,20 +70,6 @@ class Snapshot:
         return self._updates[None]
 
 
-class Watcher(Protocol):
-    @property
-    def caller(self) -> Caller: ...
-
-    def catch_up(self) -> None:
-        """The view has a newer answer."""
-
-    def end(self, error: RankwireError) -> None:
-        """The view is over."""
-
-    def review(self) -> None:
-        """What its caller may read has changed."""
-
-
 class View:
     def __init__(
         self, views: "Views", key: Hashable, view_id: str, caller: Caller, request: Read[Any]
@@ -90,14 +78,14 @@ class View:
         self.key = key
         self.request = request
         self.session = Session(caller)
-        self.watchers: dict[Watcher, None] = {}
+        self.watchers: dict[Subscription, None] = {}
         self.opener = caller.payer
-        self.is_one_of_many = False  # then even small answers count against the read quota
-        self.holds = 0  # watchers, and those on their way
+        self.is_one_of_many = False  # if true, even small answers count against the read quota
+        self.holds = 0  # counts the watchers, including those that are still joining
         self.latest: Snapshot | None = None
         self.published: Snapshot | None = None
         self.feeds: dict[Source, Feed] = {}
-        self.feeds_needed = 0  # by its first answer, or the first since it was pruned
+        self.feeds_needed = 0  # how many the first answer since the last `prune` needed
         self._views = views
 
     @cached_property
@@ -115,8 +103,10 @@ class View:
             self.feeds[when_ms].wake_at(when_ms)
 
     def learn(self, sources: Iterable[Source]) -> None:
-        """What an answer from another node depended on. We hear that late, so a change to a new
-        source may have been missed, and the view is asked once more."""
+        """Follow the sources that an answer from another node depended on.
+
+        A new source may have changed before we heard of it, so the view runs once more.
+        """
         for source in sources:
             if isinstance(source, int):
                 self.expire_at(source)
@@ -125,7 +115,7 @@ class View:
                 self.feeds[source].make_stale(only=self)
 
     def prune(self, but: "Feed | None" = None) -> None:
-        """Leave the feeds, those of old seasons among them. The next answer joins its own."""
+        """Leave the feeds, such as those of old seasons. The next answer joins those it needs."""
         self.feeds_needed = 0
         for source, feed in list(self.feeds.items()):
             if feed is not but:
@@ -133,13 +123,13 @@ class View:
                 self._views.leave(source, self)
 
     def pass_on(self) -> None:
-        """Ask as the next watcher from now on, so that none depends on another's quota."""
+        """Read in the next watcher's name, so that no watcher depends on another's quota."""
         if (watcher := next(iter(self.watchers), None)) is not None:
             self.watchers[watcher] = self.watchers.pop(watcher)
-            self.session.caller = watcher.caller
+            self.session.caller = watcher.owner.caller
 
     def observe(self, data: Any) -> Snapshot:
-        """Take note of an answer, whoever asked for it."""
+        """Record an answer, from a refresh or from a new subscriber's first read."""
         self.feeds_needed = self.feeds_needed or len(self.feeds)
         if self.latest is None:
             self.latest = self.published = Snapshot(self.id, 1, data)
@@ -149,7 +139,7 @@ class View:
 
 
 class _RoundPacer:
-    """Paces a round. Each slice is in proportion to what the others took since the one before."""
+    """Paces a round of refreshes. The more time other tasks took, the longer the next slice is."""
 
     def __init__(self) -> None:
         self.worked_s = 0.0
@@ -208,7 +198,7 @@ class Feed:
                 started, pacer = perf_counter(), _RoundPacer()
                 await self._refresh(views, pacer)
                 await pacer.rest()
-                # Resting as long as it worked matters only when nobody else made it wait.
+                # Rest for as long as the work took, counting the time spent waiting for others.
                 period_s = max(self.dispatcher.limits.push_interval, 2 * pacer.worked_s)
                 await asyncio.sleep(started + period_s - perf_counter())
         finally:
@@ -224,12 +214,7 @@ class Feed:
                 view.prune(but=self)
             self._asked += 1
             call = Call(session, session.caller, view.request, route, self._on_answer, view)
-            try:
-                dispatcher.read_quota.meter(call, view.is_one_of_many)
-            except RankwireError as error:
-                self._on_answer(call, error)
-            else:
-                dispatcher.dispatch(call)
+            dispatcher.dispatch_read(call, view.is_one_of_many)
             if perf_counter() > pacer.until:
                 await pacer.rest()
                 await self._publish(pacer)
@@ -314,11 +299,11 @@ class Views:
 
     @property
     def spaces(self) -> list[bytes]:
-        """All that any view depends on."""
+        """The spaces that the views depend on."""
         return [source for source in self._feeds if isinstance(source, bytes)]
 
     async def refresh(self, tenant: str, review: bool = False) -> None:
-        """For a change that no feed stands for, such as a ban, or with `review` one of rights."""
+        """Answer a tenant's views again, as after a ban. `review` also checks watchers' rights."""
         pacer = self.dispatcher.traffic.pacer()
         for view in list(self._views.values()):
             if view.session.caller.tenant == tenant:
@@ -340,3 +325,178 @@ class Views:
     def _tell_other_nodes(self, source: Source, is_watched: bool) -> None:
         if self.dispatcher.node.cluster is not None and isinstance(source, bytes):
             self.dispatcher.node.cluster.watch(source, is_watched)
+
+
+class Sink(Protocol):
+    """Receives pushes. It gets none while it is `congested`, and afterwards only the latest."""
+
+    congested: bool
+
+    def push(self, update: Update) -> None: ...
+
+    def end_view(self, view_id: str, error: RankwireError) -> None: ...
+
+
+class Subscription:
+    __slots__ = ("count", "diff", "owner", "shown", "sink", "view", "weight")
+
+    def __init__(
+        self, owner: "Subscriptions", view: View, shown: Snapshot, diff: bool, weight: int
+    ) -> None:
+        self.owner = owner
+        self.sink = owner.sink
+        self.view = view
+        self.shown = shown
+        self.diff = diff
+        self.weight = weight
+        self.count = 1  # a second `subscribe` gives the same view, and needs its own `unsubscribe`
+
+    def catch_up(self) -> None:
+        latest = self.view.latest
+        if self.count and latest is not None and not self.sink.congested:
+            self.show(latest)
+
+    def show(self, snapshot: Snapshot) -> None:
+        if snapshot is not self.shown and (update := snapshot.update_from(self.shown, self.diff)):
+            self.shown = snapshot
+            self.sink.push(update)
+
+    def end(self, error: RankwireError) -> None:
+        if self.count:
+            self.owner.drop(self)
+            self.sink.end_view(self.view.id, error)
+
+    def review(self) -> None:
+        """End the subscription if its caller has lost the right to read the view."""
+        if not self.count:
+            return
+        caller, view = self.owner.caller, self.view
+        try:
+            _audience(caller, self.owner.routes[type(view.request)], view.request)
+        except RankwireError as error:
+            self.end(error)
+        else:
+            view.session.caller = caller  # the view's earlier caller may have lost that right
+
+
+class Subscriptions:
+    """The views that one session watches."""
+
+    def __init__(self, views: Views, session: Session, sink: Sink) -> None:
+        self.sink = sink
+        self.routes = views.dispatcher.routes
+        self._views = views
+        self._dispatcher = views.dispatcher
+        self._session = session
+        self._active: dict[str, Subscription] = {}
+        self._joining = 0
+        self._weight = 0  # of the active subscriptions and the joining ones
+        self._closed = False
+
+    @property
+    def caller(self) -> Caller:
+        return self._session.caller
+
+    def subscribe(self, request: Read[Any], diff: bool, done: Callable[[Any], None]) -> None:
+        """Start to watch. The first answer is an ordinary read, so it sees earlier writes."""
+        dispatcher, caller = self._dispatcher, self._session.caller
+        if caller.role == "player" and request.is_about_caller():
+            request = msgspec.structs.replace(request, player=caller.id)
+        route, question = dispatcher.routes[type(request)], msgspec.json.encode(request)
+        # A view is answered again in every round and keeps its request, so both sizes count.
+        weight = request.entries_asked(dispatcher.limits.top_max) + len(question) // 64
+        # The view is refreshed in the name of its first caller, so check that caller's rights.
+        if refusal := self._refusal(request, caller) or self._over_limit(weight):
+            done(refusal)
+            return
+        view = self._views.hold((_audience(caller, route, request), question), caller, request)
+
+        def joined(call: Call, result: Any) -> None:
+            self._joining -= 1
+            self._weight -= weight
+            if not isinstance(result, RankwireError) and not self._closed:
+                snapshot = view.observe(result)
+                refusal = self._refusal(request, caller)
+                result = refusal or self._attach(view, snapshot, diff, weight)
+            self._views.let_go(view)
+            done(result)
+
+        self._joining += 1
+        self._weight += weight
+        dispatcher.dispatch_read(Call(self._session, caller, request, route, joined, view))
+
+    def _over_limit(self, weight: int) -> RankwireError | None:
+        limits = self._dispatcher.limits
+        if len(self._active) + self._joining >= limits.views:
+            limit, most = "views", f"{limits.views} views"
+        elif self._weight + weight > limits.view_entries and not self._session.caller.trusted:
+            limit, most = "view_entries", f"{limits.view_entries} entries in all"
+        else:
+            return None
+        remedy = f"watch less, or raise limits.{limit}"
+        return RankwireError("full", f"a connection watches at most {most}; {remedy}")
+
+    def _attach(self, view: View, snapshot: Snapshot, diff: bool, weight: int) -> Subscribed:
+        if (subscription := self._active.get(view.id)) is None:
+            subscription = Subscription(self, view, snapshot, diff, weight)
+            self._active[view.id] = subscription
+            self._weight += weight
+            view.watchers[subscription] = None
+            view.holds += 1
+        else:
+            subscription.count += 1
+            subscription.diff &= diff
+            subscription.show(snapshot)
+        return Subscribed(view.id, subscription.shown.seq, subscription.shown.data)
+
+    def unsubscribe(self, view_id: str) -> None:
+        if (subscription := self._active.get(view_id)) is None:
+            cause = f"this connection is not watching {quote(view_id)}"
+            raise RankwireError("not_found", f"{cause}; give the `view` that subscribe answered")
+        subscription.count -= 1
+        if not subscription.count:
+            self.drop(subscription)
+
+    def drop(self, subscription: Subscription) -> None:
+        subscription.count = 0
+        self._weight -= subscription.weight
+        del self._active[subscription.view.id]
+        del subscription.view.watchers[subscription]
+        if subscription.view.session.caller is self.caller:
+            subscription.view.pass_on()
+        self._views.let_go(subscription.view)
+
+    def catch_up(self) -> None:
+        for subscription in list(self._active.values()):
+            subscription.catch_up()
+
+    def review(self) -> None:
+        """End the views that the session may not read, now that its caller has changed."""
+        for subscription in list(self._active.values()):
+            view = subscription.view
+            if refusal := self._refusal(view.request, view.session.caller):
+                subscription.end(refusal)
+
+    def close(self) -> None:
+        self._closed = True
+        for subscription in list(self._active.values()):
+            self.drop(subscription)
+
+    def _refusal(self, request: Read[Any], asker: Caller) -> RankwireError | None:
+        """Return an error if the session's caller may not see the answer that `asker` gets."""
+        caller, route = self._session.caller, self._dispatcher.routes[type(request)]
+        if caller.level < route.level:
+            return wrong_role(caller, route)
+        try:
+            if _audience(caller, route, request) != _audience(asker, route, request):
+                return RankwireError("forbidden", "the connection's token changed; subscribe again")
+        except RankwireError as error:
+            return error
+        return None
+
+
+def _audience(caller: Caller, route: Route, request: Read[Any]) -> Hashable:
+    """Callers with the same audience can share a view. Raises if the caller may not ask."""
+    if route.locate is not None and not route.locate(caller, request).checks_rights:
+        return caller.tenant
+    return caller.tenant, caller.role, caller.spectates
