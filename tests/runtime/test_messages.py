@@ -21,7 +21,7 @@ from rankwire.server.runtime import (
     applied_once,
 )
 from rankwire.server.store import StoreError
-from tests.support import turns, until
+from tests.support import refused, turns, until
 
 
 class Note(Message):
@@ -48,9 +48,10 @@ class Notebook(Feature):
 
     async def send(self, *texts, subject=None):
         def send(group, call):
-            self._store(group, call, [Note(text) for text in texts])
+            self._cell(group, call)
             for text in texts:
                 group.send(("notebook", "default", "to"), Note(text), subject)
+            self._store(group, call, [Note(text) for text in texts])
 
         await self._steps("from")(send)
 
@@ -61,10 +62,10 @@ class Notebook(Feature):
         return await self.host.outbox.flush("default", Note.kind)
 
     async def _deliver(self, batch):
-        refused = {key for key, note in batch.messages.items() if note.text in self.unwanted}
-        if wanted := {key: note for key, note in batch.messages.items() if key not in refused}:
+        unwanted = {key for key, note in batch.messages.items() if note.text in self.unwanted}
+        if wanted := {key: note for key, note in batch.messages.items() if key not in unwanted}:
             await self._apply(batch._replace(messages=wanted))
-        return dict.fromkeys(refused, Problem("rejected", "it is not wanted", False))
+        return dict.fromkeys(unwanted, Problem("rejected", "it is not wanted", False))
 
     def _store(self, group, call, notes):
         cell = self._cell(group, call)
@@ -148,6 +149,19 @@ async def test_a_later_message_with_the_same_subject_wins(start):
     _, *received = await notebook.notes("to")
     assert received == sorted(set(received))
     assert received[-1] == "19"
+
+
+async def test_a_message_that_cannot_be_encoded_does_not_spoil_its_subject(start):
+    notebook = await start()
+    with refused("internal"):
+        await notebook.send(object(), subject=b"ada")
+    journal = notebook.runtime.journal
+    await until(lambda: journal.failures and not journal.read_only)
+    await notebook.send("a")
+    await notebook.flush()
+    await notebook.send("b", subject=b"ada")
+    await notebook.flush()
+    assert await notebook.notes("to") == ["a", "b"]
 
 
 async def test_a_refused_message_does_not_hold_up_the_queue(start, clock):

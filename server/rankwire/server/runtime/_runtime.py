@@ -11,18 +11,9 @@ from rankwire.protocol import RankwireError
 from ..store import Store
 from .background import Jobs, Outbox, Receiver, TimerJob, Timers
 from .basics import ALL_PARTITIONS, Clock, Limits, Tasks
-from .calls import (
-    DEFAULT_TENANT,
-    Dispatcher,
-    Mirror,
-    NodeState,
-    Procedures,
-    ReadScheduler,
-    Route,
-    StorageQuota,
-)
+from .calls import DEFAULT_TENANT, Dispatcher, Mirror, NodeState, Procedures, Route
 from .commit import Effects, Journal, Reader
-from .groups import ActorCache, Host, PlayerData, ReceiptPlayerData, expire_receipts, write_once
+from .groups import Host, PlayerData, ReceiptPlayerData, expire_receipts, write_once
 from .views import Views
 
 _DRAIN_S = 10
@@ -73,9 +64,8 @@ class Runtime:
         self.tasks = tasks = Tasks()
         self.procedures = procedures = Procedures(node)
         self.dispatcher = dispatcher = Dispatcher(node, clock, limits, tasks)
-        traffic, read_quota = dispatcher.traffic, dispatcher.read_quota
+        traffic, scheduler = dispatcher.traffic, dispatcher.read_scheduler
         self.journal = journal = Journal(store, limits, traffic, self._on_change, self._on_fenced)
-        scheduler = ReadScheduler(limits.concurrent_loads, read_quota)
         self.reader = reader = Reader(store, journal, scheduler, traffic, node, procedures)
         self.jobs = jobs = Jobs(node, tasks, limits)
         self.views = Views(dispatcher)
@@ -87,12 +77,11 @@ class Runtime:
             journal=journal,
             reader=reader,
             read_scheduler=scheduler,
-            read_quota=read_quota,
-            storage_quota=StorageQuota(limits, clock),
+            read_quota=dispatcher.read_quota,
+            storage_quota=dispatcher.storage_quota,
             timers=Timers(node, clock, tasks, jobs, reader),
             outbox=Outbox(dispatcher, procedures, jobs, journal, reader),
             dispatcher=dispatcher,
-            actor_cache=ActorCache(clock, limits, tasks, traffic),
             write_once=write_once,
         )
         self.player_data["receipts"] = ReceiptPlayerData(self.host)
@@ -146,7 +135,6 @@ class Runtime:
         self.host.outbox.forget(partitions)
 
     def entries_by_partition(self) -> dict[int, int]:
-        """Count the entries that each partition has in memory."""
         entries = dict.fromkeys(self.node.partitions, 0)
         for group in self.host.groups.values():
             for actor in group.actors.values():
@@ -154,9 +142,8 @@ class Runtime:
         return entries
 
     def has_calls_in(self, partitions: Set[int]) -> bool:
-        return any(
-            each.pending and each.partition in partitions for each in self.host.groups.values()
-        )
+        groups = self.host.groups.values()
+        return any(group.pending and group.partition in partitions for group in groups)
 
     # Starting and stopping
 
@@ -214,9 +201,8 @@ class Runtime:
 
     def _has_calls(self) -> bool:
         cluster = self.node.cluster
-        if self.dispatcher.coroutines or (cluster is not None and cluster.is_forwarding):
-            return True
-        return self.has_calls_in(ALL_PARTITIONS)
+        is_forwarding = cluster is not None and cluster.is_forwarding
+        return self.dispatcher.coroutines > 0 or is_forwarding or self.has_calls_in(ALL_PARTITIONS)
 
     def _on_change(self, effects: Effects, is_committed: bool) -> None:
         self.host.timers.note_changes(effects)

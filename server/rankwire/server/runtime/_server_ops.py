@@ -1,4 +1,4 @@
-"""The ops that concern the server itself. A gateway adds to `status`, and takes over `guest`."""
+"""The ops about the server itself. A gateway extends `status` and replaces `guest`."""
 
 import asyncio
 import time

@@ -118,15 +118,11 @@ class Timers:
         self._alarm: asyncio.Task[None] | None = None
 
     async def take_over(self, partitions: Set[int]) -> list[Callable[[], None]]:
-        found = [(p, page) for p in partitions async for page in self._reader.scan(TIMER_SPACES[p])]
-
-        def set_all() -> None:
-            for partition, page in found:
-                for key, stored in page.items():
-                    self._note(partition, key, stored)
-            self.fire_due()
-
-        return [set_all]
+        actions: list[Callable[[], None]] = []
+        for partition in partitions:
+            async for page in self._reader.scan(TIMER_SPACES[partition]):
+                actions += [partial(self._note, partition, *row) for row in page.items()]
+        return [*actions, self.fire_due]
 
     def forget(self, partitions: Set[int]) -> None:
         """Drop the timers of partitions that have left this node. Stop their jobs first."""

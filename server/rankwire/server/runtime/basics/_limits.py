@@ -158,14 +158,11 @@ class Families:
     def __init__(self, tables: Mapping[str, Collection[str] | None]) -> None:
         """`tables` gives the members of each family that lists them."""
         # The most specific pattern wins: more fixed characters, then a longer fixed start.
-        patterns = sorted(
-            (pattern for pattern in tables if "*" in pattern),
-            key=lambda pattern: (-len(pattern.replace("*", "")), -pattern.index("*")),
-        )
+        patterns = [(pattern, names) for pattern, names in tables.items() if "*" in pattern]
+        patterns.sort(key=lambda each: (-len(each[0].replace("*", "")), -each[0].index("*")))
         self._families = [
             (pattern, matcher(pattern), None if names is None else frozenset(names))
-            for pattern in patterns
-            for names in [tables[pattern]]
+            for pattern, names in patterns
         ]
         self._exact = {name for name in tables if "*" not in name}
         self.declared = sorted(self._exact.union(*(names or () for _, _, names in self._families)))

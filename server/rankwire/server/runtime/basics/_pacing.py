@@ -29,9 +29,7 @@ class Tasks:
     def __iter__(self) -> Iterator["asyncio.Task[Any]"]:
         return iter(self._partitions)
 
-    def spawn(
-        self, work: Coroutine[Any, Any, T], partition: int | None = None
-    ) -> "asyncio.Task[T]":
+    def spawn(self, work: Coroutine[Any, Any, T], partition: int | None = None) -> asyncio.Task[T]:
         task = asyncio.create_task(work)
         self._partitions[task] = partition
         task.add_done_callback(self._reap)

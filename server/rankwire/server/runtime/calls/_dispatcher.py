@@ -15,7 +15,7 @@ from ..basics import Clock, Limits, Tasks, Traffic
 from ._call import Call, Caller, Destination, Route, Session, Step, wrong_role
 from ._moderation import ModerationByTenant
 from ._nodes import NodeState
-from ._quotas import ReadQuota
+from ._quotas import ReadQuota, ReadScheduler, StorageQuota
 
 log = logging.getLogger("rankwire")
 
@@ -34,6 +34,8 @@ class Dispatcher:
         self.routes: dict[type[Request[Any]], Route] = {}
         self.traffic = Traffic()
         self.read_quota = ReadQuota(limits)
+        self.read_scheduler = ReadScheduler(limits.concurrent_loads, self.read_quota)
+        self.storage_quota = StorageQuota(limits, clock)
         self.waiting_reads = WaitingReads()
         self.moderation = ModerationByTenant()
         self.is_draining = False  # true while it is out of service but finishing accepted calls

@@ -8,7 +8,7 @@ arguments and result. It may be interrupted or repeated. On a single server, it 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, ParamSpec, Protocol, TypeVar, get_type_hints
 
 from msgspec import msgpack
@@ -43,7 +43,7 @@ class Cluster(Protocol):
     def describe(self) -> list[NodeStatus]: ...
 
     def accept_link(self, on_known: Callable[[], None]) -> asyncio.Protocol:
-        """Take a connection that begins with a zero byte. `on_known` runs at its proof or end."""
+        """Take a link (its first byte is zero). Calls `on_known` once it is verified or closed."""
 
     async def hand_everything_over(self) -> None:
         """Give all partitions to other nodes, if any. This node then forwards clients' calls."""
@@ -81,10 +81,10 @@ class Procedures:
         self, name: str, work: Callable[P, Awaitable[R]], partition_for: Callable[..., int]
     ) -> Callable[P, Awaitable[R]]:
         """Register `work` to run on the owner of a partition. It stops if the partition moves."""
-        procedure = self._named[name] = _Procedure(self._node, name, work)
+        self._named[name] = _Procedure(work)
 
         async def call(*args: P.args, **_: P.kwargs) -> R:
-            result: R = (await procedure.invoke(partition_for(*args), args))[0]
+            result: R = (await self._invoke(partition_for(*args), name, *args))[0]
             return result
 
         return call
@@ -93,44 +93,35 @@ class Procedures:
         self, name: str, work: Callable[P, Awaitable[R]]
     ) -> Callable[P, Awaitable[list[R]]]:
         """Register `work` to run on each owner. Each partition has one owner for the whole run."""
-        return self._spread("each owner", name, work)
+        self._named[name] = _Procedure(work)
+        return partial(self._invoke, "each owner", name)
 
     def everywhere(
         self, name: str, work: Callable[P, Awaitable[R]]
     ) -> Callable[P, Awaitable[list[R]]]:
         """Register `work` to run on every node. A node that joins later must read the store."""
-        return self._spread("everywhere", name, work)
+        self._named[name] = _Procedure(work)
+        return partial(self._invoke, "everywhere", name)
 
     async def perform(self, name: str, arguments: bytes) -> bytes:
         procedure = self._named[name]
         args = msgpack.decode(arguments, type=procedure.shapes[0])
         return msgpack.encode(await procedure.work(*args))
 
-    def _spread(
-        self, reach: Reach, name: str, work: Callable[P, Awaitable[R]]
-    ) -> Callable[P, Awaitable[list[R]]]:
-        procedure = self._named[name] = _Procedure(self._node, name, work)
-
-        async def call(*args: P.args, **_: P.kwargs) -> list[R]:
-            return await procedure.invoke(reach, args)
-
-        return call
+    async def _invoke(self, reach: Reach, name: str, /, *args: Any) -> list[Any]:
+        procedure = self._named[name]
+        if (cluster := self._node.cluster) is None:
+            return [await procedure.work(*args)]
+        results = await cluster.invoke(reach, name, msgpack.encode(args))
+        return [msgpack.decode(result, type=procedure.shapes[1]) for result in results]
 
 
+@dataclass
 class _Procedure:
-    def __init__(self, node: NodeState, name: str, work: Callable[..., Awaitable[Any]]) -> None:
-        self.work = work
-        self._node = node
-        self._name = name
+    work: Callable[..., Awaitable[Any]]
 
     @cached_property
     def shapes(self) -> tuple[Any, Any]:
         """The type of the arguments, and the type of the result."""
         *parameters, result = get_type_hints(self.work).values()
         return tuple.__class_getitem__(tuple(parameters)), result
-
-    async def invoke(self, reach: Reach, args: tuple[Any, ...]) -> list[Any]:
-        if (cluster := self._node.cluster) is None:
-            return [await self.work(*args)]
-        results = await cluster.invoke(reach, self._name, msgpack.encode(args))
-        return [msgpack.decode(result, type=self.shapes[1]) for result in results]

@@ -195,12 +195,12 @@ class LongRead:
         self.is_reusable = is_reusable
         self.has_had_turn = False
         self._quota = quota
-        self._line: ReadQueue | None = None
+        self._queue: ReadQueue | None = None
         self._rows = 0
         self._resumed_at = 0.0
 
     def join(self, call: Call) -> None:
-        if not self.calls or self._place_of(call.caller) < self._place_of(self.caller):
+        if not self.calls or self._place_of(call.caller) < self.place:
             self._go_by(call.caller)
         self.calls[call] = None
 
@@ -214,28 +214,28 @@ class LongRead:
         return self._place_of(self.caller)
 
     @contextmanager
-    def queued_in(self, line: "ReadQueue") -> Iterator[None]:
-        self._line = line
+    def queued_in(self, queue: "ReadQueue") -> Iterator[None]:
+        self._queue = queue
         try:
             yield
         finally:
-            self._line = None
-            line.leave(self)
+            self._queue = None
+            queue.leave(self)
 
     async def spend(self, rows: int) -> None:
         """Call this for each page, inside `queued_in`. It may wait, or refuse the read."""
-        line, quota = self._line, self._quota
-        assert line is not None
+        queue, quota = self._queue, self._quota
+        assert queue is not None
         before, self._rows = self._rows, self._rows + rows
         if self._rows < SHORT_ROWS:
             return
-        if self not in line.running:
+        if self not in queue.running:
             self._check_quota()
-            await line.enter(self)
+            await queue.enter(self)
             self._check_quota()  # the caller's other reads may have run during the wait
             self.has_had_turn = True
         elif not self.caller.trusted:
-            await line.give_way(_RESTS_FOR_A_KEY * (perf_counter() - self._resumed_at))
+            await queue.give_way(_RESTS_FOR_A_KEY * (perf_counter() - self._resumed_at))
         self._resumed_at = perf_counter()
         if not self.caller.trusted:
             due = min(rows, quota.count_max - before) if self.is_reusable else rows
@@ -260,8 +260,8 @@ class LongRead:
 
     def _go_by(self, caller: Caller) -> None:
         self.caller = caller
-        if self._line is not None:
-            self._line.advance()
+        if self._queue is not None:
+            self._queue.advance()
 
 
 class ReadQueue:

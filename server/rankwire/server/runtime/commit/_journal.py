@@ -36,27 +36,20 @@ class Participant(Protocol):
         """Release the answers."""
 
 
-class _Onlooker:
-    def __init__(self) -> None:
-        self.outcome = asyncio.Future[RankwireError | None]()
-
-    def seal(self) -> None:
-        pass
-
-    def discard(self) -> None:
-        pass
-
-    def settle(self, error: RankwireError | None) -> None:
-        if not self.outcome.cancelled():
-            self.outcome.set_result(error)
-
-
 class Batch:
     def __init__(self) -> None:
         self.effects: dict[int, Effects] = {}
         self.participants: list[Participant] = []
+        self.flushes: list[asyncio.Future[RankwireError | None]] = []  # they wait for the outcome
         self.size_bytes = 0
         self.spoiled = False  # a handler failed halfway, so the batch must not be committed
+
+    def settle(self, error: RankwireError | None) -> None:
+        for participant in self.participants:
+            participant.settle(error)
+        for outcome in self.flushes:
+            if not outcome.cancelled():
+                outcome.set_result(error)
 
 
 class Journal:
@@ -109,8 +102,8 @@ class Journal:
         """Wait until all that is staged is durable."""
         for batch in (self.batch, self._in_flight):
             if batch.effects:
-                batch.participants.append(onlooker := _Onlooker())
-                if (error := await onlooker.outcome) is not None:
+                batch.flushes.append(outcome := asyncio.Future[RankwireError | None]())
+                if (error := await outcome) is not None:
                     raise error
                 return
 
@@ -160,11 +153,9 @@ class Journal:
 
     def abandon(self) -> None:
         """Refuse all the calls that still wait for a commit. Cancel `run` first."""
+        message = f"the server stopped; {_UNSURE}"
         for batch in (self._in_flight, self.batch):
-            for participant in batch.participants:
-                participant.settle(
-                    RankwireError("unavailable", f"the server stopped; {_UNSURE}", unsure=True)
-                )
+            batch.settle(RankwireError("unavailable", message, unsure=True))
         self._in_flight, self.batch = Batch(), Batch()
 
     async def _commit_batch(self) -> None:
@@ -177,8 +168,7 @@ class Journal:
         self._in_flight, self.batch = batch, Batch()
         await self._commit(batch.effects)
         self._in_flight = Batch()
-        for participant in batch.participants:
-            participant.settle(None)
+        batch.settle(None)
 
     async def _commit(self, effects: dict[int, Effects]) -> None:
         epochs, seqs = self.tail.epochs, self._seqs
@@ -195,13 +185,12 @@ class Journal:
     async def _fail(self, cause: Exception) -> None:
         log.error("a commit failed: %s", cause, exc_info=not isinstance(cause, StoreError))
         failed = (self._in_flight, self.batch)
-        participants = [participant for batch in failed for participant in batch.participants]
         self._in_flight, self.batch = Batch(), Batch()
         self._due.clear()
         self._set_failing(True)
         self.failures += 1
         self._note(cause)
-        for participant in participants:
+        for participant in failed[0].participants + failed[1].participants:
             participant.discard()
 
         # Most failures are brief. Try to recover before answering, so that a retry can succeed.
@@ -213,8 +202,8 @@ class Journal:
             await self._recover(probe_bytes)
         finally:
             self.verdict.set()
-            for participant in participants:
-                participant.settle(RankwireError("unavailable", message, unsure=unsure))
+            for batch in failed:
+                batch.settle(RankwireError("unavailable", message, unsure=unsure))
         for batch in failed:  # the commit may have happened, so views must read again
             for effects in batch.effects.values():
                 self._on_change(effects, False)

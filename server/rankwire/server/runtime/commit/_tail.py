@@ -221,18 +221,18 @@ class Tail:
         """Write the rows to the store. The next rows are sorted while the store writes these."""
         steps = self._rows(effects)
 
-        async def gather() -> list[Row]:
+        async def next_rows() -> list[Row]:
             return await anext(steps, [])
 
-        self._rows_owed, gathering = 0, asyncio.create_task(gather())
+        self._rows_owed, upcoming = 0, asyncio.create_task(next_rows())
         try:
-            while rows := await gathering:
-                gathering = asyncio.create_task(gather())
+            while rows := await upcoming:
+                upcoming = asyncio.create_task(next_rows())
                 await self._store.fold(self.epochs, rows)
                 self._rows_owed = max(0, self._rows_owed - len(rows))
                 self._progress.set()
         finally:
-            gathering.cancel()
+            upcoming.cancel()
             self._rows_owed = None
             self._progress.set()
 

@@ -62,7 +62,7 @@ _encode = msgpack.Encoder().encode
 _encode_canonical = json.Encoder(order="deterministic").encode
 _decode_keyed = msgpack.Decoder(tuple[bytes, Raw, About]).decode
 _decode_window = msgpack.Decoder(tuple[int, dict[int, tuple[int, Raw, bool, About]]]).decode
-ERASED = Raw(_encode(Problem("erased", "its answer named a player now erased", False)))
+_ERASED = Raw(_encode(Problem("erased", "its answer named a player now erased", False)))
 
 
 class _Slot(Struct, gc=False):
@@ -137,7 +137,7 @@ class KeyedReceipts(KeyCache):
                     f"the key {quote(request.key)} was used for a different request; "
                     "give each write a key of its own",
                 )
-            if receipt == ERASED:
+            if receipt == _ERASED:
                 raise from_problem(msgpack.decode(receipt, type=Problem))
             return msgpack.decode(receipt, type=call.route.op.answer)
         group.host.journal.check_writable()
@@ -371,9 +371,13 @@ class ReceiptPlayerData(PlayerData):
             changes[row] = None
             for key, stored in zip(keys, values, strict=True):
                 if stored is not None:
-                    changes[key] = (_window_without if writer else _keyed_without)(player, stored)
+                    changes[key] = _without(player, stored, bool(writer))
             if (group := host.groups.get(cast(Address, tuple(split(address))))) is not None:
-                _forget(group, player, name, writer, changes.get(name))
+                if isinstance(window := group.actors.get(writer), ClientReceipts):
+                    for receipts in window.receipts():
+                        _blank(player, receipts)
+                elif not writer and group.keyed_receipts is not None:
+                    group.keyed_receipts.note_edit(b"", name, b"", changes.get(name))
             is_staged = True
         if is_staged:
             await host.journal.flush()
@@ -384,7 +388,8 @@ class ReceiptPlayerData(PlayerData):
         self, ref: DataRef, start: bytes = b""
     ) -> AsyncIterator[tuple[bytes, bytes, list[bytes], bytes, bytes]]:
         """Yield each index key, with the receipt's name, keys, group and writer (if numbered)."""
-        space, prefix = receipts_space(self.partition(ref)), _about_key(ref.tenant, ref.player, b"")
+        space = receipts_space(self.partition(ref))
+        prefix = _about_key(ref.tenant, ref.player, b"")
         async for page in self._host.reader.pages(space, max(prefix, start), prefix[:-1] + b"\1"):
             for key, stored in page.items():
                 address, writer = msgpack.decode(stored[WRITTEN_AT.size :])
@@ -399,27 +404,17 @@ def _answers_about(player: str, stored: bytes, is_window: bool) -> list[Raw]:
     return [answer for _, answer, _, about in _decode_window(stored)[1].values() if player in about]
 
 
-def _keyed_without(player: str, stored: bytes) -> bytes:
-    fingerprint, _, about = _decode_keyed(stored[WRITTEN_AT.size :])
-    blanked = stored[: WRITTEN_AT.size] + msgpack.encode((fingerprint, ERASED, ()))
-    return blanked if player in about else stored  # a newer write may have reused an expired key
-
-
-def _window_without(player: str, stored: bytes) -> bytes:
-    mark, receipts = _decode_window(stored[WRITTEN_AT.size :])
-    _blank(player, receipts)
-    return stored[: WRITTEN_AT.size] + msgpack.encode((mark, receipts))
+def _without(player: str, stored: bytes, is_window: bool) -> bytes:
+    written_at, body = stored[: WRITTEN_AT.size], stored[WRITTEN_AT.size :]
+    if is_window:
+        mark, receipts = _decode_window(body)
+        _blank(player, receipts)
+        return written_at + _encode((mark, receipts))
+    fingerprint, _, about = _decode_keyed(body)  # a newer write may have reused an expired key
+    return written_at + _encode((fingerprint, _ERASED, ())) if player in about else stored
 
 
 def _blank(player: str, receipts: dict[int, Numbered]) -> None:
     for seq, (fingerprint, _, _, about) in receipts.items():
         if player in about:
-            receipts[seq] = fingerprint, ERASED, True, ()
-
-
-def _forget(group: Any, player: str, name: bytes, writer: bytes, blanked: bytes | None) -> None:
-    if isinstance(window := group.actors.get(writer), ClientReceipts):
-        for receipts in window.receipts():
-            _blank(player, receipts)
-    elif not writer and group.keyed_receipts is not None:
-        group.keyed_receipts.note_edit(b"", name, b"", blanked)
+            receipts[seq] = fingerprint, _ERASED, True, ()

@@ -38,16 +38,14 @@ class Update:
     encoded: dict[Any, bytes] = field(default_factory=dict)
 
 
+@dataclass(slots=True, eq=False)
 class Snapshot:
-    """One answer of a view."""
+    """One answer of a view. `seq` numbers the answers."""
 
-    __slots__ = ("_updates", "data", "seq", "view_id")
-
-    def __init__(self, view_id: str, seq: int, data: Any) -> None:
-        self.view_id = view_id
-        self.seq = seq
-        self.data = data
-        self._updates: dict[tuple[int, bool] | None, Update | None] = {}
+    view_id: str
+    seq: int
+    data: Any
+    _updates: dict[tuple[int, bool] | None, Update | None] = field(default_factory=dict)
 
     def update_from(self, base: "Snapshot", diff: bool) -> Update | None:
         """Return what to send to a watcher who has `base`, or None if the answer is the same."""
@@ -126,7 +124,7 @@ class View:
         """Read in the next watcher's name, so that no watcher depends on another's quota."""
         if (watcher := next(iter(self.watchers), None)) is not None:
             self.watchers[watcher] = self.watchers.pop(watcher)
-            self.session.caller = watcher.owner.caller
+            self.session.caller = watcher.owner.session.caller
 
     def observe(self, data: Any) -> Snapshot:
         """Record an answer, from a refresh or from a new subscriber's first read."""
@@ -299,7 +297,6 @@ class Views:
 
     @property
     def spaces(self) -> list[bytes]:
-        """The spaces that the views depend on."""
         return [source for source in self._feeds if isinstance(source, bytes)]
 
     async def refresh(self, tenant: str, review: bool = False) -> None:
@@ -337,19 +334,15 @@ class Sink(Protocol):
     def end_view(self, view_id: str, error: RankwireError) -> None: ...
 
 
+@dataclass(slots=True, eq=False)
 class Subscription:
-    __slots__ = ("count", "diff", "owner", "shown", "sink", "view", "weight")
-
-    def __init__(
-        self, owner: "Subscriptions", view: View, shown: Snapshot, diff: bool, weight: int
-    ) -> None:
-        self.owner = owner
-        self.sink = owner.sink
-        self.view = view
-        self.shown = shown
-        self.diff = diff
-        self.weight = weight
-        self.count = 1  # a second `subscribe` gives the same view, and needs its own `unsubscribe`
+    owner: "Subscriptions"
+    sink: Sink
+    view: View
+    shown: Snapshot
+    diff: bool
+    weight: int
+    count: int = 1  # a second `subscribe` gives the same view, and needs its own `unsubscribe`
 
     def catch_up(self) -> None:
         latest = self.view.latest
@@ -370,9 +363,9 @@ class Subscription:
         """End the subscription if its caller has lost the right to read the view."""
         if not self.count:
             return
-        caller, view = self.owner.caller, self.view
+        caller, view = self.owner.session.caller, self.view
         try:
-            _audience(caller, self.owner.routes[type(view.request)], view.request)
+            _audience(caller, self.owner.dispatcher.routes[type(view.request)], view.request)
         except RankwireError as error:
             self.end(error)
         else:
@@ -383,23 +376,18 @@ class Subscriptions:
     """The views that one session watches."""
 
     def __init__(self, views: Views, session: Session, sink: Sink) -> None:
-        self.sink = sink
-        self.routes = views.dispatcher.routes
+        self._sink = sink
         self._views = views
-        self._dispatcher = views.dispatcher
-        self._session = session
+        self.dispatcher = views.dispatcher
+        self.session = session
         self._active: dict[str, Subscription] = {}
         self._joining = 0
         self._weight = 0  # of the active subscriptions and the joining ones
         self._closed = False
 
-    @property
-    def caller(self) -> Caller:
-        return self._session.caller
-
     def subscribe(self, request: Read[Any], diff: bool, done: Callable[[Any], None]) -> None:
         """Start to watch. The first answer is an ordinary read, so it sees earlier writes."""
-        dispatcher, caller = self._dispatcher, self._session.caller
+        dispatcher, caller = self.dispatcher, self.session.caller
         if caller.role == "player" and request.is_about_caller():
             request = msgspec.structs.replace(request, player=caller.id)
         route, question = dispatcher.routes[type(request)], msgspec.json.encode(request)
@@ -423,13 +411,13 @@ class Subscriptions:
 
         self._joining += 1
         self._weight += weight
-        dispatcher.dispatch_read(Call(self._session, caller, request, route, joined, view))
+        dispatcher.dispatch_read(Call(self.session, caller, request, route, joined, view))
 
     def _over_limit(self, weight: int) -> RankwireError | None:
-        limits = self._dispatcher.limits
+        limits = self.dispatcher.limits
         if len(self._active) + self._joining >= limits.views:
             limit, most = "views", f"{limits.views} views"
-        elif self._weight + weight > limits.view_entries and not self._session.caller.trusted:
+        elif self._weight + weight > limits.view_entries and not self.session.caller.trusted:
             limit, most = "view_entries", f"{limits.view_entries} entries in all"
         else:
             return None
@@ -438,7 +426,7 @@ class Subscriptions:
 
     def _attach(self, view: View, snapshot: Snapshot, diff: bool, weight: int) -> Subscribed:
         if (subscription := self._active.get(view.id)) is None:
-            subscription = Subscription(self, view, snapshot, diff, weight)
+            subscription = Subscription(self, self._sink, view, snapshot, diff, weight)
             self._active[view.id] = subscription
             self._weight += weight
             view.watchers[subscription] = None
@@ -462,7 +450,7 @@ class Subscriptions:
         self._weight -= subscription.weight
         del self._active[subscription.view.id]
         del subscription.view.watchers[subscription]
-        if subscription.view.session.caller is self.caller:
+        if subscription.view.session.caller is self.session.caller:
             subscription.view.pass_on()
         self._views.let_go(subscription.view)
 
@@ -484,7 +472,7 @@ class Subscriptions:
 
     def _refusal(self, request: Read[Any], asker: Caller) -> RankwireError | None:
         """Return an error if the session's caller may not see the answer that `asker` gets."""
-        caller, route = self._session.caller, self._dispatcher.routes[type(request)]
+        caller, route = self.session.caller, self.dispatcher.routes[type(request)]
         if caller.level < route.level:
             return wrong_role(caller, route)
         try:
