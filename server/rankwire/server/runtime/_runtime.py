@@ -11,18 +11,9 @@ from rankwire.protocol import RankwireError
 from ..store import Store
 from .background import Jobs, Outbox, Receiver, TimerJob, Timers
 from .basics import ALL_PARTITIONS, Clock, Limits, Tasks
-from .calls import (
-    DEFAULT_TENANT,
-    Dispatcher,
-    Mirror,
-    NodeState,
-    Procedures,
-    ReadScheduler,
-    Route,
-    StorageQuota,
-)
+from .calls import DEFAULT_TENANT, Dispatcher, Mirror, NodeState, Procedures, Route
 from .commit import Effects, Journal, Reader
-from .groups import ActorCache, Host, PlayerData, ReceiptPlayerData, expire_receipts, write_once
+from .groups import Host, PlayerData, ReceiptPlayerData, expire_receipts, write_once
 from .views import Views
 
 _DRAIN_S = 10
@@ -32,7 +23,7 @@ StartupAction = Callable[[], object]
 
 
 class Feature:
-    """Everything that a feature adds to the server. Each has one subclass, in its `_feature.py`."""
+    """A feature's `_feature.py` subclasses this to declare all that it adds to the server."""
 
     spaces: ClassVar[Collection[str]] = ()  # the first name of each space that it stores keys in
     routes: Sequence[Route] = ()
@@ -42,18 +33,18 @@ class Feature:
     mirrors: Sequence[Mirror] = ()
 
     async def check_config(self) -> list[str]:
-        """A complaint for each setting that would misread stored data. Any stops the start."""
+        """Describe each setting that would misread stored data. If any, the server won't start."""
         return []
 
     async def take_over(self, partitions: Set[int]) -> Sequence[StartupAction]:
         """Look for unfinished work in partitions that this node is about to serve.
 
-        The actions run, with no pause between them, at the moment that it begins to serve.
+        The returned actions run, without a pause, at the moment that the node begins to serve.
         """
         return ()
 
     def add_tenants(self, tenants: Set[str]) -> None:
-        """The config has API keys for these tenants, and did not have before."""
+        """This is called when the config gets its first API keys for these tenants."""
 
 
 class Runtime:
@@ -62,20 +53,19 @@ class Runtime:
         self.clock = clock
         self.limits = limits
         self.is_closing = False
-        self.resources = AsyncExitStack()  # released last of all
+        self.resources = AsyncExitStack()  # these are released last
         self.features: list[Feature] = []
         self.spaces = {"outbox", "inbox", "timers", "receipts", "players"}
         self.player_data: dict[str, PlayerData] = {}
         self.mirrors: list[Mirror] = []
-        self.tenants = {DEFAULT_TENANT}  # those that the config names
+        self.tenants = {DEFAULT_TENANT}  # the tenants that the config names
 
         self.node = node = NodeState()
         self.tasks = tasks = Tasks()
         self.procedures = procedures = Procedures(node)
         self.dispatcher = dispatcher = Dispatcher(node, clock, limits, tasks)
-        traffic, read_quota = dispatcher.traffic, dispatcher.read_quota
+        traffic, scheduler = dispatcher.traffic, dispatcher.read_scheduler
         self.journal = journal = Journal(store, limits, traffic, self._on_change, self._on_fenced)
-        scheduler = ReadScheduler(limits.concurrent_loads, read_quota)
         self.reader = reader = Reader(store, journal, scheduler, traffic, node, procedures)
         self.jobs = jobs = Jobs(node, tasks, limits)
         self.views = Views(dispatcher)
@@ -87,12 +77,11 @@ class Runtime:
             journal=journal,
             reader=reader,
             read_scheduler=scheduler,
-            read_quota=read_quota,
-            storage_quota=StorageQuota(limits, clock),
+            read_quota=dispatcher.read_quota,
+            storage_quota=dispatcher.storage_quota,
             timers=Timers(node, clock, tasks, jobs, reader),
             outbox=Outbox(dispatcher, procedures, jobs, journal, reader),
             dispatcher=dispatcher,
-            actor_cache=ActorCache(clock, limits, tasks, traffic),
             write_once=write_once,
         )
         self.player_data["receipts"] = ReceiptPlayerData(self.host)
@@ -146,7 +135,6 @@ class Runtime:
         self.host.outbox.forget(partitions)
 
     def entries_by_partition(self) -> dict[int, int]:
-        """How many entries each partition has in memory."""
         entries = dict.fromkeys(self.node.partitions, 0)
         for group in self.host.groups.values():
             for actor in group.actors.values():
@@ -154,9 +142,8 @@ class Runtime:
         return entries
 
     def has_calls_in(self, partitions: Set[int]) -> bool:
-        return any(
-            each.pending and each.partition in partitions for each in self.host.groups.values()
-        )
+        groups = self.host.groups.values()
+        return any(group.pending and group.partition in partitions for group in groups)
 
     # Starting and stopping
 
@@ -179,10 +166,7 @@ class Runtime:
         await self.journal.reset()
 
     async def catch_up(self, tenant: str | None, patience_s: float = 1) -> None:
-        """Wait a moment for background work that is due, such as a close and its event.
-
-        A `tenant` of None means every tenant.
-        """
+        """Wait briefly for background work that is due. A `tenant` of None means every tenant."""
         with suppress(RankwireError, TimeoutError):
             async with asyncio.timeout(patience_s):
                 await self._catch_up(tenant, patience_s)
@@ -206,20 +190,19 @@ class Runtime:
             await asyncio.sleep(0.002)
 
     async def close(self) -> None:
-        await self.drain(reads_grace_s=_DRAIN_S)  # an engine's callers have no other node
+        await self.drain(reads_grace_s=_DRAIN_S)  # an engine's callers cannot try another node
         self._refuse_everything("the server is shutting down")
         await self.tasks.stop(lambda _: True)
         self.journal.abandon()
         async with AsyncExitStack() as last, self.resources:
-            last.push_async_callback(self.tasks.stop, lambda _: True)  # other nodes start some
+            last.push_async_callback(self.tasks.stop, lambda _: True)  # other nodes may start more
             if self.journal.certain:
                 await self.journal.tail.checkpoint()  # only to make the next start quicker
 
     def _has_calls(self) -> bool:
         cluster = self.node.cluster
-        if self.dispatcher.coroutines or (cluster is not None and cluster.is_forwarding):
-            return True
-        return self.has_calls_in(ALL_PARTITIONS)
+        is_forwarding = cluster is not None and cluster.is_forwarding
+        return self.dispatcher.coroutines > 0 or is_forwarding or self.has_calls_in(ALL_PARTITIONS)
 
     def _on_change(self, effects: Effects, is_committed: bool) -> None:
         self.host.timers.note_changes(effects)

@@ -1,15 +1,14 @@
-"""What the runtime and the features know of other nodes, and how work is sent to them.
+"""What the runtime and the features know of other nodes, and how they send work to them.
 
-A request travels by itself, to whoever owns its group. Other work that spans owners is a
-*procedure*: a coroutine function that every node registers under one name. Its arguments and result
-travel as their annotations say. It may be cut short or repeated, as a job may. On a server that is
-alone, calling a procedure just calls the function.
+A request goes to the owner of its group automatically. Other work uses a *procedure*: a coroutine
+function that every node registers under one name. Its type annotations say how to encode its
+arguments and result. It may be interrupted or repeated. On a single server, it is a plain call.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, ParamSpec, Protocol, TypeVar, get_type_hints
 
 from msgspec import msgpack
@@ -21,16 +20,16 @@ from ._call import Call, Destination
 P = ParamSpec("P")
 R = TypeVar("R")
 
-Reach = int | Literal["each owner", "everywhere"]  # a number is a partition, for its owner
+Reach = int | Literal["each owner", "everywhere"]  # a number means that partition's owner
 
 
 class Cluster(Protocol):
     @property
     def is_forwarding(self) -> bool:
-        """Whether any call is on its way to another node, or back."""
+        """Whether any forwarded call is still waiting for its answer."""
 
     def diverts(self, call: Call, group: Destination) -> bool:
-        """False if the call is to run here and now. Otherwise it is answered later."""
+        """Return False if the call should run here and now. Otherwise it is answered later."""
 
     async def invoke(self, reach: Reach, name: str, arguments: bytes) -> list[bytes]: ...
 
@@ -44,17 +43,17 @@ class Cluster(Protocol):
     def describe(self) -> list[NodeStatus]: ...
 
     def accept_link(self, on_known: Callable[[], None]) -> asyncio.Protocol:
-        """For a connection whose first byte is zero. Says when it proves to be a node, or ends."""
+        """Take a link (its first byte is zero). Calls `on_known` once it is verified or closed."""
 
     async def hand_everything_over(self) -> None:
-        """If there is anyone to take it. This node goes on serving its clients, through them."""
+        """Give all partitions to other nodes, if any. This node then forwards clients' calls."""
 
 
 @dataclass(slots=True)
 class NodeState:
     """What this node is doing now. The runtime and the cluster change it, and the rest read it."""
 
-    partitions: set[int] = field(default_factory=set)  # whose groups and jobs run here
+    partitions: set[int] = field(default_factory=set)  # their groups and jobs run here
     out_of_service: str | None = "the server has not started"  # why it refuses calls
     cluster: Cluster | None = None  # None if the store allows no other nodes
 
@@ -67,10 +66,10 @@ class Mirror(Protocol):
     """Something stored that every node also keeps in memory."""
 
     async def load(self) -> None:
-        """Before the node serves, and again if it has lost its lease."""
+        """Load it from the store. This runs before the node serves, and after a lost lease."""
 
     def review(self) -> None:
-        """A node has come or gone, or a link was down, so word of a change may have been lost."""
+        """Look for changes that were missed because a node came or went, or a link was down."""
 
 
 class Procedures:
@@ -81,11 +80,11 @@ class Procedures:
     def at_owner(
         self, name: str, work: Callable[P, Awaitable[R]], partition_for: Callable[..., int]
     ) -> Callable[P, Awaitable[R]]:
-        """`work` runs where the partition is that its arguments pick, and stops if that moves."""
-        procedure = self._named[name] = _Procedure(self._node, name, work)
+        """Register `work` to run on the owner of a partition. It stops if the partition moves."""
+        self._named[name] = _Procedure(work)
 
         async def call(*args: P.args, **_: P.kwargs) -> R:
-            result: R = (await procedure.invoke(partition_for(*args), args))[0]
+            result: R = (await self._invoke(partition_for(*args), name, *args))[0]
             return result
 
         return call
@@ -93,45 +92,36 @@ class Procedures:
     def at_each_owner(
         self, name: str, work: Callable[P, Awaitable[R]]
     ) -> Callable[P, Awaitable[list[R]]]:
-        """Every partition is owned, from the start of a run to its end, by a node that runs it."""
-        return self._spread("each owner", name, work)
+        """Register `work` to run on each owner. Each partition has one owner for the whole run."""
+        self._named[name] = _Procedure(work)
+        return partial(self._invoke, "each owner", name)
 
     def everywhere(
         self, name: str, work: Callable[P, Awaitable[R]]
     ) -> Callable[P, Awaitable[list[R]]]:
-        """For what each node has in memory. One that joins later must find it in the store."""
-        return self._spread("everywhere", name, work)
+        """Register `work` to run on every node. A node that joins later must read the store."""
+        self._named[name] = _Procedure(work)
+        return partial(self._invoke, "everywhere", name)
 
     async def perform(self, name: str, arguments: bytes) -> bytes:
         procedure = self._named[name]
         args = msgpack.decode(arguments, type=procedure.shapes[0])
         return msgpack.encode(await procedure.work(*args))
 
-    def _spread(
-        self, reach: Reach, name: str, work: Callable[P, Awaitable[R]]
-    ) -> Callable[P, Awaitable[list[R]]]:
-        procedure = self._named[name] = _Procedure(self._node, name, work)
-
-        async def call(*args: P.args, **_: P.kwargs) -> list[R]:
-            return await procedure.invoke(reach, args)
-
-        return call
+    async def _invoke(self, reach: Reach, name: str, /, *args: Any) -> list[Any]:
+        procedure = self._named[name]
+        if (cluster := self._node.cluster) is None:
+            return [await procedure.work(*args)]
+        results = await cluster.invoke(reach, name, msgpack.encode(args))
+        return [msgpack.decode(result, type=procedure.shapes[1]) for result in results]
 
 
+@dataclass
 class _Procedure:
-    def __init__(self, node: NodeState, name: str, work: Callable[..., Awaitable[Any]]) -> None:
-        self.work = work
-        self._node = node
-        self._name = name
+    work: Callable[..., Awaitable[Any]]
 
     @cached_property
     def shapes(self) -> tuple[Any, Any]:
-        """Of the arguments, and of the result."""
+        """The type of the arguments, and the type of the result."""
         *parameters, result = get_type_hints(self.work).values()
         return tuple.__class_getitem__(tuple(parameters)), result
-
-    async def invoke(self, reach: Reach, args: tuple[Any, ...]) -> list[Any]:
-        if (cluster := self._node.cluster) is None:
-            return [await self.work(*args)]
-        results = await cluster.invoke(reach, self._name, msgpack.encode(args))
-        return [msgpack.decode(result, type=self.shapes[1]) for result in results]
