@@ -17,6 +17,7 @@ from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import msgspec
+import orjson
 
 from rankwire.protocol import Event, quote, suggest, to_iso
 
@@ -218,7 +219,7 @@ class Webhook(Endpoint):
             yield
 
     async def _send(self, event: Event) -> None:
-        body = msgspec.json.encode(msgspec.structs.asdict(event) | {"timestamp": to_iso(event.at)})
+        body = orjson.dumps(msgspec.structs.asdict(event) | {"timestamp": to_iso(event.at)})
         sent_at = str(int(time.time()))
         signed = f"{event.id}.{sent_at}.".encode() + body
         signatures = (hmac.digest(secret, signed, "sha256") for secret in self._secrets)

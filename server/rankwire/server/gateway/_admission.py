@@ -10,7 +10,7 @@ from time import monotonic
 
 from rankwire.protocol import RankwireError
 
-from ..runtime import KIB, Bucket, Caller, Limits, Rate
+from ..runtime import KIB, Caller, Limits, Rate, TokenBucket
 from ._perimeter import ClientAddress
 
 BYTES_A_CHARGE = KIB  # decoding blocks the loop, so each KiB counts as one request
@@ -83,8 +83,8 @@ class ConnectionSlot:
         self.buffered_bytes = 0
         self.cut_off: Callable[[], None] = lambda: None  # set by the protocol that serves it
         self._admission = admission
-        self._own = self._sender = Bucket(admission.senders)  # a player's bucket replaces it
-        self._address: Bucket | None = None
+        self._own = self._sender = TokenBucket(admission.senders)  # a player's bucket replaces it
+        self._address: TokenBucket | None = None
         self._has_key = self._has_left = False
 
     def count_against(self, address: ClientAddress) -> None:

@@ -15,4 +15,4 @@ from ._call import (
 from ._dispatcher import Dispatcher, dropped, explain
 from ._moderation import EVERYWHERE, FOR_GOOD, Moderation, erased_digest, moderation_address
 from ._nodes import Mirror, NodeState, Procedures, Reach
-from ._quotas import SHORT_ROWS, Bucket, LongRead, Rate, ReadQuota, ReadScheduler, StorageQuota
+from ._quotas import SHORT_ROWS, LongRead, Rate, ReadQuota, ReadScheduler, StorageQuota, TokenBucket

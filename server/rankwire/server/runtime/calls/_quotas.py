@@ -38,7 +38,7 @@ _REST_MAX_S = 0.2
 _JOB = Caller("admin")
 
 
-class Bucket:
+class TokenBucket:
     __slots__ = ("_rate", "full_at", "holders", "owner")
 
     def __init__(self, rate: "Rate", owner: Hashable = None) -> None:
@@ -73,20 +73,20 @@ class Rate:
         self.credit_s = burst / per_s
         self.complaint = complaint
         self.count_max = max(1, burst // 2)  # so that even the largest charge can be afforded
-        self._held: dict[Hashable, Bucket] = {}
-        self._idle: OrderedDict[Hashable, Bucket] = OrderedDict()  # these survive a reconnect
+        self._held: dict[Hashable, TokenBucket] = {}
+        self._idle: OrderedDict[Hashable, TokenBucket] = OrderedDict()  # these survive a reconnect
 
     def holders(self, owner: Hashable) -> int:
         return bucket.holders if (bucket := self._held.get(owner)) else 0
 
-    def hold(self, owner: Hashable) -> Bucket:
+    def hold(self, owner: Hashable) -> TokenBucket:
         if (bucket := self._held.get(owner)) is None:
-            bucket = self._idle.pop(owner) if owner in self._idle else Bucket(self, owner)
+            bucket = self._idle.pop(owner) if owner in self._idle else TokenBucket(self, owner)
             self._held[owner] = bucket
         bucket.holders += 1
         return bucket
 
-    def release(self, bucket: Bucket) -> None:
+    def release(self, bucket: TokenBucket) -> None:
         bucket.holders -= 1
         if not bucket.holders:
             self._idle[bucket.owner] = self._held.pop(bucket.owner)
