@@ -144,6 +144,16 @@ async def test_text_that_is_not_utf8_closes_and_what_follows_is_not_done(host, b
     assert (await (await server.wire()).ok("top", board="b"))["total"] == 0
 
 
+@pytest.mark.parametrize("count", [1, 3])
+async def test_a_client_may_send_its_scores_and_close_at_once(host, count):
+    server = await host()
+    wire, submit = await server.wire(), b'{"id":1,"op":"submit","board":"b","player":%d,"score":1}'
+    frames = [Frame(Opcode.TEXT, submit % n) for n in range(count)] + [Frame(Opcode.CLOSE, b"")]
+    wire.socket.transport.write(b"".join(frame.serialize(mask=True) for frame in frames))
+    await wire.close_code()
+    assert (await (await server.wire()).ok("top", board="b"))["total"] == count
+
+
 async def test_only_ws_upgrades(host):
     server = await host()
     with pytest.raises(InvalidStatus, match="404"):

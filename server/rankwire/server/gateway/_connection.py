@@ -111,7 +111,8 @@ class Connection(WebSocketProtocol):
     def on_messages(self, payloads: list[bytes]) -> None:
         self._frames += payloads
         # Small requests cost less when all sockets are read first, and all requests run afterwards.
-        if len(self._frames) == 1 and len(payloads[0]) <= BYTES_A_CHARGE:
+        # They must not wait if a control frame came with them, because it may be a close.
+        if self._wire is None and len(self._frames) == 1 and len(payloads[0]) <= BYTES_A_CHARGE:
             self._resume_soon()
         else:
             self._take_requests()

@@ -140,7 +140,7 @@ def _verify(token: str, secret: bytes, what: str, remedy: str) -> tuple[str, int
         name, expires_at_s = claims.get("name", ROOT), int(claims["exp"])
         return name, expires_at_s, token_key(expires_at_s, claims["jti"])
     except jwt.MissingRequiredClaimError:
-        cause = "was made by an older release"
+        cause = "lacks a required claim"
     except jwt.ExpiredSignatureError:
         cause = "has expired"
     except jwt.InvalidSignatureError:

@@ -8,8 +8,8 @@ The same value is the entry in memory, its key in the index and its form on disk
 memory of an object with a tuple key, compares with one `memcmp`, and gives the garbage collector
 nothing to visit. Between the standing and the NUL there is no other NUL.
 
-Where ties go by time, a stored record may have only its arrival. The letter before the time sorts
-such records as older than all others.
+Where ties go by time, a record may have only its arrival, because no migration can know when such a
+score was reached. The letter before the time sorts those records as older than all others.
 """
 
 import math
