@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from rankwire import protocol as ops
@@ -28,6 +28,19 @@ from ..contests import (
 from ..hooks import Newcomer
 from ..ranking import Record, add_amount, beats, is_tied
 from ..runtime import Call, Cell, check_scopes, join, player_key
+
+_USUAL_PLACE = None, None, None, None  # shared by all boards, so that it stays in the CPU's cache
+
+
+class _Run(Struct):
+    """Consecutive writes to the same lists, which share one writer."""
+
+    writer: ScoreWriter
+    board: Board
+    place: object  # the fields of the request that choose the lists
+    since_ms: int
+    until_ms: int
+    bans_revision: int
 
 
 def submit(contest: Contest, call: Call, request: ops.Submit) -> Submitted:
@@ -75,25 +88,28 @@ def _write(
         if not (board.group.has_buckets or _keeps_buckets(board, call)):
             raise _no_buckets(board, "leave out `skill` and `cohort`")
         check_traits(request.skill, request.cohort, board.host.limits)
-    # A run of writes to the same lists shares one writer. A season can end at any millisecond.
-    # Without seasons a run lasts a second, so that the cache keeps seeing its lists in use.
     contest = board.group
-    place = (
-        call.now_ms if contest.has_calendar else call.now_ms // 1000,
-        board,
-        contest.moderation.revision,
-        request.season,
-        request.scope,
-        request.scopes,
-        request.at,
-    )
-    if contest.run is None or contest.run[0] != place or call.pins is not None:
+    run: _Run | None = contest.run
+    place = request.season, request.scope, request.scopes, request.at
+    if not (
+        run is not None
+        and run.board is board
+        and run.place == place
+        and run.since_ms <= call.now_ms < run.until_ms
+        and run.bans_revision == contest.moderation.revision
+        and call.pins is None
+    ):
         scopes = check_scopes(request.scope, request.scopes, board.host.limits)
-        season = board.season_to_write(
-            call, request.season, None if request.at is None else sent.updated_at
+        at_ms = None if request.at is None else sent.updated_at
+        writer = ScoreWriter(
+            board, call, board.season_to_write(call, request.season, at_ms), scopes
         )
-        contest.run = place, ScoreWriter(board, call, season, scopes)
-    writer: ScoreWriter = contest.run[1]
+        until_ms = writer.valid_until(call) if at_ms is None else call.now_ms + 1  # grace may end
+        place = _USUAL_PLACE if place == _USUAL_PLACE else place
+        run = contest.run = _Run(
+            writer, board, place, call.now_ms, until_ms, contest.moderation.revision
+        )
+    writer = run.writer
     answers = writer.write(call, operator, sent, improved)
     if request.scopes is None:
         return answers[0]

@@ -118,6 +118,7 @@ class ListActor(RankingActor):
         if self.arrivals == self.arrivals_reserved:
             self.reserve()
         self.arrivals += 1
+        self.used_at_ms = now_ms
         if now_ms > self.clock_ms and self.ranking.rules.ties != "player":
             self.clock_ms = now_ms
             self._store_counters()

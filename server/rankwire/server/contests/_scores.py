@@ -15,6 +15,7 @@ from rankwire.protocol import Operator, RankwireError, Submitted
 from ..hooks import Submission, run_validate
 from ..ranking import Change, Record, StoredRecord, beats, combine, reached_sooner
 from ..runtime import Call, Message
+from ..schedules import ENDLESS
 from ._all_time import ListKey, PlayerLists, corrected, is_same_write, note_season_write
 from ._buckets import Bucket, BucketedList
 from ._calendar import Season
@@ -232,6 +233,16 @@ class ScoreWriter:
             ListWriter(board, each, each.season != season.key) for each in self._lists
         ]
         self._has_written = False
+
+    def valid_until(self, call: Call) -> int:
+        """When to make a new writer: at the next season, or sooner to keep its actors in memory."""
+        contest, lasts_ms = self._board.group, self._board.host.limits.idle_unload.ms // 4
+        if self._entry_policy is not None:  # only the lists are marked as used by each write
+            lasts_ms = min(lasts_ms, 1000)
+        ends_ms = (
+            contest.calendar(call).changes_at(call.now_ms) if contest.has_calendar else ENDLESS
+        )
+        return min(call.now_ms + lasts_ms, ends_ms)
 
     def write(
         self,

@@ -67,8 +67,15 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
 
     def replace(self, old: bytes, new: bytes) -> tuple[int, int]:
         """Do `remove_one` and then `insert_one`, in less time."""
-        maxes, lists, load, sizes = self._maxes, self._lists, self._load, self._sizes
+        maxes, lists = self._maxes, self._lists
+        if len(lists) == 1:  # as on most boards
+            [only] = lists
+            del only[(before := bisect_left(only, old))]
+            only.insert(after := bisect_left(only, new), new)
+            maxes[0] = only[-1]
+            return before, after
         out_at, in_at = bisect_left(maxes, old), bisect_left(maxes, new, 0, len(maxes) - 1)
+        sizes, load = self._sizes, self._load
         if not sizes or sizes[out_at] <= load // 2 + 1 or sizes[in_at] >= 2 * load:
             return self.remove_one(old), self.insert_one(new)  # sublists may join or split
         source, target, blocks = lists[out_at], lists[in_at], self._block_sizes
@@ -137,7 +144,9 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
 
     def _pos(self, index: int) -> tuple[int, int]:
         """The library calls this for the sublist and the offset of an index."""
-        sizes, index = self._sizes or self._count(), range(self._len)[index]
+        sizes = self._sizes or self._count()
+        if (index := range(self._len)[index]) < sizes[0]:
+            return 0, index
         block_starts = [0, *accumulate(self._block_sizes)]
         block = bisect_right(block_starts, index) - 1
         at = block * _BLOCK
