@@ -14,11 +14,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
-from threading import Event
 from zlib import crc32
 
 _RECORD = struct.Struct(">QQ")
-_REST_S = 0.05
 _sync = getattr(os, "fdatasync", os.fsync)
 
 
@@ -40,7 +38,6 @@ class ProgressFile:
         self._database = database
         self._file = FileIO(os.open(progress_path(database), os.O_RDWR | os.O_CREAT, 0o644), "r+")
         self._syncer = ThreadPoolExecutor(1, "rankwire-sqlite-progress")
-        self._is_closing = Event()
         self._last_sync: Future[None] | None = None
 
     def record(self, entries: int) -> None:
@@ -49,15 +46,10 @@ class ProgressFile:
             self._file.seek(0)
             self._file.write(record + crc32(record).to_bytes(4))
         if (last := self._last_sync) is None or last.running() or last.done():
-            self._last_sync = self._syncer.submit(self._sync_and_rest)
-
-    def _sync_and_rest(self) -> None:
-        _sync(self._file.fileno())
-        self._is_closing.wait(_REST_S)  # a sync for each commit would slow the commits' own
+            self._last_sync = self._syncer.submit(_sync, self._file.fileno())
 
     def close(self) -> None:
         """Call it after the database is closed. A WAL remains if a backup is still reading."""
-        self._is_closing.set()
         self._syncer.shutdown()
         self._file.close()
         if not Path(f"{self._database}-wal").exists():
