@@ -13,7 +13,7 @@ from .background import Jobs, Outbox, Receiver, TimerJob, Timers
 from .basics import ALL_PARTITIONS, Clock, Limits, Tasks
 from .calls import DEFAULT_TENANT, Dispatcher, Mirror, NodeState, Procedures, Route
 from .commit import Effects, Journal, Reader
-from .groups import Host, PlayerData, ReceiptPlayerData, expire_receipts, write_once
+from .groups import ActorCache, Host, PlayerData, ReceiptPlayerData, expire_receipts, write_once
 from .views import Views
 
 _DRAIN_S = 10
@@ -82,6 +82,7 @@ class Runtime:
             timers=Timers(node, clock, tasks, jobs, reader),
             outbox=Outbox(dispatcher, procedures, jobs, journal, reader),
             dispatcher=dispatcher,
+            actor_cache=ActorCache(dispatcher),
             write_once=write_once,
         )
         self.player_data["receipts"] = ReceiptPlayerData(self.host)

@@ -1,5 +1,6 @@
 """Groups and their actors, which hold the state and run the handlers."""
 
+from ._actor_cache import ActorCache
 from ._actors import Cell, KeyCache, StateCell, applied_once
 from ._group import Actor, Group, Host, NewAuditEntry, NewEvent, NotReady, Stage, StepRunner
 from ._paging import fill_page, from_cursor, list_names, to_cursor

@@ -22,7 +22,7 @@ held until everything that the handler could have seen is durable.
 import asyncio
 import logging
 import math
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 from functools import partial
@@ -60,6 +60,7 @@ from ..calls import (
     explain,
 )
 from ..commit import Journal, Reader
+from ._actor_cache import ActorCache
 
 log = logging.getLogger("rankwire")
 
@@ -67,8 +68,6 @@ A = TypeVar("A", bound="Actor")
 G = TypeVar("G", bound="Group")
 T = TypeVar("T")
 Lane = deque[Call]
-
-_VISITS_PER_LOAD = 64  # limits the unloading that one load causes; the sweep does the rest
 
 
 class NewEvent(Message):
@@ -103,12 +102,9 @@ class Host:
     timers: Timers
     outbox: Outbox
     dispatcher: Dispatcher
+    actor_cache: ActorCache
     write_once: Callable[["Group", Call], Any]  # runs a write's handler, unless it is a repeat
     groups: dict[Address, Any] = field(default_factory=dict)  # the groups that are in memory
-    actor_cache: "ActorCache" = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.actor_cache = ActorCache(self)
 
 
 class NotReady(Exception):
@@ -254,66 +250,6 @@ class _Coroutine(Actor):
     async def _run(self) -> None:
         await super()._run()
         self.group.forget(self)
-
-
-class ActorCache:
-    """Unloads actors that are idle, and the least recently used ones when over budget.
-
-    A request only stamps the actor with the time. If the stamp has changed when the actor reaches
-    the front of the queue, it goes to the back. This is close to LRU, and costs requests nothing.
-    """
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._queue: OrderedDict[Actor, tuple[int, int]] = OrderedDict()  # entries, stamp
-        self.entries = 0
-
-    def __len__(self) -> int:
-        return len(self._queue)
-
-    def admit(self, actor: Actor) -> None:
-        self._enqueue(actor)
-        for _ in range(_VISITS_PER_LOAD):
-            if not self._over_budget():
-                break
-            oldest, (_, stamp_ms) = next(iter(self._queue.items()))
-            if oldest.used_at_ms != stamp_ms or not oldest.unload():
-                self._enqueue(oldest)
-
-    def remove(self, actor: Actor) -> None:
-        entries, _ = self._queue.pop(actor, (0, 0))
-        self.entries -= entries
-        if actor.ready and actor.entries():
-            self._host.dispatcher.tasks.spawn(actor.release())
-
-    async def run(self) -> None:
-        clock, idle_ms = self._host.clock, self._host.limits.idle_unload.ms
-        swept_at_ms = clock.now_ms()
-        while True:
-            await clock.sleep_until(swept_at_ms + max(1, min(idle_ms // 4, 30_000)))
-            swept_at_ms = clock.now_ms()
-            await self._sweep(idle_since_ms=swept_at_ms - idle_ms)
-
-    async def _sweep(self, idle_since_ms: int) -> None:
-        pacer = self._host.traffic.pacer()
-        for _ in range(len(self._queue)):
-            if not self._queue:
-                break
-            actor, (_, stamp_ms) = next(iter(self._queue.items()))
-            surplus = actor.used_at_ms == stamp_ms and self._over_budget()
-            if not ((surplus or actor.used_at_ms <= idle_since_ms) and actor.unload()):
-                self._enqueue(actor)
-            if pacer.due:
-                await pacer.rest()
-
-    def _enqueue(self, actor: Actor) -> None:
-        counted, _ = self._queue.pop(actor, (0, 0))
-        self._queue[actor] = (actor.entries(), actor.used_at_ms)
-        self.entries += actor.entries() - counted
-
-    def _over_budget(self) -> bool:
-        limits = self._host.limits
-        return self.entries > limits.resident_entries or len(self._queue) > limits.resident_actors
 
 
 class Group:

@@ -1,3 +1,4 @@
 """Live views, and the subscriptions that push them to clients."""
 
-from ._views import Subscriptions, Update, View, Views
+from ._subscriptions import Subscriptions
+from ._views import Update, View, Views
