@@ -30,7 +30,7 @@ docs: .venv/.installed
 	$(BIN)/python docs/make_ops.py > docs/ops.md
 	$(BIN)/python clients/js/make_types.py
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml $(wildcard server/rankwire/server/ranking/speedups/*)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rankwire needs Python 3.11 or newer: make PYTHON=python3.12 ...")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'

@@ -10,7 +10,7 @@ from msgspec import to_builtins
 
 from rankwire.server import versioned
 from rankwire.server.boards import Record, Rules, apply_score, rank_records, slice_around
-from rankwire.server.ranking._containers import SortedIndex
+from rankwire.server.ranking import SortedIndex
 
 SETTINGS = {
     "order": ["desc", "asc"],

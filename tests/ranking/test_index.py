@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankwire.server.boards import Record, Rules, rank_records
-from rankwire.server.ranking._containers import ByPlayer, SortedIndex
+from rankwire.server.ranking import ByPlayer, SortedIndex
 from rankwire.server.ranking._packing import Change, encode_hook_key, pack, unpack
 from rankwire.server.ranking._ranking import Ranking
 from rankwire.server.runtime import Pacer, Sorter, chunks, sorted_runs
@@ -20,7 +20,7 @@ INT64S = st.integers(-(2**63), 2**63 - 1)
 @pytest.mark.parametrize("seed", range(5))
 def test_order_agrees_with_sorted_and_keeps_the_librarys_invariants(seed, monkeypatch):
     monkeypatch.setattr(SortedIndex, "DEFAULT_LOAD_FACTOR", 6)
-    monkeypatch.setattr("rankwire.server.ranking._containers._BLOCK", 3)
+    monkeypatch.setattr("rankwire.server.ranking._index._BLOCK", 3)
     rng, order = random.Random(seed), SortedIndex()
     model = sorted({rng.randbytes(4) + b"." for _ in range(100)})
     for start in range(0, 100, 7):

@@ -178,8 +178,8 @@ def note_season_write(
 ) -> None:
     """Call this before applying `change`. `in_season` is the season's previous record."""
     if change.moves or board.settings.operator == "set":
-        is_direct = change.old is not None and not StoredRecord(change.old).is_marked
-        if is_direct and not is_same_write(change.previous, in_season):
+        old = None if change.old is None else StoredRecord(change.old)
+        if old is not None and not old.is_marked and not is_same_write(old.record, in_season):
             all_time.put(*kept_rows(all_time.space, change.player).displaced, change.old)
         change.mark()
 

@@ -6,6 +6,7 @@ A write has two steps, so that a request can check all its lists before it chang
 
 from collections.abc import Collection
 from copy import deepcopy
+from typing import Any
 
 from msgspec import msgpack
 from msgspec.structs import replace
@@ -60,6 +61,8 @@ class BoardDeleted(Message):
 class Plan(Change, gc=False):
     """Holds a write to one list that has been worked out, but not made yet."""
 
+    previous: Any = None  # the record in `old`
+    record: Any = None  # the record in `new`
     bucket: Bucket | None = None
     sent: Record | None = None  # set if it joins the player's recent submissions
 
@@ -98,11 +101,12 @@ class ListWriter:
         target, policy, rules, player = self.target, self._policy, self._rules, sent.player.encode()
         if not self._moderation.is_empty:
             sent = self._moderated(player, sent, overrules)
-        plan = target.ranking.begin(player, Plan)
-        if (previous := plan.previous) is None and target.headcount < 2:
+        old, packer = target.ranking.row_of(player), target.ranking.packer
+        previous: Any = None if old is None else packer.unpack(old)
+        if previous is None and target.headcount < 2:
             self._board.header(call)  # `note_arrival` will need it
 
-        is_sooner = self._ties_by_time and operator == "best" and self._is_sooner(call, plan, sent)
+        is_sooner = self._ties_by_time and operator == "best" and self._is_sooner(call, old, sent)
         record = combine(rules, "set" if is_sooner else operator, previous, sent)
         if policy.bounded and operator in _ADDING:
             # A sum over all seasons would soon pass bounds that are meant for one season.
@@ -113,15 +117,17 @@ class ListWriter:
             run_validate(policy.validate, self._submission(call, sent), previous)
 
         has_same_subscore = previous is not None and previous.subscore == record.subscore
-        if has_same_subscore and previous.score == record.score and not is_sooner:
-            plan.set_contents(record)
-        elif has_same_subscore and self._has_fixed_tiebreak:
-            plan.set_score(rules, record)
+        moves = not has_same_subscore or previous.score != record.score or is_sooner
+        if old and not moves:
+            new = packer.with_contents(old, record)
+        elif old and has_same_subscore and self._has_fixed_tiebreak:
+            new = packer.with_score(old, record)
         else:
             tiebreak = b"" if policy.sort_key is None else policy.sort_key(record)
             if self._ties_by_time and reached_ms is None:
-                reached_ms = self._reached_at(call, plan, operator, sent)
-            plan.set_record(rules, record, target.arrivals, tiebreak, reached_ms)
+                reached_ms = self._reached_at(call, old, operator, sent)
+            new = packer.pack(record, target.arrivals, tiebreak, reached_ms)
+        plan = Plan(player, old, new, moves, previous, record)
         if (sent.ref is not None or rules.keep_submissions) and not overrules:
             plan.sent = sent
         if self._buckets is not None:
@@ -176,14 +182,14 @@ class ListWriter:
         if not target.exists:
             self._board.register(call, target)
 
-    def _is_sooner(self, call: Call, plan: Plan, sent: Record) -> bool:
+    def _is_sooner(self, call: Call, old: bytes | None, sent: Record) -> bool:
         """Tell whether a dated write shows that the player reached their best score earlier."""
-        if plan.old is None or sent.updated_at == call.now_ms:
+        if old is None or sent.updated_at == call.now_ms:
             return False
-        has_time = StoredRecord(plan.old).reached_at is not None
-        return has_time and reached_sooner(self._rules, sent, plan.previous)
+        stored = StoredRecord(old)
+        return stored.reached_at is not None and reached_sooner(self._rules, sent, stored.record)
 
-    def _reached_at(self, call: Call, plan: Plan, operator: Operator, sent: Record) -> int:
+    def _reached_at(self, call: Call, old: bytes | None, operator: Operator, sent: Record) -> int:
         """Return the time at which a write gives the player their new score.
 
         Undated writes keep their order if the clock goes back. A sum is reached at the time of its
@@ -192,9 +198,9 @@ class ListWriter:
         at_ms = sent.updated_at
         if at_ms == call.now_ms:
             at_ms = max(at_ms, self.target.clock_ms)
-        if plan.old is None or operator not in _ADDING:
+        if old is None or operator not in _ADDING:
             return at_ms
-        before_ms = StoredRecord(plan.old).reached_at
+        before_ms = StoredRecord(old).reached_at
         return at_ms if before_ms is None else max(at_ms, before_ms)
 
     def _submission(self, call: Call, sent: Record) -> Submission:
@@ -347,7 +353,8 @@ class Correction:
             with target.revealed(self.player):
                 writer, reached_ms = ListWriter(board, target), self._reached_ms.get(key)
                 plan = writer.plan(call, "set", record, reached_ms, overrules=True)
-                plan.set_contents(replace(plan.record, submits=record.submits))
+                plan.record = replace(plan.record, submits=record.submits)
+                plan.new = StoredRecord(plan.new).with_record(plan.record)
                 self._plans[target] = plan
 
     def apply(self, call: Call) -> dict[ListKey, Submitted | bool]:

@@ -15,7 +15,7 @@ from msgspec import msgpack
 from rankwire.protocol import Aggregate, MetricTies, RankwireError
 
 from ..contests import RankingActor
-from ..ranking import ByPlayer, Change
+from ..ranking import ByPlayer
 from ..runtime import (
     KIB,
     Actor,
@@ -112,11 +112,10 @@ class Metric(Group):
 
     def record(self, call: Call, event: CheckedEvent) -> None:
         header, windows = self.header(call), self.live_windows(call, (event,))
-        player, rules, ties = event.player.encode(), self.rules, self.settings.ties
+        player, ties = event.player.encode(), self.settings.ties
         plans, is_new = [], not windows
         for window, aggregate in zip(windows, cycle(self._aggregates)):
-            add_event(rules, ties, aggregate, change := window.ranking.begin(player, Change), event)
-            plans.append((window, change))
+            plans.append((window, add_event(window.ranking, ties, aggregate, player, event)))
 
         spaces = self.spaces
         for window, change in plans:

@@ -2,13 +2,13 @@
 
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any, get_args
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rankwire.protocol import (
@@ -30,10 +30,10 @@ from ..ranking import (
     Ranking,
     Record,
     Rules,
-    StoredRecord,
     as_written,
     check_id,
     check_score,
+    packer_for,
     plus,
     rank_rows,
     rounded,
@@ -190,33 +190,30 @@ def tally_row(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
             "overflow", f"the sum for {quote(tally.player)} is too large for a float"
         )
     tiebreak = b"%016x" % (tally.first_at + ENDLESS) if ties == "first_event" else b""
-    return StoredRecord.of(rules, tally, tiebreak).data
+    return packer_for(rules).pack(tally, 0, tiebreak, None)
 
 
 def add_event(
-    rules: Rules, ties: MetricTies, aggregate: Aggregate, change: Change, event: CheckedEvent
-) -> None:
-    old: Tally | None = change.previous
+    ranking: Ranking, ties: MetricTies, aggregate: Aggregate, player: bytes, event: CheckedEvent
+) -> Change:
+    row, packer = ranking.row_of(player), ranking.packer
+    old: Tally | None = None if row is None else packer.unpack(row)
     new = add(aggregate, old, event.player, event.value, event.at, event.name)
-    if old is not None and new.first_at == old.first_at and not math.isinf(new.score):
-        change.set_score(rules, new)
-    else:
-        change.new = tally_row(rules, ties, new)
+    if row and old is not None and new.first_at == old.first_at and not math.isinf(new.score):
+        return Change(player, row, packer.with_score(row, new))
+    return Change(player, row, tally_row(ranking.rules, ties, new))
 
 
 def new_ranking(rules: Rules) -> Ranking:
-    return Ranking(rules, _decode_tally)
-
-
-def read_tally(row: bytes) -> Tally:
-    return StoredRecord(row).record_as(_decode_tally)
+    return Ranking(rules, Tally)
 
 
 def rescored(row: bytes, newer: bytes) -> bytes:
     """Give a row the score of another. It keeps the order and the ties that it was made with."""
-    stored, old, new = StoredRecord(row), read_tally(row), read_tally(newer)
-    order: Order = "desc" if stored.with_score(rules_for("desc"), old) == row else "asc"
-    return stored.with_score(rules_for(order), replace(old, score=new.score, total=new.total))
+    old, new, packer = read_tally(row), read_tally(newer), packer_for(rules_for("desc"))
+    if packer.with_score(row, old) != row:
+        packer = packer_for(rules_for("asc"))
+    return packer.with_score(row, replace(old, score=new.score, total=new.total))
 
 
 def saturated(tally: Tally) -> Tally:
@@ -244,4 +241,4 @@ def _check_choice(setting: str, value: object, kind: Any) -> None:
         raise RankwireError("bad_request", f"{setting} cannot be {quote(value)}; {remedy}")
 
 
-_decode_tally = msgpack.Decoder(Tally).decode
+read_tally: Callable[[bytes], Tally] = packer_for(Rules(), Tally).unpack

@@ -3,8 +3,9 @@
 Only this package knows how a record is packed into bytes. Others use `Ranking` and `StoredRecord`.
 """
 
-from ._containers import ByPlayer, SortedIndex
-from ._packing import Change, StoredRecord, encode_hook_key, id_key
+from ._extension import HAS_SPEEDUPS
+from ._index import SortedIndex
+from ._packing import Change, Packer, StoredRecord, encode_hook_key, id_key, packer_for
 from ._ranking import (
     RankChange,
     Ranking,
@@ -36,3 +37,4 @@ from ._rules import (
     rounded,
     without_total,
 )
+from ._tables import ByPlayer

@@ -16,13 +16,15 @@ import math
 import re
 import struct
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from functools import cache
+from typing import Any, NamedTuple
 
 import msgspec
 
-from ._rules import ExactRecord, Record, Rules, is_canonical_integer
+from rankwire.protocol import Order, ScoreType, Ties
 
-R = TypeVar("R", bound=Record)
+from ._extension import fastest
+from ._rules import ExactRecord, Record, Rules, is_canonical_integer
 
 STANDING_BYTES = 16
 
@@ -37,30 +39,78 @@ _EXACT_HEADER = 0x90 + len(ExactRecord.__struct_fields__)  # in msgpack, an arra
 
 _pack_float = struct.Struct(">d").pack
 _encode = msgspec.msgpack.Encoder().encode
-_decode = msgspec.msgpack.Decoder(Record).decode
 _decode_exact = msgspec.msgpack.Decoder(ExactRecord).decode
+
+# A board's `score`, `order`, `subscore_order` and `ties`.
+Ordering = tuple[ScoreType, Order, Order, Ties]
+# Encode a record; decode one; decode an `ExactRecord`; and the first byte of the latter.
+RecordCodec = tuple[Callable[[Record], bytes], Callable[[bytes], Any], Callable[[bytes], Any], int]
+
+
+class Packer:
+    """Packs the rows of lists that have the same order. It has a twin in C."""
+
+    def __init__(self, ordering: Ordering, codec: RecordCodec, /) -> None:
+        self._score_type, self._order, self._subscore_order, self._ties = ordering
+        self._encode, self._decode, self._decode_exact, self._exact_header = codec
+
+    def pack(self, record: Record, arrival: int, tiebreak: bytes, at_ms: int | None, /) -> bytes:
+        """Ties go by `tiebreak`, which has no NUL, and then by id or by time.
+
+        The time is `at_ms`, or else the record's own. `arrival` orders equal times.
+        """
+        score, subscore = record.score, record.subscore
+        if self._score_type == "float":
+            first = _float_key(-score if self._order == "desc" else score)
+        else:
+            first = _int_key(~int(score) if self._order == "desc" else int(score))
+        if subscore:
+            second = _int_key(~subscore if self._subscore_order == "desc" else subscore)
+        else:
+            second = _NO_SUBSCORE[self._subscore_order]
+        if self._ties != "player":
+            time = min(max((record.updated_at if at_ms is None else at_ms) + _EPOCH, 0), _TIME_MAX)
+            if self._ties == "earliest":
+                tiebreak += b"t%013x%012x" % (time, arrival)
+            else:
+                tiebreak += b"+%013x%012x" % (_TIME_MAX - time, _ARRIVAL_MAX - arrival)
+        player = id_key(record.player)
+        return b"".join((first, second, tiebreak, player, b"\0", self._encode(record)))
+
+    def with_score(self, row: bytes, record: Record, /) -> bytes:
+        """Return the row with other contents and their float score. It keeps its tiebreak."""
+        first = _float_key(-record.score if self._order == "desc" else record.score)
+        return first + row[8 : row.index(0, STANDING_BYTES) + 1] + self._encode(record)
+
+    def with_contents(self, row: bytes, record: Record, /) -> bytes:
+        """Return the row with other contents, in the same place in the order."""
+        return row[: row.index(0, STANDING_BYTES) + 1] + self._encode(record)
+
+    def unpack(self, row: bytes, /) -> Any:
+        encoded = row[row.index(0, STANDING_BYTES) + 1 :]
+        is_exact = encoded[0] == self._exact_header
+        return self._decode_exact(encoded) if is_exact else self._decode(encoded)
+
+
+def packer_for(rules: Rules, kind: type[Record] = Record) -> Packer:
+    """`kind` may be a subclass of `Record` that has more fields."""
+    return _shared_packer((rules.score, rules.order, rules.subscore_order, rules.ties), kind)
+
+
+@cache
+def _shared_packer(ordering: Ordering, kind: type[Record]) -> Packer:
+    decode = msgspec.msgpack.Decoder(kind).decode
+    codec = _encode, decode, _decode_exact if kind is Record else decode, _EXACT_HEADER
+    return fastest(Packer)(ordering, codec)
 
 
 def pack(
-    rules: Rules, record: Record, arrival: int, hook_key: bytes = b"", at_ms: int | None = None
+    rules: Rules, record: Record, arrival: int, tiebreak: bytes = b"", at_ms: int | None = None
 ) -> bytes:
-    """Ties go by `at_ms`, which is the record's own time by default, and then by `arrival`."""
-    score, subscore = record.score, record.subscore
-    if rules.score == "float":
-        first = _float_key(-score if rules.order == "desc" else score)
-    else:
-        first = _int_key(~int(score) if rules.order == "desc" else int(score))
-    if subscore:
-        second = _int_key(~subscore if rules.subscore_order == "desc" else subscore)
-    else:
-        second = _NO_SUBSCORE[rules.subscore_order]
-    if rules.ties != "player":
-        time = min(max((record.updated_at if at_ms is None else at_ms) + _EPOCH, 0), _TIME_MAX)
-        if rules.ties == "earliest":
-            hook_key += b"t%013x%012x" % (time, arrival)
-        else:
-            hook_key += b"+%013x%012x" % (_TIME_MAX - time, _ARRIVAL_MAX - arrival)
-    return b"".join((first, second, hook_key, id_key(record.player), b"\0", _encode(record)))
+    return packer_for(rules).pack(record, arrival, tiebreak, at_ms)
+
+
+unpack: Callable[[bytes], Record] = packer_for(Rules()).unpack  # the rules do not matter for this
 
 
 class StoredRecord(NamedTuple):
@@ -68,18 +118,9 @@ class StoredRecord(NamedTuple):
 
     data: bytes
 
-    @classmethod
-    def of(cls, rules: Rules, record: Record, tiebreak: bytes = b"") -> "StoredRecord":
-        """`tiebreak` orders equal scores. It must not contain a NUL."""
-        return cls(pack(rules, record, 0, tiebreak))
-
     @property
     def record(self) -> Record:
         return unpack(self.data)
-
-    def record_as(self, decode: Callable[[bytes], R]) -> R:
-        """Decode a subclass of `Record` that has more fields."""
-        return unpack_as(decode, self.data)
 
     @property
     def cursor(self) -> bytes:
@@ -105,63 +146,20 @@ class StoredRecord(NamedTuple):
         """Return the row with other contents, in the same place in the order."""
         return self.cursor + _encode(record)
 
-    def with_score(self, rules: Rules, record: Record) -> bytes:
-        """Return the row with other contents and another float score. It keeps its tiebreak."""
-        (change := Change(b"", self.data, None)).set_score(rules, record)
-        return change.new
-
 
 class Change(msgspec.Struct, gc=False):
-    """A new record for one player, prepared but not yet in the ranking.
-
-    Get one from `Ranking.begin`, call one of the three `set_` methods, and give it to
-    `Ranking.apply`. Then store `new` as the player's row.
-    """
+    """A new row for one player. Give it to `Ranking.apply`, and then store `new`."""
 
     player: bytes
-    old: bytes | None  # the stored row
-    previous: Any  # the record in `old`
-    record: Any = None
-    new: bytes = b""
+    old: bytes | None
+    new: bytes
     moves: bool = True  # whether its place in the order may change
-
-    def set_record(
-        self,
-        rules: Rules,
-        record: Record,
-        arrival: int,
-        tiebreak: bytes = b"",
-        at_ms: int | None = None,
-    ) -> None:
-        """Ties go by `tiebreak`, then as the rules say: by `at_ms` and `arrival`, or by id."""
-        self.record, self.new = record, pack(rules, record, arrival, tiebreak, at_ms)
-
-    def set_score(self, rules: Rules, record: Record) -> None:
-        """Do `set_record` at less cost, if only the float score of a previous record changes."""
-        old, number = self.old or b"", -record.score if rules.order == "desc" else record.score
-        tiebreak = old[8 : old.index(0, STANDING_BYTES) + 1]
-        self.record, self.new = record, _float_key(number) + tiebreak + _encode(record)
-
-    def set_contents(self, record: Record) -> None:
-        """Change the contents only. Keep the place that was set before, or else the old one."""
-        if not self.new:
-            self.new, self.moves = self.old or b"", False
-        self.record, self.new = record, sort_key(self.new) + _encode(record)
 
     def mark(self) -> None:
         """Set a flag on the new row, which does not change its order."""
-        if not StoredRecord(self.new).is_marked:
-            end = self.new.index(0, STANDING_BYTES)
+        end = self.new.index(0, STANDING_BYTES)
+        if self.new[end - 1] != _MARK[0]:
             self.new = self.new[:end] + _MARK + self.new[end:]
-
-
-def unpack_as(decode: Callable[[bytes], R], packed: bytes) -> R:
-    return decode(packed[packed.index(0, STANDING_BYTES) + 1 :])
-
-
-def unpack(packed: bytes) -> Record:
-    encoded = packed[packed.index(0, STANDING_BYTES) + 1 :]
-    return _decode_exact(encoded) if encoded[0] == _EXACT_HEADER else _decode(encoded)
 
 
 def sort_key(packed: bytes) -> bytes:

@@ -2,20 +2,20 @@
 
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import TypeVar
 
 from msgspec.structs import replace
 
 from rankwire.protocol import Entry, RankwireError, quote
 
-from ._containers import ByPlayer, SmallIndex, SortedIndex
-from ._packing import STANDING_BYTES, Change, StoredRecord, pack, sort_key, unpack, unpack_as
+from ._extension import fastest
+from ._index import SmallIndex, SortedIndex
+from ._packing import STANDING_BYTES, Change, StoredRecord, pack, packer_for, sort_key, unpack
 from ._rules import Record, Rules, checked
+from ._tables import ByPlayer
 
-C = TypeVar("C", bound=Change)
+_RowTable: type[ByPlayer[bytes]] = fastest(ByPlayer, "RowTable")
 RankChange = tuple[int | None, int]  # a player's rank before a change, and after it
 
 
@@ -29,11 +29,12 @@ class Ranking:
 
     _owns_rows = True
 
-    def __init__(self, rules: Rules, decode: Callable[[bytes], Record] | None = None) -> None:
-        """`decode` reads a subclass of `Record` that has further fields."""
-        self._unpack = unpack if decode is None else partial(unpack_as, decode)
+    def __init__(self, rules: Rules, kind: type[Record] = Record) -> None:
+        """`kind` may be a subclass of `Record` that has more fields."""
         self.rules = rules
-        self._rows: ByPlayer[bytes] = ByPlayer()  # by the player's id in UTF-8
+        self.packer = packer_for(rules, kind)
+        self._rows = _RowTable()  # by the player's id in UTF-8
+        self.row_of = self._rows.get
         self._order: SortedIndex | SmallIndex = SortedIndex()
         self._standings: SortedIndex | SmallIndex = SortedIndex()  # empty unless ranks are dense
 
@@ -42,7 +43,7 @@ class Ranking:
 
     # Loading and unloading. A *row* is a record as it is stored.
 
-    def add_rows(self, rows: Mapping[bytes, bytes]) -> None:
+    def add_rows(self, rows: dict[bytes, bytes]) -> None:
         """Start a load with this. Then sort all the rows, and give them to `append_run`."""
         self._rows.update(rows)
 
@@ -60,7 +61,7 @@ class Ranking:
         self._order.shed()
         self._standings.shed()
         self._rows.shed()
-        return bool(self._rows or self._order)
+        return bool(self._rows.size or self._order)
 
     def distribute(self, start: int, stop: int, choose: Callable[[bytes], "Subranking"]) -> None:
         """Load subrankings: give each record in this range to the one that its player is in."""
@@ -71,10 +72,6 @@ class Ranking:
             subranking.append_run(run)
 
     # Changing
-
-    def begin(self, player: bytes, kind: type[C]) -> C:
-        old = self._rows.get(player)
-        return kind(player, old, None if old is None else self._unpack(old))
 
     def apply(self, change: Change) -> RankChange:
         old, new, order = change.old, change.new, self._order
@@ -105,7 +102,7 @@ class Ranking:
             self._order.replace(change.old, change.new)
 
     def insert(self, player: bytes, row: bytes) -> None:
-        self.apply(Change(player, None, None, new=row))
+        self.apply(Change(player, None, row))
 
     def remove(self, player: bytes) -> bytes:
         """Remove and return the player's row, which must be present."""
@@ -127,11 +124,12 @@ class Ranking:
         return self._rows.get(player) is not None
 
     def players(self) -> Iterator[bytes]:
-        return self._rows.players()
+        """Yield the players in order. Nothing may change meanwhile."""
+        return (unpack(row).player.encode() for row in self._order.islice(0, None))
 
     def record(self, player: bytes) -> Record | None:
         packed = self._rows.get(player)
-        return None if packed is None else self._unpack(packed)
+        return None if packed is None else self.packer.unpack(packed)
 
     def find(self, player: bytes) -> tuple[Entry, int] | None:
         """Return the player's entry and its index."""
@@ -278,7 +276,7 @@ class Subranking(Ranking):
 
     def __init__(self, whole: Ranking, is_small: bool) -> None:
         index = SmallIndex if is_small else SortedIndex
-        self.rules, self._rows, self._unpack = whole.rules, whole._rows, whole._unpack
+        self.rules, self.packer, self._rows = whole.rules, whole.packer, whole._rows
         self._order, self._standings = index(), index()
 
     def __len__(self) -> int:
@@ -295,7 +293,7 @@ def _count_within(rows: list[bytes], room_bytes: int) -> int:
     return max(1, bisect(list(accumulate(map(len, rows))), room_bytes))
 
 
-def rank_rows(rules: Rules, rows: Mapping[bytes, bytes]) -> list[Entry]:
+def rank_rows(rules: Rules, rows: dict[bytes, bytes]) -> list[Entry]:
     """Return the entries of a whole list from its stored rows by player, in O(n log n)."""
     ranking = Ranking(rules)
     if rows:

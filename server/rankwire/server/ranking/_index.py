@@ -1,38 +1,41 @@
-"""These containers hold a ranking's records: one in order, and one by player.
+"""These containers hold a ranking's records in order.
 
 `SortedIndex` is a `SortedKeyList` whose changes report where they happened. The library keeps its
-values in sublists of about a thousand (`_lists`), their keys likewise (`_keys`), and the last key
-of each sublist (`_maxes`). We use its searches, and replace its changes and its counting:
+values in sublists (`_lists`), their keys likewise (`_keys`), and the last key of each sublist
+(`_maxes`). We use its reads, and replace its changes and its counting with those of `Sublists`:
 
 - With its public methods, a new score would need four searches: two to move it and two to rank it.
 - It counts the values before a sublist by climbing a tree in Python. Two calls of `sum` are faster.
 - A value here is its own key, so one sublist can stand in both `_lists` and `_keys`.
 
-This is the only module that uses the library's internals. That is why sortedcontainers is held to
-one minor version, and why the tests run the library's own check of its invariants.
+Only this module and speedups/sublists.c use the library's internals. That is why sortedcontainers
+is held to one minor version, and why the tests run the library's own check of its invariants.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
-from itertools import accumulate, chain, pairwise
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
+from typing import Any
 
 from sortedcontainers import SortedKeyList
 
 from ..memory import untracked
+from ._extension import fastest
 
 _BLOCK = 16
-_Untyped: Any = SortedKeyList  # its stubs leave out the internals
 
 
-class SortedIndex(_Untyped):  # type: ignore[misc]
-    """Holds distinct `bytes` in order. A change returns its index, and is O(log n) by default."""
+class Sublists:
+    """Searches, changes and counts the sublists of a `SortedIndex`. It has a twin in C."""
 
-    def __init__(self) -> None:
-        super().__init__(key=bytes)
-        self._keys = self._lists
-        self._sizes: list[int] = []  # the length of each sublist; empty until they are counted
-        self._block_sizes: list[int] = []  # the total length of each `_BLOCK` sublists
+    DEFAULT_LOAD_FACTOR = 1000  # a sublist holds from half as many values to twice as many
+
+    _lists: list[list[bytes]]
+    _maxes: list[bytes]
+    _len: int
+    _load: int
+    _sizes: list[int]  # the length of each sublist; empty until they are counted
+    _block_sizes: list[int]  # the total length of each `_BLOCK` sublists
 
     def insert_one(self, value: bytes) -> int:
         maxes = self._maxes
@@ -48,7 +51,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         offset = bisect_left(sublist, value)
         sublist.insert(offset, value)
         if len(sublist) > 2 * self._load:
-            self._regroup(at, at + 1, sublist)
+            self._rebalance(at)
         return index + offset
 
     def remove_one(self, value: bytes) -> int:
@@ -58,9 +61,8 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         sublist = self._lists[at]
         offset = bisect_left(sublist, value)
         del sublist[offset]
-        if len(sublist) <= self._load >> 1 and (len(self._lists) > 1 or not sublist):
-            first = max(at - 1, 0)
-            self._regroup(first, first + 2, sum(self._lists[first : first + 2], []))  # noqa: RUF017
+        if len(sublist) <= (self._load // 2 if len(self._lists) > 1 else 0):
+            self._rebalance(at)
         elif offset == len(sublist):
             self._maxes[at] = sublist[-1]
         return index + offset
@@ -98,8 +100,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         offset = bisect_left(sublist, old)
         sublist[offset] = new
         self._maxes[at] = sublist[-1]
-        index: int = self._loc(at, offset)
-        return index
+        return self._loc(at, offset)
 
     def find(self, value: bytes) -> tuple[int, bytes, bytes]:
         """Return the index of a present value, and its neighbours. A missing neighbour is b""."""
@@ -112,22 +113,6 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         else:
             after = self._lists[at + 1][0] if at + 1 < len(self._lists) else b""
         return self._loc(at, offset), before, after
-
-    def append_run(self, run: list[bytes]) -> None:
-        """Add sorted values that follow all present ones, in O(len(run))."""
-        self._len += len(run)
-        last = len(self._lists)
-        if last and min(len(run), len(self._lists[-1])) < self._load:
-            last -= 1
-            run = self._lists[last] + run
-        self._regroup(last, last + 1, run)
-
-    def shed(self) -> bool:
-        """Drop the last sublist, of a few thousand values at most. Return False when empty."""
-        if self._lists:
-            self._len -= len(self._lists[-1])
-            self._regroup(len(self._lists) - 1, len(self._lists), [])
-        return bool(self._lists)
 
     def _resize(self, at: int, by: int) -> int:
         """Count a change to a sublist's length. Return how many values come before the sublist."""
@@ -159,6 +144,53 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         self._block_sizes = [sum(sizes[at : at + _BLOCK]) for at in range(0, len(sizes), _BLOCK)]
         return sizes
 
+    def _reindex(self, start: int, stop: int) -> None:
+        """Note that the sublists from `start` to `stop` have been replaced with others."""
+        self._sizes = []
+
+    def append_run(self, run: list[bytes]) -> None:
+        raise NotImplementedError
+
+    def _rebalance(self, at: int) -> None:
+        raise NotImplementedError
+
+
+_Sublists: Any = fastest(Sublists)
+_SortedKeyList: Any = SortedKeyList  # its stubs leave out the internals
+
+
+class SortedIndex(_Sublists, _SortedKeyList):  # type: ignore[misc]
+    """Holds distinct `bytes` in order. A change returns its index, and is O(log n) by default."""
+
+    def __init__(self) -> None:
+        super().__init__(key=bytes)
+        self._keys = self._lists
+        self._reindex(0, 0)
+
+    def append_run(self, run: list[bytes]) -> None:
+        """Add sorted values that follow all present ones, in O(len(run))."""
+        self._len += len(run)
+        last = len(self._lists)
+        if last and min(len(run), len(self._lists[-1])) < self._load:
+            last -= 1
+            run = self._lists[last] + run
+        self._regroup(last, last + 1, run)
+
+    def shed(self) -> bool:
+        """Drop the last sublist, of a few thousand values at most. Return False when empty."""
+        if self._lists:
+            self._len -= len(self._lists[-1])
+            self._regroup(len(self._lists) - 1, len(self._lists), [])
+        return bool(self._lists)
+
+    def _rebalance(self, at: int) -> None:
+        """Split a sublist that is too long, or join one that is too short to a neighbour."""
+        if len(self._lists[at]) > 2 * self._load:
+            self._regroup(at, at + 1, self._lists[at])
+        else:
+            first = max(at - 1, 0)
+            self._regroup(first, first + 2, sum(self._lists[first : first + 2], []))  # noqa: RUF017
+
     def _regroup(self, start: int, stop: int, values: list[bytes]) -> None:
         """Replace some sublists with new ones of equal length that hold `values`."""
         count = len(values) // self._load or min(len(values), 1)
@@ -166,7 +198,7 @@ class SortedIndex(_Untyped):  # type: ignore[misc]
         sublists = [untracked(values[low:high]) for low, high in pairwise(cuts)]
         self._lists[start:stop] = sublists
         self._maxes[start:stop] = [sublist[-1] for sublist in sublists]
-        self._sizes = []
+        self._reindex(start, stop)
 
 
 class SmallIndex:
@@ -222,73 +254,3 @@ class SmallIndex:
     def shed(self) -> bool:
         self._values.clear()
         return False
-
-
-V = TypeVar("V")
-
-_SHARDS = 128
-_SPLIT_AT = 20_000
-
-
-class ByPlayer(Generic[V]):
-    """A dict by player, which splits into shards when it is large. Iterating gives the values.
-
-    A dict grows by copying itself, which stops the event loop for 50 ms at a million players.
-    Shards grow one at a time. The hash's high bits pick the shard, because a dict uses the low
-    ones.
-    """
-
-    __slots__ = ("_mask", "_shards", "size")
-
-    def __init__(self) -> None:
-        self.size = 0
-        self._shards: list[dict[bytes, V]] = [{}]
-        self._mask = 0
-
-    def __len__(self) -> int:
-        return self.size
-
-    def __iter__(self) -> Iterator[V]:
-        return chain.from_iterable(shard.values() for shard in self._shards)
-
-    def players(self) -> Iterator[bytes]:
-        return chain.from_iterable(self._shards)
-
-    def get(self, player: bytes) -> V | None:
-        return self._shards[hash(player) >> 24 & self._mask].get(player)
-
-    def replace(self, player: bytes, record: V) -> None:
-        """`player` must be present."""
-        self._shards[hash(player) >> 24 & self._mask][player] = record
-
-    def add(self, player: bytes, record: V) -> None:
-        """`player` must be absent."""
-        self._shards[hash(player) >> 24 & self._mask][player] = record
-        self.size += 1
-        if self.size > _SPLIT_AT and not self._mask:
-            self._split()
-
-    def remove(self, player: bytes) -> None:
-        """`player` must be present."""
-        del self._shards[hash(player) >> 24 & self._mask][player]
-        self.size -= 1
-
-    def update(self, records: Mapping[bytes, V]) -> None:
-        shards, mask = self._shards, self._mask
-        for player, record in records.items():
-            shards[hash(player) >> 24 & mask][player] = record
-        self.size = sum(map(len, shards))
-        if self.size > _SPLIT_AT and not mask:
-            self._split()
-
-    def shed(self, count: int = 1000) -> list[tuple[bytes, V]]:
-        """Remove and return some players with their records. Return [] only when empty."""
-        shard = next(filter(None, self._shards), {})
-        taken = [shard.popitem() for _ in range(min(count, len(shard)))]
-        self.size -= len(taken)
-        return taken
-
-    def _split(self) -> None:
-        [whole] = self._shards
-        self._shards, self._mask = [{} for _ in range(_SHARDS)], _SHARDS - 1
-        self.update(whole)

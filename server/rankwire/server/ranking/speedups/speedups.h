@@ -1,0 +1,49 @@
+/* Three classes of the ranking package, in C. Each has a twin in Python, which is its
+ * specification: see the module that each file names. They hold no rule of scoring.
+ */
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <structmember.h>
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* A row starts with its score and its subscore. */
+#define STANDING_BYTES 16
+
+#define METHOD(function) ((PyCFunction)(void (*)(void))(function))
+
+extern PyTypeObject PackerType, RowTableType;
+int add_sublists_type(PyObject *module);
+
+static inline bool
+check_count(Py_ssize_t given, Py_ssize_t wanted)
+{
+    if (given != wanted) {
+        PyErr_Format(PyExc_TypeError, "expected %zd arguments, got %zd", wanted, given);
+    }
+    return given == wanted;
+}
+
+/* A subclass could run code when it is hashed or freed, in the middle of a change. */
+static inline bool
+check_bytes(PyObject *value)
+{
+    if (!PyBytes_CheckExact(value)) {
+        PyErr_Format(PyExc_TypeError, "expected bytes, not %s", Py_TYPE(value)->tp_name);
+        return false;
+    }
+    return true;
+}
+
+/* Return the length of a row's sort key with its NUL, or 0 if this is not a row. */
+static inline Py_ssize_t
+sort_key_size(PyObject *row)
+{
+    const char *start = PyBytes_AS_STRING(row);
+    Py_ssize_t rest = PyBytes_GET_SIZE(row) - STANDING_BYTES;
+    const char *nul = rest > 0 ? memchr(start + STANDING_BYTES, 0, (size_t)rest) : NULL;
+    return nul == NULL ? 0 : nul - start + 1;
+}
