@@ -1,5 +1,7 @@
 """The package works outside the checkout."""
 
+import json
+import os
 import shutil
 import subprocess
 import sys
@@ -14,8 +16,9 @@ from tests.support import ROOT, missing
 pytestmark = pytest.mark.timeout(600)
 
 
-def run(*command, cwd=None):
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+def run(*command, cwd=None, **variables):
+    env = os.environ | variables
+    done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -44,19 +47,26 @@ def repository(tmp_path_factory):
     return copy
 
 
-async def test_the_demo_runs_when_installed_from_a_wheel_or_git(repository, site, tmp_path_factory):
+async def test_the_demo_runs_from_a_wheel_and_from_git_without_a_compiler(
+    repository, site, tmp_path_factory, monkeypatch
+):
+    if sys.platform == "win32" or not shutil.which("cc"):
+        missing("a C compiler named cc")
+    monkeypatch.delenv("RANKWIRE_SPEEDUPS", raising=False)
     home = tmp_path_factory.mktemp("installed")
     venv.create(home)
-    scripts = home / ("Scripts" if sys.platform == "win32" else "bin")
+    scripts = home / "bin"
     pip = sys.executable, "-m", "pip", "--python", home
     run(*pip, "wheel", "--no-deps", "--wheel-dir", home, repository)
-    for package in (*home.glob("*.whl"), f"git+{repository.as_uri()}"):
-        run(*pip, "install", "--no-compile", package)
-        await try_the_demo(scripts, site)
+    [wheel] = home.glob("*.whl")
+    assert not wheel.name.endswith("-any.whl")
+    for package, has_speedups in [(wheel, True), (f"git+{repository.as_uri()}", False)]:
+        run(*pip, "install", "--no-compile", package, CC=str(home / "no-such-compiler"))
+        await try_the_demo(scripts, site, has_speedups)
         run(*pip, "uninstall", "--yes", "rankwire")
 
 
-async def try_the_demo(scripts, site):
+async def try_the_demo(scripts, site, has_speedups):
     site.command = [scripts / "rankwire"]
     async with site.start(command="demo").client(None) as spectator:
         view = spectator.watch(Top("coins"))
@@ -68,4 +78,6 @@ async def try_the_demo(scripts, site):
         assert http.get("/js/rankwire.js").content == client
     site.run("init")
     (site.folder / "rankwire.toml").unlink()
+    assert json.loads(site.run("call", "status").stdout)["speedups"] is has_speedups
     assert site.stop() == 0
+    assert ("C extension" if has_speedups else "pure Python") in site.server.stdout.read()

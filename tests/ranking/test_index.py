@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rankwire.server.boards import Record, Rules, rank_records
-from rankwire.server.ranking import ByPlayer, SortedIndex
+from rankwire.server.ranking import HAS_SPEEDUPS, ByPlayer, SortedIndex
 from rankwire.server.ranking._packing import Change, encode_hook_key, pack, unpack
 from rankwire.server.ranking._ranking import Ranking
 from rankwire.server.runtime import Pacer, Sorter, chunks, sorted_runs
@@ -78,6 +78,8 @@ def test_hook_keys_sort_as_their_values_do(pair):
 @pytest.mark.parametrize("ranks", ["ordinal", "competition", "dense"])
 def test_a_crowd_on_one_score_is_never_walked(ranks):
     """Counts comparisons: a scan of the tied would make thousands."""
+    if HAS_SPEEDUPS:
+        pytest.skip("only comparisons in Python can be counted; set RANKWIRE_SPEEDUPS=0")
 
     class Counted(bytes):
         comparisons = 0
@@ -98,9 +100,7 @@ def test_a_crowd_on_one_score_is_never_walked(ranks):
     Counted.comparisons = 0
 
     [entry] = ranking.entries(40_000, 40_001)
-    change = ranking.begin(b"40000", Change)
-    change.set_record(rules, Record("40000", 6), 0)
-    moved = ranking.apply(change)
+    moved = ranking.apply(Change(b"40000", packed[b"40000"], pack(rules, Record("40000", 6), 0)))
 
     assert entry.rank == moved[0] == (40_001 if ranks == "ordinal" else 1)
     assert moved[1] == (2 if ranks == "dense" else 50_000)

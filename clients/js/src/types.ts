@@ -1941,6 +1941,7 @@ export interface Vitals {
   traffic?: Traffic | null;
   durability?: "relaxed" | "strict";
   risks?: Array<string> | null;
+  speedups?: boolean;
   cpu_s?: number;
   memory_bytes?: number;
   stall_ms?: number;

@@ -47,7 +47,7 @@ class Meter:
 
     def take(self) -> Tally:
         log = math.log
-        steps = Counter([round(log(max(each, 1e-7)) * _STEPS_PER_E) for each in self.latencies_s])
+        steps = Counter([round(log(each + 1e-9) * _STEPS_PER_E) for each in self.latencies_s])
         tally = Tally(self.count, steps, self.errors)
         self.latencies_s.clear()
         self.count, self.errors, self.late_s = 0, Counter(), 0.0

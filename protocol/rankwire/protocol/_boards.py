@@ -50,9 +50,6 @@ class BoardWrite(Write[A], kw_only=True):
     league: str | None = None
 
 
-CONTEST_FIELDS = "tournament", "league"
-
-
 def contest_named(request: object) -> tuple[str, str] | None:
     """The kind and name of the tournament or league that a request names, if it names one."""
     tournament, league = getattr(request, "tournament", None), getattr(request, "league", None)

@@ -159,6 +159,7 @@ class Overview(Answer, frozen=True, omit_defaults=False):
     """The part of `Vitals` that the admin of a tenant gets.
 
     `risks` lists the database's settings that can lose writes. Only the root key gets them.
+    `speedups` tells whether the ranking runs with the C extension, or in pure Python.
     """
 
     version: str
@@ -174,6 +175,7 @@ class Overview(Answer, frozen=True, omit_defaults=False):
     traffic: Traffic | None = None
     durability: Durability = "strict"
     risks: list[str] | None = None
+    speedups: bool = False
 
 
 class Vitals(Overview, frozen=True):

@@ -18,6 +18,7 @@ from rankwire.server import ConfigError
 from rankwire.server.config import Config, Settings, load_access, load_config, load_settings
 from rankwire.server.gateway import LINK_TTL_S, sign_link
 from rankwire.server.process import new_event_loop, start_logging, tune_process
+from rankwire.server.ranking import HAS_SPEEDUPS
 from rankwire.server.runtime import Clock, ManualClock, SystemClock
 from rankwire.server.store import store_at
 
@@ -219,6 +220,7 @@ def print_banner(url: str, with_link: bool, **facts: str) -> None:
         "ops": f"{url}/openapi.json",
         **facts,
         "secrets": str(secrets_path()) if from_file else "from the environment",
+        "ranking": "with the C extension" if HAS_SPEEDUPS else "in pure Python, which is slower",
     }
     typer.secho(f"Rankwire {version('rankwire')} is listening on {url}", bold=True)
     for label, fact in facts.items():

@@ -30,6 +30,7 @@ from .gateway import (
     ServerSettings,
 )
 from .hooks import find_hook
+from .ranking import HAS_SPEEDUPS
 from .runtime import ROOT, Call, Clock, Route, Runtime
 from .settings import ConfigError, spelled
 from .store import Store
@@ -195,7 +196,7 @@ def extend_status(gateway: Gateway, config: Config) -> None:
     async def status(call: Call, request: Status) -> Overview:
         overview: Overview = await vitals(call, request)
         only = None if call.caller.id == ROOT else call.caller.tenant
-        overview = replace(overview, traffic=gateway.metrics.traffic(only))
+        overview = replace(overview, traffic=gateway.metrics.traffic(only), speedups=HAS_SPEEDUPS)
         if request.brief:
             return overview
         boards: Catalog | None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rankwire.protocol import Around, Rank, RankwireError, Submit, Top, contest_named, quote
+from rankwire.protocol import Around, Rank, RankwireError, Top, contest_named
 
 from ..contests import Board, Contest, check_own_bucket
 from ..runtime import Call, Caller, Host, check_name
@@ -103,20 +103,3 @@ class Directory:
                 raise
             return False
         return True
-
-    def to_submit(self, caller: Caller, request: Submit) -> Contest:
-        contest = self.to_contest(caller, request)
-        if caller.trusted:
-            return contest
-        if request.player is not None:
-            caller.check_is(request.player, "submits")
-        if request.at is not None:
-            raise RankwireError("forbidden", "only a server can date a score; leave out `at`")
-        if request.skill is not None or request.cohort is not None:
-            raise RankwireError("forbidden", "only a server can give `skill` or `cohort`")
-        for scope in request.scopes or (request.scope,):
-            if scope and scope not in caller.scopes:
-                raise RankwireError(
-                    "forbidden", f"the scope {quote(scope)} is not among the token's `scopes`"
-                )
-        return contest

@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Callable, Mapping, Set
 from contextlib import suppress
 from functools import partial
-from operator import attrgetter
 
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError
@@ -46,7 +45,9 @@ from ._directory import Directory
 from ._registry import BoardRegistry
 from ._standalone import StandaloneBoard
 
-_CONTEST_OF_CALL = attrgetter("request.board", *(f"request.{each}" for each in ops.CONTEST_FIELDS))
+
+def _contest_named(call: Call) -> object:
+    return call.request.board, call.request.tournament, call.request.league
 
 
 class Boards(Feature):
@@ -64,8 +65,8 @@ class Boards(Feature):
         self._directory = directory = Directory(host, registry, other_kinds)
         to_contest, by_name = directory.to_contest, directory.to_any_name
         self.routes = [
-            Route(ops.Submit, _writes.submit, directory.to_submit, run_key=_CONTEST_OF_CALL),
-            Route(ops.Increment, _writes.increment, to_contest),
+            Route(ops.Submit, _writes.submit, to_contest, run_key=_contest_named),
+            Route(ops.Increment, _writes.increment, to_contest, run_key=_contest_named),
             Route(ops.SeedBuckets, _writes.seed, to_contest),
             Route(ops.Import, _writes.import_rows, to_contest),
             Route(ops.SetRecord, _writes.set_record, to_contest),

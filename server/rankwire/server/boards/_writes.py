@@ -7,7 +7,7 @@ from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError, Submitted, lacking, to_ms
+from rankwire.protocol import RankwireError, Submitted, lacking, quote, to_ms
 
 from ..contests import (
     OPEN,
@@ -29,42 +29,65 @@ from ..hooks import Newcomer
 from ..ranking import Record, add_amount, beats, is_tied
 from ..runtime import Call, Cell, check_scopes, join, player_key
 
-_USUAL_PLACE = None, None, None, None  # shared by all boards, so that it stays in the CPU's cache
 
-
-class _Run(Struct):
-    """Consecutive writes to the same lists, which share one writer."""
+class _KeptWriter(Struct):
+    """Consecutive writes to the same lists share one writer."""
 
     writer: ScoreWriter
     board: Board
-    place: object  # the fields of the request that choose the lists
+    season: str | None  # this and the next three are the request's
+    scope: str | None
+    scopes: list[str] | None
+    at: int | str | None
     since_ms: int
     until_ms: int
     bans_revision: int
 
 
 def submit(contest: Contest, call: Call, request: ops.Submit) -> Submitted:
-    caller, board = call.caller, contest.board_for(call, request)
-    if not caller.trusted and board.settings.submit != "player":
-        raise RankwireError(
-            "forbidden",
-            f"{board.rules_of} takes scores from servers only; "
-            'set submit = "player" to change that',
-        )
+    caller = call.caller
+    if caller.trusted:
+        board, player, name = contest.board_for(call, request), request.player, request.name
+    else:
+        board, player, name = _board_for_player(contest, call, request), caller.id, caller.name
     if request.score is UNSET:
         raise lacking("submit", "score")
     sent = board.policy.check(
-        caller.player(request.player),
+        player if type(player) is str else caller.player(player),
         request.score,
         call.now_ms if request.at is None else to_ms(request.at),
-        request.name if caller.trusted else caller.name,
+        name,
         request.ref,
         request.subscore,
         request.metadata,
     )
     if board.policy.has_submit_rules:
         board.policy.check_submit(sent)
-    return _write(board, call, request, board.settings.operator, sent, None)
+    return _writer(board, call, request, sent).write(call, board.settings.operator, sent)
+
+
+def _board_for_player(contest: Contest, call: Call, request: ops.Submit) -> Board:
+    """Check what a player's token allows."""
+    caller = call.caller
+    if request.player is not None:
+        caller.check_is(request.player, "submits")
+    if request.at is not None:
+        raise RankwireError("forbidden", "only a server can date a score; leave out `at`")
+    if request.skill is not None or request.cohort is not None:
+        raise RankwireError("forbidden", "only a server can give `skill` or `cohort`")
+    for scope in request.scopes or (request.scope,):
+        if scope and scope not in caller.scopes:
+            raise RankwireError(
+                "forbidden", f"the scope {quote(scope)} is not among the token's `scopes`"
+            )
+    board = contest.board_for(call, request)
+    if board.settings.submit != "player":
+        raise RankwireError(
+            "forbidden",
+            f"{board.rules_of} takes scores from servers only; "
+            'set submit = "player" to change that',
+        )
+    return board
 
 
 def increment(contest: Contest, call: Call, request: ops.Increment) -> Submitted:
@@ -73,48 +96,40 @@ def increment(contest: Contest, call: Call, request: ops.Increment) -> Submitted
         raise lacking("increment", "delta")
     at = call.now_ms if request.at is None else to_ms(request.at)
     sent = board.policy.check(player, request.delta, at, request.name, request.ref)
-    return _write(board, call, request, "increment", sent, improved=sent.score != 0)
+    return _writer(board, call, request, sent).write(call, "increment", sent, sent.score != 0)
 
 
-def _write(
-    board: Board,
-    call: Call,
-    request: ops.Submit | ops.Increment,
-    operator: ops.Operator,
-    sent: Record,
-    improved: bool | None,
-) -> Submitted:
+def _writer(
+    board: Board, call: Call, request: ops.Submit | ops.Increment, sent: Record
+) -> ScoreWriter:
+    """Return the writer that the last request left, if it fits this one. Otherwise make one."""
     if request.skill is not None or request.cohort is not None:
         if not (board.group.has_buckets or _keeps_buckets(board, call)):
             raise _no_buckets(board, "leave out `skill` and `cohort`")
         check_traits(request.skill, request.cohort, board.host.limits)
     contest = board.group
-    run: _Run | None = contest.run
-    place = request.season, request.scope, request.scopes, request.at
-    if not (
-        run is not None
-        and run.board is board
-        and run.place == place
-        and run.since_ms <= call.now_ms < run.until_ms
-        and run.bans_revision == contest.moderation.revision
+    kept: _KeptWriter | None = contest.kept
+    if (
+        kept is not None
+        and kept.board is board
+        and kept.season == request.season
+        and kept.scope == request.scope
+        and kept.scopes == request.scopes
+        and kept.at == request.at
+        and kept.since_ms <= call.now_ms < kept.until_ms
+        and kept.bans_revision == contest.moderation.revision
         and call.pins is None
     ):
-        scopes = check_scopes(request.scope, request.scopes, board.host.limits)
-        at_ms = None if request.at is None else sent.updated_at
-        writer = ScoreWriter(
-            board, call, board.season_to_write(call, request.season, at_ms), scopes
-        )
-        until_ms = writer.valid_until(call) if at_ms is None else call.now_ms + 1  # grace may end
-        place = _USUAL_PLACE if place == _USUAL_PLACE else place
-        run = contest.run = _Run(
-            writer, board, place, call.now_ms, until_ms, contest.moderation.revision
-        )
-    writer = run.writer
-    answers = writer.write(call, operator, sent, improved)
-    if request.scopes is None:
-        return answers[0]
-    labelled = [replace(answers[n], scope=scope) for n, scope in enumerate(writer.scopes)]
-    return replace(answers[0], lists=labelled)
+        return kept.writer
+    scopes = check_scopes(request.scope, request.scopes, board.host.limits)
+    at_ms = None if request.at is None else sent.updated_at
+    season = board.season_to_write(call, request.season, at_ms)
+    writer = ScoreWriter(board, call, season, scopes, labels=request.scopes is not None)
+    until_ms = writer.valid_until(call) if at_ms is None else call.now_ms + 1  # grace may end
+    place = request.season, request.scope, request.scopes, request.at
+    revision = contest.moderation.revision
+    contest.kept = _KeptWriter(writer, board, *place, call.now_ms, until_ms, revision)
+    return writer
 
 
 def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:

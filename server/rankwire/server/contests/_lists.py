@@ -98,8 +98,9 @@ class ListActor(RankingActor):
         self.season, self.scope = split(key)[-2:]
         self.exists = False  # whether the board has registered it
         self.banned_from = banned_from
-        self.arrivals = self.arrivals_reserved = 0  # counts writes, to order ties
-        self.clock_ms = -ENDLESS  # the time of the latest write, if ties go by time
+        self._ties_by_time = rules.ties != "player"
+        self.arrivals = self.arrivals_reserved = 0  # counts writes, if ties go by time
+        self.clock_ms = -ENDLESS  # the time of the latest such write
 
     async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
         async for page in super().pages():
@@ -115,16 +116,20 @@ class ListActor(RankingActor):
 
     def apply(self, change: Change, now_ms: int) -> RankChange:
         """Change the ranking and stage the row."""
-        if self.arrivals == self.arrivals_reserved:
-            self.reserve()
-        self.arrivals += 1
         self.used_at_ms = now_ms
-        if now_ms > self.clock_ms and self.ranking.rules.ties != "player":
-            self.clock_ms = now_ms
-            self._store_counters()
+        if self._ties_by_time:
+            self._count_arrival(now_ms)
         ranks = self.ranking.apply(change)
         self.put(self.space, change.player, change.new)
         return ranks
+
+    def _count_arrival(self, now_ms: int) -> None:
+        if self.arrivals == self.arrivals_reserved:
+            self.reserve()
+        self.arrivals += 1
+        if now_ms > self.clock_ms:
+            self.clock_ms = now_ms
+            self._store_counters()
 
     def reserve(self) -> None:
         """Store a count of arrivals that is well ahead of the real one."""

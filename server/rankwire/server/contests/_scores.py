@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from rankwire.protocol import Operator, RankwireError, Submitted
 
 from ..hooks import Submission, run_validate
-from ..ranking import Change, Record, StoredRecord, beats, combine, reached_sooner
+from ..ranking import Change, Record, StoredRecord, combine, reached_sooner
 from ..runtime import Call, Message
 from ..schedules import ENDLESS
 from ._all_time import ListKey, PlayerLists, corrected, is_same_write, note_season_write
@@ -63,6 +63,7 @@ class Plan(Change, gc=False):
 
     previous: Any = None  # the record in `old`
     record: Any = None  # the record in `new`
+    improves: bool = True
     bucket: Bucket | None = None
     sent: Record | None = None  # set if it joins the player's recent submissions
 
@@ -117,8 +118,8 @@ class ListWriter:
             run_validate(policy.validate, self._submission(call, sent), previous)
 
         has_same_subscore = previous is not None and previous.subscore == record.subscore
-        moves = not has_same_subscore or previous.score != record.score or is_sooner
-        if old and not moves:
+        is_tied = has_same_subscore and previous.score == record.score
+        if old and is_tied and not is_sooner:
             new = packer.with_contents(old, record)
         elif old and has_same_subscore and self._has_fixed_tiebreak:
             new = packer.with_score(old, record)
@@ -127,7 +128,8 @@ class ListWriter:
             if self._ties_by_time and reached_ms is None:
                 reached_ms = self._reached_at(call, old, operator, sent)
             new = packer.pack(record, target.arrivals, tiebreak, reached_ms)
-        plan = Plan(player, old, new, moves, previous, record)
+        improves = old is None or (not is_tied and new < old)  # rows sort as they rank
+        plan = Plan(player, old, new, is_sooner or not is_tied, previous, record, improves)
         if (sent.ref is not None or rules.keep_submissions) and not overrules:
             plan.sent = sent
         if self._buckets is not None:
@@ -150,9 +152,9 @@ class ListWriter:
             self._board.host.storage_quota.charge(call.caller.identity, growth)
 
         if improved is None:
-            improved = previous is None or (plan.moves and beats(self._rules, record, previous))
+            improved = plan.improves
         score = str(record.score) if self._rules.score == "int64" else record.score
-        total = len(target.ranking)
+        total = target.ranking.size
         answer = Submitted(
             target.season, score, rank, previous_rank, total, improved, record.subscore, replaced
         )
@@ -226,13 +228,17 @@ class ScoreWriter:
     """Writes a run of scores to the same season and scopes of one board.
 
     The constructor loads the lists, and may wait as `Group.need` does. Between handlers, keep a
-    writer only in `Group.run`, which is cleared when another op writes or an actor leaves memory.
+    writer only in `Group.kept`, which is cleared when another op writes or an actor leaves memory.
     """
 
-    def __init__(self, board: Board, call: Call, season: Season, scopes: list[str]) -> None:
-        self.scopes = scopes
+    def __init__(
+        self, board: Board, call: Call, season: Season, scopes: list[str], labels: bool = False
+    ) -> None:
+        """With `labels`, an answer also has the result for each scope."""
         self._board = board
         self._season = season
+        self._scopes = scopes
+        self._labels = labels
         self._entry_policy = board.group.entry_policy(call, season.key)
         self._lists = board.lists(call, board.spaces_to_write(call, season, scopes))
         self._first, *self._others = [
@@ -257,40 +263,53 @@ class ScoreWriter:
         sent: Record,
         improved: bool | None = None,
         reached_ms: int | None = None,
-    ) -> list[Submitted]:
-        """Write to every list or to none. The answers of the season's lists come first."""
+    ) -> Submitted:
+        """Write to every list or to none. Return the answer of the first scope."""
         if not (self._has_written or call.caller.trusted):
             check_room(self._board, call, self._lists)
         if self._entry_policy is not None:
             self._check_entry(self._entry_policy, sent.player.encode())
 
         plan = self._first.plan(call, operator, sent, reached_ms)
-        others = self._plan_others(call, operator, sent, reached_ms, plan) if self._others else ()
-        answers = [self._first.apply(call, plan, improved)]
-        for writer, other in others:
-            answers.append(writer.apply(call, other, improved))
+        if self._others or self._labels:
+            answer = self._write_all(call, operator, sent, improved, reached_ms, plan)
+        else:
+            answer = self._first.apply(call, plan, improved)
 
         if self._entry_policy is not None:
-            self._entry_policy.admit(self._board, plan.player, scored="" in self.scopes)
+            self._entry_policy.admit(self._board, plan.player, scored="" in self._scopes)
         if not self._has_written:
             self._board.note_played(call, self._season)
             self._has_written = True
-        return answers
+        return answer
 
     def _check_entry(self, policy: EntryPolicy, player: bytes) -> None:
         self._board.group.moderation.admit(player, None, self._board.rules_of)
         record = self._first.target.ranking.record(player)
         policy.check(self._board, player, 0 if record is None else record.submits)
 
-    def _plan_others(
-        self, call: Call, operator: Operator, sent: Record, reached_ms: int | None, first: Plan
-    ) -> list[tuple[ListWriter, Plan]]:
-        """Plan the season's other scopes, and then the all-time list of each scope."""
-        plans = [first, *(each.plan(call, operator, sent, reached_ms) for each in self._others)]
-        if not self._board.policy.adds:
-            for n in range(count := len(self.scopes), len(plans)):
-                note_season_write(self._board, self._lists[n], plans[n], plans[n - count].previous)
-        return list(zip(self._others, plans[1:], strict=True))
+    def _write_all(
+        self,
+        call: Call,
+        operator: Operator,
+        sent: Record,
+        improved: bool | None,
+        reached_ms: int | None,
+        first: Plan,
+    ) -> Submitted:
+        """The lists are the season's scopes, and then the all-time list of each scope."""
+        plans, count = [first], len(self._scopes)
+        for writer in self._others:
+            plans.append(writer.plan(call, operator, sent, reached_ms))
+        answers = [self._first.apply(call, first, improved)]
+        for n, writer in enumerate(self._others, 1):
+            if n >= count and not self._board.policy.adds:
+                note_season_write(self._board, writer.target, plans[n], plans[n - count].previous)
+            answers.append(writer.apply(call, plans[n], improved))
+        if not self._labels:
+            return answers[0]
+        labelled = [replace(answers[n], scope=scope) for n, scope in enumerate(self._scopes)]
+        return replace(answers[0], lists=labelled)
 
 
 def _growth_bytes(plan: Plan) -> int:

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import deque
 from functools import partial
-from itertools import islice
 from time import perf_counter
 from typing import Any
 
@@ -34,10 +33,10 @@ from ._admission import BYTES_A_CHARGE, ConnectionSlot
 from ._frames import to_frame
 from ._metrics import TIMED_EVERY
 from ._providers import KeyFetchPending
+from ._runs import RUN_MAX
 from ._state import GatewayState
 from ._websocket import WebSocketProtocol
 
-_RUN_MAX = 64  # requests, which take about one slice of time
 _FRAME_BYTES = 256 * KIB
 _UNSENT_BYTES_MAX = 16 * MIB
 _EXPIRY_CHECK_S = 86_400  # `exp` can be further away than a timer can wait
@@ -52,6 +51,25 @@ class Connection(WebSocketProtocol):
     It stops reading while requests are left over, so TCP slows a client that sends too much. A
     client with no API key must also pause if its refused requests keep the server busy.
     """
+
+    __slots__ = (
+        "_busy_s",
+        "_expiry",
+        "_frame_bytes",
+        "_frames",
+        "_gateway",
+        "_in_flight",
+        "_meter",
+        "_outbox",
+        "_requests",
+        "_resuming",
+        "_runtime",
+        "_session",
+        "_slot",
+        "_subscriptions",
+        "_waiting",
+        "_was_refused",
+    )
 
     def __init__(self, gateway: GatewayState, slot: ConnectionSlot) -> None:
         super().__init__(gateway.runtime.limits)
@@ -115,9 +133,16 @@ class Connection(WebSocketProtocol):
         if self._wire is None and len(self._frames) == 1 and len(payloads[0]) <= BYTES_A_CHARGE:
             self._resume_soon()
         else:
+            self._take_now()
+
+    def _take_now(self) -> None:
+        try:
             self._take_requests()
+        finally:
+            self._gateway.open_run.dispatch()
 
     def _take_requests(self) -> None:
+        self._resuming = False
         frames, requests, limits = self._frames, self._requests, self._limits
         deadline = perf_counter() + SLICE_S
         while (requests or frames) and self._in_flight < limits.in_flight:
@@ -165,16 +190,12 @@ class Connection(WebSocketProtocol):
 
     def _go_on(self) -> None:
         self._waiting = False
-        self._take_requests()
+        self._take_now()
 
     def _resume_soon(self) -> None:
         if not self._resuming:
             self._resuming = True
-            self._gateway.call_soon(self, self._resume)
-
-    def _resume(self) -> None:
-        self._resuming = False
-        self._take_requests()
+            self._gateway.call_soon(self, self._take_requests)
 
     def _take_run(self) -> bool:
         """Takes a game server's next requests together, if they are of an op that allows it."""
@@ -184,19 +205,21 @@ class Connection(WebSocketProtocol):
         if route is None or route.run_key is None or not caller.trusted:
             return False
         calls, done, meter = [], self._on_done, self._meter
-        for request in islice(requests, min(_RUN_MAX, self._limits.in_flight - self._in_flight)):
-            if type(request) is not kind or request.id is None:
+        for _ in range(min(RUN_MAX, len(requests), self._limits.in_flight - self._in_flight)):
+            if type(requests[0]) is not kind or requests[0].id is None:
                 break
-            calls.append(Call(session, caller, request, route, done))
-        for count, call in enumerate(calls, meter.requests[kind] + 1):
-            requests.popleft()
-            if count % TIMED_EVERY == 1 or meter.extra_timings:
-                call.done = meter.timed(done, count)
+            calls.append(Call(session, caller, requests.popleft(), route, done))
+        if not calls:
+            return False
+        counted = meter.requests[kind]
+        step = 1 if meter.extra_timings else TIMED_EVERY
+        for n in range(-counted % step, len(calls), step):
+            calls[n].done = meter.timed(done, counted + n + 1)
         meter.requests[kind] += len(calls)
         self._in_flight += len(calls)
-        if calls:
-            dispatcher.dispatch_run(calls)
-        return bool(calls)
+        self._gateway.open_run.dispatch()
+        dispatcher.dispatch_run(calls)
+        return True
 
     def _take(self, request: Request[Any] | Unparsed) -> None:
         session, caller = self._session, self._session.caller
@@ -204,16 +227,19 @@ class Connection(WebSocketProtocol):
         try:
             if isinstance(request, Unparsed):
                 request = self._parse_request(request)
+            kind, meter, open_run = type(request), self._meter, self._gateway.open_run
+            route = self._runtime.dispatcher.routes.get(kind)
+            if open_run.calls and (route is None or route.run_key is None):
+                open_run.dispatch()
             if session.fence:
                 session.check_fence(request)
             # Resuming is free, or it could use up the credit that the retry has waited for.
-            if not caller.trusted and not (session.fence and type(request) is Resume):
+            if not caller.trusted and not (session.fence and kind is Resume):
                 self._charge(request)
-            kind, meter = type(request), self._meter
             meter.requests[kind] = count = meter.requests[kind] + 1
             if request.id is None:
                 raise RankwireError("bad_request", "a request needs an `id`: any integer")
-            if (route := self._runtime.dispatcher.routes.get(kind)) is None:
+            if route is None:
                 self._control(request)
                 return
             call = Call(session, caller, request, route, self._on_done)
@@ -223,7 +249,10 @@ class Connection(WebSocketProtocol):
                 self._in_flight += self._extra_weight(request)
             if count % TIMED_EVERY == 1 or meter.extra_timings:
                 call.done = meter.timed(call.done, count)
-            self._runtime.dispatcher.dispatch(call)
+            if route.run_key is None:
+                self._runtime.dispatcher.dispatch(call)
+            else:
+                open_run.add(call, self.transport)
         except RankwireError as error:
             session.note_refusal(request, error)
             self._answer(request.id, error)
@@ -336,7 +365,11 @@ class Connection(WebSocketProtocol):
     # Sending
 
     def _on_done(self, call: Call, result: Any) -> None:
-        self._answer(call.request.id, result)
+        if self._outbox and not isinstance(result, RankwireError):  # as for most of a run
+            self._in_flight -= 1
+            self._outbox.append(Success(call.request.id, result))
+        else:
+            self._answer(call.request.id, result)
 
     def _on_read(self, call: Call, result: Any) -> None:
         self._in_flight -= self._extra_weight(call.request)
@@ -387,7 +420,7 @@ class Connection(WebSocketProtocol):
     def on_drained(self) -> None:
         if self._subscriptions is not None:
             self._subscriptions.catch_up()
-        self.loop.call_soon(self._take_requests)
+        self._resume_soon()
 
     def on_closing(self) -> None:
         self.flush()

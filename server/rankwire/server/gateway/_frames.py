@@ -11,6 +11,8 @@ PING = 0x89
 
 _FRAMES_AT_ONCE = 256  # one read can hold 40,000
 
+_to_int = int.from_bytes
+
 
 def to_frame(payload: bytes, first: int) -> bytes:
     """A server's frames are unmasked, so one frame can be sent to many connections."""
@@ -20,6 +22,11 @@ def to_frame(payload: bytes, first: int) -> bytes:
     if size < 65536:
         return struct.pack("!BBH", first, 126, size) + payload
     return struct.pack("!BBQ", first, 127, size) + payload
+
+
+def _unmasked(payload: bytes, mask: bytes) -> bytes:
+    size = len(payload)
+    return (_to_int(payload) ^ _to_int((mask * (size // 4 + 1))[:size])).to_bytes(size)
 
 
 class FrameSplitter:
@@ -44,6 +51,13 @@ class FrameSplitter:
     def clear(self) -> None:
         self._partial, self.has_more = bytearray(), False
 
+    def lone_payload(self, data: bytes) -> bytes | None:
+        """Returns the payload if the data is one short, ordinary frame. Otherwise use `split`."""
+        size = len(data) - 6
+        if 0 < size < 126 and data[1] == 0x80 + size and data[0] == self._ordinary:
+            return None if self._partial else _unmasked(data[6:], data[2:6])
+        return None
+
     def split(self, data: bytes) -> list[tuple[bool, bytes]]:
         """Returns (True, payload) for each ordinary frame, and (False, frame) for any other."""
         if self._partial:
@@ -53,7 +67,7 @@ class FrameSplitter:
             data = bytes(self._partial)
             self.clear()
         frames: list[tuple[bool, bytes]] = []
-        at, end, from_bytes = 0, len(data), int.from_bytes
+        at, end = 0, len(data)
         while at < end:
             stop = at + 2
             if stop <= end:
@@ -69,9 +83,7 @@ class FrameSplitter:
                 self._needed = stop - at
                 break
             if data[at] == self._ordinary:
-                mask = (data[start - 4 : start] * (size // 4 + 1))[:size]
-                payload = from_bytes(data[start:stop], "little") ^ from_bytes(mask, "little")
-                frames.append((True, payload.to_bytes(size, "little")))
+                frames.append((True, _unmasked(data[start:stop], data[start - 4 : start])))
             else:
                 frames.append((False, data[at:stop]))
             at = stop

@@ -13,6 +13,7 @@ from ._admission import AdmissionControl
 from ._auth import Authenticator
 from ._metrics import GatewayMetrics
 from ._perimeter import NetworkPolicy
+from ._runs import OpenRun
 
 log = logging.getLogger("rankwire")
 
@@ -38,6 +39,7 @@ class GatewayState:
         self.admission = AdmissionControl(runtime.limits)
         self.metrics = GatewayMetrics(lambda tenant: tenant in self.authenticator.administered)
         self.connections: set[OpenConnection] = set()  # only the websockets
+        self.open_run = OpenRun(runtime.dispatcher)
         self.leaving = False  # it still serves, but asks load balancers to send no more
         self._due: list[tuple[OpenConnection, Callable[[], None]]] = []
 
@@ -71,3 +73,4 @@ class GatewayState:
             except Exception:  # the other connections must still be served
                 log.exception("serving a connection failed")
                 connection.transport.abort()
+        self.open_run.dispatch()

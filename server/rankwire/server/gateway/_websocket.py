@@ -39,6 +39,31 @@ _PROTOCOL_ERROR, _ABNORMAL, _TOO_BIG = 1002, 1006, 1009
 class WebSocketProtocol(asyncio.Protocol):
     """A subclass implements the `on_` methods, and deals only in whole messages."""
 
+    # Python finds attributes slowly in an object that has more than thirty, unless they are slots.
+    __slots__ = (
+        "__weakref__",
+        "_alive",
+        "_fragment_count",
+        "_fragments",
+        "_has_peer_closed",
+        "_has_sent_eof",
+        "_limits",
+        "_owes_message",
+        "_reading",
+        "_splitter",
+        "_splitting_soon",
+        "_timer",
+        "_unsent_bytes",
+        "_wants_data",
+        "_wire",
+        "codec",
+        "congested",
+        "first_byte",
+        "is_open",
+        "loop",
+        "transport",
+    )
+
     def __init__(self, limits: Limits) -> None:
         self.codec = JSON
         self.is_open = False
@@ -139,9 +164,13 @@ class WebSocketProtocol(asyncio.Protocol):
             self.on_drained()
 
     def data_received(self, data: bytes) -> None:
-        self._alive = True
+        self._alive, splitter = True, self._splitter
+        if splitter and self._wire is None and (payload := splitter.lone_payload(data)):
+            self._owes_message = False
+            self.on_messages([payload])
+            return
         payloads: list[bytes] = []
-        if (splitter := self._splitter) is None:
+        if splitter is None:
             self._parse(data, payloads)
         elif not self._has_sent_eof:
             for is_ordinary, frame in splitter.split(data):

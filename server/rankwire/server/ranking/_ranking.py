@@ -35,11 +35,12 @@ class Ranking:
         self.packer = packer_for(rules, kind)
         self._rows = _RowTable()  # by the player's id in UTF-8
         self.row_of = self._rows.get
+        self.size = 0
         self._order: SortedIndex | SmallIndex = SortedIndex()
         self._standings: SortedIndex | SmallIndex = SortedIndex()  # empty unless ranks are dense
 
     def __len__(self) -> int:
-        return self._rows.size
+        return self.size
 
     # Loading and unloading. A *row* is a record as it is stored.
 
@@ -50,6 +51,7 @@ class Ranking:
     def append_run(self, run: list[bytes]) -> None:
         """Add sorted rows to the end of the order. This makes a load O(n)."""
         self._order.append_run(run)
+        self.size += len(run)
         if self.rules.ranks == "dense":
             standings = list({packed[:STANDING_BYTES]: None for packed in run})
             if self._standings and self._standings[-1] == standings[0]:
@@ -61,7 +63,8 @@ class Ranking:
         self._order.shed()
         self._standings.shed()
         self._rows.shed()
-        return bool(self._rows.size or self._order)
+        self.size = len(self._order)
+        return bool(self._rows.size or self.size)
 
     def distribute(self, start: int, stop: int, choose: Callable[[bytes], "Subranking"]) -> None:
         """Load subrankings: give each record in this range to the one that its player is in."""
@@ -79,6 +82,7 @@ class Ranking:
             if self._owns_rows:
                 self._rows.add(change.player, new)
             previous, index = None, order.insert_one(new)
+            self.size += 1
         else:
             if self._owns_rows:
                 self._rows.replace(change.player, new)
@@ -114,6 +118,7 @@ class Ranking:
         packed = self._rows.get(player)
         assert packed is not None
         self._order.remove_one(packed)
+        self.size -= 1
         if self.rules.ranks == "dense":
             self._drop_standing_if_empty(packed[:STANDING_BYTES])
         return packed
@@ -140,7 +145,7 @@ class Ranking:
         """Return the player's entry and percentile."""
         if (packed := self._rows.get(player)) is None:
             return None, None
-        (entry, index), total = self._find(packed), len(self)
+        (entry, index), total = self._find(packed), self.size
         return entry, 100 * (total - self._ahead(packed, index)) / total
 
     def page(
@@ -149,7 +154,7 @@ class Ranking:
         """Return entries from an index on, a cursor if more follow, and whether room ran out."""
         rows = self._slice(start, start + size)
         count = _count_within(rows, room_bytes)
-        cursor = sort_key(rows[count - 1]) if start + count < len(self) else None
+        cursor = sort_key(rows[count - 1]) if start + count < self.size else None
         return self.entries(start, start + count), cursor, count < len(rows)
 
     def neighbours(
@@ -174,8 +179,8 @@ class Ranking:
 
     def leaders(self) -> int:
         """Count the players who have rank 1."""
-        if not self or self.rules.ranks == "ordinal":
-            return min(len(self), 1)
+        if not self.size or self.rules.ranks == "ordinal":
+            return min(self.size, 1)
         return self._index(self._order[0][:STANDING_BYTES] + b"\xff")
 
     def ranked(self, start: int) -> Iterator[tuple[StoredRecord, int]]:
@@ -205,7 +210,7 @@ class Ranking:
         mode = self.rules.ranks
         entries = []
         rank = 0
-        for n in range(1, min(stop, len(self)) - start + 1):
+        for n in range(1, min(stop, self.size) - start + 1):
             follows_equal = standings[n] == standings[n - 1]
             if n == 1:
                 rank = self._rank(window[1], start)
@@ -277,10 +282,7 @@ class Subranking(Ranking):
     def __init__(self, whole: Ranking, is_small: bool) -> None:
         index = SmallIndex if is_small else SortedIndex
         self.rules, self.packer, self._rows = whole.rules, whole.packer, whole._rows
-        self._order, self._standings = index(), index()
-
-    def __len__(self) -> int:
-        return len(self._order)
+        self._order, self._standings, self.size = index(), index(), 0
 
     def remove(self, player: bytes) -> bytes:
         return self._withdraw(player)

@@ -71,6 +71,7 @@ from .calls import (
     TENANT_LENGTH_MAX,
     Call,
     Caller,
+    Dispatcher,
     LongRead,
     Moderation,
     Procedures,

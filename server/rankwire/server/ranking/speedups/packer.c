@@ -16,8 +16,6 @@ typedef struct {
     PyObject *encode, *decode, *decode_exact;
 } Packer;
 
-static PyObject *PLAYER, *SCORE, *SUBSCORE, *UPDATED_AT;
-
 static char *
 write_bytes(char *out, const char *bytes, Py_ssize_t size)
 {
@@ -59,7 +57,7 @@ int_key(PyObject *record, PyObject *field, bool is_descending)
 static uint64_t
 float_key(PyObject *record, bool is_descending)
 {
-    PyObject *score = PyObject_GetAttr(record, SCORE);
+    PyObject *score = PyObject_GetAttr(record, names.score);
     if (score == NULL) {
         return 0;
     }
@@ -74,7 +72,8 @@ float_key(PyObject *record, bool is_descending)
 static int64_t
 time_of(PyObject *record, PyObject *at_ms)
 {
-    PyObject *given = at_ms == Py_None ? PyObject_GetAttr(record, UPDATED_AT) : Py_NewRef(at_ms);
+    PyObject *given =
+        at_ms == Py_None ? PyObject_GetAttr(record, names.updated_at) : Py_NewRef(at_ms);
     if (given == NULL) {
         return 0;
     }
@@ -151,12 +150,12 @@ Packer_pack(Packer *self, PyObject *const *args, Py_ssize_t count)
     }
     PyObject *record = args[0], *tiebreak = args[2];
     uint64_t score = self->is_float ? float_key(record, self->is_descending)
-                                    : int_key(record, SCORE, self->is_descending);
+                                    : int_key(record, names.score, self->is_descending);
     uint64_t subscore =
-        PyErr_Occurred() ? 0 : int_key(record, SUBSCORE, self->is_subscore_descending);
+        PyErr_Occurred() ? 0 : int_key(record, names.subscore, self->is_subscore_descending);
     int64_t time = !self->goes_by_time || PyErr_Occurred() ? 0 : time_of(record, args[3]);
     int64_t arrival = PyErr_Occurred() ? 0 : PyLong_AsLongLong(args[1]);
-    PyObject *player = PyErr_Occurred() ? NULL : PyObject_GetAttr(record, PLAYER);
+    PyObject *player = PyErr_Occurred() ? NULL : PyObject_GetAttr(record, names.player);
     Py_ssize_t size;
     const char *id = player == NULL ? NULL : PyUnicode_AsUTF8AndSize(player, &size);
     if (id == NULL) {
@@ -232,13 +231,6 @@ Packer_unpack(Packer *self, PyObject *row)
 static PyObject *
 Packer_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
-    if (UPDATED_AT == NULL
-        && !((PLAYER = PyUnicode_InternFromString("player"))
-             && (SCORE = PyUnicode_InternFromString("score"))
-             && (SUBSCORE = PyUnicode_InternFromString("subscore"))
-             && (UPDATED_AT = PyUnicode_InternFromString("updated_at")))) {
-        return NULL;
-    }
     const char *score, *order, *subscore_order, *ties;
     PyObject *encode, *decode, *decode_exact;
     unsigned char exact_header;

@@ -15,8 +15,13 @@
 
 #define METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
-extern PyTypeObject PackerType, RowTableType;
-int add_sublists_type(PyObject *module);
+typedef struct {
+    PyObject *append_run, *player, *rebalance, *score, *subscore, *updated_at;
+} Names;
+
+Py_LOCAL_SYMBOL extern Names names; /* of attributes */
+Py_LOCAL_SYMBOL extern PyTypeObject PackerType, RowTableType;
+Py_LOCAL_SYMBOL int add_sublists_type(PyObject *module);
 
 static inline bool
 check_count(Py_ssize_t given, Py_ssize_t wanted)

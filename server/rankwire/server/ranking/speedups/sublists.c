@@ -58,19 +58,26 @@ sorts_before(PyObject *value, PyObject *key)
     return order < 0 || (order == 0 && a < b);
 }
 
-/* Do `bisect_left` on a list, with the help of its prefixes. */
+/* Do `bisect_left` on a list that is not empty, with the help of its prefixes. */
 static Py_ssize_t
 bisect(PyObject *values, const uint64_t *prefixes, PyObject *key)
 {
     uint64_t prefix = prefix_of(key);
     Py_ssize_t low = 0, high = PyList_GET_SIZE(values);
+    for (Py_ssize_t left = high; left > 1; left -= left / 2) { /* it has no branch to mispredict */
+        low += prefixes[low + left / 2 - 1] < prefix ? left / 2 : 0;
+    }
+    low += prefixes[low] < prefix;
+    if (low + 1 < high && prefixes[low + 1] != prefix) {
+        high = low + 1; /* as usual, at most one value has this prefix */
+    }
     while (low < high) {
         Py_ssize_t middle = (low + high) / 2;
-        bool is_before = prefixes[middle] == prefix
-                             ? sorts_before(PyList_GET_ITEM(values, middle), key)
-                             : prefixes[middle] < prefix;
-        low = is_before ? middle + 1 : low;
-        high = is_before ? high : middle;
+        if (prefixes[middle] == prefix && sorts_before(PyList_GET_ITEM(values, middle), key)) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
     }
     return low;
 }
@@ -90,7 +97,19 @@ static PyObject *
 sublist_at(Sublists *self, Py_ssize_t at)
 {
     PyObject *sublist = PyList_GET_ITEM(self->lists, at);
-    return check_list(sublist, self->shadows[at].size) ? sublist : NULL;
+    Py_ssize_t size = self->shadows[at].size;
+    return check_list(sublist, size == 0 ? -1 : size) ? sublist : NULL;
+}
+
+/* Ask for all the cache lines of an array at once. A search would miss them one after another. */
+static void
+prefetch(const void *array, Py_ssize_t items)
+{
+#if defined(__GNUC__)
+    for (Py_ssize_t offset = 0; offset < items * 8; offset += 64) {
+        __builtin_prefetch((const char *)array + offset);
+    }
+#endif
 }
 
 /* Find where `key` belongs. Return 1, or 0 if there are no sublists, or -1 with an error. */
@@ -106,11 +125,13 @@ locate(Sublists *self, PyObject *key, Place *place)
     }
     Py_ssize_t at = bisect(self->maxes, self->max_prefixes, key);
     place->at = Py_MIN(at, self->count - 1);
+    Shadow *shadow = &self->shadows[place->at];
+    prefetch(shadow->prefixes, shadow->size);
     PyObject *sublist = sublist_at(self, place->at);
     if (sublist == NULL) {
         return -1;
     }
-    place->offset = bisect(sublist, self->shadows[place->at].prefixes, key);
+    place->offset = bisect(sublist, shadow->prefixes, key);
     return 1;
 }
 
@@ -175,13 +196,22 @@ note_change(Sublists *self, Py_ssize_t at, PyObject *sublist, Py_ssize_t growth)
     }
 }
 
-/* Splitting and joining are rare, so `SortedIndex` does them. */
+/* Making, splitting and joining sublists is rare, so `SortedIndex` does it. */
+static bool
+call_method(Sublists *self, PyObject *name, PyObject *new_argument)
+{
+    PyObject *result = new_argument == NULL
+                           ? NULL
+                           : PyObject_CallMethodOneArg((PyObject *)self, name, new_argument);
+    Py_XDECREF(new_argument);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
 static bool
 rebalance(Sublists *self, Py_ssize_t at)
 {
-    PyObject *result = PyObject_CallMethod((PyObject *)self, "_rebalance", "n", at);
-    Py_XDECREF(result);
-    return result != NULL;
+    return call_method(self, names.rebalance, PyLong_FromSsize_t(at));
 }
 
 /* These two return the value's index, or -1 with an error. */
@@ -192,10 +222,7 @@ insert_value(Sublists *self, PyObject *value)
     Place place;
     int found = locate(self, value, &place);
     if (found <= 0) {
-        PyObject *result =
-            found < 0 ? NULL : PyObject_CallMethod((PyObject *)self, "append_run", "[O]", value);
-        Py_XDECREF(result);
-        return result == NULL ? -1 : 0;
+        return !found && call_method(self, names.append_run, Py_BuildValue("[O]", value)) ? 0 : -1;
     }
     Shadow *shadow = &self->shadows[place.at];
     if (shadow->size == shadow->capacity) {

@@ -105,6 +105,8 @@ class Destination(Protocol):
 
     def receive(self, call: "Call") -> None: ...
 
+    def receive_run(self, calls: list["Call"]) -> list["Call"]: ...
+
     def audit(self, call: "Call") -> None: ...
 
 
@@ -132,7 +134,8 @@ class Route:
     stays_here: bool = False  # the route was made for one call, so no other node knows it
     restores_service: bool = False  # the op is accepted while the server is out of service
     only_reads: bool = False  # the call may be dropped at any point; true for every `Read`
-    # Calls with the same `run_key` are located once: see `dispatch_run`. Do not use it with `then`.
+    # Writes with the same `run_key`, tenant and role are located once: see `dispatch_run`. So
+    # `locate` must depend on nothing else. Do not use this with `then`.
     run_key: "Callable[[Call], object] | None" = None
     op: Op = field(init=False)
     level: int = field(init=False)

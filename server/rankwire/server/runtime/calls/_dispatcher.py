@@ -71,23 +71,28 @@ class Dispatcher:
         return None
 
     def dispatch_run(self, calls: list[Call]) -> None:
-        """Dispatch consecutive calls of one op from one API key, such as a frame of submits.
+        """Dispatch a *run*: writes of one op, whose callers have the same tenant and role.
 
-        Calls with the same `run_key` share their checks, their time and their group.
+        Consecutive calls with the same `run_key` share their checks, their time and their group.
         """
-        for _, run in groupby(calls, calls[0].route.run_key):
-            group, now_ms = None, 0
-            for call in run:
-                try:
-                    if call.session.fence:
-                        call.session.check_fence(call.request)
-                    if group is None:
-                        group, now_ms = self.dispatch(call), call.now_ms
-                    else:
-                        call.now_ms = now_ms
-                        group.receive(call)
-                except RankwireError as error:
-                    call.refuse(error)
+        for _, alike in groupby(calls, calls[0].route.run_key):
+            first, *rest = alike
+            if (group := self._dispatch_unless_fenced(first)) is not None and rest:
+                for call in rest:
+                    call.now_ms = first.now_ms
+                rest = group.receive_run(rest)
+            for call in rest:
+                self._dispatch_unless_fenced(call)
+
+    def _dispatch_unless_fenced(self, call: Call) -> Destination | None:
+        """An earlier call of the run may have been refused since this one was taken."""
+        if call.session.fence:
+            try:
+                call.session.check_fence(call.request)
+            except RankwireError as error:
+                call.refuse(error)
+                return None
+        return self.dispatch(call)
 
     def dispatch_read(self, call: Call, even_if_small: bool = False) -> None:
         """Dispatch a read, unless its caller has used up the read quota."""

@@ -23,7 +23,7 @@ import asyncio
 import logging
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, NoReturn, Self, TypeVar, cast
@@ -266,12 +266,12 @@ class Group:
         self.lanes: dict[Session, Lane] = {}
         self.long_tasks: dict[bytes, Actor] = {}  # the running ones, by name
         self.keyed_receipts: Any = None  # this actor does not keep the group in memory
-        self.run: Any = None  # a write leaves this for the next, until another op writes
+        self.kept: Any = None  # a write leaves this for the next, until another op writes
         self.pending = 0  # calls received and not yet answered
         self.stage: Stage | None = None  # the newest stage, until it is settled
         self.blocks_loads: Stage | None = None  # see `stage_for_loads`
         self.moderation = host.dispatcher.moderation.of(self.tenant)
-        self._run_route: Route | None = None
+        self._kept_for: Route | None = None
         self._maybe_blank: set[bytes] | None = None  # the actors that `_forget_blanks` will check
         self._reviews_when_idle = False
 
@@ -436,14 +436,29 @@ class Group:
         self.pending += 1
         if self.lanes and (lane := self.lanes.get(call.session)):
             lane.append(call)
-        elif (awaited := self._attempt(call)) is not None:
-            lane = self.lanes[call.session] = Lane([call])
-            awaited.post(lane)
+        elif (waiting := self._attempt(call.route, (call,))) is not None:
+            self._open_lane(*waiting)
         else:
             return
         if call.route.only_reads:
             drop = partial(self.drop_reads, call.session)
             self.host.dispatcher.waiting_reads.note(call.session, self, drop)
+
+    def receive_run(self, calls: list[Call]) -> list[Call]:
+        """Receive writes of one op, until one of them has to wait. Returns the ones after it."""
+        if self.lanes or self.pending + len(calls) > self.host.limits.mailbox:
+            return calls
+        self.host.groups[self.address] = self
+        self.pending += len(calls)
+        if (waiting := self._attempt(calls[0].route, rest := iter(calls))) is None:
+            return []
+        self._open_lane(*waiting)
+        self.pending -= len(left := list(rest))
+        return left
+
+    def _open_lane(self, call: Call, awaited: Actor) -> None:
+        lane = self.lanes[call.session] = Lane([call])
+        awaited.post(lane)
 
     def drop_reads(self, session: Session) -> None:
         """Refuse a session's waiting reads, and stop the loads that only they were waiting for."""
@@ -470,8 +485,8 @@ class Group:
         """Run a lane's calls for one slice. If a call must wait for an actor, return the actor."""
         while lane:
             call = lane[0]
-            if (awaited := self._attempt(call)) is not None:
-                return awaited
+            if (waiting := self._attempt(call.route, (call,))) is not None:
+                return waiting[1]
             lane.popleft()
             if not lane:
                 self._close_lane(call.session)
@@ -479,50 +494,58 @@ class Group:
                 break
         return None
 
-    def _attempt(self, call: Call) -> Actor | None:
-        route = call.route
-        try:
-            if not (moderation := self.moderation).is_empty:
-                if moderation.lapses_at <= call.now_ms:
-                    moderation.lapse(call.now_ms)
-                if moderation.erased:
-                    moderation.check_call(call)
-            if route.op.writes:
-                if route is not self._run_route:
-                    self.run, self._run_route = None, route
-                result = self.host.write_once(self, call)
+    def _attempt(self, route: Route, calls: Iterable[Call]) -> tuple[Call, Actor] | None:
+        """Run calls of one route. If one must wait for an actor, stop there and return both."""
+        moderation, writes, write_once = self.moderation, route.op.writes, self.host.write_once
+        if writes and route is not self._kept_for:
+            self.kept, self._kept_for = None, route
+        for call in calls:
+            try:
+                if not moderation.is_empty:
+                    if moderation.lapses_at <= call.now_ms:
+                        moderation.lapse(call.now_ms)
+                    if moderation.erased:
+                        moderation.check_call(call)
+                if writes:
+                    result = write_once(self, call)
+                else:
+                    result = route.handle(self, call, call.request)
+            except NotReady as wait:
+                call.pins = call.pins or {wait.actor.key}
+                return call, wait.actor
+            except RankwireError as error:
+                result = error.with_traceback(None)
+                call.session.note_refusal(call.request, error)
+            except Exception as bug:
+                result = explain(bug)
+                if writes and not self.host.journal.read_only:
+                    self.open_stage().batch.spoiled = True
+                    self.answer(call, result)
+                    continue
+            if self.stage is None:
+                self.answer_all(((call, result),))
             else:
-                result = route.handle(self, call, call.request)
-        except NotReady as wait:
-            call.pins = call.pins or {wait.actor.key}
-            return wait.actor
-        except RankwireError as error:
-            result = error.with_traceback(None)
-            call.session.note_refusal(call.request, error)
-        except Exception as bug:
-            result = explain(bug)
-            if route.op.writes and not self.host.journal.read_only:
-                self.open_stage().batch.spoiled = True
-                self.answer(call, result)
-                return None
-        if self.stage is None:
-            self.answer(call, result)
-        else:
-            self.stage.held.append((call, result))
+                self.stage.held.append((call, result))
         return None
 
     def answer(self, call: Call, result: Any) -> None:
-        self.pending -= 1
-        if call.pins is not None and (call.route.only_reads or isinstance(result, RankwireError)):
-            self.review_blanks(call.pins)
-        if not self.pending:
-            if self._reviews_when_idle:
-                self.review_blanks(())
-            self.retire_if_empty()
-        try:
-            call.done(call, result)
-        except Exception:  # the other calls in the batch or mailbox must still be answered
-            log.exception("delivering an answer failed")
+        self.answer_all(((call, result),))
+
+    def answer_all(self, answers: Iterable[tuple[Call, Any]]) -> None:
+        for call, result in answers:
+            self.pending -= 1
+            if call.pins is not None and (
+                call.route.only_reads or isinstance(result, RankwireError)
+            ):
+                self.review_blanks(call.pins)
+            if not self.pending:
+                if self._reviews_when_idle:
+                    self.review_blanks(())
+                self.retire_if_empty()
+            try:
+                call.done(call, result)
+            except Exception:  # the other calls in the batch or mailbox must still be answered
+                log.exception("delivering an answer failed")
 
     def refuse_lane(self, lane: Lane, error: RankwireError) -> None:
         if lane:
@@ -546,7 +569,7 @@ class Group:
         return any(actor.key in (lane[0].pins or ()) for lane in self.lanes.values())
 
     def forget(self, actor: Actor) -> None:
-        self.run = None
+        self.kept = None
         if actor is self.keyed_receipts:
             self.keyed_receipts = None
         elif self.actors.get(actor.key) is actor:
@@ -641,8 +664,7 @@ class Stage:
         if error is None:
             if self.committed is not None:
                 self.committed.set()
-            for call, result in held:
-                group.answer(call, result)
+            group.answer_all(held)
             return
         for call, _ in held:
             if call.route.op.writes:
