@@ -57,6 +57,7 @@ async def stores(tmp_path):
     await stopped.store.claim([0])
     await stopped.store.fold(EPOCHS, KEYS)
     await stopped.store.scrub()
+    shutil.copy(stopped.progress, tmp_path / "first progress")
     for seq, effects in enumerate(ENTRIES, 1):
         (tmp_path / "progress before").write_bytes(stopped.progress.read_bytes())
         await stopped.store.commit([JournalEntry(0, 1, seq, effects)])
@@ -116,8 +117,8 @@ async def test_a_damaged_file_is_refused_untouched(stopped, spoil, cause):
 
 # Each of the ten commits is two frames.
 AFTER_A_CRASH = {
-    "WAL header": (lambda files: flip(files.wal, 17), "lacks 10 of"),
-    "WAL frame": (lambda files: flip(files.wal, 32 + 3 * FRAME + 99), "lacks 9 of"),
+    "WAL header": (lambda files: flip(files.wal, 17), "header of its -wal"),
+    "WAL frame": (lambda files: flip(files.wal, 32 + 3 * FRAME + 99), "bad frame"),
     "last WAL frame": (lambda files: flip(files.wal, -1), "lacks 1 of"),
     "WAL cut": (lambda files: cut(files.wal, 32 + 12 * FRAME), "lacks 4 of"),
     "WAL emptied": (lambda files: cut(files.wal, 0), "lacks 10 of"),
@@ -134,6 +135,62 @@ async def test_damage_that_sqlite_would_take_for_a_crash_is_refused_untouched(
 ):
     spoil(crashed)
     await crashed.assert_refused(cause)
+
+
+@pytest.mark.parametrize("damage", [each for each in AFTER_A_CRASH if each != "both deleted"])
+async def test_so_it_is_after_a_crash_of_a_release_without_a_progress_file(crashed, damage):
+    crashed.progress.unlink()
+    AFTER_A_CRASH[damage][0](crashed)
+    await crashed.assert_refused("(-wal file|cut short)")
+
+
+def cut_the_power(files, progress):
+    """Only the WAL is synced before an answer, so the other files can be arbitrarily old."""
+    files.progress.write_bytes(progress)
+    files.shm.write_bytes(random.Random(1).randbytes(32768))
+
+
+@pytest.mark.parametrize("at", [0, 7, 8, 16, 23, 24, FRAME - 1])
+async def test_so_it_is_after_a_power_cut_in_any_commit_but_the_last(crashed, tmp_path, at):
+    cut_the_power(crashed, (tmp_path / "first progress").read_bytes())
+    sound = crashed.wal.read_bytes()
+    for frame in range(18):
+        crashed.wal.write_bytes(sound)
+        flip(crashed.wal, 32 + frame * FRAME + at)
+        await crashed.assert_refused("bad frame")
+
+
+async def test_a_lost_block_of_the_wal_is_noticed_after_a_power_cut(crashed, tmp_path):
+    cut_the_power(crashed, (tmp_path / "first progress").read_bytes())
+    sound = crashed.wal.read_bytes()
+    for start in range(PAGE, 16 * FRAME, PAGE):
+        crashed.wal.write_bytes(sound[:start] + bytes(PAGE) + sound[start + PAGE :])
+        await crashed.assert_refused("bad frame")
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_no_mix_of_old_and_new_sectors_in_the_last_commit_is_damage(tmp_path, seed):
+    """The WAL starts again several times, so that the old sectors hold earlier commits."""
+    rng, journal = random.Random(seed), []
+    for name in ("live", "torn"):
+        (tmp_path / name).mkdir()
+    live, torn = Files(tmp_path / "live"), Files(tmp_path / "torn")
+    await live.store.open()
+    await live.store.claim([0])
+    for seq in range(1, 121):
+        old, progress = live.wal.read_bytes(), live.progress.read_bytes()
+        shutil.copy(live.db, torn.db)
+        journal.append(rng.randbytes(rng.choice([10, 30_000])))
+        await live.store.commit([JournalEntry(0, 1, seq, journal[-1])])
+        new = live.wal.read_bytes()
+        if new[:32] == old[:32]:  # a new header is synced by itself
+            old, kept = old.ljust(len(new), b"\0"), rng.choice([0.5, 0.9, 0.99])
+            starts = range(0, len(new), 512)
+            sectors = [(new if rng.random() < kept else old)[at : at + 512] for at in starts]
+            torn.wal.write_bytes(b"".join(sectors))
+            cut_the_power(torn, progress)
+            assert await torn.journal() in (journal, journal[:-1])
+    await live.store.close()
 
 
 async def test_a_crash_is_not_damage(crashed):
@@ -157,8 +214,7 @@ async def test_a_progress_file_that_was_left_behind_does_not_harm_a_new_store(cr
 @pytest.mark.parametrize("tear", [lambda wal: cut(wal, -100), lambda wal: flip(wal, -100)])
 async def test_nor_is_a_power_cut_that_tears_the_last_commit(crashed, tear, tmp_path):
     tear(crashed.wal)
-    shutil.copy(tmp_path / "progress before", crashed.progress)  # it is written after the sync
-    crashed.shm.write_bytes(random.Random(1).randbytes(32768))
+    cut_the_power(crashed, (tmp_path / "progress before").read_bytes())
     assert await crashed.journal() == ENTRIES[:-1]
 
 

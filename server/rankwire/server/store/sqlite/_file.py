@@ -3,7 +3,8 @@
 import logging
 import os
 import sqlite3
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path, PurePath
 from typing import NamedTuple
 from urllib.parse import quote
@@ -31,6 +32,7 @@ from ._checks import (
 )
 from ._layout import LOADING, WHOLE, read_data_format, read_layout, set_up_script
 from ._progress import progress_path, read_progress
+from ._wal import read_wal, wal_lacks
 
 log = logging.getLogger("rankwire")
 
@@ -99,11 +101,13 @@ def open_snapshot(path: Path) -> sqlite3.Connection:
     """Opens a reader that sees only this moment. It never checkpoints, not even when it closes."""
     if not path.is_file():
         raise NoStore(f"there is no store at {path}; run this where the server runs, or name it")
-    least = _check_sizes(path)  # first, because a running server keeps raising the numbers
+    with _explaining_os_errors(path):
+        least = read_progress(path)  # first, because a running server keeps raising it
+        _check_files_unless_served(path, has_progress=least is not None)
     with ExitStack() as on_error:
         db = on_error.enter_context(closing(open_reader(path)))
         db.execute("BEGIN")
-        found = _identify(db, path, least)
+        found = _identify(db, path, least or 0)
         if found.loading:
             raise half_loaded(path)
         if not found.layout:
@@ -152,29 +156,49 @@ def file_uri(path: PurePath) -> str:
 
 def _inspect(path: Path) -> _Found:
     """Refuses a file that we cannot use, and writes nothing. It reads the journal, not the keys."""
-    least = _check_sizes(path)
+    with _explaining_os_errors(path):
+        least = read_progress(path)
+        _check_files(path, has_progress=least is not None)
     if not path.exists():
         return _Found()
     with closing(open_reader(path)) as db:
-        return _identify(db, path, least)
+        return _identify(db, path, least or 0)
 
 
-def _check_sizes(path: Path) -> int:
-    """Checks what SQLite must not see first. Returns how many entries the store must have taken."""
+def _check_files(path: Path, has_progress: bool) -> None:
+    """Checks what SQLite must not see first. No server may be using the files."""
+    wal_path = Path(f"{path}-wal")
+    wal_bytes, size = _size(wal_path), _size(path)
+    if wal_bytes and not size:  # SQLite would delete the WAL
+        raise Corruption("it is missing or cut short, though its -wal file holds commits")
+    if size % 512 and not wal_bytes:  # every page size is a multiple of that
+        raise Corruption("it is cut short, or is not a database")
+    wal = read_wal(wal_path)
+    wal.check_database_size(size)
+    if size and not has_progress:  # 0.1.0 wrote none
+        wal.check_against_shm(Path(f"{path}-shm"))
+
+
+def _check_files_unless_served(path: Path, has_progress: bool) -> None:
+    """A running server has checked them already, and is changing them."""
+    with ExitStack() as locks:
+        # Create no lock file, because one that another user owns could keep the server out.
+        if (lock_path := Path(f"{path}.lock")).exists():
+            try:
+                locks.enter_context(filelock.FileLock(lock_path, blocking=False))
+            except filelock.Timeout:
+                return
+        _check_files(path, has_progress)
+
+
+@contextmanager
+def _explaining_os_errors(path: Path) -> Iterator[None]:
     try:
-        entries, least_bytes = read_progress(path) if path.exists() else (0, 0)
-        wal_bytes, size = _size(Path(f"{path}-wal")), _size(path)
+        yield
     except OSError as error:
         raise StoreError(
             f"cannot read {error.filename or path}: {error.strerror}; run this as the server's user"
         ) from None
-    if wal_bytes and not size:  # SQLite would delete the WAL
-        raise Corruption("it is missing or cut short, though its -wal file holds commits")
-    if size < least_bytes:
-        raise Corruption(f"it is cut short, at {size:,} of {least_bytes:,} bytes")
-    if size % 512 and not wal_bytes:  # every page size is a multiple of that
-        raise Corruption("it is cut short, or is not a database")
-    return entries
 
 
 def _identify(db: sqlite3.Connection, path: Path, least_entries: int) -> _Found:
@@ -194,8 +218,7 @@ def _identify(db: sqlite3.Connection, path: Path, least_entries: int) -> _Found:
         found = _Found(layout, application == LOADING, bool(unfolded or keys), data_format)
         entries = unfolded + sum(trimmed for _, _, trimmed in partitions)
     if entries < least_entries:
-        lost = f"lacks {least_entries - entries:,} of the journal entries that were committed"
-        raise Corruption(f"its -wal file is missing, cut short or changed, and {lost}")
+        raise wal_lacks(f"{least_entries - entries:,} of the journal entries")
     return found
 
 

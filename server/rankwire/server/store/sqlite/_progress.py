@@ -1,22 +1,20 @@
-"""The -progress file, which shows after a crash whether acknowledged commits are missing.
+"""The -progress file, which shows after a crash whether the end of the WAL is missing.
 
-SQLite treats the first bad frame of a WAL as its end, and silently drops every later commit. So
-after each commit, and before its answer, we record how many entries the store has ever taken and
-how large the file is. A database that has less than that is damaged.
+A WAL that was deleted, cut short, or damaged in its last commit looks as if those commits had never
+been made. So after each commit, and before its answer, we record how many entries the store has
+ever taken. A database that has fewer is damaged.
 
 The record may be behind the database, but it is never ahead. Another thread syncs it, so a commit
 does not wait for a second sync. A clean stop removes the file, together with the WAL.
 """
 
 import os
-import struct
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 from zlib import crc32
 
-_RECORD = struct.Struct(">QQ")
 _sync = getattr(os, "fdatasync", os.fsync)
 
 
@@ -24,13 +22,18 @@ def progress_path(database: Path) -> Path:
     return Path(f"{database}-progress")
 
 
-def read_progress(database: Path) -> tuple[int, int]:
-    """Returns the entries and the bytes that the database must have, or zeros if nobody knows."""
+def read_progress(database: Path) -> int | None:
+    """Returns how many entries the database must have taken, or None if there is no record."""
     with suppress(FileNotFoundError):
         data = progress_path(database).read_bytes()
-        if data[_RECORD.size :] == crc32(data[: _RECORD.size]).to_bytes(4):
-            return _RECORD.unpack_from(data)
-    return 0, 0
+        if data == _encode(entries := int.from_bytes(data[:8])):
+            return entries
+    return None
+
+
+def _encode(entries: int) -> bytes:
+    count = entries.to_bytes(8)
+    return count + crc32(count).to_bytes(4)
 
 
 class ProgressFile:
@@ -42,9 +45,11 @@ class ProgressFile:
 
     def record(self, entries: int) -> None:
         with suppress(OSError):  # the commit is durable, so it must not be reported as failed
-            record = _RECORD.pack(entries, self._database.stat().st_size)
-            self._file.seek(0)
-            self._file.write(record + crc32(record).to_bytes(4))
+            if hasattr(os, "pwrite"):  # after each system call, the answers wait for the GIL
+                os.pwrite(self._file.fileno(), _encode(entries), 0)
+            else:
+                self._file.seek(0)
+                self._file.write(_encode(entries))
         if (last := self._last_sync) is None or last.running() or last.done():
             self._last_sync = self._syncer.submit(_sync, self._file.fileno())
 
