@@ -1,6 +1,6 @@
 """These actors hold a row for each player: a ranking, a board's list, and a plain table."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 
@@ -55,8 +55,16 @@ class RankingActor(Actor):
         """Yield the players, including the banned ones."""
         return chain(self.ranking.players(), self._hidden)
 
+    @property
+    def banned(self) -> Collection[bytes]:
+        """Return the players whose records are hidden."""
+        return self._hidden.keys()
+
     def screen(self, player: bytes) -> None:
-        if not self.group.moderation.is_banned(player, self.banned_from):
+        self.set_banned(player, self.group.moderation.is_banned(player, self.banned_from))
+
+    def set_banned(self, player: bytes, is_banned: bool) -> None:
+        if not is_banned:
             self._reveal(player)
         elif player in self.ranking:
             self._hidden[player] = self._take_out(player)

@@ -254,7 +254,6 @@ class _Coroutine(Actor):
 
 class Group:
     checks_rights = False  # true if the rights are stored in the group, so its handlers check them
-    holds_still = False  # true while a long task reads its rankings, so that bans must wait
 
     def __init__(self, host: Host, address: Address) -> None:
         self.host = host
@@ -291,11 +290,15 @@ class Group:
             if actor.long_read is not None:
                 actor.long_read.join(call)
             raise NotReady(actor)
-        if actor.revision != self.moderation.revision and not self.holds_still:
-            for player in self.moderation.changed_since(actor.revision):
-                actor.screen(player)
-            actor.revision = self.moderation.revision
+        if actor.revision != self.moderation.revision:
+            self.apply_bans(call, actor)
         return actor
+
+    def apply_bans(self, call: Call, actor: Actor) -> None:
+        """Bring an actor up to date with the bans. Override this if some must stay as they are."""
+        for player in self.moderation.changed_since(actor.revision):
+            actor.screen(player)
+        actor.revision = self.moderation.revision
 
     def need_all(
         self, call: Call, kind: Callable[[Any, bytes], A], keys: Collection[bytes]
