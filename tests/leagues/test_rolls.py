@@ -1,4 +1,4 @@
-"""A roll moves the right members, and moves them all at once."""
+"""A roll moves the right members, and is seen to move them all at once."""
 
 import asyncio
 import csv

@@ -53,9 +53,11 @@ from ..runtime import (
 )
 from ..settings import in_table
 from ._league import (
+    BANNED_KEY,
     MOVES_A_PAGE,
     League,
     RollOutcome,
+    decode_banned,
     decode_moves,
     members_space,
     moves_cursor,
@@ -65,11 +67,11 @@ from ._league import (
 from ._roster import (
     REMOVED,
     STEPS,
+    DivisionStandings,
     LeagueMember,
     MemberPosition,
     decode_member,
     decode_page,
-    idle_key,
     rolled_space,
     walk,
 )
@@ -199,20 +201,19 @@ class Leagues(Feature):
         )
 
 
-def me(league: League, call: Call, request: ops.LeagueMe | ops.AssignDivision) -> ops.Membership:
+def me(league: League, call: Call, request: ops.LeagueMe) -> ops.Membership:
     player = player_key(call, request.player, league.host.limits)
+    standings = league.zones(call, league.roster(call).division_of(player))
+    return _membership(league, call, player, standings)
+
+
+def _membership(
+    league: League, call: Call, player: bytes, standings: DivisionStandings
+) -> ops.Membership:
     roster, season = league.roster(call), league.current_season(call)
     member, name = roster.member(player), roster.division_of(player)
-    standings = league.standings(call, season.key, roster, league.division_index(call, name))
-    ranking, bucket = league.divisions[name].list_of(call, season.key, None).table_of(player)
-
-    entry, zone = None, _ZONE_OF[0]
-    if (found := ranking.find(player)) is not None:
-        entry, position = found
-        zone = standings.table(bucket or 0).zone(position)
-    elif member is not None and player not in roster.banned:
-        table = standings.table(standings.tables - 1)
-        zone = table.zone(table.scored + standings.idle.bisect_key_left(idle_key(player.decode())))
+    ranking, bucket = standings.scores.table_of(player)
+    entry, zone = standings.place_of(player) or (None, _ZONE_OF[0])
     last = None
     if member is not None and member.last is not None:
         was, now, rank, step = member.last
@@ -235,6 +236,7 @@ def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membe
     has_score = player in source.list_of(call, season.key, None).ranking
     [target] = board.lists(call, [board.space(season.key, None)])
     league.before_first_score(call, season)
+    standings = league.zones(call, board.name)
     transfer = None if board is source else _prepare_transfer(call, player, season, source, board)
 
     has_traits = request.skill is not None or request.cohort is not None
@@ -246,7 +248,7 @@ def assign(league: League, call: Call, request: ops.AssignDivision) -> ops.Membe
         _apply_transfer(call, *transfer)
     roster.place(player, board.name, scored=has_score)
     league.note_played(call, season)
-    return me(league, call, request)
+    return _membership(league, call, player, standings)
 
 
 def _prepare_transfer(
@@ -291,12 +293,12 @@ def remove(league: League, call: Call, request: ops.RemoveMember) -> Removed:
 
 
 def preview(league: League, call: Call, request: ops.PreviewLeague) -> ops.Moves:
-    roster, season = league.roster(call), league.current_season(call)
-    names = league.ladder(call).divisions
-    first, last = 0, len(names) - 1
+    league.settle(call)
+    roster, season, ladder = league.roster(call), league.current_season(call), league.ladder(call)
+    names, first, last = ladder.divisions, 0, len(ladder.divisions) - 1
     if request.division is not None:
         first = last = league.division_index(call, request.division)
-    divisions = [league.standings(call, season.key, roster, n) for n in range(last + 1)]
+    divisions = [league.standings(call, season.key, roster, ladder, n) for n in range(last + 1)]
     start = MemberPosition(first)
     if request.cursor:
         start = _cursor_position(from_cursor(roster.space, request.cursor))
@@ -388,15 +390,25 @@ class LeaguePlayerData(PlayerData):
             await editor.edit(_move_rows(ref, found.member), without)
             await editor.edit(found.pages, partial(_page_without, ref.key))
             await editor.delete([found.own_row])
+        banned = join("league", ref.tenant, ref.name), BANNED_KEY
+        await editor.edit([banned], partial(_banned_without, ref.key))
 
-    async def _generation(self, ref: DataRef) -> int:
+    async def _generations(self, ref: DataRef) -> list[int]:
+        """A league has two rosters if it left the config in the middle of a roll."""
         state = await read_state(self._host.reader, join("league", ref.tenant, ref.name))
-        return state.generation
+        return [state.generation, *([] if state.roll is None else [state.roll.generation])]
 
     async def _look_up(self, ref: DataRef) -> _StoredMember | None:
-        """Search the roster's pages for the id, which is much faster than loading the roster."""
         await RowEditor(self._host, ref.address, self._find).wait()
-        reader, generation = self._host.reader, await self._generation(ref)
+        generations = await self._generations(ref)
+        found = [await self._search(ref, generation) for generation in generations]
+        if generations != await self._generations(ref):
+            return await self._look_up(ref)
+        return next(filter(None, found), None)
+
+    async def _search(self, ref: DataRef, generation: int) -> _StoredMember | None:
+        """Search a roster's pages for the id, which is much faster than loading the roster."""
+        reader = self._host.reader
         space, pages = members_space(ref.tenant, ref.name, generation), []
         [stored] = await reader.get(space, [ref.key])
         async for rows in reader.scan(rolled_space(space)):
@@ -404,8 +416,6 @@ class LeaguePlayerData(PlayerData):
                 if ref.key in page and (rolled := decode_page(page).get(ref.key)):
                     stored = rolled if stored is None else stored
                     pages.append((rolled_space(space), key))
-        if generation != await self._generation(ref):
-            return await self._look_up(ref)
         if stored is None:
             return None
         member = None if stored == REMOVED else decode_member(stored)
@@ -423,6 +433,10 @@ def _move_rows(ref: DataRef, member: LeagueMember | None) -> list[Row]:
 def _moves_without(player: str, page: bytes) -> bytes:
     """Replace the player's moves with null, so that cursors stay valid."""
     return msgpack.encode([None if m and m.player == player else m for m in decode_moves(page)])
+
+
+def _banned_without(player: bytes, stored: bytes) -> bytes:
+    return msgpack.encode([each for each in decode_banned(stored) if each != player])
 
 
 def _page_without(player: bytes, page: bytes) -> bytes:

@@ -3,12 +3,23 @@
 | Space | Key | Value |
 |---|---|---|
 | league, league name | the empty key | `LeagueState` |
+| | `banned` | during a roll, the members who were banned when it began |
 | rolled, members, league, generation | page | `LeagueMember`s by player |
 | members, league, generation | player | a `LeagueMember` changed since the roll, or `REMOVED` |
 | moves, league, generation | page | up to `MOVES_A_PAGE` moves; an erased move is null |
 | | the empty key | `RollOutcome` |
 
 A roster's *generation* is the number of the closed season that produced it.
+
+A roll has three parts:
+
+1. One commit seals the season and makes the next generation the current one. Requests wait only for
+   this. From then on, a `ClosedSeason` answers for the members that the new roster lacks.
+2. A long task writes the new roster and the moves in pages, and fills the roster's memory. A member
+   who changes meanwhile gets a row of their own as usual, which hides their entry in the pages.
+3. One commit drops the old roster and sends the event. The season then closes like any other.
+
+After a crash, part 2 starts again, and gives the same result.
 """
 
 from collections.abc import Mapping
@@ -20,7 +31,16 @@ from typing import Any
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol import Increment, Move, RankwireError, Submit, quote, suggest
+from rankwire.protocol import (
+    DeleteRecord,
+    Increment,
+    Move,
+    RankwireError,
+    SetRecord,
+    Submit,
+    quote,
+    suggest,
+)
 
 from ..contests import Board, Contest, Policy, Season, Unclosed, seal
 from ..runtime import (
@@ -36,8 +56,8 @@ from ..runtime import (
     stored_name,
     to_cursor,
 )
+from ._closed_season import ClosedSeason, LastIdle, banned_in
 from ._roster import (
-    STEPS,
     DivisionStandings,
     LeagueMember,
     LeagueRoster,
@@ -49,7 +69,8 @@ from ._roster import (
 from ._settings import Ladder, LeagueSettings
 
 MOVES_A_PAGE = 1000
-_MEMBERS_A_PAGE = 100  # writing or loading this many takes about one slice
+BANNED_KEY = b"banned"
+_MEMBERS_A_PAGE = 64  # moving this many takes about one slice
 _PAGES_A_COMMIT = 16
 _MOVES_IN_THE_EVENT = 100
 
@@ -62,10 +83,20 @@ def moves_space(tenant: str, league: str, generation: int) -> bytes:
     return join("moves", tenant, league, str(generation))
 
 
+class Roll(Struct):
+    """Describes a roll that has begun."""
+
+    season: Season
+    generation: int  # of that season's roster
+    ladder: Ladder
+    next_season: str
+
+
 class LeagueState(Struct):
     generation: int = 0
     last_season: str = ""
     ladder: Ladder | None = None  # the current season's, from its first score on
+    roll: Roll | None = None  # until the roster's pages are complete
 
 
 class RollOutcome(Struct):
@@ -74,6 +105,7 @@ class RollOutcome(Struct):
 
 
 decode_moves = msgpack.Decoder(list[Move | None]).decode
+decode_banned = msgpack.Decoder(list[bytes]).decode
 
 
 async def read_state(reader: Reader, space: bytes) -> LeagueState:
@@ -100,6 +132,9 @@ class League(Contest):
         self.divisions = {each: Board(self, each, policies[each]) for each in settings.divisions}
         self.has_buckets = any(each.settings.buckets for each in self.divisions.values())
         self._state_key = Cell.key_of(join("league", tenant, name), b"")
+        self._banned_key = Cell.key_of(join("league", tenant, name), BANNED_KEY)
+        self._closed: ClosedSeason | None = None  # during a roll
+        self._last_idle: dict[str, LastIdle] = {}  # likewise, by division
 
     def members_space(self, generation: int) -> bytes:
         return members_space(self.tenant, self.name, generation)
@@ -114,7 +149,7 @@ class League(Contest):
         return self.settings.ladder(self.state(call).state.ladder)
 
     def overdue(self, call: Call) -> Unclosed | None:
-        """Return a season that has ended, and whose members have not been moved yet."""
+        """Return a season that has ended, and whose roll has not begun."""
         current, generation = self.current_season(call).key, self.state(call).state.generation
         for key, each in self.calendar(call).state.unclosed.items():
             if key != current and each.counts and not 0 < each.number <= generation:
@@ -122,37 +157,110 @@ class League(Contest):
         return None
 
     def settle(self, call: Call) -> None:
-        """Wait for the roll if one is due, so that nobody sees a new season before its moves."""
+        """Wait until any roll that is due has ended."""
+        self._begin_due_roll(call)
+        self.finish_roll(call)
+
+    def _begin_due_roll(self, call: Call) -> None:
         if self.overdue(call) is None:
             return
         # If the clock has gone back since the call came, the roll would not find it due.
         call.now_ms = min(call.now_ms, self.host.clock.now_ms())
         if self.overdue(call) is not None:
+            self.wait_for(call, b"begin roll", partial(self.steps(), _begin_roll))
+
+    def finish_roll(self, call: Call) -> None:
+        """Wait for a roll that has begun. This takes O(members)."""
+        if self.state(call).state.roll is not None:
             self.wait_for(call, b"roll", partial(_move_members, self))
 
     def roster(self, call: Call) -> LeagueRoster:
-        self.settle(call)
-        return self.roster_before_roll(call)
+        """Return the current season's roster. During a roll, its indexes are not complete."""
+        self._begin_due_roll(call)
+        return self.newest_roster(call)
 
-    def roster_before_roll(self, call: Call) -> LeagueRoster:
+    def newest_roster(self, call: Call) -> LeagueRoster:
+        state = self.state(call).state
+        roster = self._roster(call, state.generation, state.ladder, has_pages=state.roll is None)
+        if state.roll is not None and roster.predict is None:
+            roster.predict = self.closed(call).predict
+        return roster
+
+    def _roster(
+        self, call: Call, generation: int, ladder: Ladder | None, has_pages: bool
+    ) -> LeagueRoster:
         def build(league: League, space: bytes) -> LeagueRoster:
-            return LeagueRoster(league, space, self.ladder(call).divisions)
+            return LeagueRoster(league, space, self.settings.ladder(ladder).divisions, has_pages)
 
-        return self.need(call, build, self.members_space(self.state(call).state.generation))
+        return self.need(call, build, self.members_space(generation))
 
     def standings(
-        self, call: Call, season: str, roster: LeagueRoster, index: int
+        self, call: Call, season: str, roster: LeagueRoster, ladder: Ladder, index: int
     ) -> DivisionStandings:
-        ladder = self.ladder(call)
         board = self.divisions[ladder.divisions[index]]
         is_bottom = index == len(ladder.divisions) - 1
         return DivisionStandings(
-            board.list_of(call, season, None).tables(),
+            board.list_of(call, season, None),
             roster.idle[board.name],
             board.season_rules(call, season).buckets,
             *ladder.places(index),
             relegates_idle=ladder.inactive == "relegate" and not is_bottom,
         )
+
+    def all_standings(
+        self, call: Call, season: str, roster: LeagueRoster, ladder: Ladder
+    ) -> dict[str, DivisionStandings]:
+        return {
+            name: self.standings(call, season, roster, ladder, index)
+            for index, name in enumerate(ladder.divisions)
+        }
+
+    def zones(self, call: Call, division: str) -> DivisionStandings:
+        """Return a division's current standings, complete enough to give any member's zone."""
+        roster, index = self.roster(call), self.division_index(call, division)
+        season = self.current_season(call).key
+        standings = self.standings(call, season, roster, self.ladder(call), index)
+        if self._closed is not None and standings.buckets is None and standings.relegate:
+            if not self._closed.has_only_members:
+                self.finish_roll(call)
+            if division not in self._last_idle:
+                self._last_idle[division] = LastIdle(self._closed, roster, division)
+            if not (last := self._last_idle[division]).has_more_than(standings.relegate):
+                search = partial(
+                    self.host.traffic.repeat, partial(last.advance, standings.relegate)
+                )
+                self.wait_for(call, join("last idle", division), search)
+        return standings
+
+    def banned_cell(self, call: Call) -> Cell:
+        return self.need(call, Cell, self._banned_key)
+
+    def closed(self, call: Call) -> ClosedSeason:
+        """Return the season that is being rolled."""
+        if self._closed is None:
+            roll, banned = self.state(call).state.roll, self.banned_cell(call).value
+            assert roll is not None
+            assert banned is not None
+            roster = self._roster(call, roll.generation, roll.ladder, has_pages=True)
+            ladder, deleted = self.settings.ladder(roll.ladder), self.calendar(call).state.deleted
+            divisions = self.all_standings(call, roll.season.key, roster, ladder)
+            self._closed = ClosedSeason(roster, divisions, decode_banned(banned), deleted)
+        return self._closed
+
+    def release_closed(self) -> None:
+        if self._closed is not None:
+            self._closed.release()
+        self._closed, self._last_idle = None, {}
+
+    def reset(self) -> list[Call]:
+        self.release_closed()
+        return super().reset()
+
+    def apply_bans(self, call: Call, actor: Actor) -> None:
+        if self._closed is None or not self._closed.holds(actor):
+            super().apply_bans(call, actor)
+        elif self._closed.is_behind_the_bans():  # the call would see a banned player
+            self.finish_roll(call)
 
     def division(self, name: str) -> Board:
         if name not in self.divisions:
@@ -227,10 +335,13 @@ class League(Contest):
         return super().owner_of(space.removeprefix(rolled_space(b"")))
 
     def before_edit(self, call: Call) -> None:
-        self.settle(call)
+        if isinstance(call.request, SetRecord | DeleteRecord):  # these refuse a sealed season
+            self._begin_due_roll(call)
+        else:
+            self.settle(call)
 
     def is_pinned(self, actor: Actor) -> bool:
-        return self.holds_still or super().is_pinned(actor)
+        return self._closed is not None or super().is_pinned(actor)
 
     def forget_season(self, number: int) -> None:
         self.clear(self.moves_space(number))
@@ -248,8 +359,8 @@ class League(Contest):
 
 @dataclass
 class _RollProgress:
-    season: Season
     generation: int
+    banned: list[bytes]  # banned members who are not written yet
     position: MemberPosition | None = field(default_factory=MemberPosition)
     # Pages of members that are not staged yet.
     pages: dict[bytes, bytes] = field(default_factory=dict)
@@ -258,72 +369,78 @@ class _RollProgress:
     moves: int = 0
     promoted: int = 0
     members: int = 0
-    banned: list[bytes] | None = None  # banned members who are not written yet
 
     @property
     def is_written(self) -> bool:
         return self.position is None and not self.banned
 
 
-async def _move_members(league: League) -> None:
-    """Roll the league. Calls that need the roster wait, so the roll looks like one step.
-
-    1. Seal the season, which closes every division to writes.
-    2. Write the next roster and the moves, in pages, to spaces that nobody reads yet.
-    3. Publish them in one commit, which also sends the event.
-
-    After a crash, step 2 starts again. It gives the same result, because the lists are sealed.
-    """
-    step, pacer = league.steps(), league.host.traffic.pacer(rests=3)
-    while (progress := await step(_begin_roll)) is not None:
-        try:
-            while not progress.is_written:
-                await step(partial(_write_page, progress))
-                await pacer.rest()
-            await step(partial(_publish, progress))
-        finally:
-            league.holds_still = False
-
-
-def _begin_roll(league: League, call: Call) -> _RollProgress | None:
+def _begin_roll(league: League, call: Call) -> None:
+    league.finish_roll(call)  # a season can be shorter than the roll before it
     if (unclosed := league.overdue(call)) is None:
-        return None
+        return
+    cell, banned_cell, ladder = league.state(call), league.banned_cell(call), league.ladder(call)
+    roster, following = league.newest_roster(call), league.current_season(call)
+    divisions = [*league.all_standings(call, unclosed.season.key, roster, ladder).values()]
+    league.before_first_score(call, following)
     if not unclosed.number:  # a change of schedule cuts a manual season short
         ends_at = max(unclosed.season.starts_at, min(unclosed.season.ends_at, call.now_ms))
         unclosed.season = replace(unclosed.season, ends_at=ends_at)
     seal(league, call, unclosed)
-    number = unclosed.number
-    league.clear(rolled_space(league.members_space(number)), league.moves_space(number))
-    return _RollProgress(unclosed.season, number)
+
+    banned, season = banned_in(roster, divisions), unclosed.season
+    banned_cell.set(msgpack.encode(sorted(banned)))
+    roll = Roll(season, cell.state.generation, ladder, following.key)
+    cell.state = LeagueState(unclosed.number, season.key, roll=roll)
+    cell.save()
+    if banned or any(each.scores.ranking or each.idle for each in divisions):
+        league.note_played(call, following)  # so that it rolls too, even if nobody plays in it
+
+
+async def _move_members(league: League) -> None:
+    step, pacer = league.steps(), league.host.traffic.pacer(rests=3)
+    if (progress := await step(_start_writing)) is not None:
+        while not progress.is_written:
+            await step(partial(_write_page, progress))
+            await pacer.rest()
+        await step(partial(_end_roll, progress))
+
+
+def _start_writing(league: League, call: Call) -> _RollProgress | None:
+    if (state := league.state(call).state).roll is None:
+        return None
+    roster, closed = league.newest_roster(call), league.closed(call)
+    league.clear(rolled_space(roster.space), league.moves_space(state.generation))
+    return _RollProgress(state.generation, closed.banned.copy())
 
 
 def _write_page(progress: _RollProgress, league: League, call: Call) -> None:
-    names, roster = league.ladder(call).divisions, league.roster_before_roll(call)
-    divisions = [league.standings(call, progress.season.key, roster, n) for n in range(len(names))]
-    deleted, page = league.calendar(call).state.deleted, {}
-    if progress.banned is None:
-        league.holds_still, progress.banned = True, sorted(roster.banned)
+    roster, closed, page = league.newest_roster(call), league.closed(call), {}
 
-    def carry(player: bytes, rank: int | None, step: int, was: str) -> None:
-        now, earlier = names[names.index(was) + step], roster.member(player)
-        moves = tuple(each for each in earlier.moves if each[0] > deleted) if earlier else ()
-        if earlier is None:
+    def write(player: bytes, member: LeagueMember) -> None:
+        assert member.last is not None
+        (was, now, _, step), is_known = member.last, roster.knows(player)
+        if closed.roster.members.get(player) is None:
             league.index_player(player)
         if step:
-            number = progress.moves + len(progress.unwritten)
-            moves += ((progress.generation, number // MOVES_A_PAGE),)
+            move = progress.generation, (progress.moves + len(progress.unwritten)) // MOVES_A_PAGE
+            member.moves += (move,)
             progress.unwritten.append(Move(player.decode(), was, now))
             progress.promoted += step < 0
-        page[player] = encode_member(LeagueMember(now, False, (was, now, rank, step), moves))
+            if is_known:
+                roster.note_move(player, move)
+        page[player] = encode_member(member)
+        if not is_known:
+            roster.take_in(player, page[player])
 
     if progress.position is not None:
-        members = walk(divisions, progress.position, movers_only=False)
-        for position, player, rank, zone in islice(members, _MEMBERS_A_PAGE):
-            carry(player.encode(), rank, STEPS[zone], names[position.division])
+        members = walk(closed.divisions, progress.position, movers_only=False)
+        for position, name, rank, zone in islice(members, _MEMBERS_A_PAGE):
+            write(player := name.encode(), closed.carry(player, position.division, rank, zone))
         progress.position = next((position for position, *_ in members), None)
     else:
-        for banned in progress.banned[-_MEMBERS_A_PAGE:]:
-            carry(banned, None, 0, roster.division_of(banned))
+        for player in progress.banned[-_MEMBERS_A_PAGE:]:
+            write(player, closed.carry_banned(player))
         del progress.banned[-_MEMBERS_A_PAGE:]
     progress.pages[int_key(progress.members)] = msgpack.encode(page)
     progress.members += len(page)
@@ -346,27 +463,26 @@ def _stage_pages(progress: _RollProgress, league: League) -> None:
         progress.moves += len(page)
 
 
-def _publish(progress: _RollProgress, league: League, call: Call) -> None:
-    cell, following = league.state(call), league.current_season(call)
-    old = league.roster_before_roll(call)
-    league.before_first_score(call, following)
+def _end_roll(progress: _RollProgress, league: League, call: Call) -> None:
+    cell, banned_cell = league.state(call), league.banned_cell(call)
+    roster, old, roll = league.newest_roster(call), league.closed(call).roster, cell.state.roll
+    assert roll is not None
 
+    roster.predict = cell.state.roll = None
+    cell.save()
+    banned_cell.set(None)
+    league.release_closed()
     league.forget(old)
     league.clear(old.space, rolled_space(old.space))
-    cell.state.generation, cell.state.last_season = progress.generation, progress.season.key
-    cell.state.ladder = None
-    cell.save()
-    outcome = msgpack.encode(RollOutcome(progress.moves, following.key))
+    outcome = msgpack.encode(RollOutcome(progress.moves, roll.next_season))
     cell.put(league.moves_space(progress.generation), b"", outcome)
-    if progress.members:  # then the next season rolls too, even if nobody plays in it
-        league.note_played(call, following)
-    starts_at, ends_at = progress.season.times
+    starts_at, ends_at = roll.season.times
     rolled = {
         "league": league.name,
-        "season": progress.season.key,
+        "season": roll.season.key,
         "starts_at": starts_at,
         "ends_at": ends_at,
-        "next_season": following.key,
+        "next_season": roll.next_season,
         "members": progress.members,
         "promoted": progress.promoted,
         "relegated": progress.moves - progress.promoted,

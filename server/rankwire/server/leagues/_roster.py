@@ -4,27 +4,29 @@ A member is *idle* until they have a score in the season.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from rankwire.protocol import RankwireError, Zone, quote
+from rankwire.protocol import Entry, RankwireError, Zone, quote
 
-from ..contests import Board, BucketSettings, Contest
+from ..contests import Board, BucketSettings, Contest, ListActor
 from ..ranking import ByPlayer, Ranking, SortedIndex, id_key
 from ..runtime import Actor, LongRead, Sorter
 
 STEPS: dict[Zone, int] = {"promotion": -1, "stay": 0, "relegation": 1}  # changes of division index
+
+MovePage = tuple[int, int]  # the generation and the page that hold a move
 
 
 class LeagueMember(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     division: str
     scored: bool = False
     last: tuple[str, str, int | None, int] | None = None  # from, to, rank, and the step between
-    moves: tuple[tuple[int, int], ...] = ()  # the generation and page of each past move
+    moves: tuple[MovePage, ...] = ()
 
 
 REMOVED = b""  # this row hides the member's entry in the pages
@@ -42,44 +44,53 @@ class LeagueRoster(Actor):
     """A roll stores the members in pages. A member who changes later gets a row of their own.
 
     If every member had a row, a roll of a million would wait minutes for checkpoints.
+
+    While the roll is under way, memory has only some of the members. `member` asks `predict` for
+    the others, and keeps the answer.
     """
 
-    def __init__(self, league: Contest, key: bytes, divisions: list[str]) -> None:
+    def __init__(self, league: Contest, key: bytes, divisions: list[str], has_pages: bool) -> None:
         super().__init__(league, key)
         self.long_read = LongRead(league.host.read_quota, is_reusable=True)
         self.members: ByPlayer[bytes] = ByPlayer()
-        self.idle = {name: SortedIndex() for name in divisions}  # of `idle_key`s
+        # Each member is in one of these three. The indexes hold `id_order` keys, by division.
+        self.idle = {name: SortedIndex() for name in divisions}
+        self.scored = {name: SortedIndex() for name in divisions}
         self.banned: set[bytes] = set()  # these are in no table, and stay in their division
+        self.predict: Callable[[bytes], LeagueMember | None] | None = None
+        self._has_pages = has_pages
+        self._removed: set[bytes] = set()  # neither a page nor `predict` may bring these back
         self._league = league.name
         self._bottom = divisions[-1]
 
     async def load(self) -> None:
-        host, sorters = self.group.host, defaultdict[str, Sorter](Sorter)
-        pacer, removed = host.traffic.pacer(rests=3), set[bytes]()
+        host, sorters = self.group.host, defaultdict[tuple[str, bool], Sorter](Sorter)
+        pacer = host.traffic.pacer(rests=3)
 
         async def take(members: dict[bytes, bytes]) -> None:
-            idle = defaultdict[str, list[bytes]](list)
+            found = defaultdict[tuple[str, bool], list[bytes]](list)
             for player, stored in members.items():
                 if stored == REMOVED:
-                    removed.add(player)
-                elif self.members.get(player) is None and player not in removed:
+                    self._removed.add(player)
+                elif not self.knows(player):
                     self.members.add(player, stored)
                     if self._is_banned(player, member := self._read(stored)):
                         self.banned.add(player)
-                    elif not member.scored:
-                        idle[member.division].append(idle_key(player.decode()))
-            for division, keys in idle.items():
-                sorters[division].add(keys)
+                    else:
+                        found[member.division, member.scored].append(id_order(player))
+            for place, keys in found.items():
+                sorters[place].add(keys)
             await pacer.rest()
 
         async for changed in host.reader.scan(self.space, read=self.long_read):
             await take(changed)
-        async for pages in host.reader.scan(rolled_space(self.space), read=self.long_read):
-            for page in pages.values():
-                await take(decode_page(page))
-        for division, sorter in sorters.items():
+        if self._has_pages:
+            async for pages in host.reader.scan(rolled_space(self.space), read=self.long_read):
+                for page in pages.values():
+                    await take(decode_page(page))
+        for place, sorter in sorters.items():
             async for run in sorter.runs(pacer):
-                self.idle[division].append_run(run)
+                self._index(*place).append_run(run)
 
     @property
     def is_blank(self) -> bool:
@@ -88,15 +99,30 @@ class LeagueRoster(Actor):
     async def release(self) -> None:
         traffic = self.group.host.traffic
         await traffic.repeat(self.members.shed)
-        for idle in self.idle.values():
-            await traffic.repeat(idle.shed)
+        for index in (*self.idle.values(), *self.scored.values()):
+            await traffic.repeat(index.shed)
 
     def entries(self) -> int:
         return len(self.members)
 
+    def knows(self, player: bytes) -> bool:
+        """Tell whether memory has the player, as a member or as one who was removed."""
+        return self.members.get(player) is not None or player in self._removed
+
     def member(self, player: bytes) -> LeagueMember | None:
-        stored = self.members.get(player)
-        return None if stored is None else self._read(stored)
+        if (stored := self.members.get(player)) is None:
+            if self.predict is None or player in self._removed:
+                return None
+            if (predicted := self.predict(player)) is None:
+                return None
+            self.take_in(player, stored := encode_member(predicted))
+        return self._read(stored)
+
+    def take_in(self, player: bytes, stored: bytes) -> None:
+        """Add a player to memory only. They must not be there yet."""
+        member = self._read(stored)
+        self.members.add(player, stored)
+        self._enter(player, member, self._is_banned(player, member))
 
     def division_of(self, player: bytes) -> str:
         member = self.member(player)
@@ -105,41 +131,71 @@ class LeagueRoster(Actor):
     def place(self, player: bytes, division: str, scored: bool) -> None:
         if (old := self.member(player)) is None:
             self.group.index_player(player)
-        member = replace(old or LeagueMember(division), division=division, scored=scored)
-        self._set_in_memory(player, member)
-        self.put(self.space, player, encode_member(member))
+        self._set(player, replace(old or LeagueMember(division), division=division, scored=scored))
+
+    def note_move(self, player: bytes, move: MovePage) -> None:
+        """Tell where a player's move is stored, if they were in memory before the roll came by."""
+        if (member := self.member(player)) is None or member.last is None:  # removed since
+            self._index_move(player, move)
+        elif move not in member.moves:
+            self._set(player, replace(member, moves=(*member.moves, move)))
 
     def remove(self, player: bytes) -> bool:
         if (member := self.member(player)) is None:
             return False
-        for generation, page in member.moves:  # an erasure must still find these
-            self.group.index_player(player, f"{generation} {page}")
-        self._set_in_memory(player, None)
-        self.put(self.space, player, REMOVED)
+        for move in member.moves:
+            self._index_move(player, move)
+        self._set(player, None)
         return True
 
+    def _index_move(self, player: bytes, move: MovePage) -> None:
+        """An erasure must find a move even if no member points to it."""
+        self.group.index_player(player, "{} {}".format(*move))
+
     def screen(self, player: bytes) -> None:
-        self._set_in_memory(player, self.member(player))
+        if (stored := self.members.get(player)) is not None:
+            self.set_banned(player, self._is_banned(player, self._read(stored)))
+
+    def set_banned(self, player: bytes, is_banned: bool) -> None:
+        if (stored := self.members.get(player)) is not None:
+            self._leave(player, member := self._read(stored))
+            self._enter(player, member, is_banned)
 
     def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
         """Remove the members that an erasure has taken out. No edit adds a member."""
         in_page = space != self.space and new is not None
         for player in decode_page(old).keys() - decode_page(new or b"") if in_page else [key]:
-            self._set_in_memory(player, None)
+            self._drop(player)
 
-    def _set_in_memory(self, player: bytes, member: LeagueMember | None) -> None:
-        key = idle_key(player.decode())
-        if (old := self.member(player)) is not None:
-            if not old.scored and player not in self.banned:
-                self.idle[old.division].remove_one(key)
-            self.banned.discard(player)
+    def _set(self, player: bytes, member: LeagueMember | None) -> None:
+        stored = REMOVED if member is None else encode_member(member)
+        self._drop(player)
+        if member is None:
+            self._removed.add(player)
+        else:
+            self.take_in(player, stored)
+        self.put(self.space, player, stored)
+
+    def _drop(self, player: bytes) -> None:
+        self._removed.discard(player)
+        if (stored := self.members.get(player)) is not None:
+            self._leave(player, self._read(stored))
             self.members.remove(player)
-        if member is not None:
-            self.members.add(player, encode_member(member))
-            if self._is_banned(player, member):
-                self.banned.add(player)
-            elif not member.scored:
-                self.idle[member.division].insert_one(key)
+
+    def _enter(self, player: bytes, member: LeagueMember, is_banned: bool) -> None:
+        if is_banned:
+            self.banned.add(player)
+        else:
+            self._index(member.division, member.scored).insert_one(id_order(player))
+
+    def _leave(self, player: bytes, member: LeagueMember) -> None:
+        if player in self.banned:
+            self.banned.remove(player)
+        else:
+            self._index(member.division, member.scored).remove_one(id_order(player))
+
+    def _index(self, division: str, scored: bool) -> SortedIndex:
+        return (self.scored if scored else self.idle)[division]
 
     def _is_banned(self, player: bytes, member: LeagueMember) -> bool:
         return self.group.moderation.is_banned(player, member.division)
@@ -169,9 +225,14 @@ class LeagueRoster(Actor):
         return member
 
 
-def idle_key(player: str) -> bytes:
-    """Return the key that sorts idle members by id."""
-    return b"%b\0%b" % (id_key(player), player.encode())
+def id_order(player: bytes) -> bytes:
+    """Return the key that sorts members by id."""
+    return b"%b\0%b" % (id_key(player.decode()), player)
+
+
+def player_of(key: bytes) -> bytes:
+    """Undo `id_order`."""
+    return key.partition(b"\0")[2]
 
 
 def scaled_zones(promote: int, relegate: int, scorers: int, seats: int) -> tuple[int, int]:
@@ -221,18 +282,38 @@ class ZoneTable(NamedTuple):
                 yield stored.record.player, rank
         if self.idle is not None and stop > scored:
             for key in self.idle.islice(max(start - scored, 0), stop - scored):
-                yield key.partition(b"\0")[2].decode(), None
+                yield player_of(key).decode(), None
+
+
+class Place(NamedTuple):
+    entry: Entry | None  # None for an idle member
+    zone: Zone
 
 
 class DivisionStandings(NamedTuple):
     """Holds a division's tables. With buckets, the idle have no seat, and form their own table."""
 
-    rankings: Sequence[Ranking]
+    scores: ListActor
     idle: SortedIndex
     buckets: BucketSettings | None
     promote: int
     relegate: int
     relegates_idle: bool
+
+    @property
+    def rankings(self) -> Sequence[Ranking]:
+        return self.scores.tables()
+
+    def place_of(self, player: bytes) -> Place | None:
+        """Return None if the player is in none of the tables. This is O(log n)."""
+        ranking, bucket = self.scores.table_of(player)
+        if (found := ranking.find(player)) is not None:
+            entry, position = found
+            return Place(entry, self.table(bucket or 0).zone(position))
+        if (key := id_order(player)) in self.idle:
+            table = self.table(self.tables - 1)
+            return Place(None, table.zone(table.scored + self.idle.bisect_key_left(key)))
+        return None
 
     def table(self, index: int) -> ZoneTable:
         if self.buckets is None:
