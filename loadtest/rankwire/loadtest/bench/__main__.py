@@ -23,7 +23,7 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "restart": _footprint.restart,
     "seasons": _features.seasons,
     "buckets": _features.buckets,
-    "leagues": _features.leagues,
+    "leagues": _competition.leagues,
     "metrics": _features.metrics,
     "windows": _features.windows,
     "ratings": _competition.ratings,

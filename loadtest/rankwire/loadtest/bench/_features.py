@@ -1,4 +1,4 @@
-"""What seasons, buckets, leagues and metrics cost, beside a plain board."""
+"""What seasons, buckets and metrics cost, beside a plain board."""
 
 from collections.abc import AsyncIterator
 from dataclasses import replace
@@ -8,11 +8,11 @@ from time import monotonic
 
 from rankwire.protocol import METRIC_IMPORT_ROWS_MAX, ImportMetric, ImportRow, MetricTop, Span
 
-from .._boards import each, seed
+from .._boards import each
 from .._plan import Layout, LoadTestError
 from .._tally import AckedWrites
 from ._background import BackgroundPlayers, p99_row
-from ._table import SERVERS, Row, Scale, compare, figure
+from ._table import SERVERS, Row, Scale, compare
 from ._testbeds import Rankwire, rankwire
 
 PLAIN = '[boards."*"]\noperator = "set"\nsubmit = "player"\n'
@@ -25,14 +25,6 @@ season = {{ every = "100000w" }}
 [boards.bucketed]
 operator = "set"
 buckets = {{ size = 50 }}
-
-[boards."division-*"]
-buckets = {{ size = 30 }}
-
-[leagues.ladder]
-divisions = ["division-1", "division-2"]
-promote = 7
-rewards = [{{ ranks = [1, 3], payload = {{ gems = 10 }} }}]
 
 [metrics.live]
 
@@ -62,36 +54,6 @@ async def buckets(scale: Scale) -> AsyncIterator[Row]:
         )
     measure = f"4 servers, on a board of {layouts[0].entries:,} in buckets of 50"
     yield compare(measure, "/s", rate, "plain", plain, "≥", 0.5)
-
-
-async def leagues(scale: Scale) -> AsyncIterator[Row]:
-    members = Layout("division-2", scale.of(1_000_000))
-    async with rankwire(scale.board, tables=_TABLES) as ours:
-        await seed(ours.client, members)
-        await ours.checkpoint()
-        background, paused_s = await BackgroundPlayers.at_half_load(ours, scale), 0.0
-
-        async def roll() -> None:
-            nonlocal paused_s
-            started = monotonic()
-            await ours.client.league_roll("ladder", "s1")
-            if (await ours.client.league_me("ladder", members.player(0))).last_result is None:
-                raise LoadTestError("the roll left out a member")
-            paused_s, asked = monotonic() - started, 0.0
-            while monotonic() - asked > 0.9:  # it waits a second for a close that is under way
-                asked = monotonic()
-                await ours.client.events_list(limit=1)
-
-        rolling = await background.during(roll)
-        calm = [await background.undisturbed_as_long_as(rolling)]
-        after, grants = None, 0
-        while (page := await ours.client.events_list(after)).events:
-            grants += sum(len(event.data.get("grants", ())) for event in page.events)
-            after = page.next
-        if grants != 3 * (members.entries // 30) + min(3, members.entries % 30):
-            raise LoadTestError(f"the league granted {grants:,} rewards")
-    yield p99_row(f"a league of {members.entries:,} rolls and grants its rewards", [rolling], calm)
-    yield Row("That league's own requests wait for", figure(paused_s, " s"))
 
 
 async def metrics(scale: Scale) -> AsyncIterator[Row]:
