@@ -203,6 +203,17 @@ async def test_a_valid_set_withdraws_every_key_that_it_lacks(host, idp, left):
     assert await outcome(await server.wire(None), login()) == "unauthenticated"
 
 
+async def test_a_token_that_names_no_key_is_refused_once_there_are_several(host, idp):
+    idp.keys = [jwk("ES256")]
+    server = await host(auth={"providers": [idp.table()]})
+    claims = {"iss": "idp", "aud": "game", "sub": "ada", "exp": time.time() + 600}
+    http = await server.http(jwt.encode(claims, KEYS["ES256"], "ES256"))
+    assert (await http.post("/v1/boards")).status_code == 200
+    idp.keys.append(jwk("EdDSA"))
+    assert await outcome(await server.wire(None), login("EdDSA")) == "ada"
+    assert (await http.post("/v1/boards")).status_code == 401
+
+
 async def test_cognitos_access_tokens_name_their_audience_in_client_id(host, idp):
     def access(**claims):
         claims = {"iss": "idp", "sub": "ada", "exp": time.time() + 60, **claims}

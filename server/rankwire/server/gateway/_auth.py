@@ -29,6 +29,7 @@ from ._console import ConsoleSession, ConsoleSessions, SignedIn, is_link, is_ses
 from ._providers import ALGORITHMS, KeySet, PublicKey, own_claims, provider_of, wrong_audience
 from ._settings import GUEST_PREFIX, ApiKey, AuthSettings, Provider
 from ._spent_tokens import SpentTokens
+from ._verified_tokens import VerifiedTokens
 
 KEY_LENGTH_MIN = 16
 SECRET_BYTES_MIN = 32  # RFC 7518 asks this of HS256
@@ -62,6 +63,7 @@ class Authenticator:
         self._limits = runtime.limits
         self._on_withdrawal = on_withdrawal
         self._spent = SpentTokens(runtime, on_withdrawal)
+        self._verified = VerifiedTokens()
         self._keys: dict[bytes, ApiKey] = {}
         self._secrets: Sequence[str] = ()
         self._sessions = ConsoleSessions((), self._spent)
@@ -81,7 +83,11 @@ class Authenticator:
         for url in self.key_sets.keys() - urls:
             self.key_sets.pop(url).close()
         for url in urls - self.key_sets.keys():
-            self.key_sets[url] = KeySet(url, self._limits, self._on_withdrawal)
+            self.key_sets[url] = KeySet(url, self._limits, self._note_new_keys)
+        self._note_new_keys()
+
+    def _note_new_keys(self) -> None:
+        self._verified.clear()
         self._on_withdrawal()
 
     def close(self) -> None:
@@ -112,10 +118,14 @@ class Authenticator:
             check_name("tenant", tenant, TENANT_LENGTH_MAX)
         if token is None:
             return Caller("spectator", tenant or DEFAULT_TENANT)
-        if (key := self._keys.get(_digest(token))) is None:
-            caller = self._from_jwt(token, tenant, may_wait)
-        else:
+        if (key := self._keys.get(digest := _digest(token))) is not None:
             caller = _holder_of(key, tenant)
+        elif (known := self._verified.find(digest)) is not None:
+            caller = known
+        else:
+            caller = self._from_jwt(token, tenant, may_wait)
+            if not caller.trusted:  # a console session can be signed out at any time
+                self._verified.add(digest, caller)
         if tenant is not None and tenant != caller.tenant:
             cause = f"this token is not for the tenant {quote(tenant)}"
             raise RankwireError("forbidden", f"{cause}; leave out `tenant`")

@@ -58,9 +58,9 @@ class KeySet:
     keys. A successful one replaces them even if it is empty, so a provider can withdraw them all.
     """
 
-    def __init__(self, url: str, limits: Limits, on_withdrawal: Callable[[], None]) -> None:
+    def __init__(self, url: str, limits: Limits, on_change: Callable[[], None]) -> None:
         self.failing = False
-        self._on_withdrawal = on_withdrawal
+        self._on_change = on_change
         self._url = url
         self._limits = limits
         self._keys: dict[str | None, PublicKey] = {}
@@ -119,8 +119,8 @@ class KeySet:
             self.failing = False
         delay_s = self._limits.jwks_retry if self.failing else self._limits.jwks_refresh
         self._next = asyncio.get_running_loop().call_later(delay_s, self._refresh_now)
-        if not all(key in self for key in before.values()):
-            self._on_withdrawal()
+        if self._keys != before:
+            self._on_change()
 
 
 def _new_client() -> "httpx.AsyncClient":
