@@ -74,6 +74,7 @@ class Hosted:
         self.reload = serving.reload
         self.admission = serving.gateway.admission
         self.connections = serving.gateway.connections
+        self.http_connections = serving.gateway.http_connections
         self._cleanup = cleanup
 
     async def wire(self, token=API_KEY, codec="json", **options):

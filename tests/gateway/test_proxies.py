@@ -12,6 +12,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from rankwire.server.gateway import NetworkPolicy, ServerSettings
+from rankwire.server.gateway._http_messages import HttpRequest
 from tests.support import API_KEY, ROOT, missing, token, until
 from tests.support.certificates import write_certificate
 from tests.support.wire import Wire
@@ -24,7 +25,7 @@ LOCAL_SCRAPER = {"metrics_addresses": ["127.0.0.1"]}
 def client_of(peer, headers, **settings):
     perimeter = NetworkPolicy(ServerSettings(**settings))
     raw = [(name.encode(), value.encode()) for name, value in [*headers, ("host", "here:7400")]]
-    request = {"headers": raw, "http_version": "1.1", "server": ("10.0.0.9", 7400)}
+    request = HttpRequest(b"GET", "/", b"", "1.1", 7400, raw, dict(raw), True, bytearray())
     address = perimeter.behind(perimeter.locate(peer), request)
     return address.name, address.exempt
 

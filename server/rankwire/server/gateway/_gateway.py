@@ -1,19 +1,18 @@
 """Starts and stops the gateway.
 
-`_listener.py` accepts each connection. It passes HTTP requests on to uvicorn and the routes in
-`_http.py`, and hands a websocket over to `_connection.py`.
+`_listener.py` accepts each connection, and `_http_connection.py` reads its requests. Those go to
+the routes in `_http.py`, and a websocket is handed over to `_connection.py`.
 """
 
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
 
-import uvicorn
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -22,14 +21,14 @@ from rankwire.protocol import CloseCode, Guest
 from ..runtime import Route, Runtime
 from ..store import SharedStore
 from ._auth import GuestIssuer
-from ._http import http_app
-from ._listener import HttpConnection, Listener, reporting_answers
+from ._http import serve_http
+from ._http_connection import HttpConnection
+from ._listener import Listener
 from ._perimeter import NetworkPolicy
 from ._settings import ApiKey, AuthSettings
 from ._state import GatewayState
 
 _GOODBYE_S = 3
-_NEVER_S = 10**8
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,25 +68,7 @@ class Gateway(GatewayState, Collector):
     @asynccontextmanager
     async def serving(self, listening: socket.socket) -> AsyncIterator[None]:
         """Serves inside the block. At its end, accepted requests are answered before closing."""
-        config = uvicorn.Config(
-            reporting_answers(http_app(self)),
-            http="httptools",
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            log_level="error",  # or any stranger could fill the log with bad requests
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            timeout_keep_alive=_NEVER_S,  # `HttpConnection` has its own timers
-            timeout_graceful_shutdown=_GOODBYE_S,
-        )
-        config.load()
-        server = _Server(config)
-        protocol: Callable[..., asyncio.Protocol] = config.http_protocol_class
-        backend = partial(protocol, config=config, server_state=server.server_state)
-        http = partial(HttpConnection, self, backend)
-        running = asyncio.create_task(server.serve(sockets=[]))
+        http = partial(HttpConnection, self, partial(serve_http, self))
         accepting = asyncio.create_task(Listener(self, http).run(listening))
         if isinstance(self.runtime.store, SharedStore):
             self.runtime.tasks.spawn(self._shed_while_out_of_service())
@@ -99,15 +80,18 @@ class Gateway(GatewayState, Collector):
             await asyncio.wait([accepting])
             listening.close()
             self.authenticator.close()
-            server.should_exit = True
-            deadline = monotonic() + _GOODBYE_S
-            while not running.done() or (self.connections and monotonic() < deadline):
-                for connection in list(self.connections):
-                    connection.close(CloseCode.GOING_AWAY, "the server is shutting down")
-                await asyncio.sleep(0.01)
+            await self._close_connections()
+
+    async def _close_connections(self) -> None:
+        deadline = monotonic() + _GOODBYE_S
+        while (self.connections or self.http_connections) and monotonic() < deadline:
             for connection in list(self.connections):
-                connection.transport.abort()
-            running.result()
+                connection.close(CloseCode.GOING_AWAY, "the server is shutting down")
+            for http in list(self.http_connections):
+                http.shut_down()
+            await asyncio.sleep(0.01)
+        for straggler in (*self.connections, *self.http_connections):
+            straggler.transport.abort()
 
     def collect(self) -> Iterator[Metric]:
         """Yields the Prometheus metrics. No label has a value that a client can invent."""
@@ -137,9 +121,3 @@ class Gateway(GatewayState, Collector):
             ("jwks_failing", "JWKS URLs whose last fetch failed.", failing),
         ]:
             yield GaugeMetricFamily(f"rankwire_{name}", meaning, value)
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # the program that runs the gateway handles signals

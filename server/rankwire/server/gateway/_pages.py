@@ -9,19 +9,24 @@ from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import msgspec
 import orjson
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
-from starlette.routing import Route
 
 import rankwire.web
 from rankwire.protocol import OPS, Problem
 
+from ._http_messages import HttpRequest, Response
+
 _PAGES = {"/": "index.html", "/overlay": "overlay.html", "/console": "console.html"}
-_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_HTML = "text/html; charset=utf-8"
+_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
+_URL_PUNCTUATION = ":/%#?=@[]!$&'()*+,;"
 _WEBSOCKET_ONLY = ("op", "id", "seq", "ack")
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -36,29 +41,19 @@ class _File(NamedTuple):
     headers: dict[str, str]
 
 
-def page_routes() -> list[Route]:
-    return [
-        Route("/openapi.json", _describe),
-        *(Route(path, _serve) for path in (*_PAGES, "/app/{name:path}", "/js/{name:path}")),
-        *(Route(f"{path}/", _drop_slash) for path in _PAGES if path != "/"),
-    ]
-
-
-async def _describe(request: Request) -> Response:
-    return Response(_openapi(), media_type="application/json")
-
-
-async def _drop_slash(request: Request) -> Response:
-    query = request.scope["query_string"].decode("latin-1")
-    return RedirectResponse(f"..{request.scope['path'][:-1]}?{query}".removesuffix("?"))
-
-
-async def _serve(request: Request) -> Response:
-    if (file := _files().get(request.scope["path"])) is None:
-        raise HTTPException(404)
-    if file.headers["etag"] in request.headers.get("if-none-match", ""):
-        return Response(status_code=304, headers=file.headers)
-    return Response(file.body, headers=file.headers, media_type=file.media_type)
+def find_page(request: HttpRequest) -> Response | None:
+    path = request.path
+    if path == "/openapi.json":
+        return Response(200, {"content-type": "application/json"}, _openapi())
+    if path.endswith("/") and path[:-1] in _PAGES.keys() - {"/"}:
+        # Behind a proxy, an absolute URL would lose https:// and the proxy's path prefix.
+        location = f"..{path[:-1]}?{quote(request.query, _URL_PUNCTUATION)}".removesuffix("?")
+        return Response(307, {"location": location})
+    if (file := _files().get(path)) is None:
+        return None
+    if file.headers["etag"] in (request.header(b"if-none-match") or ""):
+        return Response(304, file.headers)
+    return Response(200, file.headers | {"content-type": file.media_type}, file.body)
 
 
 @cache
@@ -71,7 +66,7 @@ def _files() -> dict[str, _File]:
         if (web / name).is_file():
             # Only the console can change data, so only it needs protection from frames.
             policy = f"{_POLICY}; frame-ancestors 'none'" if url == "/console" else _POLICY
-            files[url] = _read(web / name, "text/html", {"content-security-policy": policy})
+            files[url] = _read(web / name, _HTML, {"content-security-policy": policy})
     # A module is fetched with CORS, so this is what lets other sites embed a board.
     headers = {"content-security-policy": _POLICY, "access-control-allow-origin": "*"}
     for prefix, folder in (("/app", web / "app"), ("/js", client)):

@@ -17,9 +17,15 @@ from ._perimeter import NetworkPolicy
 log = logging.getLogger("rankwire")
 
 
-class OpenConnection(Protocol):
+class Peer(Protocol):
     transport: asyncio.Transport
 
+
+class OpenHttpConnection(Peer, Protocol):
+    def shut_down(self) -> None: ...
+
+
+class OpenConnection(Peer, Protocol):
     @property
     def caller(self) -> Caller: ...
     @property
@@ -38,8 +44,9 @@ class GatewayState:
         self.admission = AdmissionControl(runtime.limits)
         self.metrics = GatewayMetrics(lambda tenant: tenant in self.authenticator.administered)
         self.connections: set[OpenConnection] = set()  # only the websockets
+        self.http_connections: set[OpenHttpConnection] = set()
         self.leaving = False  # it still serves, but asks load balancers to send no more
-        self._due: list[tuple[OpenConnection, Callable[[], None]]] = []
+        self._due: list[tuple[Peer, Callable[[], None]]] = []
 
     def _close_unaccepted(self) -> None:
         for connection in list(self.connections):
@@ -57,7 +64,7 @@ class GatewayState:
             return error
         return None
 
-    def call_soon(self, connection: OpenConnection, work: Callable[[], None]) -> None:
+    def call_soon(self, connection: Peer, work: Callable[[], None]) -> None:
         """Runs a connection's work in the next turn of the loop, with that of all others."""
         if not self._due:
             asyncio.get_running_loop().call_soon(self._run_due)
