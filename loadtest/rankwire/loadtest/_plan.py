@@ -86,7 +86,15 @@ class ReconnectStorm:
     connections: int
 
 
-Workload = Senders | Watchers | ReconnectStorm
+@dataclass(frozen=True)
+class HttpPlayers:
+    """Players who each keep an HTTP connection alive, with one submit in flight."""
+
+    name: str
+    connections: int
+
+
+Workload = Senders | Watchers | ReconnectStorm | HttpPlayers
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,17 @@ from rankwire.protocol import RankwireError, Submit
 from rankwire.server import Tenant
 from rankwire.server.process import new_event_loop, tune_process
 
-from ._plan import SCORE_MAX, LoadTestError, Plan, ReconnectStorm, Senders, Target, Watchers
+from ._http_players import HttpPlayerRunner
+from ._plan import (
+    SCORE_MAX,
+    HttpPlayers,
+    LoadTestError,
+    Plan,
+    ReconnectStorm,
+    Senders,
+    Target,
+    Watchers,
+)
 from ._senders import SenderRunner, on_schedule, part
 from ._tally import AckedWrites, Meter, Tally
 from ._watchers import StormRunner, WatcherRunner
@@ -23,6 +33,7 @@ _RUNNER_OF: dict[type, Any] = {
     Senders: SenderRunner,
     Watchers: WatcherRunner,
     ReconnectStorm: StormRunner,
+    HttpPlayers: HttpPlayerRunner,
 }
 
 
