@@ -111,4 +111,4 @@ from .groups import (
     to_cursor,
     writer_of,
 )
-from .views import Subscriptions, Update, View
+from .views import SpanOwner, Spans, Subscriptions, Update, View

@@ -2,24 +2,15 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 
 from rankwire.protocol import RankwireError, Read, Subscribed, quote
 
 from ..calls import Call, Caller, Route, Session, wrong_role
-from ._views import Snapshot, Update, View, Views
-
-
-class Sink(Protocol):
-    """Receives pushes. It gets none while it is `congested`, and afterwards only the latest."""
-
-    congested: bool
-
-    def push(self, update: Update) -> None: ...
-
-    def end_view(self, view_id: str, error: RankwireError) -> None: ...
+from ._snapshots import Sink, Snapshot
+from ._views import View, Views
 
 
 @dataclass(slots=True, eq=False)
@@ -32,19 +23,9 @@ class Subscription:
     weight: int
     count: int = 1  # a second `subscribe` gives the same view, and needs its own `unsubscribe`
 
-    def catch_up(self) -> None:
-        latest = self.view.latest
-        if self.count and latest is not None and not self.sink.congested:
-            self.show(latest)
-
     @property
     def caller(self) -> Caller:
         return self.owner.session.caller
-
-    def show(self, snapshot: Snapshot) -> None:
-        if snapshot is not self.shown and (update := snapshot.update_from(self.shown, self.diff)):
-            self.shown = snapshot
-            self.sink.push(update)
 
     def end(self, error: RankwireError) -> None:
         if self.count:
@@ -126,7 +107,7 @@ class Subscriptions:
         else:
             subscription.count += 1
             subscription.diff &= diff
-            subscription.show(snapshot)
+            snapshot.send_to([subscription], even_if_congested=True)
         return Subscribed(view.id, subscription.shown.seq, subscription.shown.data)
 
     def unsubscribe(self, view_id: str) -> None:
@@ -148,7 +129,7 @@ class Subscriptions:
 
     def catch_up(self) -> None:
         for subscription in list(self._active.values()):
-            subscription.catch_up()
+            subscription.view.send_latest([subscription])
 
     def review(self) -> None:
         """End the views that the session may not read, now that its caller has changed."""

@@ -5,75 +5,33 @@ depends on. Each such space has a feed, and a commit to the space makes that fee
 feed runs its views again as ordinary reads, and pushes the answers that differ. So no feature needs
 to know about views, and a push shows only what a read could show. If an answer will change at a
 known time, that time has a feed too.
+
+A read may also say which part of a space it shows. It is then left alone by writes to other parts:
+see `_spans.py`.
 """
 
 import asyncio
+import math
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from time import perf_counter
-from typing import Any, Protocol
+from typing import Any
 
-from rankwire.protocol import Push, RankwireError, Read, make_diff
+from rankwire.protocol import RankwireError, Read
 
 from ..basics import SLICE_S
 from ..calls import Call, Caller, Dispatcher, Session
+from ._snapshots import Snapshot, Watcher
+from ._spans import Span, SpanOwner, Spans
 
 _SHARE = 0.4  # while writers are busy, a feed takes at most this share of the loop's time
 _SLICE_MAX_S = 0.005
+_PUSHES_AT_ONCE = 64  # they take about half of a slice
 _NO_SPACE = b""  # its feed serves the views that read only settings
 
 Source = bytes | int  # a space, or a time
-
-
-@dataclass(slots=True)
-class Update:
-    """A push and its encodings. The first watcher that needs an encoding makes it."""
-
-    push: Push
-    encoded: dict[Any, bytes] = field(default_factory=dict)
-
-
-@dataclass(slots=True, eq=False)
-class Snapshot:
-    """One answer of a view. `seq` numbers the answers."""
-
-    view_id: str
-    seq: int
-    data: Any
-    _updates: dict[tuple[int, bool] | None, Update | None] = field(default_factory=dict)
-
-    def update_from(self, base: "Snapshot", diff: bool) -> Update | None:
-        """Return what to send to a watcher who has `base`, or None if the answer is the same."""
-        key = (base.seq, diff)
-        if key not in self._updates:
-            self._updates[key] = self._make_update(base, diff)
-        return self._updates[key]
-
-    def drop_updates(self) -> None:
-        """Free the updates right after sending, which is quicker than freeing them later."""
-        self._updates.clear()
-
-    def _make_update(self, base: "Snapshot", diff: bool) -> Update | None:
-        if base.seq != self.seq - 1 and base.data == self.data:
-            return None
-        if diff and (change := make_diff(base.data, self.data)):
-            return Update(Push(self.view_id, self.seq, change[0], base.seq, change[1]))
-        if None not in self._updates:
-            self._updates[None] = Update(Push(self.view_id, self.seq, self.data))
-        return self._updates[None]
-
-
-class Watcher(Protocol):
-    """What a view knows of a subscription."""
-
-    @property
-    def caller(self) -> Caller: ...
-    def catch_up(self) -> None: ...
-    def end(self, error: RankwireError) -> None: ...
-    def review(self) -> None: ...
 
 
 class View:
@@ -92,6 +50,7 @@ class View:
         self.published: Snapshot | None = None
         self.feeds: dict[Source, Feed] = {}
         self.feeds_needed = 0  # how many the first answer since the last `prune` needed
+        self.asked_at = -math.inf  # when it was last refreshed
         self._views = views
 
     @cached_property
@@ -100,8 +59,16 @@ class View:
 
     def depend_on(self, source: Source) -> None:
         if source not in self.feeds and self.holds:
-            self.feeds[source] = self._views.feed(source)
-            self.feeds[source].views[self] = None
+            feed = self.feeds[source] = self._views.feed(source)
+            feed.views[self] = feed.spans.awake[self] = None
+
+    def narrow(self, call: Call, owner: SpanOwner, span: Span, subject: bytes | None) -> None:
+        """Say that the call's answer shows only this span of an actor's state."""
+        # Only a refresh counts. A new subscriber's read is not pushed to the other watchers, and
+        # the reads that a coroutine makes are only parts of its answer.
+        is_refresh = call.session is self.session and call.request is self.request
+        if is_refresh and (feed := self.feeds.get(owner.space)) is not None:
+            feed.spans.sleep(self, owner, span, subject)
 
     def expire_at(self, when_ms: int) -> None:
         if self.holds:
@@ -143,6 +110,10 @@ class View:
             self.latest = Snapshot(self.id, self.latest.seq + 1, data)
         return self.latest
 
+    def send_latest(self, watchers: Iterable[Watcher]) -> None:
+        if self.latest is not None:
+            self.latest.send_to(watchers)
+
 
 class _RoundPacer:
     """Paces a round of refreshes. The more time other tasks took, the longer the next slice is."""
@@ -166,8 +137,9 @@ class Feed:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self.views: dict[View, None] = {}
+        self.spans = Spans[View]()
         self.dispatcher = dispatcher
-        self._stale = False
+        self._stale = self._changed = False
         self._doubted: dict[View, None] = {}
         self._task: asyncio.Task[None] | None = None
         self._alarm: asyncio.Task[None] | None = None
@@ -180,16 +152,24 @@ class Feed:
             self._stale = True
         else:
             self._doubted[only] = None
-        if self._task is None:
-            self._task = self.dispatcher.tasks.spawn(self._run())
+        self._start()
+
+    def note_commit(self) -> None:
+        self._changed = True
+        self._start()
 
     def wake_at(self, when_ms: int) -> None:
         if self._alarm is None:
             self._alarm = self.dispatcher.tasks.spawn(self._wake(when_ms))
 
     def close(self) -> None:
+        self.spans.disown()
         if self._alarm is not None:
             self._alarm.cancel()
+
+    def _start(self) -> None:
+        if self._task is None:
+            self._task = self.dispatcher.tasks.spawn(self._run())
 
     async def _wake(self, when_ms: int) -> None:
         await self.dispatcher.clock.sleep_until(when_ms)
@@ -198,11 +178,9 @@ class Feed:
 
     async def _run(self) -> None:
         try:
-            while self._stale or self._doubted:
-                views = list(self._doubted | self.views if self._stale else self._doubted)
-                self._stale, self._doubted = False, {}
+            while self._stale or self._changed or self._doubted:
                 started, pacer = perf_counter(), _RoundPacer()
-                await self._refresh(views, pacer)
+                await self._refresh(await self._take_due(pacer), pacer)
                 await pacer.rest()
                 # Rest for as long as the work took, counting the time spent waiting for others.
                 period_s = max(self.dispatcher.limits.push_interval, 2 * pacer.worked_s)
@@ -210,25 +188,52 @@ class Feed:
         finally:
             self._task = None
 
+    async def _take_due(self, pacer: _RoundPacer) -> list[View]:
+        is_stale, is_changed, due = self._stale, self._changed, self._doubted
+        self._stale, self._changed, self._doubted = False, False, {}
+        if is_stale:
+            due |= self.views
+        elif is_changed:
+            for _ in self.spans.wake():
+                if perf_counter() > pacer.until:
+                    await pacer.rest()
+            due |= self.spans.awake
+        return list(due)
+
     async def _refresh(self, views: list[View], pacer: _RoundPacer) -> None:
-        dispatcher = self.dispatcher
+        """In a long round, every second turn goes to a view whose own subject has been written."""
+        urgent, interval_s = self.spans.urgent, self.dispatcher.limits.push_interval
+        now = began = perf_counter()
         for view in views:
-            if not view.holds:
-                continue
-            session, route = view.session, dispatcher.routes[type(view.request)]
-            if len(view.feeds) > 2 * view.feeds_needed > 0 and view in self.views:
-                view.prune(but=self)
-            self._asked += 1
-            call = Call(session, session.caller, view.request, route, self._on_answer, view)
-            dispatcher.dispatch_read(call, view.is_one_of_many)
-            if perf_counter() > pacer.until:
+            if view.asked_at < began or now - view.asked_at >= interval_s:
+                self._ask(view, now)
+            if urgent:
+                early = next(iter(urgent))
+                if now - early.asked_at >= interval_s:
+                    self._ask(early, now)
+                else:
+                    urgent.move_to_end(early)
+            if (now := perf_counter()) > pacer.until:
                 await pacer.rest()
                 await self._publish(pacer)
+                now = perf_counter()
         await self._publish(pacer)
         while self._asked:
             self._arrived.clear()
             await pacer.rest(until=self._arrived)
             await self._publish(pacer)
+
+    def _ask(self, view: View, now: float) -> None:
+        self.spans.urgent.pop(view, None)
+        if not view.holds:
+            return
+        if len(view.feeds) > 2 * view.feeds_needed > 0 and view in self.views:
+            view.prune(but=self)
+        view.asked_at = now
+        self._asked += 1
+        session, route = view.session, self.dispatcher.routes[type(view.request)]
+        call = Call(session, session.caller, view.request, route, self._on_answer, view)
+        self.dispatcher.dispatch_read(call, view.is_one_of_many)
 
     def _on_answer(self, call: Call, result: Any) -> None:
         assert isinstance(call.view, View)
@@ -244,8 +249,9 @@ class Feed:
             if not isinstance(result, RankwireError):
                 if (snapshot := view.latest) is not view.published and snapshot is not None:
                     view.published = snapshot
-                    for watcher in list(view.watchers):
-                        watcher.catch_up()
+                    watchers = list(view.watchers)
+                    for start in range(0, len(watchers), _PUSHES_AT_ONCE):
+                        view.send_latest(watchers[start : start + _PUSHES_AT_ONCE])
                         if perf_counter() > pacer.until:
                             await pacer.rest()
                     snapshot.drop_updates()
@@ -298,6 +304,7 @@ class Views:
     def leave(self, source: Source, view: View) -> None:
         feed = self._feeds[source]
         del feed.views[view]
+        feed.spans.forget(view)
         if not feed.views:
             feed.close()
             del self._feeds[source]
@@ -325,7 +332,7 @@ class Views:
         if self._feeds:
             for space in spaces:
                 if (feed := self._feeds.get(space)) is not None:
-                    feed.make_stale()
+                    feed.note_commit()
 
     def _tell_other_nodes(self, source: Source, is_watched: bool) -> None:
         if self.dispatcher.node.cluster is not None and isinstance(source, bytes):
