@@ -16,6 +16,7 @@ from ..ranking import ByPlayer, Change, RankChange, Ranking, Subranking
 from ..runtime import Call, Caller, Group, Limits, check_name
 from ._lists import ListActor
 from ._policy import Policy
+from ._rank_spans import touch_ranks
 from ._settings import BucketSettings, SeasonRules
 from ._spaces import player_index_row, seats_space
 
@@ -200,7 +201,10 @@ class BucketedList(ListActor):
         """Call this after `apply`."""
         if change.old is None and self.seating.seats.get(change.player) is None:
             self._seat(change.player, bucket)
-        return bucket.apply(change)
+        ranks = bucket.apply(change)
+        if self.spans is not None:
+            touch_ranks(self.spans, bucket.rules, change, ranks, bucket.number)
+        return ranks
 
     def hold_seat(self, newcomer: Newcomer) -> bool:
         """Give a player the seat that a first score would get. Return False if they have one."""

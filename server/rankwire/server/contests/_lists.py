@@ -3,10 +3,12 @@
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
+from typing import Any
 
 from ..ranking import ByPlayer, Change, RankChange, Ranking, Rules
-from ..runtime import EVERYWHERE, Actor, Group, LongRead, Sorter, int_key, int_of, split
+from ..runtime import EVERYWHERE, Actor, Group, LongRead, Sorter, Spans, int_key, int_of, split
 from ..schedules import ENDLESS
+from ._rank_spans import touch_ranks
 from ._spaces import REF_SLOTS, ref_key, refs_space, seats_space
 
 
@@ -20,6 +22,7 @@ class RankingActor(Actor):
         super().__init__(group, key)
         self.long_read = LongRead(group.host.read_quota, is_reusable=True)
         self.ranking = ranking
+        self.spans: Spans[Any] | None = None  # if views watch, it must hear of every change
         self._hidden: dict[bytes, bytes] = {}
 
     def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
@@ -81,9 +84,13 @@ class RankingActor(Actor):
             self._put_in(player, row)
 
     def _put_in(self, player: bytes, row: bytes) -> None:
+        if self.spans is not None:
+            self.spans.touch()
         self.ranking.insert(player, row)
 
     def _take_out(self, player: bytes) -> bytes:
+        if self.spans is not None:
+            self.spans.touch()
         return self.ranking.remove(player)
 
 
@@ -123,6 +130,8 @@ class ListActor(RankingActor):
             self.clock_ms = now_ms
             self._store_counters()
         ranks = self.ranking.apply(change)
+        if self.spans is not None:
+            touch_ranks(self.spans, self.ranking.rules, change, ranks)
         self.put(self.space, change.player, change.new)
         return ranks
 
