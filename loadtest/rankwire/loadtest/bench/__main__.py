@@ -18,6 +18,7 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "http": _http.submits,
     "spectators": _fanout.spectators,
     "watchers": _fanout.watchers,
+    "bystanders": _fanout.bystanders,
     "sizes": _throughput.sizes,
     "memory": _footprint.memory,
     "neighbours": _footprint.neighbours,

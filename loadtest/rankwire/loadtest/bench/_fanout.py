@@ -1,6 +1,11 @@
 """Pushing to many watchers."""
 
+import asyncio
+import math
+import random
+from collections import Counter
 from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from statistics import median
@@ -8,14 +13,20 @@ from typing import Any
 
 import msgspec
 
-from rankwire.protocol import Push, Rank, Read, Top
+from rankwire.protocol import Push, Rank, Read, Submit, Top
+from rankwire.server.runtime import chunks
 
 from .._drive import Run
-from .._plan import Watchers
+from .._plan import Layout, LoadTestError, Watchers
+from .._socket import Socket
+from .._tally import AckedWrites
 from ._table import SERVERS, Row, Scale, compare, figure
 from ._testbeds import Rankwire, baseline, rankwire
 
 _BARE_ROUNDS_A_SECOND = 5
+_BYSTANDER_WRITES_A_SECOND = 5  # few enough that the server does not combine them
+_LAST_RECORDS = 40
+_VIEWS_A_SOCKET = 250
 
 
 async def _bare(ours: Rankwire, scale: Scale, read: Read[Any], watchers: Watchers) -> Run:
@@ -43,7 +54,7 @@ async def spectators(scale: Scale) -> AsyncIterator[Row]:
         "C",
         bare,
         "≤",
-        1.5,
+        1.15,
     )
     rate = median(run.throughput(workload.name) for run in runs) / workload.connections
     yield Row("Pushes to each of them", figure(rate, "/s"), target="≥ 4/s", met=rate >= 4)
@@ -74,4 +85,54 @@ async def watchers(scale: Scale) -> AsyncIterator[Row]:
     round_ms = (
         median(run.cpu_us_each(workload.name) for run in bare_runs) * workload.connections / 1000
     )
-    yield compare("Their write-to-push p99", " ms", p99_ms, "one round of C", round_ms, "≤", 10)
+    yield compare("Their write-to-push p99", " ms", p99_ms, "one round of C", round_ms, "≤", 4)
+    # Every write of the servers passes some of them, so each always has a new rank to be told.
+    pushes = median(run.throughput(workload.name) for run in watched) / workload.connections
+    yield Row("Pushes to each of them, as others pass them", figure(pushes, "/s"))
+
+
+async def bystanders(scale: Scale) -> AsyncIterator[Row]:
+    """The writes move the last records of the board, far from all the views."""
+    board, sizes = scale.board, (scale.of(5000), scale.of(500))
+    async with rankwire(board) as ours:
+        last = range(board.entries - _LAST_RECORDS, board.entries)
+
+        async def write(slot: int, score: int) -> None:
+            await ours.client.call(Submit(board.name, score, board.player(slot)))
+            ours.acked_by_layout[board].add(AckedWrites({slot: score}, Counter([slot])))
+
+        async def write_for(seconds: float) -> int:
+            count = math.ceil(seconds * _BYSTANDER_WRITES_A_SECOND)
+            for _ in range(count):
+                moving = write(random.choice(last[len(last) // 2 :]), random.randrange(-1000, -1))
+                await asyncio.gather(moving, asyncio.sleep(1 / _BYSTANDER_WRITES_A_SECOND))
+            return count
+
+        async def cpu_us(views: int) -> float:
+            async with _watching_around(ours, board, views):
+                await write_for(scale.seconds / 4)
+                before_s = (await ours.usage()).cpu_s
+                count = await write_for(scale.seconds)
+                return 1e6 * ((await ours.usage()).cpu_s - before_s) / count
+
+        for index, slot in enumerate(last):  # the first half stay between the movers and the views
+            await write(slot, -1 if index < len(last) // 2 else -2)
+        await ours.checkpoint()  # or that of the whole board would count
+        many, few = await scale.medians(*(partial(cpu_us, views) for views in sizes))
+    measure = f"CPU of a write that changes none of {sizes[0]:,} `around` views"
+    yield compare(measure, " µs", many, f"{sizes[1]:,} views", few, "≤", 1.5)
+
+
+@asynccontextmanager
+async def _watching_around(ours: Rankwire, board: Layout, views: int) -> AsyncIterator[None]:
+    pushes: list[bytes] = []
+    with ExitStack() as sockets:
+        for slots in chunks(range(views), _VIEWS_A_SOCKET):
+            socket = await Socket.open(ours.target, ours.target.api_key)
+            sockets.callback(socket.drop)
+            socket.on_message = pushes.append
+            for player in map(board.player, slots):
+                await socket.request(op="subscribe", to="around", board=board.name, player=player)
+        yield
+    if pushes:
+        raise LoadTestError("a write changed a view that it was meant to miss")

@@ -26,6 +26,7 @@ from ..contests import (
     read_summary,
     ref_key,
     refs_space,
+    show_ranks,
 )
 from ..ranking import Ranking, StoredRecord
 from ..runtime import (
@@ -57,7 +58,7 @@ def top(contest: Contest, call: Call, request: ops.Top) -> ops.Page:
     limits = contest.host.limits
     board = contest.board_for(call, request)
     source = board.list_to_read(call, request.season, request.scope)
-    ranking, bucket = source.ranking, None
+    ranking, bucket, player = source.ranking, None, b""
     if request.within == "bucket":
         player = player_key(call, request.player, limits)
         ranking, bucket = _within(board, source, call, request, player)
@@ -69,6 +70,9 @@ def top(contest: Contest, call: Call, request: ops.Top) -> ops.Page:
         start = ranking.index_after(from_cursor(source.space, request.cursor))
     size = page_size(request.limit, limits.top_max, limits.top_default)
     entries, last, truncated = ranking.page(start, size, limits.page_bytes)
+    # A cursor, and the size of the next record, can each move an end of the page.
+    if call.view is not None and request.cursor is None and not truncated:
+        _show(call, source, ranking, entries, bucket, player)
     return ops.Page(source.season, entries, total, to_cursor(source.space, last), truncated, bucket)
 
 
@@ -78,6 +82,8 @@ def rank(contest: Contest, call: Call, request: ops.Rank) -> ops.Standing:
     source = board.list_to_read(call, request.season, request.scope)
     ranking, bucket = _within(board, source, call, request, player)
     entry, percentile = ranking.standing(player)
+    if call.view is not None:
+        _show(call, source, ranking, [entry] if entry else [], bucket, player)
     return ops.Standing(source.season, entry, len(ranking), percentile, bucket)
 
 
@@ -89,6 +95,8 @@ def around(contest: Contest, call: Call, request: ops.Around) -> ops.Neighbours:
     ranking, bucket = _within(board, source, call, request, player)
     radius = min(request.radius, limits.radius_max)
     entries, rank, truncated = ranking.neighbours(player, radius, limits.page_bytes)
+    if call.view is not None:
+        _show(call, source, ranking, entries, bucket, player)
     return ops.Neighbours(source.season, entries, rank, len(ranking), truncated, bucket)
 
 
@@ -103,7 +111,21 @@ def subset(contest: Contest, call: Call, request: ops.Subset) -> ops.Selection:
     found, truncated = source.ranking.select(players, limits.page_bytes)
     entries = [replace(entry, position=position) for position, entry in enumerate(found, 1)]
     truncated |= len(named) < len(request.players)
+    show_ranks(call, source, entries)
     return ops.Selection(source.season, entries, len(source.ranking), truncated)
+
+
+def _show(
+    call: Call,
+    source: ListActor,
+    ranking: Ranking,
+    entries: list[ops.Entry],
+    bucket: int | None,
+    player: bytes,
+) -> None:
+    # A player with no record can gain or lose a seat in a bucket, while no rank changes.
+    if ranking is source.ranking or player in source.ranking:
+        show_ranks(call, source, entries, bucket, player or None)
 
 
 def _within(
