@@ -8,6 +8,7 @@ import pytest
 
 from rankwire.protocol import RankwireError
 from rankwire.server import Engine, MemoryStore
+from tests.support import token
 
 BOARDS = [
     {"operator": operator, "order": order, "ties": ties, "ranks": ranks} | more
@@ -90,6 +91,39 @@ async def test_a_frame_of_submits_is_answered_as_they_would_be_one_by_one(host):
     assert {"rejected", "not_found"} < {
         each if isinstance(each, str) else "" for each in one_by_one
     }
+
+
+async def test_a_run_across_sockets_keeps_each_callers_rights_tenant_and_order(host, monkeypatch):
+    server, runs = await host({"submit": "player"}), []
+    dispatch_run = server.runtime.dispatcher.dispatch_run
+    monkeypatch.setattr(
+        server.runtime.dispatcher, "dispatch_run", lambda run: dispatch_run(runs.append(run) or run)
+    )
+    cases = [
+        (token("ada"), {}, 1),
+        (token("bo"), {"player": "ada"}, "forbidden"),
+        (token("cy"), {"scope": "DE"}, "forbidden"),
+        (token("di"), {}, 2),
+        (None, {}, "forbidden"),
+        (token("ed"), {}, 3),
+        (token("fy", tenant="other"), {}, 1),
+        (token("gus"), {"board": "missing"}, "not_found"),
+        (token("hal"), {}, 4),
+    ]
+    wires = [await server.wire(credential) for credential, _, _ in cases]
+    await wires[0].ok("top", board="b")
+    for round_number in range(2):  # the lists are blank at first, and then loaded
+        for wire, (_, fields, _) in zip(wires, cases, strict=True):
+            await wire.send({"id": 1, "op": "submit", "board": "b", "score": round_number} | fields)
+        replies = [await wire.receive() for wire in wires]
+    outcomes = [each["ok"]["rank"] if "ok" in each else each["error"]["code"] for each in replies]
+    assert outcomes == [expected for _, _, expected in cases]
+    assert max(len({call.session for call in run}) for run in runs) > 1
+
+    await wires[3].send(
+        [{"id": 2, "op": "submit", "board": "b", "score": 9}, {"id": 3, "op": "rank", "board": "b"}]
+    )
+    assert (await wires[3].receive(lambda reply: reply["id"] == 3))["ok"]["entry"]["score"] == 9
 
 
 async def test_a_caller_may_change_its_list_of_scopes_between_two_submits(start):

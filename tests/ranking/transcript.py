@@ -72,6 +72,7 @@ def every_order(seed):
         )
         ranking = Ranking(rules)
         yield [each for arrival in range(450) for each in one_change(rng, ranking, arrival)]
+        yield list(ranking.rows_in_order(page_bytes=1000))
         ranking._order._check()
     del SortedIndex.DEFAULT_LOAD_FACTOR
 
@@ -114,7 +115,7 @@ def misuse(seed):
         methods = [
             getattr(owner, sys.intern(name))  # or the cache of methods would hold on to it
             for owner, names in [
-                (ranking.packer, "pack with_score with_contents unpack"),
+                (ranking.packer, "pack with_score with_contents unpack player_of"),
                 (ranking._rows, "get add update remove shed"),
                 (index, "insert_one remove_one replace swap find bisect_key_left"),
                 (index, "_loc _pos _reindex add pop clear"),

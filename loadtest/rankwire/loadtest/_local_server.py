@@ -23,9 +23,12 @@ def new_tenant() -> str:
 
 
 class LocalServer:
-    def __init__(self, folder: Path, tables: str = "", store: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, tables: str = "", store: str | None = None, speedups: bool = True
+    ) -> None:
         """With `tables` for its config, the test uses those in place of the built-in boards."""
         self.folder = folder
+        self._variables = {} if speedups else {"RANKWIRE_SPEEDUPS": "0"}
         self._flags = [] if store is None else ["--store", store]
         tenant = DEFAULT_TENANT if tables else new_tenant()
         self.target = Target("", tenant, secrets.token_hex(16), secrets.token_hex(32))
@@ -41,7 +44,7 @@ class LocalServer:
         self.process = subprocess.Popen(
             [sys.executable, "-m", "rankwire.cli", "serve", "--port", "0", *self._flags],
             cwd=self.folder,
-            env=os.environ | keys,
+            env=os.environ | keys | self._variables,
             stdout=subprocess.PIPE,
             text=True,
             start_new_session=True,  # Ctrl-C is for the test, which then stops this

@@ -57,6 +57,7 @@ class Senders:
     mix: tuple[str, ...] = ("submit",)  # ops, taken in turn
     keys: Keys = "none"
     batched: bool = True
+    names: bool = False  # whether a server's submits carry the player's name
 
 
 @dataclass(frozen=True)

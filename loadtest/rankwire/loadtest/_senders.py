@@ -109,7 +109,9 @@ class Sender:
             return {"op": op, "metric": layout.name, "player": player, "value": value}, slot, value
         message: dict[str, Any] = {"op": op, "board": layout.board(slot)}
         if self._workload.role == "server" and op != "top":
-            message["player"] = layout.player(slot)
+            player = message["player"] = layout.player(slot)
+            if self._workload.names:
+                message["name"] = player.upper()
         if op != "submit":
             return message, -1, 0
         # On a board of equals, the writes too must mostly land among equals.

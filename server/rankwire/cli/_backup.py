@@ -117,7 +117,7 @@ def _check_destination(file: Path, source: Store, force: bool) -> None:
             f"{source.path}{suffix}"
             for suffix in ("", "-wal", "-shm", "-progress", "-journal", ".lock")
         ]
-        if os.path.realpath(file) in own:
+        if (path := os.path.realpath(file)) in own or path.startswith(f"{source.path}-image-"):
             raise CliError(f"{file} is part of the store itself; name another file")
     if os.path.lexists(file):
         if not os.path.isfile(file):  # noqa: PTH113 (it never raises)

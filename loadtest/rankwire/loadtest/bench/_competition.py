@@ -15,9 +15,9 @@ from .._boards import seed
 from .._plan import Layout, LoadTestError
 from .._test import admin
 from ._background import BackgroundPlayers, p99_row
-from ._features import PLAIN, batched
+from ._features import batched
 from ._table import Row, Scale, compare, figure
-from ._testbeds import Rankwire, rankwire
+from ._testbeds import PLAIN, Rankwire, rankwire
 
 _IN_FLIGHT = 512
 _POOLS = {"elo": 1, "glicko2": 1, "openskill": 5}  # and the size of their teams

@@ -13,9 +13,7 @@ from .._plan import Layout, LoadTestError
 from .._tally import AckedWrites
 from ._background import BackgroundPlayers, p99_row
 from ._table import SERVERS, Row, Scale, compare
-from ._testbeds import Rankwire, rankwire
-
-PLAIN = '[boards."*"]\noperator = "set"\nsubmit = "player"\n'
+from ._testbeds import PLAIN, Rankwire, rankwire
 
 _TABLES = f"""{PLAIN}
 [boards.seasonal]

@@ -11,7 +11,7 @@ from rankwire.protocol import Export, Rank
 from .._drive import Run, workers
 from .._plan import Layout, Plan, ReconnectStorm, Watchers
 from ._background import BackgroundPlayers, p99_row
-from ._table import PLAYERS, SERVERS, Row, Scale, cap, compare, figure
+from ._table import IN_PURE_PYTHON, PLAYERS, SERVERS, Row, Scale, cap, compare, figure
 from ._testbeds import Rankwire, rankwire, redis
 
 _SOAK_S = 600
@@ -26,10 +26,16 @@ async def _bytes_an_entry(ours: Rankwire, layout: Layout) -> float:
 
 
 async def memory(scale: Scale) -> AsyncIterator[Row]:
-    for entries in map(scale.of, (400_000, 1_000_000)):
-        async with rankwire() as ours:
+    for entries, speedups, most in [
+        (scale.of(400_000), True, 250),
+        (scale.of(1_000_000), True, 150),
+        (scale.of(1_000_000), False, 210),
+    ]:
+        async with rankwire(speedups=speedups) as ours:
             each = await _bytes_an_entry(ours, Layout("board", entries))
-        yield cap(f"Memory an entry, at {entries:,}", " B", each, 250)
+        yield cap(
+            f"Memory an entry, at {entries:,}" if speedups else IN_PURE_PYTHON, " B", each, most
+        )
     workload = ReconnectStorm("idle", scale.of(5000))
     async with rankwire(Layout("board", workload.connections)) as ours:
         before = await ours.usage()
@@ -70,19 +76,35 @@ async def soak(scale: Scale) -> AsyncIterator[Row]:
     yield Row(f"Longest unfolded journal in its {writes}", figure(journal_mib, " MiB"))
 
 
+async def _restart_s(ours: Rankwire, layout: Layout) -> float:
+    await ours.stop()
+    return await ours.start(layout)
+
+
 async def restart(scale: Scale) -> AsyncIterator[Row]:
-    large = Layout("large", scale.of(1_000_000))
+    large, stops_s = Layout("large", scale.of(1_000_000)), []
     async with rankwire(large) as ours, redis() as db:
         await db.seed(large, names=True)
 
-        async def restart_s() -> float:
+        async def after_a_stop() -> float:
+            await ours.scatter(large, 1)  # so that the stop has to write a new image
+            began = monotonic()
             await ours.stop()
+            stops_s.append(monotonic() - began)
             return await ours.start(large)
 
-        took, theirs = await scale.medians(restart_s, partial(db.restart_s, large))
-    yield compare(
-        f"Restart to first rank at {large.entries:,}", " s", took, "Redis", theirs, "≤", 3
-    )
+        async def after_a_crash() -> float:
+            await ours.scatter(large, 1)
+            await ours.crash()
+            return await ours.start(large)
+
+        took, crashed, theirs = await scale.medians(
+            after_a_stop, after_a_crash, partial(db.restart_s, large)
+        )
+    measure = f"Restart to first rank at {large.entries:,}"
+    yield compare(measure, " s", took, "Redis", theirs, "≤", 1.3)
+    yield Row("The stop before it", figure(median(stops_s), " s"))
+    yield compare("The same restart, after a crash", " s", crashed, "Redis", theirs, "≤", 3)
 
 
 async def neighbours(scale: Scale) -> AsyncIterator[Row]:
@@ -124,12 +146,14 @@ async def neighbours(scale: Scale) -> AsyncIterator[Row]:
 
 
 async def ten_million(scale: Scale) -> AsyncIterator[Row]:
-    huge = Layout("huge", scale.of(10_000_000))
+    huge, large = Layout("huge", scale.of(10_000_000)), Layout("large", scale.of(1_000_000))
+    async with rankwire(large) as ours:
+        [tenth_s] = await scale.medians(partial(_restart_s, ours, large))
     async with rankwire() as ours:
         started = monotonic()
         each = await _bytes_an_entry(ours, huge)
         yield Row(f"Filling a board of {huge.entries:,}", figure(monotonic() - started, " s"))
-        yield cap("Memory an entry", " B", each, 250)
+        yield cap("Memory an entry", " B", each, 150)
         run = await ours.run(huge, 4 * scale.seconds, SERVERS)
         yield Row(
             "4 servers, 256 submits each in flight", figure(run.throughput(SERVERS.name), "/s")
@@ -138,5 +162,8 @@ async def ten_million(scale: Scale) -> AsyncIterator[Row]:
             "Longest loop stall meanwhile",
             figure(max(tick.usage.stall_ms for tick in run.ticks), " ms"),
         )
+        began = monotonic()
         await ours.stop()
-        yield Row("Restart to first rank", figure(await ours.start(huge), " s"))
+        yield Row("A stop", figure(monotonic() - began, " s"))
+        took_s, against = await ours.start(huge), f"ten times that of {large.entries:,}"
+        yield compare("Restart to first rank", " s", took_s, against, 10 * tenth_s, "≤", 1.1)

@@ -13,9 +13,8 @@ import psutil
 from rankwire.protocol import Status
 
 from .._plan import Layout, LoadTestError
-from ._features import PLAIN
 from ._table import Row, Scale, figure
-from ._testbeds import rankwire
+from ._testbeds import PLAIN, rankwire
 
 _TEAMS, _TEAM_SIZE = 64, 256  # the most that a match can have
 

@@ -13,6 +13,8 @@ T = TypeVar("T")
 PLAYERS = Senders("submits", "player", 200)
 SERVERS = Senders("submits", "server", 4, 256)
 
+IN_PURE_PYTHON = "The same, without the C extension"
+
 
 @dataclass(frozen=True)
 class Scale:
@@ -26,6 +28,11 @@ class Scale:
     @property
     def board(self) -> Layout:
         return Layout("board", max(1000, self.of(100_000)))
+
+    @property
+    def bare(self) -> Layout:
+        """The board of baseline B."""
+        return replace(self.board, name="bare")
 
     async def alternate(self, *contenders: Callable[[], Awaitable[T]]) -> list[list[T]]:
         """Run the contenders in turns, so that the machine's noise affects them equally."""

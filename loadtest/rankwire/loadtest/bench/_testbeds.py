@@ -28,6 +28,8 @@ from ._redis import Redis
 
 Lasting = float | Callable[[], Awaitable[object]]
 
+PLAIN = '[boards."*"]\noperator = "set"\nsubmit = "player"\n'
+
 _WARM_UP_S = 1
 _PATIENCE_S = 600  # ten million entries take a while to load
 
@@ -106,6 +108,10 @@ class Rankwire(Testbed):
         await self.client.close()
         self.server.stop()
 
+    async def crash(self) -> None:
+        await self.client.close()
+        self.server.kill()
+
     async def start(self, first: Layout) -> float:
         """The seconds from starting the process to its first rank on a board."""
         started = monotonic()
@@ -118,11 +124,11 @@ class Rankwire(Testbed):
 
 @asynccontextmanager
 async def rankwire(
-    *layouts: Layout, tables: str = "", store: str | None = None
+    *layouts: Layout, tables: str = "", store: str | None = None, speedups: bool = True
 ) -> AsyncIterator[Rankwire]:
     with (
         tempfile.TemporaryDirectory(prefix="rankwire-") as folder,
-        LocalServer(Path(folder), tables, store) as server,
+        LocalServer(Path(folder), tables, store, speedups) as server,
     ):
         testbed = Rankwire(server)
         try:
@@ -136,8 +142,11 @@ async def rankwire(
 
 
 @asynccontextmanager
-async def redis() -> AsyncIterator[Redis]:
+async def redis(bare: Layout | None = None) -> AsyncIterator[Redis]:
+    """`bare` is a board for baseline B."""
     with Redis() as server:
+        if bare is not None:
+            await server.seed(bare, names=False, digits=12)
         yield server
 
 

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,43 +14,64 @@ from rankwire.server.runtime import WRITTEN_AT, partition_of, receipts_space
 from rankwire.server.store import PARTITIONS, SqliteStore
 
 from .._plan import Layout, Senders
-from ._table import PLAYERS, SERVERS, Row, Scale, compare
-from ._testbeds import Testbed, baseline, rankwire, redis
+from ._table import IN_PURE_PYTHON, PLAYERS, SERVERS, Row, Scale, compare
+from ._testbeds import PLAIN, Rankwire, Testbed, baseline, rankwire, redis
 
 
 async def per_second(testbed: Testbed, scale: Scale, workload: Senders) -> float:
     return (await testbed.run(scale.board, scale.seconds, workload)).throughput(workload.name)
 
 
+_WEEKLY = f"""{PLAIN}
+[boards.weekly]
+operator = "set"
+season = {{ calendar = "weekly" }}
+"""
+
+
 async def submits(scale: Scale) -> AsyncIterator[Row]:
-    bare = replace(scale.board, name="bare")
-    async with rankwire(scale.board) as ours, redis() as db:
-        await db.seed(scale.board, names=True)
-        await db.seed(bare, names=False, digits=12)
-        checkpoints = []
+    board, weekly = scale.board, replace(scale.board, name="weekly")
+    as_clients_do = replace(SERVERS, keys="numbered", names=True)
+    checkpoints: list[int] = []
 
-        async def sustained(workload: Senders) -> float:
-            await db.settle()
-            run = await ours.run(
-                scale.board, scale.seconds * (7 if workload is SERVERS else 1), workload
-            )
+    async def sustained(testbed: Rankwire, layout: Layout, workload: Senders) -> float:
+        await db.settle()
+        run = await testbed.run(layout, scale.seconds * (1 if workload is PLAYERS else 3), workload)
+        if workload is not PLAYERS:
             checkpoints.append(run.checkpoints)
-            return run.throughput(workload.name)
+        return run.throughput(workload.name)
 
-        async with baseline("_redis_service", db.port, also=(db.process.pid,)) as theirs:
-            for measure, workload, over_a, of_b in [
-                ("200 players, one submit each in flight", PLAYERS, 2, 0.5),
-                ("4 servers, 256 submits each in flight", SERVERS, 1, 0.6),
-            ]:
-                checkpoints.clear()
-                rate, a, b = await scale.medians(
-                    partial(sustained, workload),
-                    partial(per_second, theirs, scale, workload),
-                    partial(db.bare_throughput, bare, workload, scale.seconds),
-                )
-                yield compare(measure, "/s", rate, "A", a, "≥", over_a)
-                yield compare(measure, "/s", rate, "B", b, "≥", of_b)
-        yield Row("Checkpoints within each of those batched runs, at least", str(min(checkpoints)))
+    async def contest(workload: Senders, *more: Callable[[], Awaitable[float]]) -> list[float]:
+        return await scale.medians(
+            partial(per_second, theirs, scale, workload),
+            partial(db.bare_throughput, scale.bare, workload, scale.seconds),
+            partial(sustained, ours, board, workload),
+            partial(sustained, pure, board, workload),
+            *more,
+        )
+
+    async with (
+        rankwire(board, weekly, tables=_WEEKLY) as ours,
+        rankwire(board, tables=PLAIN, speedups=False) as pure,
+        redis(scale.bare) as db,
+        baseline("_redis_service", db.port, also=(db.process.pid,)) as theirs,
+    ):
+        await db.seed(board, names=True)
+        measure = "200 players, one submit each in flight"
+        a, b, rate, pure_rate = await contest(PLAYERS)
+        yield compare(measure, "/s", rate, "A", a, "≥", 2)
+        yield compare(measure, "/s", rate, "B", b, "≥", 0.8)
+        yield compare(IN_PURE_PYTHON, "/s", pure_rate, "B", b, "≥", 0.6)
+
+        measure = "4 servers, 256 submits each in flight"
+        on_weekly = partial(sustained, ours, weekly, as_clients_do)
+        a, b, rate, pure_rate, weekly_rate = await contest(SERVERS, on_weekly)
+        yield compare(measure, "/s", rate, "A", a, "≥", 1)
+        yield compare(measure, "/s", rate, "B", b, "≥", 1.2)
+        yield compare(IN_PURE_PYTHON, "/s", pure_rate, "B", b, "≥", 0.7)
+        measure = "4 servers, with names and our clients' retry numbers, on a weekly board"
+        yield compare(measure, "/s", weekly_rate, "B", b, "≥", 0.8)
+    yield Row("Checkpoints within each of those batched runs, at least", str(min(checkpoints)))
 
 
 async def reads(scale: Scale) -> AsyncIterator[Row]:

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from ..ranking import ByPlayer, Change, RankChange, Ranking, Rules
-from ..runtime import EVERYWHERE, Actor, Group, LongRead, Sorter, Spans, int_key, int_of, split
+from ..runtime import EVERYWHERE, KIB, Actor, Group, LongRead, Sorter, Spans, int_key, int_of, split
 from ..schedules import ENDLESS
 from ._rank_spans import touch_ranks
 from ._spaces import REF_SLOTS, ref_key, refs_space, seats_space
@@ -29,15 +29,20 @@ class RankingActor(Actor):
         return self.group.host.reader.scan(self.space, read=self.long_read)
 
     async def load(self) -> None:
-        sorter, moderation = Sorter(), self.group.moderation
+        sorter = Sorter()
         async for page in self.pages():
-            for player in page.keys() & moderation.bans.keys():
-                if moderation.is_banned(player, self.banned_from):
-                    self._hidden[player] = page.pop(player)
-            self.ranking.add_rows(page)
-            sorter.add(page.values())
+            sorter.add(self._admit(page))
         async for run in sorter.runs(self.group.host.traffic.pacer()):
             self.ranking.append_run(run)
+
+    def _admit(self, page: dict[bytes, bytes]) -> list[bytes]:
+        """Take a loaded page, and return the rows that belong in the order."""
+        moderation = self.group.moderation
+        for player in page.keys() & moderation.bans.keys():
+            if moderation.is_banned(player, self.banned_from):
+                self._hidden[player] = page.pop(player)
+        self.ranking.add_rows(page)
+        return list(page.values())
 
     async def release(self) -> None:
         await self.group.host.traffic.repeat(self.ranking.shed)
@@ -102,6 +107,8 @@ class RankingActor(Actor):
         return self.ranking.remove(player)
 
 
+IMAGE_ENTRIES_MIN = 50_000  # a smaller list loads quickly enough from its rows
+_IMAGE_PAGE_BYTES = 48 * KIB
 _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
 
 
@@ -117,13 +124,28 @@ class ListActor(RankingActor):
         self.arrivals = self.arrivals_reserved = 0  # counts writes, if ties go by time
         self.clock_ms = -ENDLESS  # the time of the latest such write
 
-    async def pages(self) -> AsyncIterator[dict[bytes, bytes]]:
-        async for page in super().pages():
-            if (counters := page.pop(b"", None)) is not None:
-                self.exists = True
-                self.arrivals = self.arrivals_reserved = int.from_bytes(counters[:8])
-                self.clock_ms = int_of(counters[8:]) if counters[8:] else -ENDLESS
-            yield page
+    async def load(self) -> None:
+        assert self.long_read is not None
+        async for page in self.group.host.reader.image(self.space, self.long_read):
+            self.ranking.append_run(self._admit(page))
+        if not self.exists:  # an image always has the counters
+            await super().load()
+
+    def take_image(self) -> Iterator[dict[bytes, bytes]] | None:
+        """The pages are in rank order, so a load need not sort them."""
+        if not self.exists or self.headcount < IMAGE_ENTRIES_MIN:
+            return None
+        ranking, self.ranking = self.ranking, Ranking(self.ranking.rules)
+        for player, row in self._hidden.items():
+            ranking.insert(player, row)
+        return chain([{b"": self._counters()}], ranking.rows_in_order(_IMAGE_PAGE_BYTES))
+
+    def _admit(self, page: dict[bytes, bytes]) -> list[bytes]:
+        if (counters := page.pop(b"", None)) is not None:
+            self.exists = True
+            self.arrivals = self.arrivals_reserved = int.from_bytes(counters[:8])
+            self.clock_ms = int_of(counters[8:]) if counters[8:] else -ENDLESS
+        return super()._admit(page)
 
     @property
     def is_blank(self) -> bool:
@@ -179,8 +201,11 @@ class ListActor(RankingActor):
         return self.ranking, None
 
     def _store_counters(self) -> None:
+        self.put(self.space, b"", self._counters())
+
+    def _counters(self) -> bytes:
         clock = b"" if self.clock_ms == -ENDLESS else int_key(self.clock_ms)
-        self.put(self.space, b"", self.arrivals_reserved.to_bytes(8) + clock)
+        return self.arrivals_reserved.to_bytes(8) + clock
 
 
 class PlayerTable(Actor):

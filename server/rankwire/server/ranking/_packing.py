@@ -91,6 +91,10 @@ class Packer:
         is_exact = encoded[0] == self._exact_header
         return self._decode_exact(encoded) if is_exact else self._decode(encoded)
 
+    def player_of(self, row: bytes, /) -> bytes:
+        player: str = self.unpack(row).player
+        return player.encode()
+
 
 def packer_for(rules: Rules, kind: type[Record] = Record) -> Packer:
     """`kind` may be a subclass of `Record` that has more fields."""

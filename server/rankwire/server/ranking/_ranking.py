@@ -15,6 +15,8 @@ from ._packing import STANDING_BYTES, Change, StoredRecord, pack, packer_for, so
 from ._rules import Record, Rules, checked
 from ._tables import ByPlayer
 
+_PAGE_ROWS_MAX = 512
+
 _RowTable: type[ByPlayer[bytes]] = fastest(ByPlayer, "RowTable")
 RankChange = tuple[int | None, int]  # a player's rank before a change, and after it
 
@@ -58,6 +60,14 @@ class Ranking:
                 del standings[0]
             self._standings.append_run(standings)
 
+    def rows_in_order(self, page_bytes: int) -> Iterator[dict[bytes, bytes]]:
+        """Yield all rows by player, in pages. Nothing may change meanwhile."""
+        start = 0
+        while rows := self._slice(start, start + _PAGE_ROWS_MAX):
+            del rows[_count_within(rows, page_bytes) :]
+            yield dict(zip(map(self.packer.player_of, rows), rows, strict=True))
+            start += len(rows)
+
     def shed(self) -> bool:
         """Free a bounded part of the memory. Return False when nothing is left."""
         self._order.shed()
@@ -70,7 +80,7 @@ class Ranking:
         """Load subrankings: give each record in this range to the one that its player is in."""
         runs = defaultdict[Subranking, list[bytes]](list)
         for packed in self._slice(start, stop):
-            runs[choose(unpack(packed).player.encode())].append(packed)
+            runs[choose(self.packer.player_of(packed))].append(packed)
         for subranking, run in runs.items():
             subranking.append_run(run)
 
@@ -130,7 +140,7 @@ class Ranking:
 
     def players(self) -> Iterator[bytes]:
         """Yield the players in order. Nothing may change meanwhile."""
-        return (unpack(row).player.encode() for row in self._order.islice(0, None))
+        return map(self.packer.player_of, self._order.islice(0, None))
 
     def record(self, player: bytes) -> Record | None:
         packed = self._rows.get(player)

@@ -1,14 +1,16 @@
 """The runtime connects the parts of this package, installs features, and starts and stops."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AsyncExitStack, suppress
 from time import monotonic
 from typing import Any, ClassVar
 
+from msgspec import msgpack
+
 from rankwire.protocol import RankwireError
 
-from ..store import Store
+from ..store import Store, StoreError
 from .background import Jobs, Outbox, Receiver, TimerJob, Timers
 from .basics import ALL_PARTITIONS, Clock, Limits, Tasks
 from .calls import DEFAULT_TENANT, Dispatcher, Mirror, NodeState, Procedures, Route
@@ -192,13 +194,27 @@ class Runtime:
 
     async def close(self) -> None:
         await self.drain(reads_grace_s=_DRAIN_S)  # an engine's callers cannot try another node
+        images = self._take_images()
         self._refuse_everything("the server is shutting down")
         await self.tasks.stop(lambda _: True)
         self.journal.abandon()
         async with AsyncExitStack() as last, self.resources:
             last.push_async_callback(self.tasks.stop, lambda _: True)  # other nodes may start more
-            if self.journal.certain:
-                await self.journal.tail.checkpoint()  # only to make the next start quicker
+            # The checkpoint and the images only make the next start quicker.
+            if self.journal.certain and await self.journal.tail.checkpoint():
+                with suppress(StoreError):
+                    for space, pages in images.items():
+                        await self.store.save_image(space, map(msgpack.encode, pages))
+
+    def _take_images(self) -> dict[bytes, Iterator[dict[bytes, bytes]]]:
+        """A group with nothing staged holds exactly what has been committed."""
+        return {
+            actor.space: pages
+            for group in self.host.groups.values()
+            if group.stage is None
+            for actor in group.actors.values()
+            if actor.ready and (pages := actor.take_image()) is not None
+        }
 
     def _has_calls(self) -> bool:
         cluster = self.node.cluster

@@ -199,6 +199,18 @@ class Store(ABC):
     ) -> dict[bytes, bytes]:
         """Returns the first `limit` folded keys in [start, end), in order, with their values."""
 
+    async def save_image(self, space: bytes, pages: Iterable[bytes]) -> None:  # noqa: B027
+        """Keeps an *image*: a copy of a space's folded keys, in a form that loads quickly.
+
+        The store drops it before any key of the space changes, and leaves it out of a dump. A store
+        need not keep images at all. It may take the pages in another thread.
+        """
+
+    async def read_image(self, space: bytes) -> AsyncGenerator[bytes, None]:
+        """Yields all the pages of an image, or none if there is no whole one."""
+        return
+        yield
+
     async def verify(self, spaces: Sequence[bytes], limit: int | None) -> None:  # noqa: B027
         """Raises `Incomplete` if a space has lost keys. It counts up to `limit` keys of each.
 

@@ -229,6 +229,18 @@ Packer_unpack(Packer *self, PyObject *row)
 }
 
 static PyObject *
+Packer_player_of(Packer *Py_UNUSED(self), PyObject *row)
+{
+    if (!check_bytes(row)) {
+        return NULL;
+    }
+    Py_ssize_t size;
+    const char *id = id_in(row, &size);
+    return id == NULL ? PyErr_Format(PyExc_ValueError, "this is not a row")
+                      : PyBytes_FromStringAndSize(id, size);
+}
+
+static PyObject *
 Packer_new(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords))
 {
     const char *score, *order, *subscore_order, *ties;
@@ -267,6 +279,7 @@ static PyMethodDef methods[] = {
     {"with_score", METHOD(Packer_with_score), METH_FASTCALL, NULL},
     {"with_contents", METHOD(Packer_with_contents), METH_FASTCALL, NULL},
     {"unpack", METHOD(Packer_unpack), METH_O, NULL},
+    {"player_of", METHOD(Packer_player_of), METH_O, NULL},
     {0},
 };
 

@@ -30,22 +30,13 @@ typedef struct {
     Shard only;
 } RowTable;
 
-/* The id is the first field of the record, which is an array in msgpack. */
 static bool
 is_row_of(PyObject *row, PyObject *player)
 {
-    const unsigned char *bytes = (const unsigned char *)PyBytes_AS_STRING(row);
-    Py_ssize_t end = PyBytes_GET_SIZE(row), size = PyBytes_GET_SIZE(player);
-    Py_ssize_t marker = sort_key_size(row) + 1;
-    Py_ssize_t start = marker + (size < 32 ? 1 : size < 256 ? 2 : 3);
-    if (marker == 1 || start + size > end) {
-        return false;
-    }
-    const unsigned char *head = bytes + marker;
-    bool has_size = size < 32    ? head[0] == (0xa0 | size)
-                    : size < 256 ? head[0] == 0xd9 && head[1] == size
-                                 : head[0] == 0xda && (head[1] << 8 | head[2]) == size;
-    return has_size && memcmp(bytes + start, PyBytes_AS_STRING(player), (size_t)size) == 0;
+    Py_ssize_t size;
+    const char *id = id_in(row, &size);
+    return id != NULL && size == PyBytes_GET_SIZE(player)
+           && memcmp(id, PyBytes_AS_STRING(player), (size_t)size) == 0;
 }
 
 /* The hash's low bits pick the shard, and its high bits the slot. Any capacity will do. */

@@ -52,3 +52,22 @@ sort_key_size(PyObject *row)
     const char *nul = rest > 0 ? memchr(start + STANDING_BYTES, 0, (size_t)rest) : NULL;
     return nul == NULL ? 0 : nul - start + 1;
 }
+
+/* Return the player's id in a row, or NULL. It is the first item of an array in msgpack. */
+static inline const char *
+id_in(PyObject *row, Py_ssize_t *size)
+{
+    const unsigned char *bytes = (const unsigned char *)PyBytes_AS_STRING(row);
+    Py_ssize_t at = sort_key_size(row) + 1;
+    if (at == 1 || at + 3 > PyBytes_GET_SIZE(row)) {
+        return NULL;
+    }
+    unsigned char marker = bytes[at++];
+    if (marker == 0xda) { /* str 16 */
+        *size = bytes[at] << 8 | bytes[at + 1];
+        at += 2;
+    } else { /* str 8, or fixstr */
+        *size = marker == 0xd9 ? bytes[at++] : marker & 0x1f;
+    }
+    return at + *size <= PyBytes_GET_SIZE(row) ? (const char *)bytes + at : NULL;
+}

@@ -16,8 +16,11 @@ The tail has only this node's partitions. If other partitions write the keys too
 import asyncio
 from bisect import bisect
 from collections.abc import AsyncIterator, Coroutine, Iterable, Sequence
+from contextlib import aclosing
 from copy import copy
 from typing import Any, TypeVar
+
+from msgspec import msgpack
 
 from ...store import Store, StoreError
 from ..basics import KIB, Traffic, after, chunks, sorted_runs, split
@@ -36,6 +39,8 @@ _SKIMMED_A_ROW = 16  # skipping this many rows of the tail costs as much as read
 
 Rows = dict[bytes, bytes]
 _Lookup = tuple[list[tuple[bytes, bytes]], "asyncio.Task[list[bytes | None]]"]
+
+_decode_rows = msgpack.Decoder(Rows).decode
 
 
 def _shielded(trip: Coroutine[Any, Any, T]) -> "asyncio.Future[T]":
@@ -177,6 +182,19 @@ class Reader:
                     yield page
             for more in chunks(keys[done:], _PAGE_ROWS_BUSY):
                 yield await merged([], more)
+
+    async def image(self, space: bytes, read: LongRead) -> AsyncIterator[Rows]:
+        """Yield the pages that `Actor.take_image` gave, or none if the space has changed since."""
+        if any(await self._overlays(space)):
+            return
+        with read.queued_in(self._scheduler.loads):
+            pacer = self._traffic.pacer()
+            async with aclosing(self._store.read_image(space)) as pages:
+                async for encoded in pages:
+                    await read.spend(len(page := _decode_rows(encoded)))
+                    yield page
+                    if pacer.due:
+                        await pacer.rest()
 
     async def across_nodes(
         self, space: bytes, start: bytes = b"", end: bytes | None = None

@@ -23,7 +23,7 @@ import asyncio
 import logging
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, NoReturn, Self, TypeVar, cast
@@ -137,6 +137,10 @@ class Actor:
 
     async def release(self) -> None:
         """Free large state in slices, because freeing it takes O(n) time."""
+
+    def take_image(self) -> Iterator[dict[bytes, bytes]] | None:
+        """Give up all rows of `space` as the server stops, in pages for `Reader.image`."""
+        return None
 
     def screen(self, player: bytes) -> None:
         """Hide or show a player whose bans have changed."""

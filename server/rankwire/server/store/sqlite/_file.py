@@ -38,7 +38,7 @@ log = logging.getLogger("rankwire")
 
 _BEGIN_LOADING = f"""
     PRAGMA application_id = {LOADING};
-    DELETE FROM journal; DELETE FROM keys; DELETE FROM spaces;
+    DELETE FROM journal; DELETE FROM keys; DELETE FROM spaces; DELETE FROM images;
     UPDATE partitions SET trimmed = seq;
     UPDATE meta SET data_format = {FORMAT};
 """

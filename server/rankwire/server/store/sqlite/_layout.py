@@ -31,6 +31,7 @@ _LAYOUT_2 = f"""
     UPDATE partitions SET seq = ifnull((SELECT max(seq) FROM journal WHERE part = id), trimmed);
     CREATE TABLE spaces (space BLOB PRIMARY KEY, size INTEGER NOT NULL) WITHOUT ROWID;
     {COUNT_KEYS};
+    CREATE TABLE images (space BLOB PRIMARY KEY, crc INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE meta (data_format INTEGER NOT NULL);
     INSERT INTO meta VALUES (1);
 """

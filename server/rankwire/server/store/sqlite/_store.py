@@ -22,6 +22,7 @@ from contextlib import AsyncExitStack, ExitStack, closing
 from functools import partial
 from io import FileIO
 from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -42,6 +43,7 @@ from .._contract import (
 )
 from . import _checks, _file, _keys, _scrub
 from ._checks import Corruption, entry_crc, epoch_crc, read_journal, read_keys, read_partitions
+from ._images import ImageFiles, read_pages
 from ._keys import marks
 from ._layout import read_data_format
 from ._progress import ProgressFile
@@ -80,6 +82,7 @@ class SqliteStore(Store):
             self._raw_file = raw.enter_context(FileIO(self.path, "r+"))
             progress = await self._writer.run(lambda _: ProgressFile(self.path))
             self._progress = raw.enter_context(closing(progress))
+            self._images = await self._writer.run(partial(ImageFiles, database=self.path))
             self._cleanup = cleanup.pop_all()
 
     async def open_read_only(self) -> dict[int, Claim]:
@@ -142,6 +145,7 @@ class SqliteStore(Store):
     async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
         def fold(db: sqlite3.Connection) -> None:
             self._fence.check(epochs)
+            self._images.drop(db, map(itemgetter(0), rows))
             _keys.put(db, [(s, key, value) for s, key, value in rows if value is not None])
             _keys.delete(db, [(s, key) for s, key, value in rows if value is None])
 
@@ -150,6 +154,7 @@ class SqliteStore(Store):
     async def clear(self, epochs: Epochs, space: bytes, limit: int) -> bool:
         def clear(db: sqlite3.Connection) -> bool:
             self._fence.check(epochs)
+            self._images.drop(db, [space])
             deleted = db.execute(
                 "DELETE FROM keys WHERE space = :space AND key IN"
                 " (SELECT key FROM keys WHERE space = :space LIMIT :limit)",
@@ -198,6 +203,20 @@ class SqliteStore(Store):
         self, space: bytes, start: bytes, end: bytes | None, limit: int
     ) -> dict[bytes, bytes]:
         return await self._reader.run(lambda db: _keys.scan(db, space, start, end, limit))
+
+    async def save_image(self, space: bytes, pages: Iterable[bytes]) -> None:
+        await self._writer.run(partial(self._images.save, space=space, pages=pages))
+
+    async def read_image(self, space: bytes) -> AsyncGenerator[bytes, None]:
+        if space not in self._images:
+            return
+        if (file := await asyncio.to_thread(self._images.open, space)) is None:
+            await self._writer.run(partial(self._images.drop, spaces=[space]))
+            return
+        with file:
+            while pages := await self._reader.run(lambda _: read_pages(file)):
+                for page in pages:
+                    yield page
 
     async def verify(self, spaces: Sequence[bytes], limit: int | None) -> None:
         count = partial(_checks.missing_among, spaces=spaces, limit=limit)
