@@ -1,8 +1,9 @@
 /* The twin of `Sublists` in _index.py: it searches, changes and counts a SortedKeyList's sublists.
  *
- * A comparison of two rows in a large index is two cache misses. So each sublist has an array of
- * its values' first eight bytes, the *prefixes*, and a search reads a value only if the prefixes
- * are equal. A Fenwick tree over the sublists' lengths counts the values before a sublist.
+ * Reading a row of a large index is a cache miss. So a search compares numbers that are kept beside
+ * the lists, and reads a row only if its number is equal. For `_maxes` these are *prefixes*: each
+ * value's first eight bytes. For a sublist they are *hints*: the prefixes, scaled to 32 bits.
+ * A Fenwick tree over the sublists' lengths counts the values before a sublist.
  *
  * The sublists stay ordinary lists, which the library reads. Each use of one first checks it
  * against our own record, so a change made behind our back is an error and never a crash.
@@ -11,11 +12,13 @@
 #include "speedups.h"
 
 /* Counting is cheap here, so short sublists are best: a change moves less memory. */
-#define LOAD_FACTOR 128
+#define LOAD_FACTOR 256
 
 typedef struct {
-    uint64_t *prefixes;
+    uint32_t *hints;
     Py_ssize_t size, capacity;
+    uint64_t base; /* the prefix whose hint is 0 */
+    int shift;
 } Shadow;
 
 typedef struct {
@@ -58,26 +61,44 @@ sorts_before(PyObject *value, PyObject *key)
     return order < 0 || (order == 0 && a < b);
 }
 
-/* Do `bisect_left` on a list that is not empty, with the help of its prefixes. */
+/* A greater prefix never has a smaller hint, even outside the range that set the scale. */
+static uint32_t
+hint_of(const Shadow *shadow, PyObject *value)
+{
+    uint64_t prefix = prefix_of(value);
+    uint64_t hint = prefix < shadow->base ? 0 : (prefix - shadow->base) >> shadow->shift;
+    return (uint32_t)Py_MIN(hint, UINT32_MAX);
+}
+
+/* Return the first sublist whose last value is not below `key`, or else the last sublist. */
 static Py_ssize_t
-bisect(PyObject *values, const uint64_t *prefixes, PyObject *key)
+bisect_maxes(Sublists *self, PyObject *key)
 {
     uint64_t prefix = prefix_of(key);
-    Py_ssize_t low = 0, high = PyList_GET_SIZE(values);
-    for (Py_ssize_t left = high; left > 1; left -= left / 2) { /* it has no branch to mispredict */
-        low += prefixes[low + left / 2 - 1] < prefix ? left / 2 : 0;
-    }
-    low += prefixes[low] < prefix;
-    if (low + 1 < high && prefixes[low + 1] != prefix) {
-        high = low + 1; /* as usual, at most one value has this prefix */
-    }
-    while (low < high) {
-        Py_ssize_t middle = (low + high) / 2;
-        if (prefixes[middle] == prefix && sorts_before(PyList_GET_ITEM(values, middle), key)) {
-            low = middle + 1;
-        } else {
-            high = middle;
+    Py_ssize_t low = 0;
+    for (Py_ssize_t left = self->count; left > 1; left -= left / 2) {
+        Py_ssize_t at = low + left / 2 - 1;
+        bool is_before = self->max_prefixes[at] < prefix;
+        if (self->max_prefixes[at] == prefix) {
+            is_before = sorts_before(PyList_GET_ITEM(self->maxes, at), key);
         }
+        low += left / 2 * is_before; /* a branch would be mispredicted half of the time */
+    }
+    return low;
+}
+
+static Py_ssize_t
+bisect_sublist(const Shadow *shadow, PyObject *sublist, PyObject *key)
+{
+    uint32_t hint = hint_of(shadow, key);
+    Py_ssize_t low = 0;
+    for (Py_ssize_t left = shadow->size + 1; left > 1; left -= left / 2) {
+        Py_ssize_t offset = low + left / 2 - 1;
+        bool is_before = shadow->hints[offset] < hint;
+        if (shadow->hints[offset] == hint) {
+            is_before = sorts_before(PyList_GET_ITEM(sublist, offset), key);
+        }
+        low += left / 2 * is_before;
     }
     return low;
 }
@@ -97,19 +118,7 @@ static PyObject *
 sublist_at(Sublists *self, Py_ssize_t at)
 {
     PyObject *sublist = PyList_GET_ITEM(self->lists, at);
-    Py_ssize_t size = self->shadows[at].size;
-    return check_list(sublist, size == 0 ? -1 : size) ? sublist : NULL;
-}
-
-/* Ask for all the cache lines of an array at once. A search would miss them one after another. */
-static void
-prefetch(const void *array, Py_ssize_t items)
-{
-#if defined(__GNUC__)
-    for (Py_ssize_t offset = 0; offset < items * 8; offset += 64) {
-        __builtin_prefetch((const char *)array + offset);
-    }
-#endif
+    return check_list(sublist, self->shadows[at].size) ? sublist : NULL;
 }
 
 /* Find where `key` belongs. Return 1, or 0 if there are no sublists, or -1 with an error. */
@@ -123,15 +132,12 @@ locate(Sublists *self, PyObject *key, Place *place)
     if (self->count == 0) {
         return 0;
     }
-    Py_ssize_t at = bisect(self->maxes, self->max_prefixes, key);
-    place->at = Py_MIN(at, self->count - 1);
-    Shadow *shadow = &self->shadows[place->at];
-    prefetch(shadow->prefixes, shadow->size);
+    place->at = bisect_maxes(self, key);
     PyObject *sublist = sublist_at(self, place->at);
     if (sublist == NULL) {
         return -1;
     }
-    place->offset = bisect(sublist, shadow->prefixes, key);
+    place->offset = bisect_sublist(&self->shadows[place->at], sublist, key);
     return 1;
 }
 
@@ -190,8 +196,8 @@ note_change(Sublists *self, Py_ssize_t at, PyObject *sublist, Py_ssize_t growth)
         self->tree[node] += growth;
     }
     PyObject *last = shadow->size ? PyList_GET_ITEM(sublist, shadow->size - 1) : NULL;
-    if (last != NULL && last != PyList_GET_ITEM(self->maxes, at)) {
-        self->max_prefixes[at] = shadow->prefixes[shadow->size - 1];
+    if (last != NULL && last != PyList_GET_ITEM(self->maxes, at) && PyBytes_CheckExact(last)) {
+        self->max_prefixes[at] = prefix_of(last);
         PyList_SetItem(self->maxes, at, Py_NewRef(last));
     }
 }
@@ -227,12 +233,13 @@ insert_value(Sublists *self, PyObject *value)
     Shadow *shadow = &self->shadows[place.at];
     if (shadow->size == shadow->capacity) {
         Py_ssize_t capacity = shadow->size + shadow->size / 8 + 4;
-        uint64_t *grown = PyMem_Realloc(shadow->prefixes, (size_t)capacity * sizeof *grown);
+        uint32_t *grown = PyMem_Realloc(shadow->hints, (size_t)capacity * sizeof *grown);
         if (grown == NULL) {
             PyErr_NoMemory();
             return -1;
         }
-        *shadow = (Shadow){grown, shadow->size, capacity};
+        shadow->hints = grown;
+        shadow->capacity = capacity;
     }
     PyObject *sublist = PyList_GET_ITEM(self->lists, place.at);
     if (PyList_Append(sublist, value) < 0) {
@@ -241,11 +248,11 @@ insert_value(Sublists *self, PyObject *value)
     /* PyList_Insert would move the items one at a time. */
     size_t moved = (size_t)(shadow->size - place.offset);
     PyObject **item = PySequence_Fast_ITEMS(sublist) + place.offset;
-    uint64_t *prefix = shadow->prefixes + place.offset;
+    uint32_t *hint = shadow->hints + place.offset;
     memmove(item + 1, item, moved * sizeof *item);
-    memmove(prefix + 1, prefix, moved * sizeof *prefix);
+    memmove(hint + 1, hint, moved * sizeof *hint);
     *item = value;
-    *prefix = prefix_of(value);
+    *hint = hint_of(shadow, value);
     note_change(self, place.at, sublist, 1);
     Py_ssize_t index = index_of(self, place);
     return shadow->size <= 2 * self->load || rebalance(self, place.at) ? index : -1;
@@ -263,8 +270,8 @@ remove_value(Sublists *self, PyObject *value)
         return -1;
     }
     Shadow *shadow = &self->shadows[place.at];
-    uint64_t *prefix = shadow->prefixes + place.offset;
-    memmove(prefix, prefix + 1, (size_t)(shadow->size - place.offset - 1) * sizeof *prefix);
+    uint32_t *hint = shadow->hints + place.offset;
+    memmove(hint, hint + 1, (size_t)(shadow->size - place.offset - 1) * sizeof *hint);
     note_change(self, place.at, sublist, -1);
     Py_ssize_t index = index_of(self, place);
     bool is_balanced = shadow->size > (self->count > 1 ? self->load / 2 : 0);
@@ -313,7 +320,8 @@ Sublists_swap(Sublists *self, PyObject *const *args, Py_ssize_t count)
         return NULL;
     }
     PyObject *sublist = PyList_GET_ITEM(self->lists, place.at);
-    self->shadows[place.at].prefixes[place.offset] = prefix_of(args[1]);
+    Shadow *shadow = &self->shadows[place.at];
+    shadow->hints[place.offset] = hint_of(shadow, args[1]);
     PyList_SetItem(sublist, place.offset, Py_NewRef(args[1]));
     note_change(self, place.at, sublist, 0);
     return to_index(index_of(self, place));
@@ -401,19 +409,28 @@ make_shadow(Shadow *shadow, PyObject *sublist)
         return false;
     }
     Py_ssize_t size = PyList_GET_SIZE(sublist);
-    uint64_t *prefixes = PyMem_New(uint64_t, (size_t)size);
-    if (prefixes == NULL) {
+    for (Py_ssize_t offset = 0; offset < size; offset++) {
+        if (!check_bytes(PyList_GET_ITEM(sublist, offset))) {
+            return false;
+        }
+    }
+    uint32_t *hints = PyMem_New(uint32_t, (size_t)size);
+    if (hints == NULL) {
         PyErr_NoMemory();
         return false;
     }
-    for (Py_ssize_t offset = 0; offset < size; offset++) {
-        if (!check_bytes(PyList_GET_ITEM(sublist, offset))) {
-            PyMem_Free(prefixes);
-            return false;
-        }
-        prefixes[offset] = prefix_of(PyList_GET_ITEM(sublist, offset));
+    *shadow = (Shadow){hints, size, size, prefix_of(PyList_GET_ITEM(sublist, 0)), 0};
+    uint64_t range = prefix_of(PyList_GET_ITEM(sublist, size - 1)) - shadow->base;
+    if (range == 0) { /* as in a new index, which may get any values */
+        shadow->base = 0;
+        range = UINT64_MAX;
     }
-    *shadow = (Shadow){prefixes, size, size};
+    while (range >> shadow->shift > UINT32_MAX) {
+        shadow->shift++;
+    }
+    for (Py_ssize_t offset = 0; offset < size; offset++) {
+        hints[offset] = hint_of(shadow, PyList_GET_ITEM(sublist, offset));
+    }
     return true;
 }
 
@@ -453,7 +470,7 @@ Sublists_reindex(Sublists *self, PyObject *args)
     }
     stop = self->count - kept;
     for (Py_ssize_t at = start; at < stop; at++) {
-        PyMem_Free(self->shadows[at].prefixes);
+        PyMem_Free(self->shadows[at].hints);
     }
     memmove(self->shadows + new_stop, self->shadows + stop, (size_t)kept * sizeof(Shadow));
     memmove(self->max_prefixes + new_stop, self->max_prefixes + stop, (size_t)kept * 8);
@@ -462,11 +479,11 @@ Sublists_reindex(Sublists *self, PyObject *args)
     self->count = count;
     self->is_counted = false;
     for (Py_ssize_t at = start; at < new_stop; at++) {
-        Shadow *shadow = &self->shadows[at];
-        if (!make_shadow(shadow, PyList_GET_ITEM(self->lists, at))) {
+        PyObject *sublist = PyList_GET_ITEM(self->lists, at);
+        if (!make_shadow(&self->shadows[at], sublist)) {
             return NULL;
         }
-        self->max_prefixes[at] = shadow->prefixes[shadow->size - 1];
+        self->max_prefixes[at] = prefix_of(PyList_GET_ITEM(sublist, PyList_GET_SIZE(sublist) - 1));
     }
     Py_RETURN_NONE;
 }
@@ -475,7 +492,7 @@ static void
 Sublists_dealloc(Sublists *self)
 {
     for (Py_ssize_t at = 0; at < self->count; at++) {
-        PyMem_Free(self->shadows[at].prefixes);
+        PyMem_Free(self->shadows[at].hints);
     }
     PyMem_Free(self->shadows);
     PyMem_Free(self->max_prefixes);
