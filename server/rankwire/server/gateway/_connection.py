@@ -33,8 +33,7 @@ from ._admission import BYTES_A_CHARGE, ConnectionSlot
 from ._frames import to_frame
 from ._metrics import TIMED_EVERY
 from ._providers import KeyFetchPending
-from ._runs import RUN_MAX
-from ._state import GatewayState
+from ._state import RUN_MAX, GatewayState
 from ._websocket import WebSocketProtocol
 
 _FRAME_BYTES = 256 * KIB
@@ -136,10 +135,8 @@ class Connection(WebSocketProtocol):
             self._take_now()
 
     def _take_now(self) -> None:
-        try:
-            self._take_requests()
-        finally:
-            self._gateway.open_run.dispatch()
+        self._take_requests()
+        self._gateway.dispatch_lone_writes()
 
     def _take_requests(self) -> None:
         self._resuming = False
@@ -217,7 +214,6 @@ class Connection(WebSocketProtocol):
             calls[n].done = meter.timed(done, counted + n + 1)
         meter.requests[kind] += len(calls)
         self._in_flight += len(calls)
-        self._gateway.open_run.dispatch()
         dispatcher.dispatch_run(calls)
         return True
 
@@ -227,10 +223,7 @@ class Connection(WebSocketProtocol):
         try:
             if isinstance(request, Unparsed):
                 request = self._parse_request(request)
-            kind, meter, open_run = type(request), self._meter, self._gateway.open_run
-            route = self._runtime.dispatcher.routes.get(kind)
-            if open_run.calls and (route is None or route.run_key is None):
-                open_run.dispatch()
+            kind, meter = type(request), self._meter
             if session.fence:
                 session.check_fence(request)
             # Resuming is free, or it could use up the credit that the retry has waited for.
@@ -239,7 +232,7 @@ class Connection(WebSocketProtocol):
             meter.requests[kind] = count = meter.requests[kind] + 1
             if request.id is None:
                 raise RankwireError("bad_request", "a request needs an `id`: any integer")
-            if route is None:
+            if (route := self._runtime.dispatcher.routes.get(kind)) is None:
                 self._control(request)
                 return
             call = Call(session, caller, request, route, self._on_done)
@@ -249,10 +242,10 @@ class Connection(WebSocketProtocol):
                 self._in_flight += self._extra_weight(request)
             if count % TIMED_EVERY == 1 or meter.extra_timings:
                 call.done = meter.timed(call.done, count)
-            if route.run_key is None:
+            if route.run_key is None or self._requests or self._frames:
                 self._runtime.dispatcher.dispatch(call)
-            else:
-                open_run.add(call, self.transport)
+            else:  # no request is behind it, so it can wait for those of other sockets
+                self._gateway.lone_writes[call] = self
         except RankwireError as error:
             session.note_refusal(request, error)
             self._answer(request.id, error)

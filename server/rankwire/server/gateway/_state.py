@@ -4,18 +4,20 @@ import asyncio
 import logging
 import ssl
 from collections.abc import Callable
+from itertools import groupby
 from typing import Protocol
 
 from rankwire.protocol import CloseCode, RankwireError
 
-from ..runtime import Caller, Runtime
+from ..runtime import Call, Caller, Runtime
 from ._admission import AdmissionControl
 from ._auth import Authenticator
 from ._metrics import GatewayMetrics
 from ._perimeter import NetworkPolicy
-from ._runs import OpenRun
 
 log = logging.getLogger("rankwire")
+
+RUN_MAX = 128  # requests, which take about one slice of time
 
 
 class Peer(Protocol):
@@ -45,7 +47,7 @@ class GatewayState:
         self.admission = AdmissionControl(runtime.limits)
         self.metrics = GatewayMetrics(lambda tenant: tenant in self.authenticator.administered)
         self.connections: set[OpenConnection] = set()  # only the websockets
-        self.open_run = OpenRun(runtime.dispatcher)
+        self.lone_writes: dict[Call, Peer] = {}  # taken in this turn, and not yet dispatched
         self.http_connections: set[OpenHttpConnection] = set()
         self.leaving = False  # it still serves, but asks load balancers to send no more
         self._due: list[tuple[Peer, Callable[[], None]]] = []
@@ -80,4 +82,21 @@ class GatewayState:
             except Exception:  # the other connections must still be served
                 log.exception("serving a connection failed")
                 connection.transport.abort()
-        self.open_run.dispatch()
+            if len(self.lone_writes) >= RUN_MAX:
+                self.dispatch_lone_writes()
+        self.dispatch_lone_writes()
+
+    def dispatch_lone_writes(self) -> None:
+        """Dispatches the writes of many sockets as runs, as if they had come in one frame."""
+        writes, self.lone_writes = self.lone_writes, {}
+        try:
+            for _, run in groupby(writes, _kind_of_run):
+                self.runtime.dispatcher.dispatch_run(list(run))
+        except Exception:  # some may never be answered, so their clients must not wait
+            log.exception("serving a run of requests failed")
+            for connection in writes.values():
+                connection.transport.abort()
+
+
+def _kind_of_run(call: Call) -> object:
+    return type(call.request), call.caller.tenant, call.caller.level

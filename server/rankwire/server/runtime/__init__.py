@@ -71,7 +71,6 @@ from .calls import (
     TENANT_LENGTH_MAX,
     Call,
     Caller,
-    Dispatcher,
     LongRead,
     Moderation,
     Procedures,
