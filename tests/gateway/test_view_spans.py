@@ -24,6 +24,7 @@ from rankwire.protocol import (
     UnbanPlayer,
 )
 from rankwire.server.runtime import Route, Spans
+from rankwire.server.runtime.views import _views
 from tests.support import turns, until
 
 PLAYERS = range(24)
@@ -79,8 +80,8 @@ async def test_every_view_equals_a_fresh_read_after_any_writes(
         reads.append(Top("b", limit=3, cursor=(await engine.top("b", limit=2)).next))
 
     async def watch(number):
-        async for shown[number] in engine.watch(reads[number]):
-            pass
+        async for answer in engine.watch(reads[number]):
+            shown[number] = answer
 
     async def attempt(request):
         with suppress(RankwireError):
@@ -223,3 +224,19 @@ async def test_a_view_of_a_bucket_follows_a_seat_that_has_no_score(host):
     assert (await wire.push())["data"]["total"] == 1
     await wire.ok("bucket.seed", board="b", players=["ada"])
     assert (await wire.push())["data"]["bucket"] == 2
+
+
+async def test_a_players_own_write_is_pushed_in_the_rest_after_a_long_round(host, monkeypatch):
+    class SlowRound(_views._RoundPacer):
+        def __init__(self):
+            super().__init__()
+            self.worked_s = 3600
+
+    monkeypatch.setattr(_views, "_RoundPacer", SlowRound)
+    _, wire, writer = await watched_ranks(host, 2)
+    await writer.submit("b", 1000, "last")
+    for _ in range(2):
+        await wire.push()
+    await writer.submit("b", 5, 2)
+    assert (await wire.push())["data"]["entry"]["score"] == 5
+    assert await wire.pushes() == []

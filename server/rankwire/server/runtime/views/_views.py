@@ -15,7 +15,7 @@ import math
 from collections import Counter, deque
 from collections.abc import Hashable, Iterable
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from time import perf_counter
 from typing import Any
 
@@ -29,6 +29,8 @@ from ._spans import Span, SpanOwner, Spans
 _SHARE = 0.4  # while writers are busy, a feed takes at most this share of the loop's time
 _SLICE_MAX_S = 0.005
 _PUSHES_AT_ONCE = 64  # they take about half of a slice
+_URGENT_EVERY_S = 0.01  # between rounds
+_URGENT_AT_ONCE = 16
 _NO_SPACE = b""  # its feed serves the views that read only settings
 
 Source = bytes | int  # a space, or a time
@@ -182,11 +184,19 @@ class Feed:
                 started, pacer = perf_counter(), _RoundPacer()
                 await self._refresh(await self._take_due(pacer), pacer)
                 await pacer.rest()
+                await asyncio.sleep(started + self.dispatcher.limits.push_interval - perf_counter())
                 # Rest for as long as the work took, counting the time spent waiting for others.
-                period_s = max(self.dispatcher.limits.push_interval, 2 * pacer.worked_s)
-                await asyncio.sleep(started + period_s - perf_counter())
+                await self._rest(until=started + 2 * pacer.worked_s)
         finally:
             self._task = None
+
+    async def _rest(self, until: float) -> None:
+        """Meanwhile, answer a few of the views whose own subjects are written."""
+        interval_s = self.dispatcher.limits.push_interval
+        while (now := perf_counter()) < until:
+            due = (view for view in self.spans.urgent if now - view.asked_at >= interval_s)
+            await self._refresh(list(islice(due, _URGENT_AT_ONCE)), _RoundPacer())
+            await asyncio.sleep(min(_URGENT_EVERY_S, until - perf_counter()))
 
     async def _take_due(self, pacer: _RoundPacer) -> list[View]:
         is_stale, is_changed, due = self._stale, self._changed, self._doubted
