@@ -53,6 +53,8 @@ class Connection(WebSocketProtocol):
     client with no API key must also pause if its refused requests keep the server busy.
     """
 
+    __slots__ = ("_outbox",)  # see the base class
+
     def __init__(self, gateway: GatewayState, slot: ConnectionSlot) -> None:
         super().__init__(gateway.runtime.limits)
         self._gateway = gateway
@@ -378,7 +380,8 @@ class Connection(WebSocketProtocol):
             frame = update.encoded[codec] = to_frame(codec.encode(update.push), self.first_byte)
         if self._outbox:
             self.flush()  # it may hold the answer to this view's `subscribe`
-        self.write(frame)
+        if not (transport := self.transport).is_closing():
+            transport.write(frame)
 
     def end_view(self, view_id: str, error: RankwireError) -> None:
         self._outbox.append(ViewEnded(view_id, to_problem(error)))

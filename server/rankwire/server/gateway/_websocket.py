@@ -39,6 +39,9 @@ _PROTOCOL_ERROR, _ABNORMAL, _TOO_BIG = 1002, 1006, 1009
 class WebSocketProtocol(asyncio.Protocol):
     """A subclass implements the `on_` methods, and deals only in whole messages."""
 
+    # A push to thousands of connections mostly waits for memory, so what it reads is kept together.
+    __slots__ = ("__dict__", "__weakref__", "codec", "congested", "transport")
+
     def __init__(self, limits: Limits) -> None:
         self.codec = JSON
         self.is_open = False
