@@ -21,7 +21,7 @@ from .._plan import Layout, LoadTestError, Watchers
 from .._socket import Socket
 from .._tally import AckedWrites
 from ._table import SERVERS, Row, Scale, compare, figure
-from ._testbeds import Rankwire, baseline, rankwire
+from ._testbeds import Rankwire, Testbed, baseline, rankwire
 
 _BARE_ROUNDS_A_SECOND = 5
 _BYSTANDER_WRITES_A_SECOND = 5  # few enough that the server does not combine them
@@ -36,12 +36,27 @@ async def _bare(ours: Rankwire, scale: Scale, read: Read[Any], watchers: Watcher
         return await bare.run(scale.board, scale.seconds / 2, replace(watchers, probes=False))
 
 
+def _from_outside(ours: Rankwire) -> Testbed:
+    """Reads the server's CPU time as it reads C's.
+
+    Asking for `status` would make the server watch for stalls, which takes some of a core.
+    """
+    return Testbed(ours.target, [ours.server.process.pid])
+
+
 async def spectators(scale: Scale) -> AsyncIterator[Row]:
     """The probes keep the board busy. There are 100 a second, and each changes the top 10."""
     workload = Watchers("pushes", "top", scale.of(5000))
     async with rankwire(scale.board) as ours:
+
+        async def watch() -> Run:
+            run = await _from_outside(ours).run(scale.board, scale.seconds, workload)
+            ours.acked_by_layout[scale.board].add(run.acked)
+            return run
+
+        await ours.checkpoint()
         runs, bare_runs = await scale.alternate(
-            partial(ours.run, scale.board, scale.seconds, workload),
+            watch,
             partial(_bare, ours, scale, Top(scale.board.name), workload),
         )
     cost, bare = (
@@ -95,6 +110,7 @@ async def bystanders(scale: Scale) -> AsyncIterator[Row]:
     """The writes move the last records of the board, far from all the views."""
     board, sizes = scale.board, (scale.of(5000), scale.of(500))
     async with rankwire(board) as ours:
+        outside = _from_outside(ours)
         last = range(board.entries - _LAST_RECORDS, board.entries)
 
         async def write(slot: int, score: int) -> None:
@@ -111,9 +127,9 @@ async def bystanders(scale: Scale) -> AsyncIterator[Row]:
         async def cpu_us(views: int) -> float:
             async with _watching_around(ours, board, views):
                 await write_for(scale.seconds / 4)
-                before_s = (await ours.usage()).cpu_s
-                count = await write_for(scale.seconds)
-                return 1e6 * ((await ours.usage()).cpu_s - before_s) / count
+                before_s = (await outside.usage()).cpu_s
+                count = await write_for(3 * scale.seconds)
+                return 1e6 * ((await outside.usage()).cpu_s - before_s) / count
 
         for index, slot in enumerate(last):  # the first half stay between the movers and the views
             await write(slot, -1 if index < len(last) // 2 else -2)
