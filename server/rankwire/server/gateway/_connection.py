@@ -404,7 +404,8 @@ class Connection(WebSocketProtocol):
             frame = update.encoded[codec] = to_frame(codec.encode(update.push), self.first_byte)
         if self._outbox:
             self.flush()  # it may hold the answer to this view's `subscribe`
-        self.write(frame)
+        if not (transport := self.transport).is_closing():
+            transport.write(frame)
 
     def end_view(self, view_id: str, error: RankwireError) -> None:
         self._outbox.append(ViewEnded(view_id, to_problem(error)))
