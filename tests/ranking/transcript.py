@@ -61,7 +61,7 @@ def one_change(rng, ranking, arrival):
 
 def every_order(seed):
     """Small sublists split and join all the time."""
-    SortedIndex.DEFAULT_LOAD_FACTOR = 4
+    usual, SortedIndex.DEFAULT_LOAD_FACTOR = SortedIndex.DEFAULT_LOAD_FACTOR, 4
     rng, directions = random.Random(seed), ("asc", "desc")
     for order, subscore_order, score, ties in product(
         directions, directions, SCORES, ("player", "earliest", "latest")
@@ -74,7 +74,7 @@ def every_order(seed):
         yield [each for arrival in range(450) for each in one_change(rng, ranking, arrival)]
         yield list(ranking.rows_in_order(page_bytes=1000))
         ranking._order._check()
-    del SortedIndex.DEFAULT_LOAD_FACTOR
+    SortedIndex.DEFAULT_LOAD_FACTOR = usual
 
 
 def a_large_list(seed):

@@ -20,15 +20,13 @@ from typing import Any
 from sortedcontainers import SortedKeyList
 
 from ..memory import untracked
-from ._extension import fastest
+from ._extension import HAS_SPEEDUPS, fastest
 
 _BLOCK = 16
 
 
 class Sublists:
     """Searches, changes and counts the sublists of a `SortedIndex`. It has a twin in C."""
-
-    DEFAULT_LOAD_FACTOR = 1000  # a sublist holds from half as many values to twice as many
 
     _lists: list[list[bytes]]
     _maxes: list[bytes]
@@ -161,6 +159,10 @@ _SortedKeyList: Any = SortedKeyList  # its stubs leave out the internals
 
 class SortedIndex(_Sublists, _SortedKeyList):  # type: ignore[misc]
     """Holds distinct `bytes` in order. A change returns its index, and is O(log n) by default."""
+
+    # A sublist holds from half as many values to twice as many. A change to a short one moves less
+    # memory, but counting many sublists is slow in Python.
+    DEFAULT_LOAD_FACTOR = 256 if HAS_SPEEDUPS else 1000
 
     def __init__(self) -> None:
         super().__init__(key=bytes)

@@ -25,7 +25,8 @@ PyInit__speedups(void)
     PyObject *module = intern_names() ? PyModule_Create(&definition) : NULL;
     if (module != NULL
         && (PyModule_AddType(module, &PackerType) < 0
-            || PyModule_AddType(module, &RowTableType) < 0 || add_sublists_type(module) < 0)) {
+            || PyModule_AddType(module, &RowTableType) < 0
+            || PyModule_AddType(module, &SublistsType) < 0)) {
         Py_CLEAR(module);
     }
     return module;

@@ -20,8 +20,7 @@ typedef struct {
 } Names;
 
 Py_LOCAL_SYMBOL extern Names names; /* of attributes */
-Py_LOCAL_SYMBOL extern PyTypeObject PackerType, RowTableType;
-Py_LOCAL_SYMBOL int add_sublists_type(PyObject *module);
+Py_LOCAL_SYMBOL extern PyTypeObject PackerType, RowTableType, SublistsType;
 
 static inline bool
 check_count(Py_ssize_t given, Py_ssize_t wanted)

@@ -11,9 +11,6 @@
 
 #include "speedups.h"
 
-/* Counting is cheap here, so short sublists are best: a change moves less memory. */
-#define LOAD_FACTOR 256
-
 typedef struct {
     uint32_t *hints;
     Py_ssize_t size, capacity;
@@ -523,7 +520,7 @@ static PyMemberDef members[] = {
     {0},
 };
 
-static PyTypeObject SublistsType = {
+PyTypeObject SublistsType = {
     PyVarObject_HEAD_INIT(NULL, 0)
     .tp_name = "rankwire.server.ranking._speedups.Sublists",
     .tp_basicsize = sizeof(Sublists),
@@ -533,10 +530,3 @@ static PyTypeObject SublistsType = {
     .tp_methods = methods,
     .tp_members = members,
 };
-
-int
-add_sublists_type(PyObject *module)
-{
-    SublistsType.tp_dict = Py_BuildValue("{si}", "DEFAULT_LOAD_FACTOR", LOAD_FACTOR);
-    return SublistsType.tp_dict == NULL ? -1 : PyModule_AddType(module, &SublistsType);
-}
