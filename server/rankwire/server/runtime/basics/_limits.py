@@ -89,7 +89,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     # Runtime
     mailbox: Count = 16_384
     batch_bytes: Size = 32 * MIB
-    checkpoint_bytes: Size = 24 * MIB
+    checkpoint_bytes: Size = 64 * MIB
     receipt_ttl: Duration = Duration(86_400)
     event_ttl: Duration = Duration(90 * 86_400)
     events_kept: Count = 1_000_000
