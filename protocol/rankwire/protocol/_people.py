@@ -17,6 +17,7 @@ _NAMING = frozenset(
 _NESTING = frozenset({"entry", "entries", "moves", "grants", "standings", "result", "original"})
 
 _BY_PLAYER = "scores"  # its keys, if it is an object
+_FIELDS = _NAMING | _NESTING | {_BY_PLAYER}
 
 
 def named_in(value: Any, is_id: bool = False) -> Iterator[str]:
@@ -31,13 +32,16 @@ def named_in(value: Any, is_id: bool = False) -> Iterator[str]:
             yield from _named_by(field, getattr(value, field))
     elif isinstance(value, dict):
         for field, item in value.items():
-            yield from _named_by(field, item)
+            if field == "player" and type(item) is str:  # by far the commonest
+                yield item
+            elif field in _FIELDS:
+                yield from _named_by(field, item)
 
 
 def _named_by(field: str, item: Any) -> Iterable[str]:
     if field == _BY_PLAYER:
         return item if isinstance(item, dict) else ()
-    return named_in(item, field in _NAMING) if field in _NAMING or field in _NESTING else ()
+    return named_in(item, field in _NAMING)
 
 
 def redacted(value: Any, drops: Callable[[str], bool], is_id: bool = False) -> Any:
@@ -75,6 +79,6 @@ def _is_of(item: object, drops: Callable[[str], bool]) -> bool:
 @cache
 def _fields_of(shape: type[Struct]) -> tuple[str, ...]:
     """Return the fields that can hold player ids. A count, such as `entrants`, holds none."""
-    fields = (each for each in shape.__struct_fields__ if each in {*_NAMING, *_NESTING, _BY_PLAYER})
+    fields = (each for each in shape.__struct_fields__ if each in _FIELDS)
     hints = get_type_hints(shape)
     return tuple(field for field in fields if hints[field] is not int)
