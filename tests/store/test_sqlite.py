@@ -1,5 +1,6 @@
 """What is particular to the SQLite store."""
 
+import asyncio
 import random
 import sqlite3
 from contextlib import closing
@@ -8,6 +9,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 import pytest
 
 from rankwire.server.store import (
+    Damaged,
     SqliteStore,
     StoreError,
     store_at,
@@ -100,6 +102,22 @@ async def test_a_file_that_is_not_ours_is_refused_untouched(tmp_path, spoil, cau
         with pytest.raises(StoreError, match=cause):
             await store.open()
     assert store.path.read_bytes() == before
+
+
+async def test_reads_that_share_a_trip_fail_and_are_cancelled_one_by_one(tmp_path):
+    store, spaces = SqliteStore(path := tmp_path / "r.db"), [b"space-%d" % n for n in range(5)]
+    await reopen(store)
+    await store.fold({0: 1}, [(space, b"key", b"value of " + space) for space in spaces])
+    await store.close()
+    path.write_bytes(path.read_bytes().replace(b"value of space-0", b"value of space-?"))
+    await store.open()
+    damaged, cancelled, *sound = (asyncio.create_task(store.get([(s, b"key")])) for s in spaces)
+    await asyncio.sleep(0)
+    cancelled.cancel()
+    assert await asyncio.gather(*sound) == [[b"value of " + space] for space in spaces[2:]]
+    with pytest.raises(Damaged):
+        await damaged
+    await store.close()
 
 
 async def test_sqlite_syncs_every_commit(tmp_path):

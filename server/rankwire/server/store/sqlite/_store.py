@@ -7,6 +7,7 @@ each operation uses as few statements as it can.
 import asyncio
 import os
 import sqlite3
+from collections import deque
 from collections.abc import (
     AsyncGenerator,
     AsyncIterable,
@@ -18,11 +19,12 @@ from collections.abc import (
     Sequence,
 )
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, ExitStack, closing
+from contextlib import AsyncExitStack, ExitStack, closing, contextmanager
 from functools import partial
 from io import FileIO
 from itertools import chain
 from pathlib import Path
+from time import perf_counter
 from typing import Any, Self, TypeVar
 
 from .._contract import (
@@ -48,7 +50,10 @@ from ._progress import ProgressFile
 
 R = TypeVar("R", tuple[int, int, bytes], tuple[bytes, bytes, bytes])
 T = TypeVar("T")
+_Query = tuple[Callable[[sqlite3.Connection], Any], asyncio.Future[Any]]
+_Outcome = tuple[asyncio.Future[Any], Any, Exception | None]
 
+_HOLD_S = 0.002  # a result waits this long for the results of the queries behind it
 _PAGE_BYTES = 1024 * 1024
 _TRIM_BYTES_MAX = 128 * 1024
 
@@ -192,16 +197,17 @@ class SqliteStore(Store):
         return True
 
     async def get(self, keys: Sequence[tuple[bytes, bytes]]) -> list[bytes | None]:
-        return await self._reader.run(lambda db: _keys.get(db, keys))
+        return await self._reader.run_with_others(lambda db: _keys.get(db, keys))
 
     async def range(
         self, space: bytes, start: bytes, end: bytes | None, limit: int
     ) -> dict[bytes, bytes]:
-        return await self._reader.run(lambda db: _keys.scan(db, space, start, end, limit))
+        scan = partial(_keys.scan, space=space, start=start, end=end, limit=limit)
+        return await self._reader.run_with_others(scan)
 
     async def verify(self, spaces: Sequence[bytes], limit: int | None) -> None:
         count = partial(_checks.missing_among, spaces=spaces, limit=limit)
-        if missing := await self._reader.run(count):
+        if missing := await self._reader.run_with_others(count):
             raise Incomplete(self, missing)
 
     async def accept_loss(self) -> Loss | None:
@@ -284,6 +290,16 @@ def _bounded(rows: Iterable[R]) -> Iterator[list[R]]:
         yield page
 
 
+def _hand_over(outcomes: list[_Outcome]) -> None:
+    for future, result, error in outcomes:
+        if future.cancelled():
+            continue
+        if error is None:
+            future.set_result(result)
+        else:
+            future.set_exception(error)
+
+
 class _ConnectionThread:
     """Runs work on one connection, in a thread of its own."""
 
@@ -292,6 +308,7 @@ class _ConnectionThread:
         self._connect = connect
         self._thread = ThreadPoolExecutor(1, "rankwire-sqlite")
         self._db: Any = None
+        self._waiting: deque[_Query] = deque()
 
     async def __aenter__(self) -> Self:
         try:
@@ -306,8 +323,44 @@ class _ConnectionThread:
             await self.run(sqlite3.Connection.close)
 
     async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        try:
+        with self._explaining_errors():
             return await asyncio.get_running_loop().run_in_executor(self._thread, work, self._db)
+
+    async def run_with_others(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Like `run`, but all the work of one turn of the event loop shares a trip to the thread.
+
+        A trip costs several times as much as a small query.
+        """
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._set_off, loop)
+        outcome: asyncio.Future[T] = loop.create_future()
+        self._waiting.append((work, outcome))
+        with self._explaining_errors():
+            return await outcome
+
+    def _set_off(self, loop: asyncio.AbstractEventLoop) -> None:
+        queries, self._waiting = self._waiting, deque()
+        try:
+            self._thread.submit(self._run_all, queries, loop)
+        except RuntimeError as error:  # the store was closed meanwhile
+            _hand_over([(outcome, None, error) for _, outcome in queries])
+
+    def _run_all(self, queries: deque[_Query], loop: asyncio.AbstractEventLoop) -> None:
+        while queries:
+            done, until = list[_Outcome](), perf_counter() + _HOLD_S
+            while queries and (not done or perf_counter() < until):
+                work, outcome = queries.popleft()
+                try:
+                    done.append((outcome, work(self._db), None))
+                except Exception as error:
+                    done.append((outcome, None, error))
+            loop.call_soon_threadsafe(_hand_over, done)
+
+    @contextmanager
+    def _explaining_errors(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise StoreError(f"{self._path}: {error.strerror}") from error
         except (Corruption, sqlite3.Error, UnicodeDecodeError) as error:
