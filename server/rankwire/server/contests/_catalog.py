@@ -35,6 +35,7 @@ class BoardHeader(Struct):
     rewards_crc: int | None = None  # the checksum of the rewards that its season was offered
     default_all_time: bool | None = None  # for closed seasons that stored no rules of their own
     founder: str | None = None  # the player who made it, while nobody else has played
+    may_have_scopes: bool = True  # False saves a close from searching for scoped lists
 
 
 # These schedules closed seasons before the board was emptied. The key is a keyspace, and the value

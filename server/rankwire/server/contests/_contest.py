@@ -176,11 +176,11 @@ class Board:
             cell.save(header)
             self.group.start_long_task(b"purge\0" + cell.name, cell.purge)
 
-    def add_to_catalog(self, call: Call, founder: str | None = None) -> None:
+    def add_to_catalog(self, call: Call, founder: str | None = None, scope: str = "") -> None:
         """Store that the board holds data, with the settings that give the data its meaning."""
         cell, policy = self.header(call), self.policy
         if (header := cell.get()) is None:
-            header = BoardHeader(policy.signature, founder=founder)
+            header = BoardHeader(policy.signature, founder=founder, may_have_scopes=False)
             header.schedule = policy.schedule_label
             header.rewards_crc = policy.season_rules.rewards_crc
             header.is_defined = policy.definition is not None
@@ -188,12 +188,13 @@ class Board:
         if policy.schedule is not None:
             header.schedules[policy.schedule.keyspace] = policy.schedule.label
             header.parent = policy.parent
+        header.may_have_scopes |= bool(scope)
         cell.save(header)
 
     def register(self, call: Call, target: ListActor) -> None:
         """Call this when a list gets a record or a seat. The first call stores that it exists."""
         if not target.exists:
-            self.add_to_catalog(call)
+            self.add_to_catalog(call, scope=target.scope)
             if target.season and self.group.has_seasons:
                 self.group.keep_season_rules(call, target.season, self)
             lists = join("lists", self.tenant, self.name)
@@ -269,14 +270,21 @@ class Contest(Group):
 
     def note_closed(self, call: Call, number: int, season: Season, *, is_kept: bool) -> None:
         """This may wait, so call it before changing anything else."""
-        keyed = self._closed_cell(call, "closed", season.key.encode())
-        numbered = self._closed_cell(call, "closed in order", int_key(number))
-        keyed.set(msgpack.encode((number, season)) if is_kept else b"")  # its key stays closed
-        numbered.set(season.key.encode() if is_kept else None)
+        self.calendar(call)
+        keyed = msgpack.encode((number, season)) if is_kept else b""  # its key stays closed
+        numbered = season.key.encode() if is_kept else None
+        rows = {
+            self._closed_key("closed", season.key.encode()): keyed,
+            self._closed_key("closed in order", int_key(number)): numbered,
+        }
+        Cell.overwrite(self, call, rows)
 
     def _closed_cell(self, call: Call, kind: str, name: bytes) -> Cell:
         self.calendar(call)
-        return self.need(call, Cell, Cell.key_of(join(kind, self.tenant, self.stored_name), name))
+        return self.need(call, Cell, self._closed_key(kind, name))
+
+    def _closed_key(self, kind: str, name: bytes) -> bytes:
+        return Cell.key_of(join(kind, self.tenant, self.stored_name), name)
 
     def current_season(self, call: Call) -> Season:
         calendar = self.calendar(call)

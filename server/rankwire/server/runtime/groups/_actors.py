@@ -1,7 +1,7 @@
 """Actors that features build on: a single value, and a cache of a large space."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
 from itertools import chain
 from typing import Generic, TypeVar
@@ -35,6 +35,17 @@ class Cell(Actor):
     @staticmethod
     def key_of(space: bytes, name: bytes) -> bytes:
         return space + b"\xff" + name
+
+    @staticmethod
+    def overwrite(group: Group, call: Call, values: Mapping[bytes, bytes | None]) -> None:
+        """Set cells by key, without loading them. It waits only for a load that has begun."""
+        cells = {key: group.need(call, Cell, key) for key in values if key in group.actors}
+        for key, value in values.items():
+            if key in cells:
+                cells[key].set(value)
+            else:  # a later load sees this, because it reads staged changes too
+                space, _, name = key.partition(b"\xff")
+                group.open_stage().put(space, name, value)
 
     async def load(self) -> None:
         reader = self.group.host.reader
