@@ -38,6 +38,41 @@ async def test_a_close_leaves_a_summary_and_an_event_for_each_list(start, clock)
     assert (event.data["total"], event.data["entries"][0]["score"]) == (12, "11")
 
 
+async def test_small_boards_share_the_commits_of_their_closes(start, clock, store):
+    engine = await start(boards={"*": DAILY})
+    await asyncio.gather(*(engine.submit(f"b{n}", 1, "ada") for n in range(900)))
+    commits = store.commits
+    clock.advance(DAY)
+    await until(lambda: all_closed(engine, 900))
+    assert store.commits - commits < 900  # each close alone takes four, with its event
+
+
+async def all_closed(engine, lists):
+    return len(await closes(engine)) == lists
+
+
+@pytest.mark.parametrize("scopes", [["DE"], ["", "DE"], [f"s{n:02}" for n in range(32)]])
+async def test_a_board_closes_its_first_scopes_in_whichever_season_they_come(start, clock, scopes):
+    engine = await start(DAILY)
+    await engine.submit("b", 1, "ada")
+    clock.advance(DAY)
+    for scope in scopes:
+        await engine.submit("b", 1, "ada", scope=scope)
+    engine = await start(DAILY)
+    clock.advance(DAY)
+    assert await closes(engine) == [("2027-01-04", ""), *(("2027-01-05", each) for each in scopes)]
+
+
+async def test_a_summary_that_is_too_large_keeps_its_players_and_drops_metadata(start, clock):
+    engine = await start(DAILY, limits={"page_bytes": 4096})
+    for score in range(12):
+        await engine.submit("b", score, f"p{score}", metadata={"replay": "x" * 900})
+    clock.advance(DAY)
+    [summary] = (await engine.history("b")).seasons
+    assert [entry.score for entry in summary.entries] == [*range(11, 1, -1)]
+    assert (summary.truncated, summary.entries[-1].metadata) == (True, None)
+
+
 async def test_boundaries_missed_while_down_are_closed_at_start_up(start, clock, receiver):
     engine = await start(DAILY)
     await engine.submit("b", 7, "offline-winner")

@@ -5,6 +5,8 @@
    Then it grants the rewards, one page in each commit.
 3. It removes the season from the unclosed ones, which moves the timer.
 
+A board with a few lists and no rewards does the last two stages in one commit.
+
 Each commit also stores how far the close has come, and each step checks that before it acts. So the
 job can stop anywhere and start again.
 """
@@ -14,7 +16,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import msgpack
@@ -44,18 +46,34 @@ _SCOPES_A_READ = 1024
 Part = Callable[[Board, Call, Unclosed, Closing], None]
 
 
-async def close_due(step: StepRunner[Contest], ended_by_ms: int = -ENDLESS) -> None:
-    """Close the due seasons. A season that ended by `ended_by_ms` does not wait for its grace."""
-    host = step.host
+class _Sealed(NamedTuple):
+    season: str
+    boards: list[str]
+    scoped: dict[str, str | None]  # the boards that may have scopes, and the last that each closed
+    is_only: bool  # no other season is unclosed
+
+
+async def close_due(step: StepRunner[Contest], ended_by_ms: int = -ENDLESS) -> bool:
+    """Close the due seasons, and return whether there were any.
+
+    A season that ended by `ended_by_ms` does not wait for its grace.
+    """
+    host, has_closed = step.host, False
     while (sealed := await step(partial(_seal_next, ended_by_ms))) is not None:
-        key, pacer = sealed.season.key, host.traffic.pacer(rests=20)
-        for name in await step(board_names):
-            done = sealed.boards.get(name, Closing()).scope
-            async for scopes in scopes_of(host.reader, step.tenant, name, key, done):
-                await step(partial(_advance, key, name, partial(close_lists, scopes)))
-            while await step(partial(_advance, key, name, _finish_board)):
+        key, pacer, has_closed = sealed.season, host.traffic.pacer(rests=20), True
+        for name in sealed.boards:
+            last: list[str] = []
+            if name in sealed.scoped:
+                done = sealed.scoped[name]
+                async for scopes in scopes_of(host.reader, step.tenant, name, key, done):
+                    if last:
+                        await step(partial(_advance, key, name, partial(close_lists, last)))
+                    last = scopes
+            while await step(partial(_advance, key, name, partial(_finish_board, last))):
                 await pacer.rest()
-        await step(partial(_finish, key))
+        if sealed.is_only:
+            break
+    return has_closed
 
 
 def board_names(contest: Contest, call: Call) -> list[str]:
@@ -92,8 +110,8 @@ def close_lists(
     scopes: list[str], board: Board, call: Call, sealed: Unclosed, closing: Closing
 ) -> None:
     contest = board.group
-    scopes = [scope for scope in scopes if closing.scope is None or scope > closing.scope]
-    for source in board.lists(call, [board.space(sealed.season.key, scope) for scope in scopes]):
+    spaces = [board.space(sealed.season.key, scope) for scope in _left(scopes, closing)]
+    for source in board.lists(call, spaces):
         summary = summarize(board, source, sealed.season)
         history = history_space(board.tenant, board.name, source.scope)
         source.put(history, int_key(-sealed.number), msgpack.encode(summary))
@@ -102,47 +120,53 @@ def close_lists(
         closing.scope = source.scope
 
 
-def _seal_next(ended_by_ms: int, contest: Contest, call: Call) -> Unclosed | None:
+def _left(scopes: list[str], closing: Closing) -> list[str]:
+    return [scope for scope in scopes if closing.scope is None or scope > closing.scope]
+
+
+def _seal_next(ended_by_ms: int, contest: Contest, call: Call) -> _Sealed | None:
     contest.settle(call)
-    due_ms, unclosed = contest.calendar(call).next_to_close() or (0, None)
+    calendar = contest.calendar(call)
+    due_ms, unclosed = calendar.next_to_close() or (0, None)
     if unclosed is None or (due_ms > call.now_ms and unclosed.season.ends_at > ended_by_ms):
         return None
+    headers = {board.name: board.header(call).get() for board in contest.boards(call)}
     seal(contest, call, unclosed)
-    return unclosed
-
-
-def _sealed(contest: Contest, call: Call, key: str) -> Unclosed | None:
-    """Return None if the board was deleted meanwhile, or if the season did not count."""
-    unclosed = contest.calendar(call).state.unclosed.get(key)
-    return unclosed if unclosed is not None and unclosed.number else None
+    contest.settle(call)  # a tournament may now plan its next run
+    scoped = {
+        name: unclosed.boards.get(name, Closing()).scope
+        for name, header in headers.items()
+        if header is None or header.may_have_scopes
+    }
+    key = unclosed.season.key
+    return _Sealed(key, list(headers), scoped, is_only=calendar.state.unclosed.keys() == {key})
 
 
 def _advance(key: str, name: str, part: Part, contest: Contest, call: Call) -> bool:
     """Do one part of a board's close. Return True if there is more to do."""
-    if (sealed := _sealed(contest, call, key)) is None:
-        return False
+    calendar, boards = contest.calendar(call), {each.name: each for each in contest.boards(call)}
+    if (sealed := calendar.state.unclosed.get(key)) is None or not sealed.number:
+        return False  # the board was deleted meanwhile, or the season did not count
     closing = sealed.boards.get(name, Closing())
     if not closing.done:
-        part(board_named(contest, call, name), call, sealed, closing)
+        part(boards[name], call, sealed, closing)
         sealed.boards[name] = closing
-        contest.calendar(call).save()
+    if all(each in sealed.boards and sealed.boards[each].done for each in boards):
+        del calendar.state.unclosed[key]
+    calendar.save()
     return not closing.done
 
 
-def _finish_board(board: Board, call: Call, sealed: Unclosed, closing: Closing) -> None:
-    if closing.scope is None:  # nobody played, but the season still gets a summary
-        close_lists([""], board, call, sealed, closing)
-    elif board.season_rules(call, sealed.season.key).rewards:
+def _finish_board(
+    scopes: list[str], board: Board, call: Call, sealed: Unclosed, closing: Closing
+) -> None:
+    """Close the board's last lists, or else grant a page of its rewards."""
+    has_rewards = bool(board.season_rules(call, sealed.season.key).rewards)
+    if has_rewards and closing.scope is not None and not _left(scopes, closing):
         grant_page(board, call, sealed.season, closing)
     else:
-        closing.done = True
-
-
-def _finish(key: str, contest: Contest, call: Call) -> None:
-    if _sealed(contest, call, key) is not None:
-        calendar = contest.calendar(call)
-        del calendar.state.unclosed[key]
-        calendar.save()
+        close_lists(scopes or [""], board, call, sealed, closing)  # even if nobody played
+        closing.done = not has_rewards
 
 
 def _wait_for_late_writes(contest: Contest, call: Call, season: Season) -> None:
@@ -171,13 +195,14 @@ def _wait_for_late_writes(contest: Contest, call: Call, season: Season) -> None:
 
 
 def summarize(board: Board, source: ListActor, season: Season) -> Summary:
-    where = board.tenant, board.rules_of, source.season, source.scope
-    closing = ClosingList(source.ranking, *where, board.group.labels)
-    chosen = _chosen_by_hook(board, source, closing)
-    if chosen is None:
-        chosen = {entry.player.encode() for entry in closing.top()}
-    entries, truncated = source.ranking.select(chosen, board.host.limits.page_bytes)
-    return Summary(season.key, *season.times, len(source.ranking), entries, truncated)
+    ranking, room_bytes = source.ranking, board.host.limits.page_bytes
+    if (chosen := _chosen_by_hook(board, source)) is None:
+        entries, _, truncated = ranking.page(0, SUMMARY_ENTRIES, room_bytes)
+        if truncated:  # a summary keeps its players, and leaves out their metadata
+            chosen = {entry.player.encode() for entry in ranking.entries(0, SUMMARY_ENTRIES)}
+    if chosen is not None:
+        entries, truncated = ranking.select(chosen, room_bytes)
+    return Summary(season.key, *season.times, len(ranking), entries, truncated)
 
 
 def read_summary(board: Board, stored: bytes) -> Summary:
@@ -187,12 +212,13 @@ def read_summary(board: Board, stored: bytes) -> Summary:
     return replace(summary, entries=shown)
 
 
-def _chosen_by_hook(board: Board, source: ListActor, closing: ClosingList) -> set[bytes] | None:
+def _chosen_by_hook(board: Board, source: ListActor) -> set[bytes] | None:
     """Return the players that the hook chose. If it fails, return None: a season must close."""
     if (hook := board.policy.summarize) is None:
         return None
+    where = board.tenant, board.rules_of, source.season, source.scope
     try:
-        if (picks := hook(closing)) is None:
+        if (picks := hook(ClosingList(source.ranking, *where, board.group.labels))) is None:
             return None
         if isinstance(picks, str | bytes | dict):
             raise TypeError(f"it returned {picks!r}, not a list of entries or player ids")

@@ -28,12 +28,15 @@ log = logging.getLogger("rankwire")
 
 TIMER_SPACES = [b"timers\0%d" % partition for partition in range(PARTITIONS)]
 _PARTITION_OF = {space: partition for partition, space in enumerate(TIMER_SPACES)}
-_RUNNING_MAX = 16
+_RUNNING_MAX = 32  # these share commits and reads; with more, their steps would stall the loop
 _READ_AT_ONCE = 256
 _BACKOFF_DOUBLINGS_MAX = 5
 
 Name = tuple[str, ...]  # a kind, a tenant or "" for all, and anything else
 TimerJob = Callable[[str, str], Awaitable[None]]  # gets the group's tenant and name
+# When, the partition, and the group's key. Jobs that are due together run partition by partition,
+# so that they share journal entries, and their messages travel in one batch.
+_Timer = tuple[int, int, bytes]
 
 
 class Jobs:
@@ -111,10 +114,11 @@ class Timers:
         self._tasks = tasks
         self._jobs = jobs
         self._reader = reader
-        self._set: dict[bytes, tuple[int, bytes, int]] = {}  # by key: when, the key, its partition
-        self._queue: SortedList[tuple[int, bytes, int]] = SortedList()
+        self._set: dict[bytes, _Timer] = {}  # by key
+        self._queue: SortedList[_Timer] = SortedList()
         self._changed: dict[bytes, int] = {}  # keys to read again, with their partitions
         self._running: dict[bytes, int] = {}
+        self._moved: set[bytes] = set()  # the running ones whose timers have changed meanwhile
         self._alarm: asyncio.Task[None] | None = None
 
     async def take_over(self, partitions: Set[int]) -> list[Callable[[], None]]:
@@ -126,16 +130,22 @@ class Timers:
 
     def forget(self, partitions: Set[int]) -> None:
         """Drop the timers of partitions that have left this node. Stop their jobs first."""
-        for _, key, partition in list(self._set.values()):
+        for _, partition, key in list(self._set.values()):
             if partition in partitions:
                 self._note(partition, key, None)
         self._running = {key: at for key, at in self._running.items() if at not in partitions}
         self.fire_due()
 
     def note_changes(self, effects: Effects) -> None:
-        """Read the changed timers from the store, because the commit may have failed."""
+        """Read the changed timers from the store, because the commit may have failed.
+
+        The timer of a running job is read when the job ends. Any sooner would run it twice.
+        """
         for space in _PARTITION_OF.keys() & effects.spaces.keys():
-            self._read_again(dict.fromkeys(effects.spaces[space], _PARTITION_OF[space]))
+            keys = effects.spaces[space]
+            self._moved.update(key for key in keys if key in self._running)
+            if idle := [key for key in keys if key not in self._running]:
+                self._read_again(dict.fromkeys(idle, _PARTITION_OF[space]))
 
     def fire_due(self) -> None:
         """Start as many due jobs as there is room for, and set the alarm for the next timer."""
@@ -143,7 +153,7 @@ class Timers:
             self._alarm.cancel()
             self._alarm = None
         while self._queue and len(self._running) < _RUNNING_MAX and not self._node.out_of_service:
-            due_ms, key, partition = self._queue[0]
+            due_ms, partition, key = self._queue[0]
             if due_ms > self._clock.now_ms():
                 self._alarm = self._tasks.spawn(self._ring_at(due_ms))
                 break
@@ -171,12 +181,15 @@ class Timers:
             if error.code != "not_found":
                 raise
             [timer] = await self._reader.get(TIMER_SPACES[partition], [key])
-            if timer is not None:  # None means that the group was deleted
+            if key in self._moved:  # the group may have been created again
+                self._read_again({key: partition})
+            elif timer is not None:  # None means that the group was deleted
                 log.warning(
                     "the work of %s %r waits for a config that has it: %s", kind, name, error
                 )
         finally:
             self._running.pop(key, None)  # a job that keeps failing must not block the others
+            self._moved.discard(key)
             self.fire_due()
 
     def _read_again(self, keys: dict[bytes, int]) -> None:
@@ -200,5 +213,5 @@ class Timers:
         if (earlier := self._set.pop(key, None)) is not None:
             self._queue.remove(earlier)
         if stored is not None:
-            self._set[key] = timer = (int_of(stored), key, partition)
+            self._set[key] = timer = (int_of(stored), partition, key)
             self._queue.add(timer)
