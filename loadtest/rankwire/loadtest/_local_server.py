@@ -23,10 +23,13 @@ def new_tenant() -> str:
 
 
 class LocalServer:
-    def __init__(self, folder: Path, tables: str = "", store: str | None = None) -> None:
+    def __init__(
+        self, folder: Path, tables: str = "", store: str | None = None, clock: str | None = None
+    ) -> None:
         """With `tables` for its config, the test uses those in place of the built-in boards."""
         self.folder = folder
         self._flags = [] if store is None else ["--store", store]
+        self._flags += [] if clock is None else ["--clock", clock]
         tenant = DEFAULT_TENANT if tables else new_tenant()
         self.target = Target("", tenant, secrets.token_hex(16), secrets.token_hex(32))
         (folder / "rankwire.toml").write_text(_CONFIG + tables)

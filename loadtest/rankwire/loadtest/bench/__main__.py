@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from rankwire.server.process import new_event_loop, tune_process
 
 from .._plan import LoadTestError
-from . import _competition, _fanout, _features, _footprint, _nodes, _one_offs, _throughput
+from . import _closing, _competition, _fanout, _features, _footprint, _nodes, _one_offs, _throughput
 from ._table import HEADING, Row, Scale
 
 PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "neighbours": _footprint.neighbours,
     "restart": _footprint.restart,
     "seasons": _features.seasons,
+    "closing": _closing.closing,
     "buckets": _features.buckets,
     "leagues": _competition.leagues,
     "metrics": _features.metrics,

@@ -53,7 +53,7 @@ class _League:
             started = monotonic()
             await testbed.client.league_roll(self.name, "s1")
             self.roll_s = monotonic() - started
-            await _until_published(testbed.client)
+            await testbed.finish_jobs()
             await asyncio.sleep(started + at_least_s - monotonic())
 
         async with admin(testbed.target, _PATIENCE_S) as client:
@@ -118,7 +118,7 @@ async def ratings(scale: Scale) -> AsyncIterator[Row]:
 
             await asyncio.gather(*(send() for _ in range(_IN_FLIGHT)))
             last, player = next(ids), played.pop()
-            await _until_published(ours.client)
+            await ours.finish_jobs()
             rate = (last - first - 1) / (monotonic() - started)
             shown = (await ours.client.rank(pool, player)).entry
             if not shown or shown.score != (await ours.client.rating_get(pool, player)).rating:
@@ -133,13 +133,6 @@ async def ratings(scale: Scale) -> AsyncIterator[Row]:
     for (pool, size), rate in zip(_POOLS.items(), rates, strict=True):
         measure = f"`rating.match`, {pool}, {size} against {size}, published to a board"
         yield compare(measure, "/s", rate, "plain submits", plain)
-
-
-async def _until_published(client: Client) -> None:
-    asked = 0.0
-    while monotonic() - asked > 0.9:  # it waits a second for jobs that are under way
-        asked = monotonic()
-        await client.events_list(limit=1)
 
 
 async def brackets(scale: Scale) -> AsyncIterator[Row]:

@@ -90,6 +90,12 @@ class Rankwire(Testbed):
     async def checkpoint(self) -> None:
         await self.client.call(Export("nothing"))  # an export begins with one
 
+    async def finish_jobs(self) -> None:
+        asked = 0.0
+        while monotonic() - asked > 0.9:  # it waits a second for jobs that are under way
+            asked = monotonic()
+            await self.client.events_list(limit=1)
+
     async def scatter(self, layout: Layout, writes: int) -> None:
         """Give the next checkpoint that many records to rewrite, all over a board."""
         acked, slots = self.acked_by_layout[layout], random.sample(range(layout.entries), writes)
@@ -118,11 +124,11 @@ class Rankwire(Testbed):
 
 @asynccontextmanager
 async def rankwire(
-    *layouts: Layout, tables: str = "", store: str | None = None
+    *layouts: Layout, tables: str = "", store: str | None = None, clock: str | None = None
 ) -> AsyncIterator[Rankwire]:
     with (
         tempfile.TemporaryDirectory(prefix="rankwire-") as folder,
-        LocalServer(Path(folder), tables, store) as server,
+        LocalServer(Path(folder), tables, store, clock) as server,
     ):
         testbed = Rankwire(server)
         try:
