@@ -58,6 +58,7 @@ class Senders:
     keys: Keys = "none"
     batched: bool = True
     names: bool = False  # whether a server's submits carry the player's name
+    team_size: int = 1  # of both teams in a `rating.match`
 
 
 @dataclass(frozen=True)

@@ -107,6 +107,8 @@ class Sender:
         if op == "metric.record":
             value, player = int(random.random() * SCORE_MAX), layout.player(slot)
             return {"op": op, "metric": layout.name, "player": player, "value": value}, slot, value
+        if op == "rating.match":
+            return self._match(), -1, 0
         message: dict[str, Any] = {"op": op, "board": layout.board(slot)}
         if self._workload.role == "server" and op != "top":
             player = message["player"] = layout.player(slot)
@@ -117,6 +119,12 @@ class Sender:
         # On a board of equals, the writes too must mostly land among equals.
         score = message["score"] = int(random.random() * (2 if layout.equal_scores else SCORE_MAX))
         return message, slot, score
+
+    def _match(self) -> dict[str, Any]:
+        size, match = self._workload.team_size, f"{self._key_prefix}-{self._last_id}"
+        players = list(map(self.layout.player, random.sample(self.slots, 2 * size)))
+        result = {"teams": [players[:size], players[size:]], "ranks": [1, 2]}
+        return {"op": "rating.match", "pool": self.layout.name, "match": match, **result}
 
     def send(self, intended: list[float]) -> None:
         unanswered, keys = self.unanswered, self._workload.keys

@@ -3,6 +3,7 @@
 import asyncio
 import random
 from collections.abc import AsyncIterator
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from statistics import median
@@ -15,11 +16,9 @@ from .._boards import seed
 from .._plan import Layout, LoadTestError
 from .._test import admin
 from ._background import BackgroundPlayers, p99_row
-from ._features import batched
-from ._table import Row, Scale, compare, figure
-from ._testbeds import PLAIN, Rankwire, rankwire
+from ._table import SERVERS, Row, Scale, compare, figure
+from ._testbeds import PLAIN, Rankwire, Testbed, rankwire, redis
 
-_IN_FLIGHT = 512
 _POOLS = {"elo": 1, "glicko2": 1, "openskill": 5}  # and the size of their teams
 _TABLES = PLAIN + "".join(
     f'[ratings.{name}]\nalgorithm = "{name}"\nboard = "{name}"\n' for name in _POOLS
@@ -104,35 +103,35 @@ async def leagues(scale: Scale) -> AsyncIterator[Row]:
 
 
 async def ratings(scale: Scale) -> AsyncIterator[Row]:
-    ids, players = count(), range(scale.board.entries)
-    async with rankwire(scale.board, tables=_TABLES) as ours:
+    async with rankwire(tables=_TABLES) as ours, redis(scale.bare) as db:
 
         async def matches_a_second(pool: str, size: int) -> float:
-            first, started, played = next(ids), monotonic(), set[int]()
-
-            async def send() -> None:
-                while monotonic() < started + scale.seconds:
-                    played.update(both := random.sample(players, 2 * size))
-                    teams = [[*both[:size]], [*both[size:]]]
-                    await ours.client.rating_match(pool, next(ids), teams, [1, 2])  # type: ignore[arg-type]
-
-            await asyncio.gather(*(send() for _ in range(_IN_FLIGHT)))
-            last, player = next(ids), played.pop()
+            """The time includes what the board needs to catch up after the last match."""
+            await db.settle()
+            matches = replace(SERVERS, mix=("rating.match",), team_size=size)
+            run = await Testbed.run(ours, replace(scale.board, name=pool), scale.seconds, matches)
+            ended = monotonic()
             await ours.finish_jobs()
-            rate = (last - first - 1) / (monotonic() - started)
-            shown = (await ours.client.rank(pool, player)).entry
-            if not shown or shown.score != (await ours.client.rating_get(pool, player)).rating:
-                raise LoadTestError(f"the board {pool} does not show the rating of {player}")
+            seconds = run.seconds + monotonic() - ended
+            await _check_published(ours.client, pool)
             await ours.checkpoint()
-            return rate
+            return run.tally(matches.name).count / seconds
 
-        plain, *rates = await scale.medians(
-            partial(batched, ours, scale, scale.board),
+        b, *rates = await scale.medians(
+            partial(db.bare_throughput, scale.bare, SERVERS, scale.seconds),
             *(partial(matches_a_second, *each) for each in _POOLS.items()),
         )
     for (pool, size), rate in zip(_POOLS.items(), rates, strict=True):
         measure = f"`rating.match`, {pool}, {size} against {size}, published to a board"
-        yield compare(measure, "/s", rate, "plain submits", plain)
+        yield compare(measure, "/s", rate, "B", b, "≥", 0.1 if pool == "elo" else None)
+
+
+async def _check_published(client: Client, pool: str) -> None:
+    if not (entries := (await client.top(pool, limit=100)).entries):
+        raise LoadTestError(f"the board {pool} shows no ratings")
+    for entry in entries:
+        if entry.score != (await client.rating_get(pool, entry.player)).rating:
+            raise LoadTestError(f"the board {pool} does not show the rating of {entry.player}")
 
 
 async def brackets(scale: Scale) -> AsyncIterator[Row]:

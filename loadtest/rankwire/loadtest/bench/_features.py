@@ -13,7 +13,7 @@ from .._plan import Layout, LoadTestError
 from .._tally import AckedWrites
 from ._background import BackgroundPlayers, p99_row
 from ._table import SERVERS, Row, Scale, compare
-from ._testbeds import PLAIN, Rankwire, rankwire
+from ._testbeds import PLAIN, Rankwire, rankwire, redis
 
 _TABLES = f"""{PLAIN}
 [boards.seasonal]
@@ -56,15 +56,17 @@ async def buckets(scale: Scale) -> AsyncIterator[Row]:
 
 async def metrics(scale: Scale) -> AsyncIterator[Row]:
     live, acked = replace(scale.board, name="live"), AckedWrites()
-    async with rankwire(scale.board, tables=_TABLES) as ours:
+    async with rankwire(tables=_TABLES) as ours, redis(scale.bare) as db:
         await _fill(ours, live, live.entries, dated=False)
 
         async def recording() -> float:
+            await db.settle()
             run = await ours.run(live, 2 * scale.seconds, replace(SERVERS, mix=("metric.record",)))
             acked.add(run.acked)
             return run.throughput(SERVERS.name)
 
-        plain, rate = await scale.medians(partial(batched, ours, scale, scale.board), recording)
+        bare = partial(db.bare_throughput, scale.bare, SERVERS, scale.seconds)
+        b, rate = await scale.medians(bare, recording)
         for offset in range(0, live.entries, 1000):
             for entry in (
                 await ours.client.call(MetricTop("live", limit=1000, offset=offset))
@@ -72,7 +74,7 @@ async def metrics(scale: Scale) -> AsyncIterator[Row]:
                 if entry.submits != 1 + acked.submits[live.slot(entry.player)]:
                     raise LoadTestError(f"{entry.player} has lost or gained an event")
     measure = "4 servers, `metric.record` with four live windows"
-    yield compare(measure, "/s", rate, "plain submits", plain, "≥", 0.25)
+    yield compare(measure, "/s", rate, "B", b, "≥", 0.25)
 
 
 async def windows(scale: Scale) -> AsyncIterator[Row]:
