@@ -21,7 +21,7 @@ from rankwire.server.runtime import (
     applied_once,
 )
 from rankwire.server.store import StoreError
-from tests.support import refused, turns, until
+from tests.support import until
 
 
 class Note(Message):
@@ -46,11 +46,11 @@ class Notebook(Feature):
         self._apply = applied_once(self.host, self._find, self._store)
         self.receivers = [Receiver(Note, self._deliver, batch_size=2)]
 
-    async def send(self, *texts, subject=None):
+    async def send(self, *texts):
         def send(group, call):
             self._cell(group, call)
             for text in texts:
-                group.send(("notebook", "default", "to"), Note(text), subject)
+                group.send(("notebook", "default", "to"), Note(text))
             self._store(group, call, [Note(text) for text in texts])
 
         await self._steps("from")(send)
@@ -134,34 +134,6 @@ async def test_messages_arrive_once_and_in_order_after_a_failed_commit(
     await notebook.send("z")
     await notebook.flush()
     assert await notebook.notes("to") == await notebook.notes("from")
-
-
-async def test_a_later_message_with_the_same_subject_wins(start):
-    notebook = await start()
-    await notebook.send("old", "new", subject=b"ada")
-    await notebook.flush()
-    assert await notebook.notes("to") == ["new"]
-
-    for number in range(20):  # these race with the delivery of the earlier ones
-        await notebook.send(f"{number:02}", subject=b"ada")
-        await turns(number)
-    await notebook.flush()
-    _, *received = await notebook.notes("to")
-    assert received == sorted(set(received))
-    assert received[-1] == "19"
-
-
-async def test_a_message_that_cannot_be_encoded_does_not_spoil_its_subject(start):
-    notebook = await start()
-    with refused("internal"):
-        await notebook.send(object(), subject=b"ada")
-    journal = notebook.runtime.journal
-    await until(lambda: journal.failures and not journal.read_only)
-    await notebook.send("a")
-    await notebook.flush()
-    await notebook.send("b", subject=b"ada")
-    await notebook.flush()
-    assert await notebook.notes("to") == ["a", "b"]
 
 
 async def test_a_refused_message_does_not_hold_up_the_queue(start, clock):

@@ -17,7 +17,7 @@ from ..contests import (
     Contest,
     ListPlayerData,
     Policy,
-    SetScore,
+    SetScores,
     conflicting_settings,
     read_retired,
     reuse_of_keys,
@@ -86,7 +86,7 @@ class Boards(Feature):
             Route(ops.ResetBoard, _standalone.reset, directory.to_standalone, self._flush_messages),
             Route(ops.RollSeason, _standalone.roll, directory.to_standalone),
         ]
-        self.receivers = [Receiver(SetScore, self._receive_scores, batch_size=128)]
+        self.receivers = [Receiver(SetScores, self._receive_scores, batch_size=32)]
         self.timers = {"board": season_job(host, directory.contest)}
         self.player_data = {"board": _BoardPlayerData(directory)}
         self.mirrors = [registry.definitions]
@@ -144,11 +144,11 @@ class Boards(Feature):
                 self._directory.contest(Caller("admin", tenant), name).run_job()
             await self._runtime.catch_up_here(tenant, patience_s=1)
 
-    async def _receive_scores(self, batch: MessageBatch[SetScore]) -> None:
+    async def _receive_scores(self, batch: MessageBatch[SetScores]) -> None:
         _, tenant, name = batch.to
         if (policy := self._registry.policy_for(tenant, name)) and policy.source:
             host, find = self._runtime.host, self._directory.standalone
-            await applied_once(host, find, _standalone.set_scores)(batch)
+            await applied_once(host, find, _standalone.set_scores, step_size=1)(batch)
 
     async def _announce(self, call: Call) -> None:
         """Tell the live views and the other nodes that a board's settings have changed."""

@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from rankwire import protocol as ops
@@ -20,7 +21,7 @@ from ..contests import (
     ListWriter,
     MetadataRules,
     Policy,
-    SetScore,
+    SetScores,
     check_nothing_owed,
     close_ended,
     has_unclosed_scores,
@@ -205,32 +206,38 @@ def roll(contest: StandaloneBoard, call: Call, request: ops.RollSeason) -> ops.R
     return ops.Rolled(current.key, following.key, *following.times)
 
 
-def set_scores(contest: StandaloneBoard, call: Call, messages: list[SetScore]) -> None:
+def set_scores(contest: StandaloneBoard, call: Call, messages: list[SetScores]) -> None:
     """Take scores from the board's source. They bypass bans and hooks, and use no attempts."""
     board, source = contest.board, contest.board.policy.source
-    if not (messages := [each for each in messages if source and each.source == source.owner]):
+    if source is None or not (messages := [m for m in messages if m.source == source.owner]):
         return  # the config has changed since they were sent
-    season = board.season_to_write(call, None, None)
+    season, is_played = board.season_to_write(call, None, None), False
     lists = board.lists(call, board.spaces_to_write(call, season, [""]))
-    writers = [ListWriter(board, each) for each in lists]
-    for message in messages:
-        if message.score is None:
+    writers, moderation = [ListWriter(board, each) for each in lists], contest.moderation
+    for given in chain.from_iterable(message.scores for message in messages):
+        if given.score is None:
             for target in lists:
-                target.remove(message.player.encode())
-        elif not contest.moderation.is_erased(message.player.encode()):
+                target.remove(given.player.encode())
+        elif moderation.is_empty or not moderation.is_erased(given.player.encode()):
             try:
-                number = round(message.score) if board.settings.score == "int64" else message.score
+                number = round(given.score) if board.settings.score == "int64" else given.score
                 score = check_score(board.settings, number)
-                sent = Record(message.player, score, message.at, 1, message.name)
+                sent = Record(given.player, score, given.at, 1, given.name)
                 for writer in writers:
-                    _set(writer, call, sent)
-                board.note_played(call, season)
+                    (_set if moderation.is_empty else _set_even_if_banned)(writer, call, sent)
+                is_played = True
             except RankwireError as error:
-                log.warning("%r does not show a score of %s: %s", board.name, message.source, error)
+                log.warning("%r does not show a score of %s: %s", board.name, source.owner, error)
+    if is_played:
+        board.note_played(call, season)
 
 
 def _set(writer: ListWriter, call: Call, sent: Record) -> None:
+    plan = writer.plan(call, "set", sent, overrules=True)
+    if plan.new != plan.old:
+        writer.apply(call, plan)
+
+
+def _set_even_if_banned(writer: ListWriter, call: Call, sent: Record) -> None:
     with writer.target.revealed(sent.player.encode()):
-        plan = writer.plan(call, "set", sent, overrules=True)
-        if plan.new != plan.old:
-            writer.apply(call, plan)
+        _set(writer, call, sent)

@@ -28,7 +28,15 @@ from ._lists import ListActor, PlayerTable, RankingActor
 from ._player_data import ListPlayerData
 from ._policy import FIXED, MetadataRules, Policy, ScoreSource, check_rewards, check_season
 from ._rank_spans import show_ranks
-from ._scores import BoardDeleted, BoardEmptied, Correction, ListWriter, ScoreWriter, SetScore
+from ._scores import (
+    BoardDeleted,
+    BoardEmptied,
+    Correction,
+    ListWriter,
+    ScoreWriter,
+    SetScores,
+    SourcedScore,
+)
 from ._season_job import check_nothing_owed, close_ended, season_job
 from ._settings import BoardSettings, BucketSettings, Owner, SeasonRules, SeasonSettings
 from ._spaces import (

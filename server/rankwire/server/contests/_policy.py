@@ -26,7 +26,7 @@ _SEASON_NAME_LENGTH_MAX = 28  # after the prefix
 
 
 class ScoreSource(NamedTuple):
-    """Names a group that sets all of a board's scores with `SetScore` messages."""
+    """Names a group that sets all of a board's scores with `SetScores` messages."""
 
     owner: Owner
     refusal: str  # what to tell anyone else who sends a score

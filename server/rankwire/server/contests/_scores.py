@@ -6,9 +6,9 @@ A write has two steps, so that a request can check all its lists before it chang
 
 from collections.abc import Collection
 from copy import deepcopy
-from typing import Any
+from typing import Any, ClassVar
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from rankwire.protocol import Operator, RankwireError, Submitted
@@ -31,16 +31,21 @@ _RECORD_ROWS_BYTES = 256  # what a new record adds besides itself: keys, an inde
 _REF_ROW_BYTES = 96
 
 
-class SetScore(Message):
-    """A board's `ScoreSource` sends this. A `score` of None takes the player off the board."""
-
-    kind = "set score"
-
-    source: Owner
+class SourcedScore(Struct, array_like=True, gc=False):
     player: str
-    score: float | None
+    score: float | None  # None takes the player off the board
     at: int
     name: str | None
+
+
+class SetScores(Message):
+    """A board's `ScoreSource` sends this. The board applies one message without a pause."""
+
+    kind = "set scores"
+    scores_max: ClassVar[int] = 128
+
+    source: Owner
+    scores: list[SourcedScore]
 
 
 class BoardEmptied(Message):

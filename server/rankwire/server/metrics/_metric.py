@@ -15,7 +15,7 @@ from msgspec import msgpack
 from rankwire.protocol import Aggregate, MetricTies, RankwireError
 
 from ..contests import RankingActor
-from ..ranking import ByPlayer
+from ..ranking import ByPlayer, Change
 from ..runtime import (
     KIB,
     Actor,
@@ -38,10 +38,10 @@ from ._rules import (
     Tally,
     Window,
     add,
-    add_event,
     new_ranking,
     rescored,
     resolve_window,
+    row_with_event,
     rules_for,
     saturated,
     tally_row,
@@ -58,6 +58,7 @@ from ._stored import (
     WindowKind,
     decode_event,
     encode_event,
+    event_key,
 )
 
 log = logging.getLogger("rankwire")
@@ -82,7 +83,6 @@ class Metric(Group):
         self._header_key = Cell.key_of(CATALOG, join(tenant, name))
         self._computed: list[ComputedWindow] = []
         self._serials = count()
-        self._aggregates = [aggregate for _, aggregate in settings.live]
         self._recent_times = range(0)
         self._recent_windows: list[tuple[WindowKind, int | None]] = []
         self._recent_spaces: dict[str, list[bytes]] = {}
@@ -111,30 +111,18 @@ class Metric(Group):
         return self.need_all(call, StoredWindow, spaces)
 
     def record(self, call: Call, event: CheckedEvent) -> None:
-        header, windows = self.header(call), self.live_windows(call, (event,))
-        player, ties = event.player.encode(), self.settings.ties
-        plans, is_new = [], not windows
-        for window, aggregate in zip(windows, cycle(self._aggregates)):
-            plans.append((window, add_event(window.ranking, ties, aggregate, player, event)))
-
-        spaces = self.spaces
-        for window, change in plans:
-            if change.old is None:
-                is_new = True
-                if not window.ranking:
-                    window.put(spaces.registry, window.space, b"")
-            window.ranking.apply_unranked(change)
-            window.put(window.space, player, change.new)
-        key = int_key(event.at) + int_key(header.next_arrival())
-        row = encode_event((event.player, event.value, event.name))
-        for scope in event.scopes:
-            events, by_player = spaces.of_events(scope)
-            header.put(events, key, row)
-            header.put(by_player, b"%b\0%b" % (player, key), b"")
-            if is_new:  # otherwise, an earlier event of this player has done this
-                header.put(spaces.registry, events, b"")
-                header.put(spaces.registry, by_player, b"")
-                self.index_player(player, scope)
+        writer: _EventWriter | None = self.kept
+        if (
+            writer is None
+            or writer.now_ms != call.now_ms
+            or writer.scopes != event.scopes
+            or writer.bans_revision != self.moderation.revision
+            or event.at not in writer.times
+        ):
+            header, windows = self.header(call), self.live_windows(call, (event,))
+            writer = _EventWriter(self, call, event.scopes, self._recent_times, header, windows)
+            self.kept = writer
+        writer.write(event)
         for computed in self._computed:
             query = computed.query
             if query.scope in event.scopes and query.window.contains(event.at):
@@ -247,6 +235,63 @@ class Metric(Group):
             if (each.outdated or count >= most) and not self.is_pinned(each):
                 self.forget(each)
                 count -= 1
+
+
+class _EventWriter:
+    """Stores events that have the same scopes and fall in the same live windows.
+
+    It serves only calls with the same time, because it does not mark its actors as used.
+    """
+
+    def __init__(
+        self,
+        metric: Metric,
+        call: Call,
+        scopes: list[str],
+        times: range,
+        header: MetricHeaderCell,
+        windows: list["StoredWindow"],
+    ) -> None:
+        self.now_ms = call.now_ms
+        self.scopes = scopes
+        self.times = times
+        self.bans_revision = metric.moderation.revision
+        self._metric = metric
+        self._header = header
+        self._windows = list(zip(windows, cycle(metric.settings.aggregates)))
+        self._spaces = [(scope, *metric.spaces.of_events(scope)) for scope in scopes]
+
+    def write(self, event: CheckedEvent) -> None:
+        metric, header, player = self._metric, self._header, event.player.encode()
+        registry, is_new = metric.spaces.registry, not self._windows
+        for window, change in self._plan(player, event):
+            if change.old is None:
+                is_new = True
+                if not window.ranking:
+                    window.put(registry, window.space, b"")
+            window.ranking.apply_unranked(change)
+            window.put(window.space, player, change.new)
+        key = event_key(event.at, header.next_arrival())
+        row = encode_event((event.player, event.value, event.name))
+        for scope, events, by_player in self._spaces:
+            header.put(events, key, row)
+            header.put(by_player, player + b"\0" + key, b"")
+            if is_new:  # otherwise, an earlier event of this player has done this
+                header.put(registry, events, b"")
+                header.put(registry, by_player, b"")
+                metric.index_player(player, scope)
+
+    def _plan(self, player: bytes, event: CheckedEvent) -> list[tuple["StoredWindow", Change]]:
+        """Windows that hold the same events of a player have the same row, so they share one."""
+        plans, ties = [], self._metric.settings.ties
+        latest: dict[Aggregate, Change] = {}
+        for window, aggregate in self._windows:
+            row, change = window.ranking.row_of(player), latest.get(aggregate)
+            if change is None or change.old != row:
+                new = row_with_event(window.ranking, ties, aggregate, row, event)
+                change = latest[aggregate] = Change(player, row, new)
+            plans.append((window, change))
+        return plans
 
 
 def _add_rows(

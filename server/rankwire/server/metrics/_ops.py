@@ -81,7 +81,8 @@ def _check(
     if name is not None and len(name) > limits.name_length:
         raise too_long("name", name, limits.name_length)
     for scope in scopes:
-        _check_scope(metric, scope)
+        if scope:
+            check_name("scope", scope, limits.scope_length)
     at_ms = call.now_ms if sent.at is None else check_time(to_ms(sent.at))
     if not metric.moderation.is_empty:
         name = metric.moderation.admit(player.encode(), name)

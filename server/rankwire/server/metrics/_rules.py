@@ -26,7 +26,6 @@ from rankwire.protocol import (
 
 from ..ranking import (
     SAFE_MAX,
-    Change,
     Ranking,
     Record,
     Rules,
@@ -193,15 +192,14 @@ def tally_row(rules: Rules, ties: MetricTies, tally: Tally) -> bytes:
     return packer_for(rules).pack(tally, 0, tiebreak, None)
 
 
-def add_event(
-    ranking: Ranking, ties: MetricTies, aggregate: Aggregate, player: bytes, event: CheckedEvent
-) -> Change:
-    row, packer = ranking.row_of(player), ranking.packer
-    old: Tally | None = None if row is None else packer.unpack(row)
+def row_with_event(
+    ranking: Ranking, ties: MetricTies, aggregate: Aggregate, row: bytes | None, event: CheckedEvent
+) -> bytes:
+    old: Tally | None = None if row is None else ranking.packer.unpack(row)
     new = add(aggregate, old, event.player, event.value, event.at, event.name)
     if row and old is not None and new.first_at == old.first_at and not math.isinf(new.score):
-        return Change(player, row, packer.with_score(row, new))
-    return Change(player, row, tally_row(ranking.rules, ties, new))
+        return ranking.packer.with_score(row, new)
+    return tally_row(ranking.rules, ties, new)
 
 
 def new_ranking(rules: Rules) -> Ranking:

@@ -13,6 +13,8 @@
 | metric imports, metric | source | rows done, rows refused |
 """
 
+import struct
+
 from msgspec import Struct, field, msgpack
 from msgspec.structs import asdict, replace
 
@@ -26,8 +28,14 @@ WindowKind = tuple[WindowName, Aggregate]
 CATALOG = b"metrics"
 _ARRIVALS_RESERVED = 4096  # so that few writes need to store the counter
 
+_pack_pair = struct.Struct(">QQ").pack
 encode_event = msgpack.Encoder().encode
 decode_event = msgpack.Decoder(tuple[str, int | float, str | None]).decode
+
+
+def event_key(at: int, arrival: int) -> bytes:
+    """Returns the `int_key` of both numbers, joined."""
+    return _pack_pair(at + 2**63, arrival + 2**63)
 
 
 class MetricSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -31,7 +31,15 @@ from ..contests import (
 )
 from ..leagues import LeagueState
 from ..players import Enforce, Scrub
-from ..ratings import Glicko, PoolHeader, PoolRules, StoredRating, read_rating, score_message
+from ..ratings import (
+    Glicko,
+    PoolHeader,
+    PoolRules,
+    StoredRating,
+    board_score,
+    read_rating,
+    score_message,
+)
 from ..runtime import (
     OUTBOX_SPACES,
     TIMER_SPACES,
@@ -192,7 +200,7 @@ async def _ratings(rows: StoredRows, config: Config, boards: BoardRegistry) -> N
             continue
         for player in sorted(unsent):
             if (found := await rows.get(space, player)) is not None:
-                message = score_message(name, rules, player, read_rating(found))
+                message = score_message(name, [board_score(rules, player, read_rating(found))])
                 rows.send(partition, ("board", tenant, board), message)
 
 

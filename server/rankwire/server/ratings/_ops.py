@@ -125,7 +125,7 @@ def _rate(
                 continue
             changes = ratings.record_decay(who.encode(), as_stored, prior).changes
             name = pool.moderation.names.get(who.encode()) or mate.name or result.name
-            result = replace(result, changes=changes, name=name)
+            result = replace(result, changes=changes + 1, name=name)
             change = ops.RatingChange(call.now_ms, before, after, match, rank, mate.weight)
             ratings.record(who.encode(), result, change)
             teams[-1].append(ops.RatedPlayer(who, mate.weight, before, after))

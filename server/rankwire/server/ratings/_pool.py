@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol import PreparedMatch, RankwireError, RatedMatch, RatingChange
 
-from ..contests import BoardEmptied, Owner, PlayerTable, ScoreSource, SetScore
+from ..contests import BoardEmptied, Owner, PlayerTable, ScoreSource, SetScores, SourcedScore
 from ..runtime import (
     Call,
     Caller,
@@ -26,6 +26,7 @@ from ..runtime import (
     Group,
     Host,
     KeyCache,
+    Stage,
     StateCell,
     StepRunner,
     chunks,
@@ -103,6 +104,25 @@ class RatingPool(Group):
         self.rules = rules
         self.spaces = PoolSpaces(tenant, name)
         self._header_key = Cell.key_of(CATALOG, join(tenant, name))
+        self._unsent: dict[bytes, SourcedScore] = {}
+        self._sends_with: Stage | None = None
+
+    def publish(self, player: bytes, score: SourcedScore) -> None:
+        """Send a score to the pool's board. The scores of one commit share their messages."""
+        if (stage := self._sends_with) is None or stage.sealed:
+            stage = self._sends_with = self.open_stage()
+            stage.on_seal.append(self._send_scores)
+        self._unsent[player] = score
+
+    def _send_scores(self, _: Stage) -> None:
+        board, (scores, self._unsent) = self.rules.settings.board, (self._unsent, {})
+        assert board is not None
+        for some in chunks(scores.values(), SetScores.scores_max):
+            self.send(("board", self.tenant, board), score_message(self.name, some))
+
+    def reset(self) -> list[Call]:
+        self._unsent, self._sends_with = {}, None
+        return super().reset()
 
     def matches(self, call: Call) -> MatchCache:
         return self.need(call, MatchCache, self.spaces.matches)
@@ -145,25 +165,25 @@ class PoolRatings:
         if decayed is stored or decayed.decayed_at is None:
             return stored
         before, after = self._rules.rating(stored), self._rules.rating(decayed)
-        return self.record(player, decayed, RatingChange(decayed.decayed_at, before, after))
-
-    def record(self, player: bytes, state: StoredRating, change: RatingChange) -> StoredRating:
-        if not state.changes:
-            self._pool.index_player(player)
-        state = replace(state, changes=state.changes + 1)
-        self._players.set(player, _encode(state))
-        key = b"%b\0%b" % (player, int_key(-state.changes))
-        self._players.put(self._pool.spaces.history(player), key, _encode(change))
-        if self._rules.is_placed(state) and change.weight != 0:
-            self.publish(player, state)
+        change = RatingChange(decayed.decayed_at, before, after)
+        self.record(player, state := replace(decayed, changes=decayed.changes + 1), change)
         return state
 
-    def publish(self, player: bytes, state: StoredRating) -> None:
-        """Send a rating to the pool's board, if it has one."""
-        pool = self._pool
-        if (board := self._rules.settings.board) is not None and self._players.has(player):
-            message = score_message(pool.name, self._rules, player, state)
-            pool.send(("board", pool.tenant, board), message, subject=player)
+    def record(self, player: bytes, state: StoredRating, change: RatingChange) -> None:
+        """Store a player's new state, whose `changes` include this one."""
+        pool, players, rules = self._pool, self._players, self._rules
+        if state.changes == 1:
+            pool.index_player(player)
+        players.set(player, _encode(state))
+        key = player + b"\0" + int_key(-state.changes)
+        players.put(pool.spaces.history(player), key, _encode(change))
+        if rules.settings.board is not None and rules.is_placed(state) and change.weight != 0:
+            pool.publish(player, _score(player, state, change.after.rating))
+
+    def publish(self, player: bytes) -> None:
+        """Send a stored rating to the pool's board."""
+        if self._players.has(player):
+            self._pool.publish(player, board_score(self._rules, player, self.stored(player)))
 
     def update_header(self) -> None:
         """Make the header match the config. A pool's first write also adds it to the catalog."""
@@ -185,10 +205,16 @@ class PoolRatings:
         self._pool.set_timer(-ENDLESS if is_due else header.sweep_at)
 
 
-def score_message(pool: str, rules: PoolRules, player: bytes, state: StoredRating) -> SetScore:
-    rating = rules.rating(state).rating if rules.is_placed(state) else None
-    at = state.decayed_at or state.played_at
-    return SetScore(Owner("pool", pool), player.decode(), rating, at, state.name)
+def board_score(rules: PoolRules, player: bytes, state: StoredRating) -> SourcedScore:
+    return _score(player, state, rules.rating(state).rating if rules.is_placed(state) else None)
+
+
+def _score(player: bytes, state: StoredRating, rating: float | None) -> SourcedScore:
+    return SourcedScore(player.decode(), rating, state.decayed_at or state.played_at, state.name)
+
+
+def score_message(pool: str, scores: list[SourcedScore]) -> SetScores:
+    return SetScores(Owner("pool", pool), scores)
 
 
 def pool_as_source(pool: str) -> ScoreSource:
@@ -220,7 +246,7 @@ class PoolMaintenance:
         """This keeps the outbox short while a job goes through the whole pool."""
         if (board := self._rules.settings.board) is not None:
             tenant = self._step.tenant
-            await self._step.host.outbox.flush(tenant, SetScore.kind, to=("board", tenant, board))
+            await self._step.host.outbox.flush(tenant, SetScores.kind, to=("board", tenant, board))
 
     async def _sweep(self) -> None:
         decay, rules = self._rules.settings.decay, self._rules
@@ -264,7 +290,7 @@ def _due_work(pool: RatingPool, call: Call) -> tuple[bool, bool]:
 def _publish(players: dict[bytes, StoredRating], pool: RatingPool, call: Call) -> None:
     ratings = PoolRatings(pool, call)
     for key in players:
-        ratings.publish(key, ratings.stored(key))
+        ratings.publish(key)
 
 
 def _decay(keys: list[bytes], pool: RatingPool, call: Call) -> None:

@@ -79,8 +79,6 @@ class _Queue:
     partition: int
     prefix: bytes  # all its keys start with this
     waiting: OrderedDict[bytes, None] = field(default_factory=OrderedDict)  # committed ids
-    by_subject: dict[bytes, bytes] = field(default_factory=dict)  # ids that may be overwritten
-    subjects: dict[bytes, bytes] = field(default_factory=dict)  # the same, by id
     refused: dict[bytes, RefusedMessage] = field(default_factory=dict)
     failure: Exception | None = None  # why the latest delivery failed
     retry: "asyncio.Task[None] | None" = None
@@ -112,15 +110,9 @@ class Outbox:
             "deliver", self._receive, lambda prefix, *_: partition_of(_parse(prefix)[1])
         )
 
-    def key_for(self, partition: int, to: Address, kind: str, subject: bytes | None) -> bytes:
-        """Return the key to store a new message under. See `Group.send` for `subject`."""
-        key = message_key(kind, to, self._journal.tail.epochs[partition], next(self._serials))
-        if subject is None:
-            return key
-        queue = self._queue(partition, key)
-        message_id = queue.by_subject.setdefault(subject, key[-_ID_BYTES:])
-        queue.subjects[message_id] = subject
-        return queue.prefix + message_id
+    def key_for(self, partition: int, to: Address, kind: str) -> bytes:
+        """Return the key to store a new message under."""
+        return message_key(kind, to, self._journal.tail.epochs[partition], next(self._serials))
 
     def note_changes(self, effects: Effects, is_committed: bool) -> None:
         """Queue a commit's messages. After a failure any key may exist, so queue all of them."""
@@ -211,17 +203,13 @@ class Outbox:
         if queue.refused and queue.retry is None:
             waiting = self._retry_at(self._clock.now_ms() + _RETRY_REFUSED_MS, queue)
             queue.retry = self._tasks.spawn(waiting, partition)
-        elif not (queue.refused or queue.subjects):
+        elif not queue.refused:
             del self._queues[partition, prefix]
 
     async def _deliver_batch(self, queue: _Queue) -> None:
         journal, space = self._journal, OUTBOX_SPACES[queue.partition]
         receiver = self.receivers[_parse(queue.prefix)[0]]
         ids = sorted(islice(queue.waiting, receiver.batch_size))
-        if subjects := [queue.subjects.pop(each) for each in ids if each in queue.subjects]:
-            for subject in subjects:
-                del queue.by_subject[subject]
-            await journal.flush()  # a replacement for one of these may not be committed yet
         values = await self._reader.get(space, [queue.prefix + each for each in ids])
         rows = {each: stored for each, stored in zip(ids, values, strict=True) if stored}
         refusals = await self._deliver(queue.prefix, queue.partition, rows) if rows else {}

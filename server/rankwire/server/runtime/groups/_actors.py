@@ -1,5 +1,6 @@
 """Actors that features build on: a single value, and a cache of a large space."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from functools import partial
@@ -11,7 +12,7 @@ import msgspec
 from rankwire.protocol import RankwireError
 
 from ..background import Message, MessageBatch
-from ..basics import join
+from ..basics import chunks, join
 from ..calls import Call, Caller
 from ._group import Actor, Group, Host, NotReady, StepRunner
 
@@ -132,27 +133,48 @@ class _Inbox(StateCell[dict[int, bytes]]):
 
 
 def applied_once(
-    host: Host, find: Callable[[Caller, str], G], handle: Callable[[G, Call, list[M]], object]
+    host: Host,
+    find: Callable[[Caller, str], G],
+    handle: Callable[[G, Call, list[M]], object],
+    step_size: int | None = None,
 ) -> Callable[[MessageBatch[M]], Awaitable[None]]:
     """Make a `Receiver.deliver` from a handler. The handler sees each message exactly once.
 
-    Messages for a group that no longer exists are dropped.
+    With `step_size`, it gets that many at a time, and other work runs in between. The steps do not
+    wait for each other's commits. Messages for a group that no longer exists are dropped.
     """
 
-    def apply(batch: MessageBatch[M], group: G, call: Call) -> None:
-        last_id = max(batch.messages)
-        name = join(batch.messages[last_id].kind, *batch.to)
+    def apply(batch: MessageBatch[M], ids: list[bytes], after: bytes, group: G, call: Call) -> bool:
+        """Returns False, and does nothing, unless the message `after` has been applied."""
+        name = join(batch.messages[ids[0]].kind, *batch.to)
         inbox = group.need(call, _Inbox, Cell.key_of(b"inbox", name))
-        seen = inbox.state.get(batch.source, b"")
-        if new := [message for each, message in batch.messages.items() if each > seen]:
+        if (seen := inbox.state.get(batch.source, b"")) < after:
+            return False
+        if new := [batch.messages[each] for each in ids if each > seen]:
             handle(group, call, new)
-            inbox.state[batch.source] = last_id
+            inbox.state[batch.source] = ids[-1]
             inbox.save()
+        return True
+
+    async def apply_all(batch: MessageBatch[M]) -> bool:
+        _, tenant, name = batch.to
+        step, after = StepRunner(host, tenant, lambda caller: find(caller, name)), b""
+        steps: list[asyncio.Future[bool]] = []
+        try:
+            for ids in chunks(batch.messages, step_size or len(batch.messages)):
+                if steps:
+                    await asyncio.sleep(0)
+                steps.append(asyncio.ensure_future(step(partial(apply, batch, ids, after))))
+                after = ids[-1]
+            return all([await each for each in steps])
+        finally:
+            for each in steps:
+                each.cancel()  # otherwise asyncio logs the errors after the first
 
     async def deliver(batch: MessageBatch[M]) -> None:
-        _, tenant, name = batch.to
         try:
-            await StepRunner(host, tenant, lambda caller: find(caller, name))(partial(apply, batch))
+            while not await apply_all(batch):
+                pass  # a step has overtaken one that was waiting for a load
         except RankwireError as error:
             if error.code != "not_found":
                 raise

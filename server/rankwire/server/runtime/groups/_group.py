@@ -414,13 +414,10 @@ class Group:
     def run_job(self) -> None:
         self.host.timers.fire(self.key, self.partition)
 
-    def send(self, to: Address, message: Message, subject: bytes | None = None) -> None:
-        """Stage a message for another group. It is delivered if, and only if, this commit succeeds.
-
-        A message with a `subject` may replace an undelivered one that has the same subject.
-        """
-        stored = msgpack.encode(message)  # first, so that a failure reserves no id
-        key = self.host.outbox.key_for(self.partition, to, message.kind, subject)
+    def send(self, to: Address, message: Message) -> None:
+        """Stage a message for another group. It is delivered if, and only if, this commits."""
+        stored = msgpack.encode(message)
+        key = self.host.outbox.key_for(self.partition, to, message.kind)
         self.open_stage().put(OUTBOX_SPACES[self.partition], key, stored)
 
     def emit(self, call: Call, kind: str, data: object) -> None:
