@@ -9,6 +9,7 @@ import pytest
 from rankwire.protocol import RankwireError, Top
 from rankwire.server import Rejected
 from rankwire.server.ranking._ranking import Ranking
+from rankwire.server.runtime.commit import _tail
 from rankwire.server.store import StoreError
 from tests.support import refused, standings, turns, until
 
@@ -142,6 +143,24 @@ async def test_checkpoints_keep_the_journal_short(start, store):
         await engine.increment("b", 1, n % 50)
         assert store.journal_bytes < 5 * 2048
     assert {entry.score for entry in (await (await start()).top("b", 50)).entries} == {40}
+
+
+@pytest.mark.parametrize(
+    ("spaces", "keys", "is_due"), [(2, 99, False), (1, 100, True), (100, 1, True), (4, 75, True)]
+)
+async def test_a_checkpoint_is_due_when_a_layer_or_one_of_its_dicts_is_full(
+    start, monkeypatch, spaces, keys, is_due
+):
+    monkeypatch.setattr(_tail, "_CHECKPOINT_KEYS", 300)
+    monkeypatch.setattr(_tail, "_DICT_KEYS", 100)
+    journal = (await start())._runtime.journal
+    await journal.tail.checkpoint()
+    before = journal.tail.checkpoints
+    for space in range(spaces):
+        journal.effects(0).spaces[b"%d" % space] = {b"%d" % key: b"" for key in range(keys)}
+        await journal.flush()
+    await turns(100)
+    assert journal.tail.checkpoints == before + is_due
 
 
 async def test_writes_wait_for_a_checkpoint_that_is_far_behind(start, store):

@@ -10,6 +10,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
+from itertools import count
 
 import msgspec
 
@@ -21,7 +22,10 @@ log = logging.getLogger("rankwire")
 
 _CHECKPOINT_AFTER_S = 30  # a quiet server also takes a checkpoint this often
 _CHECKPOINTS_BEHIND_MAX = 4  # beyond this, commits wait
-_CHECKPOINT_KEYS = 120_000  # limits a layer's memory; `checkpoint_bytes` limits its replay time
+# A store rewrites whole pages, so a larger layer costs less for each row.
+_CHECKPOINT_KEYS = 360_000  # limits a layer's memory; `checkpoint_bytes` limits its replay time
+_DICT_KEYS = 120_000  # a dict stops the event loop while it grows, and while it is freed
+_HURRY_AT = 0.25  # when the newest layer is this full, the checkpoint stops giving way
 _FOLD_ROWS = 1024
 _FOLD_ROWS_GENTLY = 64  # a commit may have to wait for one fold
 _FOLD_BYTES = 256 * KIB
@@ -78,13 +82,30 @@ def decode_entry(partition: int, entry: bytes) -> Effects:
 
 
 class Layer:
+    _numbers = count()
+
     def __init__(self) -> None:
+        self.number = next(self._numbers)
         self.effects = Effects()
         self.seqs: dict[int, int] = {}
         self.size_bytes = 0
         self.keys = 0
+        self.largest_dict = 0
         self.is_folded = False
         self.next: Layer | None = None
+
+    def absorb(self, effects: Effects, size_bytes: int) -> int:
+        """Returns how many keys were new here."""
+        self.keys += (added := self.effects.absorb(effects))
+        self.size_bytes += size_bytes
+        spaces = self.effects.spaces
+        sizes = map(len, map(spaces.__getitem__, effects.spaces))
+        self.largest_dict = max(self.largest_dict, len(spaces), *sizes)
+        return added
+
+    @property
+    def fullness_by_keys(self) -> float:
+        return max(self.keys / _CHECKPOINT_KEYS, self.largest_dict / _DICT_KEYS)
 
     def __iter__(self) -> Iterator["Layer"]:
         """Yield this layer and all later ones, even if they have been folded since."""
@@ -106,7 +127,7 @@ class Tail:
         self.failure: StoreError | None = None  # why the last checkpoint failed
         self._due = asyncio.Event()
         self._folding = asyncio.Lock()
-        self._rows_owed: int | None = None  # None while no rows are being folded
+        self._rows_owed: int | None = None  # None between checkpoints
         self._progress = asyncio.Event()
 
     async def restore(self, claims: dict[int, Claim]) -> None:
@@ -136,25 +157,23 @@ class Tail:
 
     def append(self, effects: Effects, seqs: dict[int, int], size_bytes: int) -> None:
         layer = self._newest
-        added = layer.effects.absorb(effects)
-        layer.keys += added
+        added = layer.absorb(effects, size_bytes)
         layer.seqs |= seqs
-        layer.size_bytes += size_bytes
         self.size_bytes += size_bytes
         if (fullness := self._fullness()) >= 1:
             self._due.set()
-        if fullness >= 0.5 and self._rows_owed is not None:
+        if fullness >= _HURRY_AT and self._rows_owed is not None:
             self._rows_owed += 2 * added
 
     def _fullness(self) -> float:
         layer = self._newest
-        return max(layer.size_bytes / self._limits.checkpoint_bytes, layer.keys / _CHECKPOINT_KEYS)
+        return max(layer.size_bytes / self._limits.checkpoint_bytes, layer.fullness_by_keys)
 
     async def make_room(self) -> None:
         """Make a commit wait for checkpoints. Raises if they are far behind and failing.
 
-        Once the newest layer is half full, each new key waits until two older keys are folded. This
-        slows every commit a little, so that commits seldom have to stop completely.
+        While a checkpoint hurries, each new key waits until two older keys are folded or trimmed.
+        This slows every commit a little, so that commits seldom have to stop completely.
         """
         while self._rows_owed is not None and self._rows_owed > _FOLD_ROWS:
             self._progress.clear()
@@ -167,7 +186,7 @@ class Tail:
     def _is_far_behind(self) -> bool:
         return (
             self.size_bytes >= _CHECKPOINTS_BEHIND_MAX * self._limits.checkpoint_bytes
-            or self._newest.keys >= 1.5 * _CHECKPOINT_KEYS
+            or self._newest.fullness_by_keys >= 1.5
         )
 
     async def run(self) -> None:
@@ -181,41 +200,54 @@ class Tail:
 
     async def checkpoint(self) -> bool:
         """Fold all that has been committed so far. Returns False if the store fails."""
-        goal, large = self._newest, self.size_bytes > MIB
+        goal, large = self._newest.number, self.size_bytes > MIB
         try:
             async with self._folding:
-                while goal in self.oldest and self.oldest.seqs:
+                while self.oldest.number <= goal and self.oldest.seqs:
                     await self._fold_oldest()
         except StoreError:
             return False
-        del goal  # this is the last reference to the folded layer
         if large:
             await asyncio.to_thread(return_free_memory)
         return True
 
     async def _fold_oldest(self) -> None:
-        layer, store, epochs = self.oldest, self._store, self.epochs
-        pacer = self._traffic.pacer()
-        if layer.next is None:
-            layer.next = self._newest = Layer()
+        if self.oldest.next is None:
+            self.oldest.next = self._newest = Layer()
+        self._rows_owed = 0
         try:
-            if not layer.is_folded:
-                for space in layer.effects.cleared:
-                    while not await store.clear(epochs, space, 2 * self._rows_a_fold()):
-                        await pacer.rest()
-                await self._fold_rows(layer.effects)
-                layer.is_folded = True
-            while not await store.trim(epochs, layer.seqs):
-                await asyncio.sleep(0)
+            await self._fold(self.oldest)
         except StoreError as error:
             if self.failure is None:
                 log.warning("checkpoint failed, and will be tried again: %s", error)
             self.failure = error
             raise
+        finally:
+            self._rows_owed = None
+            self._progress.set()
         self.failure = None
         self.checkpoints += 1
-        self.oldest = layer.next
-        self.size_bytes -= layer.size_bytes
+        self.size_bytes -= self.oldest.size_bytes
+        # These references outlive the layer, so that its spaces are freed one at a time.
+        folded, self.oldest = [*self.oldest.effects.spaces.values()], self.oldest.next
+        pacer = Pacer()
+        while folded:
+            folded.pop()
+            if pacer.due:
+                await pacer.rest()
+
+    async def _fold(self, layer: Layer) -> None:
+        store, epochs, pacer = self._store, self.epochs, self._traffic.pacer()
+        if not layer.is_folded:
+            for space in layer.effects.cleared:
+                while not await store.clear(epochs, space, limit := 2 * self._rows_a_fold()):
+                    self._note_progress(limit)
+                    await pacer.rest()
+            await self._fold_rows(layer.effects)
+            layer.is_folded = True
+        while not await store.trim(epochs, layer.seqs):
+            self._note_progress(_FOLD_ROWS)
+            await asyncio.sleep(0)
 
     async def _fold_rows(self, effects: Effects) -> None:
         """Write the rows to the store. The next rows are sorted while the store writes these."""
@@ -224,17 +256,18 @@ class Tail:
         async def next_rows() -> list[Row]:
             return await anext(steps, [])
 
-        self._rows_owed, upcoming = 0, asyncio.create_task(next_rows())
+        upcoming = asyncio.create_task(next_rows())
         try:
             while rows := await upcoming:
                 upcoming = asyncio.create_task(next_rows())
                 await self._store.fold(self.epochs, rows)
-                self._rows_owed = max(0, self._rows_owed - len(rows))
-                self._progress.set()
+                self._note_progress(len(rows))
         finally:
             upcoming.cancel()
-            self._rows_owed = None
-            self._progress.set()
+
+    def _note_progress(self, rows: int) -> None:
+        self._rows_owed = max(0, (self._rows_owed or 0) - rows)
+        self._progress.set()
 
     async def _rows(self, effects: Effects) -> AsyncIterator[list[Row]]:
         """Yield the rows in key order, so that the store rewrites each of its pages once."""
@@ -256,15 +289,15 @@ class Tail:
 
     def _rows_a_fold(self) -> int:
         """Fold few rows at a time while requests arrive, unless the next layer is filling up."""
-        return _FOLD_ROWS_GENTLY if self._traffic.busy and self._fullness() < 0.25 else _FOLD_ROWS
+        is_gentle = self._traffic.busy and self._fullness() < _HURRY_AT
+        return _FOLD_ROWS_GENTLY if is_gentle else _FOLD_ROWS
 
 
 async def _replay(claims: dict[int, Claim]) -> Layer:
     layer, pacer = Layer(), Pacer()
     for partition, claim in claims.items():
         for entry in claim.journal:
-            layer.keys += layer.effects.absorb(decode_entry(partition, entry))
-            layer.size_bytes += len(entry)
+            layer.absorb(decode_entry(partition, entry), len(entry))
             layer.seqs[partition] = claim.seq
             if pacer.due:
                 await pacer.rest()
