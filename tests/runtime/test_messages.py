@@ -1,5 +1,6 @@
 """A message reaches its group once and in order, whatever happens to the commits on its way."""
 
+import asyncio
 from contextlib import suppress
 from datetime import timedelta
 
@@ -14,14 +15,16 @@ from rankwire.server.runtime import (
     Group,
     Limits,
     Message,
+    MessageBatch,
     Receiver,
     Runtime,
     StateCell,
     StepRunner,
     applied_once,
+    partition_of,
 )
 from rankwire.server.store import StoreError
-from tests.support import until
+from tests.support import turns, until
 
 
 class Note(Message):
@@ -39,11 +42,11 @@ class Notebook(Feature):
 
     spaces = ("notes",)
 
-    def __init__(self, runtime):
+    def __init__(self, runtime, step_size):
         self.runtime = runtime
         self.host = runtime.host
         self.unwanted = set()
-        self._apply = applied_once(self.host, self._find, self._store)
+        self._apply = applied_once(self.host, self._find, self._store, step_size)
         self.receivers = [Receiver(Note, self._deliver, batch_size=2)]
 
     async def send(self, *texts):
@@ -83,11 +86,11 @@ class Notebook(Feature):
         return StepRunner(self.host, "default", lambda caller: self._find(caller, name))
 
 
-@pytest.fixture
-def start(store, clock, cleanup):
+@pytest.fixture(params=[None, 1], ids=["whole", "in steps"])
+def start(store, clock, cleanup, request):
     async def start():
         runtime = Runtime(store, clock, Limits(store_retry=Duration(0.001)))
-        runtime.install(notebook := Notebook(runtime))
+        runtime.install(notebook := Notebook(runtime, request.param))
         await runtime.journal.claim(sorted(ALL_PARTITIONS))
         await runtime.start()
         cleanup.push_async_callback(runtime.close)
@@ -134,6 +137,28 @@ async def test_messages_arrive_once_and_in_order_after_a_failed_commit(
     await notebook.send("z")
     await notebook.flush()
     assert await notebook.notes("to") == await notebook.notes("from")
+
+
+async def test_a_step_does_not_overtake_one_that_waits(start):
+    notebook, may_load, seen = await start(), asyncio.Event(), []
+    await notebook.send("loads the inbox")
+    await notebook.flush()
+
+    def handle(group, call, notes):
+        if notes == [Note("slow")] and not may_load.is_set():
+            group.wait_for(call, b"load", may_load.wait)
+        seen.extend(notes)
+
+    source, notes = partition_of(("notebook", "default", "from")), [Note("slow"), Note("fast")]
+    messages = {b"\xff1": notes[0], b"\xff2": notes[1]}
+    deliver = applied_once(notebook.host, notebook._find, handle, step_size=1)
+    batch = MessageBatch(("notebook", "default", "to"), source, messages)
+    delivery = asyncio.ensure_future(deliver(batch))
+    await turns()
+    assert seen == []
+    may_load.set()
+    await delivery
+    assert seen == notes
 
 
 async def test_a_refused_message_does_not_hold_up_the_queue(start, clock):

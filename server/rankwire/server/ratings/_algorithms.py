@@ -8,7 +8,7 @@ from rankwire.protocol import RankwireError, Rating, suggest
 
 from ..runtime import SettingError
 from ._checks import Weights, check_number, score_against
-from ._elo import elo
+from ._elo import check_elo_options, exchange_points
 from ._glicko2 import VOLATILITY_MAX, Glicko, after_idle, check_glicko, glicko2
 from ._openskill import Skill, check_skill, openskill
 
@@ -32,7 +32,7 @@ class RatingAlgorithm(Generic[S]):
         try:
             self.check(self.initial)
             key = "options"
-            self.rate([[self.initial]] * 2, [1, 2], [[1]] * 2)
+            self.check_options()
         except RankwireError as error:
             raise SettingError(key, error.message) from None
 
@@ -45,10 +45,14 @@ class RatingAlgorithm(Generic[S]):
     def check(self, state: S) -> None:
         raise NotImplementedError
 
+    def check_options(self) -> None:
+        self.rate([[self.initial]] * 2, [1, 2], [[1]] * 2)
+
     def describe(self, state: S, games: int) -> Rating:
         raise NotImplementedError
 
     def rate(self, teams: Teams[S], ranks: list[int], weights: Weights) -> Teams[S]:
+        """The caller has checked the teams' sizes, the ranks and the weights."""
         raise NotImplementedError
 
     def idle(self, state: S, periods: int) -> S:
@@ -80,7 +84,12 @@ class Elo(RatingAlgorithm[float]):
         return Rating(float(state), games)
 
     def rate(self, teams: Teams[float], ranks: list[int], weights: Weights) -> Teams[float]:
-        return elo(teams, ranks, weights, **self.options)
+        k, scale = self.options.values()
+        return exchange_points(teams, ranks, weights, k, scale)
+
+    def check_options(self) -> None:
+        check_elo_options(*self.options.values())
+        super().check_options()
 
 
 class Glicko2(RatingAlgorithm[Glicko]):

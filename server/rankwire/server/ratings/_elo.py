@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import chain, combinations
+from operator import mul
 
 from ._checks import (
     Weights,
@@ -33,26 +34,35 @@ def elo(
     """
     weights = check_teams(teams, weights)
     check_ranks(ranks, len(teams))
-    check_number("k", k, above=0)
-    check_number("scale", scale, above=0)
+    check_elo_options(k, scale)
     for rating in chain.from_iterable(teams):
         check_number("a rating", rating)
+    return exchange_points(teams, ranks, weights, k, scale)
 
-    with finite_arithmetic():
-        shares = [[weight / total for weight in team] for team in weights for total in [sum(team)]]
-        strengths = [
-            sum(rating * share for rating, share in zip(*team, strict=True))
-            for team in zip(teams, shares, strict=True)
-        ]
+
+def check_elo_options(k: float, scale: float) -> None:
+    check_number("k", k, above=0)
+    check_number("scale", scale, above=0)
+
+
+def exchange_points(
+    teams: Sequence[Sequence[float]], ranks: Sequence[int], weights: Weights, k: float, scale: float
+) -> list[list[float]]:
+    """This is `elo` for arguments that have been checked."""
+    with finite_arithmetic:
+        shares, strengths = [], []
+        for n, team in enumerate(teams):
+            total = sum(weights[n])
+            shares.append([weight / total for weight in weights[n]])
+            strengths.append(sum(map(mul, team, shares[n])))
         gains, stake = [0.0] * len(teams), k / (len(teams) - 1)
         for one, other in combinations(range(len(teams)), 2):
             expected = logistic(_LN_10 * (strengths[one] - strengths[other]) / scale)
             exchanged = stake * (score_against(ranks[one], ranks[other]) - expected)
             gains[one] += exchanged
             gains[other] -= exchanged
-        rated = [
-            [rating + gain * share for rating, share in zip(*team, strict=True)]
-            for gain, *team in zip(gains, teams, shares, strict=True)
-        ]
-        require_finite(chain.from_iterable(rated))
+        rated = []
+        for n, team in enumerate(teams):
+            rated.append([rating + gains[n] * shares[n][at] for at, rating in enumerate(team)])
+            require_finite(rated[n])
     return rated

@@ -41,7 +41,7 @@ def glicko2(player: Glicko, games: Iterable[tuple[Glicko, float]], *, tau: float
         if not 0 <= score <= 1:
             raise bad_request(f"a game's score is from 0 to 1, not {quote(score)}")
 
-    with finite_arithmetic():
+    with finite_arithmetic:
         rated = _after_games(player, games, tau) if games else after_idle(player, 1)
         require_finite([*rated, 1 / rated.deviation, 1 / rated.volatility])
     return rated._replace(deviation=min(rated.deviation, max(player.deviation, DEVIATION_MAX)))

@@ -51,7 +51,7 @@ def openskill(
     for skill in chain.from_iterable(teams):
         check_skill(skill)
 
-    with finite_arithmetic():
+    with finite_arithmetic:
         lineups = [list(zip(*team, strict=True)) for team in zip(teams, weights, strict=True)]
         means = [sum(weight * mu for (mu, _), weight in team) for team in lineups]
         variances = [

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from msgspec import msgpack
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, page_size, quote
@@ -22,7 +23,7 @@ from ..runtime import (
     too_long,
     under,
 )
-from ._checks import bad_request, check_ranks, check_teams
+from ._checks import bad_request, check_ranks, check_sizes
 from ._pool import PoolRatings, RatingPool, StoredMatch
 
 Lineup = list[list[ops.Teammate]]
@@ -33,6 +34,7 @@ _decode = msgpack.Decoder(StoredMatch).decode
 T = TypeVar("T")
 Locate = Callable[[Caller, Any], RatingPool]
 
+_weight_of = attrgetter("weight")
 _ROWS_A_READ = 128
 
 
@@ -110,25 +112,17 @@ def cancel(pool: RatingPool, call: Call, request: ops.CancelMatch) -> ops.Cancel
 def _rate(
     pool: RatingPool, call: Call, match: str, stored: StoredMatch, lineup: Lineup, ranks: list[int]
 ) -> ops.RatedMatch:
-    rules, ratings, matches = pool.rules, PoolRatings(pool, call), pool.matches(call)
-    kept = [[ratings.stored(str(mate.player).encode()) for mate in team] for team in lineup]
-    priors = [list(map(ratings.current, team)) for team in kept]
-    results = rules.rate(priors, ranks, _weights(lineup), call.now_ms)
+    ratings, matches, moderation = PoolRatings(pool, call), pool.matches(call), pool.moderation
+    participants = [[*map(ratings.participant, team)] for team in lineup]
+    pool.rules.rate(participants, ranks, _weights(lineup))
 
     ratings.update_header()
     teams: list[list[ops.RatedPlayer]] = []
-    for rank, *team in zip(ranks, lineup, kept, priors, results, strict=True):
+    for n, team in enumerate(participants):
         teams.append([])
-        for mate, as_stored, prior, result in zip(*team, strict=True):
-            who, before, after = str(mate.player), rules.rating(prior), rules.rating(result)
-            if pool.moderation.is_erased(who.encode()):
-                continue
-            changes = ratings.record_decay(who.encode(), as_stored, prior).changes
-            name = pool.moderation.names.get(who.encode()) or mate.name or result.name
-            result = replace(result, changes=changes + 1, name=name)
-            change = ops.RatingChange(call.now_ms, before, after, match, rank, mate.weight)
-            ratings.record(who.encode(), result, change)
-            teams[-1].append(ops.RatedPlayer(who, mate.weight, before, after))
+        for each in team:
+            if moderation.is_empty or not moderation.is_erased(each.key):
+                teams[n].append(ratings.record_result(each, match, ranks[n]))
     rated = ops.RatedMatch(match, call.now_ms, teams, ranks)
     matches.set(match.encode(), _encode(StoredMatch(rated=rated)))
     if stored.prepared is not None:
@@ -143,21 +137,20 @@ def _find(pool: RatingPool, call: Call, named: str | int) -> tuple[str, StoredMa
 
 
 def _lineup(pool: RatingPool, teams: ops.Teams, ranks: list[int] | None) -> Lineup:
-    check_teams(teams, None)
-    limits, seen = pool.host.limits, set[str]()
-
-    def checked(named: str | int | ops.Teammate) -> ops.Teammate:
-        mate = named if isinstance(named, ops.Teammate) else ops.Teammate(named)
-        check_name("player", player := str(mate.player), limits.player_length)
-        if mate.name is not None and len(mate.name) > limits.name_length:
-            raise too_long("name", mate.name, limits.name_length)
-        if player in seen:
-            raise bad_request(f"{quote(player)} is in this match twice")
-        seen.add(player)
-        name = pool.moderation.names.get(player.encode(), mate.name)
-        return ops.Teammate(player, mate.weight, name)
-
-    lineup = [list(map(checked, team)) for team in teams]
+    check_sizes(teams)
+    limits, names, seen = pool.host.limits, pool.moderation.names, set()
+    lineup: Lineup = []
+    for team in teams:
+        lineup.append(mates := [])
+        for named in team:
+            mate = named if isinstance(named, ops.Teammate) else ops.Teammate(named)
+            check_name("player", player := str(mate.player), limits.player_length)
+            if mate.name is not None and len(mate.name) > limits.name_length:
+                raise too_long("name", mate.name, limits.name_length)
+            if player in seen:
+                raise bad_request(f"{quote(player)} is in this match twice")
+            seen.add(player)
+            mates.append(ops.Teammate(player, mate.weight, names.get(player.encode(), mate.name)))
     pool.rules.check_lineup(_weights(lineup))
     if ranks is not None:
         check_ranks(ranks, len(lineup))
@@ -165,7 +158,7 @@ def _lineup(pool: RatingPool, teams: ops.Teams, ranks: list[int] | None) -> Line
 
 
 def _weights(lineup: Lineup) -> list[list[float]]:
-    return [[mate.weight for mate in team] for team in lineup]
+    return [[*map(_weight_of, team)] for team in lineup]
 
 
 def _check_repeat(

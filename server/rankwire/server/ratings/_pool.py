@@ -16,7 +16,14 @@ from zlib import crc32
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from rankwire.protocol import PreparedMatch, RankwireError, RatedMatch, RatingChange
+from rankwire.protocol import (
+    PreparedMatch,
+    RankwireError,
+    RatedMatch,
+    RatedPlayer,
+    RatingChange,
+    Teammate,
+)
 
 from ..contests import BoardEmptied, Owner, PlayerTable, ScoreSource, SetScores, SourcedScore
 from ..runtime import (
@@ -34,13 +41,14 @@ from ..runtime import (
     join,
 )
 from ..schedules import ENDLESS
-from ._rules import PoolRules, StoredRating
+from ._rules import Participant, PoolRules, StoredRating
 
 CATALOG = b"pools"
 _HISTORY_SHARDS = 64  # so that reading a page of history scans little of the journal
 
 read_rating = msgpack.Decoder(StoredRating).decode
 _encode = msgpack.Encoder().encode
+_UNPLAYED = StoredRating()
 _PLAYERS_A_COMMIT = 128
 _SWEEPS_A_PERIOD_MAX = 24  # each sweep reads the whole pool
 
@@ -153,11 +161,30 @@ class PoolRatings:
 
     def stored(self, player: bytes) -> StoredRating:
         stored = self._players.values.get(player)
-        return StoredRating() if stored is None else read_rating(stored)
+        return _UNPLAYED if stored is None else read_rating(stored)
 
     def current(self, stored: StoredRating) -> StoredRating:
         """Apply any decay that is due, even if the timer has not stored it yet."""
         return self._rules.decayed(stored, self.decays_since, self._now_ms)
+
+    def participant(self, mate: Teammate) -> Participant:
+        key, rules = (player := str(mate.player)).encode(), self._rules
+        prior = stored = self.stored(key)
+        if rules.settings.decay is not None:
+            prior = self.current(stored)
+        return Participant(player, key, mate.weight, mate.name, stored, prior, rules.state(prior))
+
+    def record_result(self, each: Participant, match: str, rank: int) -> RatedPlayer:
+        rules, now_ms, prior = self._rules, self._now_ms, each.prior
+        changes = self.record_decay(each.key, each.stored, prior).changes + 1
+        name = self._pool.moderation.names.get(each.key) or each.name or prior.name
+        if each.result is None:
+            state = replace(prior, changes=changes, name=name)
+        else:
+            state = StoredRating(each.result, prior.games + 1, changes, now_ms, None, name)
+        before, after = rules.algorithm.describe(each.state, prior.games), rules.rating(state)
+        self.record(each.key, state, RatingChange(now_ms, before, after, match, rank, each.weight))
+        return RatedPlayer(each.player, each.weight, before, after)
 
     def record_decay(
         self, player: bytes, stored: StoredRating, decayed: StoredRating

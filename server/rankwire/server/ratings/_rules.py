@@ -1,5 +1,6 @@
 """A pool's settings, and how matches and idle time change a rating. Nothing here does I/O."""
 
+from functools import cached_property
 from itertools import chain
 from typing import Annotated, Any
 
@@ -12,7 +13,7 @@ from ..contests import BoardSettings
 from ..hooks import Versioned, hook_failed
 from ..runtime import Duration, SettingError
 from ._algorithms import ALGORITHMS, Teams
-from ._checks import Weights, bad_request, check_teams
+from ._checks import Weights, bad_request, check_weights
 
 
 class DecaySettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -72,6 +73,19 @@ class StoredRating(Struct, frozen=True, array_like=True, omit_defaults=True, gc=
     name: str | None = None
 
 
+class Participant(Struct, gc=False):
+    """One player of a match that is being rated."""
+
+    player: str
+    key: bytes
+    weight: int | float
+    name: str | None
+    stored: StoredRating
+    prior: StoredRating  # `stored`, with the decay that is due
+    state: Any  # the algorithm's form of `prior`
+    result: tuple[float, ...] | None = None  # the new numbers, unless the weight is 0
+
+
 class PoolRules:
     """All pools of one table in the config share these rules."""
 
@@ -80,6 +94,7 @@ class PoolRules:
         self.table = table
         self.settings = settings
         self.algorithm = ALGORITHMS[settings.algorithm](settings.initial, settings.options)
+        self._games_to_place = max(1, settings.placement_games)
         self._hooks: dict[str, Versioned] = {}
         for role in settings.hooks.__struct_fields__:
             try:
@@ -100,13 +115,13 @@ class PoolRules:
         if settings.board is not None and "*" in table:
             raise SettingError("board", "a board shows one pool, and this is a family of them")
 
-    @property
+    @cached_property
     def signature(self) -> dict[str, str]:
         """These settings give stored ratings their meaning, so they must not change."""
         hooks = {f"hooks.{role}": hook.label for role, hook in self._hooks.items()}
         return {"algorithm": self.settings.algorithm} | hooks
 
-    @property
+    @cached_property
     def decay_times(self) -> tuple[int, int] | None:
         decay = self.settings.decay
         return None if decay is None else (decay.after.ms, decay.every_ms)
@@ -115,7 +130,7 @@ class PoolRules:
     def board_signature(self) -> str | None:
         """If this changes, the pool's board must be filled again."""
         settings, z = self.settings, self.algorithm.options.get("z")
-        return settings.board and f"{settings.board}, {max(1, settings.placement_games)}, {z}"
+        return settings.board and f"{settings.board}, {self._games_to_place}, {z}"
 
     def describe(self, pool: str) -> PoolInfo:
         settings = self.settings
@@ -131,36 +146,35 @@ class PoolRules:
         )
 
     def rating(self, player: StoredRating) -> Rating:
-        return self.algorithm.describe(self._state(player), player.games)
+        return self.algorithm.describe(self.state(player), player.games)
 
     def is_placed(self, player: StoredRating) -> bool:
-        return player.games >= max(1, self.settings.placement_games)
+        return player.games >= self._games_to_place
 
     # Matches
 
     def check_lineup(self, weights: Weights) -> None:
-        check_teams(weights, weights)
+        check_weights(weights)
         if not self.algorithm.takes_teams and [list(team) for team in weights] != [[1], [1]]:
             raise bad_request(
                 "a Glicko-2 match is between two single players of weight 1; for teams, use a pool "
                 'with algorithm = "openskill" or "elo"',
             )
 
-    def rate(
-        self, teams: Teams[StoredRating], ranks: list[int], weights: Weights, now_ms: int
-    ) -> Teams[StoredRating]:
-        states = [[self._state(player) for player in team] for team in teams]
+    def rate(self, teams: Teams[Participant], ranks: list[int], weights: Weights) -> None:
+        """Give each participant their `result`."""
+        states = [[each.state for each in team] for team in teams]
         if "rate" in self._hooks:
             rated = self._rate_by_hook(states, ranks, weights)
         else:
             rated = self.algorithm.rate(states, ranks, weights)
-        return [
-            [
-                self._after_match(player, state, now_ms) if weight else player
-                for player, state, weight in zip(*team, strict=True)
-            ]
-            for team in zip(teams, rated, weights, strict=True)
-        ]
+        results = chain.from_iterable(rated)
+        for each in chain.from_iterable(teams):
+            result = next(results)
+            if each.weight:
+                if "placement" in self._hooks and not self.is_placed(each.prior):
+                    result = self._ask("placement", each.state, result, each.prior.games)
+                each.result = self.algorithm.to_numbers(result)
 
     def _rate_by_hook(self, states: Teams[Any], ranks: list[int], weights: Weights) -> Teams[Any]:
         hook, sizes = self._hooks["rate"], list(map(len, states))
@@ -173,12 +187,6 @@ class PoolRules:
         except Exception as error:
             raise hook_failed(hook.label, error) from None
         return rated
-
-    def _after_match(self, player: StoredRating, state: Any, now_ms: int) -> StoredRating:
-        if "placement" in self._hooks and not self.is_placed(player):
-            state = self._ask("placement", self._state(player), state, player.games)
-        numbers = self.algorithm.to_numbers(state)
-        return StoredRating(numbers, player.games + 1, player.changes, now_ms, None, player.name)
 
     # Decay
 
@@ -197,9 +205,9 @@ class PoolRules:
         if (periods := (now_ms - first_ms) // decay.every_ms + 1) <= 0:
             return player
         if "decay" in self._hooks:
-            state = self._ask("decay", self._state(player), periods)
+            state = self._ask("decay", self.state(player), periods)
         else:
-            state = self.algorithm.idle(self._state(player), periods)
+            state = self.algorithm.idle(self.state(player), periods)
             state = self.algorithm.lowered(state, decay.amount * periods, decay.floor)
         if (numbers := self.algorithm.to_numbers(state)) == player.numbers:
             return player
@@ -213,7 +221,7 @@ class PoolRules:
             return max(since_ms, player.played_at + decay.after.ms)
         return max(since_ms, player.decayed_at + decay.every_ms)
 
-    def _state(self, player: StoredRating) -> Any:
+    def state(self, player: StoredRating) -> Any:
         numbers = player.numbers
         return self.algorithm.from_numbers(numbers) if numbers else self.algorithm.initial
 
