@@ -76,6 +76,7 @@ async def test_a_player_whose_ban_is_lifted_adds_to_their_hidden_tally(start):
     await engine.metric_record("m", "ada", 5)
     await engine.player_ban("ada")
     await engine.metric_record("m", "bo", 1)
+    assert standings(await engine.metric_top("m")) == [(1, "bo", 1)]
     await engine.player_unban("ada")
     await engine.metric_record("m", "ada", 2)
     assert standings(await engine.metric_top("m")) == [(1, "ada", 7), (2, "bo", 1)]

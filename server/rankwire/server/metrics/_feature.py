@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping, Set
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -39,8 +38,6 @@ from ._metric import Metric
 from ._rules import read_tally
 from ._stored import CATALOG, MetricSettings, MetricSpaces, decode_event, encode_event, read_header
 
-_metric_named = attrgetter("request.metric")
-
 
 class Metrics(Feature):
     spaces = ("metrics", "metric", "metric spaces", "metric drafts", "metric imports")
@@ -51,9 +48,7 @@ class Metrics(Feature):
         self._tables = tables
         self._families = Families(dict.fromkeys(tables))
         self.routes = [
-            Route(
-                ops.RecordMetric, _ops.record, self._locate, run_key=attrgetter("request.metric")
-            ),
+            Route(ops.RecordMetric, _ops.record, self._locate),
             Route(ops.ImportMetric, _ops.import_rows, self._locate),
             Route(ops.DeleteMetric, _ops.delete, self._locate),
             Route(ops.MetricTop, _ops.top, self._locate),

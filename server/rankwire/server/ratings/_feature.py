@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping, Set
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 from msgspec import msgpack, to_builtins
@@ -67,7 +66,7 @@ class Pools(Feature):
         self.ratings_of = procedures.at_owner("read ratings", self._ratings_of, _partition)
         to_pool = self._to_pool
         self.routes = [
-            Route(ops.RateMatch, _ops.rate, to_pool, run_key=attrgetter("request.pool")),
+            Route(ops.RateMatch, _ops.rate, to_pool),
             Route(ops.PrepareMatch, _ops.prepare, to_pool),
             Route(ops.ApplyMatch, _ops.apply, to_pool),
             Route(ops.CancelMatch, _ops.cancel, to_pool),
