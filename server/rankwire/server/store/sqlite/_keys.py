@@ -37,12 +37,17 @@ def marks(columns: int, rows: int) -> str:
 def put(db: sqlite3.Connection, rows: Sequence[tuple[bytes, bytes, bytes]]) -> None:
     for chunk in _chunks(rows):
         spaces, keys, values = zip(*chunk, strict=True)
-        blobs = (map(bytearray, column) for column in (spaces, keys, values))  # see `_flat`
-        crcs = _crcs(map(crc32, spaces), keys, values)
+        blobs = {space: bytearray(space) for space in set(spaces)}  # see `_flat`
+        seeds = {space: crc32(space) for space in blobs}
+        bound: list[object] = [None] * (4 * len(chunk))
+        bound[0::4] = map(blobs.__getitem__, spaces)
+        bound[1::4] = map(bytearray, keys)
+        bound[2::4] = map(bytearray, values)
+        bound[3::4] = _crcs(map(seeds.__getitem__, spaces), keys, values)
         db.execute(
             f"INSERT INTO keys VALUES {marks(4, len(chunk))}"
             " ON CONFLICT (space, key) DO UPDATE SET value = excluded.value, crc = excluded.crc",
-            list(chain.from_iterable(zip(*blobs, crcs, strict=True))),
+            bound,
         )
 
 

@@ -151,8 +151,10 @@ class SqliteStore(Store):
         def fold(db: sqlite3.Connection) -> None:
             self._fence.check(epochs)
             self._images.drop(db, map(itemgetter(0), rows))
-            _keys.put(db, [(s, key, value) for s, key, value in rows if value is not None])
-            _keys.delete(db, [(s, key) for s, key, value in rows if value is None])
+            deleted = [row[:2] for row in rows if row[2] is None]
+            kept: Any = [row for row in rows if row[2] is not None] if deleted else rows
+            _keys.put(db, kept)
+            _keys.delete(db, deleted)
 
         await self._writer.run(fold)
 
