@@ -146,17 +146,28 @@ async def test_checkpoints_keep_the_journal_short(start, store):
 
 
 @pytest.mark.parametrize(
-    ("spaces", "keys", "is_due"), [(2, 99, False), (1, 100, True), (100, 1, True), (4, 75, True)]
+    ("sizes", "is_due"),
+    [
+        ([99], False),
+        ([100], True),
+        ([5] * 20, True),
+        ([60] + [5] * 8, True),
+        ([99, 99], False),
+        ([10, 10, 100], True),
+        ([74] * 4, False),
+        ([75] * 4, True),
+    ],
+    ids=str,
 )
-async def test_a_checkpoint_is_due_when_a_layer_or_one_of_its_dicts_is_full(
-    start, monkeypatch, spaces, keys, is_due
+async def test_a_layer_holds_more_keys_if_they_are_in_several_large_spaces(
+    start, monkeypatch, sizes, is_due
 ):
-    monkeypatch.setattr(_tail, "_CHECKPOINT_KEYS", 300)
-    monkeypatch.setattr(_tail, "_DICT_KEYS", 100)
+    monkeypatch.setattr(_tail, "_CHECKPOINT_KEYS", 100)
+    monkeypatch.setattr(_tail, "_LARGE_SPACE_KEYS", 10)
     journal = (await start())._runtime.journal
     await journal.tail.checkpoint()
     before = journal.tail.checkpoints
-    for space in range(spaces):
+    for space, keys in enumerate(sizes):
         journal.effects(0).spaces[b"%d" % space] = {b"%d" % key: b"" for key in range(keys)}
         await journal.flush()
     await turns(100)

@@ -22,9 +22,12 @@ log = logging.getLogger("rankwire")
 
 _CHECKPOINT_AFTER_S = 30  # a quiet server also takes a checkpoint this often
 _CHECKPOINTS_BEHIND_MAX = 4  # beyond this, commits wait
-# A store rewrites whole pages, so a larger layer costs less for each row.
-_CHECKPOINT_KEYS = 360_000  # limits a layer's memory; `checkpoint_bytes` limits its replay time
-_DICT_KEYS = 120_000  # a dict stops the event loop while it grows, and while it is freed
+# This limits a layer's memory, and how long one of its dicts stops the event loop when it grows.
+_CHECKPOINT_KEYS = 120_000
+# A store rewrites whole pages, so a row costs less when more of its space changes with it. A layer
+# may therefore have `_CHECKPOINT_KEYS` for each of a few large spaces.
+_LARGE_SPACE_KEYS = 10_000
+_LARGE_SPACES_MAX = 3
 _HURRY_AT = 0.25  # when the newest layer is this full, the checkpoint stops giving way
 _FOLD_ROWS = 1024
 _FOLD_ROWS_GENTLY = 64  # a commit may have to wait for one fold
@@ -90,7 +93,7 @@ class Layer:
         self.seqs: dict[int, int] = {}
         self.size_bytes = 0
         self.keys = 0
-        self.largest_dict = 0
+        self.large_spaces: dict[bytes, int] = {}  # how many keys each has here
         self.is_folded = False
         self.next: Layer | None = None
 
@@ -99,13 +102,16 @@ class Layer:
         self.keys += (added := self.effects.absorb(effects))
         self.size_bytes += size_bytes
         spaces = self.effects.spaces
-        sizes = map(len, map(spaces.__getitem__, effects.spaces))
-        self.largest_dict = max(self.largest_dict, len(spaces), *sizes)
+        for space in effects.spaces:
+            if len(spaces[space]) >= _LARGE_SPACE_KEYS:
+                self.large_spaces[space] = len(spaces[space])
         return added
 
     @property
     def fullness_by_keys(self) -> float:
-        return max(self.keys / _CHECKPOINT_KEYS, self.largest_dict / _DICT_KEYS)
+        large = self.large_spaces.values()
+        share = self.keys / max(1, min(len(large), _LARGE_SPACES_MAX))
+        return max(share, len(self.effects.spaces), *large) / _CHECKPOINT_KEYS
 
     def __iter__(self) -> Iterator["Layer"]:
         """Yield this layer and all later ones, even if they have been folded since."""
