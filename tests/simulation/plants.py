@@ -3,7 +3,7 @@
 from itertools import count
 from unittest.mock import patch
 
-from rankwire.server.runtime import KeyedReceipts, Stage
+from rankwire.server.runtime import ReceiptLog, Stage
 
 
 def acknowledge_before_commit():
@@ -22,11 +22,11 @@ def acknowledge_before_commit():
 def drop_a_receipt():
     stored = count(1)
 
-    def forgetful(receipts, key, value, store=KeyedReceipts.set):
+    def forgetful(log, *receipt, append=ReceiptLog.append):
         if next(stored) % 100:
-            store(receipts, key, value)
+            append(log, *receipt)
 
-    return patch.object(KeyedReceipts, "set", forgetful)
+    return patch.object(ReceiptLog, "append", forgetful)
 
 
 PLANTS = {"early-ack": acknowledge_before_commit, "dropped-receipt": drop_a_receipt}

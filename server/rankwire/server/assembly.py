@@ -31,7 +31,7 @@ class Assembly:
         self.runtime = runtime = Runtime(store, clock, config.settings.limits)
         host, procedures, settings = runtime.host, runtime.procedures, config.settings
         registry = BoardRegistry(runtime, config.policies, config.hooks)
-        self._migrator = Migrator(runtime.journal, store, config, registry)
+        self._migrator = Migrator(runtime.host, store, config, registry)
         runtime.mirrors.append(self._migrator)
         runtime.add_tenants({key.tenant for key in config.keys})
 

@@ -9,6 +9,9 @@ Both are numbered like `FORMAT`. The first start on an older store does this:
 3. Each step converts the rows to the next format. All its changes and the new number are one
    commit, so a step takes effect exactly once, wherever the process is killed.
 
+Rows that are too many for one commit, and that no check of the config reads, have a *move* instead.
+It runs just before its step, in many commits, and must be able to continue after any of them.
+
 A backup carries the data format of its store, and a restore keeps that number. So the rows of an
 older backup take this same path at the first start.
 

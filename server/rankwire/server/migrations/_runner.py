@@ -1,29 +1,33 @@
 """Runs the steps that a store still needs."""
 
+import asyncio
 import logging
+
+from rankwire.protocol import RankwireError
 
 from ..boards import BoardRegistry
 from ..config import Config
-from ..runtime import ALL_PARTITIONS, Journal
+from ..runtime import ALL_PARTITIONS, Host
 from ..store import FORMAT, Claim, Fenced, JournalEntry, Store, StoreError
 from . import _format_2
+from ._receipts_2 import move_keyed_receipts
 from ._rows import StoredRows
 
 log = logging.getLogger("rankwire")
 
 STEPS = {2: _format_2.CONVERSIONS}  # by the format that they lead to
+MOVES = {2: [move_keyed_receipts]}  # the same, for rows that are too many for one commit
 
 
 class Migrator:
     """It must be the first of the runtime's mirrors, so that no feature ever loads an old row."""
 
-    def __init__(
-        self, journal: Journal, store: Store, config: Config, boards: BoardRegistry
-    ) -> None:
+    def __init__(self, host: Host, store: Store, config: Config, boards: BoardRegistry) -> None:
         self._config = config
         self._boards = boards
         self._store = store
-        self._journal = journal
+        self._host = host
+        self._journal = host.journal
         self._is_preview = False
 
     async def preview(self) -> None:
@@ -42,6 +46,7 @@ class Migrator:
         """Commits the steps. Only the first node finds any, and it owns every partition."""
         journal, partitions = self._journal, sorted(ALL_PARTITIONS)
         for target in () if self._is_preview else await self._targets():
+            await self._move(target)
             # Journals are replayed one by one, so an older entry could undo a converted row.
             if not await journal.tail.checkpoint():
                 raise StoreError(f"cannot upgrade {self._store}: {journal.tail.failure}")
@@ -61,6 +66,18 @@ class Migrator:
 
     async def _targets(self) -> range:
         return range(await self._store.data_format() + 1, FORMAT + 1)
+
+    async def _move(self, target: int) -> None:
+        """The runtime has not started yet, so the journal runs only for as long as this takes."""
+        committing = asyncio.create_task(self._journal.run())
+        try:
+            for move in MOVES.get(target, ()):
+                await move(self._host)
+        except RankwireError as error:
+            raise StoreError(f"cannot upgrade {self._store}: {error.message}") from None
+        finally:
+            committing.cancel()
+            await asyncio.wait([committing])
 
     async def _convert(self, target: int, claims: dict[int, Claim]) -> dict[int, bytes]:
         rows = StoredRows(self._store, claims)

@@ -15,7 +15,16 @@ from .background import Jobs, Outbox, Receiver, TimerJob, Timers
 from .basics import ALL_PARTITIONS, Clock, Limits, Tasks
 from .calls import DEFAULT_TENANT, Dispatcher, Mirror, NodeState, Procedures, Route
 from .commit import Effects, Journal, Reader
-from .groups import ActorCache, Host, PlayerData, ReceiptPlayerData, expire_receipts, write_once
+from .groups import (
+    ActorCache,
+    Host,
+    IndexHost,
+    PlayerData,
+    ReceiptLogs,
+    ReceiptPlayerData,
+    expire_receipts,
+    write_once,
+)
 from .views import Views
 
 _DRAIN_S = 10
@@ -85,6 +94,7 @@ class Runtime:
             outbox=Outbox(dispatcher, procedures, jobs, journal, reader),
             dispatcher=dispatcher,
             actor_cache=ActorCache(dispatcher),
+            receipt_logs=ReceiptLogs(IndexHost(limits, clock, tasks, journal, reader)),
             write_once=write_once,
         )
         self.player_data["receipts"] = ReceiptPlayerData(self.host)
@@ -136,6 +146,7 @@ class Runtime:
         await self.tasks.stop(lambda partition: partition in partitions)
         self.host.timers.forget(partitions)
         self.host.outbox.forget(partitions)
+        self.host.receipt_logs.forget(partitions)
 
     def entries_by_partition(self) -> dict[int, int]:
         entries = dict.fromkeys(self.node.partitions, 0)

@@ -91,6 +91,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     batch_bytes: Size = 32 * MIB
     checkpoint_bytes: Size = 24 * MIB
     receipt_ttl: Duration = Duration(86_400)
+    receipt_index_bytes: Annotated[int, Meta(ge=0)] = 256 * MIB
     event_ttl: Duration = Duration(90 * 86_400)
     events_kept: Count = 1_000_000
     idle_unload: Duration = Duration(600)

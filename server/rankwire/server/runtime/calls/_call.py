@@ -211,7 +211,6 @@ class Call(Struct, eq=False):
     done: Callable[["Call", Any], None]
     view: Dependent | None = None
     now_ms: int = 0  # the dispatcher sets this once
-    receipt_key: bytes = b""  # caches where the receipt for the request's `key` is stored
     pins: set[bytes] | None = None  # the actors that must stay loaded while it waits
     about: tuple[str, ...] = ()  # players whose data the answer holds without naming them
 

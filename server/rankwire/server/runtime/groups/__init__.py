@@ -5,12 +5,14 @@ from ._actors import Cell, KeyCache, StateCell, applied_once
 from ._group import Actor, Group, Host, NewAuditEntry, NewEvent, NotReady, Stage, StepRunner
 from ._paging import fill_page, from_cursor, list_names, to_cursor
 from ._player_data import DataRef, ExportItem, PlayerData, RowEditor
-from ._receipts import (
+from ._receipt_index import IndexHost
+from ._receipt_log import (
     WRITTEN_AT,
-    KeyedReceipts,
-    ReceiptPlayerData,
-    expire_receipts,
+    ReceiptLog,
+    ReceiptLogs,
+    encode_row,
     receipts_space,
-    write_once,
-    writer_of,
+    written_at_ms,
 )
+from ._receipt_removal import ReceiptPlayerData, expire_receipts
+from ._receipts import decode_keyed, write_once, writer_of

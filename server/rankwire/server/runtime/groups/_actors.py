@@ -11,7 +11,7 @@ import msgspec
 from rankwire.protocol import RankwireError
 
 from ..background import Message, MessageBatch
-from ..basics import join
+from ..basics import Row, join
 from ..calls import Call, Caller
 from ._group import Actor, Group, Host, NotReady, StepRunner
 
@@ -29,12 +29,17 @@ class Cell(Actor):
 
     def __init__(self, group: Group, key: bytes) -> None:
         super().__init__(group, key)
-        self.space, _, self.name = key.partition(b"\xff")
+        self.space, self.name = self.row_of(key)
         self.value: bytes | None = None
 
     @staticmethod
     def key_of(space: bytes, name: bytes) -> bytes:
         return space + b"\xff" + name
+
+    @staticmethod
+    def row_of(key: bytes) -> Row:
+        space, _, name = key.partition(b"\xff")
+        return space, name
 
     async def load(self) -> None:
         reader = self.group.host.reader
@@ -100,6 +105,9 @@ class KeyCache(Actor):
     async def load(self) -> None:
         pass
 
+    async def read(self, keys: list[bytes]) -> list[bytes | None]:
+        return await self.group.host.reader.get(self.space, keys, self.group.partition)
+
     async def _prepare(self) -> None:
         await super()._prepare()
         if not self._is_behind:
@@ -110,7 +118,7 @@ class KeyCache(Actor):
         keys = self.foresee(chain.from_iterable(lanes)).union(*self._missed.values())
         self._found = {key: self._found[key] for key in keys & self._found.keys()}
         unknown = list(keys - self._found.keys())
-        values = await self.group.host.reader.get(self.space, unknown, self.group.partition)
+        values = await self.read(unknown)
         self._found.update(zip(unknown, values, strict=True))
 
 

@@ -61,6 +61,7 @@ from ..calls import (
 )
 from ..commit import Journal, Reader
 from ._actor_cache import ActorCache
+from ._receipt_log import ReceiptLogs
 
 log = logging.getLogger("rankwire")
 
@@ -103,6 +104,7 @@ class Host:
     outbox: Outbox
     dispatcher: Dispatcher
     actor_cache: ActorCache
+    receipt_logs: ReceiptLogs
     write_once: Callable[["Group", Call], Any]  # runs a write's handler, unless it is a repeat
     groups: dict[Address, Any] = field(default_factory=dict)  # the groups that are in memory
 

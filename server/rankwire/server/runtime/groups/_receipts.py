@@ -4,7 +4,7 @@ A receipt is a write's first answer, stored in the same commit as the write. It 
 and a group, so a retry still finds it after the season has changed. A client names a write in one
 of two ways, and a refused write does not use up its name:
 
-- A `key` is any text. It is looked up in the store, so old receipts use no memory.
+- A `key` is any text. Its receipt goes to the partition's `ReceiptLog`, under a digest.
 - `seq` numbers the writes of one client. A number above the highest so far is new, and needs no
   lookup. The client's `ack` says which answers it no longer needs.
 
@@ -15,13 +15,13 @@ A player's receipts count against their `StorageQuota`. When it is used up, new 
 No receipt is dropped to make room, because a repeat of its write would then be applied again.
 """
 
-import logging
 import re
-import struct
 import zlib
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import Iterable
+from functools import partial
 from hashlib import blake2b
-from typing import Any, cast
+from itertools import islice
+from typing import Any
 
 from msgspec import Raw, Struct, json, msgpack, structs
 
@@ -32,47 +32,36 @@ from rankwire.protocol import (
     from_problem,
     named_in,
     quote,
-    redacted,
     to_problem,
 )
 
-from ...store import StoreError
-from ..basics import KIB, Address, Limits, split, too_long
+from ..basics import KIB, Row, too_long
 from ..calls import Call, Caller
-from ._actors import KeyCache
-from ._group import Actor, Group, Host, Stage
-from ._player_data import DataRef, ExportItem, PlayerData
+from ._actors import Cell, KeyCache
+from ._group import Actor, Group, NotReady, Stage
+from ._receipt_log import WRITTEN_AT, about_key, encode_row, receipts_space, written_at_ms
 
-log = logging.getLogger("rankwire")
-
-WRITTEN_AT = struct.Struct(">q")  # every stored receipt starts with this
 _QUOTED = re.compile(r"""(?<!\w)('(\\.|[^'\\])*('|\.\.\.)|"(\\.|[^"\\])*("|\.\.\.))""")
 _ROW_BYTES = 48  # what a key and the store's own bookkeeping add to a value
 _KEPT_GROUP_BYTES = 16 * KIB  # four times a group's size, because memory is scarcer than storage
 _WINDOW_SLOTS = 8
 _WINDOW_BYTES_MAX = 256 * KIB
-_SWEEP_PAGE_ROWS = 512
-_SWEEPS_PER_TTL = 12
-_FIRST_SWEEP_MS = 60_000  # early, so that a server which restarts often still sweeps
+_CALLS_FORESEEN = 256
 
 About = tuple[str, ...]  # the players that an answer is about
 Numbered = tuple[int, Any, bool, About]  # fingerprint, answer or problem, whether refused, players
 
 _encode = msgpack.Encoder().encode
 _encode_canonical = json.Encoder(order="deterministic").encode
-_decode_keyed = msgpack.Decoder(tuple[bytes, Raw, About]).decode
-_decode_window = msgpack.Decoder(tuple[int, dict[int, tuple[int, Raw, bool, About]]]).decode
-_ERASED = Raw(_encode(Problem("erased", "its answer named a player now erased", False)))
+decode_keyed = msgpack.Decoder(tuple[bytes, Raw, About]).decode
+decode_window = msgpack.Decoder(tuple[int, dict[int, tuple[int, Raw, bool, About]]]).decode
+ERASED = Raw(_encode(Problem("erased", "its answer named a player now erased", False)))
 
 
 class _Slot(Struct, gc=False):
     receipts: dict[int, Numbered]
     last_seq: int
     size_bytes: int
-
-
-def receipts_space(partition: int) -> bytes:
-    return b"receipts\0%d" % partition
 
 
 def writer_of(caller: Caller, client: str) -> bytes:
@@ -94,7 +83,7 @@ def write_once(group: Group, call: Call, seq_is_new: bool = False) -> Any:
     if not request.key:
         raise RankwireError("bad_request", "key cannot be empty; leave it out, or make it unique")
     if group.keyed_receipts is None:
-        group.keyed_receipts = KeyedReceipts(group, receipts_space(group.partition))
+        group.keyed_receipts = KeyedReceipts(group, b"keyed receipts")
     return group.keyed_receipts.write(call)
 
 
@@ -121,41 +110,78 @@ def _write_numbered(group: Group, call: Call, request: Write[Any]) -> Any:
 
 
 class KeyedReceipts(KeyCache):
+    """Runs a group's keyed writes. It caches the rows that the log needs to find their receipts.
+
+    Those rows do not change, except by an erasure. So the cache cannot hide a newer receipt.
+    """
+
+    def __init__(self, group: Group, key: bytes) -> None:
+        super().__init__(group, key)
+        self._log = group.host.receipt_logs.of(group.partition)
+
+    async def load(self) -> None:
+        await self._log.open()
+
+    async def read(self, keys: list[bytes]) -> list[bytes | None]:
+        rows = [Cell.row_of(key) for key in keys]
+        return await self.group.host.reader.get_each(rows, self.group.partition)
+
     def foresee(self, calls: Iterable[Call]) -> set[bytes]:
-        writes = (call for call in calls if call.route.op.writes)
-        return {call.receipt_key or self._key(call) for call in writes if call.request.key}
+        keys = set()
+
+        def note(row: Row) -> bytes | None:
+            keys.add(key := Cell.key_of(*row))
+            return self._found.get(key)
+
+        for call in islice(calls, _CALLS_FORESEEN):
+            if call.route.op.writes and call.request.key:
+                self._log.find(self._digest_of(call), note)
+        return keys
 
     def write(self, call: Call) -> Any:
-        group, request, key = self.group, call.request, call.receipt_key or self._key(call)
-        stored = self.get(call, key)
-        fingerprint = _digest(_as_sent(request))
-        if stored is not None and not _is_expired(stored, call.now_ms, group.host.limits):
-            first, receipt, _ = _decode_keyed(stored[WRITTEN_AT.size :])
-            if first != fingerprint:
-                raise RankwireError(
-                    "conflict",
-                    f"the key {quote(request.key)} was used for a different request; "
-                    "give each write a key of its own",
-                )
-            if receipt == _ERASED:
-                raise from_problem(msgpack.decode(receipt, type=Problem))
-            return msgpack.decode(receipt, type=call.route.op.answer)
-        group.host.journal.check_writable()
-        (quota := group.host.storage_quota).check(call.caller.identity)
+        group, request, log = self.group, call.request, self._log
+        if not log.is_open:
+            raise NotReady(self)
+        digest, fingerprint = self._digest_of(call), _digest(_as_sent(request))
+        stored = log.find(digest, partial(self._row, call)) if log.may_hold(digest) else None
+        if stored and call.now_ms - written_at_ms(stored) <= group.host.limits.receipt_ttl.ms:
+            return _first_answer(call, stored, fingerprint)
+        log.check_room()
+        if (quota := group.host.storage_quota).debtors:
+            quota.check(call.caller.identity)
         answer = call.route.handle(group, call, request)
         about = _about(call, answer) if call.route.op.names_players else call.about
-        stored = WRITTEN_AT.pack(call.now_ms) + _encode((fingerprint, answer, about))
-        self.set(key, stored)
+        stored = encode_row(call.now_ms, (fingerprint, answer, about))
+        group.open_stage()  # it holds the answer, even if the handler has staged nothing
+        log.append(digest, stored, call.now_ms, group.key, about)
         if not call.caller.trusted:
             quota.charge(call.caller.identity, len(stored) + _ROW_BYTES * (1 + 3 * len(about)))
-        if about:
-            _index_players(group.open_stage(), about, key, b"", call.now_ms)
         return answer
 
-    def _key(self, call: Call) -> bytes:
-        named = f"\0{call.caller.identity}\0{call.request.key}".encode()
-        call.receipt_key = _digest(self.group.key + named)
-        return call.receipt_key
+    def _digest_of(self, call: Call) -> bytes:
+        return _digest(self.group.key + f"\0{call.caller.identity}\0{call.request.key}".encode())
+
+    def _row(self, call: Call, row: Row) -> bytes | None:
+        return self.get(call, Cell.key_of(*row))
+
+    async def _run(self) -> None:
+        await super()._run()
+        if not self.group.lanes:  # the rows are large, and the next lookup will need other ones
+            self._found.clear()
+            self._missed.clear()
+
+
+def _first_answer(call: Call, stored: bytes, fingerprint: bytes) -> Any:
+    first, answer, _ = decode_keyed(stored[WRITTEN_AT.size :])
+    if first != fingerprint:
+        raise RankwireError(
+            "conflict",
+            f"the key {quote(call.request.key)} was used for a different request; "
+            "give each write a key of its own",
+        )
+    if answer == ERASED:
+        raise from_problem(msgpack.decode(answer, type=Problem))
+    return msgpack.decode(answer, type=call.route.op.answer)
 
 
 class ClientReceipts(Actor):
@@ -179,11 +205,11 @@ class ClientReceipts(Actor):
         self._paid_bytes = [0] * _WINDOW_SLOTS  # slots are overwritten, so only growth is charged
 
     async def load(self) -> None:
-        keys = _slot_keys(self._stored_as)
+        keys = slot_keys(self._stored_as)
         values = await self.group.host.reader.get(self.space, keys, self.group.partition)
         for number, stored in enumerate(values):
             if stored is not None:
-                mark, receipts = _decode_window(stored[WRITTEN_AT.size :])
+                mark, receipts = decode_window(stored[WRITTEN_AT.size :])
                 self.mark = max(self.mark, mark)
                 self._slots[number] = _Slot(receipts, max(receipts), len(stored))
                 self._paid_bytes[number] = len(stored) + _ROW_BYTES
@@ -254,7 +280,7 @@ class ClientReceipts(Actor):
             number = min(slots, key=lambda number: slots[number].size_bytes)
             earlier = slots[number].receipts
             receipts = {seq: earlier[seq] for seq in earlier if seq > self._acked} | receipts
-        stored = WRITTEN_AT.pack(self._written_at_ms) + _encode((self.mark, receipts))
+        stored = encode_row(self._written_at_ms, (self.mark, receipts))
         slots[number] = _Slot(receipts, max(receipts), len(stored))
         self._size_bytes += len(stored)
         stage.put(self.space, self._stored_as + bytes([number]), stored)
@@ -262,34 +288,17 @@ class ClientReceipts(Actor):
             self._paid_bytes[number] += growth
             self.group.host.storage_quota.charge(self._player, growth)
         if about := {player for receipt in receipts.values() for player in receipt[3]}:
-            _index_players(stage, about, self._stored_as, self.key, self._written_at_ms)
+            row = encode_row(self._written_at_ms, (self.group.key, self.key))
+            for player in about:
+                stage.put(self.space, about_key(self.group.tenant, player, self._stored_as), row)
 
 
-def _slot_keys(window: bytes) -> list[bytes]:
+def slot_keys(window: bytes) -> list[bytes]:
     return [window + bytes([number]) for number in range(_WINDOW_SLOTS)]
-
-
-def _about_key(tenant: str, player: str, receipt: bytes) -> bytes:
-    return f"about\0{tenant}\0{player}\0".encode() + receipt
 
 
 def _about(call: Call, answer: Any) -> About:
     return tuple({*call.about, *named_in(answer)})
-
-
-def _index_players(
-    stage: Stage, about: Iterable[str], name: bytes, writer: bytes, at_ms: int
-) -> None:
-    """Stage a row for each player that points to the receipt. These rows expire like receipts."""
-    group, space = stage.group, receipts_space(stage.group.partition)
-    row = WRITTEN_AT.pack(at_ms) + _encode((group.key, writer))
-    for player in about:
-        stage.put(space, _about_key(group.tenant, player, name), row)
-
-
-def _is_expired(stored: bytes, now_ms: int, limits: Limits) -> bool:
-    written_at_ms: int = WRITTEN_AT.unpack_from(stored)[0]
-    return now_ms - written_at_ms > limits.receipt_ttl.ms
 
 
 def _as_sent(request: Write[Any]) -> bytes:
@@ -306,115 +315,3 @@ def _as_sent(request: Write[Any]) -> bytes:
 
 def _digest(data: bytes) -> bytes:
     return blake2b(data, digest_size=16).digest()
-
-
-async def expire_receipts(host: Host) -> None:
-    clock = host.clock
-    period_ms = max(1000, host.limits.receipt_ttl.ms // _SWEEPS_PER_TTL)
-    due_ms = clock.now_ms() + min(period_ms, _FIRST_SWEEP_MS)
-    while True:
-        await clock.sleep_until(due_ms)
-        due_ms = clock.now_ms() + period_ms
-        try:
-            for partition in sorted(host.dispatcher.node.partitions):
-                await _sweep(host, partition)
-        except StoreError as error:
-            log.warning("old receipts stay until the next sweep: %s", error)
-
-
-async def _sweep(host: Host, partition: int) -> None:
-    journal, limits, space = host.journal, host.limits, receipts_space(partition)
-    pacer, reader = host.traffic.pacer(), await host.reader.of_checkpoint(space, is_new=False)
-    async for page in reader.pages(space, page_rows=_SWEEP_PAGE_ROWS):
-        now_ms = host.clock.now_ms()
-        if keys := [key for key, stored in page.items() if _is_expired(stored, now_ms, limits)]:
-            # A newer write may have reused a key since the checkpoint, so read the keys again.
-            epoch = journal.tail.epochs.get(partition)
-            current = await host.reader.get(space, keys, partition)
-            is_held = partition in host.dispatcher.node.partitions
-            if journal.read_only or not is_held or epoch != journal.tail.epochs[partition]:
-                return
-            changes = journal.effects(partition).spaces.setdefault(space, {})
-            for key, stored in zip(keys, current, strict=True):
-                if stored is not None and _is_expired(stored, now_ms, limits):
-                    changes[key] = None
-        await pacer.rest()
-
-
-class ReceiptPlayerData(PlayerData):
-    """Handles receipts. They are not in the player index, so each `DataRef` names a partition."""
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-
-    def partition(self, ref: DataRef) -> int:
-        return int(ref.name)
-
-    async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem | bytes]:
-        async for row, _, keys, _, writer in self._find(ref, start):
-            yield row
-            values = await self._host.reader.get(receipts_space(self.partition(ref)), keys)
-            for stored in filter(None, values):
-                for answer in _answers_about(ref.player, stored[WRITTEN_AT.size :], bool(writer)):
-                    own = redacted(msgpack.decode(answer), lambda other: other != ref.player)
-                    yield "receipts", {"at": WRITTEN_AT.unpack_from(stored)[0], "answer": own}
-
-    async def erase(self, ref: DataRef) -> None:
-        """Blank the answers. A repeat of such a write gets `erased`, and still changes nothing."""
-        host, player, failures = self._host, ref.player, self._host.journal.failures
-        partition, is_staged = self.partition(ref), False
-        space = receipts_space(partition)
-        async for row, name, keys, address, writer in self._find(ref):
-            values = await host.reader.get(space, keys, partition)
-            host.journal.check_writable()
-            changes = host.journal.effects(partition).spaces.setdefault(space, {})
-            changes[row] = None
-            for key, stored in zip(keys, values, strict=True):
-                if stored is not None:
-                    changes[key] = _without(player, stored, bool(writer))
-            if (group := host.groups.get(cast(Address, tuple(split(address))))) is not None:
-                if isinstance(window := group.actors.get(writer), ClientReceipts):
-                    for receipts in window.receipts():
-                        _blank(player, receipts)
-                elif not writer and group.keyed_receipts is not None:
-                    group.keyed_receipts.note_edit(b"", name, b"", changes.get(name))
-            is_staged = True
-        if is_staged:
-            await host.journal.flush()
-            if host.journal.failures != failures:
-                raise StoreError("a commit has failed")
-
-    async def _find(
-        self, ref: DataRef, start: bytes = b""
-    ) -> AsyncIterator[tuple[bytes, bytes, list[bytes], bytes, bytes]]:
-        """Yield each index key, with the receipt's name, keys, group and writer (if numbered)."""
-        space = receipts_space(self.partition(ref))
-        prefix = _about_key(ref.tenant, ref.player, b"")
-        async for page in self._host.reader.pages(space, max(prefix, start), prefix[:-1] + b"\1"):
-            for key, stored in page.items():
-                address, writer = msgpack.decode(stored[WRITTEN_AT.size :])
-                name = key.removeprefix(prefix)
-                yield key, name, _slot_keys(name) if writer else [name], address, writer
-
-
-def _answers_about(player: str, stored: bytes, is_window: bool) -> list[Raw]:
-    if not is_window:
-        _, answer, about = _decode_keyed(stored)
-        return [answer] if player in about else []
-    return [answer for _, answer, _, about in _decode_window(stored)[1].values() if player in about]
-
-
-def _without(player: str, stored: bytes, is_window: bool) -> bytes:
-    written_at, body = stored[: WRITTEN_AT.size], stored[WRITTEN_AT.size :]
-    if is_window:
-        mark, receipts = _decode_window(body)
-        _blank(player, receipts)
-        return written_at + _encode((mark, receipts))
-    fingerprint, _, about = _decode_keyed(body)  # a newer write may have reused an expired key
-    return written_at + _encode((fingerprint, _ERASED, ())) if player in about else stored
-
-
-def _blank(player: str, receipts: dict[int, Numbered]) -> None:
-    for seq, (fingerprint, _, _, about) in receipts.items():
-        if player in about:
-            receipts[seq] = fingerprint, _ERASED, True, ()
