@@ -9,6 +9,8 @@ from collections import Counter
 from contextlib import nullcontext
 from itertools import count
 
+from tests.support.receipts import small_segments
+
 from . import __doc__ as description
 from .backing import Backing
 from .machine import VirtualLoop, virtual_time
@@ -54,7 +56,7 @@ def main():
         os.execve(sys.executable, command, os.environ | {"PYTHONHASHSEED": "0"})
 
     counts, transcript, until = Counter(), hashlib.sha256(), time.monotonic() + args.seconds
-    with PLANTS[args.plant]() if args.plant else nullcontext():
+    with small_segments(), PLANTS[args.plant]() if args.plant else nullcontext():
         for seed in count(args.seed):
             try:
                 with Backing(args.store) as backing:

@@ -35,6 +35,7 @@ CONFIG = {
         "push_interval": "0s",
         "checkpoint_bytes": 16_384,
         "receipt_ttl": "999w",
+        "receipt_index_bytes": 4096,
         "event_ttl": "999w",
         "resident_actors": 60,
     },

@@ -8,12 +8,22 @@ from collections.abc import AsyncIterator, Callable
 from rankwire.server.process import new_event_loop, tune_process
 
 from .._plan import LoadTestError
-from . import _competition, _fanout, _features, _footprint, _http, _nodes, _one_offs, _throughput
+from . import (
+    _competition,
+    _fanout,
+    _features,
+    _footprint,
+    _http,
+    _nodes,
+    _one_offs,
+    _retries,
+    _throughput,
+)
 from ._table import HEADING, Row, Scale
 
 PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "submits": _throughput.submits,
-    "retries": _throughput.retries,
+    "retries": _retries.retries,
     "reads": _throughput.reads,
     "http": _http.submits,
     "spectators": _fanout.spectators,

@@ -1,17 +1,8 @@
 """Requests a second, and what a submit costs as boards grow."""
 
-import random
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
-
-import msgspec
-
-from rankwire.protocol import Submitted
-from rankwire.server.runtime import WRITTEN_AT, partition_of, receipts_space
-from rankwire.server.store import PARTITIONS, SqliteStore
 
 from .._plan import Layout, Senders
 from ._table import IN_PURE_PYTHON, PLAYERS, SERVERS, Row, Scale, compare
@@ -87,54 +78,6 @@ async def reads(scale: Scale) -> AsyncIterator[Row]:
                     *(partial(per_second, testbed, brief, workload) for testbed in (ours, theirs))
                 )
                 yield compare(f"`{op}`, 200 clients", "/s", rate, "A", a, "≥", 2)
-
-
-async def retries(scale: Scale) -> AsyncIterator[Row]:
-    receipts = scale.of(10_000_000)
-    async with rankwire(scale.board) as ours:
-        await ours.stop()
-        partition = partition_of(("board", ours.target.tenant, scale.board.name))
-        await _store_receipts(ours.server.folder / "rankwire.db", partition, receipts)
-        await ours.start(scale.board)
-
-        async def sustained(workload: Senders) -> float:
-            """Long enough to be held back by checkpoints."""
-            seconds = scale.seconds * (4 if workload.keys == "arbitrary" else 2)
-            return await per_second(ours, replace(scale, seconds=seconds), workload)
-
-        unkeyed, numbered, arbitrary = await scale.medians(
-            partial(sustained, SERVERS),
-            partial(sustained, replace(SERVERS, keys="numbered")),
-            partial(sustained, replace(SERVERS, keys="arbitrary")),
-        )
-    yield compare(
-        "4 servers, with the clients' own retry numbers",
-        "/s",
-        numbered,
-        "unkeyed",
-        unkeyed,
-        "≥",
-        0.8,
-    )
-    measure = f"4 servers, with arbitrary keys and {receipts:,} stored receipts"
-    yield compare(measure, "/s", arbitrary, "unkeyed", unkeyed, "≥", 0.3)
-
-
-async def _store_receipts(path: Path, partition: int, count: int) -> None:
-    """Write `count` receipts directly, which is much faster than sending that many submits."""
-    store, space = SqliteStore(path), receipts_space(partition)
-    answer = Submitted("", 654_321, 54_321, 43_210, 100_000, True)
-    value = WRITTEN_AT.pack(time.time_ns() // 10**6) + msgspec.msgpack.encode((bytes(16), answer))
-    await store.open()
-    try:
-        epochs = {p: claim.epoch for p, claim in (await store.claim(range(PARTITIONS))).items()}
-        for start in range(0, count, 2048):
-            evenly = (n * 2**64 // count for n in range(start, min(start + 2048, count)))
-            await store.fold(
-                epochs, [(space, n.to_bytes(8) + random.randbytes(8), value) for n in evenly]
-            )
-    finally:
-        await store.close()
 
 
 async def sizes(scale: Scale) -> AsyncIterator[Row]:

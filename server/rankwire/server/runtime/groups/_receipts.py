@@ -16,14 +16,15 @@ No receipt is dropped to make room, because a repeat of its write would then be 
 """
 
 import re
-import zlib
 from collections.abc import Iterable
 from functools import partial
 from hashlib import blake2b
 from itertools import islice
 from typing import Any
+from zlib import crc32
 
-from msgspec import Raw, Struct, json, msgpack, structs
+from msgspec import Raw, Struct, json, msgpack
+from msgspec.structs import replace
 
 from rankwire.protocol import (
     Problem,
@@ -45,13 +46,16 @@ _QUOTED = re.compile(r"""(?<!\w)('(\\.|[^'\\])*('|\.\.\.)|"(\\.|[^"\\])*("|\.\.\
 _ROW_BYTES = 48  # what a key and the store's own bookkeeping add to a value
 _KEPT_GROUP_BYTES = 16 * KIB  # four times a group's size, because memory is scarcer than storage
 _WINDOW_SLOTS = 8
+_SLOT_SUFFIXES = [bytes([number]) for number in range(_WINDOW_SLOTS)]
 _WINDOW_BYTES_MAX = 256 * KIB
 _CALLS_FORESEEN = 256
+_NO_CLIENT = "`seq` needs a websocket whose hello named a `client`"
 
 About = tuple[str, ...]  # the players that an answer is about
 Numbered = tuple[int, Any, bool, About]  # fingerprint, answer or problem, whether refused, players
 
 _encode = msgpack.Encoder().encode
+_new_hasher = blake2b(digest_size=16).copy  # quicker than setting up a new one
 _encode_canonical = json.Encoder(order="deterministic").encode
 decode_keyed = msgpack.Decoder(tuple[bytes, Raw, About]).decode
 decode_window = msgpack.Decoder(tuple[int, dict[int, tuple[int, Raw, bool, About]]]).decode
@@ -72,11 +76,17 @@ def write_once(group: Group, call: Call, seq_is_new: bool = False) -> Any:
     """Run a write's handler. If the write is a repeat, return its first answer instead."""
     request: Write[Any] = call.request
     if request.seq and not seq_is_new:
-        return _write_numbered(group, call, request)
+        session = call.session
+        if session.fence:
+            session.check_fence(request)
+        if session.writer is None:
+            raise RankwireError("bad_request", _NO_CLIENT)
+        return group.need(call, ClientReceipts, session.writer).write(call, request)
     if request.key is None:
-        group.host.journal.check_writable()
-        if group.host.storage_quota.debtors:
-            group.host.storage_quota.check(call.caller.identity)
+        host = group.host
+        host.journal.check_writable()
+        if host.storage_quota.debtors:
+            host.storage_quota.check(call.caller.identity)
         return call.route.handle(group, call, request)
     if len(request.key) > group.host.limits.key_length:
         raise too_long("key", request.key, group.host.limits.key_length)
@@ -85,28 +95,6 @@ def write_once(group: Group, call: Call, seq_is_new: bool = False) -> Any:
     if group.keyed_receipts is None:
         group.keyed_receipts = KeyedReceipts(group, b"keyed receipts")
     return group.keyed_receipts.write(call)
-
-
-def _write_numbered(group: Group, call: Call, request: Write[Any]) -> Any:
-    session = call.session
-    if session.fence:
-        session.check_fence(request)
-    if session.writer is None:
-        raise RankwireError("bad_request", "`seq` needs a websocket whose hello named a `client`")
-    window = group.need(call, ClientReceipts, session.writer)
-    fingerprint = zlib.crc32(_as_sent(request))
-    if request.seq <= window.mark:
-        return window.replay(call, fingerprint)
-    window.make_room(request.ack)
-    try:
-        answer = write_once(group, call, seq_is_new=True)
-    except RankwireError as error:
-        if not error.retry:
-            window.note_refusal(call, fingerprint, error)
-        raise
-    if not group.host.journal.read_only:  # if it is, the answer came from the receipt of a `key`
-        window.record(call, fingerprint, answer)
-    return answer
 
 
 class KeyedReceipts(KeyCache):
@@ -198,6 +186,7 @@ class ClientReceipts(Actor):
         self._stored_as = _digest(group.key + b"\0" + key)
         self._slots: dict[int, _Slot] = {}
         self._unsaved: dict[int, Numbered] = {}
+        self._names_players = False  # true if any receipt may be about players
         self._acked = 0
         self._size_bytes = 0
         self._written_at_ms = 0
@@ -213,6 +202,7 @@ class ClientReceipts(Actor):
                 self.mark = max(self.mark, mark)
                 self._slots[number] = _Slot(receipts, max(receipts), len(stored))
                 self._paid_bytes[number] = len(stored) + _ROW_BYTES
+                self._names_players |= any(about for *_, about in receipts.values())
         self._size_bytes = sum(slot.size_bytes for slot in self._slots.values())
 
     @property
@@ -222,7 +212,33 @@ class ClientReceipts(Actor):
     def receipts(self) -> list[dict[int, Numbered]]:
         return [self._unsaved, *(slot.receipts for slot in self._slots.values())]
 
-    def replay(self, call: Call, fingerprint: int) -> Any:
+    def write(self, call: Call, request: Write[Any]) -> Any:
+        group, seq, fingerprint = self.group, request.seq, crc32(_as_sent(request))
+        if seq <= self.mark:
+            return self._replay(call, fingerprint)
+        self._acked = request.ack
+        if self._size_bytes > _WINDOW_BYTES_MAX and self._release() > _WINDOW_BYTES_MAX:
+            raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
+        try:
+            answer = write_once(group, call, True)
+        except RankwireError as error:
+            if not error.retry:
+                self._note_refusal(call, fingerprint, error)
+            raise
+        if (stage := self.stage) is None or stage.sealed:
+            if group.host.journal.read_only:  # the answer came from the receipt of a `key`
+                return answer
+            self._written_at_ms = call.now_ms
+            self._player = None if call.caller.trusted else call.caller.identity
+            self.stage = group.open_stage()
+            self.stage.on_seal.append(self._save)
+        if about := _about(call, answer) if call.route.op.names_players else call.about:
+            self._names_players = True
+        self.mark = seq
+        self._unsaved[seq] = fingerprint, answer, False, about
+        return answer
+
+    def _replay(self, call: Call, fingerprint: int) -> Any:
         seq = call.request.seq
         if not (found := [receipts[seq] for receipts in self.receipts() if seq in receipts]):
             raise RankwireError(
@@ -239,22 +255,7 @@ class ClientReceipts(Actor):
             raise from_problem(answer)
         return answer
 
-    def make_room(self, ack: int) -> None:
-        self._acked = ack
-        if self._size_bytes > _WINDOW_BYTES_MAX and self._release() > _WINDOW_BYTES_MAX:
-            raise RankwireError("overloaded", "too many answers are unacknowledged; raise `ack`")
-
-    def record(self, call: Call, fingerprint: int, answer: Any) -> None:
-        self.mark = call.request.seq
-        about = _about(call, answer) if call.route.op.names_players else call.about
-        self._unsaved[self.mark] = (fingerprint, answer, False, about)
-        if self.stage is None or self.stage.sealed:
-            self._written_at_ms = call.now_ms
-            self._player = None if call.caller.trusted else call.caller.identity
-            self.stage = self.group.open_stage()
-            self.stage.on_seal.append(self._save)
-
-    def note_refusal(self, call: Call, fingerprint: int, error: RankwireError) -> None:
+    def _note_refusal(self, call: Call, fingerprint: int, error: RankwireError) -> None:
         """Remember a refusal. It is stored with the next write; until then a restart forgets it.
 
         That write may come after an erasure, so text that the message quotes is removed.
@@ -262,12 +263,15 @@ class ClientReceipts(Actor):
         if len(self._unsaved) < self.group.host.limits.in_flight:
             if self.is_blank and not call.caller.trusted:  # its group may have an invented name
                 self.group.host.storage_quota.charge(call.caller.identity, _KEPT_GROUP_BYTES)
-            problem = structs.replace(to_problem(error), message=_QUOTED.sub("...", error.message))
+            problem = replace(to_problem(error), message=_QUOTED.sub("...", error.message))
             self._unsaved[call.request.seq] = (fingerprint, problem, True, ())
 
     def _release(self) -> int:
-        self._slots = {n: slot for n, slot in self._slots.items() if slot.last_seq > self._acked}
-        self._size_bytes = sum([slot.size_bytes for slot in self._slots.values()])
+        """Free the slots whose answers are all acknowledged. Returns the size of the others."""
+        slots = self._slots
+        for number in [*slots]:
+            if slots[number].last_seq <= self._acked:
+                self._size_bytes -= slots.pop(number).size_bytes
         return self._size_bytes
 
     def _save(self, stage: Stage) -> None:
@@ -280,21 +284,26 @@ class ClientReceipts(Actor):
             number = min(slots, key=lambda number: slots[number].size_bytes)
             earlier = slots[number].receipts
             receipts = {seq: earlier[seq] for seq in earlier if seq > self._acked} | receipts
+            self._size_bytes -= slots[number].size_bytes
         stored = encode_row(self._written_at_ms, (self.mark, receipts))
-        slots[number] = _Slot(receipts, max(receipts), len(stored))
-        self._size_bytes += len(stored)
-        stage.put(self.space, self._stored_as + bytes([number]), stored)
-        if self._player and (growth := len(stored) + _ROW_BYTES - self._paid_bytes[number]) > 0:
+        size_bytes = len(stored)
+        slots[number] = _Slot(receipts, max(receipts), size_bytes)
+        self._size_bytes += size_bytes
+        stage.put(self.space, self._stored_as + _SLOT_SUFFIXES[number], stored)
+        if self._player and (growth := size_bytes + _ROW_BYTES - self._paid_bytes[number]) > 0:
             self._paid_bytes[number] += growth
             self.group.host.storage_quota.charge(self._player, growth)
-        if about := {player for receipt in receipts.values() for player in receipt[3]}:
-            row = encode_row(self._written_at_ms, (self.group.key, self.key))
-            for player in about:
-                stage.put(self.space, about_key(self.group.tenant, player, self._stored_as), row)
+        if self._names_players:
+            self._point_from_players(stage, receipts.values())
+
+    def _point_from_players(self, stage: Stage, receipts: Iterable[Numbered]) -> None:
+        row = encode_row(self._written_at_ms, (self.group.key, self.key))
+        for player in {player for *_, about in receipts for player in about}:
+            stage.put(self.space, about_key(self.group.tenant, player, self._stored_as), row)
 
 
 def slot_keys(window: bytes) -> list[bytes]:
-    return [window + bytes([number]) for number in range(_WINDOW_SLOTS)]
+    return [window + suffix for suffix in _SLOT_SUFFIXES]
 
 
 def _about(call: Call, answer: Any) -> About:
@@ -303,15 +312,13 @@ def _about(call: Call, answer: Any) -> About:
 
 def _as_sent(request: Write[Any]) -> bytes:
     """Encode the request without the fields that a retry may change."""
-    envelope = request.id, request.key, request.seq, request.ack
-    request.id, request.key, request.seq, request.ack = None, None, 0, 0  # cheaper than a copy
     try:
-        return _encode_canonical(request)
+        return _encode_canonical(replace(request, id=None, key=None, seq=0, ack=0))
     except (TypeError, ValueError, RecursionError):
         return b""  # it is not JSON, so its handler will refuse it
-    finally:
-        request.id, request.key, request.seq, request.ack = envelope
 
 
 def _digest(data: bytes) -> bytes:
-    return blake2b(data, digest_size=16).digest()
+    hasher = _new_hasher()
+    hasher.update(data)
+    return hasher.digest()
