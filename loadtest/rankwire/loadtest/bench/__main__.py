@@ -9,6 +9,7 @@ from rankwire.server.process import new_event_loop, tune_process
 
 from .._plan import LoadTestError
 from . import (
+    _closing,
     _competition,
     _fanout,
     _features,
@@ -34,6 +35,7 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "neighbours": _footprint.neighbours,
     "restart": _footprint.restart,
     "seasons": _features.seasons,
+    "closing": _closing.closing,
     "buckets": _features.buckets,
     "leagues": _competition.leagues,
     "metrics": _features.metrics,
