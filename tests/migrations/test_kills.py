@@ -22,6 +22,7 @@ OLD = Frozen(STORED / "0.1.0")
     [
         ("after", "open", 1),  # only the layout has changed
         ("after", "fold", 1),
+        ("after", "commit", 1),  # some receipts have moved
         ("before", "commit_format", 1),
         ("after", "commit_format", 2),
     ],

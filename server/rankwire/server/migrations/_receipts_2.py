@@ -61,10 +61,15 @@ async def _move(
         return
     log = host.receipt_logs.of(partition)
     await log.open()
+    host.journal.check_writable()
+    since_ms = host.clock.now_ms() - host.limits.receipt_ttl.ms
     for digest, stored in receipts.items():
+        if written_at_ms(stored) < since_ms:
+            continue  # the rows that pointed to it may be gone, so no erasure could find it
         about = decode_keyed(stored[WRITTEN_AT.size :])[2] if digest in groups else ()
         log.append(digest, stored, written_at_ms(stored), groups.get(digest, b""), about)
     changes = host.journal.effects(partition).spaces.setdefault(receipts_space(partition), {})
     changes |= dict.fromkeys([*receipts, *pointers])
     await host.journal.flush()
     await log.index.start_upkeep()
+    host.journal.check_writable()  # the upkeep only logs a failed commit
