@@ -9,7 +9,8 @@ import pytest
 from rankwire.protocol import RankwireError, Submitted
 from rankwire.server import Engine
 from rankwire.server.runtime import ALL_PARTITIONS, partition_of
-from rankwire.server.runtime.groups import _receipt_index
+from rankwire.server.runtime.groups import _receipt_index, _receipt_log, _receipt_removal
+from rankwire.server.store import store_at
 from tests.release.conftest import empty
 from tests.support import refused, turns, until
 from tests.support.receipts import small_segments
@@ -31,7 +32,9 @@ def index_of(engine):
 
 
 def kept_bytes(engine):
-    return sum(len(page) * 8 for segment in index_of(engine)._segments for page in segment.pages)
+    index = index_of(engine)
+    pages = [page for segment in index._segments for page in segment.pages]
+    return 8 * sum(map(len, pages)) + (index._filter.size_bytes if index._filter else 0)
 
 
 async def count(engine, keys):
@@ -142,6 +145,58 @@ async def test_a_new_key_needs_no_lookup_in_the_store(start, store, monkeypatch)
     assert await count(engine, range(1000, 1020)) == list(range(1001, 1021))
 
 
+async def test_the_filter_rules_out_most_new_keys_and_shrinks_as_receipts_expire(start, clock):
+    engine, rng = await start(), random.Random(1)
+    await fill(engine, 1000)
+    passed = [index_of(engine)._filter.may_hold(rng.getrandbits(64)) for _ in range(1000)]
+    assert sum(passed) < 160
+    clock.advance(timedelta(hours=25))
+    await fill(engine, 50)
+    assert index_of(engine)._filter.size_bytes == 64
+    assert await count(engine, range(50)) == list(range(1001, 1051))
+
+
+async def test_a_frame_does_not_outlast_the_rows_that_an_erasure_finds_it_by(
+    start, store, clock, monkeypatch
+):
+    monkeypatch.setattr(_receipt_removal, "_SWEEP_PAGE_FRAMES", 1)
+    engine = await start()
+    await engine.submit("b", 1, "ada", metadata="private")
+    await turns()
+    began_ms = clock.now_ms()
+    for hours, score in [(10, 2), (0, 3)]:  # the sweep of frames stops at the first of these
+        monkeypatch.setattr(clock, "now_ms", lambda hours=hours: began_ms + hours * HOUR_MS)
+        await engine.submit("b", score, "ada", metadata="private", key=str(score))
+    monkeypatch.delattr(clock, "now_ms")
+    checkpoint = engine._runtime.journal.tail.checkpoint
+    frames = _receipt_log.frames_space(PARTITION)
+    await checkpoint()
+    assert (store.keys_in(b"receipts"), store.keys_in(frames)) == (4, 2)
+    clock.advance(timedelta(hours=25))
+
+    async def pointer_is_swept():
+        return await checkpoint() and store.keys_in(b"receipts") < 4
+
+    await until(pointer_is_swept)
+    assert (store.keys_in(b"receipts"), store.keys_in(frames)) == (2, 1)
+
+
+async def test_an_erasure_blanks_one_receipt_of_a_large_frame(tmp_path, clock, monkeypatch):
+    monkeypatch.setattr(_receipt_log, "_FRAME_BYTES", 2**16)  # it takes many pages of the file
+    players = [f"player-{n:03}" for n in range(300)]
+    config, url = {"boards": {"b": {}}}, f"sqlite:///{tmp_path / 'rankwire.db'}"
+    async with Engine(config, store=url, clock=clock) as engine:
+        await asyncio.gather(*(engine.submit("b", 1, p, metadata=f"old {p}") for p in players))
+        answers = await asyncio.gather(*(engine.submit("b", 2, p, key=p) for p in players))
+    assert b"old player-150" in (tmp_path / "rankwire.db").read_bytes()
+    async with Engine(config, store=url, clock=clock) as engine:
+        await engine.player_erase("player-150")
+        assert await engine.submit("b", 2, "player-151", key="player-151") == answers[151]
+        with refused("erased"):
+            await engine.submit("b", 2, "player-150", key="player-150")
+    assert b"player-150" not in (tmp_path / "rankwire.db").read_bytes()
+
+
 async def test_the_first_write_after_a_restart_does_not_wait_for_the_segments(start, monkeypatch):
     await fill(engine := await start(), 500)
     await engine.close()
@@ -184,7 +239,7 @@ async def test_new_keys_are_refused_while_the_upkeep_is_far_behind(start, monkey
 
 
 @pytest.mark.parametrize("index_bytes", [0, 2**20])
-async def test_segments_survive_a_restart_on_each_store(empty, clock, index_bytes):
+async def test_segments_survive_a_restart_and_a_backup(empty, store, clock, index_bytes):
     config = {"boards": {"b": {}}, "limits": {"receipt_index_bytes": index_bytes}}
     async with Engine(config, store=empty[1], clock=clock) as engine:
         await fill(engine, 200)
@@ -192,3 +247,6 @@ async def test_segments_survive_a_restart_on_each_store(empty, clock, index_byte
         assert await count(engine, range(205)) == list(range(1, 206))
         await index_of(engine).start_upkeep()
         assert (kept_bytes(engine) >= 8 * 190) == bool(index_bytes)
+    await store.load(store_at(empty[1]).dump())  # this also checks the count of each space's keys
+    async with Engine(config, store=store, clock=clock) as engine:
+        assert await count(engine, range(210)) == list(range(1, 211))

@@ -47,7 +47,7 @@ async def retries(scale: Scale) -> AsyncIterator[Row]:
         async def sustained(workload: Senders) -> float:
             """Long enough to be held back by checkpoints."""
             await db.settle()
-            seconds = scale.seconds * (4 if workload.keys == "arbitrary" else 2)
+            seconds = scale.seconds * (3 if workload.keys == "arbitrary" else 1)
             return await per_second(ours, replace(scale, seconds=seconds), workload)
 
         b, unkeyed, numbered, arbitrary = await scale.medians(

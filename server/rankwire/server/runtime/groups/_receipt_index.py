@@ -7,10 +7,12 @@ here.
 The newest digests are in a dict, which a restart reads back from the frames. When the dict is full,
 it is *sealed* as a *segment*: a sorted list of 8-byte entries, stored in pages that never change.
 Segments are merged like the digits of a binary counter, so n receipts make O(log n) of them. A
-segment is dropped when its last receipt has expired.
+segment is dropped when its last receipt has expired. One `Filter` stands before all the segments.
+It is not stored, and is built again when their size has changed much.
 
-Pages are kept in memory while `limits.receipt_index_bytes` has room. A lookup reads the others from
-the store, so an index that is too large, or is still loading, is slower but just as right.
+Pages and filters are kept in memory while `limits.receipt_index_bytes` has room. A lookup reads the
+other pages from the store, so an index that is too large, or is still loading, is slower but just
+as right.
 
 A segment's pages are durable before the stored `_Manifest` lists it, and they are deleted in the
 commit of a manifest that does not. So a crash at any point leaves a whole index.
@@ -32,14 +34,14 @@ from rankwire.protocol import RankwireError
 from ...store import StoreError
 from ..basics import Clock, Limits, Pacer, Row, Tasks, chunks, int_key
 from ..commit import Journal, Reader
+from ._receipt_filter import FRAME_BITS, Filter
 
 log = logging.getLogger("rankwire")
 
 # An entry is the first 40 bits of a digest, and then the last 24 bits of its frame's number. Among
 # ten million receipts, one new key in 100,000 gets a false hint.
 _TAG_BYTES = 5
-_FRAME_BITS = 24
-_FRAME_MASK = 2**_FRAME_BITS - 1
+_FRAME_MASK = 2**FRAME_BITS - 1
 
 _PAGE_ENTRIES = 512  # on average, at most
 _PAGE_OVERHEAD_BYTES = 128
@@ -61,12 +63,12 @@ class IndexHost:
     tasks: Tasks
     journal: Journal
     reader: Reader
-    kept: "set[Segment]" = field(default_factory=set)  # those that have been given memory
+    kept: "set[Segment | Filter]" = field(default_factory=set)  # those that have been given memory
 
-    def keep_if_room(self, segment: "Segment") -> bool:
-        if sum(each.size_bytes for each in {segment, *self.kept}) > self.limits.receipt_index_bytes:
+    def keep_if_room(self, part: "Segment | Filter") -> bool:
+        if sum(each.size_bytes for each in {part, *self.kept}) > self.limits.receipt_index_bytes:
             return False
-        self.kept.add(segment)
+        self.kept.add(part)
         return True
 
 
@@ -117,6 +119,7 @@ class ReceiptIndex:
         self._host = host
         self._partition = partition
         self._segments: list[Segment] = []  # oldest first
+        self._filter: Filter | None = None  # it has every entry of every segment
         self._recent: dict[bytes, int] = {}  # the newest frame of each digest
         self._recent_extent = _Extent(0, 0)
         self._sealing: dict[bytes, int] = {}  # the dict before it, until its segment is durable
@@ -124,6 +127,7 @@ class ReceiptIndex:
         self._next_id = 0
         self._drafts: list[Segment] = []
         self._garbage: list[int] = []  # segments that the next manifest's commit deletes
+        self._unfreed: list[Page] = []  # freeing a large segment at once would stop the event loop
         self._seal_at = _SEAL_AT_LEAST
         self._upkeep: asyncio.Task[None] | None = None
         self._upkeep_failed = False
@@ -144,6 +148,7 @@ class ReceiptIndex:
     def unload(self) -> None:
         """Give back the memory. The partition's tasks must have been stopped."""
         self._host.kept.difference_update(self._segments)
+        self._drop_filter()
 
     def add(self, frame: int, digests: Iterable[bytes], newest_at_ms: int) -> None:
         self._recent.update(dict.fromkeys(digests, frame))
@@ -163,7 +168,9 @@ class ReceiptIndex:
         """Whether `frames_with` is worth asking. This uses only memory, in O(log² n) time."""
         if digest in self._recent or digest in self._sealing:
             return True
-        last = int.from_bytes(digest[:_TAG_BYTES]) << _FRAME_BITS | _FRAME_MASK
+        last = int.from_bytes(digest[:_TAG_BYTES]) << FRAME_BITS | _FRAME_MASK
+        if self._filter is not None and not self._filter.may_hold(last):
+            return False
         try:
             for segment in self._segments:
                 page = segment.pages[last >> segment.shift]
@@ -175,7 +182,7 @@ class ReceiptIndex:
 
     def frames_with(self, digest: bytes, read: Callable[[Row], bytes | None]) -> list[int]:
         """Return the frames to look in, newest first. `read` gives pages that are not in memory."""
-        tag = int.from_bytes(digest[:_TAG_BYTES]) << _FRAME_BITS
+        tag = int.from_bytes(digest[:_TAG_BYTES]) << FRAME_BITS
         frames = [each[digest] for each in (self._recent, self._sealing) if digest in each]
         for segment in self._segments:
             frames += segment.frames_with(tag, read)
@@ -184,7 +191,7 @@ class ReceiptIndex:
     # Upkeep. One task does all of it, so nothing else changes the list of segments.
 
     def start_upkeep(self) -> "asyncio.Task[None]":
-        """Expire, seal, load and merge, until nothing is due. A failure is only logged."""
+        """Expire, seal, load, merge and filter, until nothing is due. A failure is only logged."""
         if self._upkeep is None or self._upkeep.done():
             self._upkeep_failed = False
             self._upkeep = self._host.tasks.spawn(self._keep_up(), self._partition)
@@ -194,7 +201,10 @@ class ReceiptIndex:
         try:
             while True:
                 self._expire()
-                if self._garbage:
+                if self._unfreed:
+                    del self._unfreed[-4 * _PAGES_A_STEP :]
+                    await asyncio.sleep(0)
+                elif self._garbage:
                     await self._save()
                 elif self._is_seal_due():
                     await self._seal()
@@ -202,6 +212,8 @@ class ReceiptIndex:
                     await self._load_pages(segment)
                 elif len(sources := self._next_to_merge()) > 1:
                     await self._merge(sources)
+                elif (blank := self._next_filter()) is not None:
+                    await self._fill_filter(blank)
                 else:
                     return
         except (RankwireError, StoreError) as error:
@@ -235,11 +247,13 @@ class ReceiptIndex:
         pacer, shift, from_bytes = Pacer(), segment.shift, int.from_bytes
         for some in chunks(self._sealing.items(), _PAGE_ENTRIES):
             for digest, frame in some:
-                entry = from_bytes(digest[:_TAG_BYTES]) << _FRAME_BITS | frame & _FRAME_MASK
+                entry = from_bytes(digest[:_TAG_BYTES]) << FRAME_BITS | frame & _FRAME_MASK
                 pages[entry >> shift].append(entry)
             if pacer.due:
                 await pacer.rest()
         for entries in pages:
+            if self._filter is not None:
+                self._filter.add(entries)
             yield entries
 
     def _next_to_merge(self) -> list[Segment]:
@@ -336,6 +350,38 @@ class ReceiptIndex:
         pages = dict(zip(distinct, map(_decode_page, stored), strict=True))
         return [pages[number] for number in numbers]
 
+    def _next_filter(self) -> Filter | None:
+        """Drop a filter that no longer suits the segments. Returns a blank one, if one is due."""
+        receipts = sum(each.extent.receipts for each in self._segments)
+        if (old := self._filter) is not None:
+            if old.size_bytes == Filter.size_for(receipts) and old.added <= 1.5 * receipts:
+                return None
+            self._drop_filter()
+        return blank if receipts and self._host.keep_if_room(blank := Filter(receipts)) else None
+
+    async def _fill_filter(self, blank: Filter) -> None:
+        pacer, done = Pacer(), 0
+        try:
+            while done < len(self._segments):  # a seal appends to them
+                segment = self._segments[done]
+                for numbers in chunks(range(segment.page_count), _PAGES_A_STEP):
+                    if self._is_seal_due():
+                        await self._seal()
+                    for page in await self._read_pages(segment, numbers):
+                        blank.add(page)
+                        if pacer.due:
+                            await pacer.rest()
+                done += 1
+        except BaseException:
+            self._host.kept.discard(blank)
+            raise
+        self._filter = blank
+
+    def _drop_filter(self) -> None:
+        if self._filter is not None:
+            self._host.kept.discard(self._filter)
+            self._filter = None
+
     def _replace(self, old: list[Segment], new: list[Segment]) -> None:
         segments = [each for each in self._segments if each not in old] + new
         self._segments = sorted(segments, key=lambda each: each.extent.first_frame)
@@ -347,6 +393,8 @@ class ReceiptIndex:
     def _discard(self, segment: Segment) -> None:
         self._host.kept.discard(segment)
         self._garbage.append(segment.id)
+        self._unfreed += segment.pages
+        segment.pages = []
 
     async def _save(self) -> None:
         manifest = _Manifest(

@@ -20,7 +20,7 @@ from ..commit import Effects
 from ._receipt_index import IndexHost, ReceiptIndex, manifest_row
 
 WRITTEN_AT = struct.Struct(">q")  # receipts, and all rows that expire like them, start with this
-FRAMES_A_PAGE = 128
+_AFTER_FRAMES = b"\xff"  # a scan with no end would first count all the frames
 _FRAME_BYTES = 8 * KIB  # a repeat reads a whole frame
 
 _encode = msgpack.Encoder().encode
@@ -78,7 +78,7 @@ class ReceiptLog:
             index, pacer = ReceiptIndex(self._host, self._partition), Pacer()
             await index.load()
             start = int_key(index.end_frame)
-            async for page in self._host.reader.pages(self._space, start, None, FRAMES_A_PAGE):
+            async for page in self._host.reader.scan(self._space, start, _AFTER_FRAMES):
                 for key, stored in page.items():
                     index.add(int_of(key), decode_frame(stored), written_at_ms(stored))
                     if pacer.due:

@@ -1,7 +1,7 @@
 """Receipts leave the store when they expire. Until then, they are part of their players' data."""
 
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from typing import NamedTuple, cast
 
 from msgspec import Raw, msgpack
@@ -14,7 +14,6 @@ from ._actors import Cell
 from ._group import Host
 from ._player_data import DataRef, ExportItem, PlayerData
 from ._receipt_log import (
-    FRAMES_A_PAGE,
     WRITTEN_AT,
     about_key,
     decode_frame,
@@ -28,6 +27,7 @@ from ._receipts import ERASED, ClientReceipts, Numbered, decode_keyed, decode_wi
 log = logging.getLogger("rankwire")
 
 _SWEEP_PAGE_ROWS = 512
+_SWEEP_PAGE_FRAMES = 32
 _SWEEPS_PER_TTL = 12
 _FIRST_SWEEP_MS = 60_000  # early, so that a server which restarts often still sweeps
 
@@ -41,7 +41,6 @@ async def expire_receipts(host: Host) -> None:
         due_ms = clock.now_ms() + period_ms
         try:
             for partition in sorted(host.dispatcher.node.partitions):
-                # Frames go first, because an erasure needs the rows that point to them.
                 since_ms = clock.now_ms() - ttl_ms
                 await _sweep(host, partition, frames_space(partition), since_ms)
                 await _sweep(host, partition, receipts_space(partition), since_ms)
@@ -55,21 +54,31 @@ async def _sweep(host: Host, partition: int, space: bytes, since_ms: int) -> Non
     """Delete the rows that were written before `since_ms`."""
     journal, is_log = host.journal, space == frames_space(partition)
     pacer, reader = host.traffic.pacer(), await host.reader.of_checkpoint(space, is_new=False)
-    async for page in reader.pages(space, page_rows=FRAMES_A_PAGE if is_log else _SWEEP_PAGE_ROWS):
-        if keys := [key for key, stored in page.items() if written_at_ms(stored) < since_ms]:
+    page_rows = _SWEEP_PAGE_FRAMES if is_log else _SWEEP_PAGE_ROWS
+    async for page in reader.pages(space, page_rows=page_rows):
+        if old := {key: each for key, each in page.items() if written_at_ms(each) < since_ms}:
+            rows = [(space, key) for key in old]
+            # An erasure finds a frame by the rows that point to it, so it must not outlast them.
+            rows += {(frames_space(partition), key) for key in _frames_pointed_to(old)}
             # A newer write may have reused a key since the checkpoint, so read the keys again.
             epoch = journal.tail.epochs.get(partition)
-            current = await host.reader.get(space, keys, partition)
+            current = await host.reader.get_each(rows, partition)
             is_held = partition in host.dispatcher.node.partitions
             if journal.read_only or not is_held or epoch != journal.tail.epochs[partition]:
                 return
-            changes = journal.effects(partition).spaces.setdefault(space, {})
-            for key, stored in zip(keys, current, strict=True):
+            spaces = journal.effects(partition).spaces
+            for (its_space, key), stored in zip(rows, current, strict=True):
                 if stored is not None and written_at_ms(stored) < since_ms:
-                    changes[key] = None
+                    spaces.setdefault(its_space, {})[key] = None
         elif is_log and max(map(written_at_ms, page.values())) <= host.clock.now_ms():
-            return  # frames are in order of time, unless the clock has gone back
+            return  # frames are nearly in order of time, so a later sweep gets the rest
         await pacer.rest()
+
+
+def _frames_pointed_to(rows: dict[bytes, bytes]) -> Iterator[bytes]:
+    for key, stored in rows.items():
+        if key.startswith(b"about\0") and not msgpack.decode(stored[WRITTEN_AT.size :])[1]:
+            yield key.split(b"\0", 3)[3][:8]
 
 
 class _Pointer(NamedTuple):
