@@ -145,6 +145,15 @@ async def test_a_new_key_needs_no_lookup_in_the_store(start, store, monkeypatch)
     assert await count(engine, range(1000, 1020)) == list(range(1001, 1021))
 
 
+async def test_segments_are_merged_even_if_a_seal_is_always_due(start, monkeypatch):
+    monkeypatch.setattr(_receipt_index, "_SEAL_AT_MOST", 200)
+    monkeypatch.setattr(_receipt_index, "_PAGES_A_STEP", 16)
+    engine = await start()
+    for first in range(0, 3000, 20):
+        await count(engine, range(first, first + 20))
+    assert len(index_of(engine)._segments) < 12
+
+
 async def test_the_filter_rules_out_most_new_keys_and_shrinks_as_receipts_expire(start, clock):
     engine, rng = await start(), random.Random(1)
     await fill(engine, 1000)

@@ -191,7 +191,7 @@ class ReceiptIndex:
     # Upkeep. One task does all of it, so nothing else changes the list of segments.
 
     def start_upkeep(self) -> "asyncio.Task[None]":
-        """Expire, seal, load, merge and filter, until nothing is due. A failure is only logged."""
+        """Expire, seal, load, filter and merge, until nothing is due. A failure is only logged."""
         if self._upkeep is None or self._upkeep.done():
             self._upkeep_failed = False
             self._upkeep = self._host.tasks.spawn(self._keep_up(), self._partition)
@@ -201,20 +201,20 @@ class ReceiptIndex:
         try:
             while True:
                 self._expire()
-                if self._unfreed:
+                while self._unfreed:
                     del self._unfreed[-4 * _PAGES_A_STEP :]
                     await asyncio.sleep(0)
-                elif self._garbage:
-                    await self._save()
-                elif self._is_seal_due():
+                if self._is_seal_due():  # under load it always is, so other work follows each seal
                     await self._seal()
+                if self._garbage:
+                    await self._save()
                 elif (segment := self._next_to_load()) is not None:
                     await self._load_pages(segment)
-                elif len(sources := self._next_to_merge()) > 1:
-                    await self._merge(sources)
                 elif (blank := self._next_filter()) is not None:
                     await self._fill_filter(blank)
-                else:
+                elif len(sources := self._next_to_merge()) > 1:
+                    await self._merge(sources)
+                elif not self._is_seal_due():
                     return
         except (RankwireError, StoreError) as error:
             log.info("the upkeep of an index of receipts will be tried again: %s", error)
@@ -230,6 +230,11 @@ class ReceiptIndex:
     def _is_seal_due(self) -> bool:
         frames = self._recent_extent.end_frame - self._recent_extent.first_frame
         return self._sealing_extent is not None or max(len(self._recent), frames) >= self._seal_at
+
+    async def _seal_if_urgent(self) -> None:
+        """Long work calls this. Sealing any sooner would add segments faster than they merge."""
+        if len(self._recent) >= _SEAL_AT_MOST:
+            await self._seal()
 
     async def _seal(self) -> None:
         if (extent := self._sealing_extent) is None:  # otherwise the last attempt has failed
@@ -290,8 +295,7 @@ class ReceiptIndex:
         self, sources: list[Segment], segment: Segment
     ) -> AsyncIterator[list[int]]:
         for numbers in chunks(range(segment.page_count), _PAGES_A_STEP):
-            if self._is_seal_due():  # it cannot wait for the end of a long merge
-                await self._seal()
+            await self._seal_if_urgent()
             bounds = [(number << segment.shift, number + 1 << segment.shift) for number in numbers]
             parts = []
             for source in sources:  # no source has more pages, so one of them has each range
@@ -365,8 +369,7 @@ class ReceiptIndex:
             while done < len(self._segments):  # a seal appends to them
                 segment = self._segments[done]
                 for numbers in chunks(range(segment.page_count), _PAGES_A_STEP):
-                    if self._is_seal_due():
-                        await self._seal()
+                    await self._seal_if_urgent()
                     for page in await self._read_pages(segment, numbers):
                         blank.add(page)
                         if pacer.due:
