@@ -98,6 +98,24 @@ async def test_a_timeout_says_what_is_known_and_the_client_goes_on(host, store):
     assert (await client.increment("b", 1, "ada")).score == 2
 
 
+async def test_each_call_gets_the_whole_timeout(host, store):
+    client, loop = await (await host()).client(timeout=0.2), asyncio.get_running_loop()
+    await client.submit("b", 1, "ada")  # its deadline comes first, and must expire nothing
+    store.may_commit.clear()
+
+    async def waited_s():
+        started = loop.time()
+        with refused("unavailable", "no answer in 0.2 s"):
+            await client.increment("b", 1, "ada")
+        return loop.time() - started
+
+    first = asyncio.create_task(waited_s())
+    await client.boards()
+    assert min(await asyncio.gather(first, waited_s())) > 0.199
+    assert await waited_s() > 0.199
+    store.may_commit.set()
+
+
 async def test_reads_go_on_while_writes_wait_for_the_disk(host, store):
     server = await host()
     client = await server.client()

@@ -95,7 +95,17 @@ class HttpPlayers:
     connections: int
 
 
-Workload = Senders | Watchers | ReconnectStorm | HttpPlayers
+@dataclass(frozen=True)
+class ClientServers:
+    """Game servers that use the Python client, and send each player's name."""
+
+    name: str
+    connections: int
+    in_flight: int
+    role: Literal["server"] = "server"
+
+
+Workload = Senders | Watchers | ReconnectStorm | HttpPlayers | ClientServers
 
 
 @dataclass(frozen=True)

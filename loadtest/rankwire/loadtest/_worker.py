@@ -14,9 +14,11 @@ from rankwire.protocol import RankwireError, Submit
 from rankwire.server import Tenant
 from rankwire.server.process import new_event_loop, tune_process
 
+from ._client_servers import ClientServerRunner
 from ._http_players import HttpPlayerRunner
 from ._plan import (
     SCORE_MAX,
+    ClientServers,
     HttpPlayers,
     LoadTestError,
     Plan,
@@ -34,6 +36,7 @@ _RUNNER_OF: dict[type, Any] = {
     Watchers: WatcherRunner,
     ReconnectStorm: StormRunner,
     HttpPlayers: HttpPlayerRunner,
+    ClientServers: ClientServerRunner,
 }
 
 

@@ -19,6 +19,7 @@ from ._requests import Request
 from ._session import Subscribe
 from ._table import OPS, Op
 
+_NESTING = (dict, list, tuple)
 _DEPTH_MAX = 100
 _UNREADABLE = (ValueError, RecursionError, msgspec.DecodeError)
 
@@ -191,12 +192,15 @@ def to_message(request: Request[Any]) -> dict[str, Any]:
 
 def check_json(value: Any, depth_left: int = _DEPTH_MAX) -> None:
     """Raise `bad_request` for a value that an encoder would change, or a decoder cannot read."""
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, _NESTING):
         if not depth_left:
             raise RankwireError("bad_request", "the request is nested too deeply")
-        if isinstance(value, dict) and set(map(type, value)) - {str}:
-            raise RankwireError("bad_request", "the request has a key that is not a string")
-        for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(value, dict):
+            for key in value:
+                if type(key) is not str:
+                    raise RankwireError("bad_request", "the request has a key that is not a string")
+            value = value.values()
+        for item in value:
             if type(item) is not str and type(item) is not int:
                 check_json(item, depth_left - 1)
     elif isinstance(value, bytes | bytearray | memoryview):

@@ -5,6 +5,7 @@ import inspect
 import logging
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import partial
 from itertools import count
 from typing import Any, Literal, Self, TypeVar
 
@@ -25,7 +26,8 @@ from rankwire.protocol import (
 )
 
 from ._connection import Connection, answer_decoder, websocket_url
-from ._queue import Queue, backoff_s, with_outcome
+from ._queue import Pending, Queue, backoff_s, with_outcome
+from ._timeouts import Timeouts
 from ._watches import Watch, Watches
 
 A = TypeVar("A")
@@ -36,6 +38,11 @@ log = logging.getLogger("rankwire.client")
 
 _RENEW_AT = 0.75  # of a token's remaining life
 _STEADY_S = 5  # a connection that lasted this long was no part of a run of failures
+
+
+def _resolve(future: asyncio.Future[Any], result: Any) -> None:
+    if not future.done():
+        future.set_result(result)
 
 
 class Client(Methods):
@@ -72,6 +79,7 @@ class Client(Methods):
         self._client_id = secrets.token_urlsafe(12)
         self._queue = Queue(self._codec)
         self._watches = Watches(self._queue, self._codec.decoder)
+        self._timeouts = Timeouts(self._timeout_s, self._give_up)
         self._writer: str | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -94,6 +102,7 @@ class Client(Methods):
         error = RankwireError("unavailable", "the client was closed")
         error.retry = False
         self._queue.fail_all(error)
+        self._timeouts.close()
         self._watches.end_all(None)
 
     async def __aenter__(self) -> Self:
@@ -105,33 +114,27 @@ class Client(Methods):
 
     async def call(self, request: Request[A], /) -> A:
         """Send any request. Raises `RankwireError` if it is refused or time runs out."""
-        self._ensure_running()
-        op, loop = OP_OF[type(request)], asyncio.get_running_loop()
-        future: asyncio.Future[Any] = loop.create_future()
-
-        def done(result: Any) -> None:
-            if not future.done():
-                future.set_result(result)
-
-        def give_up() -> None:
-            silence = RankwireError("unavailable", f"no answer in {self._timeout_s:g} s")
-            done(with_outcome(pending, pending.last_error or silence))
-            self._queue.abandon(pending)
-
+        loop = self._ensure_running()
+        op, future = OP_OF[type(request)], loop.create_future()
         check_json(message := to_message(request))
-        pending = self._queue.add(message, done, writes=op.writes)
-        timer = loop.call_later(self._timeout_s, give_up)
+        pending = self._queue.add(message, partial(_resolve, future), writes=op.writes)
+        self._timeouts.start(pending, loop)
         try:
             result = await future
         except asyncio.CancelledError:
             self._queue.abandon(pending)
             raise
         finally:
-            timer.cancel()
+            self._timeouts.stop(pending)
         if isinstance(result, RankwireError):
             raise result
         answer: A = answer_decoder(self._codec, op.answer)(result)
         return answer
+
+    def _give_up(self, pending: Pending) -> None:
+        silence = RankwireError("unavailable", f"no answer in {self._timeout_s:g} s")
+        pending.done(with_outcome(pending, pending.last_error or silence))
+        self._queue.abandon(pending)
 
     async def watch(self, request: Read[A], /) -> AsyncGenerator[A, None]:
         """Yield the answer to a read now, and again after each change.
@@ -150,18 +153,20 @@ class Client(Methods):
         finally:
             self._watches.stop(watch)
 
-    def _check_open(self) -> None:
+    def _check_open(self) -> asyncio.AbstractEventLoop:
         if self._closed:
             raise RankwireError("bad_request", "this client has been closed; make a new one")
         if (loop := asyncio.get_running_loop()) is not self._loop:
             if self._loop is not None and not self._loop.is_closed():
                 raise RuntimeError("a Client serves one event loop; make one for each")
             self._begin(loop)
+        return loop
 
-    def _ensure_running(self) -> None:
-        self._check_open()
+    def _ensure_running(self) -> asyncio.AbstractEventLoop:
+        loop = self._check_open()
         if self._task is None:
-            self._task = asyncio.create_task(self._run(None))
+            self._task = loop.create_task(self._run(None))
+        return loop
 
     async def _run(self, opened: tuple[Connection, Terms] | None) -> None:
         loop, failures = asyncio.get_running_loop(), 0

@@ -13,7 +13,7 @@ from rankwire.protocol import Submitted
 from rankwire.server.runtime import WRITTEN_AT, partition_of, receipts_space
 from rankwire.server.store import PARTITIONS, SqliteStore
 
-from .._plan import Layout, Senders
+from .._plan import ClientServers, Layout, Senders, Workload
 from ._table import IN_PURE_PYTHON, PLAYERS, SERVERS, Row, Scale, compare
 from ._testbeds import PLAIN, Rankwire, Testbed, baseline, rankwire, redis
 
@@ -32,9 +32,10 @@ season = {{ calendar = "weekly" }}
 async def submits(scale: Scale) -> AsyncIterator[Row]:
     board, weekly = scale.board, replace(scale.board, name="weekly")
     as_clients_do = replace(SERVERS, keys="numbered", names=True)
+    from_client = ClientServers(SERVERS.name, SERVERS.connections, SERVERS.in_flight)
     checkpoints: list[int] = []
 
-    async def sustained(testbed: Rankwire, layout: Layout, workload: Senders) -> float:
+    async def sustained(testbed: Rankwire, layout: Layout, workload: Workload) -> float:
         await db.settle()
         run = await testbed.run(layout, scale.seconds * (1 if workload is PLAYERS else 3), workload)
         if workload is not PLAYERS:
@@ -64,12 +65,14 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
         yield compare(IN_PURE_PYTHON, "/s", pure_rate, "B", b, "≥", 0.6)
 
         measure = "4 servers, 256 submits each in flight"
-        on_weekly = partial(sustained, ours, weekly, as_clients_do)
-        a, b, rate, pure_rate, weekly_rate = await contest(SERVERS, on_weekly)
+        on_weekly = (partial(sustained, ours, weekly, w) for w in (from_client, as_clients_do))
+        a, b, rate, pure_rate, client_rate, weekly_rate = await contest(SERVERS, *on_weekly)
         yield compare(measure, "/s", rate, "A", a, "≥", 1)
         yield compare(measure, "/s", rate, "B", b, "≥", 1.2)
         yield compare(IN_PURE_PYTHON, "/s", pure_rate, "B", b, "≥", 0.7)
-        measure = "4 servers, with names and our clients' retry numbers, on a weekly board"
+        measure = "4 servers with the Python client, on a weekly board with names"
+        yield compare(measure, "/s", client_rate, "B", b, "≥", 0.8)
+        measure = "The same requests, from the lighter generator"
         yield compare(measure, "/s", weekly_rate, "B", b, "≥", 0.8)
     yield Row("Checkpoints within each of those batched runs, at least", str(min(checkpoints)))
 

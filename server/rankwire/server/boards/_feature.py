@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Mapping, Set
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError
@@ -45,9 +46,7 @@ from ._directory import Directory
 from ._registry import BoardRegistry
 from ._standalone import StandaloneBoard
 
-
-def _contest_named(call: Call) -> object:
-    return call.request.board, call.request.tournament, call.request.league
+_contest_named = attrgetter("request.board", "request.tournament", "request.league")
 
 
 class Boards(Feature):
