@@ -12,7 +12,7 @@ run: .venv/.installed
 # Many tests mostly wait for other processes. They start hundreds, which may not cache bytecode.
 test: .venv/.installed $(JS_TOOLS)
 	@$(COMPILE)
-	$(BIN)/pytest --numprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/.installed node_modules/.installed
 	$(BIN)/ruff check .

@@ -21,7 +21,7 @@ class BackgroundPlayers:
     @classmethod
     async def at_half_load(cls, testbed: Rankwire, scale: Scale) -> "BackgroundPlayers":
         most = (await testbed.run(scale.board, scale.seconds / 2, PLAYERS)).throughput(PLAYERS.name)
-        return cls(testbed, scale, replace(PLAYERS, rate=most / 2))
+        return cls(testbed, scale, replace(PLAYERS, rate=max(most / 2, 1)))
 
     async def during(self, event: Callable[[], Awaitable[object]]) -> Run:
         return await self.testbed.run(self.scale.board, event, self.workload)
