@@ -17,13 +17,14 @@ from . import (
     _http,
     _nodes,
     _one_offs,
+    _retries,
     _throughput,
 )
 from ._table import HEADING, Row, Scale
 
 PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "submits": _throughput.submits,
-    "retries": _throughput.retries,
+    "retries": _retries.retries,
     "reads": _throughput.reads,
     "http": _http.submits,
     "spectators": _fanout.spectators,

@@ -1,19 +1,10 @@
 """Requests a second, and what a submit costs as boards grow."""
 
-import random
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-import msgspec
-
-from rankwire.protocol import Submitted
-from rankwire.server.runtime import WRITTEN_AT, partition_of, receipts_space
-from rankwire.server.store import PARTITIONS, SqliteStore
-
-from .._plan import Layout, Senders
+from .._plan import ClientServers, Layout, Senders, Workload
 from ._table import IN_PURE_PYTHON, PLAYERS, SERVERS, Row, Scale, compare
 from ._testbeds import PLAIN, Rankwire, Testbed, baseline, rankwire, redis
 
@@ -32,9 +23,10 @@ season = {{ calendar = "weekly" }}
 async def submits(scale: Scale) -> AsyncIterator[Row]:
     board, weekly = scale.board, replace(scale.board, name="weekly")
     as_clients_do = replace(SERVERS, keys="numbered", names=True)
+    from_client = ClientServers(SERVERS.name, SERVERS.connections, SERVERS.in_flight)
     checkpoints: list[int] = []
 
-    async def sustained(testbed: Rankwire, layout: Layout, workload: Senders) -> float:
+    async def sustained(testbed: Rankwire, layout: Layout, workload: Workload) -> float:
         await db.settle()
         run = await testbed.run(layout, scale.seconds * (1 if workload is PLAYERS else 3), workload)
         if workload is not PLAYERS:
@@ -64,12 +56,14 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
         yield compare(IN_PURE_PYTHON, "/s", pure_rate, "B", b, "≥", 0.6)
 
         measure = "4 servers, 256 submits each in flight"
-        on_weekly = partial(sustained, ours, weekly, as_clients_do)
-        a, b, rate, pure_rate, weekly_rate = await contest(SERVERS, on_weekly)
+        on_weekly = (partial(sustained, ours, weekly, w) for w in (from_client, as_clients_do))
+        a, b, rate, pure_rate, client_rate, weekly_rate = await contest(SERVERS, *on_weekly)
         yield compare(measure, "/s", rate, "A", a, "≥", 1)
         yield compare(measure, "/s", rate, "B", b, "≥", 1.2)
         yield compare(IN_PURE_PYTHON, "/s", pure_rate, "B", b, "≥", 0.7)
-        measure = "4 servers, with names and our clients' retry numbers, on a weekly board"
+        measure = "4 servers with the Python client, on a weekly board with names"
+        yield compare(measure, "/s", client_rate, "B", b, "≥", 0.8)
+        measure = "The same requests, from the lighter generator"
         yield compare(measure, "/s", weekly_rate, "B", b, "≥", 0.8)
     yield Row("Checkpoints within each of those batched runs, at least", str(min(checkpoints)))
 
@@ -87,54 +81,6 @@ async def reads(scale: Scale) -> AsyncIterator[Row]:
                     *(partial(per_second, testbed, brief, workload) for testbed in (ours, theirs))
                 )
                 yield compare(f"`{op}`, 200 clients", "/s", rate, "A", a, "≥", 2)
-
-
-async def retries(scale: Scale) -> AsyncIterator[Row]:
-    receipts = scale.of(10_000_000)
-    async with rankwire(scale.board) as ours:
-        await ours.stop()
-        partition = partition_of(("board", ours.target.tenant, scale.board.name))
-        await _store_receipts(ours.server.folder / "rankwire.db", partition, receipts)
-        await ours.start(scale.board)
-
-        async def sustained(workload: Senders) -> float:
-            """Long enough to be held back by checkpoints."""
-            seconds = scale.seconds * (4 if workload.keys == "arbitrary" else 2)
-            return await per_second(ours, replace(scale, seconds=seconds), workload)
-
-        unkeyed, numbered, arbitrary = await scale.medians(
-            partial(sustained, SERVERS),
-            partial(sustained, replace(SERVERS, keys="numbered")),
-            partial(sustained, replace(SERVERS, keys="arbitrary")),
-        )
-    yield compare(
-        "4 servers, with the clients' own retry numbers",
-        "/s",
-        numbered,
-        "unkeyed",
-        unkeyed,
-        "≥",
-        0.8,
-    )
-    measure = f"4 servers, with arbitrary keys and {receipts:,} stored receipts"
-    yield compare(measure, "/s", arbitrary, "unkeyed", unkeyed, "≥", 0.3)
-
-
-async def _store_receipts(path: Path, partition: int, count: int) -> None:
-    """Write `count` receipts directly, which is much faster than sending that many submits."""
-    store, space = SqliteStore(path), receipts_space(partition)
-    answer = Submitted("", 654_321, 54_321, 43_210, 100_000, True)
-    value = WRITTEN_AT.pack(time.time_ns() // 10**6) + msgspec.msgpack.encode((bytes(16), answer))
-    await store.open()
-    try:
-        epochs = {p: claim.epoch for p, claim in (await store.claim(range(PARTITIONS))).items()}
-        for start in range(0, count, 2048):
-            evenly = (n * 2**64 // count for n in range(start, min(start + 2048, count)))
-            await store.fold(
-                epochs, [(space, n.to_bytes(8) + random.randbytes(8), value) for n in evenly]
-            )
-    finally:
-        await store.close()
 
 
 async def sizes(scale: Scale) -> AsyncIterator[Row]:
