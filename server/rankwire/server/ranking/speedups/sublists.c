@@ -11,6 +11,13 @@
 
 #include "speedups.h"
 
+#define LINE_BYTES 64
+#ifdef __GNUC__
+#define PREFETCH(address) __builtin_prefetch(address, 1)
+#else
+#define PREFETCH(address) ((void)(address))
+#endif
+
 typedef struct {
     uint32_t *hints;
     Py_ssize_t size, capacity;
@@ -110,6 +117,14 @@ check_list(PyObject *list, Py_ssize_t size)
     return false;
 }
 
+/* Check that a search for `key` is safe. */
+static bool
+check_key(Sublists *self, PyObject *key)
+{
+    return check_bytes(key) && check_list(self->lists, self->count)
+           && check_list(self->maxes, self->count);
+}
+
 /* Return a borrowed reference to a sublist, or NULL with an error. */
 static PyObject *
 sublist_at(Sublists *self, Py_ssize_t at)
@@ -122,8 +137,7 @@ sublist_at(Sublists *self, Py_ssize_t at)
 static int
 locate(Sublists *self, PyObject *key, Place *place)
 {
-    if (!check_bytes(key) || !check_list(self->lists, self->count)
-        || !check_list(self->maxes, self->count)) {
+    if (!check_key(self, key)) {
         return -1;
     }
     if (self->count == 0) {
@@ -136,6 +150,22 @@ locate(Sublists *self, PyObject *key, Place *place)
     }
     place->offset = bisect_sublist(&self->shadows[place->at], sublist, key);
     return 1;
+}
+
+/* Ask the cache for all that a change at `key` will need, or each line would be a separate wait. */
+static void
+prefetch(Sublists *self, PyObject *key)
+{
+    Py_ssize_t at = bisect_maxes(self, key), size = self->shadows[at].size;
+    for (Py_ssize_t offset = 0; offset < size; offset += LINE_BYTES / sizeof(uint32_t)) {
+        PREFETCH(self->shadows[at].hints + offset);
+    }
+    PyObject *sublist = PyList_GET_ITEM(self->lists, at);
+    if (PyList_CheckExact(sublist) && PyList_GET_SIZE(sublist) == size) {
+        for (Py_ssize_t offset = size / 2; offset < size; offset += LINE_BYTES / sizeof key) {
+            PREFETCH(PySequence_Fast_ITEMS(sublist) + offset);
+        }
+    }
 }
 
 static bool
@@ -298,8 +328,12 @@ Sublists_remove_one(Sublists *self, PyObject *value)
 static PyObject *
 Sublists_replace(Sublists *self, PyObject *const *args, Py_ssize_t count)
 {
-    if (!check_count(count, 2) || !check_bytes(args[1])) {
+    if (!check_count(count, 2) || !check_key(self, args[0]) || !check_bytes(args[1])) {
         return NULL;
+    }
+    if (self->count > 1) {
+        prefetch(self, args[0]);
+        prefetch(self, args[1]);
     }
     PyObject *before = to_index(remove_value(self, args[0]));
     PyObject *after = before == NULL ? NULL : to_index(insert_value(self, args[1]));

@@ -93,16 +93,22 @@ class Rate:
             self._forget_some()
 
     def charge(self, owner: Hashable, count: int = 1) -> None:
-        bucket = self.hold(owner)
-        try:
-            bucket.take(self._now_s(), min(count, self.count_max))
-        finally:
-            self.release(bucket)
+        self._borrow(owner).take(self._now_s(), min(count, self.count_max))
 
-    def owe(self, owner: Hashable, count: int) -> None:
-        bucket = self.hold(owner)
-        bucket.owe(self._now_s(), count)
-        self.release(bucket)
+    def owe(self, owner: Hashable, count: int) -> bool:
+        """Return whether the owner is now in debt."""
+        bucket, now = self._borrow(owner), self._now_s()
+        bucket.owe(now, count)
+        return bucket.full_at - now > self.credit_s
+
+    def _borrow(self, owner: Hashable) -> TokenBucket:
+        """Return the owner's bucket for one use."""
+        if (bucket := self._idle.get(owner)) is not None:
+            self._idle.move_to_end(owner)
+        elif (bucket := self._held.get(owner)) is None:
+            self._forget_some()
+            bucket = self._idle[owner] = TokenBucket(self, owner)
+        return bucket
 
     def full_at(self, owner: Hashable) -> float:
         """Return the time at which the owner's bucket will be full, or zero if it is full now."""
@@ -175,8 +181,7 @@ class StorageQuota:
 
     def charge(self, player: str, size_bytes: int) -> None:
         """Charge a player, by `Caller.identity`. A negative size refunds freed bytes."""
-        self._rate.owe(player, size_bytes)
-        if self._rate.used(player) > 1:
+        if self._rate.owe(player, size_bytes):
             self.debtors.add(player)
 
     def check(self, player: str) -> None:
