@@ -230,6 +230,28 @@ async def test_pipelined_requests_are_answered_in_order(host, raw):
     assert client.received.startswith(b"HTTP/1.1 404")
 
 
+@pytest.mark.parametrize(
+    "behind",
+    [b"\x16\x03\x01", (POST + b"\r\n") * 100, POST + b"x: " + b"x" * 40_000],
+    ids=["not http", "pipeline", "endless header"],
+)
+async def test_what_follows_an_http_write_cannot_make_it_look_refused(host, raw, store, behind):
+    server, body = await host(), b'{"board":"b","player":"ada","score":1}'
+    other = await server.client()
+    await other.submit("b", 2, "bo")
+    store.may_commit.clear()
+    head = f"authorization: Bearer {API_KEY}\r\ncontent-length: {len(body)}\r\n\r\n".encode()
+    client = await raw.open(server.url, POST.replace(b"boards", b"submit") + head + body)
+    await until(lambda: any(group.pending for group in server.runtime.host.groups.values()))
+    for _ in range(2):
+        client.transport.write(behind)
+        await other.status()
+    store.may_commit.set()
+    await until(lambda: client.is_lost)
+    assert client.received.startswith(b"HTTP/1.1 200")
+    assert client.received.count(b"HTTP/1.1") == 1
+
+
 async def test_a_client_may_hang_up_while_its_pipelined_requests_wait(host, raw, store, caplog):
     server = await host({"public": True})
     store.slow_space = b"cold"

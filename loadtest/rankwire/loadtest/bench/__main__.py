@@ -6,6 +6,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 
 from rankwire.server.process import new_event_loop, tune_process
+from rankwire.server.ranking import HAS_SPEEDUPS
 
 from .._plan import LoadTestError
 from . import (
@@ -54,6 +55,8 @@ ON_REQUEST = {"10m": _footprint.ten_million}
 
 
 async def run(parts: list[str], scale: Scale) -> None:
+    if not HAS_SPEEDUPS:
+        print("The C extension is not in use, so every row is for pure Python.\n")
     print(HEADING, flush=True)
     for part in parts:
         async for row in (PARTS | ON_REQUEST)[part](scale):

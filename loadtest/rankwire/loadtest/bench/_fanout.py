@@ -100,7 +100,8 @@ async def watchers(scale: Scale) -> AsyncIterator[Row]:
     round_ms = (
         median(run.cpu_us_each(workload.name) for run in bare_runs) * workload.connections / 1000
     )
-    yield compare("Their write-to-push p99", " ms", p99_ms, "one round of C", round_ms, "≤", 4)
+    measure = "Their write-to-push p99, for a write to their own record"
+    yield compare(measure, " ms", p99_ms, "one round of C", round_ms, "≤", 4)
     # Every write of the servers passes some of them, so each always has a new rank to be told.
     pushes = median(run.throughput(workload.name) for run in watched) / workload.connections
     yield Row("Pushes to each of them, as others pass them", figure(pushes, "/s"))

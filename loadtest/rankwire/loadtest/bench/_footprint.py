@@ -101,7 +101,7 @@ async def restart(scale: Scale) -> AsyncIterator[Row]:
         took, crashed, theirs = await scale.medians(
             after_a_stop, after_a_crash, partial(db.restart_s, large)
         )
-    measure = f"Restart to first rank at {large.entries:,}"
+    measure = f"Restart to first rank at {large.entries:,}, after a clean stop"
     yield compare(measure, " s", took, "Redis", theirs, "≤", 1.3)
     yield Row("The stop before it", figure(median(stops_s), " s"))
     yield compare("The same restart, after a crash", " s", crashed, "Redis", theirs, "≤", 3)

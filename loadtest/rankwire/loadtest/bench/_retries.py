@@ -22,7 +22,7 @@ from rankwire.server.runtime import (
 )
 from rankwire.server.store import SqliteStore
 
-from .._plan import Layout, Senders
+from .._plan import LoadTestError, Senders
 from .._tally import AckedWrites
 from ._table import SERVERS, Row, Scale, compare, figure
 from ._testbeds import Rankwire, rankwire, redis
@@ -41,7 +41,10 @@ async def retries(scale: Scale) -> AsyncIterator[Row]:
         await ours.start(scale.board)
 
         before = (await ours.usage()).memory_bytes
-        first_wait_s = await _keyed_write_s(ours, scale.board)
+        first = Submit(scale.board.name, 1, scale.board.player(0), key=secrets.token_hex(8))
+        began, answer = monotonic(), await ours.client.call(first)
+        first_wait_s = monotonic() - began
+        ours.acked_by_layout[scale.board].add(AckedWrites({0: 1}, Counter([0])))
         index_bytes = await _settled_memory_bytes(ours) - before
 
         async def sustained(workload: Senders) -> float:
@@ -56,20 +59,14 @@ async def retries(scale: Scale) -> AsyncIterator[Row]:
             partial(sustained, replace(SERVERS, keys="numbered")),
             partial(sustained, replace(SERVERS, keys="arbitrary")),
         )
+        if await ours.client.call(first) != answer:
+            raise LoadTestError("a repeat did not get its first answer")
     measure = "4 servers, with the clients' own retry numbers"
     yield compare(measure, "/s", numbered, "unkeyed", unkeyed, "≥", 0.8)
     measure = f"4 servers, with arbitrary keys and {receipts:,} stored receipts"
     yield compare(measure, "/s", arbitrary, "B", b, "≥", 0.5)
     yield Row("Memory for those receipts", figure(index_bytes / 2**20, " MiB"))
     yield Row("The first keyed write after a restart with them", figure(first_wait_s * 1000, " ms"))
-
-
-async def _keyed_write_s(ours: Rankwire, layout: Layout) -> float:
-    began = monotonic()
-    await ours.client.call(Submit(layout.name, 1, layout.player(0), key=secrets.token_hex(8)))
-    took_s = monotonic() - began
-    ours.acked_by_layout[layout].add(AckedWrites({0: 1}, Counter([0])))
-    return took_s
 
 
 async def _settled_memory_bytes(ours: Rankwire) -> int:

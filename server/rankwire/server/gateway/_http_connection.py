@@ -60,7 +60,7 @@ class HttpConnection(asyncio.Protocol):
         self._on_body: Callable[[], None] | None = None
         self._excess: str | None = None  # the limit that has stopped the parser
         self._is_new, self._has_answered = True, False
-        self._is_receiving = self._is_congested = self._is_paused = False
+        self._is_receiving = self._is_congested = self._is_paused = self._is_ending = False
         self._is_resting = False  # the deadline is that of `keep_alive`
         self._deadline = self._timer_due = 0.0
         self._timer: asyncio.TimerHandle | None = None
@@ -151,6 +151,8 @@ class HttpConnection(asyncio.Protocol):
         self._gateway.call_soon(self, self._advance)
 
     def data_received(self, data: bytes) -> None:
+        if self._is_ending:
+            return None
         if self._is_new:
             self._is_new, nodes = False, self._gateway.runtime.node.cluster
             if nodes is not None and data.startswith(b"\0"):
@@ -231,8 +233,12 @@ class HttpConnection(asyncio.Protocol):
     # Ending
 
     def _close_with(self, error: RankwireError) -> None:
-        self._write(refusal(error).encode_as_last())
-        self.transport.close()
+        self._is_ending = True
+        if self._current is None or self._on_body is not None:
+            self._write(refusal(error).encode_as_last())
+            self.transport.close()
+        else:  # it may have been applied, and its client would take the error for its answer
+            self._current.keeps_alive = False
 
     def _upgrade(self, request: HttpRequest) -> None:
         if self._unanswered:
