@@ -196,6 +196,27 @@ async def test_only_delete_after_deletes_and_it_reaches_back(start, clock, store
     assert [store.keys_in(kind) for kind in kinds] == [4, 2, 2, 2, 2, 1, 1]
 
 
+async def test_a_retention_that_is_defined_during_a_close_applies(start, clock, store):
+    engine = await start()
+    await engine.board_define("d", {"season": {"manual": True}})
+    await engine.submit("d", 5, "ada", scope="DE")
+    await engine.season_roll("d", "s1")
+    await engine.submit("d", 5, "ada", scope="DE")
+    clock.advance(2 * DAY)
+    store.slow_space = b"lists"
+    store.may_read.clear()
+    rolling = asyncio.ensure_future(engine.tenant("default").season_roll("d", "s2"))
+    await turns(300)
+    retention = {"season": {"manual": True, "delete_after": "1d"}}
+    defining = asyncio.ensure_future(engine.board_define("d", retention))
+    await turns(300)
+    store.may_read.set()
+    await asyncio.gather(rolling, defining)
+    await turns(300)
+    clock.advance(2 * DAY)
+    assert (await engine.history("d", scope="DE")).seasons == []
+
+
 async def test_deleting_a_board_deletes_its_seasons(start, clock, store):
     engine = await start(DAILY)
     await play(engine, clock, 2)

@@ -6,8 +6,8 @@ import random
 import pytest
 
 from rankwire.protocol import RankwireError
-from rankwire.server import Engine, ManualClock
-from rankwire.server.leagues import _league
+from rankwire.server import ConfigError, Engine, ManualClock
+from rankwire.server.leagues import _feature, _league
 from tests.leagues.test_rolls import NAMES, WEEK, all_moves, ladder, populate, types
 from tests.players.test_privacy import held
 from tests.support import grants, refused, standings, turns
@@ -215,3 +215,51 @@ async def test_a_league_that_left_the_config_during_a_roll_still_erases(start, s
     for player in ("winner", "cheater"):
         await engine.player_erase(player)
         assert player.encode() not in held(store)
+
+
+@pytest.mark.parametrize("names", [NAMES, [f"xp-{name}" for name in NAMES]])
+async def test_a_roll_in_the_middle_of_an_erasure_does_not_carry_the_player(
+    start, clock, store, monkeypatch, names
+):
+    """An erasure reaches the roster before or after the lists, as their names sort."""
+    engine = await start(**ladder(cron="0 0 * * 1", divisions=names))
+    for player in ("ada", "bo", "forgotten"):
+        await engine.submit(score=1, player=player, league="ladder")
+    erase, weeks = _feature.LeaguePlayerData.erase, [WEEK]
+
+    async def erase_and_end_the_season(data, ref):
+        await erase(data, ref)
+        while weeks:
+            clock.advance(weeks.pop())
+
+    monkeypatch.setattr(_feature.LeaguePlayerData, "erase", erase_and_end_the_season)
+    await engine.player_erase("forgotten")
+    await engine.league_roll("ladder", FIRST_SEASON)
+    await engine.close()
+    assert b"forgotten" not in held(store)
+
+
+@pytest.mark.parametrize("has_scores", [True, False])
+@pytest.mark.parametrize(
+    "edited",
+    [
+        ladder(cron="0 0 * * 1", divisions=["gold", "bronze"]),
+        ladder({"ranks": "competition"}, cron="0 0 * * 1"),
+    ],
+)
+async def test_a_config_that_would_change_the_moves_waits_for_the_roll(
+    start, clock, brake, edited, has_scores
+):
+    engine = await start(**ladder(cron="0 0 * * 1"))
+    await engine.league_assign("ladder", "ada", "gold")
+    if has_scores:
+        await populate(engine, 20)
+    clock.advance(WEEK)
+    told = await engine.league_me("ladder", "ada")
+    with pytest.raises(ConfigError, match=r"'ladder' .* is in the middle of a roll"):
+        await start(**edited)
+    engine = await start(**ladder(cron="0 0 * * 1"))
+    brake.release()
+    await engine.league_roll("ladder", FIRST_SEASON)
+    assert await engine.league_me("ladder", "ada") == told
+    await start(**edited)

@@ -34,6 +34,20 @@ async def test_the_board_shows_the_last_of_many_ratings(start):
     assert scores == await rated(engine, 600)
 
 
+async def test_matches_are_refused_while_the_board_is_far_behind(start, store):
+    engine = await start(ratings=POOLS, limits={"mailbox": 8})
+    store.slow_space = b"skill"
+    store.may_read.clear()
+    for match in range(8):
+        await play(engine, [match], 4)
+    with refused("overloaded", "the board skill is far behind"):
+        await play(engine, [8], 4)
+    store.may_read.set()
+    await shown(engine)
+    await play(engine, [8], 4)
+    assert await shown(engine) == await rated(engine, 4)
+
+
 @pytest.mark.parametrize("fault", ["refused", "lost", "landed"])
 @pytest.mark.parametrize("commits", range(4))
 async def test_the_board_shows_only_what_was_committed(start, store, commits, fault):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -25,9 +24,10 @@ def season_job(host: Host, find: Callable[[Caller, str], Contest]) -> TimerJob:
 
     async def run(tenant: str, name: str) -> None:
         step = StepRunner(host, tenant, lambda caller: find(caller, name))
-        survey = await _adopt_settings(step)
+        await _adopt_settings(step)
         has_set_timer = await close_due(step)
-        if survey.has_retention or not has_set_timer:
+        retention = find(Caller("admin", tenant), name).season.delete_after  # it may be new
+        if retention is not None or not has_set_timer:
             await _delete_due(step)
 
     return run
@@ -57,21 +57,14 @@ def check_nothing_owed(contest: Contest, call: Call, calendar: Calendar) -> None
 # New settings: other rewards, another schedule, or no schedule
 
 
-class _Survey(NamedTuple):
-    rescheduled: list[str]  # boards
-    current: Season | None  # only if there are such boards
-    has_retention: bool
-
-
-async def _adopt_settings(step: StepRunner[Contest]) -> _Survey:
-    rescheduled, current, _ = survey = await step(_survey)
+async def _adopt_settings(step: StepRunner[Contest]) -> None:
+    rescheduled, current = await step(_survey)
     for name in rescheduled:
         played = None  # callers may have named that season before the schedule existed
         if current is not None:
             scopes = await anext(scopes_of(step.host.reader, step.tenant, name, current.key), None)
             played = current if scopes else None
         await step(partial(_adopt, name, played))
-    return survey
 
 
 def _rescheduled_boards(contest: Contest, call: Call) -> list[str]:
@@ -82,13 +75,11 @@ def _rescheduled_boards(contest: Contest, call: Call) -> list[str]:
     ]
 
 
-def _survey(contest: Contest, call: Call) -> _Survey:
+def _survey(contest: Contest, call: Call) -> tuple[list[str], Season | None]:
     contest.offer_rewards(call, contest.host.started_at_ms)
     rescheduled = _rescheduled_boards(contest, call)
     current = contest.current_season(call) if rescheduled and contest.has_seasons else None
-    delete_at = contest.calendar(call).state.delete_at
-    has_retention = contest.season.delete_after is not None or delete_at is not None
-    return _Survey(rescheduled, current, has_retention)
+    return rescheduled, current
 
 
 def _adopt(name: str, played: Season | None, contest: Contest, call: Call) -> None:

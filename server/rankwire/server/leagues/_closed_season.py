@@ -42,7 +42,8 @@ class ClosedSeason:
         self.roster = roster
         self.names = list(divisions)
         self.divisions = list(divisions.values())
-        self.banned = banned
+        # An erasure that is under way can leave a hidden record of someone who is no member.
+        self.banned = [each for each in banned if roster.members.get(each) is not None]
         self._banned = set(banned)
         self._deleted = deleted
         self._moderation = roster.group.moderation
@@ -80,7 +81,7 @@ class ClosedSeason:
     def predict(self, player: bytes) -> LeagueMember | None:
         """Return a player's entry in the new roster, as `carry` does when the roll gets to them."""
         if player in self._banned:
-            return self.carry_banned(player)
+            return None if self.roster.member(player) is None else self.carry_banned(player)
         for index, division in enumerate(self.divisions):
             if (place := division.place_of(player)) is not None:
                 rank = None if place.entry is None else place.entry.rank

@@ -134,11 +134,13 @@ class Leagues(Feature):
         The league would roll without that division's scores, or the board would take scores that
         nobody counts.
         """
-        complaints, reader = {}, self._host.reader
+        complaints, reader, leagues = {}, self._host.reader, set[tuple[str, str]]()
         async for tenant, name, header in stored_boards(await reader.across_nodes(BOARD_CATALOG)):
             if (parent := header.parent) is None or parent.kind != "league":
                 continue
             policy, has_league = self._boards.policy_for(tenant, name), parent.name in self._tables
+            if has_league:
+                leagues.add((tenant, parent.name))
             has_left = has_league if policy is None else policy.parent != parent
             if has_left and await has_unclosed_scores(reader, tenant, name, parent):
                 complaints[name] = (
@@ -151,7 +153,21 @@ class Leagues(Feature):
                     else "Put the league back until a roll has closed that season, or take its "
                     "boards out too."
                 )
-        return list(complaints.values())
+        unfinished = [await self._check_roll(*each) for each in sorted(leagues)]
+        return [*complaints.values(), *filter(None, unfinished)]
+
+    async def _check_roll(self, tenant: str, league: str) -> str | None:
+        """Members have been told their new divisions, so the rest of a roll must give the same."""
+        space, divisions = join("league", tenant, league), self._tables[league].divisions
+        roll = (await read_state(await self._host.reader.across_nodes(space), space)).roll
+        for name, ranks in () if roll is None else roll.ranks.items():
+            if name not in divisions or self._policies[name].settings.ranks != ranks:
+                return (
+                    f"the league {league!r} (tenant {tenant!r}) is in the middle of a roll, which "
+                    f'needs the division {name!r} with ranks = "{ranks}". Start with that until '
+                    "the event league.rolled, and change the config then."
+                )
+        return None
 
     def _visible(self, caller: Caller) -> list[str]:
         return sorted(n for n, each in self._tables.items() if caller.may_read(n, each.public))

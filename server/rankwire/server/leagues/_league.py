@@ -35,6 +35,7 @@ from rankwire.protocol import (
     DeleteRecord,
     Increment,
     Move,
+    Ranks,
     RankwireError,
     SetRecord,
     Submit,
@@ -90,6 +91,7 @@ class Roll(Struct):
     generation: int  # of that season's roster
     ladder: Ladder
     next_season: str
+    ranks: dict[str, Ranks]  # by division; the moves depend on these, so they must not change
 
 
 class LeagueState(Struct):
@@ -390,7 +392,8 @@ def _begin_roll(league: League, call: Call) -> None:
 
     banned, season = banned_in(roster, divisions), unclosed.season
     banned_cell.set(msgpack.encode(sorted(banned)))
-    roll = Roll(season, cell.state.generation, ladder, following.key)
+    ranks = {name: league.divisions[name].settings.ranks for name in ladder.divisions}
+    roll = Roll(season, cell.state.generation, ladder, following.key, ranks)
     cell.state = LeagueState(unclosed.number, season.key, roll=roll)
     cell.save()
     if banned or any(each.scores.ranking or each.idle for each in divisions):

@@ -113,6 +113,7 @@ def _rate(
     pool: RatingPool, call: Call, match: str, stored: StoredMatch, lineup: Lineup, ranks: list[int]
 ) -> ops.RatedMatch:
     ratings, matches, moderation = PoolRatings(pool, call), pool.matches(call), pool.moderation
+    pool.check_board_keeps_up()
     participants = [[*map(ratings.participant, team)] for team in lineup]
     pool.rules.rate(participants, ranks, _weights(lineup))
 

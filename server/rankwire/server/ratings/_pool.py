@@ -115,6 +115,18 @@ class RatingPool(Group):
         self._unsent: dict[bytes, SourcedScore] = {}
         self._sends_with: Stage | None = None
 
+    def check_board_keeps_up(self) -> None:
+        """Call this before a match is rated. It looks once for each commit."""
+        stage, board = self._sends_with, self.rules.settings.board
+        if board is not None and (stage is None or stage.sealed):
+            to = "board", self.tenant, board
+            if (
+                self.host.outbox.backlog(self.partition, to, SetScores.kind)
+                >= self.host.limits.mailbox
+            ):
+                cause = f"the board {board} is far behind the ratings of {self.name}"
+                raise RankwireError("overloaded", f"{cause}; nothing was changed, try again")
+
     def publish(self, player: bytes, score: SourcedScore) -> None:
         """Send a score to the pool's board. The scores of one commit share their messages."""
         if (stage := self._sends_with) is None or stage.sealed:

@@ -114,6 +114,11 @@ class Outbox:
         """Return the key to store a new message under."""
         return message_key(kind, to, self._journal.tail.epochs[partition], next(self._serials))
 
+    def backlog(self, partition: int, to: Address, kind: str) -> int:
+        """Count the committed messages that wait for delivery."""
+        queue = self._queues.get((partition, join(kind, *to, "")))
+        return 0 if queue is None else len(queue.waiting)
+
     def note_changes(self, effects: Effects, is_committed: bool) -> None:
         """Queue a commit's messages. After a failure any key may exist, so queue all of them."""
         for space in _PARTITION_OF.keys() & effects.spaces.keys():
