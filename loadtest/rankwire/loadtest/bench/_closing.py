@@ -13,8 +13,8 @@ from ._testbeds import baseline, rankwire, redis
 _TABLES = '[boards."*"]\nseason = { calendar = "weekly" }\n'
 _LAST_SECOND, _NEXT_WEEK = "2027-01-10T23:59:59Z", "2027-01-11T00:00:00Z"
 _PLAYERS_A_BOARD = 10
-# A third of what 0.1.0 gives. The measure is A's submit, because tuning Rankwire does not move it.
-_SUBMITS_OF_A = 18
+# A third of the 78 that 0.1.0 takes. The unit is A's submit, which tuning Rankwire does not move.
+_SUBMITS_OF_A = 26
 
 
 async def closing(scale: Scale) -> AsyncIterator[Row]:

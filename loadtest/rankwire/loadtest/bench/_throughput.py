@@ -28,7 +28,7 @@ async def submits(scale: Scale) -> AsyncIterator[Row]:
 
     async def sustained(testbed: Rankwire, layout: Layout, workload: Workload) -> float:
         await db.settle()
-        run = await testbed.run(layout, scale.seconds * (1 if workload is PLAYERS else 3), workload)
+        run = await testbed.run(layout, scale.seconds * (1 if workload is PLAYERS else 5), workload)
         if workload is not PLAYERS:
             checkpoints.append(run.checkpoints)
         return run.throughput(workload.name)
