@@ -8,10 +8,11 @@ from contextlib import suppress
 from itertools import count
 from time import monotonic
 
+import httpx
 import pytest
 
 from rankwire.protocol import Import, ImportRow, RankwireError, Top
-from tests.support import API_KEY, refused, standings, until
+from tests.support import API_KEY, standings, until
 from tests.support.receiver import SECRET
 from tests.support.wire import Wire
 
@@ -174,18 +175,23 @@ async def test_an_owner_is_frozen_past_its_lease(crowd, in_transaction):
         await client.close()
 
 
+async def refusal_of_a_write(node):
+    """This uses HTTP, because a node that is out of service closes its websockets now and then."""
+    write = {"board": "best-other", "score": 1, "player": "ada"}
+    headers = {"authorization": f"Bearer {API_KEY}"}
+    async with httpx.AsyncClient(headers=headers, trust_env=False, timeout=30) as http:
+        error = (await http.post(f"{node.url}/v1/submit", json=write)).json()["error"]
+    assert (error["code"], error["retry"]) == ("unavailable", True)
+    return error["message"]
+
+
 async def test_the_database_crashes_and_stays_away_past_the_lease(crowd, database):
     await asyncio.to_thread(database.kill)
-    wire = await Wire.open(crowd.nodes[0].url)
-    await wire.ok("hello", token=API_KEY)
 
     async def is_out_of_service():
-        error = await wire.error("submit", board="best-other", score=1, player="ada")
-        assert (error["code"], error["retry"]) == ("unavailable", True)
-        return "lost touch with its database" in error["message"]
+        return "lost touch with its database" in await refusal_of_a_write(crowd.nodes[0])
 
     await until(is_out_of_service)
-    await wire.socket.close()
     await asyncio.to_thread(database.start)
     await crowd.check()
 
@@ -209,9 +215,7 @@ async def test_a_node_is_cut_off_from_the_database_only(crowd):
     cut.to_database.is_cut = lambda _: True
     await crowd.nodes.settled(others)
     await crowd.makes_progress()
-    async with cut.client(timeout=0.3) as client:
-        with refused("unavailable", "lost touch with its database"):
-            await client.top("best-0")
+    assert "lost touch with its database" in await refusal_of_a_write(cut)
     assert await wire.close_code() == 1001  # so that a load balancer can send it elsewhere
     cut.to_database.is_cut = lambda _: False
     await crowd.check()

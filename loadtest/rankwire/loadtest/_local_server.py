@@ -32,7 +32,10 @@ class LocalServer:
         clock: str | None = None,
         speedups: bool = True,
     ) -> None:
-        """With `tables` for its config, the test uses those in place of the built-in boards."""
+        """With `tables` for its config, the test uses those in place of the built-in boards.
+
+        Any settings before the first table belong to `[limits]`.
+        """
         self.folder = folder
         self._variables = {} if speedups else {"RANKWIRE_SPEEDUPS": "0"}
         self._flags = [] if store is None else ["--store", store]

@@ -12,7 +12,7 @@ from .._drive import Run, workers
 from .._plan import Layout, Plan, ReconnectStorm, Watchers
 from ._background import BackgroundPlayers, p99_row
 from ._table import IN_PURE_PYTHON, PLAYERS, SERVERS, Row, Scale, cap, compare, figure
-from ._testbeds import Rankwire, rankwire, redis
+from ._testbeds import PLAIN, Rankwire, rankwire, redis
 
 _SOAK_S = 600
 
@@ -61,7 +61,9 @@ async def soak(scale: Scale) -> AsyncIterator[Row]:
         Watchers("pushes", "rank", scale.of(500)),
         ReconnectStorm("reconnections", 2),
     )
-    async with rankwire(scale.board) as ours:
+    # Until receipts expire, their index grows by design, and that would hide a leak.
+    limits = f'receipt_ttl = "{max(10, seconds // 10)}s"\n'
+    async with rankwire(scale.board, tables=limits + PLAIN) as ours:
         run = await ours.run(scale.board, seconds, *workloads)
     fifth = max(1, len(run.ticks) // 5)
     early, late = (
