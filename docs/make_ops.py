@@ -7,7 +7,7 @@ import sys
 import msgspec
 from msgspec import inspect as kinds
 
-from rankwire.protocol import OPS
+from rankwire.protocol import ENVELOPE, OPS
 
 HEAD = """\
 # Ops
@@ -26,7 +26,6 @@ rankwire call top '{"board": "arcade", "limit": 3}'
 
 `make docs` generates this page. A running server has the same information at `/openapi.json`.
 """
-ENVELOPE = {"id", "key", "seq", "ack"}
 SCALARS = {
     kinds.StrType: "text",
     kinds.IntType: "integer",
@@ -61,7 +60,7 @@ def describe(kind: kinds.Type, shapes: dict[str, type], optional: bool = False) 
 def fields(cls: type, shapes: dict[str, type]) -> list[str]:
     lines = []
     for field in msgspec.structs.fields(cls):
-        if field.name not in ENVELOPE:
+        if field.name not in {*ENVELOPE, "key"}:
             optional = not field.required and field.default is not msgspec.UNSET
             kind = describe(kinds.type_info(field.type), shapes, optional)
             lines.append(f"- `{field.encode_name}{'?' * optional}`: {kind}")

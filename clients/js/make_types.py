@@ -9,10 +9,9 @@ from pathlib import Path
 import msgspec
 from msgspec import inspect as kinds
 
-from rankwire.protocol import HTTP_STATUS, OPS, Instant, Op, PlayerId, Score, Welcome
+from rankwire.protocol import ENVELOPE, HTTP_STATUS, OPS, Instant, Op, PlayerId, Score, Welcome
 
 HEAD = "// Generated from the op table by `make docs`. Do not edit.\n"
-ENVELOPE = {"id", "seq", "ack"}
 SCALARS = {
     kinds.StrType: "string",
     kinds.IntType: "number",

@@ -129,7 +129,7 @@ async def test_it_agrees_with_a_dict_whatever_fails(start, store, clock, seed, i
         clock.advance(timedelta(hours=11))
         await turns(200)
         await engine._runtime.journal.tail.checkpoint()
-        return store.keys_in(b"receipts") == 1  # the manifest
+        return store.keys_in(b"receipts") == 2  # the manifest and the horizon
 
     await until(swept)
     assert kept_bytes(engine) == 0
@@ -159,7 +159,9 @@ async def test_the_filter_rules_out_most_new_keys_and_shrinks_as_receipts_expire
     await fill(engine, 1000)
     passed = [index_of(engine)._filter.may_hold(rng.getrandbits(64)) for _ in range(1000)]
     assert sum(passed) < 160
+    await engine._runtime.journal.tail.checkpoint()
     clock.advance(timedelta(hours=25))
+    await until(lambda: not index_of(engine)._segments)
     await fill(engine, 50)
     assert index_of(engine)._filter.size_bytes == 64
     assert await count(engine, range(50)) == list(range(1001, 1051))
@@ -187,7 +189,7 @@ async def test_a_frame_does_not_outlast_the_rows_that_an_erasure_finds_it_by(
         return await checkpoint() and store.keys_in(b"receipts") < 4
 
     await until(pointer_is_swept)
-    assert (store.keys_in(b"receipts"), store.keys_in(frames)) == (2, 1)
+    assert (store.keys_in(b"receipts"), store.keys_in(frames)) == (3, 1)
 
 
 async def test_an_erasure_blanks_one_receipt_of_a_large_frame(tmp_path, clock, monkeypatch):

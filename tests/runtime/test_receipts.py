@@ -75,7 +75,7 @@ async def test_receipts_last_a_day_and_are_then_deleted(start, store, clock):
 
     async def swept():
         await engine._runtime.journal.tail.checkpoint()
-        return store.keys_in(b"receipts") == 1
+        return store.keys_in(b"receipts") == 2  # the horizon, and the new receipt
 
     await until(swept)
     assert (await engine.increment("b", 1, "ada", key="0")).score == 1201

@@ -3,7 +3,8 @@
 /**
  * What a client library needs to batch its requests, and to renew its token in time. `writer`
  * identifies the caller and the client id together. If it changes, the receipts of earlier writes
- * no longer apply.
+ * no longer apply. `caller` identifies the caller alone, who owns the receipts of writes with a
+ * `key`. `now` is the server's time.
  */
 export interface Terms {
   writer: string;
@@ -11,6 +12,8 @@ export interface Terms {
   frame_requests: number;
   in_flight: number;
   expires_in_ms: number | null;
+  caller?: string;
+  now?: number;
 }
 
 export interface Welcome {

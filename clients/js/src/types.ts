@@ -139,6 +139,7 @@ export type ErrorCode =
   | "no_attempts"
   | "banned"
   | "erased"
+  | "expired"
   | "too_large"
   | "rate_limited"
   | "overloaded"

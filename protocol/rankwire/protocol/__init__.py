@@ -69,8 +69,8 @@ from ._ratings import (
     TEAM_SIZE_MAX, Teammate, Teams,
 )
 from ._requests import (
-    AdminWrite, Answer, Control, Counter, Done, Instant, LOAD_TEST_TENANTS, PlayerId, ROLES, Read,
-    Reason, Request, Role, Write, page_size,
+    AdminWrite, Answer, Control, Counter, Done, ENVELOPE, Instant, LOAD_TEST_TENANTS, PlayerId,
+    ROLES, Read, Reason, Request, Role, Write, page_size,
 )
 from ._seasons import (
     HISTORY_DEFAULT, History, RollSeason, Rolled, Season, SeasonInfo, Summaries, Summary,
@@ -104,10 +104,10 @@ __all__ = [
     "CloseCode", "CloseTournament", "Code", "Codec", "Control", "Counter", "CreateBracket",
     "CreateTournament", "CutShort", "DefineBoard", "DeleteBoard", "DeleteBracket", "DeleteMetric",
     "DeleteRecord", "DeleteTournament", "Deliveries", "Delivery", "Dispute", "DisputeMatch",
-    "DivisionInfo", "Done", "Durability", "ENTRANTS_MAX", "ENTRIES_MAX", "Entrant", "Entries",
-    "Entry", "ErasePlayer", "Event", "EventPage", "Export", "ExportPlayer", "ExportRow", "Exported",
-    "Failure", "Forfeit", "Format", "GetBracket", "GetRating", "GetRollup", "Guest", "GuestToken",
-    "HISTORY_DEFAULT", "HTTP_STATUS", "Hello", "History", "IMPORT_ROWS_MAX", "Import",
+    "DivisionInfo", "Done", "Durability", "ENTRANTS_MAX", "ENTRIES_MAX", "ENVELOPE", "Entrant",
+    "Entries", "Entry", "ErasePlayer", "Event", "EventPage", "Export", "ExportPlayer", "ExportRow",
+    "Exported", "Failure", "Forfeit", "Format", "GetBracket", "GetRating", "GetRollup", "Guest",
+    "GuestToken", "HISTORY_DEFAULT", "HTTP_STATUS", "Hello", "History", "IMPORT_ROWS_MAX", "Import",
     "ImportMetric", "ImportRow", "Imported", "Inactive", "Increment", "Instant", "JSON",
     "JoinTournament", "LOAD_TEST_TENANTS", "Latest", "LeagueInfo", "LeagueMe", "LeagueResult",
     "Leagues", "ListAudit", "ListBans", "ListBrackets", "ListDeliveries", "ListEvents",

@@ -12,10 +12,10 @@ from typing import Any
 from msgspec import inspect as kinds
 
 from ._errors import quote, suggest
+from ._requests import ENVELOPE
 from ._table import Op
 
 _VALUES_MAX = 4096  # the walk stops after so many values, so that a huge request costs little
-_ENVELOPE = {"id", "seq", "ack"}  # client libraries set these, so they are never suggested
 _WORDS: dict[type, str] = {
     str: "text",
     int: "an integer",
@@ -75,7 +75,7 @@ def _walk_fields(
     owner = f"`{path}`" if path else op
     for name in value:
         if name not in fields:
-            hint = suggest(name if isinstance(name, str) else "", fields.keys() - _ENVELOPE)
+            hint = suggest(name if isinstance(name, str) else "", fields.keys() - ENVELOPE)
             yield f"{owner} has no field {quote(name)}; {hint}"
     for name, item in value.items():
         if name in fields:

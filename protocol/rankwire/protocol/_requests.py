@@ -21,6 +21,9 @@ Instant = Annotated[int | str, Meta(description="Unix milliseconds, or ISO 8601 
 Reason = Annotated[str, Meta(max_length=1000)]
 Counter = Annotated[int, Meta(ge=0, le=2**53)]
 
+# Client libraries set these fields themselves, and may change them when they repeat a request.
+ENVELOPE = frozenset({"id", "seq", "ack", "made_at", "sent_at"})
+
 
 def page_size(limit: int, most: int, default: int = 100) -> int:
     """Return the number of items for a request's `limit`. A limit of 0 or less means `default`."""
@@ -66,7 +69,8 @@ class Write(Request[A], kw_only=True):
     """An op that changes data. It is answered when the change is durable.
 
     `key` makes it safe to repeat. Client libraries use `seq` and `ack` for that, which costs less.
-    See docs/protocol.md.
+    A write that has waited on a device says when it was made, and when it was first sent. See
+    docs/protocol.md.
     """
 
     role: ClassVar[Role] = "server"
@@ -74,6 +78,8 @@ class Write(Request[A], kw_only=True):
     key: str | None = None
     seq: Counter = 0
     ack: Counter = 0
+    made_at: Counter | None = None
+    sent_at: Counter | None = None
 
 
 class AdminWrite(Write[A], kw_only=True):

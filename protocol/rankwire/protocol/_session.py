@@ -15,7 +15,8 @@ class Terms(Answer, frozen=True):
     """What a client library needs to batch its requests, and to renew its token in time.
 
     `writer` identifies the caller and the client id together. If it changes, the receipts of
-    earlier writes no longer apply.
+    earlier writes no longer apply. `caller` identifies the caller alone, who owns the receipts of
+    writes with a `key`. `now` is the server's time.
     """
 
     writer: str
@@ -23,6 +24,8 @@ class Terms(Answer, frozen=True):
     frame_requests: int
     in_flight: int
     expires_in_ms: int | None
+    caller: str = ""
+    now: int = 0
 
 
 class Welcome(Answer, frozen=True):

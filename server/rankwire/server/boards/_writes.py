@@ -116,6 +116,7 @@ def _writer(
         and kept.scope == request.scope
         and kept.scopes == request.scopes
         and kept.at == request.at
+        and request.made_at is None
         and kept.since_ms <= call.now_ms < kept.until_ms
         and kept.bans_revision == contest.moderation.revision
         and call.pins is None
@@ -123,8 +124,13 @@ def _writer(
         return kept.writer
     scopes = check_scopes(request.scope, request.scopes, board.host.limits)
     at_ms = None if request.at is None else sent.updated_at
+    is_late = at_ms is None and request.made_at is not None
+    if is_late:  # this chooses the season, but wins no tie: a player's device can say any time
+        at_ms = call.made_at_ms
     season = board.season_to_write(call, request.season, at_ms)
     writer = ScoreWriter(board, call, season, scopes, labels=request.scopes is not None)
+    if is_late:
+        return writer
     until_ms = writer.valid_until(call) if at_ms is None else call.now_ms + 1  # grace may end
     place = request.season, request.scope, request.scopes, request.at
     revision = contest.moderation.revision

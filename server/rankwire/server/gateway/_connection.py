@@ -338,7 +338,8 @@ class Connection(WebSocketProtocol):
             if caller.expires_at_s is not None:
                 left_ms = round(1000 * min(caller.expires_at_s - time.time(), _EXPIRY_CHECK_S))
             sizes = limits.frame_bytes, limits.frame_requests, limits.in_flight
-            terms = Terms(session.writer[-16:].hex(), *sizes, left_ms)
+            writer, caller_id = session.writer[-16:].hex(), writer_of(caller, "")[-16:].hex()
+            terms = Terms(writer, *sizes, left_ms, caller_id, self._runtime.clock.now_ms())
         player = caller.id if caller.role == "player" else None
         return Welcome(caller.role, player, caller.tenant, terms)
 

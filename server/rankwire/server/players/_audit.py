@@ -26,7 +26,7 @@ from ..runtime import (
     player_key,
 )
 
-_ENVELOPE = ("id", "key", "seq", "ack", "cursor")
+_NOT_DETAILS = {*ops.ENVELOPE, "key", "cursor"}
 _ROWS_A_READ = 64
 
 _read_entry = msgpack.Decoder(ops.AuditEntry).decode
@@ -90,7 +90,7 @@ def _append(group: Group, call: Call, entries: list[NewAuditEntry]) -> None:
 
 
 def _entry(new: NewAuditEntry, number: int) -> ops.AuditEntry:
-    details = {field: value for field, value in new.request.items() if field not in _ENVELOPE}
+    details = {field: value for field, value in new.request.items() if field not in _NOT_DETAILS}
     op, player, board, reason = (
         details.pop(field, None) for field in ("op", "player", "board", "reason")
     )

@@ -7,8 +7,9 @@ here.
 The newest digests are in a dict, which a restart reads back from the frames. When the dict is full,
 it is *sealed* as a *segment*: a sorted list of 8-byte entries, stored in pages that never change.
 Segments are merged like the digits of a binary counter, so n receipts make O(log n) of them. A
-segment is dropped when its last receipt has expired. One `Filter` stands before all the segments.
-It is not stored, and is built again when their size has changed much.
+segment is dropped when all its receipts are older than the *horizon*, which rises as the sweep
+deletes expired frames. One `Filter` stands before all the segments. It is not stored, and is built
+again when their size has changed much.
 
 Pages and filters are kept in memory while `limits.receipt_index_bytes` has room. A lookup reads the
 other pages from the store, so an index that is too large, or is still loading, is slower but just
@@ -32,7 +33,7 @@ from msgspec import Struct, msgpack
 from rankwire.protocol import RankwireError
 
 from ...store import StoreError
-from ..basics import Clock, Limits, Pacer, Row, Tasks, chunks, int_key
+from ..basics import Clock, Limits, Pacer, Row, Tasks, chunks, int_key, int_of
 from ..commit import Journal, Reader
 from ._receipt_filter import FRAME_BITS, Filter
 
@@ -50,6 +51,7 @@ _SEAL_AT_LEAST = 4096
 _SEAL_AT_MOST = 32_768
 _SEAL_AT_ONE_IN = 128  # a dict takes 100 bytes a digest, so it holds only a small part of them
 _UNSEALED_MAX = 4 * _SEAL_AT_MOST
+_HORIZON_KEY = b"horizon"
 
 Page: TypeAlias = "array[int]"
 
@@ -116,6 +118,7 @@ class Segment:
 
 class ReceiptIndex:
     def __init__(self, host: IndexHost, partition: int) -> None:
+        self.horizon_ms = 0  # every receipt from this time on is still there
         self._host = host
         self._partition = partition
         self._segments: list[Segment] = []  # oldest first
@@ -139,11 +142,17 @@ class ReceiptIndex:
 
     async def load(self) -> None:
         """Read the manifest. The caller must then `add` the stored frames from `end_frame` on."""
-        [stored] = await self._host.reader.get(*manifest_row(self._partition))
+        space, keys = manifest_row(self._partition)
+        stored, horizon = await self._host.reader.get(space, [*keys, _HORIZON_KEY])
+        self.raise_horizon(0 if horizon is None else int_of(horizon))
         manifest = _Manifest() if stored is None else msgpack.decode(stored, type=_Manifest)
         self._recent_extent = _Extent(manifest.sealed_frames, manifest.sealed_frames)
         self._next_id, self._garbage = manifest.next_id, manifest.drafts
         self._replace([], [Segment(self._partition, *each) for each in manifest.segments.items()])
+
+    def raise_horizon(self, to_ms: int) -> None:
+        """The stored horizon must rise no later than anything before it is deleted."""
+        self.horizon_ms = max(self.horizon_ms, to_ms)
 
     def unload(self) -> None:
         """Give back the memory. The partition's tasks must have been stopped."""
@@ -221,7 +230,7 @@ class ReceiptIndex:
             self._upkeep_failed = True
 
     def _expire(self) -> None:
-        since_ms = self._host.clock.now_ms() - self._host.limits.receipt_ttl.ms
+        since_ms = self.horizon_ms
         if self._recent_extent.newest_at_ms < since_ms:
             self._recent = {}
         for segment in [each for each in self._segments if each.extent.newest_at_ms < since_ms]:
@@ -408,7 +417,8 @@ class ReceiptIndex:
         )
         space, [key] = manifest_row(self._partition)
         garbage = [_segment_space(self._partition, each) for each in self._garbage]
-        await self._commit(space, {key: msgpack.encode(manifest)}, garbage)
+        rows = {key: msgpack.encode(manifest), _HORIZON_KEY: int_key(self.horizon_ms)}
+        await self._commit(space, rows, garbage)
         self._garbage = []
 
     async def _commit(
@@ -426,6 +436,10 @@ class ReceiptIndex:
 def manifest_row(partition: int) -> tuple[bytes, list[bytes]]:
     """Return the arguments with which `Reader.get` finds a partition's manifest."""
     return b"receipts\0%d\0index" % partition, [b"manifest"]
+
+
+def horizon_row(partition: int) -> Row:
+    return manifest_row(partition)[0], _HORIZON_KEY
 
 
 def _segment_space(partition: int, segment_id: int) -> bytes:

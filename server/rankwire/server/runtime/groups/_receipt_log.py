@@ -83,12 +83,17 @@ class ReceiptLog:
                     index.add(int_of(key), decode_frame(stored), written_at_ms(stored))
                     if pacer.due:
                         await pacer.rest()
+            index.raise_horizon(self.index.horizon_ms)  # a sweep may have run meanwhile
             self.index, self.is_open = index, True
             index.start_upkeep()
 
     def may_hold(self, digest: bytes) -> bool:
         """If this is false, there is no receipt. Otherwise ask `find`."""
         return digest in self._frame or self.index.may_hold(digest)
+
+    def may_have_dropped(self, since_ms: int) -> bool:
+        """Whether `find` may miss a receipt that was written at this time or later."""
+        return max(since_ms, 0) < self.index.horizon_ms
 
     def find(self, digest: bytes, read: Callable[[Row], bytes | None]) -> bytes | None:
         """Return the newest receipt, even if it has expired. `read` must show staged rows too."""

@@ -9,10 +9,11 @@ from msgspec import Raw, msgpack
 from rankwire.protocol import redacted
 
 from ...store import StoreError
-from ..basics import Address, split
+from ..basics import Address, int_key, int_of, split
 from ._actors import Cell
 from ._group import Host
 from ._player_data import DataRef, ExportItem, PlayerData
+from ._receipt_index import horizon_row
 from ._receipt_log import (
     WRITTEN_AT,
     about_key,
@@ -62,7 +63,9 @@ async def _sweep(host: Host, partition: int, space: bytes, since_ms: int) -> Non
             rows += {(frames_space(partition), key) for key in _frames_pointed_to(old)}
             # A newer write may have reused a key since the checkpoint, so read the keys again.
             epoch = journal.tail.epochs.get(partition)
-            current = await host.reader.get_each(rows, partition)
+            *current, horizon = await host.reader.get_each(
+                [*rows, horizon_row(partition)], partition
+            )
             is_held = partition in host.dispatcher.node.partitions
             if journal.read_only or not is_held or epoch != journal.tail.epochs[partition]:
                 return
@@ -70,9 +73,17 @@ async def _sweep(host: Host, partition: int, space: bytes, since_ms: int) -> Non
             for (its_space, key), stored in zip(rows, current, strict=True):
                 if stored is not None and written_at_ms(stored) < since_ms:
                     spaces.setdefault(its_space, {})[key] = None
+                    if its_space == frames_space(partition):
+                        _raise_horizon(host, partition, horizon, written_at_ms(stored) + 1)
         elif is_log and max(map(written_at_ms, page.values())) <= host.clock.now_ms():
             return  # frames are nearly in order of time, so a later sweep gets the rest
         await pacer.rest()
+
+
+def _raise_horizon(host: Host, partition: int, stored: bytes | None, to_ms: int) -> None:
+    index, (space, key) = host.receipt_logs.of(partition).index, horizon_row(partition)
+    index.raise_horizon(max(to_ms, 0 if stored is None else int_of(stored)))
+    host.journal.effects(partition).spaces.setdefault(space, {})[key] = int_key(index.horizon_ms)
 
 
 def _frames_pointed_to(rows: dict[bytes, bytes]) -> Iterator[bytes]:

@@ -8,6 +8,9 @@ of two ways, and a refused write does not use up its name:
 - `seq` numbers the writes of one client. A number above the highest so far is new, and needs no
   lookup. The client's `ack` says which answers it no longer needs.
 
+A key counts as new again when its receipt has expired. So a write that may be repeated after any
+delay says when it was first sent. It is refused if receipts from that time have been dropped.
+
 Most answers are a few numbers stored under a hash, and identify nobody. If an answer is about
 players, each of them gets an index row that points to the receipt, for export and erasure.
 
@@ -49,6 +52,13 @@ _WINDOW_SLOTS = 8
 _SLOT_SUFFIXES = [bytes([number]) for number in range(_WINDOW_SLOTS)]
 _WINDOW_BYTES_MAX = 256 * KIB
 _CALLS_FORESEEN = 256
+_CLOCK_ERROR_ONE_IN = (
+    12  # `sent_at` is a client's estimate, so it may be late by this part of a TTL
+)
+_EXPIRED = (
+    "this write was first sent so long ago that its receipt may be gone, so it was not applied "
+    "now; it may have been applied then. To keep receipts for longer, raise limits.receipt_ttl"
+)
 _NO_CLIENT = "`seq` needs a websocket whose hello named a `client`"
 
 About = tuple[str, ...]  # the players that an answer is about
@@ -83,6 +93,8 @@ def write_once(group: Group, call: Call, seq_is_new: bool = False) -> Any:
             raise RankwireError("bad_request", _NO_CLIENT)
         return group.need(call, ClientReceipts, session.writer).write(call, request)
     if request.key is None:
+        if request.sent_at is not None:
+            raise RankwireError("bad_request", "`sent_at` needs a `key`; give the write one")
         host = group.host
         host.journal.check_writable()
         if host.storage_quota.debtors:
@@ -132,8 +144,11 @@ class KeyedReceipts(KeyCache):
             raise NotReady(self)
         digest, fingerprint = self._digest_of(call), _digest(_as_sent(request))
         stored = log.find(digest, partial(self._row, call)) if log.may_hold(digest) else None
-        if stored and call.now_ms - written_at_ms(stored) <= group.host.limits.receipt_ttl.ms:
+        ttl_ms, sent_at = group.host.limits.receipt_ttl.ms, request.sent_at
+        if stored and (sent_at is not None or call.now_ms - written_at_ms(stored) <= ttl_ms):
             return _first_answer(call, stored, fingerprint)
+        if sent_at is not None and log.may_have_dropped(sent_at - ttl_ms // _CLOCK_ERROR_ONE_IN):
+            raise RankwireError("expired", _EXPIRED, unsure=True)
         log.check_room()
         if (quota := group.host.storage_quota).debtors:
             quota.check(call.caller.identity)
@@ -313,7 +328,9 @@ def _about(call: Call, answer: Any) -> About:
 def _as_sent(request: Write[Any]) -> bytes:
     """Encode the request without the fields that a retry may change."""
     try:
-        return _encode_canonical(replace(request, id=None, key=None, seq=0, ack=0))
+        return _encode_canonical(
+            replace(request, id=None, key=None, seq=0, ack=0, made_at=None, sent_at=None)
+        )
     except (TypeError, ValueError, RecursionError):
         return b""  # it is not JSON, so its handler will refuse it
 
