@@ -1,9 +1,11 @@
-import { Client } from "rankwire";
 import { byId, element } from "./dom.js";
 import { friends, invitation } from "./friends.js";
 
+/** @import { PendingWrite, RankwireError } from "rankwire" */
 /** @import { Entry, SeasonInfo, Standing, Summaries } from "../../clients/js/src/types.js" */
 
+// With its own copy of the client, the game saves scores even if it starts while the server is away.
+const { Client } = await import("./client/rankwire.js").catch(() => import("rankwire"));
 const SERVER = new URL("..", import.meta.resolve("rankwire"));
 const board = "orbit";
 
@@ -21,26 +23,27 @@ export async function submit(score) {
     client.close(); // a player's name is in their token, so a new name takes a new client
     client = connect();
   }
-  try {
-    await client.call("submit", { board, score });
-    notify("");
-  } catch (error) {
-    notify(`Sending your score failed: ${/** @type {Error} */ (error).message}`);
-  }
+  byId("refused").textContent = "";
+  await client.call("submit", { board, score }).catch((error) => {
+    if (!error.queued) showRefusal(score, error); // otherwise the outbox will send it
+  });
 }
 
 /** No view names a season, so each moves on when the week turns. */
 function connect() {
+  showPending([]);
   name = nameInput.value.trim();
   localStorage.setItem("orbit.name", name);
-  const client = new Client(SERVER, { guest: { name }, timeout: 60_000 });
+  const client = new Client(SERVER, { guest: { name } });
+  client.onPending(showPending);
+  client.onOutcome(({ write, error }) => error && showRefusal(write.fields.score, error));
   client.watch("rank", { board }, showRank, showError);
   client.watch("top", { board, limit: 5 }, ({ entries }) => showList("top", entries), showError);
   client.watch("season", { board }, showWeek, showError);
   client.watch("history", { board, limit: 1 }, showChampion, showError);
   client.onStatus((status) => {
     document.querySelector("aside")?.classList.toggle("stale", status !== "connected");
-    if (status === "reconnecting") notify("Reconnecting…");
+    if (status === "reconnecting") notify("Reconnecting… Is `rankwire serve` running?");
     if (status === "connected") {
       notify("");
       watchFriends();
@@ -57,6 +60,22 @@ function watchFriends() {
   stopFriends();
   const fields = { board, players: [me, ...friends()] };
   stopFriends = client.watch("subset", fields, (s) => showList("friends", s.entries), showError);
+}
+
+/** @param {readonly PendingWrite[]} pending */
+function showPending(pending) {
+  const scores = pending.map(({ fields }) => fields.score).join(", ");
+  byId("pending").textContent = scores && `Saved, and waiting to be sent: ${scores}`;
+}
+
+/**
+ * @param {unknown} score
+ * @param {RankwireError} error
+ */
+function showRefusal(score, { code, message, unsure }) {
+  const why = code === "closed" ? "its week is over" : message;
+  byId("refused").textContent =
+    `Your score of ${score} ${unsure ? "may" : "does"} not count: ${why}`;
 }
 
 /** @param {Standing} standing */

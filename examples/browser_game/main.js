@@ -1,9 +1,10 @@
 import { byId } from "./dom.js";
 import { startGame } from "./game.js";
 
-// The client comes from the server. If that is down, the game can still be played.
+// The game can be played even if the client does not load.
 const leaderboard = import("./leaderboard.js").catch(() => {
-  byId("notice").textContent = "No leaderboard: run `rankwire serve` in this folder, and reload.";
+  byId("notice").textContent =
+    "No leaderboard, so scores are not kept. Start the server, and reload.";
 });
 
 startGame(async (score) => {

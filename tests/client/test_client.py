@@ -13,7 +13,6 @@ import pytest
 
 from rankwire.client import BlockingClient, Client
 from rankwire.client._connection import Connection
-from rankwire.client._queue import with_outcome
 from rankwire.protocol import Around, Top
 from tests.support import API_KEY, refused, standings, token, turns, until
 
@@ -170,7 +169,7 @@ async def test_a_call_that_is_given_up_says_whether_and_when_to_retry(host):
     calls = [asyncio.create_task(client.submit("b", n)) for n in range(20)]
     waiting = client._queue._pending.values()
     held = await until(lambda: next((each for each in waiting if each.last_error), None))
-    timed_out = with_outcome(held, held.last_error)
+    timed_out = held.explain(held.last_error)
     assert (timed_out.code, timed_out.retry) == ("rate_limited", True)
     assert timed_out.retry_after_ms > 0
 

@@ -242,3 +242,24 @@ test("server rendering connects to nothing, and hydrates", async (t) => {
   root.unmount();
   assert.deepEqual(errors, []);
 });
+
+test("usePending follows the outbox", async (t) => {
+  const { connect, token } = cast(t);
+  let text = "";
+  const storage = {
+    update(_, change) {
+      text = change(text);
+    },
+  };
+  let signIn;
+  const signedIn = new Promise((resolve) => {
+    signIn = resolve;
+  });
+  const ada = connect({ token: () => signedIn, outbox: { storage, owner: "ada" } });
+  const view = await mount(t, ada, () => ({ data: hooks.usePending() }));
+  const submitted = ada.call("submit", { board, score: 5 });
+  await view.sees((pending) => pending[0]?.fields.score === 5);
+  signIn(token("ada"));
+  await submitted;
+  await view.sees((pending) => pending.length === 0);
+});

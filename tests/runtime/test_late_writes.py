@@ -2,11 +2,12 @@
 
 import random
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
 from rankwire.protocol import RankwireError
-from tests.support import refused, token, turns
+from tests.support import refusal_of, refused, token, turns, until
 from tests.support.receipts import small_segments
 
 HOUR = timedelta(hours=1)
@@ -20,10 +21,9 @@ async def test_a_repeat_is_refused_once_its_receipt_has_gone(start, clock):
     clock.advance(23 * HOUR)
     assert (await engine.increment("b", 1, "ada", key="k", sent_at=sent_at)).score == 1
     clock.advance(4 * HOUR)
-    await turns(500)
-    with refused("expired", "may have been applied") as caught:
-        await engine.increment("b", 1, "ada", key="k", sent_at=sent_at)
-    assert caught.value.unsure
+    repeat = partial(engine.increment, "b", 1, "ada", key="k", sent_at=sent_at)
+    error = await until(lambda: refusal_of(repeat(), "may have been applied"))
+    assert (error.code, error.unsure) == ("expired", True)
 
     await engine.close()
     engine = await start(limits={"receipt_ttl": "30d"})

@@ -8,9 +8,10 @@ class Relay:
     def __init__(self, target):
         self.target = target  # gives the port, when a connection comes
         self.is_cut = lambda first_bytes: False  # then nothing passes, and nothing is closed
+        self.is_down = False  # then new connections are closed at once
         self.lose_reply_to = self.stall_within = self.slow_down = None  # bytes in a request
         self.stalled, self.go_on = asyncio.Event(), asyncio.Event()
-        self.replies_lost = self.connections_made = 0
+        self.replies_lost = self.connections_made = self.connections_refused = 0
         self.overheard = None  # a bytearray, to keep all that passes
         self._tasks = set()
 
@@ -29,6 +30,10 @@ class Relay:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _serve(self, client_reader, client_writer):
+        if self.is_down:
+            self.connections_refused += 1
+            client_writer.close()
+            return
         self._tasks.add(task := asyncio.current_task())
         self.connections_made += 1
         writers, pumps = [client_writer], []

@@ -33,11 +33,15 @@ REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
 expect.set_options(timeout=TIMEOUT_MS)
 
 
+def launch_options():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or missing("chromium")
+    return {"executable_path": path, "args": FLAGS}
+
+
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or missing("chromium")
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=path, args=FLAGS)
+        browser = await playwright.chromium.launch(**launch_options())
         yield browser
         await browser.close()
 

@@ -97,9 +97,36 @@ async def test_friends_are_ranked_among_themselves_until_the_week_turns(site, ga
     await expect(bo.locator("#friends li")).to_have_text(["1Ada1"])
 
 
-async def test_it_can_be_played_with_the_server_down(site, game_url, page):
-    site.kill()
+async def test_scores_outlast_an_outage_a_reload_and_a_new_name(site, game_url, page):
     page.tolerated.append("ERR_CONNECTION_REFUSED")
+    press = partial(page.keyboard.press, "Enter")
+    site.kill()
     await visit(page, game_url)
     await expect(page.get_by_role("alert")).to_contain_text("rankwire serve")
+    await play(page, [press] * 3)
+    await page.clock.fast_forward("05:00")
+    await page.reload()
+    await expect(page.locator("#pending")).to_contain_text("sent: 2")
+    await page.get_by_label("Name").fill("Ada")
+    await play(page, [page.locator("#dial").click] * 2)
+    await expect(page.locator("#pending")).to_contain_text("sent: 2, 1")
+
+    site.start("--config", GAME / "rankwire.toml", "--clock", "2027-01-04T12:00:00Z")
+    await page.clock.resume()
+    await expect(page.locator("#top li")).to_have_text(["1Ada2"])
+    await expect(page.locator("#pending")).to_be_empty()
+    async with site.client() as backend:
+        assert (await backend.top("orbit")).entries[0].submits == 2
+
+
+async def test_the_player_is_told_of_a_score_that_came_too_late(site, game_url, page):
+    page.tolerated.append("ERR_CONNECTION_REFUSED")
+    await visit(page, game_url)
+    await expect(page.locator("#rank")).to_have_text("Unranked")
+    site.kill()
     await play(page, [partial(page.keyboard.press, "Enter")] * 2)
+    await expect(page.locator("#pending")).to_contain_text("sent: 1")
+    site.start("--config", GAME / "rankwire.toml", "--clock", "2027-01-12T00:00:00Z")
+    await page.reload()
+    await expect(page.locator("#refused")).to_contain_text("1 does not count: its week is over")
+    await expect(page.locator("#rank")).to_have_text("Unranked")

@@ -3,6 +3,7 @@
 import { encodeRequest } from "./encode.js";
 import { fromProblem, RankwireError } from "./errors.js";
 import { Link } from "./link.js";
+import { Outbox } from "./outbox.js";
 import { backoffMs, Queue } from "./queue.js";
 import { Watches } from "./watches.js";
 
@@ -12,12 +13,22 @@ import { Watches } from "./watches.js";
 
 /**
  * @typedef {{ url: string, WebSocket: SocketClass | undefined, timeout: number,
- *   token: Token | undefined, tenant: string | null | undefined }} Settings
+ *   token: Token | undefined, tenant: string | null | undefined,
+ *   outbox: ReturnType<typeof import("./owner.js").outboxSettings>, isGuest: boolean }} Settings
  */
 
 const RENEW_AT = 0.75; // of a token's remaining life
 const RENEW_MIN_MS = 100;
 const STEADY_MS = 5000; // a connection that lasted this long was no part of a run of failures
+
+export function randomId() {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (n) => n.toString(36)).join("-");
+}
+
+/** Writes that were made with the old token would count as new ones, or for the wrong player. */
+function someoneElse() {
+  return new RankwireError("forbidden", "the new token is someone else's; use a new client");
+}
 
 export class Connection {
   queue = new Queue(() => this.#flushSoon());
@@ -26,12 +37,15 @@ export class Connection {
   status = "idle";
   /** @type {Identity | null} */
   identity = null;
+  outbox;
 
   #settings;
   #onStatus;
   #clientId = "";
   /** @type {string | undefined} */
   #writer;
+  /** @type {string[] | null} of the outbox's writes */
+  #owners = null;
   /** @type {Link | null} */
   #link = null;
   /** @type {Terms | null} while the link is ready for requests */
@@ -54,6 +68,16 @@ export class Connection {
   constructor(settings, onStatus) {
     this.#settings = settings;
     this.#onStatus = onStatus;
+    this.outbox = settings.outbox && new Outbox(settings.outbox, this.queue);
+  }
+
+  /**
+   * Load the outbox before any connection, and connect if an earlier run has left writes there.
+   * @param {unknown} token  It may have expired.
+   */
+  async resumeOutbox(token) {
+    if (!this.#owners) await this.#identify(token);
+    if (!this.outbox?.isEmpty) this.start();
   }
 
   start() {
@@ -85,6 +109,7 @@ export class Connection {
     this.#drop(error);
     this.watches.clear();
     this.queue.failAll(error);
+    this.outbox?.close();
     this.identity = null;
     this.#setStatus("closed");
   }
@@ -113,9 +138,19 @@ export class Connection {
 
   async #hello() {
     const { token, tenant } = this.#settings;
-    this.#clientId ||= crypto.getRandomValues(new Uint32Array(4)).join("-");
+    this.#clientId ||= randomId();
     const fresh = typeof token === "function" ? await this.#ask(token) : token;
+    this.#identify(fresh);
     return encodeRequest({ op: "hello" }, { token: fresh, tenant, client: this.#clientId });
+  }
+
+  /** @param {unknown} token */
+  #identify(token) {
+    const owners = this.#settings.outbox?.ownersOf(token, this.#owners);
+    if (!owners || String(owners) === String(this.#owners)) return;
+    if (this.#owners?.length && !this.#settings.isGuest) throw someoneElse();
+    this.#owners = owners;
+    return this.outbox?.identify(owners);
   }
 
   /**
@@ -151,11 +186,9 @@ export class Connection {
   #accept({ role, player, tenant, terms }) {
     if (!terms) throw new RankwireError("unavailable", "the server's hello has no terms");
     this.#writer ??= terms.writer;
-    if (this.#writer !== terms.writer) {
-      // Its retries would count as new writes.
-      throw new RankwireError("forbidden", "the new token is someone else's; use a new client");
-    }
+    if (this.#writer !== terms.writer) throw someoneElse();
     this.#terms = terms;
+    this.outbox?.connected(terms);
     this.identity = { role, player, tenant };
     if (typeof this.#settings.token === "function" && terms.expires_in_ms !== null) {
       const delayMs = Math.max(RENEW_MIN_MS, RENEW_AT * terms.expires_in_ms);
@@ -208,7 +241,8 @@ export class Connection {
   #recover(error) {
     const welcomedAt = this.#lastWelcomeAt;
     const wasSteady = this.#terms && welcomedAt !== null && Date.now() - welcomedAt > STEADY_MS;
-    const isWanted = welcomedAt !== null || !this.queue.isEmpty || !this.watches.isEmpty;
+    const parts = [this.queue, this.watches, this.outbox];
+    const isWanted = welcomedAt !== null || parts.some((part) => part && !part.isEmpty);
     this.#drop(error);
     if (error.retry && isWanted) {
       this.#failures = wasSteady ? 0 : this.#failures + 1;
@@ -221,6 +255,7 @@ export class Connection {
     this.identity = null;
     this.status = "idle";
     this.queue.failAll(error);
+    this.outbox?.failAll();
     this.watches.failAll(error);
     if (this.status === "idle") this.#onStatus("idle");
   }
@@ -232,6 +267,7 @@ export class Connection {
     this.#link?.close();
     this.#link = this.#terms = null;
     this.queue.disconnected(error);
+    this.outbox?.disconnected(error);
     this.watches.disconnected();
     for (const waiter of this.#waiters.splice(0)) waiter(error);
   }

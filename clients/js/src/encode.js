@@ -4,14 +4,15 @@
 import { RankwireError } from "./errors.js";
 
 const DEPTH_MAX = 100;
-const ENVELOPE = ["op", "id", "seq", "ack"];
+const ENVELOPE = ["op", "id", "seq", "ack", "made_at", "sent_at"];
 
 /**
- * The JSON of a request, without the `id`, `seq` and `ack` that it gets when it is sent.
+ * The JSON of a request, without the numbers and times that it gets when it is sent.
  * @param {{ op: string, to?: string, diff?: boolean }} head
  * @param {unknown} fields
+ * @param {string} [key]  for a write, unless its fields have one
  */
-export function encodeRequest(head, fields = {}) {
+export function encodeRequest(head, fields = {}, key = "") {
   if (!isRecord(fields)) {
     throw new RankwireError("bad_request", 'fields are an object, such as { board: "arcade" }');
   }
@@ -19,7 +20,17 @@ export function encodeRequest(head, fields = {}) {
   if (taken) {
     throw new RankwireError("bad_request", `the client sets \`${taken}\` itself; leave it out`);
   }
-  return encode({ ...head, ...fields });
+  return encode({ ...head, ...fields, ...(key && { key: fields.key ?? key }) });
+}
+
+/**
+ * The reverse of `encodeRequest`. Where the engine shows a number's digits, a BigInt comes back.
+ * @param {string} request
+ */
+export function decodeRequest(request) {
+  return JSON.parse(request, (_, value, /** @type {{ source?: string }} */ { source = "" } = {}) =>
+    !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value,
+  );
 }
 
 /**

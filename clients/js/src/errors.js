@@ -13,7 +13,7 @@ export class RankwireError extends Error {
   /**
    * @param {ErrorCode | (string & {})} code
    * @param {string} message
-   * @param {Partial<Omit<Problem, "code" | "message">> & { cause?: unknown }} [details]
+   * @param {Partial<Omit<Problem, "code" | "message">> & { queued?: boolean, cause?: unknown }} [details]
    */
   constructor(code, message, details = {}) {
     super(message, "cause" in details ? { cause: details.cause } : undefined);
@@ -25,12 +25,22 @@ export class RankwireError extends Error {
     this.retry_after_ms = details.retry_after_ms ?? null;
     /** Whether this write may have been applied. */
     this.unsure = details.unsure ?? false;
+    /** Whether this write is in the outbox, which will send it. */
+    this.queued = details.queued ?? false;
   }
 }
 
 /** @param {Problem} problem */
 export function fromProblem(problem) {
   return new RankwireError(problem.code, problem.message, problem);
+}
+
+/**
+ * @param {RankwireError} error
+ * @returns {Problem}
+ */
+export function toProblem({ code, message, retry, unsure }) {
+  return { code, message, retry, unsure };
 }
 
 /**

@@ -7,7 +7,8 @@ import { fromProblem, RankwireError } from "./errors.js";
 const DISOWNED = new Set(["unauthenticated", "erased"]);
 
 /**
- * A token function. Showing the op `guest` the last token gets a fresh one for the same player.
+ * `fresh` is a token function: showing the op `guest` the last token gets a new one for the same
+ * player. `stored` gives the token that the device has, if any.
  * @param {{ url: string, tenant: string | null | undefined, timeout: number }} settings
  * @param {true | GuestOptions} options
  */
@@ -46,15 +47,19 @@ export function guestTokens({ url, tenant, timeout }, options) {
     }
   }
 
-  return async () => {
-    const stored = last ? null : await withStorage((storage) => storage.getItem(key));
-    let answer = await ask(last ?? stored);
-    if (stored && DISOWNED.has(answer.error?.code)) answer = await ask(null);
+  const stored = () => withStorage((storage) => storage.getItem(key));
+
+  async function fresh() {
+    const earlier = last ? null : await stored();
+    let answer = await ask(last ?? earlier);
+    if (earlier && DISOWNED.has(answer.error?.code)) answer = await ask(null);
     if (answer.error) throw fromProblem(answer.error);
     /** @type {string} */
     const token = answer.ok.token;
     last = token;
     await withStorage((storage) => storage.setItem(key, token));
     return token;
-  };
+  }
+
+  return { fresh, stored };
 }

@@ -17,6 +17,7 @@ import { withId } from "./link.js";
  * @property {(result: any) => void} done  gets the answer or a RankwireError, once
  * @property {string} [target]
  * @property {boolean} [writes]
+ * @property {() => string} [times]  more members for a write, as of the moment that it is sent
  * @property {boolean} [local]  means nothing on another connection, so it is dropped with this one
  *
  * @typedef {object} Progress
@@ -34,6 +35,7 @@ import { withId } from "./link.js";
 const BACKOFF_FIRST_MS = 50;
 const BACKOFF_MAX_MS = 5000;
 const ENVELOPE_BYTES = 72; // three names, three numbers of 16 digits, and the frame's punctuation
+const TIMES_BYTES = 56;
 const TARGET_FIELDS = ["tournament", "league", "metric", "bracket", "pool", "board"];
 
 const utf8 = new TextEncoder();
@@ -53,7 +55,7 @@ export function targetOf(fields) {
 
 /**
  * `error`, and for a write what is known of its fate.
- * @param {Pending} pending
+ * @param {Pick<Pending, "writes" | "sent" | "unsure">} pending
  * @param {RankwireError} error
  */
 export function explain(pending, error) {
@@ -97,7 +99,8 @@ export class Queue {
 
   /** @param {Request} request */
   add(request) {
-    const bytes = utf8.encode(request.body).length + ENVELOPE_BYTES;
+    const envelopeBytes = ENVELOPE_BYTES + (request.times ? TIMES_BYTES : 0);
+    const bytes = utf8.encode(request.body).length + envelopeBytes;
     /** @type {Pending} */
     const pending = { ...request, id: ++this.#lastId, bytes, failures: 0 };
     this.#pending.set(pending.id, pending);
@@ -106,7 +109,17 @@ export class Queue {
   }
 
   /**
-   * Nobody waits for it any more. If it is on its way it still counts until it is back.
+   * Nobody waits for it any more. Returns what to tell the caller.
+   * @param {Pending} pending
+   * @param {RankwireError} cause  if there is no better one
+   */
+  giveUp(pending, cause) {
+    this.abandon(pending);
+    return explain(pending, pending.lastError ?? cause);
+  }
+
+  /**
+   * If it is on its way, it still counts until it is back.
    * @param {Pending} pending
    */
   abandon(pending) {
@@ -133,9 +146,8 @@ export class Queue {
         if (pending.bytes > roomBytes) break;
         roomBytes -= pending.bytes;
         const message = withId(pending.body, pending.id);
-        frame.push(
-          pending.writes ? `${message.slice(0, -1)},"seq":${pending.id},"ack":${ack}}` : message,
-        );
+        const more = `,"seq":${pending.id},"ack":${ack}${pending.times?.() ?? ""}`;
+        frame.push(pending.writes ? `${message.slice(0, -1)}${more}}` : message);
         pending.sent = true;
         this.#count(pending, 1);
       }

@@ -1,12 +1,14 @@
 // The Rankwire client, for browsers and Node.
 
-import { Connection } from "./connection.js";
+import { Connection, randomId } from "./connection.js";
 import { encodeRequest } from "./encode.js";
 import { RankwireError, tell } from "./errors.js";
 import { guestTokens } from "./guest.js";
 import { websocketUrl } from "./link.js";
+import { Listeners } from "./listeners.js";
 import { CONTROL, UNNUMBERED } from "./ops.js";
-import { explain, targetOf } from "./queue.js";
+import { outboxSettings } from "./owner.js";
+import { targetOf } from "./queue.js";
 
 export { RankwireError };
 
@@ -27,6 +29,21 @@ export { RankwireError };
  */
 
 /**
+ * @typedef {import("./storage.js").OutboxStorage} OutboxStorage
+ *
+ * @typedef {object} OutboxOptions
+ * @property {OutboxStorage | undefined} [storage]  Where writes are kept: IndexedDB.
+ * @property {string | undefined} [owner]  Whose they are: the player that the token names.
+ * @property {number | undefined} [limit]  The most that may wait: 1,000.
+ */
+
+/**
+ * A write in the outbox. `made_at` is by the device's clock.
+ * @typedef {{ id: string, op: Op, fields: Record<string, unknown>, made_at: number }} PendingWrite
+ */
+/** @typedef {{ write: PendingWrite, answer?: unknown, error?: RankwireError }} Outcome */
+
+/**
  * @typedef {object} Options
  * @property {Token | undefined} [token]  An API key, a player's JWT, or a function that returns a
  *   fresh one: it is called for every connection and before each token expires. With none, you are
@@ -34,10 +51,14 @@ export { RankwireError };
  * @property {boolean | GuestOptions | undefined} [guest]  Sign in as a guest, in place of `token`.
  * @property {string | null | undefined} [tenant]  For spectators, guests and the root key.
  * @property {number | undefined} [timeout]  How long a call is retried, in milliseconds: 10,000.
+ * @property {boolean | OutboxOptions | undefined} [outbox]  Keep writes on the device until they
+ *   are answered. It is on for players in a browser.
  * @property {SocketClass | undefined} [WebSocket]  Where there is no global one, as before Node 22.
  */
 
 const TIMER_MAX_MS = 2 ** 31 - 1; // a longer timer fires at once
+/** @type {readonly PendingWrite[]} */
+const NONE = [];
 
 /**
  * One connection to a Rankwire server, opened on first use and kept up until `close`.
@@ -48,18 +69,18 @@ const TIMER_MAX_MS = 2 ** 31 - 1; // a longer timer fires at once
 export class Client {
   #connection;
   #timeout;
-  /** @type {Set<{ listener: (status: ConnectionStatus) => void }>} */
-  #listeners = new Set();
+  /** @type {Listeners<ConnectionStatus>} */
+  #listeners = new Listeners();
 
   /**
    * @param {string | URL} url  such as "https://ranks.example", with a path if it is behind a proxy
    * @param {Options} [options]
    */
   constructor(url, options = {}) {
-    const { token, guest, tenant, timeout = 10_000, WebSocket, ...others } = options;
+    const { token, guest, tenant, timeout = 10_000, outbox, WebSocket, ...others } = options;
     const [unknown] = Object.keys(others);
     if (typeof options !== "object" || unknown !== undefined) {
-      const known = "the options are { token, guest, tenant, timeout, WebSocket }";
+      const known = "the options are { token, guest, tenant, timeout, outbox, WebSocket }";
       const cause = typeof options === "object" ? `there is no option \`${unknown}\`; ` : "";
       throw new RankwireError("bad_request", cause + known);
     }
@@ -70,14 +91,16 @@ export class Client {
       throw new RankwireError("bad_request", "give either `token` or `guest`, and not both");
     }
     this.#timeout = Math.min(timeout, TIMER_MAX_MS);
-    const settings = { url: websocketUrl(url), token, tenant, timeout: this.#timeout, WebSocket };
-    if (guest) settings.token = guestTokens(settings, guest);
+    const server = { url: websocketUrl(url), tenant, timeout: this.#timeout, WebSocket };
+    const guests = guest ? guestTokens(server, guest) : null;
+    const saving = outboxSettings(options, server.url);
+    const settings = { ...server, token: guests?.fresh ?? token, outbox: saving, isGuest: !!guest };
     this.#connection = new Connection(settings, (status) => {
-      for (const each of [...this.#listeners]) {
-        // An earlier listener may have stopped this one, or closed the client.
-        if (this.#listeners.has(each) && status === this.status) tell(each.listener, status);
-      }
+      this.#listeners.emit(status, () => status === this.status);
     });
+    const resume = (/** @type {unknown} */ token) => this.#connection.resumeOutbox(token);
+    if (saving && guests) guests.stored().then(resume, () => {});
+    else if (saving && (saving.hasOwner || typeof token !== "function")) resume(token);
   }
 
   /**
@@ -102,9 +125,33 @@ export class Client {
    * @returns {() => void} stops it
    */
   onStatus(listener) {
-    const registration = { listener };
-    this.#listeners.add(registration);
-    return () => void this.#listeners.delete(registration);
+    return this.#listeners.add(listener);
+  }
+
+  /**
+   * The writes that the outbox has saved and that have no answer yet, oldest first.
+   * @returns {readonly PendingWrite[]}
+   */
+  get pending() {
+    return this.#connection.outbox?.pending ?? NONE;
+  }
+
+  /**
+   * Hear of each change of `pending`.
+   * @param {(pending: readonly PendingWrite[]) => void} listener
+   * @returns {() => void} stops it
+   */
+  onPending(listener) {
+    return this.#connection.outbox?.onPending.add(listener) ?? (() => {});
+  }
+
+  /**
+   * Hear the answer or the final refusal of each write in the outbox that no call waits for.
+   * @param {(outcome: Outcome) => void} listener
+   * @returns {() => void} stops it
+   */
+  onOutcome(listener) {
+    return this.#connection.outbox?.onOutcome.add(listener) ?? (() => {});
   }
 
   /** Connect now, and reject if that fails. Otherwise the first call connects. */
@@ -114,7 +161,7 @@ export class Client {
     await this.#connection.attempted();
   }
 
-  /** End all views. Calls that are still waiting fail. */
+  /** End all views. Calls that are still waiting fail, but the outbox keeps their writes. */
   close() {
     this.#connection.close();
   }
@@ -133,21 +180,25 @@ export class Client {
         const remedy = "use the `token` option and `watch`";
         throw new RankwireError("bad_request", `the client sends ${op} itself; ${remedy}`);
       }
-      const { queue } = this.#connection;
-      const pending = queue.add({
-        body: encodeRequest({ op }, rest[0]),
+      const { queue, outbox } = this.#connection;
+      const writes = !UNNUMBERED.has(op);
+      const id = outbox && writes ? randomId() : "";
+      /** @type {import("./queue.js").Request} */
+      const request = {
+        body: encodeRequest({ op }, rest[0], id),
         target: targetOf(rest[0]),
-        writes: !UNNUMBERED.has(op),
+        writes,
         done(result) {
           clearTimeout(timer);
           if (result instanceof RankwireError) reject(result);
           else resolve(result);
         },
-      });
+      };
+      const giveUp = outbox
+        ? outbox.giveUp.bind(outbox, outbox.add(request, id))
+        : queue.giveUp.bind(queue, queue.add(request));
       const timer = setTimeout(() => {
-        const silence = new RankwireError("unavailable", `no answer in ${this.#timeout} ms`);
-        reject(explain(pending, pending.lastError ?? silence));
-        queue.abandon(pending);
+        reject(giveUp(new RankwireError("unavailable", `no answer in ${this.#timeout} ms`)));
       }, this.#timeout);
       this.#connection.start();
     });

@@ -98,6 +98,7 @@ class RankwireError(Exception):
         self.retry = code in _RETRYABLE
         self.retry_after_ms = retry_after_ms
         self.unsure = unsure
+        self.queued = False  # true if the write is in a client's outbox, which will send it
 
     def __str__(self) -> str:
         return f"{self.code}: {self.message}"

@@ -24,6 +24,9 @@ for (const instance of [new Client("http://127.0.0.1"), new RankwireError("full"
 for (const [file, type] of [
   ["rankwire", "Options"],
   ["rankwire", "GuestOptions"],
+  ["rankwire", "OutboxOptions"],
+  ["rankwire", "PendingWrite"],
+  ["rankwire", "Outcome"],
   ["react/live", "Live"],
   ["react/action", "Action"],
 ]) {

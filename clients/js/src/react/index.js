@@ -3,7 +3,7 @@
 import { useAction } from "./action.js";
 import { useLive } from "./live.js";
 
-export { RankwireProvider, useClient, useStatus } from "./provider.js";
+export { RankwireProvider, useClient, usePending, useStatus } from "./provider.js";
 export { useAction, useLive };
 
 // Each hook is named after its op, as the Python client's methods are.

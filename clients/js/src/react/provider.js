@@ -1,8 +1,10 @@
 import { createContext, createElement, useCallback, useContext, useSyncExternalStore } from "react";
 
 /** @import { ReactElement, ReactNode } from "react" */
-/** @import { Client, ConnectionStatus } from "../rankwire.js" */
+/** @import { Client, ConnectionStatus, PendingWrite } from "../rankwire.js" */
 
+/** @type {readonly PendingWrite[]} */
+const NONE = [];
 const ClientContext = createContext(/** @type {Client | null} */ (null));
 
 /**
@@ -36,4 +38,18 @@ export function useStatus() {
     () => client.status,
     () => "idle",
   );
+}
+
+/**
+ * The writes that wait in the client's outbox.
+ * @returns {readonly PendingWrite[]}
+ */
+export function usePending() {
+  const client = useClient();
+  const subscribe = useCallback(
+    (/** @type {() => void} */ onChange) => client.onPending(onChange),
+    [client],
+  );
+  const pending = () => client.pending;
+  return useSyncExternalStore(subscribe, pending, () => NONE);
 }

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 from rankwire.protocol import Methods, RankwireError, Read, Request
 
 from ._client import Client
+from ._outbox import Outbox, PendingWrite
 
 A = TypeVar("A")
 
@@ -28,6 +29,7 @@ class BlockingClient(Methods):
         tenant: str | None = None,
         timeout: float = 10,
         codec: Literal["msgpack", "json"] = "msgpack",
+        outbox: Outbox | str | os.PathLike[str] | None = None,
     ) -> None:
         self._new_client = partial(
             Client,
@@ -36,6 +38,7 @@ class BlockingClient(Methods):
             tenant=tenant,
             timeout=timeout,
             codec=codec,
+            outbox=outbox,
         )
         self._closed = False
         self._begin()
@@ -90,6 +93,10 @@ class BlockingClient(Methods):
     def call(self, request: Request[A], /) -> A:
         """Send any request. Raises `RankwireError` if it is refused or time runs out."""
         return self._wait(self._current().call(request))
+
+    def pending(self) -> list[PendingWrite]:
+        """Return the writes that wait in the outbox, oldest first, and start to send them."""
+        return self._wait(self._current().pending())
 
     def watch(self, request: Read[A], /) -> Generator[A, None, None]:
         """Yield the answer to a read now, and after each change, until the client is closed."""

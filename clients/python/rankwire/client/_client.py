@@ -7,6 +7,7 @@ import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import partial
 from itertools import count
+from os import PathLike
 from typing import Any, Literal, Self, TypeVar
 
 from rankwire.protocol import (
@@ -26,7 +27,9 @@ from rankwire.protocol import (
 )
 
 from ._connection import Connection, answer_decoder, websocket_url
-from ._queue import Pending, Queue, backoff_s, with_outcome
+from ._outbox import Outbox, PendingWrite
+from ._outbox_queue import OutboxQueue
+from ._queue import Calls, Queue, backoff_s, someone_else
 from ._timeouts import Timeouts
 from ._watches import Watch, Watches
 
@@ -55,6 +58,9 @@ class Client(Methods):
     Calls that you make at the same time are sent in one frame. On each target, such as a board,
     they take effect in the order in which you made them. Temporary errors and lost connections are
     retried for up to `timeout` seconds. No write is applied twice.
+
+    With an `outbox`, which is a folder or an `Outbox`, writes are also kept on disk. They are then
+    sent however long the server is away, even after this process has been restarted.
     """
 
     def __init__(
@@ -65,12 +71,14 @@ class Client(Methods):
         tenant: str | None = None,
         timeout: float = 10,
         codec: Literal["msgpack", "json"] = "msgpack",
+        outbox: Outbox | str | PathLike[str] | None = None,
     ) -> None:
         self._url = websocket_url(url)
         self._token = token
         self._tenant = tenant
         self._timeout_s = timeout
         self._codec = {"msgpack": MSGPACK, "json": JSON}[codec]
+        self._saving = Outbox(outbox) if isinstance(outbox, str | PathLike) else outbox
         self._closed = False
         self._begin(None)
 
@@ -79,7 +87,11 @@ class Client(Methods):
         self._client_id = secrets.token_urlsafe(12)
         self._queue = Queue(self._codec)
         self._watches = Watches(self._queue, self._codec.decoder)
-        self._timeouts = Timeouts(self._timeout_s, self._give_up)
+        self._outbox: OutboxQueue | None = None
+        if (saving := self._saving) is not None:
+            self._outbox = OutboxQueue(saving, self._url, self._tenant, self._codec, self._queue)
+        self._calls: Calls[Any] = self._outbox or self._queue
+        self._timeouts = Timeouts[Any](self._timeout_s, self._give_up)
         self._writer: str | None = None
         self._task: asyncio.Task[None] | None = None
 
@@ -94,16 +106,27 @@ class Client(Methods):
                 await first[0].close()
 
     async def close(self) -> None:
-        """End all views. Calls that are still waiting fail."""
+        """End all views. Calls that are still waiting fail, but an outbox keeps their writes."""
         self._closed = True
         if self._task is not None and not self._task.done():
             self._task.cancel()
             await asyncio.wait([self._task])
         error = RankwireError("unavailable", "the client was closed")
         error.retry = False
-        self._queue.fail_all(error)
         self._timeouts.close()
         self._watches.end_all(None)
+        if self._outbox is not None:
+            await self._outbox.finish_saving(error)
+        self._calls.fail_all(error)
+
+    async def pending(self) -> list[PendingWrite]:
+        """Return the writes that wait in the outbox, oldest first, and start to send them."""
+        self._ensure_running()
+        if self._outbox is None:
+            return []
+        if not self._outbox.has_owner:
+            await self._hello()
+        return await self._outbox.pending()
 
     async def __aenter__(self) -> Self:
         await self.connect()
@@ -117,12 +140,12 @@ class Client(Methods):
         loop = self._ensure_running()
         op, future = OP_OF[type(request)], loop.create_future()
         check_json(message := to_message(request))
-        pending = self._queue.add(message, partial(_resolve, future), writes=op.writes)
+        pending = self._calls.add(message, partial(_resolve, future), writes=op.writes)
         self._timeouts.start(pending, loop)
         try:
             result = await future
         except asyncio.CancelledError:
-            self._queue.abandon(pending)
+            self._calls.abandon(pending)
             raise
         finally:
             self._timeouts.stop(pending)
@@ -131,10 +154,9 @@ class Client(Methods):
         answer: A = answer_decoder(self._codec, op.answer)(result)
         return answer
 
-    def _give_up(self, pending: Pending) -> None:
+    def _give_up(self, call: object) -> None:
         silence = RankwireError("unavailable", f"no answer in {self._timeout_s:g} s")
-        pending.done(with_outcome(pending, pending.last_error or silence))
-        self._queue.abandon(pending)
+        self._calls.give_up(call, silence)
 
     async def watch(self, request: Read[A], /) -> AsyncGenerator[A, None]:
         """Yield the answer to a read now, and again after each change.
@@ -165,6 +187,8 @@ class Client(Methods):
     def _ensure_running(self) -> asyncio.AbstractEventLoop:
         loop = self._check_open()
         if self._task is None:
+            if self._outbox is not None and not callable(self._token):
+                self._outbox.identify(self._token)
             self._task = loop.create_task(self._run(None))
         return loop
 
@@ -176,14 +200,14 @@ class Client(Methods):
                 await self._exchange(*(opened or await self._open()))
             except RankwireError as error:
                 if not error.retry:  # the same token would be refused again; a later call may try
-                    self._queue.fail_all(error)
+                    self._calls.fail_all(error)
                     self._watches.end_all(error)
                     self._task = None
                     return
-                self._queue.disconnected(error)
+                self._calls.disconnected(error)
             except Exception as error:
                 log.warning("reconnecting after an unexpected failure", exc_info=error)
-                self._queue.disconnected(RankwireError("unavailable", repr(error)))
+                self._calls.disconnected(RankwireError("unavailable", repr(error)))
             self._watches.disconnected()
             opened, failures = None, 0 if loop.time() - started > _STEADY_S else failures + 1
             await asyncio.sleep(backoff_s(failures))
@@ -208,20 +232,26 @@ class Client(Methods):
         token = self._token() if callable(self._token) else self._token
         if inspect.isawaitable(token):
             token = await asyncio.wait_for(token, self._timeout_s)
+        if self._outbox is not None:
+            self._outbox.identify(token)
         return to_message(Hello(token, self._tenant, self._client_id))
 
     def _accept(self, answer: Any) -> Terms:
         welcome: Welcome = answer_decoder(self._codec, Welcome)(answer)
         assert welcome.terms is not None
-        if self._writer not in (None, welcome.terms.writer):  # its retries would count as new
-            raise RankwireError("forbidden", "the new token is someone else's; use a new client")
+        if self._writer not in (None, welcome.terms.writer):
+            raise someone_else()
         self._writer = welcome.terms.writer
+        if self._outbox is not None:
+            self._outbox.note_hello(welcome.terms)
         return welcome.terms
 
     async def _exchange(self, connection: Connection, terms: Terms) -> None:
         """Send and receive until the connection fails. Then raise the cause."""
         self._watches.connected()
         jobs = [self._send(connection, terms), self._receive(connection), self._renew(terms)]
+        if self._outbox is not None:
+            jobs.append(self._outbox.serve_connection())
         tasks = [asyncio.create_task(job) for job in jobs]
         try:
             await asyncio.gather(*tasks)

@@ -14,11 +14,13 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
 from msgspec.structs import replace
 
 from rankwire.protocol import Codec, RankwireError, Terms, cause_of, from_problem, to_problem
+
+C = TypeVar("C")
 
 _BACKOFF_FIRST_S = 0.05
 _BACKOFF_MAX_S = 5
@@ -34,6 +36,20 @@ def backoff_s(failures: int) -> float:
     return random.uniform(0.5, 1) * min(_BACKOFF_MAX_S, _BACKOFF_FIRST_S * 2.0 ** min(failures, 20))
 
 
+class Calls(Protocol[C]):
+    """Where a client puts its calls: the queue, or an outbox in front of it."""
+
+    def add(self, message: dict[str, Any], done: Callable[[Any], None], *, writes: bool) -> C: ...
+
+    def abandon(self, call: C, /) -> None: ...
+
+    def give_up(self, call: C, cause: RankwireError, /) -> None: ...
+
+    def disconnected(self, error: RankwireError) -> None: ...
+
+    def fail_all(self, error: RankwireError) -> None: ...
+
+
 @dataclass(slots=True, eq=False)
 class Pending:
     id: int
@@ -41,6 +57,7 @@ class Pending:
     writes: bool
     done: Callable[[Any], None]  # gets the undecoded answer or a RankwireError, once
     local: bool = False  # means nothing on another connection, so it is dropped with this one
+    times: Callable[[], dict[str, int]] | None = None  # more fields, as of the moment of sending
     sent: bool = False  # and not answered
     unsure: bool = False  # may have been applied
     abandoned: bool = False
@@ -50,6 +67,9 @@ class Pending:
     @property
     def target(self) -> str:
         return repr(next(filter(None, map(self.message.get, _TARGET_FIELDS)), None))
+
+    def explain(self, error: RankwireError) -> RankwireError:
+        return with_outcome(error, self.writes, self.sent or self.unsure)
 
 
 class Queue:
@@ -89,6 +109,11 @@ class Queue:
         pending.abandoned = True
         if not pending.sent:
             self._pending.pop(pending.id, None)
+
+    def give_up(self, pending: Pending, cause: RankwireError) -> None:
+        """Fail a request with its last error, or else with `cause`."""
+        pending.done(pending.explain(pending.last_error or cause))
+        self.abandon(pending)
 
     def take_frame(self, terms: Terms) -> list[bytes]:
         """Encode and return as many requests as may be sent now in one frame."""
@@ -145,7 +170,7 @@ class Queue:
     def fail_all(self, error: RankwireError) -> None:
         self.disconnected(error)
         for pending in list(self._pending.values()):
-            self._finish(pending, with_outcome(pending, error))
+            self._finish(pending, pending.explain(error))
         self._ready.clear()
 
     def _is_due(self, pending: Pending) -> bool:
@@ -168,6 +193,8 @@ class Queue:
     def _encode(self, pending: Pending, ack: int, terms: Terms) -> bytes | None:
         if pending.writes:
             pending.message["ack"] = ack
+            if pending.times is not None:
+                pending.message |= pending.times()
         try:
             encoded = self._codec.encode(pending.message)
         except OverflowError:
@@ -214,12 +241,16 @@ class Queue:
         self.sendable.set()
 
 
-def with_outcome(pending: Pending, error: RankwireError) -> RankwireError:
-    """Return `error`. For a write, add whether it may have been applied."""
-    unsure = pending.writes and (pending.sent or pending.unsure)
+def with_outcome(error: RankwireError, writes: bool, unsure: bool) -> RankwireError:
+    """Return a copy of `error`. For a write, add whether it may have been applied."""
     fate = "may or may not have been applied" if unsure else "was not applied"
-    message = f"{error.message} (the write {fate})" if pending.writes else error.message
-    return from_problem(replace(to_problem(error), message=message, unsure=unsure))
+    message = f"{error.message} (the write {fate})" if writes else error.message
+    return from_problem(replace(to_problem(error), message=message, unsure=writes and unsure))
+
+
+def someone_else() -> RankwireError:
+    """Writes that were made with the old token would count as new, or for the wrong player."""
+    return RankwireError("forbidden", "the new token is someone else's; use a new client")
 
 
 def _after_backoff(pending: Pending, action: Callable[[], None]) -> asyncio.TimerHandle:

@@ -3,25 +3,26 @@
 import asyncio
 from collections.abc import Callable
 from itertools import takewhile
+from typing import Generic, TypeVar
 
-from ._queue import Pending
+C = TypeVar("C")
 
 
-class Timeouts:
+class Timeouts(Generic[C]):
     """Every call gets the same time, so the calls expire in the order in which they started."""
 
-    def __init__(self, timeout_s: float, on_expiry: Callable[[Pending], None]) -> None:
+    def __init__(self, timeout_s: float, on_expiry: Callable[[C], None]) -> None:
         self._timeout_s = timeout_s
         self._on_expiry = on_expiry
-        self._deadlines: dict[Pending, float] = {}
+        self._deadlines: dict[C, float] = {}
         self._timer: asyncio.TimerHandle | None = None
 
-    def start(self, call: Pending, loop: asyncio.AbstractEventLoop) -> None:
+    def start(self, call: C, loop: asyncio.AbstractEventLoop) -> None:
         self._deadlines[call] = deadline = loop.time() + self._timeout_s
         if self._timer is None:
             self._timer = loop.call_at(deadline, self._expire, loop)
 
-    def stop(self, call: Pending) -> None:
+    def stop(self, call: C) -> None:
         self._deadlines.pop(call, None)
 
     def close(self) -> None:

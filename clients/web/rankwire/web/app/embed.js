@@ -260,7 +260,7 @@ function patiently(watch, onLoss) {
 function borrowClient(tenant, token, signal) {
   const key = JSON.stringify([tenant, token]);
   const shared = clients.get(key) ?? {
-    client: new Client(serverUrl(), { tenant, token }),
+    client: new Client(serverUrl(), { tenant, token, outbox: false }),
     users: 0,
   };
   clients.set(key, shared);

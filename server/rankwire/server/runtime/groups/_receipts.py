@@ -52,9 +52,7 @@ _WINDOW_SLOTS = 8
 _SLOT_SUFFIXES = [bytes([number]) for number in range(_WINDOW_SLOTS)]
 _WINDOW_BYTES_MAX = 256 * KIB
 _CALLS_FORESEEN = 256
-_CLOCK_ERROR_ONE_IN = (
-    12  # `sent_at` is a client's estimate, so it may be late by this part of a TTL
-)
+_SKEW_MS = 300_000  # `sent_at` is an estimate, and may come from the clock of another node
 _EXPIRED = (
     "this write was first sent so long ago that its receipt may be gone, so it was not applied "
     "now; it may have been applied then. To keep receipts for longer, raise limits.receipt_ttl"
@@ -147,7 +145,7 @@ class KeyedReceipts(KeyCache):
         ttl_ms, sent_at = group.host.limits.receipt_ttl.ms, request.sent_at
         if stored and (sent_at is not None or call.now_ms - written_at_ms(stored) <= ttl_ms):
             return _first_answer(call, stored, fingerprint)
-        if sent_at is not None and log.may_have_dropped(sent_at - ttl_ms // _CLOCK_ERROR_ONE_IN):
+        if sent_at is not None and log.may_have_dropped(sent_at - min(ttl_ms // 10, _SKEW_MS)):
             raise RankwireError("expired", _EXPIRED, unsure=True)
         log.check_room()
         if (quota := group.host.storage_quota).debtors:

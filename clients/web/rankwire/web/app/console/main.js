@@ -84,7 +84,12 @@ function connect(current) {
   const tenant = tenantOf(current);
   if (connection?.tenant === tenant && connection.client.status !== "idle") return connection;
   disconnect();
-  const client = new Client(serverUrl(), { token: current.token, tenant, timeout: TIMEOUT_MS });
+  const client = new Client(serverUrl(), {
+    token: current.token,
+    tenant,
+    timeout: TIMEOUT_MS,
+    outbox: false,
+  });
   // Some view must always be open, to hear of it when the session ends.
   client.watch(
     "webhook.list",

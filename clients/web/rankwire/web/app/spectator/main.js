@@ -107,7 +107,7 @@ function clientFor(query) {
   const reader = JSON.stringify(options);
   if (session?.reader === reader && session.client.status !== "idle") return session.client;
   session?.client.close();
-  const client = new Client(serverUrl(), options);
+  const client = new Client(serverUrl(), { ...options, outbox: false });
   session = { reader, client };
   stocked.clear();
   shell.follow(client);

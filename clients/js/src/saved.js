@@ -1,0 +1,78 @@
+// The outbox as it is stored: one text for each server and tenant, which every tab and every player
+// of the device shares. docs/offline.md describes the format.
+
+/** @import { Problem } from "./errors.js" */
+
+/**
+ * @typedef {object} SavedWrite
+ * @property {string} id
+ * @property {string} request  from `encodeRequest`, with a `key`
+ * @property {number} made_at  by the device's clock
+ * @property {string} [owner]
+ * @property {number} [skew]  what to add to `made_at` to get the server's time
+ * @property {string} [caller]  who the server took its maker for
+ * @property {number} [sent_at]  the server's time before it was first sent
+ * @property {Problem} [refusal]  its final answer, which the game may not have heard yet
+ */
+
+/**
+ * What a client has learnt since it last saved.
+ * @typedef {object} Changes
+ * @property {string[]} owners  whose writes it sends; it saves them as the last one's
+ * @property {SavedWrite[]} added
+ * @property {Map<string, Problem>} refused  by id
+ * @property {Set<string>} ended  ids
+ * @property {Stamp | null} stamp  if the writes are about to be sent
+ *
+ * @typedef {Required<Pick<SavedWrite, "skew" | "caller" | "sent_at">>} Stamp
+ */
+
+const FORMAT = 1;
+export const CHARACTERS_MAX = 2 ** 22;
+
+/**
+ * Returns the new text, and the owners' writes in it. Added writes that do not fit are left out.
+ * @param {string} text
+ * @param {Changes} changes
+ * @param {number} limit
+ */
+export function applyChanges(text, { owners, added, refused, ended, stamp }, limit) {
+  const all = parse(text).filter(({ id }) => !ended.has(id));
+  const own = all.filter(({ owner = "" }) => owners.includes(owner));
+  let room = own.reduce((left, { request }) => left - request.length, CHARACTERS_MAX);
+  for (const write of added) {
+    if (own.length >= limit || write.request.length > room) continue;
+    room -= write.request.length;
+    const copy = { ...write };
+    own.push(copy);
+    all.push(copy);
+  }
+  for (const write of own) {
+    write.owner = owners.at(-1);
+    write.refusal ??= refused.get(write.id);
+    if (stamp) markSent(write, stamp);
+  }
+  return { text: all.length ? JSON.stringify({ format: FORMAT, writes: all }) : "", own };
+}
+
+/**
+ * @param {SavedWrite} write
+ * @param {Stamp} stamp
+ */
+export function markSent(write, { skew, caller, sent_at }) {
+  write.skew ??= skew;
+  write.caller ??= caller;
+  write.sent_at ??= sent_at;
+}
+
+/**
+ * @param {string} text
+ * @returns {SavedWrite[]}
+ */
+function parse(text) {
+  if (!text) return [];
+  const { format, writes } = JSON.parse(text);
+  if (format !== FORMAT) throw new Error(`it has the format ${format}; upgrade this client`);
+  for (const { request } of writes) JSON.parse(request); // so that damage shows here, and not later
+  return writes;
+}

@@ -1,0 +1,91 @@
+"""The outbox as it is stored: one text for each server and tenant, which all owners share.
+
+docs/offline.md describes the format.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from msgspec import Raw, Struct, json
+from msgspec.structs import replace
+
+from rankwire.protocol import Problem
+
+CHARACTERS_MAX = 2**22
+_FORMAT = 1
+
+
+class Stamp(NamedTuple):
+    """What a connection knows, and a write needs before it is sent."""
+
+    caller: str
+    skew: int
+    sent_at: int
+
+
+class SavedWrite(Struct, frozen=True, omit_defaults=True):
+    id: str
+    request: str  # as JSON, with a `key`
+    made_at: int  # by the device's clock
+    owner: str = ""
+    skew: int | None = None  # what to add to `made_at` to get the server's time
+    caller: str | None = None  # who the server took its maker for
+    sent_at: int | None = None  # the server's time before it was first sent
+    refusal: Problem | None = None  # its final answer, which the program may not have heard yet
+
+    @property
+    def message(self) -> dict[str, Any]:
+        return json.decode(self.request, type=dict[str, Any])
+
+    def marked_sent(self, stamp: Stamp) -> "SavedWrite":
+        unset = {
+            name: each for name, each in stamp._asdict().items() if getattr(self, name) is None
+        }
+        return replace(self, **unset) if unset else self
+
+
+class _Text(Struct):
+    format: int
+    writes: Raw
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What a client has learnt since it last saved."""
+
+    owner: str
+    limit: int
+    added: list[SavedWrite]
+    refused: dict[str, Problem]
+    ended: set[str]
+    stamp: Stamp | None  # if the writes are about to be sent
+
+    def apply(self, text: str) -> tuple[str, list[SavedWrite]]:
+        """Return the new text and the owner's writes. Added writes that do not fit are left out."""
+        kept = [write for write in _parse(text) if write.id not in self.ended]
+        others = [write for write in kept if write.owner != self.owner]
+        own = [write for write in kept if write.owner == self.owner]
+        room = CHARACTERS_MAX - sum(len(write.request) for write in own)
+        for write in self.added:
+            if len(own) < self.limit and len(write.request) <= room:
+                room -= len(write.request)
+                own.append(replace(write, owner=self.owner))
+        own = list(map(self._updated, own))
+        new = {"format": _FORMAT, "writes": others + own}
+        return json.encode(new).decode() if others or own else "", own
+
+    def _updated(self, write: SavedWrite) -> SavedWrite:
+        if write.refusal is None and write.id in self.refused:
+            write = replace(write, refusal=self.refused[write.id])
+        return write if self.stamp is None else write.marked_sent(self.stamp)
+
+
+def _parse(text: str) -> list[SavedWrite]:
+    if not text:
+        return []
+    if (stored := json.decode(text, type=_Text)).format != _FORMAT:
+        raise ValueError(f"it has the format {stored.format}; upgrade this client")
+    writes = json.decode(stored.writes, type=list[SavedWrite])
+    if not all("op" in write.message for write in writes):
+        raise ValueError("it is damaged")
+    return writes
