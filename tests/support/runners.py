@@ -1,103 +1,84 @@
-"""Each client behind one interface, for tests/client/test_scenarios.py.
+"""Each client in a process of its own, steered by lines of JSON.
 
-An outcome is `{"ok": answer}` or `{"error": {"code": ..., "unsure": ...}}`, in plain JSON.
+The other ends are tests/client/runner.py, runner.js and tests/csharp/Runner. An outcome is
+`{"ok": answer}` or `{"error": {"code": ..., "unsure": ..., "queued": ...}}`, in plain JSON.
 """
 
 import asyncio
 import json
 import math
+import sys
 from itertools import count
 
-import msgspec
-
-from rankwire.client import Client
-from rankwire.protocol import RankwireError, parse
-
 from . import ROOT
+from .dotnet import RUNTIMES, runner_command
 from .node import node
 
-
-def _ok(answer):
-    return {"ok": json.loads(msgspec.json.encode(answer))}
+LANGUAGES = ["python", "javascript", *RUNTIMES]
 
 
-def _failed(error):
-    return {"error": {"code": error.code, "message": error.message, "unsure": error.unsure}}
+class Died(Exception):
+    """The process has ended before it answered."""
 
 
-class PythonRunner:
-    async def __aenter__(self):
-        self._clients, self._views = {}, {}
-        return self
+class Runner:
+    def __init__(self, language):
+        self._language = language
+        self._ids, self._listeners, self._awaited = count(), {}, []
 
-    async def __aexit__(self, *_):
-        for client in self._clients.values():
-            await client.close()
-        await asyncio.gather(*self._views.values(), return_exceptions=True)
-
-    def open(self, name, url, token, tenant, timeout_s):
-        self._clients[name] = Client(url, token=token, tenant=tenant, timeout=timeout_s)
-
-    def call(self, name, op, each_fields):
-        async def call(fields):
-            try:
-                return _ok(await self._clients[name].call(parse({"op": op, **fields})))
-            except RankwireError as error:
-                return _failed(error)
-
-        return asyncio.gather(*map(call, each_fields))
-
-    def watch(self, name, view, op, fields, on_outcome):
-        async def follow():
-            try:
-                async for answer in self._clients[name].watch(parse({"op": op, **fields})):
-                    on_outcome(_ok(answer))
-            except RankwireError as error:
-                on_outcome(_failed(error))
-
-        self._views[view] = asyncio.create_task(follow())
-
-    def stop(self, view):
-        self._views[view].cancel()
-
-    async def close(self, name):
-        await self._clients[name].close()
-
-
-class NodeRunner:
-    """Passes each command to tests/client/runner.js, as a line of JSON."""
+    def _command(self):
+        if self._language == "python":
+            return [sys.executable, ROOT / "tests/client/runner.py"]
+        if self._language == "javascript":
+            return [node(), ROOT / "tests/client/runner.js"]
+        return runner_command(self._language)
 
     async def __aenter__(self):
         pipe = asyncio.subprocess.PIPE
         self._process = await asyncio.create_subprocess_exec(
-            node(), ROOT / "tests/client/runner.js", stdin=pipe, stdout=pipe, limit=2**24
+            *self._command(), stdin=pipe, stdout=pipe, limit=2**24
         )
-        self._ids, self._listeners = count(), {}
         self._reader = asyncio.create_task(self._read())
         return self
 
     async def __aexit__(self, *_):
-        """Node must end by itself: a closed client leaves no timer or socket."""
+        """Unless it was killed, it must end by itself: a closed client leaves no timer."""
         self._process.stdin.close()
         try:
-            assert await asyncio.wait_for(self._process.wait(), 8) == 0
+            assert await asyncio.wait_for(self._process.wait(), 20) in (0, -9)
         finally:
-            if self._process.returncode is None:
-                self._process.kill()
-            await self._reader
+            await self.kill()
+            for future in self._awaited:
+                future.cancel() or future.cancelled() or future.exception()
 
-    def open(self, name, url, token, tenant, timeout_s):
-        options = {"tenant": tenant, "timeout": timeout_s * 1000}
+    @property
+    def has_died(self):
+        return self._reader.done()
+
+    async def kill(self):
+        if self._process.returncode is None:
+            self._process.kill()
+        await self._reader
+
+    def open(self, name, url, token=None, *, on_outcome=None, timeout=40, **options):
+        """The options are `tenant`, `guest` (a name), and `outbox`.
+
+        That has `folder`, and may have `owner`, `limit` and `die_at`, a step of the storage.
+        """
+        if options.get("outbox"):
+            options["outbox"] = options["outbox"] | {"to": self._listen(on_outcome)}
         if callable(token):
-            ask = self._listen(lambda _: self._send("token", name=name, token=token()))
-            self._send("open", name=name, url=url, options=options, ask=ask)
+            options["ask"] = self._listen(lambda _: self._send("token", name=name, token=token()))
         else:
-            self._send("open", name=name, url=url, options=options | {"token": token})
+            options["token"] = token
+        self._send("open", name=name, url=url, timeout=timeout, **options)
 
     def call(self, name, op, each_fields):
-        outcomes = asyncio.get_running_loop().create_future()
-        self._send("call", name=name, op=op, each=each_fields, to=self._listen(outcomes.set_result))
-        return outcomes
+        return self._ask("call", name=name, op=op, each=each_fields)
+
+    def pending(self, name):
+        """The fields of each write in the outbox."""
+        return self._ask("pending", name=name)
 
     def watch(self, name, view, op, fields, on_outcome):
         self._send("watch", name=name, view=view, op=op, fields=fields, to=self._listen(on_outcome))
@@ -105,8 +86,17 @@ class NodeRunner:
     def stop(self, view):
         self._send("stop", view=view)
 
-    async def close(self, name):
-        self._send("close", name=name)
+    def close(self, name):
+        return self._ask("close", name=name)
+
+    def _ask(self, command, **details):
+        self._awaited.append(answer := asyncio.get_running_loop().create_future())
+        if self.has_died:
+            answer.set_exception(Died())
+        else:
+            to = self._listen(lambda value: answer.done() or answer.set_result(value))
+            self._send(command, to=to, **details)
+        return answer
 
     def _listen(self, listener):
         self._listeners[number := next(self._ids)] = listener
@@ -119,10 +109,13 @@ class NodeRunner:
         async for line in self._process.stdout:
             number, value = json.loads(line)
             self._listeners[number](value)
+        for future in self._awaited:
+            if not future.done():
+                future.set_exception(Died())
 
 
 def _tagged(value):
-    """Marks the numbers that JSON would not carry to JavaScript."""
+    """Marks the numbers that JSON would not carry to every language."""
     match value:
         case dict():
             return {key: _tagged(item) for key, item in value.items()}

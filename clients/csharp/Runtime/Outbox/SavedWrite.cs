@@ -1,0 +1,101 @@
+#nullable enable
+
+using System;
+using System.Collections.Generic;
+using System.IO;
+using System.Linq;
+using Newtonsoft.Json.Linq;
+
+namespace Rankwire
+{
+    /// <summary>A write as it is stored. docs/offline.md describes the format.</summary>
+    internal struct SavedWrite
+    {
+        public string Id;
+        public string Request; // as JSON, with a `key`
+        public long MadeAt; // by the device's clock
+        public string? Owner;
+        public long? Skew; // what to add to `MadeAt` to get the server's time
+        public string? Caller; // who the server took its maker for
+        public long? SentAt; // the server's time before it was first sent
+        public RankwireException? Refusal; // its final answer, which the game may not have heard yet
+
+        public JObject Message => (JObject)Wire.Parse(Request);
+
+        public static SavedWrite Read(JToken json)
+        {
+            var write = new SavedWrite
+            {
+                Id = (string?)json["id"] ?? "",
+                Request = (string?)json["request"] ?? "{}",
+                MadeAt = (long)json["made_at"]!,
+                Owner = (string?)json["owner"],
+                Skew = (long?)json["skew"],
+                Caller = (string?)json["caller"],
+                SentAt = (long?)json["sent_at"],
+                Refusal = json.Get("refusal") is { } problem ? RankwireException.Read(problem) : null,
+            };
+            return write.Message["op"] != null ? write : throw new InvalidDataException("it is damaged");
+        }
+
+        public JObject ToJson() => new Fields
+        {
+            { "id", Id }, { "request", Request }, { "made_at", MadeAt }, { "owner", Owner },
+            { "skew", Skew }, { "caller", Caller }, { "sent_at", SentAt }, { "refusal", Refusal?.ToJson() },
+        }.ToJson();
+
+        public void MarkSent(Terms terms)
+        {
+            Skew ??= terms.Clock.SkewMs;
+            Caller ??= terms.Caller;
+            SentAt ??= terms.Clock.EarliestMs;
+        }
+    }
+
+    /// <summary>What a client has learnt since it last saved. All owners share one text for each server and tenant.</summary>
+    internal sealed class Changes
+    {
+        public const int CharactersMax = 1 << 22;
+        const int Format = 1;
+
+        public IReadOnlyList<string> Owners = Array.Empty<string>();
+        public List<SavedWrite> Added = new();
+        public Dictionary<string, RankwireException> Refused = new();
+        public HashSet<string> Ended = new();
+        public Terms? Terms; // if the writes are about to be sent
+        public int Limit;
+
+        /// <summary>Returns the new text, and gives the owners' writes. Added writes that do not fit are left out.</summary>
+        public string Apply(string text, out List<SavedWrite> own)
+        {
+            var kept = Parse(text).Where(write => !Ended.Contains(write.Id)).ToLookup(write => Owners.Contains(write.Owner));
+            own = kept[true].ToList();
+            var room = CharactersMax - own.Sum(write => write.Request.Length);
+            foreach (var write in Added)
+            {
+                if (own.Count >= Limit || write.Request.Length > room) continue;
+                room -= write.Request.Length;
+                own.Add(write);
+            }
+            own = own.Select(Updated).ToList();
+            var all = new JArray(kept[false].Concat(own).Select(write => write.ToJson()));
+            return all.Count == 0 ? "" : Wire.Format(new JObject { ["format"] = Format, ["writes"] = all });
+        }
+
+        SavedWrite Updated(SavedWrite write)
+        {
+            write.Owner = Owners[Owners.Count - 1];
+            if (Refused.TryGetValue(write.Id, out var refusal)) write.Refusal ??= refusal;
+            if (Terms != null) write.MarkSent(Terms);
+            return write;
+        }
+
+        static IEnumerable<SavedWrite> Parse(string text)
+        {
+            if (text == "") return Array.Empty<SavedWrite>();
+            var stored = Wire.Parse(text);
+            if ((int?)stored["format"] != Format) throw new InvalidDataException($"it has the format {stored["format"]}; upgrade this client");
+            return stored["writes"]!.Select(SavedWrite.Read);
+        }
+    }
+}
