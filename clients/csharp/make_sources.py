@@ -283,7 +283,7 @@ PluginImporter:
 
 def assets(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.iterdir()):
-        if path.suffix != ".meta" and path.name not in ("bin", "obj", "__pycache__", "Console"):
+        if path.suffix != ".meta" and path.name not in ("bin~", "obj~", "__pycache__", "Console"):
             if not path.name.endswith("~"):  # Unity imports only what is inside, as a sample
                 yield path
             if path.is_dir():

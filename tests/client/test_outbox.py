@@ -35,6 +35,11 @@ class Device:
     async def pending(self):
         return [int(fields["score"]) for fields in await self.game.pending("ada")]
 
+    def stored(self):
+        texts = filter(None, (file.read_text() for file in self.folder.glob("*.json")))
+        writes = [write for text in texts for write in json.loads(text)["writes"]]
+        return [json.loads(write["request"])["score"] for write in writes]
+
     async def has_pending(self, *scores):
         async def has():
             return await self.pending() == list(scores)
@@ -62,24 +67,18 @@ async def coins_of(server):
 async def test_the_game_is_killed_at_each_step(device_of, host):
     """Run n scores 4 ** n, so the total shows how often each was applied."""
     device, saved, calls = await device_of(server := await host(COINS)), set(), []
-
-    async def note_pending(is_awaited):
-        saved.update(pending := await device.pending())
-        return is_awaited(pending)
-
     for run in count(1):
         await device.set_online(False)
         await device.start(die_at=run)
+        calls += [device.submit(4**run), device.submit(-run, board="nope")]
+        await until(lambda run=run: device.game.has_died or -run in device.stored(), 30)
+        await device.set_online(True)
+        await until(lambda: device.game.has_died or not device.stored(), 30)
         with suppress(Died):
-            calls += [device.submit(4**run), device.submit(-run, board="nope")]
-            await until(lambda run=run: note_pending(lambda pending: -run in pending), 30)
-            await device.set_online(True)
-            await until(lambda: note_pending(lambda pending: not pending), 30)
             await device.game.close("ada")
             break
+        saved.update(device.stored())
     assert run > 8
-    await device.start()  # the last run may have died as it closed
-    await device.submit(0)
 
     total = await coins_of(server)
     applied = {4**n: total // 4**n % 4 for n in range(run + 1)}
@@ -139,6 +138,20 @@ async def test_after_a_month_only_a_write_that_was_never_sent_is_applied(device_
     assert int(told[100]["ok"]["score"]) == await coins_of(server) == 111
 
 
+async def test_a_brief_connection_marks_only_the_start_of_a_backlog_as_sent(device_of, host, store):
+    device = await device_of(await host(COINS))
+    await device.set_online(False)
+    await device.start()
+    submitting = device.submit(*[1] * 200)
+    await device.has_pending(*[1] * 200)
+    store.faults = ["refused"] * 10**6
+    await device.set_online(True)
+    [file] = device.folder.glob("*.json")
+    assert await until(lambda: file.read_text().count("sent_at"), 30) == 32
+    store.faults = []
+    assert [int(each["ok"]["score"]) for each in await submitting] == list(range(1, 201))
+
+
 @pytest.mark.parametrize("text", ['{"format": 2, "writes": {}}', '{"format": 1, "wri'])
 async def test_an_outbox_that_cannot_be_read_is_left_alone(device_of, host, text):
     device = await device_of(await host(COINS))
@@ -148,14 +161,14 @@ async def test_an_outbox_that_cannot_be_read_is_left_alone(device_of, host, text
     await device.has_pending(1)
     [file] = device.folder.glob("*.json")
     assert json.loads(file.read_text())["format"] == 1
-    await device.game.kill()
+    await device.game.close("ada")
 
     file.write_text(text)
     await device.start(timeout=1)
     [outcome] = await device.submit(10)
     assert not outcome["error"]["queued"]
     assert "the outbox could not save it" in outcome["error"]["message"]
-    await device.game.kill()
+    await device.game.close("ada")
 
     await device.set_online(True)
     await device.start()

@@ -64,7 +64,7 @@ class Play:
         self.runners, self.relays, self.views, self.outcomes = {}, {}, {}, {}
         self.heard = defaultdict(list)
         self.tokens_made = Counter()
-        self.unsettled = []
+        self.unsettled, self.ranked = [], None
 
     async def begin(self):
         networks = {}
@@ -91,7 +91,10 @@ class Play:
             player = spec["player"] if self.tokens_made[name] == 1 else spec.get("then")
             return token(player or spec["player"], spec.get("ttl", 3600), tenant=self.tenant)
 
-        options = {"tenant": self.tenant, "timeout": spec.get("timeout", PATIENCE_S)}
+        options = {
+            "tenant": spec.get("tenant", self.tenant),
+            "timeout": spec.get("timeout", PATIENCE_S),
+        }
         if "guest" in spec:
             options |= {"guest": spec["guest"], "tenant": "default"}
         elif "player" in spec:
@@ -112,7 +115,9 @@ class Play:
         await getattr(self, next(iter(step)))(step)
 
     async def call(self, step):
-        each = [filled(step.get("with", {}), n + 1) for n in range(step.get("times", 1))]
+        fields = step.get("with", {})
+        fields = fields | {"player": self.ranked} if fields.get("player") == "$player" else fields
+        each = [filled(fields, n + 1) for n in range(step.get("times", 1))]
         self.unsettled.append((step, self.ask(step.get("by", "root"), step["call"], each)))
         if not step.get("later"):
             await self.check(*self.unsettled.pop())
@@ -120,6 +125,8 @@ class Play:
     async def check(self, step, outcomes):
         for n, outcome in enumerate(await outcomes, 1):
             assert holds(outcome, wanted(step, n)), (step, n, outcome)
+            if entry := outcome.get("ok", {}).get("entry"):
+                self.ranked = entry["player"]
 
     async def settle(self, _=None):
         while self.unsettled:

@@ -40,7 +40,7 @@ async def output_of(command):
 @pytest.mark.parametrize("check", CHECKS)
 async def test_a_check_passes(runtime, check, host, clock, tmp_path):
     clock.set("2047-01-06T23:00:00Z")
-    server = await host(boards=BOARDS)
+    server = await host(boards=BOARDS, auth={"guests": True})
     settings = {"url": server.url, "key": API_KEY, "ada": token("ada"), "folder": str(tmp_path)}
     await output_of(run_check(runtime, check, **settings))
 

@@ -32,9 +32,7 @@ def test_unity_finds_a_whole_package():
 
 
 def test_the_core_uses_nothing_that_stripping_or_webgl_would_break():
-    banned = (
-        r"JsonConvert\b|JsonSerializer|(To|From)Object|System\.Reflection|Activator|\bdynamic\b"
-    )
+    banned = r"JsonConvert\b|Serializer|(To|From)Object|Reflection|GetType|Activator|\bdynamic\b"
     threaded = r"Task\.(Run|Delay)|ThreadPool|new Timer|Thread\.Sleep|ConfigureAwait"
     has_threads = {"FolderStorage", "IScheduler", "Platform", "WebSocketTransport"}
     for path in (PACKAGE / "Runtime").rglob("*.cs"):
@@ -43,7 +41,7 @@ def test_the_core_uses_nothing_that_stripping_or_webgl_would_break():
 
 
 def test_the_nuget_package_depends_on_json_net():
-    [packed] = (built() / "clients/csharp/bin").rglob(f"Rankwire.{VERSION}.nupkg")
+    [packed] = (built() / "clients/csharp/bin~").rglob(f"Rankwire.{VERSION}.nupkg")
     with ZipFile(packed) as package:
         libraries = {name for name in package.namelist() if name.endswith(".dll")}
         assert libraries == {"lib/netstandard2.1/Rankwire.dll"}
@@ -52,7 +50,7 @@ def test_the_nuget_package_depends_on_json_net():
 
 async def test_the_console_sample_keeps_a_score_until_the_server_is_back(site):
     sample = built() / "clients/csharp/Samples~/Console"
-    [program] = sample.glob("bin/*/*/LeaderboardConsole.dll")
+    [program] = sample.glob("bin~/*/*/LeaderboardConsole.dll")
     site.start("--config", sample / "rankwire.toml")
 
     async def play(typed, *awaited):

@@ -95,3 +95,12 @@ async def test_an_event_is_dated_when_it_was_made(start, clock):
     engine, made_at = await start(metrics={"steps": {}}), clock.now_ms()
     clock.advance(30 * HOUR)
     assert (await engine.metric_record("steps", "ada", 1, made_at=made_at)).at == made_at
+
+
+async def test_a_late_write_takes_no_part_in_a_later_run(start, clock):
+    engine = await start(tournaments={"cup": {"board": "b", "cron": "0 0 * * *", "duration": "1h"}})
+    made_at = clock.now_ms()
+    clock.advance(24 * HOUR)
+    with refused("not_open", "the time of this write"):
+        await engine.tournament_join("cup", "ada", made_at=made_at)
+    assert (await engine.tournament_status("cup")).entrants == 0

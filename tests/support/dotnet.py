@@ -48,7 +48,7 @@ def dotnet(*args, cwd):
 def _files():
     paths = sorted(path for each in _SOURCES for path in (ROOT / each).rglob("*") if path.is_file())
     kept = [path.relative_to(ROOT) for path in paths if path.suffix not in (".py", ".pyc", ".meta")]
-    return [path for path in kept if not {"bin", "obj"} & set(path.parts)]
+    return [path for path in kept if not {"bin~", "obj~", "saves"} & set(path.parts)]
 
 
 @cache

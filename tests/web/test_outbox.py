@@ -59,6 +59,23 @@ async def test_two_tabs_send_each_write_once_and_in_order(site, network, page):
     assert await record_of_ada(site) == (7, 46)
 
 
+async def test_a_page_may_reload_right_after_its_call(site, network, page):
+    leave = """(score) => {
+        addEventListener("pagehide", () => client.call("submit", { board: "b", score: score + 1 }));
+        client.call("submit", { board: "b", score });
+        location.reload();
+    }"""
+    for score in (1, 3, 5):
+        await open_game(page, site, network)
+        async with page.expect_navigation():
+            await page.evaluate(leave, score)
+    network.is_down = False
+    await open_game(page, site, network, timeout=20_000)
+    await page.evaluate("client.call('top', { board: 'b' })")
+    assert await record_of_ada(site) == (6, 6)
+    assert await page.evaluate("localStorage.length") == 0
+
+
 async def test_a_saved_write_outlasts_a_killed_browser(site, network, browser, tmp_path):
     profile, launch = tmp_path / "profile", browser.browser_type.launch_persistent_context
     context = await launch(profile, **launch_options())

@@ -36,7 +36,7 @@ namespace Rankwire
         /// </param>
         public RankwireClient(string url, Func<Task<string>> getToken, RankwireOptions? options = null)
             : this(url, options, mayBePlayer: true, isGuest: false, (client, _) =>
-                new TokenCallback(getToken, client.Mailbox, client.Events.CaptureContext(), client._options.Timeout)) { }
+                new TokenCallback(getToken, client.Mailbox, client._options)) { }
 
         RankwireClient(string url, RankwireOptions? options, bool mayBePlayer, bool isGuest, Func<RankwireClient, string, Credentials> makeCredentials)
         {
@@ -61,7 +61,7 @@ namespace Rankwire
         /// <param name="name">The name on their entries. If it is null, it stays as it was.</param>
         public static RankwireClient Guest(string url, string? name = null, RankwireOptions? options = null) =>
             new(url, options, mayBePlayer: true, isGuest: true, (client, place) =>
-                new GuestCredentials(name, client._options.Tenant, client._options.Storage!, $"rankwire.guest {place}", client.Mailbox));
+                new GuestCredentials(name, client._options, $"rankwire.guest {place}", client.Mailbox));
 
         /// <summary>A handler runs on the synchronization context that added it.</summary>
         public event Action<ConnectionStatus> StatusChanged

@@ -1,5 +1,6 @@
 #nullable enable
 
+#if UNITY_2021_3_OR_NEWER
 using UnityEngine;
 using UnityEngine.Scripting;
 
@@ -27,3 +28,4 @@ namespace Rankwire
         }
     }
 }
+#endif

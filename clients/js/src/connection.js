@@ -73,10 +73,13 @@ export class Connection {
 
   /**
    * Load the outbox before any connection, and connect if an earlier run has left writes there.
-   * @param {unknown} token  It may have expired.
+   * @param {unknown} stored  the token that the device has, or a promise of it
    */
-  async resumeOutbox(token) {
-    if (!this.#owners) await this.#identify(token);
+  async resumeOutbox(stored) {
+    const identify = (/** @type {unknown} */ token) => this.#owners || this.#identify(token);
+    const loading = this.outbox?.load(Promise.resolve(stored).then(identify));
+    if (!(stored instanceof Promise)) identify(stored);
+    await loading;
     if (!this.outbox?.isEmpty) this.start();
   }
 
@@ -150,7 +153,7 @@ export class Connection {
     if (!owners || String(owners) === String(this.#owners)) return;
     if (this.#owners?.length && !this.#settings.isGuest) throw someoneElse();
     this.#owners = owners;
-    return this.outbox?.identify(owners);
+    this.outbox?.identify(owners);
   }
 
   /**
@@ -187,6 +190,10 @@ export class Connection {
     if (!terms) throw new RankwireError("unavailable", "the server's hello has no terms");
     this.#writer ??= terms.writer;
     if (this.#writer !== terms.writer) throw someoneElse();
+    if (role === "spectator" && this.#owners?.length) {
+      const remedy = "give it their token, or leave `owner` out";
+      throw new RankwireError("unauthenticated", `this client's outbox has an owner; ${remedy}`);
+    }
     this.#terms = terms;
     this.outbox?.connected(terms);
     this.identity = { role, player, tenant };

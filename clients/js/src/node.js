@@ -13,6 +13,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 /** @import { OutboxStorage } from "./storage.js" */
 
+const SUFFIX = "-node"; // the other clients lock their files in other ways
 const POLL_MS = 5;
 const POLLS_BEFORE_BREAKING = 400;
 
@@ -23,7 +24,10 @@ const POLLS_BEFORE_BREAKING = 400;
 export function folderStorage(folder) {
   return {
     async update(name, change) {
-      const file = join(folder, createHash("sha256").update(name).digest("hex").slice(0, 32));
+      const file = join(
+        folder,
+        createHash("sha256").update(name).digest("hex").slice(0, 32) + SUFFIX,
+      );
       const draft = await lock(`${file}.lock`);
       try {
         const old = await fs.readFile(`${file}.json`, "utf8").catch(or("", "ENOENT"));

@@ -14,6 +14,7 @@ import { applyChanges, CHARACTERS_MAX, markSent } from "./saved.js";
 
 /** @import { Terms } from "./hello.js" */
 /** @import { Pending, Queue, Request } from "./queue.js" */
+/** @import { Notes } from "./notes.js" */
 /** @import { Outcome, PendingWrite } from "./rankwire.js" */
 /** @import { SavedWrite } from "./saved.js" */
 /** @import { OutboxStorage } from "./storage.js" */
@@ -27,7 +28,8 @@ import { applyChanges, CHARACTERS_MAX, markSent } from "./saved.js";
  * @property {"new" | "saved" | "unsaved"} [state]  of a write; "unsaved" if saving has failed
  * @property {Pending} [pending]  while the queue has it
  * @property {boolean} [unsure]
- * @property {Terms} [madeUnder]  the terms at that time, if there was a connection
+ * @property {boolean} [overflows]  there was no room to save it
+ * @property {number} [losses]  the count of lost connections, if it was not made while offline
  */
 
 const FRESH_MS = 5000; // a write this young needs no times, and the server's own is the most exact
@@ -53,15 +55,16 @@ export class Outbox {
   #refused = new Map();
   /** @type {Set<string>} the ids of writes to delete */
   #ended = new Set();
-  /** @type {{ terms: Terms, hasLoaded: boolean } | null} */
+  /** @type {{ hasLoaded: boolean } | null} */
   #link = null;
+  #losses = 0;
   /** @type {{ caller: string, clock: ServerClock } | null} from the latest `hello` */
   #server = null;
-  /** @type {RankwireError | undefined} */
+  /** @type {RankwireError | undefined} while it is known to be offline */
   #lastError;
   /** @type {unknown} why the last save failed */
   #failure = null;
-  /** @type {Promise<void>} */
+  /** @type {Promise<unknown>} */
   #lastSync = Promise.resolve();
   #isSyncDue = false;
   #isClosed = false;
@@ -69,7 +72,7 @@ export class Outbox {
   #recheck;
 
   /**
-   * @param {{ storage: OutboxStorage, name: string, limit: number }} settings
+   * @param {{ storage: OutboxStorage, notes: Notes | null, name: string, limit: number }} settings
    * @param {Queue} queue
    */
   constructor(settings, queue) {
@@ -87,6 +90,16 @@ export class Outbox {
    */
   identify(owners) {
     this.#owners = owners;
+    for (const call of this.#waiting) this.#note(call);
+    this.#sync();
+  }
+
+  /**
+   * Nothing is saved or given up until `identifying` has settled. Resolves after the first load.
+   * @param {Promise<unknown>} identifying
+   */
+  load(identifying) {
+    this.#lastSync = identifying.then(Boolean, Boolean);
     return this.#sync();
   }
 
@@ -101,12 +114,19 @@ export class Outbox {
       const { caller, clock } = this.#server ?? {};
       call.write = { id, request: body, made_at: Date.now(), skew: clock?.skew(), caller };
       call.state = "new";
-      call.madeUnder = this.#link?.terms;
+      if (!this.#lastError) call.losses = this.#losses;
       this.#sync();
     }
     this.#waiting.add(call);
     this.#release();
+    if (!call.pending) this.#note(call);
     return call;
+  }
+
+  /** @param {Call} call */
+  #note({ write, state }) {
+    const owner = this.#owners?.at(-1);
+    if (write && owner && state === "new") this.#settings.notes?.add({ ...write, owner });
   }
 
   /**
@@ -128,8 +148,8 @@ export class Outbox {
     const told = explain({ writes: !!call.write, unsure }, /** @type {RankwireError} */ (error));
     if (call.write && this.#owners === null) {
       told.message += "; to save it while there is no token, give the outbox an `owner`";
-    } else if (call.write && this.#failure) {
-      told.message += `; the outbox could not save it: ${this.#failure}`;
+    } else if (call.write && (call.overflows || this.#failure)) {
+      told.message += `; the outbox could not save it: ${this.#failure ?? "it is full"}`;
     }
     return told;
   }
@@ -139,7 +159,7 @@ export class Outbox {
     this.#server = { caller: terms.caller ?? "", clock: new ServerClock(terms.now ?? 0) };
     this.#lastError = undefined;
     if (this.#link) return;
-    this.#link = { terms, hasLoaded: false };
+    this.#link = { hasLoaded: false };
     this.#recheck = setInterval(() => this.#sync(), RECHECK_MS);
     this.#sync();
   }
@@ -152,6 +172,7 @@ export class Outbox {
     clearInterval(this.#recheck);
     this.#link = null;
     this.#lastError = error;
+    this.#losses++;
     for (const call of this.#queued) {
       const pending = /** @type {Pending} */ (call.pending);
       call.unsure ||= pending.unsure;
@@ -160,6 +181,7 @@ export class Outbox {
     }
     this.#waiting = new Set([...this.#queued, ...this.#waiting]);
     this.#queued.clear();
+    this.#sync();
   }
 
   /** Fail the waiting calls with the error that ended the connection. Saved writes stay. */
@@ -183,11 +205,10 @@ export class Outbox {
       const { write, state } = call;
       if (write && stamp) {
         if (state === "saved" && write.sent_at === undefined) return;
-        if (state === "new" && this.pending.length + this.#queued.size >= this.#settings.limit) {
-          return; // saving decides whether there is room
-        }
         markSent(write, stamp);
-        if (write.caller !== stamp.caller) {
+        this.#note(call);
+        const isOfAFormerGuest = !call.done && write.owner && write.owner !== this.#owners?.at(-1);
+        if (write.caller !== stamp.caller || isOfAFormerGuest) {
           this.#finish(call, madeByAnother());
           continue;
         }
@@ -211,10 +232,10 @@ export class Outbox {
   }
 
   /** @param {Call} call */
-  #times({ write, madeUnder }) {
-    const { made_at, skew, sent_at } = /** @type {Required<SavedWrite>} */ (write);
-    if (madeUnder === this.#link?.terms && Math.abs(Date.now() - made_at) < FRESH_MS) return "";
-    return `,"made_at":${Math.max(0, made_at + skew)},"sent_at":${sent_at}`;
+  #times({ write, losses }) {
+    const { made_at, skew, sent_at, undated } = /** @type {Required<SavedWrite>} */ (write);
+    if (losses === this.#losses && Math.abs(Date.now() - made_at) < FRESH_MS) return "";
+    return `,"sent_at":${sent_at}${undated ? "" : `,"made_at":${Math.max(0, made_at + skew)}`}`;
   }
 
   /**
@@ -252,6 +273,7 @@ export class Outbox {
   #remove(call) {
     this.#leaveLine(call);
     if (!call.write || call.state === "unsaved") return;
+    this.#settings.notes?.remove(call.write.id);
     this.#ended.add(call.write.id);
     this.#sync();
   }
@@ -277,9 +299,14 @@ export class Outbox {
   async #exchange(owners) {
     const [link, refused, ended] = [this.#link, new Map(this.#refused), new Set(this.#ended)];
     const added = [...this.#queued, ...this.#waiting].filter(({ state }) => state === "new");
+    const writes = new Map(added.flatMap(({ write }) => (write ? [[write.id, write]] : [])));
+    const { notes, limit } = this.#settings;
+    const left = notes
+      ?.read()
+      .filter(({ id, owner = "" }) => owners.includes(owner) && !writes.has(id));
     const saved = await this.#save({
       owners,
-      added: added.flatMap(({ write }) => write ?? []),
+      added: [...(left ?? []), ...writes.values()],
       refused: new Map([...refused].map(([{ write }, e]) => [write?.id ?? "", toProblem(e)])),
       ended,
       stamp: this.#stamp(),
@@ -287,9 +314,13 @@ export class Outbox {
     const ids = new Set(saved?.map(({ id }) => id));
     for (const call of added) {
       call.state = ids.has(call.write?.id ?? "") ? "saved" : "unsaved";
-      if (saved && call.state === "unsaved" && this.#waiting.has(call) && !call.unsure) {
-        this.#tell(call, full(this.#settings.limit));
-      }
+      call.overflows = saved !== null && call.state === "unsaved";
+    }
+    for (const id of writes.keys()) notes?.remove(id);
+    for (const { id } of left ?? []) if (ids.has(id)) notes?.remove(id);
+    // While the server answers, a write that does not fit is simply sent.
+    for (const call of this.#lastError ? [...this.#waiting] : []) {
+      if (call.overflows && !call.unsure) this.#tell(call, full(limit));
     }
     if (saved || !owners.length) for (const id of ended) this.#ended.delete(id);
     if (saved && !this.#isClosed) this.#takeIn(saved);

@@ -1,11 +1,12 @@
 // Decides whether a client has an outbox, and whose writes it holds. That must work with no server.
 
 import { RankwireError } from "./errors.js";
+import { Notes } from "./notes.js";
+import { NEW_GUEST } from "./saved.js";
 import { browserStorage } from "./storage.js";
 
 /** @import { Options } from "./rankwire.js" */
 
-const NEW_GUEST = "guest"; // owns what is played before the device's first token
 const API_KEY = "key";
 
 /**
@@ -41,7 +42,8 @@ export function outboxSettings({ outbox, token, guest, tenant }, url) {
     return outbox && token && !claimsOf(token) ? [API_KEY] : [];
   }
 
-  return { storage, name, limit, ownersOf, hasOwner: owner !== undefined };
+  const notes = storage === browserStorage ? new Notes(name) : null;
+  return { storage, notes, name, limit, ownersOf, hasOwner: owner !== undefined };
 }
 
 /**

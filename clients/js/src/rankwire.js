@@ -98,9 +98,9 @@ export class Client {
     this.#connection = new Connection(settings, (status) => {
       this.#listeners.emit(status, () => status === this.status);
     });
-    const resume = (/** @type {unknown} */ token) => this.#connection.resumeOutbox(token);
-    if (saving && guests) guests.stored().then(resume, () => {});
-    else if (saving && (saving.hasOwner || typeof token !== "function")) resume(token);
+    if (saving && (saving.hasOwner || typeof token !== "function")) {
+      this.#connection.resumeOutbox(guests?.stored() ?? token);
+    }
   }
 
   /**

@@ -11,6 +11,7 @@
  * @property {string} [owner]
  * @property {number} [skew]  what to add to `made_at` to get the server's time
  * @property {string} [caller]  who the server took its maker for
+ * @property {boolean} [undated]  it follows a write that starts a season, and belongs to that one
  * @property {number} [sent_at]  the server's time before it was first sent
  * @property {Problem} [refusal]  its final answer, which the game may not have heard yet
  */
@@ -18,7 +19,7 @@
 /**
  * What a client has learnt since it last saved.
  * @typedef {object} Changes
- * @property {string[]} owners  whose writes it sends; it saves them as the last one's
+ * @property {string[]} owners  whose writes it holds; the last is signed in now
  * @property {SavedWrite[]} added
  * @property {Map<string, Problem>} refused  by id
  * @property {Set<string>} ended  ids
@@ -28,6 +29,11 @@
  */
 
 const FORMAT = 1;
+// A write that is marked as sent can expire, so a backlog is marked a few writes at a time.
+const MARKED_AHEAD = 32;
+const STARTS_A_SEASON = /^{"op":"(season\.roll|league\.roll|tournament\.create)"/;
+
+export const NEW_GUEST = "guest"; // owns what is played before the device's first token
 export const CHARACTERS_MAX = 2 ** 22;
 
 /**
@@ -40,17 +46,21 @@ export function applyChanges(text, { owners, added, refused, ended, stamp }, lim
   const all = parse(text).filter(({ id }) => !ended.has(id));
   const own = all.filter(({ owner = "" }) => owners.includes(owner));
   let room = own.reduce((left, { request }) => left - request.length, CHARACTERS_MAX);
+  const known = new Set([...ended, ...all.map(({ id }) => id)]);
   for (const write of added) {
-    if (own.length >= limit || write.request.length > room) continue;
+    if (known.has(write.id) || own.length >= limit || write.request.length > room) continue;
     room -= write.request.length;
     const copy = { ...write };
     own.push(copy);
     all.push(copy);
   }
-  for (const write of own) {
-    write.owner = owners.at(-1);
+  let followsAStart = false;
+  for (const [index, write] of own.entries()) {
+    if (!write.owner || write.owner === NEW_GUEST) write.owner = owners.at(-1);
     write.refusal ??= refused.get(write.id);
-    if (stamp) markSent(write, stamp);
+    if (followsAStart) write.undated = true;
+    followsAStart ||= STARTS_A_SEASON.test(write.request);
+    if (stamp && index < MARKED_AHEAD) markSent(write, stamp);
   }
   return { text: all.length ? JSON.stringify({ format: FORMAT, writes: all }) : "", own };
 }

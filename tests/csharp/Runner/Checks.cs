@@ -42,6 +42,7 @@ sealed class Checks
         {
             Check.Equal(score, (await server.SubmitAsync("big", score, $"{score:x}")).Score.ToInt64());
         }
+        Check.Equal(new Score[] { 123456789UL, 4000000001U, (ushort)1, (short)2, (byte)3, 4 }.Sum(each => each.ToInt64()), 4123456800);
         Check.Equal(7L, (long)(await server.SubmitAsync("big", 7.0, "whole")).Score);
         await Check.Refused("bad_request", () => server.SubmitAsync("big", Math.Pow(2, 60), "rounded"));
         await Check.Refused("bad_request", () => server.SubmitAsync("weekly", double.NaN, "nan"));
@@ -105,6 +106,27 @@ sealed class Checks
         await Check.Becomes(5, () => (int?)outcome?.Answer["score"]);
         await Check.Becomes(0, () => pending);
         Check.Equal(1, (await server.TopAsync("weekly")).Total);
+    }
+
+    public async Task AGuestWhoQuitsAtOnceKeepsEvenAScoreWithHalfAnEmoji()
+    {
+        var (network, delivered) = (new Network { IsDown = true }, 0);
+        var options = new RankwireOptions { Transport = network, Storage = new FolderStorage(_folder), OnOutcome = _ => delivered++ };
+        var guest = RankwireClient.Guest(_url, "Ada", options);
+        var submit = guest.SubmitAsync("weekly", 1, metadata: new JObject { ["car"] = "ab🏁".Substring(0, 3) });
+        await guest.DisposeAsync();
+        Check.True((await Check.Throws<RankwireException>(() => submit)).Queued, "the score was dropped");
+        network.IsDown = false;
+        using var again = RankwireClient.Guest(_url, "Ada", options);
+        await Check.Becomes(1, () => delivered);
+        Check.Equal("ab\uFFFD", (string)(await again.RankAsync("weekly")).Entry.Metadata["car"]);
+    }
+
+    public async Task AGuestCanPlayWithNoStorage()
+    {
+        System.IO.File.WriteAllText($"{_folder}/file", "");
+        using var guest = RankwireClient.Guest(_url, "Ada", new RankwireOptions { Storage = new FolderStorage($"{_folder}/file/x"), Log = _ => { } });
+        Check.Equal(1, (await guest.SubmitAsync("weekly", 1)).Rank);
     }
 
     public async Task ItNeedsNoSecondThread()

@@ -52,8 +52,7 @@ namespace Rankwire
         /// <summary>Loads the outbox before any link, and connects if an earlier run has left writes there.</summary>
         public void ResumeOutbox()
         {
-            if (_options.OutboxOwner != null) Outbox?.Load(null, Start);
-            else if (Outbox != null) _credentials.Peek(token => Outbox.Load(token, Start));
+            if (_options.OutboxOwner != null || _credentials.CanPeek) Outbox?.Load(_credentials.Peek, Start);
         }
 
         public ICall Call(Request request, string id, Reply reply)
@@ -140,6 +139,11 @@ namespace Rankwire
         void Accept(Request hello, JToken welcome)
         {
             var (terms, isRenewal) = (new Terms(welcome["terms"]!), _terms != null);
+            if ((string?)welcome["role"] == "spectator" && Outbox?.HasOwner == true)
+            {
+                Recover(new RankwireException("unauthenticated", "this client's outbox has an owner; give it their token, or leave OutboxOwner out"));
+                return;
+            }
             if ((_writer ??= terms.Writer) != terms.Writer)
             {
                 Recover(SomeoneElse());

@@ -19,7 +19,9 @@ namespace Rankwire
         /// <summary>Whether a token can be had before there is a link.</summary>
         public virtual bool NeedsLink => false;
 
-        /// <summary>Gives the token that the device has, if that troubles nobody. It may have expired.</summary>
+        public virtual bool CanPeek => true;
+
+        /// <summary>Gives the token that the device has, if any. It may have expired.</summary>
         public virtual void Peek(Action<string?> then) => then(_token);
 
         public virtual void Get(Link? link, TokenReply then) => then(_token, null);
@@ -33,12 +35,15 @@ namespace Rankwire
         readonly Action<Action> _onGameContext;
         readonly TimeSpan _timeout;
 
-        public TokenCallback(Func<Task<string>> getToken, Mailbox mailbox, Action<Action> onGameContext, TimeSpan timeout) =>
-            (_getToken, _mailbox, _onGameContext, _timeout) = (getToken, mailbox, onGameContext, timeout);
+        public TokenCallback(Func<Task<string>> getToken, Mailbox mailbox, RankwireOptions options)
+        {
+            (_getToken, _mailbox, _timeout) = (getToken, mailbox, options.Timeout);
+            _onGameContext = new Mailbox(options.Scheduler, options.Log).CaptureContext(); // so that no handler holds it up
+        }
 
         public override bool Renews => true;
 
-        public override void Peek(Action<string?> then) { }
+        public override bool CanPeek => false;
 
         /// <summary>A failure is worth a retry, unless it is a RankwireException that is not.</summary>
         public override void Get(Link? link, TokenReply then)
@@ -63,36 +68,31 @@ namespace Rankwire
     /// <summary>A guest stays the same player for as long as the device keeps their token.</summary>
     internal sealed class GuestCredentials : Credentials
     {
+        const int FailedReadsMax = 3; // after these, as where a page is denied storage, the guest lasts only as long as the client
+
         readonly string? _name;
-        readonly string? _tenant;
-        readonly IStorage _storage;
+        readonly RankwireOptions _options;
         readonly string _storedAs;
         readonly Mailbox _mailbox;
         string? _last; // this client's own, whatever another one stores meanwhile
+        int _failedReads;
 
-        public GuestCredentials(string? name, string? tenant, IStorage storage, string storedAs, Mailbox mailbox) =>
-            (_name, _tenant, _storage, _storedAs, _mailbox) = (name, tenant, storage, storedAs, mailbox);
+        public GuestCredentials(string? name, RankwireOptions options, string storedAs, Mailbox mailbox) =>
+            (_name, _options, _storedAs, _mailbox) = (name, options, storedAs, mailbox);
 
         public override bool Renews => true;
 
         public override bool NeedsLink => true;
 
-        public override void Peek(Action<string?> then) => Update(stored => stored, (token, error) =>
-        {
-            if (error == null) then(token);
-        });
+        public override void Peek(Action<string?> then) => Update(stored => stored, (token, _) => then(token));
 
         /// <summary>Showing the op `guest` the last token gets a new one for the same player.</summary>
         public override void Get(Link? link, TokenReply then)
         {
-            if (_last != null)
+            if (_last != null) Ask(link!, _last, Keep(_last));
+            else Update(stored => stored, (stored, failure) =>
             {
-                Ask(link!, _last, Keep(_last));
-                return;
-            }
-            Update(stored => stored, (stored, failure) =>
-            {
-                if (failure != null) then(null, failure);
+                if (failure != null && ++_failedReads < FailedReadsMax) then(null, failure);
                 else Ask(link!, stored, (token, error) =>
                 {
                     if (stored != null && error?.Code is "unauthenticated" or "erased") Ask(link!, null, Keep(stored));
@@ -100,16 +100,19 @@ namespace Rankwire
                 });
             });
 
+            // It never overwrites another guest, except the one whom the server has just disowned.
             TokenReply Keep(string? shown) => (token, error) =>
             {
                 if (error != null) then(null, error);
-                else if (_last != null) Update(_ => _last = token!, (_, _) => then(token, null));
-                else Update(stored => stored == (shown ?? "") ? token! : stored, (stored, failure) =>
+                else Update(stored => stored == "" || stored == shown || Owners.PlayerOf(stored) == Owners.PlayerOf(token) ? token! : stored, (stored, failure) =>
                 {
-                    // If another client has stored a token meanwhile, this device is that guest.
-                    _last = stored;
-                    if (failure != null || stored == token) then(stored, failure);
-                    else Get(link, then);
+                    if (failure != null) _options.Log($"Rankwire: {failure.Message}");
+                    if (_last == null && stored != null && stored != token)
+                    {
+                        _last = stored; // another client was first, so this device is that guest
+                        Get(link, then);
+                    }
+                    else then(_last = token, null);
                 });
             };
         }
@@ -117,12 +120,12 @@ namespace Rankwire
         void Ask(Link link, string? token, TokenReply then)
         {
             // A new guest belongs to the tenant of the connection, which has no token yet.
-            if (token == null && _tenant != null) link.Ask(Request.Of("hello", new Fields { { "tenant", _tenant } }), (_, error) =>
+            if (token != null || _options.Tenant == null) AskForGuest();
+            else link.Ask(Request.Of("hello", new Fields { { "tenant", _options.Tenant } }), (_, error) =>
             {
                 if (error != null) then(null, error);
                 else AskForGuest();
             });
-            else AskForGuest();
 
             void AskForGuest() => link.Ask(
                 Request.Of("guest", new Fields { { "name", _name }, { "token", token } }),
@@ -132,7 +135,7 @@ namespace Rankwire
         void Update(Func<string, string> change, TokenReply then)
         {
             var text = "";
-            _mailbox.Await(() => _storage.UpdateAsync(_storedAs, stored => text = change(stored)), failure =>
+            _mailbox.Await(() => _options.Storage!.UpdateAsync(_storedAs, stored => text = change(stored)), failure =>
             {
                 if (failure == null) then(text == "" ? null : text, null);
                 else then(null, new RankwireException("unavailable", $"the guest's storage failed: {failure.Message}", failure));

@@ -2,6 +2,7 @@
 
 using System;
 using System.Linq;
+using System.Text;
 using Newtonsoft.Json.Linq;
 
 namespace Rankwire
@@ -17,7 +18,7 @@ namespace Rankwire
         public Request(JObject message, bool writes = false)
         {
             Wire.Check(message);
-            Body = Wire.Format(message);
+            Body = Encoding.UTF8.GetString(Encoding.UTF8.GetBytes(Wire.Format(message))); // replaces half an emoji
             Target = TargetFields.Select(name => message.Get(name)?.ToString()).FirstOrDefault(each => !string.IsNullOrEmpty(each)) ?? "";
             Writes = writes;
         }

@@ -35,9 +35,11 @@ namespace Rankwire
         readonly List<Action> _afterSync = new();
         Session? _session;
         Terms? _terms; // from the latest `hello`
-        RankwireException? _lastError;
+        RankwireException? _lastError; // while it is known to be offline
         Exception? _failure; // why the last save failed
         IDisposable? _recheck;
+        int _losses;
+        bool _isPeeking;
         bool _isSyncing;
         bool _isSyncDue;
         bool _isClosed;
@@ -51,15 +53,22 @@ namespace Rankwire
 
         public bool IsEmpty => _queued.Count + _waiting.Count == 0;
 
+        public bool HasOwner => _owners.Names?.Count > 0;
+
         IEnumerable<Call> Line => _queued.Concat(_waiting);
 
         /// <summary>Loads what an earlier run has left, before there is a connection.</summary>
-        public void Load(string? token, Action ifAny)
+        public void Load(Action<Action<string?>> peek, Action ifAny)
         {
-            if (_owners.Names == null) Identify(token);
-            Sync(() =>
+            _isPeeking = _isSyncing = true; // so that nothing is saved or given up meanwhile
+            peek(token =>
             {
-                if (!IsEmpty) ifAny();
+                _isPeeking = _isSyncing = false;
+                if (_owners.Names == null) Identify(token);
+                Sync(() =>
+                {
+                    if (!IsEmpty) ifAny();
+                });
             });
         }
 
@@ -79,7 +88,7 @@ namespace Rankwire
             if (request.Writes)
             {
                 call.Write = new SavedWrite { Id = id, Request = request.Body, MadeAt = ServerClock.WallMs, Skew = _terms?.Clock.SkewMs, Caller = _terms?.Caller };
-                (call.State, call.MadeIn) = (State.New, _session);
+                (call.State, call.Losses) = (State.New, _lastError == null ? _losses : null);
                 Sync();
             }
             _waiting.AddLast(call.Node);
@@ -101,12 +110,14 @@ namespace Rankwire
         {
             _recheck?.Dispose();
             (_session, _lastError) = (null, error);
+            _losses++;
             while (_queued.Last is { Value: var call })
             {
                 call.IsUnsure |= call.Pending!.IsUnsure;
                 call.LeaveLine();
                 _waiting.AddFirst(call.Node);
             }
+            Sync();
         }
 
         /// <summary>Fails the waiting calls. Saved writes stay.</summary>
@@ -130,12 +141,12 @@ namespace Rankwire
         {
             var error = call.Pending?.LastError ?? _lastError ?? cause;
             call.Reply = null;
-            if (call.State == State.Saved || (call.State == State.New && _owners.Names?.Count > 0)) return error.ForQueuedWrite();
+            if (call.State == State.Saved || (call.State == State.New && (HasOwner || _isPeeking))) return error.ForQueuedWrite();
 
             var isUnsure = call.IsUnsure || call.Pending is { IsSent: true } or { IsUnsure: true };
             Remove(call);
             var advice = _owners.Names == null ? "; to save it while there is no token, set OutboxOwner"
-                : _failure != null ? $"; the outbox could not save it: {_failure.Message}" : "";
+                : _failure != null || call.Overflows ? $"; the outbox could not save it: {_failure?.Message ?? "it is full"}" : "";
             return error.For(call.Request.Writes, isUnsure, advice);
         }
 
@@ -147,9 +158,9 @@ namespace Rankwire
                 if (call.Request.Writes)
                 {
                     if (call.State == State.Saved && call.Write.SentAt == null) return;
-                    if (call.State == State.New && _queued.Count >= _options.OutboxLimit) return; // saving decides whether there is room
                     call.Write.MarkSent(_terms!);
-                    if (call.Write.Caller != _terms!.Caller)
+                    var isOfAFormerGuest = call.Reply == null && call.Write.Owner is { } owner && owner != _owners.Names!.Last();
+                    if (call.Write.Caller != _terms!.Caller || isOfAFormerGuest)
                     {
                         var complaint = "this write was made by a caller who is no longer signed in here, so it was not sent";
                         Finish(call, null, new RankwireException("forbidden", complaint) { Unsure = true });
@@ -159,14 +170,16 @@ namespace Rankwire
                 call.LeaveLine();
                 _queued.AddLast(call.Node);
                 call.Pending = _queue.Add(call.Request, (answer, error) => Finish(call, answer, error));
-                call.Pending.Times = () => Times(call.Write, call.MadeIn);
+                call.Pending.Times = () => Times(call.Write, call.Losses);
             }
         }
 
-        string Times(SavedWrite write, Session? madeIn) =>
-            madeIn == _session && Math.Abs(ServerClock.WallMs - write.MadeAt) < FreshMs
-                ? ""
-                : FormattableString.Invariant($",\"made_at\":{Math.Max(0, write.MadeAt + (write.Skew ?? 0))},\"sent_at\":{write.SentAt}");
+        string Times(SavedWrite write, int? losses)
+        {
+            if (losses == _losses && Math.Abs(ServerClock.WallMs - write.MadeAt) < FreshMs) return "";
+            var date = write.IsUndated ? "" : FormattableString.Invariant($",\"made_at\":{Math.Max(0, write.MadeAt + (write.Skew ?? 0))}");
+            return FormattableString.Invariant($",\"sent_at\":{write.SentAt}{date}");
+        }
 
         void Finish(Call call, JToken? answer, RankwireException? error)
         {
@@ -295,7 +308,11 @@ namespace Rankwire
             foreach (var call in added)
             {
                 call.State = ids.Contains(call.Write.Id) ? State.Saved : State.Unsaved;
-                if (saved == null || call.State == State.Saved || call.Node.List != _waiting || call.IsUnsure) continue;
+                call.Overflows = saved != null && call.State == State.Unsaved;
+            }
+            if (_lastError == null) return; // while the server answers, a write that does not fit is simply sent
+            foreach (var call in _waiting.Where(call => call.Overflows && !call.IsUnsure).ToList())
+            {
                 var cause = $"the outbox holds at most {_options.OutboxLimit} writes and {Changes.CharactersMax} characters";
                 Tell(call, null, new RankwireException("full", $"{cause}, so this write was not taken; wait until they are sent, or raise OutboxLimit"));
             }
@@ -347,7 +364,8 @@ namespace Rankwire
             public Reply? Reply; // null if nobody waits for it
             public SavedWrite Write;
             public State State;
-            public Session? MadeIn;
+            public bool Overflows; // there was no room to save it
+            public int? Losses; // the count of lost connections, if it was not made while offline
             public RequestQueue.Pending? Pending; // while the queue has it
             public RankwireException? Refusal;
             public bool IsUnsure;

@@ -12,7 +12,7 @@ namespace Rankwire
     /// <summary>Decides whose writes an outbox holds. That must work with no server.</summary>
     internal sealed class Owners
     {
-        const string NewGuest = "guest"; // owns what is played before the device's first token
+        public const string NewGuest = "guest"; // owns what is played before the device's first token
         const string ApiKey = "key";
 
         readonly string? _named;
@@ -21,7 +21,7 @@ namespace Rankwire
 
         public Owners(string? named, bool isGuest, bool takesKeys) => (_named, _isGuest, _takesKeys) = (named, isGuest, takesKeys);
 
-        /// <summary>Null until it is known, and empty if nothing is to be saved. Writes are saved as the last one's.</summary>
+        /// <summary>Null until it is known, and empty if nothing is to be saved. The last is signed in now.</summary>
         public IReadOnlyList<string>? Names { get; private set; }
 
         /// <summary>The token is not verified. The server does that before anything is sent.</summary>

@@ -17,6 +17,7 @@ namespace Rankwire
         public string? Owner;
         public long? Skew; // what to add to `MadeAt` to get the server's time
         public string? Caller; // who the server took its maker for
+        public bool IsUndated; // it follows a write that starts a season, and belongs to that one
         public long? SentAt; // the server's time before it was first sent
         public RankwireException? Refusal; // its final answer, which the game may not have heard yet
 
@@ -32,6 +33,7 @@ namespace Rankwire
                 Owner = (string?)json["owner"],
                 Skew = (long?)json["skew"],
                 Caller = (string?)json["caller"],
+                IsUndated = (bool?)json["undated"] ?? false,
                 SentAt = (long?)json["sent_at"],
                 Refusal = json.Get("refusal") is { } problem ? RankwireException.Read(problem) : null,
             };
@@ -41,7 +43,8 @@ namespace Rankwire
         public JObject ToJson() => new Fields
         {
             { "id", Id }, { "request", Request }, { "made_at", MadeAt }, { "owner", Owner },
-            { "skew", Skew }, { "caller", Caller }, { "sent_at", SentAt }, { "refusal", Refusal?.ToJson() },
+            { "skew", Skew }, { "caller", Caller }, { "undated", IsUndated ? true : null },
+            { "sent_at", SentAt }, { "refusal", Refusal?.ToJson() },
         }.ToJson();
 
         public void MarkSent(Terms terms)
@@ -57,6 +60,7 @@ namespace Rankwire
     {
         public const int CharactersMax = 1 << 22;
         const int Format = 1;
+        const int MarkedAhead = 32; // a write that is marked as sent can expire, so a backlog is marked bit by bit
 
         public IReadOnlyList<string> Owners = Array.Empty<string>();
         public List<SavedWrite> Added = new();
@@ -77,17 +81,24 @@ namespace Rankwire
                 room -= write.Request.Length;
                 own.Add(write);
             }
-            own = own.Select(Updated).ToList();
+            own = Updated(own).ToList();
             var all = new JArray(kept[false].Concat(own).Select(write => write.ToJson()));
             return all.Count == 0 ? "" : Wire.Format(new JObject { ["format"] = Format, ["writes"] = all });
         }
 
-        SavedWrite Updated(SavedWrite write)
+        IEnumerable<SavedWrite> Updated(List<SavedWrite> own)
         {
-            write.Owner = Owners[Owners.Count - 1];
-            if (Refused.TryGetValue(write.Id, out var refusal)) write.Refusal ??= refusal;
-            if (Terms != null) write.MarkSent(Terms);
-            return write;
+            var followsAStart = false;
+            for (var index = 0; index < own.Count; index++)
+            {
+                var write = own[index];
+                if (write.Owner is null or Rankwire.Owners.NewGuest) write.Owner = Owners[Owners.Count - 1];
+                if (Refused.TryGetValue(write.Id, out var refusal)) write.Refusal ??= refusal;
+                write.IsUndated |= followsAStart;
+                followsAStart |= (string?)write.Message["op"] is "season.roll" or "league.roll" or "tournament.create";
+                if (Terms != null && index < MarkedAhead) write.MarkSent(Terms);
+                yield return write;
+            }
         }
 
         static IEnumerable<SavedWrite> Parse(string text)

@@ -16,7 +16,7 @@ namespace Rankwire
     public sealed class FolderStorage : IStorage
     {
         static readonly TimeSpan LockWait = TimeSpan.FromSeconds(10);
-        static readonly bool IsMono = Type.GetType("Mono.Runtime") != null;
+        static readonly object Gate = new(); // a lock on a file belongs to the whole process
 
         readonly string _folder;
 
@@ -27,11 +27,14 @@ namespace Rankwire
         {
             Directory.CreateDirectory(_folder);
             var stem = Path.Combine(_folder, Digest(name));
-            using var held = Lock(stem + ".flock");
-            var file = stem + ".json";
-            var old = File.Exists(file) ? File.ReadAllText(file) : "";
-            var text = change(old);
-            if (text != old) Replace(file, stem + ".draft", text);
+            lock (Gate)
+            {
+                using var held = Lock(stem + ".flock");
+                var file = stem + ".json";
+                var old = File.Exists(file) ? File.ReadAllText(file) : "";
+                var text = change(old);
+                if (text != old) Replace(file, stem + ".draft", text);
+            }
         });
 
         static string Digest(string name)
@@ -49,10 +52,14 @@ namespace Rankwire
                 try
                 {
                     held = new FileStream(path, FileMode.OpenOrCreate, FileAccess.ReadWrite, FileShare.None);
-#pragma warning disable CA1416 // Mono has this on every system
-                    if (IsMono) held.Lock(0, 1); // there, FileShare keeps out only this process
+#pragma warning disable CA1416
+                    held.Lock(0, 1); // on Mono, FileShare keeps out no other process
 #pragma warning restore CA1416
                     return held;
+                }
+                catch (PlatformNotSupportedException) when (held != null)
+                {
+                    return held; // this is .NET on macOS, where FileShare is enough
                 }
                 catch (IOException)
                 {

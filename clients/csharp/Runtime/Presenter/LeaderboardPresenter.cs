@@ -84,6 +84,7 @@ namespace Rankwire
 
         void Choose(LeaderboardTab tab, string? season, long offset)
         {
+            if (season != _season && !string.IsNullOrEmpty(_me)) _view.ShowOwnRank(null, 0);
             (_tab, _season, _offset) = (tab, season, offset);
             Reload();
         }
@@ -185,7 +186,7 @@ namespace Rankwire
             }
             var leftMs = Math.Max(0, _endsAt - now.ToUnixTimeMilliseconds());
             _view.ShowCountdown(TimeSpan.FromSeconds((leftMs + 999) / 1000));
-            if (leftMs > 0) _tick = _client.Events.After(TimeSpan.FromMilliseconds(1 + (leftMs - 1) % 1000), () => Post(CountDown));
+            if (leftMs > 0 && _client.Status != ConnectionStatus.Closed) _tick = _client.Events.After(TimeSpan.FromMilliseconds(1 + (leftMs - 1) % 1000), () => Post(CountDown));
         }
 
         void Post(Action action) => _post?.Invoke(() =>

@@ -21,6 +21,18 @@ namespace Rankwire
 
         public static implicit operator Score(long value) => new(value, null);
 
+        // Without these, C# would take a ulong through float, or find the choice ambiguous.
+        public static implicit operator Score(ulong value) =>
+            value <= long.MaxValue ? (long)value : throw new RankwireException("overflow", "a score is at most 2^63 - 1");
+
+        public static implicit operator Score(int value) => (long)value;
+
+        public static implicit operator Score(uint value) => (long)value;
+
+        public static implicit operator Score(ushort value) => (long)value;
+
+        public static implicit operator Score(byte value) => (long)value;
+
         /// <summary>Past 2^53 a double may have been rounded, so an int64 board refuses it.</summary>
         public static implicit operator Score(double value) =>
             Wire.IsExactInteger(value) ? new Score((long)value, null) : new Score(0, value);

@@ -5,6 +5,7 @@ import inspect
 import logging
 import secrets
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from os import PathLike
@@ -125,7 +126,8 @@ class Client(Methods):
         if self._outbox is None:
             return []
         if not self._outbox.has_owner:
-            await self._hello()
+            with suppress(Exception):  # the connection reports a token function that fails
+                await self._hello()
         return await self._outbox.pending()
 
     async def __aenter__(self) -> Self:
@@ -243,7 +245,7 @@ class Client(Methods):
             raise someone_else()
         self._writer = welcome.terms.writer
         if self._outbox is not None:
-            self._outbox.note_hello(welcome.terms)
+            self._outbox.note_hello(welcome.role, welcome.terms)
         return welcome.terms
 
     async def _exchange(self, connection: Connection, terms: Terms) -> None:

@@ -24,6 +24,7 @@ from rankwire.protocol import (
     OPS,
     Codec,
     RankwireError,
+    Role,
     Terms,
     cause_of,
     from_problem,
@@ -54,7 +55,8 @@ class _Call:
     done: Callable[[Any], None] | None  # None if nobody waits for it
     write: SavedWrite | None = None
     state: Literal["new", "saved", "unsaved"] = "unsaved"  # a read, or a write that saving failed
-    made_on: _Link | None = None
+    overflows: bool = False  # there was no room to save it
+    losses: int | None = None  # the count of lost connections, if it was not made while offline
     pending: Pending | None = None  # while the queue has it
     unsure: bool = False
 
@@ -76,7 +78,8 @@ class OutboxQueue:
         self._ended: set[str] = set()  # the ids of writes to delete
         self._link: _Link | None = None
         self._server: tuple[str, ServerClock] | None = None  # from the latest `hello`
-        self._last_error: RankwireError | None = None
+        self._last_error: RankwireError | None = None  # while it is known to be offline
+        self._losses = 0
         self._failure: Exception | None = None  # why the last save failed
         self._last_sync: asyncio.Task[None] | None = None
         self._is_sync_due = False
@@ -101,7 +104,8 @@ class OutboxQueue:
     def add(self, message: dict[str, Any], done: Callable[[Any], None], *, writes: bool) -> _Call:
         call = _Call(message, done)
         if writes:
-            call.write, call.state, call.made_on = self._new_write(message), "new", self._link
+            call.write, call.state = self._new_write(message), "new"
+            call.losses = None if self._last_error else self._losses
             call.message = call.write.message  # exactly what a restart would send
             self._sync()
         self._waiting[call] = None
@@ -139,8 +143,8 @@ class OutboxQueue:
             error = with_outcome(error, call.write is not None, unsure)
             if call.write and self._owner is None:
                 error.message += "; to save it while there is no token, give the outbox an `owner`"
-            elif call.write and self._failure:
-                error.message += f"; the outbox could not save it: {self._failure}"
+            elif call.write and (call.overflows or self._failure):
+                error.message += f"; the outbox could not save it: {self._failure or 'it is full'}"
         self.abandon(call)
         if done is not None:
             done(error)
@@ -150,7 +154,10 @@ class OutboxQueue:
 
     # The connection
 
-    def note_hello(self, terms: Terms) -> None:
+    def note_hello(self, role: Role, terms: Terms) -> None:
+        if role == "spectator" and self._owner:
+            remedy = "give it their token, or leave `owner` out"
+            raise RankwireError("unauthenticated", f"this client's outbox has an owner; {remedy}")
         self._server = terms.caller, ServerClock(terms.now)
 
     async def serve_connection(self) -> None:
@@ -163,12 +170,15 @@ class OutboxQueue:
         """Take all calls back from the queue. The next connection gets them again."""
         self._queue.disconnected(error)
         self._link, self._last_error = None, error
+        self._losses += 1
         for call in self._queued:
             assert call.pending is not None
             call.unsure |= call.pending.unsure
             self._queue.abandon(call.pending)
             call.pending = None
         self._waiting, self._queued = OrderedDict.fromkeys(self._line()), {}
+        if error.retry:
+            self._sync()
 
     def fail_all(self, error: RankwireError) -> None:
         """Saved writes stay."""
@@ -189,8 +199,6 @@ class OutboxQueue:
             if call.write is not None:
                 if call.state == "saved" and call.write.sent_at is None:
                     return
-                if call.state == "new" and len(self._queued) >= self._outbox.limit:
-                    return  # saving decides whether there is room
                 call.write = call.write.marked_sent(stamp)
                 if call.write.caller != stamp.caller:
                     self._finish(call, _made_by_another())
@@ -209,9 +217,10 @@ class OutboxQueue:
     def _times(self, call: _Call) -> dict[str, int]:
         write = call.write
         assert write is not None
-        if call.made_on is self._link and abs(wall_ms() - write.made_at) < _FRESH_MS:
+        if call.losses == self._losses and abs(wall_ms() - write.made_at) < _FRESH_MS:
             return {}
-        return {"made_at": max(0, write.made_at + (write.skew or 0)), "sent_at": write.sent_at or 0}
+        date = {} if write.undated else {"made_at": max(0, write.made_at + (write.skew or 0))}
+        return date | {"sent_at": write.sent_at or 0}
 
     # Answers
 
@@ -286,8 +295,9 @@ class OutboxQueue:
         ids = {write.id for write in saved or ()}
         for call, write in added.items():
             call.state = "saved" if write.id in ids else "unsaved"
-            is_left_out = saved is not None and call.state == "unsaved"
-            if is_left_out and call in self._waiting and not call.unsure:
+            call.overflows = saved is not None and call.state == "unsaved"
+        if self._last_error:  # while the server answers, a write that does not fit is simply sent
+            for call in [call for call in self._waiting if call.overflows and not call.unsure]:
                 self._tell(call, _full(limit))
         if saved is not None or not owner:
             self._ended -= ended

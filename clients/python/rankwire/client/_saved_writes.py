@@ -3,6 +3,7 @@
 docs/offline.md describes the format.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from rankwire.protocol import Problem
 
 CHARACTERS_MAX = 2**22
 _FORMAT = 1
+_MARKED_AHEAD = 32  # a write that is marked as sent can expire, so a backlog is marked bit by bit
+_START_A_SEASON = ("season.roll", "league.roll", "tournament.create")
 
 
 class Stamp(NamedTuple):
@@ -30,6 +33,7 @@ class SavedWrite(Struct, frozen=True, omit_defaults=True):
     owner: str = ""
     skew: int | None = None  # what to add to `made_at` to get the server's time
     caller: str | None = None  # who the server took its maker for
+    undated: bool = False  # it follows a write that starts a season, and belongs to that one
     sent_at: int | None = None  # the server's time before it was first sent
     refusal: Problem | None = None  # its final answer, which the program may not have heard yet
 
@@ -70,14 +74,17 @@ class Changes:
             if len(own) < self.limit and len(write.request) <= room:
                 room -= len(write.request)
                 own.append(replace(write, owner=self.owner))
-        own = list(map(self._updated, own))
+        own = list(self._updated(own))
         new = {"format": _FORMAT, "writes": others + own}
         return json.encode(new).decode() if others or own else "", own
 
-    def _updated(self, write: SavedWrite) -> SavedWrite:
-        if write.refusal is None and write.id in self.refused:
-            write = replace(write, refusal=self.refused[write.id])
-        return write if self.stamp is None else write.marked_sent(self.stamp)
+    def _updated(self, own: list[SavedWrite]) -> Iterator[SavedWrite]:
+        follows_a_start = False
+        for index, write in enumerate(own):
+            refusal = write.refusal or self.refused.get(write.id)
+            write = replace(write, refusal=refusal, undated=write.undated or follows_a_start)
+            follows_a_start |= write.message["op"] in _START_A_SEASON
+            yield write.marked_sent(self.stamp) if self.stamp and index < _MARKED_AHEAD else write
 
 
 def _parse(text: str) -> list[SavedWrite]:

@@ -22,14 +22,17 @@ class Storage(Protocol):
 
 
 class FolderStorage:
-    """Has one file for each text. Several processes may share the folder."""
+    """Has one file for each text. Several processes may share the folder.
+
+    The clients in other languages lock in other ways, so their files have other names.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Path(folder).absolute()
 
     def update(self, name: str, change: Callable[[str], str], /) -> None:
         self._folder.mkdir(0o700, parents=True, exist_ok=True)
-        file = self._folder / f"{sha256(name.encode()).hexdigest()[:32]}.json"
+        file = self._folder / f"{sha256(name.encode()).hexdigest()[:32]}-python.json"
         with FileLock(file.with_suffix(".flock"), _LOCK_WAIT_S):
             old = file.read_text("utf-8") if file.exists() else ""
             if (text := change(old)) != old:

@@ -152,7 +152,7 @@ def seed(contest: Contest, call: Call, request: ops.SeedBuckets) -> ops.Seeded:
         newcomer = Newcomer(str(named.player), named.skill, named.cohort)
         newcomers.setdefault(player_key(call, named.player, limits), newcomer)
 
-    season = board.season_to_write(call, request.season, None)
+    season = board.season_to_write(call, request.season, call.made_at_ms)
     entry_policy = contest.entry_policy(call, season.key)
     boards = contest.boards(call) if not request.board else [board]
     lists = {each: each.list_of(call, season.key, None) for each in boards}
@@ -216,7 +216,8 @@ def import_rows(contest: Contest, call: Call, request: ops.Import) -> ops.Import
         contest.moderation.admit(player.encode(), None, board.rules_of)
         board.space("", row.scope)
         reached_ms = None if row.reached_at is None else to_ms(row.reached_at)
-        return board, board.season_to_write(call, request.season, at), row.scope, sent, reached_ms
+        season = board.season_to_write(call, request.season, call.made_at_ms if at is None else at)
+        return board, season, row.scope, sent, reached_ms
 
     def load(rows: Iterable[_Checked]) -> None:
         places, spaces = {row[:3] for row in rows}, defaultdict[Board, list[bytes]](list)

@@ -83,7 +83,7 @@ def _check(
     for scope in scopes:
         if scope:
             check_name("scope", scope, limits.scope_length)
-    at_ms = call.made_at_ms if sent.at is None else check_time(to_ms(sent.at))
+    at_ms = (call.made_at_ms or call.now_ms) if sent.at is None else check_time(to_ms(sent.at))
     if not metric.moderation.is_empty:
         name = metric.moderation.admit(player.encode(), name)
     return CheckedEvent(player, check_value(value), at_ms, name or None, scopes)

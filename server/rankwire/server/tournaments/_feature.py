@@ -204,7 +204,7 @@ def join(tournament: Tournament, call: Call, request: ops.JoinTournament) -> Tou
     if state.joined:
         return state
     board = tournament.open(call)
-    run = board.season_to_write(call, None, None)
+    run = board.season_to_write(call, None, call.made_at_ms)
     tournament.before_first_score(call, run)
     entrants = tournament.entry_policy(call, run.key)
     entrants.check_room()

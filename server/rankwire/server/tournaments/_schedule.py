@@ -214,7 +214,7 @@ class RunCalendar(Calendar):
             raise RankwireError("closed", f"{name} ended at {to_iso(run.ends_at)}{again}")
         if at_ms is not None and not run.starts_at <= at_ms < run.ends_at:
             code = "not_open" if at_ms < run.starts_at else "closed"
-            cause = f"{name} was not open at {to_iso(at_ms)}, which is the time of this score"
+            cause = f"{name} was not open at {to_iso(at_ms)}, which is the time of this write"
             raise RankwireError(code, cause)
         return run
 

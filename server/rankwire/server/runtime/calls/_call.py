@@ -215,10 +215,10 @@ class Call(Struct, eq=False):
     about: tuple[str, ...] = ()  # players whose data the answer holds without naming them
 
     @property
-    def made_at_ms(self) -> int:
-        """When the client made this write, which may have waited on a device since."""
+    def made_at_ms(self) -> int | None:
+        """When the client made this write, if it has waited on a device since."""
         made_at: int | None = self.request.made_at
-        return self.now_ms if made_at is None else min(made_at, self.now_ms)
+        return None if made_at is None else min(made_at, self.now_ms)
 
     def refuse(self, error: RankwireError) -> None:
         self.session.note_refusal(self.request, error)
