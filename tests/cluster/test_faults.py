@@ -71,7 +71,7 @@ class Crowd:
             is_best = board.startswith("best")
             scores[player] = max(scores[player], number) if is_best else scores[player] + number
             self.writes[board] += 1
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.05)
 
     async def _watch(self, via, board):
         async for page in self.clients[via].watch(Top(board, 20)):

@@ -18,6 +18,7 @@ class Site:
         self.folder = folder
         self.command = [sys.executable, "-m", "rankwire.cli"]
         self.env = {name: value for name, value in os.environ.items() if "RANKWIRE" not in name}
+        self.env["RANKWIRE_SPEEDUPS"] = os.environ.get("RANKWIRE_SPEEDUPS", "1")
         self.env |= {"RANKWIRE_API_KEY": API_KEY, "RANKWIRE_JWT_SECRET": JWT_SECRET}
         self.env |= {"PYTHONUTF8": "1", "COLUMNS": "120"}
         self.port = 0

@@ -34,7 +34,8 @@ expect.set_options(timeout=TIMEOUT_MS)
 
 
 def launch_options():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or missing("chromium")
+    found = map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])
+    path = next(filter(None, found), None) or missing("chromium")  # the first needs the least CPU
     return {"executable_path": path, "args": FLAGS}
 
 
