@@ -46,7 +46,7 @@ const commands = {
     if (ask !== undefined) {
       options.token = () =>
         new Promise((resolve, reject) => {
-          tokenWaiters.set(name, (token) => (token ? resolve(token) : reject("it is down")));
+          tokenWaiters.set(name, (token) => (token === null ? reject("down") : resolve(token)));
           send(ask);
         });
     }

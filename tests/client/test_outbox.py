@@ -148,6 +148,8 @@ async def test_a_brief_connection_marks_only_the_start_of_a_backlog_as_sent(devi
     await device.set_online(True)
     [file] = device.folder.glob("*.json")
     assert await until(lambda: file.read_text().count("sent_at"), 30) == 32
+    [read] = await device.game.call("ada", "top", [{"board": "another"}])
+    assert read["error"]["code"] == "not_found"  # it has not waited for the backlog
     store.faults = []
     assert [int(each["ok"]["score"]) for each in await submitting] == list(range(1, 201))
 

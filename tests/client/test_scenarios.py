@@ -89,6 +89,8 @@ class Play:
             if spec.get("login_down"):
                 return None
             player = spec["player"] if self.tokens_made[name] == 1 else spec.get("then")
+            if player == "":
+                return ""
             return token(player or spec["player"], spec.get("ttl", 3600), tenant=self.tenant)
 
         options = {

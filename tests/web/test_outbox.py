@@ -2,12 +2,13 @@
 
 import asyncio
 from contextlib import suppress
+from itertools import count
 
 import psutil
 import pytest
 import pytest_asyncio
 
-from tests.support import API_KEY, token
+from tests.support import API_KEY, refusal_of, token, until
 from tests.support.relay import Relay
 from tests.web.conftest import launch_options
 
@@ -31,7 +32,7 @@ async def network(site):
 
 
 async def open_game(page, site, network, **options):
-    page.tolerated = ["favicon.ico", "WebSocket connection to"]
+    page.tolerated = [*getattr(page, "tolerated", []), "favicon.ico"]
     await page.goto(f"{site.url}/healthz")  # any page of this origin will do
     await page.evaluate(
         OPEN, [f"http://127.0.0.1:{network.port}", {"token": token("ada")} | options]
@@ -73,6 +74,30 @@ async def test_a_page_may_reload_right_after_its_call(site, network, page):
     await open_game(page, site, network, timeout=20_000)
     await page.evaluate("client.call('top', { board: 'b' })")
     assert await record_of_ada(site) == (6, 6)
+    assert await page.evaluate("localStorage.length") == 0
+
+
+async def test_a_note_that_a_crash_brings_back_is_not_applied_again(site, network, page):
+    await open_game(page, site, network)
+    submit = "client.call('submit', { board: 'b', score: 1 }).catch(() => {})"
+    notes = await page.evaluate(f"({submit}, Object.entries(localStorage))")
+    network.is_down = False
+    await page.wait_for_function("client.status === 'connected' && !client.pending.length")
+    assert await record_of_ada(site) == (1, 1)
+
+    site.stop()
+    site.configure('limits.receipt_ttl = "1s"\nboards.b = { submit = "player", operator = "set" }')
+    site.start()
+    keys = map(str, count())
+    async with site.client() as backend:
+        await until(
+            lambda: refusal_of(backend.submit("b", 0, "bo", key=next(keys), sent_at=0), "gone")
+        )
+    page.tolerated.append("receipt may be gone")
+    await page.evaluate("(notes) => notes.forEach((note) => localStorage.setItem(...note))", notes)
+    await open_game(page, site, network, timeout=20_000)
+    await page.evaluate("client.call('top', { board: 'b' })")
+    assert await record_of_ada(site) == (1, 1)
     assert await page.evaluate("localStorage.length") == 0
 
 

@@ -188,12 +188,12 @@ export class Connection {
   /** @param {Welcome} welcome */
   #accept({ role, player, tenant, terms }) {
     if (!terms) throw new RankwireError("unavailable", "the server's hello has no terms");
-    this.#writer ??= terms.writer;
-    if (this.#writer !== terms.writer) throw someoneElse();
     if (role === "spectator" && this.#owners?.length) {
       const remedy = "give it their token, or leave `owner` out";
       throw new RankwireError("unauthenticated", `this client's outbox has an owner; ${remedy}`);
     }
+    this.#writer ??= terms.writer;
+    if (this.#writer !== terms.writer) throw someoneElse();
     this.#terms = terms;
     this.outbox?.connected(terms);
     this.identity = { role, player, tenant };

@@ -24,7 +24,8 @@ export class Notes {
   }
 
   /**
-   * The notes of all pages, oldest first.
+   * The notes of all pages, oldest first. A crash of the browser can bring back a note that was
+   * removed, so each may have been sent already.
    * @returns {SavedWrite[]}
    */
   read() {
@@ -32,8 +33,9 @@ export class Notes {
     return keys
       .filter((key) => key.startsWith(this.#prefix))
       .flatMap((key) => ifAllowed(() => JSON.parse(localStorage[key])) ?? [])
+      .filter(({ write }) => ifAllowed(() => JSON.parse(write.request).op))
       .sort((a, b) => a.write.made_at - b.write.made_at || a.number - b.number)
-      .map(({ write }) => write);
+      .map(({ write }) => ({ ...write, maybe_sent: true }));
   }
 }
 

@@ -118,7 +118,7 @@ export class Outbox {
       this.#sync();
     }
     this.#waiting.add(call);
-    this.#release();
+    if (!writes || this.#waiting.size === 1) this.#release(); // or else after saving
     if (!call.pending) this.#note(call);
     return call;
   }
@@ -197,14 +197,20 @@ export class Outbox {
     });
   }
 
-  /** Hand the queue the calls that may go now. */
+  /** Hand the queue the calls that may go now. Only what is not saved may pass a saved write. */
   #release() {
     if (!this.#link?.hasLoaded) return;
     const stamp = this.#stamp();
+    const held = new Set(); // the targets of the writes that must wait
     for (const call of this.#waiting) {
-      const { write, state } = call;
+      const { write, state, target } = call;
+      const isUnmarked = state === "saved" && write?.sent_at === undefined;
+      const isBehind = held.has(target) && (write || !this.#failure);
+      if (isUnmarked || isBehind || (held.size && write && state !== "unsaved")) {
+        if (write) held.add(target);
+        continue;
+      }
       if (write && stamp) {
-        if (state === "saved" && write.sent_at === undefined) return;
         markSent(write, stamp);
         this.#note(call);
         const isOfAFormerGuest = !call.done && write.owner && write.owner !== this.#owners?.at(-1);
@@ -298,6 +304,7 @@ export class Outbox {
   /** @param {string[]} owners */
   async #exchange(owners) {
     const [link, refused, ended] = [this.#link, new Map(this.#refused), new Set(this.#ended)];
+    for (const call of this.#waiting) if (call.overflows) call.state = "new"; // there may be room now
     const added = [...this.#queued, ...this.#waiting].filter(({ state }) => state === "new");
     const writes = new Map(added.flatMap(({ write }) => (write ? [[write.id, write]] : [])));
     const { notes, limit } = this.#settings;

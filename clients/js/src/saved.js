@@ -1,6 +1,8 @@
 // The outbox as it is stored: one text for each server and tenant, which every tab and every player
 // of the device shares. docs/offline.md describes the format.
 
+import { targetOf } from "./queue.js";
+
 /** @import { Problem } from "./errors.js" */
 
 /**
@@ -12,6 +14,7 @@
  * @property {number} [skew]  what to add to `made_at` to get the server's time
  * @property {string} [caller]  who the server took its maker for
  * @property {boolean} [undated]  it follows a write that starts a season, and belongs to that one
+ * @property {boolean} [maybe_sent]  at any time since it was made
  * @property {number} [sent_at]  the server's time before it was first sent
  * @property {Problem} [refusal]  its final answer, which the game may not have heard yet
  */
@@ -31,7 +34,7 @@
 const FORMAT = 1;
 // A write that is marked as sent can expire, so a backlog is marked a few writes at a time.
 const MARKED_AHEAD = 32;
-const STARTS_A_SEASON = /^{"op":"(season\.roll|league\.roll|tournament\.create)"/;
+const START_A_SEASON = ["season.roll", "league.roll", "tournament.create"];
 
 export const NEW_GUEST = "guest"; // owns what is played before the device's first token
 export const CHARACTERS_MAX = 2 ** 22;
@@ -54,12 +57,15 @@ export function applyChanges(text, { owners, added, refused, ended, stamp }, lim
     own.push(copy);
     all.push(copy);
   }
-  let followsAStart = false;
+  const started = new Set(); // targets, and "*" for a league, whose divisions we do not know
   for (const [index, write] of own.entries()) {
     if (!write.owner || write.owner === NEW_GUEST) write.owner = owners.at(-1);
     write.refusal ??= refused.get(write.id);
-    if (followsAStart) write.undated = true;
-    followsAStart ||= STARTS_A_SEASON.test(write.request);
+    const request = JSON.parse(write.request);
+    const target = targetOf(request);
+    if (started.has(target) || (started.has("*") && request.board)) write.undated = true;
+    if (START_A_SEASON.includes(request.op)) started.add(target);
+    if (request.op === "league.roll") started.add("*");
     if (stamp && index < MARKED_AHEAD) markSent(write, stamp);
   }
   return { text: all.length ? JSON.stringify({ format: FORMAT, writes: all }) : "", own };
@@ -72,7 +78,7 @@ export function applyChanges(text, { owners, added, refused, ended, stamp }, lim
 export function markSent(write, { skew, caller, sent_at }) {
   write.skew ??= skew;
   write.caller ??= caller;
-  write.sent_at ??= sent_at;
+  write.sent_at ??= write.maybe_sent ? Math.max(0, write.made_at + write.skew) : sent_at;
 }
 
 /**

@@ -19,7 +19,7 @@ namespace Rankwire
         {
             Wire.Check(message);
             Body = Encoding.UTF8.GetString(Encoding.UTF8.GetBytes(Wire.Format(message))); // replaces half an emoji
-            Target = TargetFields.Select(name => message.Get(name)?.ToString()).FirstOrDefault(each => !string.IsNullOrEmpty(each)) ?? "";
+            Target = TargetOf(message);
             Writes = writes;
         }
 
@@ -37,6 +37,9 @@ namespace Rankwire
             fields.AddFirst(new JProperty("op", op));
             return fields;
         }
+
+        public static string TargetOf(JObject message) =>
+            TargetFields.Select(name => message.Get(name)?.ToString()).FirstOrDefault(each => !string.IsNullOrEmpty(each)) ?? "";
 
         public static string RandomId() => Guid.NewGuid().ToString("N");
 

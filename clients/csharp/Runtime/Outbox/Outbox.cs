@@ -92,7 +92,7 @@ namespace Rankwire
                 Sync();
             }
             _waiting.AddLast(call.Node);
-            Release();
+            if (!request.Writes || _waiting.Count == 1) Release(); // or else after saving
             return call;
         }
 
@@ -150,28 +150,37 @@ namespace Rankwire
             return error.For(call.Request.Writes, isUnsure, advice);
         }
 
-        /// <summary>Hands the queue the calls that may go now.</summary>
+        /// <summary>Hands the queue the calls that may go now. Only what is not saved may pass a saved write.</summary>
         void Release()
         {
-            while (_session is { HasLoaded: true } && _waiting.First is { Value: var call })
+            if (_session is not { HasLoaded: true }) return;
+            var held = new HashSet<string>(); // the targets of the writes that must wait
+            foreach (var call in _waiting.ToList())
             {
-                if (call.Request.Writes)
-                {
-                    if (call.State == State.Saved && call.Write.SentAt == null) return;
-                    call.Write.MarkSent(_terms!);
-                    var isOfAFormerGuest = call.Reply == null && call.Write.Owner is { } owner && owner != _owners.Names!.Last();
-                    if (call.Write.Caller != _terms!.Caller || isOfAFormerGuest)
-                    {
-                        var complaint = "this write was made by a caller who is no longer signed in here, so it was not sent";
-                        Finish(call, null, new RankwireException("forbidden", complaint) { Unsure = true });
-                        continue;
-                    }
-                }
-                call.LeaveLine();
-                _queued.AddLast(call.Node);
-                call.Pending = _queue.Add(call.Request, (answer, error) => Finish(call, answer, error));
-                call.Pending.Times = () => Times(call.Write, call.Losses);
+                var isUnmarked = call.State == State.Saved && call.Write.SentAt == null;
+                var isBehind = held.Contains(call.Request.Target) && (call.Request.Writes || _failure == null);
+                if (!(isUnmarked || isBehind || (held.Count > 0 && call.State != State.Unsaved))) HandOver(call);
+                else if (call.Request.Writes) held.Add(call.Request.Target);
             }
+        }
+
+        void HandOver(Call call)
+        {
+            if (call.Request.Writes)
+            {
+                call.Write.MarkSent(_terms!);
+                var isOfAFormerGuest = call.Reply == null && call.Write.Owner is { } owner && owner != _owners.Names!.Last();
+                if (call.Write.Caller != _terms!.Caller || isOfAFormerGuest)
+                {
+                    var complaint = "this write was made by a caller who is no longer signed in here, so it was not sent";
+                    Finish(call, null, new RankwireException("forbidden", complaint) { Unsure = true });
+                    return;
+                }
+            }
+            call.LeaveLine();
+            _queued.AddLast(call.Node);
+            call.Pending = _queue.Add(call.Request, (answer, error) => Finish(call, answer, error));
+            call.Pending.Times = () => Times(call.Write, call.Losses);
         }
 
         string Times(SavedWrite write, int? losses)
@@ -265,6 +274,7 @@ namespace Rankwire
                 then();
                 return;
             }
+            foreach (var call in _waiting.Where(call => call.Overflows)) call.State = State.New; // there may be room now
             var (session, refused, added) = (_session, _refused.ToList(), Line.Where(call => call.State == State.New).ToList());
             var changes = new Changes
             {

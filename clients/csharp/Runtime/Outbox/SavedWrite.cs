@@ -88,14 +88,17 @@ namespace Rankwire
 
         IEnumerable<SavedWrite> Updated(List<SavedWrite> own)
         {
-            var followsAStart = false;
+            var started = new HashSet<string>(); // targets, and "*" for a league, whose divisions we do not know
             for (var index = 0; index < own.Count; index++)
             {
                 var write = own[index];
                 if (write.Owner is null or Rankwire.Owners.NewGuest) write.Owner = Owners[Owners.Count - 1];
                 if (Refused.TryGetValue(write.Id, out var refusal)) write.Refusal ??= refusal;
-                write.IsUndated |= followsAStart;
-                followsAStart |= (string?)write.Message["op"] is "season.roll" or "league.roll" or "tournament.create";
+                var message = write.Message;
+                var (op, target) = ((string?)message["op"], Request.TargetOf(message));
+                write.IsUndated |= started.Contains(target) || (started.Contains("*") && message["board"] != null);
+                if (op is "season.roll" or "league.roll" or "tournament.create") started.Add(target);
+                if (op is "league.roll") started.Add("*");
                 if (Terms != null && index < MarkedAhead) write.MarkSent(Terms);
                 yield return write;
             }

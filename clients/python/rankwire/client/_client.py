@@ -243,9 +243,9 @@ class Client(Methods):
         assert welcome.terms is not None
         if self._writer not in (None, welcome.terms.writer):
             raise someone_else()
-        self._writer = welcome.terms.writer
         if self._outbox is not None:
             self._outbox.note_hello(welcome.role, welcome.terms)
+        self._writer = welcome.terms.writer
         return welcome.terms
 
     async def _exchange(self, connection: Connection, terms: Terms) -> None:

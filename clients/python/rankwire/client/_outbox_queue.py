@@ -9,7 +9,6 @@ repeat whose receipt has expired.
 import asyncio
 import logging
 import secrets
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -33,7 +32,7 @@ from rankwire.protocol import (
 
 from ._connection import answer_decoder
 from ._outbox import Outbox, Outcome, PendingWrite, owner_of
-from ._queue import Pending, Queue, someone_else, with_outcome
+from ._queue import Pending, Queue, someone_else, target_of, with_outcome
 from ._saved_writes import CHARACTERS_MAX, Changes, SavedWrite, Stamp
 from ._server_clock import ServerClock, wall_ms
 from ._storage import FolderStorage
@@ -73,7 +72,7 @@ class OutboxQueue:
         self._queue = queue
         self._owner = outbox.owner and json.encode([outbox.owner]).decode()  # "" saves nothing
         self._queued: dict[_Call, None] = {}
-        self._waiting: OrderedDict[_Call, None] = OrderedDict()  # these come after the queued ones
+        self._waiting: dict[_Call, None] = {}  # these come after the queued ones
         self._refused: dict[_Call, RankwireError] = {}  # to be saved before the program hears
         self._ended: set[str] = set()  # the ids of writes to delete
         self._link: _Link | None = None
@@ -109,7 +108,8 @@ class OutboxQueue:
             call.message = call.write.message  # exactly what a restart would send
             self._sync()
         self._waiting[call] = None
-        self._release()
+        if not writes or len(self._waiting) == 1:  # or else after saving
+            self._release()
         return call
 
     def _new_write(self, message: dict[str, Any]) -> SavedWrite:
@@ -176,7 +176,7 @@ class OutboxQueue:
             call.unsure |= call.pending.unsure
             self._queue.abandon(call.pending)
             call.pending = None
-        self._waiting, self._queued = OrderedDict.fromkeys(self._line()), {}
+        self._waiting, self._queued = dict.fromkeys(self._line()), {}
         if error.retry:
             self._sync()
 
@@ -193,20 +193,29 @@ class OutboxQueue:
             await asyncio.shield(self._last_sync)
 
     def _release(self) -> None:
-        """Hand the queue the calls that may go now."""
-        while self._waiting and self._link and self._link.has_loaded and (stamp := self._stamp()):
-            call = next(iter(self._waiting))
-            if call.write is not None:
-                if call.state == "saved" and call.write.sent_at is None:
-                    return
-                call.write = call.write.marked_sent(stamp)
-                if call.write.caller != stamp.caller:
-                    self._finish(call, _made_by_another())
-                    continue
-            self._queued[call] = self._waiting.pop(call)
-            done, writes = partial(self._finish, call), call.write is not None
-            call.pending = self._queue.add(dict(call.message), done, writes=writes)
-            call.pending.times = partial(self._times, call)
+        """Hand the queue the calls that may go now. Only what is not saved passes a saved write."""
+        if self._link is None or not self._link.has_loaded or (stamp := self._stamp()) is None:
+            return
+        held: set[str] = set()  # the targets of the writes that must wait
+        for call in list(self._waiting):
+            write, target = call.write, target_of(call.message)
+            is_unmarked = call.state == "saved" and write is not None and write.sent_at is None
+            is_behind = target in held and (write is not None or self._failure is None)
+            if not (is_unmarked or is_behind or (held and call.state != "unsaved")):
+                self._hand_over(call, stamp)
+            elif write is not None:
+                held.add(target)
+
+    def _hand_over(self, call: _Call, stamp: Stamp) -> None:
+        if call.write is not None:
+            call.write = call.write.marked_sent(stamp)
+            if call.write.caller != stamp.caller:
+                self._finish(call, _made_by_another())
+                return
+        self._queued[call] = self._waiting.pop(call)
+        done, writes = partial(self._finish, call), call.write is not None
+        call.pending = self._queue.add(dict(call.message), done, writes=writes)
+        call.pending.times = partial(self._times, call)
 
     def _stamp(self) -> Stamp | None:
         if self._link is None or self._server is None:
@@ -286,6 +295,9 @@ class OutboxQueue:
 
     async def _exchange(self, owner: str) -> None:
         link, refused, ended = self._link, dict(self._refused), set(self._ended)
+        for call in self._waiting:
+            if call.overflows:  # there may be room now
+                call.state = "new"
         added = {call: call.write for call in self._line() if call.write and call.state == "new"}
         problems = {call.write.id: to_problem(each) for call, each in refused.items() if call.write}
         limit = self._outbox.limit
@@ -331,7 +343,7 @@ class OutboxQueue:
     def _take_in(self, saved: list[SavedWrite]) -> None:
         """Make the waiting writes agree with the saved ones, which other processes also change."""
         unseen = {call.write.id: call for call in (*self._line(), *self._refused) if call.write}
-        line, earlier = OrderedDict[_Call, None](), iter(self._waiting)
+        line, earlier = dict[_Call, None](), iter(self._waiting)
         for write in saved:
             if write.id in self._ended:
                 continue

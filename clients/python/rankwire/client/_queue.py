@@ -36,6 +36,11 @@ def backoff_s(failures: int) -> float:
     return random.uniform(0.5, 1) * min(_BACKOFF_MAX_S, _BACKOFF_FIRST_S * 2.0 ** min(failures, 20))
 
 
+def target_of(message: dict[str, Any]) -> str:
+    """Name the board or other thing on which requests keep their order."""
+    return repr(next(filter(None, map(message.get, _TARGET_FIELDS)), None))
+
+
 class Calls(Protocol[C]):
     """Where a client puts its calls: the queue, or an outbox in front of it."""
 
@@ -66,7 +71,7 @@ class Pending:
 
     @property
     def target(self) -> str:
-        return repr(next(filter(None, map(self.message.get, _TARGET_FIELDS)), None))
+        return target_of(self.message)
 
     def explain(self, error: RankwireError) -> RankwireError:
         return with_outcome(error, self.writes, self.sent or self.unsure)

@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from rankwire.protocol import Problem
 
+from ._queue import target_of
+
 CHARACTERS_MAX = 2**22
 _FORMAT = 1
 _MARKED_AHEAD = 32  # a write that is marked as sent can expire, so a backlog is marked bit by bit
@@ -79,11 +81,14 @@ class Changes:
         return json.encode(new).decode() if others or own else "", own
 
     def _updated(self, own: list[SavedWrite]) -> Iterator[SavedWrite]:
-        follows_a_start = False
+        started: set[str] = set()  # targets, and "*" for a league, whose divisions we do not know
         for index, write in enumerate(own):
             refusal = write.refusal or self.refused.get(write.id)
+            target = target_of(message := write.message)
+            follows_a_start = target in started or ("*" in started and "board" in message)
             write = replace(write, refusal=refusal, undated=write.undated or follows_a_start)
-            follows_a_start |= write.message["op"] in _START_A_SEASON
+            if message["op"] in _START_A_SEASON:
+                started |= {target, "*"} if message["op"] == "league.roll" else {target}
             yield write.marked_sent(self.stamp) if self.stamp and index < _MARKED_AHEAD else write
 
 
