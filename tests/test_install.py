@@ -62,6 +62,7 @@ async def test_the_demo_runs_from_a_wheel_and_from_git_without_a_compiler(
     assert not wheel.name.endswith("-any.whl")
     for package, has_speedups in [(wheel, True), (f"git+{repository.as_uri()}", False)]:
         run(*pip, "install", "--no-compile", package, CC=str(home / "no-such-compiler"))
+        site.env.pop("RANKWIRE_SPEEDUPS", None)
         await try_the_demo(scripts, site, has_speedups)
         run(*pip, "uninstall", "--yes", "rankwire")
 

@@ -21,12 +21,10 @@ class Device:
         self.language, self.relay, self.folder, self.cleanup = language, relay, folder, cleanup
         self.heard = []
 
-    async def start(self, timeout=40, **outbox):
+    async def start(self, **outbox):
         self.game = await self.cleanup.enter_async_context(Runner(self.language))
         url, outbox = f"http://127.0.0.1:{self.relay.port}", {"folder": str(self.folder), **outbox}
-        self.game.open(
-            "ada", url, API_KEY, outbox=outbox, on_outcome=self.heard.append, timeout=timeout
-        )
+        self.game.open("ada", url, API_KEY, outbox=outbox, on_outcome=self.heard.append)
 
     def submit(self, *scores, board="b"):
         each = [{"board": board, "player": "ada", "score": score} for score in scores]
@@ -158,7 +156,7 @@ async def test_a_brief_connection_marks_only_the_start_of_a_backlog_as_sent(devi
 async def test_an_outbox_that_cannot_be_read_is_left_alone(device_of, host, text):
     device = await device_of(await host(COINS))
     await device.set_online(False)
-    await device.start(timeout=1)
+    await device.start()
     device.submit(1)
     await device.has_pending(1)
     [file] = device.folder.glob("*.json")
@@ -166,11 +164,12 @@ async def test_an_outbox_that_cannot_be_read_is_left_alone(device_of, host, text
     await device.game.close("ada")
 
     file.write_text(text)
-    await device.start(timeout=1)
-    [outcome] = await device.submit(10)
+    await device.start()
+    submitting = device.submit(10)
+    await device.game.close("ada")
+    [outcome] = await submitting
     assert not outcome["error"]["queued"]
     assert "the outbox could not save it" in outcome["error"]["message"]
-    await device.game.close("ada")
 
     await device.set_online(True)
     await device.start()

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 
 OPEN = """async ([url, options]) => {
     const { Client } = await import("/js/rankwire.js");
-    window.client = new Client(url, { timeout: 200, ...options });
+    window.client = new Client(url, { timeout: 700, ...options });
 }"""
 SUBMIT = """(scores) => Promise.all(scores.map((score) =>
     client.call("submit", { board: "b", score }).catch((error) => ({ queued: error.queued }))))"""
