@@ -1,13 +1,15 @@
 """The outbox of each client, under kills, a moved clock and a failing storage."""
 
 import json
+import threading
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 
 import pytest
 
-from tests.support import API_KEY, until
+from rankwire.client import Client, Outbox
+from tests.support import API_KEY, refused, until
 from tests.support.relay import Relay
 from tests.support.runners import LANGUAGES, Died, Runner
 
@@ -56,6 +58,11 @@ def device_of(request, tmp_path, cleanup):
         return Device(request.param, relay, tmp_path / "outbox", cleanup)
 
     return device_of
+
+
+def has_dropped_receipts(server):
+    logs = server.runtime.host.receipt_logs
+    return any(logs.of(partition).index.horizon_ms for partition in range(64))
 
 
 async def coins_of(server):
@@ -126,8 +133,7 @@ async def test_after_a_month_only_a_write_that_was_never_sent_is_applied(device_
 
     await server.runtime.journal.tail.checkpoint()
     clock.advance(timedelta(days=30))
-    logs = server.runtime.host.receipt_logs
-    await until(lambda: any(logs.of(partition).index.horizon_ms for partition in range(64)))
+    await until(lambda: has_dropped_receipts(server))
     await device.set_online(True)
     await device.start()
     await until(lambda: len(device.heard) == 2, 30)
@@ -150,6 +156,24 @@ async def test_a_brief_connection_marks_only_the_start_of_a_backlog_as_sent(devi
     assert read["error"]["code"] == "not_found"  # it has not waited for the backlog
     store.faults = []
     assert [int(each["ok"]["score"]) for each in await submitting] == list(range(1, 201))
+
+
+async def test_a_refusal_that_another_process_got_first_is_still_definite(device_of, host, clock):
+    device = await device_of(server := await host(COINS | {"max_score": 5}))
+    await (await server.client()).submit("b", 1, "ada", key="to be dropped")
+    await server.runtime.journal.tail.checkpoint()
+    clock.advance(timedelta(days=30))
+    await until(lambda: has_dropped_receipts(server))
+
+    await device.set_online(False)
+    await device.start()
+    submitting = device.submit(10)
+    await until(device.stored, 30)
+    [file] = device.folder.glob("*.json")
+    file.unlink()  # as the other process does
+    await device.set_online(True)
+    [outcome] = await submitting
+    assert (outcome["error"]["code"], outcome["error"]["unsure"]) == ("rejected", False)
 
 
 @pytest.mark.parametrize("text", ['{"format": 2, "writes": {}}', '{"format": 1, "wri'])
@@ -175,3 +199,24 @@ async def test_an_outbox_that_cannot_be_read_is_left_alone(device_of, host, text
     await device.start()
     assert int((await device.submit(100))[0]["ok"]["score"]) == 100
     assert file.read_text() == text
+
+
+async def test_a_queued_write_whose_slow_save_fails_is_saved_later(cleanup):
+    relay = await cleanup.enter_async_context(Relay(lambda: None))
+    relay.is_down, texts, has_timed_out = True, {}, threading.Event()
+
+    class SlowToFail:
+        def update(self, name, change):
+            if (text := change(texts.get(name, ""))) and not has_timed_out.is_set():
+                has_timed_out.wait(30)
+                raise OSError("the disk was busy")
+            texts[name] = text
+
+    url = f"http://127.0.0.1:{relay.port}"
+    client = Client(url, token=API_KEY, timeout=0.1, outbox=Outbox(SlowToFail()))
+    cleanup.push_async_callback(client.close)
+    with refused("unavailable") as caught:
+        await client.submit("b", 7, "ada")
+    assert caught.value.queued
+    has_timed_out.set()
+    assert [write.fields["score"] for write in await until(client.pending)] == [7]

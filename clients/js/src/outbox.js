@@ -304,7 +304,10 @@ export class Outbox {
   /** @param {string[]} owners */
   async #exchange(owners) {
     const [link, refused, ended] = [this.#link, new Map(this.#refused), new Set(this.#ended)];
-    for (const call of this.#waiting) if (call.overflows) call.state = "new"; // there may be room now
+    for (const call of this.#waiting) {
+      // There may be room now. A write that nobody waits for has been reported as queued.
+      if (call.overflows || (call.state === "unsaved" && !call.done)) call.state = "new";
+    }
     const added = [...this.#queued, ...this.#waiting].filter(({ state }) => state === "new");
     const writes = new Map(added.flatMap(({ write }) => (write ? [[write.id, write]] : [])));
     const { notes, limit } = this.#settings;
@@ -389,7 +392,7 @@ export class Outbox {
         this.#tell(call, fromProblem(write.refusal));
       } else if (write && state === "saved" && calls.has(write.id)) {
         // Another tab has sent it, at a time that we cannot know. Only a caller needs its answer.
-        if (done) write.sent_at ??= 0;
+        if (done) Object.assign(call, sentElsewhere(write));
         else this.#waiting.delete(call);
       }
     }
@@ -413,6 +416,11 @@ export class Outbox {
 function take(from, to) {
   const { done, value } = from.next();
   return !done && to.add(value);
+}
+
+/** @param {SavedWrite} write */
+function sentElsewhere(write) {
+  return { write: { ...write, maybe_sent: true }, state: "unsaved", unsure: true };
 }
 
 /**

@@ -274,7 +274,11 @@ namespace Rankwire
                 then();
                 return;
             }
-            foreach (var call in _waiting.Where(call => call.Overflows)) call.State = State.New; // there may be room now
+            foreach (var call in _waiting)
+            {
+                // There may be room now. A write that nobody waits for has been reported as queued.
+                if (call.Overflows || (call.State == State.Unsaved && call.Reply == null)) call.State = State.New;
+            }
             var (session, refused, added) = (_session, _refused.ToList(), Line.Where(call => call.State == State.New).ToList());
             var changes = new Changes
             {
@@ -349,7 +353,7 @@ namespace Rankwire
                 // If it is unseen, another client has sent it, at a time that we cannot know.
                 if (call.Write.Refusal != null) Tell(call, null, call.Write.Refusal);
                 else if (unseen.ContainsKey(call.Write.Id) && call.Reply == null) call.LeaveLine();
-                else if (unseen.ContainsKey(call.Write.Id)) call.Write.SentAt ??= 0;
+                else if (unseen.ContainsKey(call.Write.Id)) (call.Write.MaybeSent, call.State, call.IsUnsure) = (true, State.Unsaved, true);
             }
         }
 

@@ -18,6 +18,7 @@ namespace Rankwire
         public long? Skew; // what to add to `MadeAt` to get the server's time
         public string? Caller; // who the server took its maker for
         public bool IsUndated; // it follows a write that starts a season, and belongs to that one
+        public bool MaybeSent; // at any time since it was made
         public long? SentAt; // the server's time before it was first sent
         public RankwireException? Refusal; // its final answer, which the game may not have heard yet
 
@@ -51,7 +52,7 @@ namespace Rankwire
         {
             Skew ??= terms.Clock.SkewMs;
             Caller ??= terms.Caller;
-            SentAt ??= terms.Clock.EarliestMs;
+            SentAt ??= MaybeSent ? Math.Max(0, MadeAt + Skew.Value) : terms.Clock.EarliestMs;
         }
     }
 
@@ -75,7 +76,8 @@ namespace Rankwire
             var kept = Parse(text).Where(write => !Ended.Contains(write.Id)).ToLookup(write => Owners.Contains(write.Owner));
             own = kept[true].ToList();
             var room = CharactersMax - own.Sum(write => write.Request.Length);
-            foreach (var write in Added)
+            var known = new HashSet<string>(own.Select(write => write.Id)); // an update that failed may still have taken effect
+            foreach (var write in Added.Where(write => !known.Contains(write.Id)))
             {
                 if (own.Count >= Limit || write.Request.Length > room) continue;
                 room -= write.Request.Length;

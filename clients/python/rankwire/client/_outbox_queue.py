@@ -296,7 +296,8 @@ class OutboxQueue:
     async def _exchange(self, owner: str) -> None:
         link, refused, ended = self._link, dict(self._refused), set(self._ended)
         for call in self._waiting:
-            if call.overflows:  # there may be room now
+            # There may be room now. A write that nobody waits for has been reported as queued.
+            if call.overflows or (call.state == "unsaved" and call.done is None):
                 call.state = "new"
         added = {call: call.write for call in self._line() if call.write and call.state == "new"}
         problems = {call.write.id: to_problem(each) for call, each in refused.items() if call.write}
@@ -360,7 +361,8 @@ class OutboxQueue:
             elif call.write.id in unseen and call.done is None:  # another process has sent it
                 del self._waiting[call]
             elif call.write.id in unseen:  # at a time that we cannot know
-                call.write = replace(call.write, sent_at=call.write.sent_at or 0)
+                call.write = replace(call.write, maybe_sent=True)
+                call.state, call.unsure = "unsaved", True
 
 
 def _describe(write: SavedWrite) -> PendingWrite:

@@ -36,6 +36,7 @@ class SavedWrite(Struct, frozen=True, omit_defaults=True):
     skew: int | None = None  # what to add to `made_at` to get the server's time
     caller: str | None = None  # who the server took its maker for
     undated: bool = False  # it follows a write that starts a season, and belongs to that one
+    maybe_sent: bool = False  # at any time since it was made
     sent_at: int | None = None  # the server's time before it was first sent
     refusal: Problem | None = None  # its final answer, which the program may not have heard yet
 
@@ -44,10 +45,11 @@ class SavedWrite(Struct, frozen=True, omit_defaults=True):
         return json.decode(self.request, type=dict[str, Any])
 
     def marked_sent(self, stamp: Stamp) -> "SavedWrite":
-        unset = {
-            name: each for name, each in stamp._asdict().items() if getattr(self, name) is None
-        }
-        return replace(self, **unset) if unset else self
+        if self.sent_at is not None:
+            return self
+        skew = stamp.skew if self.skew is None else self.skew
+        sent_at = max(0, self.made_at + skew) if self.maybe_sent else stamp.sent_at
+        return replace(self, skew=skew, caller=self.caller or stamp.caller, sent_at=sent_at)
 
 
 class _Text(Struct):
@@ -72,8 +74,9 @@ class Changes:
         others = [write for write in kept if write.owner != self.owner]
         own = [write for write in kept if write.owner == self.owner]
         room = CHARACTERS_MAX - sum(len(write.request) for write in own)
+        known = {write.id for write in own}  # an update that failed may still have taken effect
         for write in self.added:
-            if len(own) < self.limit and len(write.request) <= room:
+            if write.id not in known and len(own) < self.limit and len(write.request) <= room:
                 room -= len(write.request)
                 own.append(replace(write, owner=self.owner))
         own = list(self._updated(own))
