@@ -86,6 +86,19 @@ async def test_settings_that_cannot_be_read_are_worked_out_or_refused():
             assert (await engine.top("b")).total == 1
 
 
+async def test_a_redis_that_has_just_been_told_to_keep_a_log_loses_nothing():
+    with new_server("redis", {"appendonly": "no"}) as redis:
+        redis.command("SET", "other", "program")
+        run(redis, ["CONFIG SET rdb-key-save-delay 1000000", "CONFIG SET appendonly yes"])
+        async with Engine(CONFIG, store=store_at(redis.url)) as engine:
+            await engine.submit("b", 1, "ada")
+            redis.kill()
+            redis.settings["appendonly"] = "yes"
+            redis.start()
+        async with Engine(CONFIG, store=store_at(redis.url)) as engine:
+            assert (await engine.top("b")).total == 1
+
+
 async def test_a_redis_without_config_is_given_no_commands(tmp_path):
     (file := tmp_path / "redis.conf").write_text('rename-command CONFIG ""')
     with new_server("redis", {"appendonly": "no", "include": str(file)}) as redis:

@@ -17,6 +17,7 @@ import psutil
 from .._plan import LoadTestError
 
 _START_S = 60
+_STOP_AGAIN_S = 1
 
 
 def free_port() -> int:
@@ -61,9 +62,10 @@ class Database(ABC):
             time.sleep(0.005)
 
     def stop(self) -> None:
-        if self.is_running:
+        while self.is_running:  # Redis ignores the signal while it writes its first log
             self.process.send_signal(self._stop_signal)
-            self.process.wait()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_STOP_AGAIN_S)
 
     def kill(self) -> None:
         """A crash of all its processes."""

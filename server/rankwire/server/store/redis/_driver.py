@@ -1,5 +1,6 @@
 """Connects to Redis or Valkey, explains its errors, and reads its settings."""
 
+import asyncio
 import re
 from typing import Any
 
@@ -44,6 +45,7 @@ _REMEDIES = {
     "loading the dataset": "wait until it has started",
     "": "check that Redis is running there, and see its log",
 }
+_FIRST_LOG_POLL_S = 0.05
 
 # Each row has a setting, the start of its unsafe values, their risk, and a safe value.
 _UNSAFE: list[tuple[str, str | tuple[str, ...], str, str]] = [
@@ -133,8 +135,15 @@ async def read_info(pool: Pool[Connection]) -> dict[str, str]:
     return dict(line.split(":", 1) for line in lines if ":" in line)
 
 
+def _writes_first_log(info: dict[str, str]) -> bool:
+    """After `CONFIG SET appendonly yes`, a crash still loses writes until that log is complete."""
+    is_writing = "1" in (info.get("aof_rewrite_in_progress"), info.get("aof_rewrite_scheduled"))
+    return is_writing and info.get("aof_base_size") == "0"
+
+
 async def find_unsafe_settings(pool: Pool[Connection], user: str) -> list[UnsafeSetting]:
-    info = await read_info(pool)
+    while _writes_first_log(info := await read_info(pool)):
+        await asyncio.sleep(_FIRST_LOG_POLL_S)
     shown = {
         "appendonly": {"0": "no", "1": "yes"}.get(info.get("aof_enabled", "")),
         "maxmemory-policy": info.get("maxmemory_policy"),
