@@ -25,11 +25,12 @@ bench: .venv/.installed
 	@$(COMPILE)
 	@$(BIN)/python -m rankwire.loadtest.bench $(ARGS)
 
-docs: .venv/.installed
+docs: .venv/.installed node_modules/.installed
 	$(BIN)/python protocol/make_exports.py
 	$(BIN)/python docs/make_ops.py > docs/ops.md
 	$(BIN)/python clients/js/make_types.py
 	$(BIN)/python clients/csharp/make_sources.py
+	$(BIN)/python clients/web/make_vendor.py
 
 .venv/.installed: pyproject.toml $(wildcard server/rankwire/server/ranking/speedups/*)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Rankwire needs Python 3.11 or newer: make PYTHON=python3.12 ...")'

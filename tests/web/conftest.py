@@ -14,7 +14,7 @@ import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
-from tests.support import missing
+from tests.support import ROOT, missing
 from tests.support.processes import Site
 from tests.web.arena import open_arena
 
@@ -27,6 +27,7 @@ FLAGS = [
     "--disable-sync",
 ]
 TIMEOUT_MS = 20_000
+AXE = ROOT / "node_modules/axe-core/axe.min.js"
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
     console.error(`CSP: ${event.violatedDirective} ${event.blockedURI}`))"""
 
@@ -37,6 +38,18 @@ def launch_options():
     found = map(shutil.which, ["chromium-headless-shell", "chromium", "chromium-browser"])
     path = next(filter(None, found), None) or missing("chromium")  # the first needs the least CPU
     return {"executable_path": path, "args": FLAGS}
+
+
+async def check_accessibility(page):
+    """Fails on each violation that axe-core finds in the page as it is now."""
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate(AXE.read_text() if AXE.exists() else missing("axe-core"))
+    found = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })")
+    assert not [
+        f"{rule['id']}: {node['html']} {node['failureSummary']}"
+        for rule in found["violations"]
+        for node in rule["nodes"]
+    ]
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")

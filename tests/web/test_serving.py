@@ -1,8 +1,10 @@
 """The files, as HTTP sees them."""
 
+import runpy
+
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, missing
 
 
 @pytest.fixture
@@ -33,6 +35,14 @@ async def test_a_file_has_its_type_a_policy_and_a_tag(http, path, media_type):
     again = await http.get(path, headers={"if-none-match": f"W/{response.headers['etag']}"})
     assert (again.status_code, again.content) == (304, b"")
     assert (await http.get(path, headers={"if-none-match": '"old"'})).content == response.content
+
+
+async def test_the_view_library_is_the_locked_version_with_its_licences(http):
+    script = runpy.run_path(ROOT / "clients/web/make_vendor.py")
+    if not script["MODULES"].is_dir():
+        missing("node_modules")
+    for name, text in script["files"]().items():
+        assert (await http.get(f"/app/vendor/{name}")).text == text, "run `make docs`"
 
 
 async def test_the_console_may_not_be_framed(http):

@@ -11,11 +11,13 @@ export interface Ops {
   "player.records": { fields: PlayerRecords; answer: Placements };
   "player.refs": { fields: PlayerRefs; answer: Trail };
   "boards": { fields: Boards; answer: Catalog };
+  "scope.list": { fields: ListScopes; answer: Scopes };
   "board.define": { fields: DefineBoard; answer: BoardInfo };
   "board.reset": { fields: ResetBoard; answer: Done };
   "board.delete": { fields: DeleteBoard; answer: Done };
   "record.set": { fields: SetRecord; answer: Submitted };
   "record.delete": { fields: DeleteRecord; answer: Removed };
+  "record.preview": { fields: PreviewRecord; answer: ListChanges };
   "bucket.seed": { fields: SeedBuckets; answer: Seeded };
   "import": { fields: Import; answer: Imported };
   "export": { fields: Export; answer: Exported };
@@ -33,6 +35,7 @@ export interface Ops {
   "league.remove": { fields: RemoveMember; answer: Removed };
   "league.preview": { fields: PreviewLeague; answer: Moves };
   "league.roll": { fields: RollLeague; answer: Moves };
+  "league.moves": { fields: ListMoves; answer: Moves };
   "league.list": { fields: ListLeagues; answer: Leagues };
   "metric.record": { fields: RecordMetric; answer: Recorded };
   "metric.top": { fields: MetricTop; answer: MetricPage };
@@ -67,6 +70,8 @@ export interface Ops {
   "bracket.settle": { fields: SettleBracket; answer: Settlement };
   "bracket.delete": { fields: DeleteBracket; answer: Done };
   "bracket.list": { fields: ListBrackets; answer: Brackets };
+  "player.search": { fields: SearchPlayers; answer: FoundPlayers };
+  "player.get": { fields: GetPlayer; answer: Profile };
   "player.ban": { fields: BanPlayer; answer: Banned };
   "player.unban": { fields: UnbanPlayer; answer: Unbanned };
   "player.bans": { fields: ListBans; answer: Bans };
@@ -98,6 +103,7 @@ export type ReadOp =
   | "player.records"
   | "player.refs"
   | "boards"
+  | "scope.list"
   | "season"
   | "history"
   | "tournament.status"
@@ -271,6 +277,7 @@ export interface Bans {
   next: string | null;
 }
 
+/** A board's settings. Only admins see `version`, which changes whenever a setting does. */
 export interface BoardInfo {
   board: string;
   title: string;
@@ -290,6 +297,7 @@ export interface BoardInfo {
   bucket_size?: number;
   league?: string;
   rewards?: Array<Reward>;
+  version?: string;
 }
 
 /**
@@ -507,11 +515,13 @@ export interface CreateTournament {
 
 /**
  * Create a board, or change some of its settings. `settings` has the same keys as the config. A
- * setting that you leave out, or remove with null, follows the board's family.
+ * setting that you leave out, or remove with null, follows the board's family. If you give the
+ * `version` that you have read, and the settings have changed since, the answer is `conflict`.
  */
 export interface DefineBoard {
   board: string;
   settings?: { [key: string]: unknown } | undefined;
+  version?: string | null | undefined;
   key?: string | null | undefined;
   reason?: string | null | undefined;
 }
@@ -701,6 +711,26 @@ export interface Exported {
 }
 
 /**
+ * A player whom a search has found. `match` says whether the text is their `id`, their whole
+ * `name`, or the start of a `word` in it. `entry` is their entry in the ranking that was searched,
+ * and `board` their division in a league. Only servers see `banned`, and `alias`, which is set if
+ * the text matches another of their names.
+ */
+export interface FoundPlayer {
+  player: string;
+  name: string | null;
+  match: "id" | "name" | "word";
+  entry?: Entry;
+  board?: string;
+  alias?: string;
+  banned?: boolean;
+}
+
+export interface FoundPlayers {
+  players: Array<FoundPlayer>;
+}
+
+/**
  * Get the standings, and one page of the matches, ordered by round. You can ask for only one
  * `round`, or only the matches that are `ready` and not held.
  */
@@ -710,6 +740,11 @@ export interface GetBracket {
   ready?: boolean | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
+}
+
+/** Get a player's name, their bans, and when they were seen. A stranger is `not_found`. */
+export interface GetPlayer {
+  player: string | number | bigint;
 }
 
 /** Get a player's rating. A player who has not played has the initial rating, and 0 games. */
@@ -893,6 +928,18 @@ export interface ListBrackets {
   cursor?: string | null | undefined;
 }
 
+/** A player's score on one list, before and after a correction. Null means no record. */
+export interface ListChange {
+  season: string;
+  scope: string;
+  before: number | string | null;
+  after: number | string | null;
+}
+
+export interface ListChanges {
+  changes: Array<ListChange>;
+}
+
 /** List a webhook's events that are being retried or have failed, oldest first. */
 export interface ListDeliveries {
   webhook: string;
@@ -917,6 +964,15 @@ export interface ListMetrics {
   cursor?: string | null | undefined;
 }
 
+/** List the moves at the end of a closed `season`, or only those of up to 100 `players`. */
+export interface ListMoves {
+  league: string;
+  season: string;
+  players?: ReadonlyArray<string | number | bigint> | null | undefined;
+  limit?: number | undefined;
+  cursor?: string | null | undefined;
+}
+
 /**
  * Names one list of a board. An empty `season` means all time. An empty `scope` means the unscoped
  * list.
@@ -931,6 +987,21 @@ export interface ListPools {
   prefix?: string | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
+}
+
+/**
+ * List the scopes that have had a score in one season, ordered by name. With `metric`, list the
+ * scopes that have had an event.
+ */
+export interface ListScopes {
+  board?: string | undefined;
+  season?: string | null | undefined;
+  metric?: string | null | undefined;
+  prefix?: string | undefined;
+  limit?: number | undefined;
+  cursor?: string | null | undefined;
+  tournament?: string | null | undefined;
+  league?: string | null | undefined;
 }
 
 /** List a player's recent submissions to all boards or to one `board`, newest first. */
@@ -1156,6 +1227,7 @@ export interface Placement {
   scope: string;
   entry: Entry;
   total: number;
+  banned?: boolean;
 }
 
 export interface Placements {
@@ -1187,14 +1259,19 @@ export interface PlayerRating {
   player: string;
   placed: boolean;
   played_at?: number;
+  name?: string;
 }
 
-/** Get a player's entry on every list of the boards whose names start with `prefix`. */
+/**
+ * Get a player's entry on every list of the boards whose names start with `prefix`. With `banned`,
+ * a server also gets the entries that a ban hides, as for `rank`.
+ */
 export interface PlayerRecords {
   player?: string | number | bigint | null | undefined;
   prefix?: string | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
+  banned?: boolean | undefined;
 }
 
 /** Get the match or room ids that were sent with a player's scores on one list. */
@@ -1254,6 +1331,34 @@ export interface PreviewLeague {
   division?: string | null | undefined;
 }
 
+/** List what `record.set` would change, or without a `score`, what `record.delete` would. */
+export interface PreviewRecord {
+  board?: string | undefined;
+  player?: string | number | bigint | null | undefined;
+  score?: number | string | bigint | null | undefined;
+  subscore?: number | undefined;
+  season?: string | null | undefined;
+  scope?: string | null | undefined;
+  tournament?: string | null | undefined;
+  league?: string | null | undefined;
+  only?: boolean | undefined;
+}
+
+/**
+ * Who a player is. `aliases` are their other names that some list still shows. `name_locked` means
+ * that an admin has set the name. `last_seen` can be up to an hour before their latest score. Both
+ * times are null if the player has been banned or renamed, but has never played.
+ */
+export interface Profile {
+  player: string;
+  name: string | null;
+  bans: Array<Ban>;
+  first_seen: number | null;
+  last_seen: number | null;
+  aliases?: Array<string>;
+  name_locked?: boolean;
+}
+
 /**
  * `waiting` counts the requests that wait for their turn or for their commit. `longest` is the
  * highest such count for one board or other target.
@@ -1263,13 +1368,17 @@ export interface Queues {
   longest: number;
 }
 
-/** Get one player's entry. It is null if they have no score. */
+/**
+ * Get one player's entry. It is null if they have no score. With `banned`, a server also gets the
+ * entry that a ban hides, at the global rank that it would have.
+ */
 export interface Rank {
   board?: string | undefined;
   player?: string | number | bigint | null | undefined;
   season?: string | null | undefined;
   scope?: string | null | undefined;
   within?: "bucket" | "global" | null | undefined;
+  banned?: boolean | undefined;
   tournament?: string | null | undefined;
   league?: string | null | undefined;
 }
@@ -1504,9 +1613,9 @@ export interface RollLeague {
 }
 
 /**
- * End a cron or manual season now, if it is the season `expected`. This can also end a season that
- * began under an earlier schedule. The season ends in every scope, so `season` and `scope` may
- * name only the current, unscoped list.
+ * End the current season now, if it is the season `expected`. The next season lasts until the
+ * schedule's next change. The season ends in every scope, so `season` and `scope` may name only
+ * the current, unscoped list.
  */
 export interface RollSeason {
   board: string;
@@ -1551,6 +1660,11 @@ export interface RollupPage {
   rolled_up_at: number;
 }
 
+export interface Scopes {
+  scopes: Array<string>;
+  next?: string;
+}
+
 /** Show the running score of a match that is open for a result. This decides nothing. */
 export interface ScoreMatch {
   bracket: string;
@@ -1565,6 +1679,29 @@ export interface SealBracket {
   bracket: string;
   reason?: string | null | undefined;
   key?: string | null | undefined;
+}
+
+/**
+ * Find players by their id, or by the start of any word of their name. Case and accents do not
+ * matter. An exact id comes first, then exact names, then the rest. Name a ranking as for `top` or
+ * `metric.top`, or by its `pool`. A `league` without `board` means all its divisions. Servers
+ * search the whole tenant, and need no ranking. Everyone else finds only the players on the
+ * ranking.
+ */
+export interface SearchPlayers {
+  text: string;
+  board?: string | undefined;
+  limit?: number | undefined;
+  tournament?: string | null | undefined;
+  league?: string | null | undefined;
+  metric?: string | null | undefined;
+  pool?: string | null | undefined;
+  season?: string | null | undefined;
+  scope?: string | null | undefined;
+  window?: "all-time" | "daily" | "monthly" | "weekly" | Span | undefined;
+  aggregate?: "count" | "latest" | "max" | "min" | "sum" | undefined;
+  ties?: "first_event" | "none" | "player" | null | undefined;
+  now?: number | string | Date | null | undefined;
 }
 
 /** Get the current season, or the one that you name. All scopes of a board share seasons. */
@@ -1672,19 +1809,26 @@ export interface Settlement {
   ref?: string;
 }
 
-/** A range of time that includes `start`, and does not include `end`. */
+/**
+ * A range of time that includes `start`, and does not include `end`. Either may be a date, such as
+ * "2027-01-04". That whole day is then included, in the metric's time zone.
+ */
 export interface Span {
   start: number | string | Date;
   end: number | string | Date;
 }
 
-/** One player's position. `percentile` is the share of the players who are not ahead of them. */
+/**
+ * One player's position. `percentile` is the share of the players who are not ahead of them.
+ * `banned` means that a ban hides the entry from everyone else.
+ */
 export interface Standing {
   season: string;
   entry: Entry | null;
   total: number;
   percentile: number | null;
   bucket?: number;
+  banned?: boolean;
 }
 
 /**

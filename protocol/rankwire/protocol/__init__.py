@@ -8,10 +8,11 @@ Programs may rely only on the names that the manual shows. See docs/compatibilit
 # fmt: off
 from ._boards import (
     Around, BoardInfo, BoardRead, BoardWrite, Boards, Catalog, DefineBoard, DeleteBoard,
-    DeleteRecord, Entry, Format, Increment, ListName, Neighbours, Operator, Order, Page, Placement,
-    Placements, PlayerRecords, PlayerRefs, Rank, Ranks, Referenced, Removed, ResetBoard, Reward,
-    ScheduleForm, Score, ScoreType, Seed, SeedBuckets, Seeded, Selection, SetRecord, Standing,
-    Submit, Submitted, Subset, Ties, Top, Trail, Within, contest_named,
+    DeleteRecord, Entry, Format, Increment, ListChange, ListChanges, ListName, ListScopes,
+    Neighbours, Operator, Order, Page, Placement, Placements, PlayerRecords, PlayerRefs,
+    PreviewRecord, Rank, Ranks, Referenced, Removed, ResetBoard, Reward, ScheduleForm, Scopes,
+    Score, ScoreType, Seed, SeedBuckets, Seeded, Selection, SetRecord, Standing, Submit, Submitted,
+    Subset, Ties, Top, Trail, Within, contest_named,
 )
 from ._brackets import (
     AssignRoom, BracketFormat, BracketInfo, BracketMatch, BracketPhase, BracketPlace, BracketState,
@@ -40,7 +41,7 @@ from ._latest import (
 )
 from ._leagues import (
     AssignDivision, DivisionInfo, Inactive, LeagueInfo, LeagueMe, LeagueResult, Leagues,
-    ListLeagues, Membership, Move, Moves, PreviewLeague, RemoveMember, RollLeague, Zone,
+    ListLeagues, ListMoves, Membership, Move, Moves, PreviewLeague, RemoveMember, RollLeague, Zone,
 )
 from ._methods import (
     Methods,
@@ -59,8 +60,9 @@ from ._people import (
 )
 from ._players import (
     Applied, AuditEntry, AuditPage, Ban, BanPlayer, Banned, Bans, ErasePlayer, ExportPlayer,
-    ListAudit, ListBans, ListSubmissions, PlayerData, RenamePlayer, Submissions, Submitting,
-    UnbanPlayer, Unbanned,
+    FoundPlayer, FoundPlayers, GetPlayer, ListAudit, ListBans, ListSubmissions, NameMatch,
+    PlayerData, Profile, RenamePlayer, SearchPlayers, Submissions, Submitting, UnbanPlayer,
+    Unbanned,
 )
 from ._ratings import (
     Algorithm, ApplyMatch, CancelMatch, Cancelled, GetRating, ListPools, MatchId, PendingMatches,
@@ -106,26 +108,28 @@ __all__ = [
     "DeleteRecord", "DeleteTournament", "Deliveries", "Delivery", "Dispute", "DisputeMatch",
     "DivisionInfo", "Done", "Durability", "ENTRANTS_MAX", "ENTRIES_MAX", "ENVELOPE", "Entrant",
     "Entries", "Entry", "ErasePlayer", "Event", "EventPage", "Export", "ExportPlayer", "ExportRow",
-    "Exported", "Failure", "Forfeit", "Format", "GetBracket", "GetRating", "GetRollup", "Guest",
-    "GuestToken", "HISTORY_DEFAULT", "HTTP_STATUS", "Hello", "History", "IMPORT_ROWS_MAX", "Import",
-    "ImportMetric", "ImportRow", "Imported", "Inactive", "Increment", "Instant", "JSON",
-    "JoinTournament", "LOAD_TEST_TENANTS", "Latest", "LeagueInfo", "LeagueMe", "LeagueResult",
-    "Leagues", "ListAudit", "ListBans", "ListBrackets", "ListDeliveries", "ListEvents",
-    "ListLeagues", "ListMetrics", "ListName", "ListPools", "ListSubmissions", "ListTournaments",
+    "Exported", "Failure", "Forfeit", "Format", "FoundPlayer", "FoundPlayers", "GetBracket",
+    "GetPlayer", "GetRating", "GetRollup", "Guest", "GuestToken", "HISTORY_DEFAULT", "HTTP_STATUS",
+    "Hello", "History", "IMPORT_ROWS_MAX", "Import", "ImportMetric", "ImportRow", "Imported",
+    "Inactive", "Increment", "Instant", "JSON", "JoinTournament", "LOAD_TEST_TENANTS", "Latest",
+    "LeagueInfo", "LeagueMe", "LeagueResult", "Leagues", "ListAudit", "ListBans", "ListBrackets",
+    "ListChange", "ListChanges", "ListDeliveries", "ListEvents", "ListLeagues", "ListMetrics",
+    "ListMoves", "ListName", "ListPools", "ListScopes", "ListSubmissions", "ListTournaments",
     "ListWebhooks", "METRIC_IMPORT_ROWS_MAX", "MSGPACK", "MatchId", "MatchStatus", "Membership",
     "Methods", "MetricAround", "MetricCatalog", "MetricInfo", "MetricNeighbours", "MetricPage",
     "MetricRank", "MetricStanding", "MetricTies", "MetricTop", "Move", "Moves", "MyBracket",
-    "Neighbours", "NodeStatus", "NotText", "Number", "OPS", "OP_OF", "OnDispute", "Op", "Operator",
-    "Order", "Overview", "OwnBracket", "OwnMatch", "Page", "PendingMatches", "Phase", "Placement",
-    "Placements", "PlayerData", "PlayerId", "PlayerRating", "PlayerRecords", "PlayerRefs",
-    "PoolInfo", "Pools", "PrepareMatch", "PreparedMatch", "PreparedMatches", "PreviewLeague",
-    "Problem", "Push", "Queues", "ROLES", "Rank", "Ranks", "RankwireError", "RateMatch",
-    "RatedMatch", "RatedPlayer", "Rating", "RatingChange", "RatingChanges", "RatingHistory", "Read",
-    "Reason", "RecordMetric", "Recorded", "Redeliver", "Redelivering", "Referenced", "Refusal",
-    "Register", "Registration", "RemoveMember", "Removed", "RenamePlayer", "Report", "ReportMatch",
-    "Request", "ResetBoard", "ResolveMatch", "Resume", "Reward", "Role", "RollLeague", "RollSeason",
-    "RollUpMetric", "Rolled", "RolledUp", "RollupPage", "Run", "SWISS_ROUNDS_MAX", "ScheduleForm",
-    "Score", "ScoreMatch", "ScoreType", "Scores", "SealBracket", "Season", "SeasonInfo", "Seed",
+    "NameMatch", "Neighbours", "NodeStatus", "NotText", "Number", "OPS", "OP_OF", "OnDispute", "Op",
+    "Operator", "Order", "Overview", "OwnBracket", "OwnMatch", "Page", "PendingMatches", "Phase",
+    "Placement", "Placements", "PlayerData", "PlayerId", "PlayerRating", "PlayerRecords",
+    "PlayerRefs", "PoolInfo", "Pools", "PrepareMatch", "PreparedMatch", "PreparedMatches",
+    "PreviewLeague", "PreviewRecord", "Problem", "Profile", "Push", "Queues", "ROLES", "Rank",
+    "Ranks", "RankwireError", "RateMatch", "RatedMatch", "RatedPlayer", "Rating", "RatingChange",
+    "RatingChanges", "RatingHistory", "Read", "Reason", "RecordMetric", "Recorded", "Redeliver",
+    "Redelivering", "Referenced", "Refusal", "Register", "Registration", "RemoveMember", "Removed",
+    "RenamePlayer", "Report", "ReportMatch", "Request", "ResetBoard", "ResolveMatch", "Resume",
+    "Reward", "Role", "RollLeague", "RollSeason", "RollUpMetric", "Rolled", "RolledUp",
+    "RollupPage", "Run", "SWISS_ROUNDS_MAX", "ScheduleForm", "Scopes", "Score", "ScoreMatch",
+    "ScoreType", "Scores", "SealBracket", "SearchPlayers", "Season", "SeasonInfo", "Seed",
     "SeedBuckets", "Seeded", "Seeding", "Selection", "SetClock", "SetRecord", "SettleBracket",
     "Settlement", "Side", "Span", "Standing", "Status", "Submissions", "Submit", "Submitted",
     "Submitting", "Subscribe", "Subscribed", "Subset", "Success", "Summaries", "Summary",

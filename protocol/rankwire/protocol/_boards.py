@@ -14,6 +14,7 @@ from ._requests import (
     Instant,
     PlayerId,
     Read,
+    Request,
     Role,
     Write,
     page_size,
@@ -196,23 +197,32 @@ class Top(BoardRead[Page], tag="top"):
 
 
 class Standing(Answer, frozen=True):
-    """One player's position. `percentile` is the share of the players who are not ahead of them."""
+    """One player's position. `percentile` is the share of the players who are not ahead of them.
+
+    `banned` means that a ban hides the entry from everyone else.
+    """
 
     season: str
     entry: Entry | None
     total: int
     percentile: float | None
     bucket: int | None = None
+    banned: bool = False
 
 
 class Rank(BoardRead[Standing], tag="rank"):
-    """Get one player's entry. It is null if they have no score."""
+    """Get one player's entry. It is null if they have no score.
+
+    With `banned`, a server also gets the entry that a ban hides, at the global rank that it would
+    have.
+    """
 
     board: str = ""
     player: PlayerId | None = None
     season: str | None = None
     scope: str | None = None
     within: Within | None = None
+    banned: bool = False
 
 
 class Neighbours(Answer, frozen=True):
@@ -280,6 +290,7 @@ class Placement(Answer, frozen=True):
     scope: str
     entry: Entry
     total: int
+    banned: bool = False
 
 
 class Placements(Answer, frozen=True):
@@ -288,12 +299,16 @@ class Placements(Answer, frozen=True):
 
 
 class PlayerRecords(Read[Placements], tag="player.records"):
-    """Get a player's entry on every list of the boards whose names start with `prefix`."""
+    """Get a player's entry on every list of the boards whose names start with `prefix`.
+
+    With `banned`, a server also gets the entries that a ban hides, as for `rank`.
+    """
 
     player: PlayerId | None = None
     prefix: str = ""
     limit: int = 0
     cursor: str | None = None
+    banned: bool = False
 
     def entries_asked(self, most: int) -> int:
         return page_size(self.limit, most)
@@ -328,6 +343,8 @@ class PlayerRefs(BoardRead[Trail], tag="player.refs"):
 
 
 class BoardInfo(Answer, frozen=True):
+    """A board's settings. Only admins see `version`, which changes whenever a setting does."""
+
     board: str
     title: str
     order: Order
@@ -346,6 +363,7 @@ class BoardInfo(Answer, frozen=True):
     bucket_size: int | None = None
     league: str | None = None
     rewards: list[Reward] = []
+    version: str | None = None
 
 
 class Catalog(Answer, frozen=True):
@@ -368,15 +386,39 @@ class Boards(Read[Catalog], tag="boards"):
         return 1 if self.board else page_size(self.limit, most)
 
 
+class Scopes(Answer, frozen=True):
+    scopes: list[str]
+    next: str | None = None
+
+
+class ListScopes(BoardRead[Scopes], tag="scope.list"):
+    """List the scopes that have had a score in one season, ordered by name.
+
+    With `metric`, list the scopes that have had an event.
+    """
+
+    board: str = ""
+    season: str | None = None
+    metric: str | None = None
+    prefix: str = ""
+    limit: int = 0
+    cursor: str | None = None
+
+    def entries_asked(self, most: int) -> int:
+        return page_size(self.limit, most)
+
+
 class DefineBoard(AdminWrite[BoardInfo], tag="board.define"):
     """Create a board, or change some of its settings.
 
     `settings` has the same keys as the config. A setting that you leave out, or remove with null,
-    follows the board's family.
+    follows the board's family. If you give the `version` that you have read, and the settings have
+    changed since, the answer is `conflict`.
     """
 
     board: str
     settings: dict[str, Any] = {}
+    version: str | None = None
 
 
 class ResetBoard(AdminWrite[Done], tag="board.reset"):
@@ -433,6 +475,33 @@ class DeleteRecord(AdminWrite[Removed], tag="record.delete"):
 
     board: str = ""
     player: PlayerId | None = None
+    season: str | None = None
+    scope: str | None = None
+    tournament: str | None = None
+    league: str | None = None
+    only: bool = False
+
+
+class ListChange(ListName, frozen=True):
+    """A player's score on one list, before and after a correction. Null means no record."""
+
+    before: Score | None
+    after: Score | None
+
+
+class ListChanges(Answer, frozen=True):
+    changes: list[ListChange]
+
+
+class PreviewRecord(Request[ListChanges], tag="record.preview"):
+    """List what `record.set` would change, or without a `score`, what `record.delete` would."""
+
+    role: ClassVar[Role] = "admin"
+
+    board: str = ""
+    player: PlayerId | None = None
+    score: Score | None = None
+    subscore: int = 0
     season: str | None = None
     scope: str | None = None
     tournament: str | None = None

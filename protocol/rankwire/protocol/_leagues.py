@@ -1,11 +1,11 @@
 """The ops of leagues. For scores and rankings, use the board ops with the field `league`."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import field
+from msgspec import Meta, field
 
 from ._boards import Entry, Format, Removed, Reward
-from ._requests import AdminWrite, Answer, PlayerId, Read, Reason, Write, page_size
+from ._requests import AdminWrite, Answer, PlayerId, Read, Reason, Request, Write, page_size
 
 Zone = Literal["promotion", "stay", "relegation"]
 Inactive = Literal["stay", "relegate"]
@@ -110,6 +110,16 @@ class RollLeague(Write[Moves], tag="league.roll"):
     limit: int = 0
     cursor: str | None = None
     reason: Reason | None = None
+
+
+class ListMoves(Request[Moves], tag="league.moves"):
+    """List the moves at the end of a closed `season`, or only those of up to 100 `players`."""
+
+    league: str
+    season: str
+    players: Annotated[list[PlayerId], Meta(max_length=100)] | None = None
+    limit: int = 0
+    cursor: str | None = None
 
 
 class DivisionInfo(Answer, frozen=True):

@@ -16,7 +16,11 @@ METRIC_IMPORT_ROWS_MAX = 64  # each is written to every live window
 
 
 class Span(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, gc=False):
-    """A range of time that includes `start`, and does not include `end`."""
+    """A range of time that includes `start`, and does not include `end`.
+
+    Either may be a date, such as "2027-01-04". That whole day is then included, in the metric's
+    time zone.
+    """
 
     start: Instant
     end: Instant

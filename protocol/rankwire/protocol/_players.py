@@ -1,8 +1,9 @@
-"""The ops of moderation and privacy. They apply to a player in every feature."""
+"""The ops that find, moderate, export and erase a player. They apply in every feature."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
-from ._boards import Score
+from ._boards import Entry, Score
+from ._metrics import Aggregate, MetricTies, Span, WindowName
 from ._requests import (
     AdminWrite,
     Answer,
@@ -16,6 +17,53 @@ from ._requests import (
     page_size,
 )
 
+NameMatch = Literal["id", "name", "word"]
+
+
+class FoundPlayer(Answer, frozen=True):
+    """A player whom a search has found.
+
+    `match` says whether the text is their `id`, their whole `name`, or the start of a `word` in it.
+    `entry` is their entry in the ranking that was searched, and `board` their division in a league.
+    Only servers see `banned`, and `alias`, which is set if the text matches another of their names.
+    """
+
+    player: str
+    name: str | None
+    match: NameMatch
+    entry: Entry | None = None
+    board: str | None = None
+    alias: str | None = None
+    banned: bool = False
+
+
+class FoundPlayers(Answer, frozen=True):
+    players: list[FoundPlayer]
+
+
+class SearchPlayers(Request[FoundPlayers], tag="player.search"):
+    """Find players by their id, or by the start of any word of their name.
+
+    Case and accents do not matter. An exact id comes first, then exact names, then the rest. Name a
+    ranking as for `top` or `metric.top`, or by its `pool`. A `league` without `board` means all its
+    divisions. Servers search the whole tenant, and need no ranking. Everyone else finds only the
+    players on the ranking.
+    """
+
+    text: str
+    board: str = ""
+    limit: int = 0
+    tournament: str | None = None
+    league: str | None = None
+    metric: str | None = None
+    pool: str | None = None
+    season: str | None = None
+    scope: str | None = None
+    window: WindowName | Span = "all-time"
+    aggregate: Aggregate = "sum"
+    ties: MetricTies | None = None
+    now: Instant | None = None
+
 
 class Ban(Answer, frozen=True):
     """A ban. Without `board`, it applies everywhere. Without `until`, it never ends."""
@@ -25,6 +73,31 @@ class Ban(Answer, frozen=True):
     until: int | None
     at: int
     reason: str | None = None
+
+
+class Profile(Answer, frozen=True):
+    """Who a player is.
+
+    `aliases` are their other names that some list still shows. `name_locked` means that an admin
+    has set the name. `last_seen` can be up to an hour before their latest score. Both times are
+    null if the player has been banned or renamed, but has never played.
+    """
+
+    player: str
+    name: str | None
+    bans: list[Ban]
+    first_seen: int | None
+    last_seen: int | None
+    aliases: list[str] = []
+    name_locked: bool = False
+
+
+class GetPlayer(Request[Profile], tag="player.get"):
+    """Get a player's name, their bans, and when they were seen. A stranger is `not_found`."""
+
+    role: ClassVar[Role] = "server"
+
+    player: PlayerId
 
 
 class Banned(Ban, frozen=True):

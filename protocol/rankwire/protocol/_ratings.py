@@ -45,6 +45,7 @@ class PlayerRating(Rating, frozen=True, kw_only=True):
     player: str
     placed: bool
     played_at: int | None = None
+    name: str | None = None
 
 
 class GetRating(Read[PlayerRating], tag="rating.get"):

@@ -39,10 +39,10 @@ class Rolled(Answer, frozen=True):
 
 
 class RollSeason(Write[Rolled], tag="season.roll"):
-    """End a cron or manual season now, if it is the season `expected`.
+    """End the current season now, if it is the season `expected`.
 
-    This can also end a season that began under an earlier schedule. The season ends in every scope,
-    so `season` and `scope` may name only the current, unscoped list.
+    The next season lasts until the schedule's next change. The season ends in every scope, so
+    `season` and `scope` may name only the current, unscoped list.
     """
 
     board: str

@@ -13,10 +13,11 @@ namespace Rankwire
         /// <summary>Safe to repeat. Any other op is sent as a write.</summary>
         static readonly HashSet<string> Unnumbered = new()
         {
-            "top", "rank", "around", "subset", "player.records", "player.refs", "boards", "export", "season", "history",
-            "tournament.status", "tournament.list", "league.me", "league.preview", "league.list", "metric.top",
-            "metric.rank", "metric.around", "metric.get_rollup", "metric.list", "rating.get", "rating.pending",
-            "rating.history", "rating.list", "bracket.get", "bracket.mine", "bracket.list", "player.bans",
+            "top", "rank", "around", "subset", "player.records", "player.refs", "boards", "scope.list",
+            "record.preview", "export", "season", "history", "tournament.status", "tournament.list", "league.me",
+            "league.preview", "league.moves", "league.list", "metric.top", "metric.rank", "metric.around",
+            "metric.get_rollup", "metric.list", "rating.get", "rating.pending", "rating.history", "rating.list",
+            "bracket.get", "bracket.mine", "bracket.list", "player.search", "player.get", "player.bans",
             "player.submissions", "player.export", "audit.list", "events.list", "webhook.list", "webhook.deliveries",
             "guest", "clock.set", "store.accept_loss", "status",
         };
@@ -103,30 +104,33 @@ namespace Rankwire
                 { "tournament", tournament }, { "league", league },
             }, Rankwire.Page.Read);
 
-        /// <summary>Get one player's entry. It is null if they have no score.</summary>
+        /// <summary>Get one player's entry. It is null if they have no score. With `banned`, a server also gets the
+        /// entry that a ban hides, at the global rank that it would have.</summary>
         public Task<Standing> RankAsync(
             string? board = null, string? player = null, string? season = null, string? scope = null,
-            string? within = null, string? tournament = null, string? league = null,
+            string? within = null, bool? banned = null, string? tournament = null, string? league = null,
             CancellationToken cancellationToken = default) =>
             Call("rank", new Fields
             {
                 { "board", board }, { "player", player }, { "season", season }, { "scope", scope },
-                { "within", within }, { "tournament", tournament }, { "league", league },
+                { "within", within }, { "banned", banned }, { "tournament", tournament }, { "league", league },
             }, Rankwire.Standing.Read, cancellationToken);
 
-        /// <summary>Get one player's entry. It is null if they have no score.</summary>
+        /// <summary>Get one player's entry. It is null if they have no score. With `banned`, a server also gets the
+        /// entry that a ban hides, at the global rank that it would have.</summary>
         public Task<Standing> RankAsync(
             string? board, CancellationToken cancellationToken) =>
             RankAsync(board, player: null, cancellationToken: cancellationToken);
 
-        /// <summary>Get one player's entry. It is null if they have no score.</summary>
+        /// <summary>Get one player's entry. It is null if they have no score. With `banned`, a server also gets the
+        /// entry that a ban hides, at the global rank that it would have.</summary>
         public LiveView<Standing> WatchRank(
             string? board = null, string? player = null, string? season = null, string? scope = null,
-            string? within = null, string? tournament = null, string? league = null) =>
+            string? within = null, bool? banned = null, string? tournament = null, string? league = null) =>
             Watch("rank", new Fields
             {
                 { "board", board }, { "player", player }, { "season", season }, { "scope", scope },
-                { "within", within }, { "tournament", tournament }, { "league", league },
+                { "within", within }, { "banned", banned }, { "tournament", tournament }, { "league", league },
             }, Rankwire.Standing.Read);
 
         /// <summary>Get a player's entry, and up to `radius` entries on each side of it.</summary>
@@ -184,26 +188,31 @@ namespace Rankwire
                 { "player", player }, { "tournament", tournament }, { "league", league },
             }, Rankwire.Subset.Read);
 
-        /// <summary>Get a player's entry on every list of the boards whose names start with `prefix`.</summary>
+        /// <summary>Get a player's entry on every list of the boards whose names start with `prefix`. With `banned`, a
+        /// server also gets the entries that a ban hides, as for `rank`.</summary>
         public Task<Placements> PlayerRecordsAsync(
-            string? player = null, string? prefix = null, int? limit = null, string? cursor = null,
+            string? player = null, string? prefix = null, int? limit = null, string? cursor = null, bool? banned = null,
             CancellationToken cancellationToken = default) =>
             Call("player.records", new Fields
             {
                 { "player", player }, { "prefix", prefix }, { "limit", limit }, { "cursor", cursor },
+                { "banned", banned },
             }, Rankwire.Placements.Read, cancellationToken);
 
-        /// <summary>Get a player's entry on every list of the boards whose names start with `prefix`.</summary>
+        /// <summary>Get a player's entry on every list of the boards whose names start with `prefix`. With `banned`, a
+        /// server also gets the entries that a ban hides, as for `rank`.</summary>
         public Task<Placements> PlayerRecordsAsync(
             CancellationToken cancellationToken) =>
             PlayerRecordsAsync(player: null, cancellationToken: cancellationToken);
 
-        /// <summary>Get a player's entry on every list of the boards whose names start with `prefix`.</summary>
+        /// <summary>Get a player's entry on every list of the boards whose names start with `prefix`. With `banned`, a
+        /// server also gets the entries that a ban hides, as for `rank`.</summary>
         public LiveView<Placements> WatchPlayerRecords(
-            string? player = null, string? prefix = null, int? limit = null, string? cursor = null) =>
+            string? player = null, string? prefix = null, int? limit = null, string? cursor = null, bool? banned = null) =>
             Watch("player.records", new Fields
             {
                 { "player", player }, { "prefix", prefix }, { "limit", limit }, { "cursor", cursor },
+                { "banned", banned },
             }, Rankwire.Placements.Read);
 
         /// <summary>Get the match or room ids that were sent with a player's scores on one list.</summary>
@@ -256,18 +265,50 @@ namespace Rankwire
                 { "board", board }, { "prefix", prefix }, { "limit", limit }, { "cursor", cursor },
             }, Rankwire.Catalog.Read);
 
+        /// <summary>List the scopes that have had a score in one season, ordered by name. With `metric`, list the
+        /// scopes that have had an event.</summary>
+        public Task<ScopesAnswer> ScopeListAsync(
+            string? board = null, string? season = null, string? metric = null, string? prefix = null,
+            int? limit = null, string? cursor = null, string? tournament = null, string? league = null,
+            CancellationToken cancellationToken = default) =>
+            Call("scope.list", new Fields
+            {
+                { "board", board }, { "season", season }, { "metric", metric }, { "prefix", prefix },
+                { "limit", limit }, { "cursor", cursor }, { "tournament", tournament }, { "league", league },
+            }, Rankwire.ScopesAnswer.Read, cancellationToken);
+
+        /// <summary>List the scopes that have had a score in one season, ordered by name. With `metric`, list the
+        /// scopes that have had an event.</summary>
+        public Task<ScopesAnswer> ScopeListAsync(
+            string? board, CancellationToken cancellationToken) =>
+            ScopeListAsync(board, season: null, cancellationToken: cancellationToken);
+
+        /// <summary>List the scopes that have had a score in one season, ordered by name. With `metric`, list the
+        /// scopes that have had an event.</summary>
+        public LiveView<ScopesAnswer> WatchScopeList(
+            string? board = null, string? season = null, string? metric = null, string? prefix = null,
+            int? limit = null, string? cursor = null, string? tournament = null, string? league = null) =>
+            Watch("scope.list", new Fields
+            {
+                { "board", board }, { "season", season }, { "metric", metric }, { "prefix", prefix },
+                { "limit", limit }, { "cursor", cursor }, { "tournament", tournament }, { "league", league },
+            }, Rankwire.ScopesAnswer.Read);
+
         /// <summary>Create a board, or change some of its settings. `settings` has the same keys as the config. A
-        /// setting that you leave out, or remove with null, follows the board's family.</summary>
+        /// setting that you leave out, or remove with null, follows the board's family. If you give the `version` that
+        /// you have read, and the settings have changed since, the answer is `conflict`.</summary>
         public Task<BoardInfo> BoardDefineAsync(
-            string board, JObject? settings = null, string? key = null, string? reason = null,
+            string board, JObject? settings = null, string? version = null, string? key = null, string? reason = null,
             CancellationToken cancellationToken = default) =>
             Call("board.define", new Fields
             {
-                { "board", board }, { "settings", settings }, { "key", key }, { "reason", reason },
+                { "board", board }, { "settings", settings }, { "version", version }, { "key", key },
+                { "reason", reason },
             }, Rankwire.BoardInfo.Read, cancellationToken);
 
         /// <summary>Create a board, or change some of its settings. `settings` has the same keys as the config. A
-        /// setting that you leave out, or remove with null, follows the board's family.</summary>
+        /// setting that you leave out, or remove with null, follows the board's family. If you give the `version` that
+        /// you have read, and the settings have changed since, the answer is `conflict`.</summary>
         public Task<BoardInfo> BoardDefineAsync(
             string board, CancellationToken cancellationToken) =>
             BoardDefineAsync(board, settings: null, cancellationToken: cancellationToken);
@@ -339,6 +380,23 @@ namespace Rankwire
         public Task<RemovedAnswer> RecordDeleteAsync(
             string? board, CancellationToken cancellationToken) =>
             RecordDeleteAsync(board, player: null, cancellationToken: cancellationToken);
+
+        /// <summary>List what `record.set` would change, or without a `score`, what `record.delete` would.</summary>
+        public Task<ListChanges> RecordPreviewAsync(
+            string? board = null, string? player = null, Score? score = null, long? subscore = null,
+            string? season = null, string? scope = null, string? tournament = null, string? league = null,
+            bool? only = null, CancellationToken cancellationToken = default) =>
+            Call("record.preview", new Fields
+            {
+                { "board", board }, { "player", player }, { "score", score }, { "subscore", subscore },
+                { "season", season }, { "scope", scope }, { "tournament", tournament }, { "league", league },
+                { "only", only },
+            }, Rankwire.ListChanges.Read, cancellationToken);
+
+        /// <summary>List what `record.set` would change, or without a `score`, what `record.delete` would.</summary>
+        public Task<ListChanges> RecordPreviewAsync(
+            string? board, CancellationToken cancellationToken) =>
+            RecordPreviewAsync(board, player: null, cancellationToken: cancellationToken);
 
         /// <summary>Put players into new buckets, in the given order. This opens as few buckets as possible, with even
         /// sizes. With `league` and no `board`, each player is seated in their own division.</summary>
@@ -419,9 +477,9 @@ namespace Rankwire
                 { "league", league },
             }, Rankwire.SeasonInfo.Read);
 
-        /// <summary>End a cron or manual season now, if it is the season `expected`. This can also end a season that
-        /// began under an earlier schedule. The season ends in every scope, so `season` and `scope` may name only the
-        /// current, unscoped list.</summary>
+        /// <summary>End the current season now, if it is the season `expected`. The next season lasts until the
+        /// schedule's next change. The season ends in every scope, so `season` and `scope` may name only the current,
+        /// unscoped list.</summary>
         public Task<Rolled> SeasonRollAsync(
             string board, string expected, string? reason = null, string? season = null, string? scope = null,
             string? key = null, CancellationToken cancellationToken = default) =>
@@ -431,9 +489,9 @@ namespace Rankwire
                 { "scope", scope }, { "key", key },
             }, Rankwire.Rolled.Read, cancellationToken);
 
-        /// <summary>End a cron or manual season now, if it is the season `expected`. This can also end a season that
-        /// began under an earlier schedule. The season ends in every scope, so `season` and `scope` may name only the
-        /// current, unscoped list.</summary>
+        /// <summary>End the current season now, if it is the season `expected`. The next season lasts until the
+        /// schedule's next change. The season ends in every scope, so `season` and `scope` may name only the current,
+        /// unscoped list.</summary>
         public Task<Rolled> SeasonRollAsync(
             string board, string expected, CancellationToken cancellationToken) =>
             SeasonRollAsync(board, expected, reason: null, cancellationToken: cancellationToken);
@@ -672,6 +730,21 @@ namespace Rankwire
         public Task<MovesAnswer> LeagueRollAsync(
             string league, string expected, CancellationToken cancellationToken) =>
             LeagueRollAsync(league, expected, limit: null, cancellationToken: cancellationToken);
+
+        /// <summary>List the moves at the end of a closed `season`, or only those of up to 100 `players`.</summary>
+        public Task<MovesAnswer> LeagueMovesAsync(
+            string league, string season, IEnumerable<string>? players = null, int? limit = null, string? cursor = null,
+            CancellationToken cancellationToken = default) =>
+            Call("league.moves", new Fields
+            {
+                { "league", league }, { "season", season }, { "players", players }, { "limit", limit },
+                { "cursor", cursor },
+            }, Rankwire.MovesAnswer.Read, cancellationToken);
+
+        /// <summary>List the moves at the end of a closed `season`, or only those of up to 100 `players`.</summary>
+        public Task<MovesAnswer> LeagueMovesAsync(
+            string league, string season, CancellationToken cancellationToken) =>
+            LeagueMovesAsync(league, season, players: null, cancellationToken: cancellationToken);
 
         /// <summary>List the leagues that the caller may read, ordered by name.</summary>
         public Task<LeaguesAnswer> LeagueListAsync(
@@ -1304,6 +1377,38 @@ namespace Rankwire
             {
                 { "prefix", prefix }, { "limit", limit }, { "cursor", cursor },
             }, Rankwire.BracketsAnswer.Read);
+
+        /// <summary>Find players by their id, or by the start of any word of their name. Case and accents do not
+        /// matter. An exact id comes first, then exact names, then the rest. Name a ranking as for `top` or
+        /// `metric.top`, or by its `pool`. A `league` without `board` means all its divisions. Servers search the whole
+        /// tenant, and need no ranking. Everyone else finds only the players on the ranking.</summary>
+        public Task<FoundPlayers> PlayerSearchAsync(
+            string text, string? board = null, int? limit = null, string? tournament = null, string? league = null,
+            string? metric = null, string? pool = null, string? season = null, string? scope = null,
+            OneOf<string, Period>? window = null, string? aggregate = null, string? ties = null, Instant? now = null,
+            CancellationToken cancellationToken = default) =>
+            Call("player.search", new Fields
+            {
+                { "text", text }, { "board", board }, { "limit", limit }, { "tournament", tournament },
+                { "league", league }, { "metric", metric }, { "pool", pool }, { "season", season }, { "scope", scope },
+                { "window", window }, { "aggregate", aggregate }, { "ties", ties }, { "now", now },
+            }, Rankwire.FoundPlayers.Read, cancellationToken);
+
+        /// <summary>Find players by their id, or by the start of any word of their name. Case and accents do not
+        /// matter. An exact id comes first, then exact names, then the rest. Name a ranking as for `top` or
+        /// `metric.top`, or by its `pool`. A `league` without `board` means all its divisions. Servers search the whole
+        /// tenant, and need no ranking. Everyone else finds only the players on the ranking.</summary>
+        public Task<FoundPlayers> PlayerSearchAsync(
+            string text, CancellationToken cancellationToken) =>
+            PlayerSearchAsync(text, board: null, cancellationToken: cancellationToken);
+
+        /// <summary>Get a player's name, their bans, and when they were seen. A stranger is `not_found`.</summary>
+        public Task<Profile> PlayerGetAsync(
+            string player, CancellationToken cancellationToken = default) =>
+            Call("player.get", new Fields
+            {
+                { "player", player },
+            }, Rankwire.Profile.Read, cancellationToken);
 
         /// <summary>Hide a player, and refuse their scores. The ban applies to one `board`, or otherwise everywhere. It
         /// ends at `until`, or otherwise never. It replaces an earlier ban from the same board, or from

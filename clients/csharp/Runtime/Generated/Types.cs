@@ -126,6 +126,7 @@ namespace Rankwire
         };
     }
 
+    /// <summary>A board's settings. Only admins see `version`, which changes whenever a setting does.</summary>
     public sealed class BoardInfo
     {
         public string Board { get; set; } = null!;
@@ -146,6 +147,7 @@ namespace Rankwire
         public long? BucketSize { get; set; }
         public string? League { get; set; }
         public IReadOnlyList<Reward> Rewards { get; set; } = null!;
+        public string? Version { get; set; }
 
         internal static BoardInfo Read(JToken json) => new()
         {
@@ -167,6 +169,7 @@ namespace Rankwire
             BucketSize = json.Get("bucket_size") is { } bucketSize ? (long)bucketSize : null,
             League = json.Get("league") is { } league ? (string)league! : null,
             Rewards = Wire.List(json.Get("rewards"), item1 => Rankwire.Reward.Read(item1)),
+            Version = json.Get("version") is { } version ? (string)version! : null,
         };
     }
 
@@ -575,6 +578,42 @@ namespace Rankwire
         };
     }
 
+    /// <summary>A player whom a search has found. `match` says whether the text is their `id`, their whole `name`, or
+    /// the start of a `word` in it. `entry` is their entry in the ranking that was searched, and `board` their division
+    /// in a league. Only servers see `banned`, and `alias`, which is set if the text matches another of their
+    /// names.</summary>
+    public sealed class FoundPlayer
+    {
+        public string Player { get; set; } = null!;
+        public string? Name { get; set; }
+        public string Match { get; set; } = null!;
+        public Entry? Entry { get; set; }
+        public string? Board { get; set; }
+        public string? Alias { get; set; }
+        public bool Banned { get; set; }
+
+        internal static FoundPlayer Read(JToken json) => new()
+        {
+            Player = (string)json["player"]!,
+            Name = json.Get("name") is { } name ? (string)name! : null,
+            Match = (string)json["match"]!,
+            Entry = json.Get("entry") is { } entry ? Rankwire.Entry.Read(entry) : null,
+            Board = json.Get("board") is { } board ? (string)board! : null,
+            Alias = json.Get("alias") is { } alias ? (string)alias! : null,
+            Banned = json.Get("banned") is { } banned ? (bool)banned : false,
+        };
+    }
+
+    public sealed class FoundPlayers
+    {
+        public IReadOnlyList<FoundPlayer> Players { get; set; } = null!;
+
+        internal static FoundPlayers Read(JToken json) => new()
+        {
+            Players = Wire.List(json["players"]!, item1 => Rankwire.FoundPlayer.Read(item1)),
+        };
+    }
+
     public sealed class GuestToken
     {
         public string Token { get; set; } = null!;
@@ -675,6 +714,33 @@ namespace Rankwire
         internal static LeaguesAnswer Read(JToken json) => new()
         {
             Leagues = Wire.List(json["leagues"]!, item1 => Rankwire.LeagueInfo.Read(item1)),
+        };
+    }
+
+    /// <summary>A player's score on one list, before and after a correction. Null means no record.</summary>
+    public sealed class ListChange
+    {
+        public string Season { get; set; } = null!;
+        public string Scope { get; set; } = null!;
+        public Score? Before { get; set; }
+        public Score? After { get; set; }
+
+        internal static ListChange Read(JToken json) => new()
+        {
+            Season = (string)json["season"]!,
+            Scope = (string)json["scope"]!,
+            Before = json.Get("before") is { } before ? Rankwire.Score.Read(before) : null,
+            After = json.Get("after") is { } after ? Rankwire.Score.Read(after) : null,
+        };
+    }
+
+    public sealed class ListChanges
+    {
+        public IReadOnlyList<ListChange> Changes { get; set; } = null!;
+
+        internal static ListChanges Read(JToken json) => new()
+        {
+            Changes = Wire.List(json["changes"]!, item1 => Rankwire.ListChange.Read(item1)),
         };
     }
 
@@ -990,6 +1056,7 @@ namespace Rankwire
         public string Scope { get; set; } = null!;
         public Entry Entry { get; set; } = null!;
         public int Total { get; set; }
+        public bool Banned { get; set; }
 
         internal static Placement Read(JToken json) => new()
         {
@@ -998,6 +1065,7 @@ namespace Rankwire
             Scope = (string)json["scope"]!,
             Entry = Rankwire.Entry.Read(json["entry"]!),
             Total = (int)json["total"]!,
+            Banned = json.Get("banned") is { } banned ? (bool)banned : false,
         };
     }
 
@@ -1046,6 +1114,7 @@ namespace Rankwire
         public string Player { get; set; } = null!;
         public bool Placed { get; set; }
         public long? PlayedAt { get; set; }
+        public string? Name { get; set; }
 
         internal static PlayerRating Read(JToken json) => new()
         {
@@ -1058,6 +1127,7 @@ namespace Rankwire
             Player = (string)json["player"]!,
             Placed = (bool)json["placed"]!,
             PlayedAt = json.Get("played_at") is { } playedAt ? (long)playedAt : null,
+            Name = json.Get("name") is { } name ? (string)name! : null,
         };
     }
 
@@ -1125,6 +1195,31 @@ namespace Rankwire
         {
             Matches = Wire.List(json["matches"]!, item1 => Rankwire.PreparedMatch.Read(item1)),
             Next = json.Get("next") is { } next ? (string)next! : null,
+        };
+    }
+
+    /// <summary>Who a player is. `aliases` are their other names that some list still shows. `name_locked` means that
+    /// an admin has set the name. `last_seen` can be up to an hour before their latest score. Both times are null if
+    /// the player has been banned or renamed, but has never played.</summary>
+    public sealed class Profile
+    {
+        public string Player { get; set; } = null!;
+        public string? Name { get; set; }
+        public IReadOnlyList<Ban> Bans { get; set; } = null!;
+        public long? FirstSeen { get; set; }
+        public long? LastSeen { get; set; }
+        public IReadOnlyList<string> Aliases { get; set; } = null!;
+        public bool NameLocked { get; set; }
+
+        internal static Profile Read(JToken json) => new()
+        {
+            Player = (string)json["player"]!,
+            Name = json.Get("name") is { } name ? (string)name! : null,
+            Bans = Wire.List(json["bans"]!, item1 => Rankwire.Ban.Read(item1)),
+            FirstSeen = json.Get("first_seen") is { } firstSeen ? (long)firstSeen : null,
+            LastSeen = json.Get("last_seen") is { } lastSeen ? (long)lastSeen : null,
+            Aliases = Wire.List(json.Get("aliases"), item1 => (string)item1!),
+            NameLocked = json.Get("name_locked") is { } nameLocked ? (bool)nameLocked : false,
         };
     }
 
@@ -1404,6 +1499,18 @@ namespace Rankwire
         };
     }
 
+    public sealed class ScopesAnswer
+    {
+        public IReadOnlyList<string> Scopes { get; set; } = null!;
+        public string? Next { get; set; }
+
+        internal static ScopesAnswer Read(JToken json) => new()
+        {
+            Scopes = Wire.List(json["scopes"]!, item1 => (string)item1!),
+            Next = json.Get("next") is { } next ? (string)next! : null,
+        };
+    }
+
     /// <summary>One season. `ends_at` is the first instant after it. A time that does not exist, or is not known yet,
     /// is 0. `bucket_size` and `rewards` belong to this season, and may differ from the board's current
     /// settings.</summary>
@@ -1488,7 +1595,8 @@ namespace Rankwire
         };
     }
 
-    /// <summary>A range of time that includes `start`, and does not include `end`.</summary>
+    /// <summary>A range of time that includes `start`, and does not include `end`. Either may be a date, such as
+    /// "2027-01-04". That whole day is then included, in the metric's time zone.</summary>
     public sealed class Period : IRequestPart
     {
         public Instant Start { get; set; }
@@ -1500,7 +1608,8 @@ namespace Rankwire
         };
     }
 
-    /// <summary>One player's position. `percentile` is the share of the players who are not ahead of them.</summary>
+    /// <summary>One player's position. `percentile` is the share of the players who are not ahead of them. `banned`
+    /// means that a ban hides the entry from everyone else.</summary>
     public sealed class Standing
     {
         public string Season { get; set; } = null!;
@@ -1508,6 +1617,7 @@ namespace Rankwire
         public int Total { get; set; }
         public double? Percentile { get; set; }
         public long? Bucket { get; set; }
+        public bool Banned { get; set; }
 
         internal static Standing Read(JToken json) => new()
         {
@@ -1516,6 +1626,7 @@ namespace Rankwire
             Total = (int)json["total"]!,
             Percentile = json.Get("percentile") is { } percentile ? (double)percentile : null,
             Bucket = json.Get("bucket") is { } bucket ? (long)bucket : null,
+            Banned = json.Get("banned") is { } banned ? (bool)banned : false,
         };
     }
 

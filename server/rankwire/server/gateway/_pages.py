@@ -25,6 +25,7 @@ _TYPES = {
     ".css": "text/css; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
     ".svg": "image/svg+xml",
+    ".txt": "text/plain; charset=utf-8",
 }
 _URL_PUNCTUATION = ":/%#?=@[]!$&'()*+,;"
 _WEBSOCKET_ONLY = ("op", "id", "seq", "ack")
