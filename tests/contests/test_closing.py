@@ -88,7 +88,7 @@ async def test_a_board_that_has_left_memory_still_closes(start, clock):
     engine = await start(DAILY, limits={"idle_unload": "1m"})
     await engine.submit("b", 7, "ada")
     clock.advance(DAY / 2)
-    await until(lambda: not engine._runtime.host.groups)
+    await until(lambda: ("board", "default", "b") not in engine._runtime.host.groups)
     clock.advance(DAY / 2)
     assert await closes(engine) == [("2027-01-04", "")]
 
@@ -132,9 +132,30 @@ async def test_the_schedule_carries_on_after_an_early_roll(start, clock, played_
         await engine.season_roll("b", f"{key}.2")
 
 
-async def test_the_clock_alone_ends_a_calendar_season(start):
-    with refused("bad_request", "only the clock ends"):
-        await (await start(DAILY)).season_roll("b", "2027-01-04")
+@pytest.mark.parametrize(
+    "season",
+    [*({"calendar": unit} for unit in ("daily", "weekly", "monthly")), {"every": "36h"}],
+)
+async def test_a_season_of_any_schedule_can_be_ended_early(start, clock, season):
+    engine = await start({"season": season})
+    whole = await engine.season("b")
+    keys = [whole.season, f"{whole.season}.2", f"{whole.season}.3"]
+    for score, key in enumerate(keys):
+        assert (await engine.submit("b", score, "ada")).season == key
+        clock.advance(DAY / 24)
+        if key != keys[-1]:
+            rolled = await engine.season_roll("b", key)
+            assert (rolled.starts_at, rolled.ends_at) == (clock.now_ms(), whole.ends_at)
+    with refused("closed"):
+        await engine.submit("b", 9, "ada", season=keys[1])
+
+    engine = await start({"season": season})
+    clock.set(whole.ends_at)
+    assert "." not in (await engine.season("b")).season
+    history = (await engine.history("b")).seasons
+    assert [(each.season, each.entries[0].score) for each in history[::-1]] == [
+        (key, score) for score, key in enumerate(keys)
+    ]
 
 
 @pytest.mark.parametrize(

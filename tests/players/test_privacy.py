@@ -77,7 +77,17 @@ async def test_an_export_has_all_of_one_player_and_nothing_of_another(host):
     await client.player_ban(GONE, "b")
     data = await exported(client, GONE)
     assert set(data) == {
-        *("bans", "names", "records", "submissions", "seats", "summaries", "leagues", "moves"),
+        *(
+            "bans",
+            "directory",
+            "names",
+            "records",
+            "submissions",
+            "seats",
+            "summaries",
+            "leagues",
+            "moves",
+        ),
         *("metric_events", "metric_tallies", "ratings", "rating_history", "prepared_matches"),
         *("brackets", "bracket_matches", "disputes", "events", "audit", "receipts"),
     }

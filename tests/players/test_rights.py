@@ -35,6 +35,7 @@ FIELDS = {
     "room": "r",
     "webhook": "w",
     "now": 0,
+    "text": "own",
 }
 # A request that has one of these fields is about something private in this test's config.
 TARGETS = {"board", "metric", "pool", "bracket", "league", "tournament"}
@@ -96,7 +97,7 @@ async def server(host):
 
 def test_no_role_in_the_table_is_too_low_for_what_its_op_does():
     for op in TRIED:
-        assert op.role != "spectator" or op.reads, f"a spectator may only read, not {op.name}"
+        assert op.role != "spectator" or not op.writes, f"a spectator may only read, not {op.name}"
         assert op.role == "admin" or not issubclass(op.request, AdminWrite), op.name
         if op.role == "player":
             assert "player" in op.request.__struct_fields__, f"{op.name} must act on one player"

@@ -52,6 +52,7 @@ USUAL = {
     "season": ["", "current", "s1", "2027-01-04"],
     "expected": ["s0", "s1", "s2"],
     "settings": [{}, {"order": "asc"}, {"ranks": "dense"}, {"season": {"manual": True}}],
+    "text": ["1", "a"],
     "view": ["v1", "v2"],
     "cron": ["0 * * * *"],
     "timezone": ["Asia/Kolkata"],

@@ -41,16 +41,24 @@ class Assembly:
         brackets = Brackets(host, procedures, pools, config.bracket_hooks)
         requests = brackets.game_requests
         self._events = Events(runtime, config.endpoints + requests.endpoints, requests.questions)
+        metrics = Metrics(host, runtime.jobs, settings.metrics)
+        contests = {"tournament": tournaments.find, "league": leagues.find}
+        boards = Boards(runtime, registry, contests, metrics.scopes_route)
+        rankings = {
+            "board": boards.searchable,
+            "metric": metrics.searchable,
+            "pool": pools.searchable,
+        }
         for feature in (
             ServerOps(runtime),
-            Boards(runtime, registry, {"tournament": tournaments.find, "league": leagues.find}),
+            boards,
             tournaments,
             leagues,
-            Metrics(host, runtime.jobs, settings.metrics),
+            metrics,
             pools,
             brackets,
             self._events,
-            Players(runtime, registry),
+            Players(runtime, registry, rankings, pools.board_of),
         ):
             runtime.install(feature)
         self._store_monitor = StoreMonitor(runtime, settings.server.durability)

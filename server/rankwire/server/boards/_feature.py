@@ -4,9 +4,12 @@ from collections.abc import AsyncIterator, Callable, Mapping, Set
 from contextlib import suppress
 from functools import partial
 from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError
+from rankwire.protocol import RankwireError, contest_named
 
 from ..contests import (
     BOARD_CATALOG,
@@ -18,6 +21,7 @@ from ..contests import (
     Contest,
     ListPlayerData,
     Policy,
+    Searchable,
     SetScores,
     conflicting_settings,
     read_retired,
@@ -35,6 +39,7 @@ from ..runtime import (
     Receiver,
     Route,
     Runtime,
+    Sighting,
     StartupAction,
     StepRunner,
     applied_once,
@@ -57,10 +62,12 @@ class Boards(Feature):
         runtime: Runtime,
         registry: BoardRegistry,
         other_kinds: Mapping[str, Callable[[Caller, str], Contest]],
+        metric_scopes: Route,
     ) -> None:
         host = runtime.host
         self._runtime = runtime
         self._registry = registry
+        self._metric_scopes = metric_scopes
         self._directory = directory = Directory(host, registry, other_kinds)
         to_contest, by_name = directory.to_contest, directory.to_any_name
         self.routes = [
@@ -70,6 +77,7 @@ class Boards(Feature):
             Route(ops.Import, _writes.import_rows, to_contest),
             Route(ops.SetRecord, _writes.set_record, to_contest),
             Route(ops.DeleteRecord, _writes.delete_record, to_contest),
+            Route(ops.PreviewRecord, _writes.preview_record, to_contest, only_reads=True),
             Route(ops.Top, _reads.top, directory.to_ranking),
             Route(ops.Rank, _reads.rank, directory.to_ranking),
             Route(ops.Around, _reads.around, directory.to_ranking),
@@ -78,6 +86,7 @@ class Boards(Feature):
             Route(ops.Boards, partial(_reads.boards, directory)),
             Route(ops.PlayerRecords, partial(_reads.player_records, directory)),
             Route(ops.PlayerRefs, partial(_reads.player_refs, directory), home=to_contest),
+            Route(ops.ListScopes, self._list_scopes, home=self._scopes_home),
             Route(ops.History, partial(_reads.history, runtime, directory), home=to_contest),
             Route(ops.Export, partial(_reads.export, directory), home=to_contest, only_reads=True),
             Route(ops.DefineBoard, partial(_standalone.define, registry), by_name, self._announce),
@@ -85,6 +94,7 @@ class Boards(Feature):
             Route(ops.ResetBoard, _standalone.reset, directory.to_standalone, self._flush_messages),
             Route(ops.RollSeason, _standalone.roll, directory.to_standalone),
         ]
+        self.searchable = Searchable(to_contest, _reads.name_tables)
         self.receivers = [Receiver(SetScores, self._receive_scores, batch_size=32)]
         self.timers = {"board": season_job(host, directory.contest)}
         self.player_data = {"board": _BoardPlayerData(directory)}
@@ -143,6 +153,16 @@ class Boards(Feature):
                 self._directory.contest(Caller("admin", tenant), name).run_job()
             await self._runtime.catch_up_here(tenant, patience_s=1)
 
+    def _scopes_home(self, caller: Caller, request: ops.ListScopes) -> Any:
+        home = self._metric_scopes.home if _names_metric(request) else self._directory.to_contest
+        assert home is not None
+        return home(caller, request)
+
+    async def _list_scopes(self, call: Call, request: ops.ListScopes) -> object:
+        if _names_metric(request):
+            return await self._metric_scopes.handle(call, request)
+        return await _reads.scopes(self._directory, call, request)
+
     async def _receive_scores(self, batch: MessageBatch[SetScores]) -> None:
         _, tenant, name = batch.to
         if (policy := self._registry.policy_for(tenant, name)) and policy.source:
@@ -163,6 +183,12 @@ class Boards(Feature):
         await self._runtime.host.outbox.flush(call.caller.tenant, *kinds)
 
 
+def _names_metric(request: ops.ListScopes) -> bool:
+    if request.metric is not None and (request.board or contest_named(request)):
+        raise RankwireError("bad_request", "give `board` or `metric`, not both")
+    return request.metric is not None
+
+
 class _BoardPlayerData(ListPlayerData):
     def __init__(self, directory: Directory) -> None:
         super().__init__(directory.host, directory.contest)
@@ -170,3 +196,11 @@ class _BoardPlayerData(ListPlayerData):
 
     def partition(self, ref: DataRef) -> int:
         return self._registry.partition_of(ref.tenant, ref.name)
+
+    async def sightings(self, ref: DataRef) -> list[Sighting]:
+        """A pool's board also changes when a rating decays, so its times say nothing."""
+        found, policy = (
+            await super().sightings(ref),
+            self._registry.policy_for(ref.tenant, ref.name),
+        )
+        return [replace(each, at=None) for each in found] if policy and policy.source else found

@@ -18,6 +18,7 @@ from ..contests import (
     BucketedList,
     Contest,
     ListActor,
+    NameTables,
     Season,
     StoredRef,
     check_own_bucket,
@@ -41,6 +42,7 @@ from ..runtime import (
     int_of,
     join,
     list_names,
+    list_scopes,
     past,
     player_index_space,
     player_key,
@@ -82,9 +84,18 @@ def rank(contest: Contest, call: Call, request: ops.Rank) -> ops.Standing:
     source = board.list_to_read(call, request.season, request.scope)
     ranking, bucket = _within(board, source, call, request, player)
     entry, percentile = ranking.standing(player)
+    if request.banned:
+        _check_may_see_banned(call)
+        if (hidden := source.hidden_entry(player)) is not None:
+            return ops.Standing(source.season, hidden, len(source.ranking), None, banned=True)
     if call.view is not None:
         _show(call, source, ranking, [entry] if entry else [], bucket, player)
     return ops.Standing(source.season, entry, len(ranking), percentile, bucket)
+
+
+def _check_may_see_banned(call: Call) -> None:
+    if not call.caller.trusted:
+        raise RankwireError("forbidden", "only a server can see banned players; leave out `banned`")
 
 
 def around(contest: Contest, call: Call, request: ops.Around) -> ops.Neighbours:
@@ -146,6 +157,14 @@ def _within(
     return source.table_of(player)
 
 
+def name_tables(contest: Contest, call: Call, request: ops.SearchPlayers) -> NameTables:
+    is_league = contest.address[0] == "league"
+    is_whole = is_league and not request.board
+    boards = contest.boards(call) if is_whole else [contest.board_for(call, request)]
+    lists = {each.name: each.list_to_read(call, request.season, request.scope) for each in boards}
+    return {name if is_league else None: each.ranking for name, each in lists.items()}
+
+
 def season_info(contest: Contest, call: Call, request: ops.Season) -> ops.SeasonInfo:
     board = contest.board_for(call, request)
     named = board.named_season(request.season)
@@ -174,7 +193,7 @@ async def boards(directory: Directory, call: Call, request: ops.Boards) -> ops.C
         call.view.depend_on(DEFINITIONS)
     if request.board is not None:
         policy = registry.readable_policy(caller, request.board)
-        return ops.Catalog([policy.settings.describe(request.board, policy.parent)])
+        return ops.Catalog([policy.settings.describe(request.board, policy.parent, caller.role)])
 
     def shows(name: str, stored: bytes | None) -> bool:
         header = read_board_header(stored)
@@ -183,8 +202,18 @@ async def boards(directory: Directory, call: Call, request: ops.Boards) -> ops.C
     known = registry.known(caller.tenant)
     names, cursor = await list_names(host, call, request, BOARD_CATALOG, known, shows)
     policies = ((name, registry.policy_for(caller.tenant, name)) for name in names)
-    described = [each.settings.describe(name, each.parent) for name, each in policies if each]
+    described = [
+        each.settings.describe(name, each.parent, caller.role) for name, each in policies if each
+    ]
     return ops.Catalog(described, cursor)
+
+
+async def scopes(directory: Directory, call: Call, request: ops.ListScopes) -> ops.Scopes:
+    if request.league is not None and not request.board:
+        raise RankwireError("bad_request", "each division has its own scopes; give one as `board`")
+    board, main = await directory.find_list(call, request.season, None)
+    lists, season = join("lists", board.tenant, board.name), join(split(main)[-2], "")
+    return await list_scopes(directory.host, call, lists, season)
 
 
 async def player_records(
@@ -192,6 +221,8 @@ async def player_records(
 ) -> ops.Placements:
     caller, host, limits = call.caller, directory.host, directory.host.limits
     player = caller.player(request.player)
+    if request.banned:
+        _check_may_see_banned(call)
     check_name("player", player, limits.player_length)
     check_name("prefix", request.prefix, limits.board_length, may_be_empty=True)
     limit = page_size(request.limit, limits.top_max)
@@ -209,17 +240,18 @@ async def player_records(
             break
 
     session = Session(caller)  # a new one, so the caller's writes do not wait for its loads
+    with_banned = request.banned
     is_another = caller.role == "player" and caller.id != player
 
     async def placement(key: bytes) -> ops.Placement | None:
         _, board, season, scope = split(key)
-        request = ops.Rank(board, player, season, scope)
+        request = ops.Rank(board, player, season, scope, banned=with_banned)
         if is_another and not directory.is_public(caller.tenant, request):
             request.within = "global"  # they may not see that player's bucket
         standing = await host.dispatcher.ask(session, request, call)
         if standing.entry is None:
             return None
-        return ops.Placement(board, season, scope, standing.entry, standing.total)
+        return ops.Placement(board, season, scope, standing.entry, standing.total, standing.banned)
 
     records: list[ops.Placement] = []
     asked = size_bytes = 0

@@ -115,6 +115,11 @@ def define(
     name, before = contest.name, contest.board.policy
     if registry.is_declared(name):
         raise RankwireError("conflict", f"the config declares {name}; change it there")
+    if request.version is not None and (
+        contest.is_vacant or request.version != before.settings.version
+    ):
+        cause = f"the settings of {name} have changed since that `version`"
+        raise RankwireError("conflict", f"{cause}; read them again with `boards`, and then decide")
     if "*" in name:
         raise RankwireError("bad_request", "a family of boards is declared in the config")
     try:
@@ -150,7 +155,7 @@ def define(
         if policy.season != before.season:
             contest.set_timer(call.now_ms)  # the job then applies the new retention and grace
     contest.redefine(policy)
-    return policy.settings.describe(name, None)
+    return policy.settings.describe(name, None, "admin")
 
 
 def reset(contest: StandaloneBoard, call: Call, request: ops.ResetBoard) -> ops.Done:
@@ -194,12 +199,9 @@ def roll(contest: StandaloneBoard, call: Call, request: ops.RollSeason) -> ops.R
         raise RankwireError("bad_request", "all scopes share their seasons; leave out `scope`")
     if named not in (None, request.expected):
         raise RankwireError("bad_request", "`season` is not the one `expected`; leave it out")
-    schedule, current = contest.schedule, contest.current_season(call)
-    is_rolled = schedule is not None and schedule.form in ("cron", "manual")
-    if not is_rolled and not contest.calendar(call).is_inherited(current):
-        how = "has no seasons" if schedule is None else "has seasons that only the clock ends"
-        remedy = "to roll them, give it a cron or manual `season`"
-        raise RankwireError("bad_request", f"{contest.name} {how}; {remedy}")
+    current = contest.current_season(call)
+    if not contest.has_seasons and not contest.calendar(call).is_inherited(current):
+        raise RankwireError("bad_request", f"{contest.name} has no seasons; give it a `season`")
     if request.expected != current.key:
         raise stale_roll(request.expected, current)
     following = contest.roll(call)

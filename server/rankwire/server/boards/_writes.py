@@ -284,10 +284,31 @@ def delete_record(contest: Contest, call: Call, request: ops.DeleteRecord) -> op
     return ops.Removed(named[0], bool(results.get(named, changed)), changed)
 
 
+def preview_record(contest: Contest, call: Call, request: ops.PreviewRecord) -> ops.ListChanges:
+    board, player = contest.board_for(call, request), call.caller.player(request.player)
+    key, sent = player_key(call, player, contest.host.limits), None
+    if request.score is not None:
+        sent = board.policy.check(player, request.score, call.now_ms, None, None, request.subscore)
+    correction, named = _begin(contest, call, request, key, sent)
+    if sent is not None and named not in correction.lists.records:
+        board.season_to_write(call, request.season, None)
+
+    def shown(record: Record | None) -> ops.Score | None:
+        is_text = board.settings.score == "int64"
+        return None if record is None else str(record.score) if is_text else record.score
+
+    pairs = (
+        (name, correction.lists.records.get(name), new) for name, new in correction.changed.items()
+    )
+    return ops.ListChanges(
+        [ops.ListChange(*name, shown(old), shown(new)) for name, old, new in pairs if old or new]
+    )
+
+
 def _begin(
     contest: Contest,
     call: Call,
-    request: ops.SetRecord | ops.DeleteRecord,
+    request: ops.SetRecord | ops.DeleteRecord | ops.PreviewRecord,
     player: bytes,
     sent: Record | None,
 ) -> tuple[Correction, ListKey]:

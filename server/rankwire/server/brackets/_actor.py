@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol import BracketMatch, Report
 
-from ..runtime import Actor, Group, LongRead, int_key, int_of
+from ..runtime import Actor, Group, LongRead, Sighting, int_key, int_of
 from ..schedules import ENDLESS
 from ._bracket import Bracket, Match, Place, Result
 from ._elimination import latest_rematches
@@ -136,6 +136,7 @@ class BracketActor(Actor):
         self.seats[player] = seat = Seat(last.number + 1 if last else 0, player, name)
         self.save_seat(seat)
         self.group.index_player(player.encode())
+        self.group.see(Sighting(player, self.group.host.clock.now_ms(), name))
 
     def revise_seat(self, player: str, seat: Seat) -> None:
         """Replace a player's seat with one that has another name or another id."""

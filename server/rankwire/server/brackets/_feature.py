@@ -24,6 +24,7 @@ from ..runtime import (
     Procedures,
     Route,
     Session,
+    Sighting,
     StepRunner,
     check_name,
     list_names,
@@ -121,6 +122,11 @@ class _BracketPlayerData(PlayerData):
     async def export(self, ref: DataRef, start: bytes) -> AsyncIterator[ExportItem]:
         for item in await self._steps(ref.tenant, ref.name)(partial(_export, ref.player)):
             yield item
+
+    async def sightings(self, ref: DataRef) -> list[Sighting]:
+        """A seat stores no time."""
+        seats = [item async for kind, item in self.export(ref, b"") if kind == "brackets"]
+        return [Sighting(ref.player, None, seat["name"]) for seat in seats]
 
     async def rename(self, ref: DataRef, name: str) -> None:
         await self._steps(ref.tenant, ref.name)(partial(_rename, ref.player, name))

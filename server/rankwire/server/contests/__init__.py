@@ -37,6 +37,7 @@ from ._scores import (
     SetScores,
     SourcedScore,
 )
+from ._searching import NameTable, NameTables, Searchable
 from ._season_job import check_nothing_owed, close_ended, season_job
 from ._settings import BoardSettings, BucketSettings, Owner, SeasonRules, SeasonSettings
 from ._spaces import (

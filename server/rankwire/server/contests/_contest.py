@@ -13,7 +13,19 @@ from msgspec.structs import replace
 
 from rankwire.protocol import RankwireError, quote
 
-from ..runtime import Actor, Address, Call, Cell, Group, Host, check_name, int_key, join, split
+from ..runtime import (
+    Actor,
+    Address,
+    Call,
+    Cell,
+    Group,
+    Host,
+    Sighting,
+    check_name,
+    int_key,
+    join,
+    split,
+)
 from ..schedules import ENDLESS, Schedule
 from ._buckets import BucketedList
 from ._calendar import Calendar, Season, season_rules_cell
@@ -22,6 +34,9 @@ from ._lists import ListActor
 from ._policy import Policy
 from ._settings import SeasonRules, SeasonSettings
 from ._spaces import list_space, seats_space
+
+SEEN_WITHIN_MS = 3_600_000  # how far a player's `last_seen` may be behind
+_SEEN_MAX = 100_000  # forgetting who was seen only repeats some sightings
 
 
 class Board:
@@ -233,6 +248,7 @@ class Contest(Group):
         self.stored_name = stored_name
         self.follow(season, schedule)
         self.has_buckets = False
+        self._seen_in, self._seen = 0, set[str]()
         self._calendar_key = Cell.key_of(join("calendar", self.tenant, stored_name), b"")
 
     def follow(self, season: SeasonSettings, schedule: Schedule | None) -> None:
@@ -291,6 +307,14 @@ class Contest(Group):
         if call.view is not None and (when_ms := calendar.changes_at(call.now_ms)) != ENDLESS:
             call.view.expire_at(when_ms)
         return calendar.current(call.now_ms)
+
+    def see_again(self, player: str, at_ms: int) -> None:
+        """Report, once in each hour, a player whose scores leave no time in their record."""
+        if (hour := at_ms // SEEN_WITHIN_MS) != self._seen_in or len(self._seen) > _SEEN_MAX:
+            self._seen_in, self._seen = hour, set()
+        if player not in self._seen:
+            self._seen.add(player)
+            self.see(Sighting(player, at_ms))
 
     def entry_policy(self, call: Call, season: str) -> EntryPolicy | None:
         return None

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any
 
+from rankwire.protocol import Entry
+
 from ..ranking import ByPlayer, Change, RankChange, Ranking, Rules
 from ..runtime import EVERYWHERE, KIB, Actor, Group, LongRead, Sorter, Spans, int_key, int_of, split
 from ..schedules import ENDLESS
@@ -67,6 +69,10 @@ class RankingActor(Actor):
     def banned(self) -> Collection[bytes]:
         """Return the players whose records are hidden."""
         return self._hidden.keys()
+
+    def hidden_entry(self, player: bytes) -> Entry | None:
+        row = self._hidden.get(player)
+        return None if row is None else self.ranking.entry_for(row)
 
     def screen(self, player: bytes) -> None:
         self.set_banned(player, self.group.moderation.is_banned(player, self.banned_from))

@@ -18,6 +18,7 @@ from ..runtime import (
     PlayerData,
     Row,
     RowEditor,
+    Sighting,
     erased_digest,
     int_key,
     join,
@@ -67,6 +68,12 @@ class ListPlayerData(PlayerData):
             for entry in msgpack.decode(summary, type=Summary).entries:
                 if entry.player == ref.player:
                     yield "summaries", where | to_builtins(entry)
+
+    async def sightings(self, ref: DataRef) -> list[Sighting]:
+        space = list_space(ref.tenant, ref.stored_name, ref.season, ref.scope)
+        rows = filter(None, await self._reader.get(space, [ref.key]))
+        records = (StoredRecord(row).record for row in rows)
+        return [Sighting(ref.player, record.updated_at, record.name) for record in records]
 
     async def rename(self, ref: DataRef, name: str) -> None:
         editor = RowEditor(self._host, ref.address, self._find)

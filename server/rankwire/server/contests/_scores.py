@@ -4,7 +4,7 @@ A write has two steps, so that a request can check all its lists before it chang
 `ListWriter.plan` applies the rules and may refuse. `apply` changes the index and stages the rows.
 """
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any, ClassVar
 
@@ -15,12 +15,12 @@ from rankwire.protocol import Operator, RankwireError, Submitted
 
 from ..hooks import Submission, run_validate
 from ..ranking import Change, Record, StoredRecord, combine, reached_sooner
-from ..runtime import Call, Message
+from ..runtime import Call, Message, Sighting
 from ..schedules import ENDLESS
 from ._all_time import ListKey, PlayerLists, corrected, is_same_write, note_season_write
 from ._buckets import Bucket, BucketedList
 from ._calendar import Season
-from ._contest import Board, Contest, EntryPolicy
+from ._contest import SEEN_WITHIN_MS, Board, Contest, EntryPolicy
 from ._founders import check_room, note_arrival, note_departure
 from ._lists import ListActor
 from ._settings import Owner
@@ -29,6 +29,7 @@ from ._spaces import REF_SLOTS, StoredRef, kept_rows, player_index_row, ref_key,
 _ADDING = ("increment", "decrement")
 _RECORD_ROWS_BYTES = 256  # what a new record adds besides itself: keys, an index row, a seat
 _REF_ROW_BYTES = 96
+_INDEX_BYTES_A_LETTER = 16  # about what a new name adds to the directory
 
 
 class SourcedScore(Struct, array_like=True, gc=False):
@@ -71,6 +72,7 @@ class Plan(Change, gc=False):
     improves: bool = True
     bucket: Bucket | None = None
     sent: Record | None = None  # set if it joins the player's recent submissions
+    seen_at: int | None = None  # set if the directory may have to hear of it
 
 
 class ListWriter:
@@ -137,6 +139,9 @@ class ListWriter:
         plan = Plan(player, old, new, is_sooner or not is_tied, previous, record, improves)
         if (sent.ref is not None or rules.keep_submissions) and not overrules:
             plan.sent = sent
+        is_untimed = sent.updated_at - record.updated_at >= SEEN_WITHIN_MS  # an old best stays
+        if previous is None or record.name != previous.name or is_untimed:
+            plan.seen_at = sent.updated_at
         if self._buckets is not None:
             plan.bucket = self._buckets.bucket_for_write(call, plan)
         return plan
@@ -148,6 +153,8 @@ class ListWriter:
         elif previous.metadata is not None and previous.metadata is not record.metadata:
             replaced, call.about = previous.metadata, (record.player,)
         previous_rank, rank = target.apply(plan, call.now_ms)
+        if plan.seen_at is not None:
+            self._report(plan, plan.seen_at)
         if (sent := plan.sent) is not None:
             ref = StoredRef(record.submits, sent.ref, sent.score, sent.subscore, call.now_ms)
             target.put(
@@ -188,6 +195,14 @@ class ListWriter:
             note_arrival(self._board, target, call, player)
         if not target.exists:
             self._board.register(call, target)
+
+    def _report(self, plan: Plan, at_ms: int) -> None:
+        contest, record, previous = self._board.group, plan.record, plan.previous
+        if previous is None or record.name != previous.name:
+            played_at = at_ms if self._policy.source is None else None  # a rating may just decay
+            contest.see(Sighting(record.player, played_at, record.name, previous and previous.name))
+        else:
+            contest.see_again(record.player, at_ms)
 
     def _is_sooner(self, call: Call, old: bytes | None, sent: Record) -> bool:
         """Tell whether a dated write shows that the player reached their best score earlier."""
@@ -322,6 +337,8 @@ def _growth_bytes(plan: Plan) -> int:
     # Rows count in units of 16 bytes, so that most changes of a score charge nothing.
     growth = len(plan.new) | 15
     growth += _RECORD_ROWS_BYTES if plan.old is None else -(len(plan.old) | 15)
+    if plan.seen_at is not None and plan.record.name != (plan.previous and plan.previous.name):
+        growth += _INDEX_BYTES_A_LETTER * len(plan.record.name or "")
     if plan.sent is not None and plan.record.submits <= REF_SLOTS:  # later ones reuse the slots
         growth += _REF_ROW_BYTES + len((plan.sent.ref or "").encode())
     return growth
@@ -346,8 +363,8 @@ class Correction:
         self._plans: dict[ListActor, Plan | None] = {}
 
     @property
-    def changed(self) -> Collection[ListKey]:
-        return self._records.keys()
+    def changed(self) -> Mapping[ListKey, Record | None]:
+        return self._records
 
     def change(
         self, season: str, scope: str, record: Record | None, reached_ms: int | None = None

@@ -1,15 +1,17 @@
 """These classes hold a board's settings, as the config gives them."""
 
+from hashlib import blake2b
 from typing import Annotated, Any, Literal, NamedTuple
 from zlib import crc32
 
-from msgspec import Meta, Struct, msgpack
+from msgspec import Meta, Struct, json, msgpack
 
-from rankwire.protocol import BoardInfo, Format, Reward, ScheduleForm
+from rankwire.protocol import BoardInfo, Format, Reward, Role, ScheduleForm
 
 from ..ranking import Rules
 from ..runtime import Duration, Moment, SettingError
 from ..schedules import Civil, Cron, Manual, Rolling, Schedule, Unit, find_zone
+from ..settings import spelled
 
 
 class Owner(NamedTuple):
@@ -96,7 +98,11 @@ class BoardSettings(Rules, frozen=True, kw_only=True):
     rewards: list[Reward] = []
     keep_submissions: bool = False
 
-    def describe(self, board: str, parent: Owner | None) -> BoardInfo:
+    @property
+    def version(self) -> str:
+        return blake2b(json.encode(spelled(self), order="sorted"), digest_size=8).hexdigest()
+
+    def describe(self, board: str, parent: Owner | None, role: Role) -> BoardInfo:
         def shown(bound: int | float | None) -> int | float | str | None:
             return str(bound) if bound is not None and self.score == "int64" else bound
 
@@ -119,6 +125,7 @@ class BoardSettings(Rules, frozen=True, kw_only=True):
             self.buckets.size if self.buckets else None,
             parent and parent.name,
             self.rewards,
+            self.version if role == "admin" else None,
         )
 
 

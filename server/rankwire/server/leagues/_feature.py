@@ -64,6 +64,7 @@ from ._league import (
     moves_space,
     read_state,
 )
+from ._moves import list_moves
 from ._roster import (
     REMOVED,
     STEPS,
@@ -100,6 +101,7 @@ class Leagues(Feature):
             Route(ops.RemoveMember, remove, self._to_league),
             Route(ops.PreviewLeague, preview, self._to_league),
             Route(ops.RollLeague, roll, self._to_league),
+            Route(ops.ListMoves, self._list_moves, home=self._to_league, only_reads=True),
             Route(ops.ListLeagues, self._list),
         ]
         self.timers = {"league": season_job(host, self.find)}
@@ -186,6 +188,9 @@ class Leagues(Feature):
     def _to_own_state(self, caller: Caller, request: ops.LeagueMe) -> League:
         caller.check_is(request.player, "asks")
         return self.find(caller, request.league)
+
+    async def _list_moves(self, call: Call, request: ops.ListMoves) -> ops.Moves:
+        return await list_moves(self._host, self._to_league, call, request)
 
     async def _list(self, call: Call, request: ops.ListLeagues) -> ops.Leagues:
         names = self._visible(call.caller)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, quote, suggest
 
+from ..contests import Searchable
 from ..ranking import StoredRecord
 from ..runtime import (
     Call,
@@ -23,12 +24,14 @@ from ..runtime import (
     Route,
     Row,
     RowEditor,
+    Sighting,
     StartupAction,
     StepRunner,
     catalog_rows,
     check_name,
     int_of,
     list_names,
+    list_scopes,
     partition_of,
     past,
     under,
@@ -58,6 +61,8 @@ class Metrics(Feature):
             Route(ops.GetRollup, _ops.get_rollup, self._locate),
             Route(ops.ListMetrics, self._list),
         ]
+        self.scopes_route = Route(ops.ListScopes, self._list_scopes, home=self._locate)
+        self.searchable = Searchable(self._locate, _ops.name_tables)
         self.player_data = {"metric": _MetricPlayerData(host, self._metric)}
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
@@ -96,6 +101,14 @@ class Metrics(Feature):
             metric = Metric(self._host, caller.tenant, name, settings)
         caller.check_read(name, metric.settings.public)
         return metric
+
+    async def _list_scopes(self, call: Call, request: ops.ListScopes) -> ops.Scopes:
+        def spaces_of(metric: Metric, call: Call) -> MetricSpaces:
+            metric.header(call)  # which waits for a deletion
+            return metric.spaces
+
+        spaces = await self._host.dispatcher.look(call, self._locate, spaces_of)
+        return await list_scopes(self._host, call, spaces.registry, spaces.root)
 
     async def _list(self, call: Call, request: ops.ListMetrics) -> ops.MetricCatalog:
         def shows(name: str, stored: bytes | None) -> bool:
@@ -138,6 +151,15 @@ class _MetricPlayerData(PlayerData):
                     tally, window = read_tally(packed), " ".join(rest if kind == "live" else [kind])
                     fields = {"window": window.removesuffix(" None"), "score": tally.score}
                     yield fields | {"events": tally.submits, "name": tally.name}
+
+    async def sightings(self, ref: DataRef) -> list[Sighting]:
+        first, latest = list[Sighting](), dict[str | None, int]()
+        async for events, _ in self._events(ref):
+            for (_, key), row in zip(events, await self._host.reader.get_each(events), strict=True):
+                if row is not None:
+                    first = first or [Sighting(ref.player, int_of(key))]
+                    latest[decode_event(row)[2]] = int_of(key)
+        return first + [Sighting(ref.player, at, name) for name, at in latest.items()]
 
     async def rename(self, ref: DataRef, name: str) -> None:
         editor = RowEditor(self._host, ref.address, self._find)

@@ -25,6 +25,7 @@ from ..runtime import (
     Host,
     LongRead,
     NotReady,
+    Sighting,
     chunks,
     int_key,
     int_of,
@@ -39,6 +40,7 @@ from ._rules import (
     Window,
     add,
     new_ranking,
+    read_tally,
     rescored,
     resolve_window,
     row_with_event,
@@ -264,13 +266,16 @@ class _EventWriter:
     def write(self, event: CheckedEvent) -> None:
         metric, header, player = self._metric, self._header, event.player.encode()
         registry, is_new = metric.spaces.registry, not self._windows
-        for window, change in self._plan(player, event):
+        plans = self._plan(player, event)
+        for window, change in plans:
             if change.old is None:
                 is_new = True
                 if not window.ranking:
                     window.put(registry, window.space, b"")
             window.ranking.apply_unranked(change)
             window.put(window.space, player, change.new)
+        if is_new or (event.name and event.name != read_tally(plans[0][1].old or b"").name):
+            metric.see(Sighting(event.player, event.at, event.name))
         key = event_key(event.at, header.next_arrival())
         row = encode_event((event.player, event.value, event.name))
         for scope, events, by_player in self._spaces:

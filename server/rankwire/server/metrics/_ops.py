@@ -8,14 +8,21 @@ from msgspec import msgpack
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, page_size, to_ms
 
-from ..contests import import_once
+from ..contests import NameTables, import_once
 from ..ranking import Ranking
 from ..runtime import Call, Cell, check_name, check_scopes, join, player_key, too_long
 from ._metric import Metric, StoredWindow
 from ._rules import CheckedEvent, check_time, check_value, resolve_window
 from ._stored import MetricHeaderCell, MetricQuery, Rollup
 
-WindowRequest = ops.MetricTop | ops.MetricRank | ops.MetricAround | ops.RollUpMetric | ops.GetRollup
+WindowRequest = (
+    ops.MetricTop
+    | ops.MetricRank
+    | ops.MetricAround
+    | ops.RollUpMetric
+    | ops.GetRollup
+    | ops.SearchPlayers
+)
 
 
 def record(metric: Metric, call: Call, request: ops.RecordMetric) -> ops.Recorded:
@@ -71,6 +78,10 @@ def around(metric: Metric, call: Call, request: ops.MetricAround) -> ops.MetricN
     return ops.MetricNeighbours(entries, rank, len(ranking), window.start, window.end)
 
 
+def name_tables(metric: Metric, call: Call, request: ops.SearchPlayers) -> NameTables:
+    return {None: _ranking(metric, call, request, _query(metric, call, request))}
+
+
 def _check(
     metric: Metric, call: Call, sent: ops.RecordMetric | ops.ImportRow, scopes: list[str]
 ) -> CheckedEvent:
@@ -96,8 +107,8 @@ def _check_scope(metric: Metric, scope: str | None) -> None:
 
 def _query(metric: Metric, call: Call, request: WindowRequest) -> MetricQuery:
     _check_scope(metric, request.scope)
-    now_ms = call.now_ms if request.now is None else to_ms(request.now)
-    window = resolve_window(request.window, now_ms, metric.settings.timezone)
+    now = call.now_ms if request.now is None else request.now
+    window = resolve_window(request.window, now, metric.settings.timezone)
     moves_on = request.now is None and isinstance(request.window, str)
     if call.view is not None and moves_on and window.end is not None:
         call.view.expire_at(window.end)

@@ -91,20 +91,32 @@ def resolve_window(
     if isinstance(window, Window):
         return window
     if isinstance(window, Mapping) and window.keys() == {"start", "end"}:
-        window = Span(to_ms(window["start"]), to_ms(window["end"]))
+        return _between(window["start"], window["end"], timezone)
     if isinstance(window, Span):
-        start, end = to_ms(window.start), to_ms(window.end)
-        if start > end:
-            raise RankwireError("bad_request", "the window ends before it starts; swap the two")
-        return Window(start, end)
+        return _between(window.start, window.end, timezone)
     if not isinstance(window, str):
         raise RankwireError("bad_request", "a window is a name, or has `start` and `end`")
     _check_choice("window", window, WindowName)
+    now_ms = None if now is None else _bounds(now, timezone)[0]
     if window == "all-time":
         return Window()
-    if now is None:
+    if now_ms is None:
         raise RankwireError("bad_request", f"a {window} window needs `now`, to say which")
-    return Window(*calendar_of(window, timezone).period_at(to_ms(now)))
+    return Window(*calendar_of(window, timezone).period_at(now_ms))
+
+
+def _between(start: Time, end: Time, timezone: str) -> Window:
+    first, last = _bounds(start, timezone), _bounds(end, timezone)
+    if first[0] > max(last[0], last[1] - 1):
+        raise RankwireError("bad_request", "the window ends before it starts; swap the two")
+    return Window(first[0], last[1])
+
+
+def _bounds(time: Time, timezone: str) -> tuple[int, int]:
+    """Returns where a date begins and ends. Any other time begins and ends at once."""
+    if isinstance(time, str) and (day := calendar_of("daily", timezone).find(time)) and day[1] == 1:
+        return day[0]
+    return to_ms(time), to_ms(time)
 
 
 def rank_events(

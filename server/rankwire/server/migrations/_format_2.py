@@ -30,7 +30,7 @@ from ..contests import (
     read_board_header,
 )
 from ..leagues import LeagueState
-from ..players import Enforce, Scrub
+from ..players import FILLS, Enforce, Scrub
 from ..ratings import (
     Glicko,
     PoolHeader,
@@ -46,6 +46,7 @@ from ..runtime import (
     Families,
     NewAuditEntry,
     NewEvent,
+    directory_address,
     join,
     kind_and_name,
     moderation_address,
@@ -239,6 +240,13 @@ async def _brackets(rows: StoredRows, config: Config, boards: BoardRegistry) -> 
         rows.put(partition_of(("bracket", tenant, name)), b"brackets", key, msgpack.encode(header))
 
 
+async def _directories(rows: StoredRows, config: Config, boards: BoardRegistry) -> None:
+    """There was no directory of players. A job fills each tenant's, while the server serves."""
+    catalogs = BOARD_CATALOG, b"metrics", b"pools", b"brackets"
+    for tenant in {split(key)[0] for each in catalogs async for key, _ in rows.scan(each)}:
+        rows.put(partition_of(directory_address(tenant)), FILLS, tenant.encode(), b"0")
+
+
 def _given_settings(
     copy: dict[str, Any],
     resolve: Callable[[dict[str, Any], Policy | None], Policy],
@@ -296,4 +304,5 @@ CONVERSIONS: list[Conversion] = [
     _ratings,
     _metrics,
     _brackets,
+    _directories,
 ]

@@ -1,16 +1,18 @@
 """Declares the player feature, and handles its reads."""
 
+import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping, Set
+from itertools import chain
 from typing import Any
 
 from msgspec import DecodeError, json, msgpack, to_builtins
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError, page_size
+from rankwire.protocol import RankwireError, page_size, quote
 
 from ..boards import BoardRegistry
-from ..contests import BoardDeleted
+from ..contests import BoardDeleted, Searchable
 from ..runtime import (
     Call,
     Caller,
@@ -19,7 +21,9 @@ from ..runtime import (
     Receiver,
     Route,
     Runtime,
+    StartupAction,
     check_name,
+    chunks,
     fill_page,
     from_cursor,
     player_key,
@@ -28,33 +32,54 @@ from ..runtime import (
 )
 from . import _moderation
 from ._audit import AuditLog
-from ._job import START, ExportPosition, ModerationJob, PlayerIndex, Scrub
+from ._directory import Listing, PlayerDirectory
+from ._fill import DirectoryFill
+from ._index import START, ExportPosition, PlayerIndex
+from ._job import ModerationJob, Scrub
 from ._moderation import (
     STATUSES,
     Enforce,
     ModerationGroup,
     ModerationMirror,
     PlayerStatus,
+    has_played,
     is_known,
     read_status,
     status_key,
 )
+from ._search import PlayerSearch
+
+_REFS_AT_ONCE = 64
 
 _ExportCursor = tuple[bytes, ExportPosition]  # a ref's key, or b"" for the player's status
 
 
 class Players(Feature):
-    spaces = ("rulings", "erased", "audit logs", "audit", "audit about")
+    spaces = (
+        *("rulings", "erased", "audit logs", "audit", "audit about"),
+        *("directory", "directory fills", "names"),
+    )
 
-    def __init__(self, runtime: Runtime, boards: BoardRegistry) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        boards: BoardRegistry,
+        rankings: Mapping[str, Searchable],
+        board_of_pool: Callable[[Caller, str], str | None],
+    ) -> None:
         self._host = runtime.host
         self._catch_up = runtime.catch_up
         self._boards = boards
         self._index = PlayerIndex(runtime.host, runtime.procedures, runtime.player_data)
         self._mirror = ModerationMirror(runtime)
-        self._job = job = ModerationJob(runtime, self._mirror, self._index)
+        self._directory = directory = PlayerDirectory(runtime)
+        self._fill = DirectoryFill(runtime, directory, self._index)
+        self._job = job = ModerationJob(runtime, self._mirror, self._index, directory)
+        search = PlayerSearch(runtime.host, directory, rankings, board_of_pool)
         audit = AuditLog(runtime)
         self.routes = [
+            Route(ops.SearchPlayers, search.search, home=search.home, only_reads=True),
+            Route(ops.GetPlayer, self._get, home=job.group, only_reads=True),
             Route(ops.BanPlayer, _moderation.ban, self._to_ban, self._broadcast),
             Route(ops.UnbanPlayer, _moderation.unban, job.group, self._broadcast),
             Route(ops.RenamePlayer, _moderation.rename, job.group, self._await_job),
@@ -68,13 +93,17 @@ class Players(Feature):
         ]
         self.receivers = [
             audit.receiver,
+            directory.receiver,
             Receiver(Enforce, job.enforce),
             Receiver(Scrub, job.scrub),
             Receiver(BoardDeleted, job.lift_bans),
         ]
         self.timers = {"desk": job.drop_lapsed_bans}
-        self.player_data = {"audit": audit}
+        self.player_data = {"audit": audit, "directory": directory}
         self.mirrors = [self._mirror]
+
+    async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
+        return await self._fill.take_over(partitions)
 
     def _to_ban(self, caller: Caller, request: ops.BanPlayer) -> ModerationGroup:
         if request.board is not None:
@@ -89,6 +118,30 @@ class Players(Feature):
         await self._broadcast(call)
         await self._job.wait(call.caller.tenant, isinstance(call.request, ops.ErasePlayer))
 
+    async def _get(self, call: Call, request: ops.GetPlayer) -> ops.Profile:
+        host, tenant = self._host, call.caller.tenant
+        player = player_key(call, request.player, host.limits)
+        await self._directory.catch_up(tenant)
+        [stored] = await host.reader.get(STATUSES, [status_key(tenant, player)])
+        host.dispatcher.moderation.of(tenant).check_exists(player)
+        status = PlayerStatus() if stored is None else read_status(stored)
+        bans = list(status.bans_at(host.clock.now_ms()).values())
+        if not (bans or status.name or await has_played(host, tenant, player)):
+            cause = f"nobody with the id {quote(player.decode())} has played"
+            raise RankwireError("not_found", f"{cause}; player.search finds an id by name")
+
+        # Most scores do not reach the directory, so the records know the latest time.
+        [listed] = await self._directory.look_up(tenant, [player])
+        listing, refs = listed or Listing(), [ref async for ref in self._index.refs(tenant, player)]
+        for some in chunks(refs, _REFS_AT_ONCE):
+            for each in chain(*await asyncio.gather(*map(self._index.sightings, some))):
+                listing.note_time(each.at)
+                if listed is None and each.name:
+                    listing.add_name(each.name, each.at)
+        name, times = status.name or listing.name, (listing.first_seen, listing.last_seen)
+        aliases = [each for each in reversed(listing.names) if each != name]
+        return ops.Profile(player.decode(), name, bans, *times, aliases, status.name is not None)
+
     async def _export(self, call: Call, request: ops.ExportPlayer) -> ops.PlayerData:
         host, tenant = self._host, call.caller.tenant
         player = player_key(call, request.player, host.limits)
@@ -97,6 +150,7 @@ class Players(Feature):
             return ops.PlayerData(player.decode(), True, {}, None, known)
         if not request.cursor:
             await self._catch_up(tenant)
+            await self._directory.catch_up(tenant)
 
         about = status_key(tenant, player)
         start = _read_cursor(from_cursor(about, request.cursor)) if request.cursor else (b"", START)

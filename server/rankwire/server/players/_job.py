@@ -7,129 +7,36 @@
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from time import monotonic
-from typing import NamedTuple
-
-from msgspec import msgpack
 
 from rankwire.protocol import RankwireError
 
 from ..contests import BoardDeleted
 from ..runtime import (
-    ALL_PARTITIONS,
     FOR_GOOD,
     Call,
     Caller,
-    DataRef,
-    ExportItem,
-    Host,
     Message,
     MessageBatch,
-    PlayerData,
-    Procedures,
     RowEditor,
     Runtime,
     StepRunner,
     join,
     moderation_address,
     player_index_space,
-    split,
-    stored_name,
-    under,
 )
 from ..schedules import ENDLESS
 from ..store import StoreError
+from ._directory import PlayerDirectory
+from ._index import PlayerIndex
 from ._moderation import Enforce, ModerationGroup, ModerationMirror
 
 _LAPSED_AT_ONCE = 64
 _RECHECK_S = 0.2
 _WAIT_MAX_S = 60
-
-
-class ExportPosition(NamedTuple):
-    """Points to the item that is `offset` items after a bookmark of `PlayerData.export`."""
-
-    bookmark: bytes = b""
-    offset: int = 0
-
-
-START = ExportPosition()
-_Exported = tuple[ExportPosition, ExportItem]
-
-
-class PlayerIndex:
-    """Finds a player's data, and exports, renames or erases it on the node that owns it."""
-
-    def __init__(self, host: Host, procedures: Procedures, kinds: Mapping[str, PlayerData]) -> None:
-        self._host = host
-        self._kinds = kinds
-        at_owner = procedures.at_owner
-        self.rename = at_owner("rename player data", self._rename, self._partition)
-        self.erase = at_owner("erase player data", self._erase, self._partition)
-        self._export_page = at_owner("export player data", self._page, self._partition)
-
-    async def refs(self, tenant: str, player: bytes, start: bytes = b"") -> AsyncIterator[DataRef]:
-        first, end = under(player)
-        bounds = player_index_space(tenant.encode(), player), first + start, end
-        async for page in (await self._host.reader.across_nodes(*bounds)).pages(*bounds):
-            for key in page:
-                yield DataRef(tenant, *split(key))
-
-    def implied_refs(self, tenant: str, player: bytes) -> list[DataRef]:
-        """Return the refs to the logs and receipts. Every player has them, so none is stored."""
-        places = [("events", ""), ("audit", ""), *(("receipts", str(p)) for p in ALL_PARTITIONS)]
-        return [DataRef(tenant, player.decode(), stored_name(*place)) for place in places]
-
-    async def all_refs(
-        self, tenant: str, player: bytes, start: bytes
-    ) -> AsyncIterator[tuple[bytes, DataRef]]:
-        """Yield the stored refs and then the implied ones, each with a key to resume from."""
-        async for ref in self.refs(tenant, player, start):
-            yield join(*ref[2:]), ref
-        for number, ref in enumerate(self.implied_refs(tenant, player)):
-            if (key := bytes([0xFF, number])) >= start:  # this sorts after any stored ref
-                yield key, ref
-
-    async def export(self, ref: DataRef, start: ExportPosition = START) -> AsyncIterator[_Exported]:
-        resume: ExportPosition | None = start
-        while resume is not None:
-            page, resume = await self._export_page(ref, resume)
-            for each in page:
-                yield each
-
-    async def _page(
-        self, ref: DataRef, start: ExportPosition
-    ) -> tuple[list[_Exported], ExportPosition | None]:
-        page: list[_Exported] = []
-        position, room_bytes = ExportPosition(start.bookmark), self._host.limits.page_bytes
-        async for found in self._kinds[ref.kind].export(ref, start.bookmark):
-            if isinstance(found, bytes):
-                position = ExportPosition(found)
-                continue
-            if position >= start:
-                if room_bytes <= 0:
-                    return page, position
-                page.append((position, found))
-                room_bytes -= len(msgpack.encode(found))
-            position = ExportPosition(position.bookmark, position.offset + 1)
-        return page, None
-
-    async def _rename(self, ref: DataRef, name: str) -> None:
-        await self._kinds[ref.kind].rename(ref, name)
-
-    async def _erase(self, ref: DataRef) -> None:
-        await self._kinds[ref.kind].erase(ref)
-
-    async def note_moderation(self, tenant: str, player: bytes) -> None:
-        async for ref in self.refs(tenant, player):
-            await self._kinds[ref.kind].note_moderation(ref)
-
-    def _partition(self, ref: DataRef, *_: object) -> int:
-        return self._kinds[ref.kind].partition(ref)
 
 
 class Scrub(Message):
@@ -139,7 +46,14 @@ class Scrub(Message):
 
 
 class ModerationJob:
-    def __init__(self, runtime: Runtime, mirror: ModerationMirror, index: PlayerIndex) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        mirror: ModerationMirror,
+        index: PlayerIndex,
+        directory: PlayerDirectory,
+    ) -> None:
+        self._directory = directory
         self._host = runtime.host
         self._store = runtime.store
         self._mirror = mirror
@@ -181,8 +95,7 @@ class ModerationJob:
         await asyncio.gather(*(index.note_moderation(tenant, player) for player in players))
         for player in {each.player: None for each in messages if each.renames}:
             if (name := statuses[player].name) is not None:
-                async for ref in index.refs(tenant, player):
-                    await index.rename(ref, name)
+                await self._rename(tenant, player, name)
         if erasing := list({each.player: None for each in messages if each.erases}):
             await self._erase(tenant, erasing)
             await self.step(tenant)(partial(_end_erasures, erasing))
@@ -218,6 +131,14 @@ class ModerationJob:
                     if item["board"] == board:
                         return True
         return False
+
+    async def _rename(self, tenant: str, player: bytes, name: str) -> None:
+        """The directory comes first, so that it keeps any name that is sent after an unlock."""
+        refs = [ref async for ref in self._index.refs(tenant, player)]
+        await self._directory.catch_up(tenant)
+        await self._directory.rename_everywhere(tenant, player.decode(), name, len(refs))
+        for ref in refs:
+            await self._index.rename(ref, name)
 
     async def _erase(self, tenant: str, players: list[bytes]) -> None:
         index, found = self._index, []

@@ -30,6 +30,7 @@ from ..runtime import (
     Moderation,
     Runtime,
     StateCell,
+    after,
     catalog_rows,
     erased_digest,
     join,
@@ -40,6 +41,7 @@ from ..runtime import (
     too_long,
     under,
 )
+from ._directory import listings_space
 
 STATUSES = b"rulings"
 ERASED = b"erased"
@@ -112,11 +114,21 @@ def status_key(tenant: str, player: bytes) -> bytes:
     return join(tenant, "") + player
 
 
-async def is_known(host: Host, tenant: str, player: bytes) -> bool:
-    """Return whether the player has played. A ban does not count, as its id may be a typo."""
+async def has_played(host: Host, tenant: str, player: bytes) -> bool:
+    """A ban does not count, as its id may be a typo. A player whose scores were deleted does."""
     await host.journal.flush()  # a first score may have been sent just before
-    bounds = player_index_space(tenant.encode(), player), *under(player)
-    if await anext((await host.reader.across_nodes(*bounds)).pages(*bounds, page_rows=1), None):
+    for bounds in (
+        (player_index_space(tenant.encode(), player), *under(player)),
+        (listings_space(tenant), player, after(player)),
+    ):
+        if await anext((await host.reader.across_nodes(*bounds)).pages(*bounds, page_rows=1), None):
+            return True
+    return False
+
+
+async def is_known(host: Host, tenant: str, player: bytes) -> bool:
+    """Return whether the player has played, even if they have been erased since."""
+    if await has_played(host, tenant, player):
         return True
     [key] = await host.reader.get(ERASED, [tenant.encode()])
     erased = [] if key is None else [status_key(tenant, erased_digest(key, player))]

@@ -146,6 +146,23 @@ class Ranking:
         packed = self._rows.get(player)
         return None if packed is None else self.packer.unpack(packed)
 
+    def name_of(self, player: bytes) -> str | None:
+        return None if (record := self.record(player)) is None else record.name
+
+    def names(self) -> Iterator[tuple[bytes, str | None]]:
+        """Return each player and their name. Only the copy of the rows is made at once."""
+        records = map(self.packer.unpack, self._slice(0, self.size))
+        return ((record.player.encode(), record.name) for record in records)
+
+    def entry_of(self, player: bytes) -> Entry | None:
+        return self.standing(player)[0]
+
+    def entry_for(self, row: bytes) -> Entry:
+        """Return the entry that a row would have if it were inserted."""
+        standing = row[:STANDING_BYTES]
+        tied = next(self._order.irange_key(standing), b"").startswith(standing)
+        return self._entry(row, self._rank(row, self._index(row)), tied)
+
     def find(self, player: bytes) -> tuple[Entry, int] | None:
         """Return the player's entry and its index."""
         packed = self._rows.get(player)

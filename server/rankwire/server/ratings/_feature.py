@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, named_in, quote, redacted, suggest, to_problem
 
-from ..contests import BoardEmptied
+from ..contests import BoardEmptied, Searchable
 from ..runtime import (
     Call,
     Caller,
@@ -30,6 +30,7 @@ from ..runtime import (
     Route,
     RowEditor,
     Session,
+    Sighting,
     StartupAction,
     StepRunner,
     applied_once,
@@ -46,6 +47,7 @@ from ._pool import (
     PoolHeader,
     PoolMaintenance,
     PoolSpaces,
+    RatedNames,
     RatingPool,
     StoredMatch,
     read_rating,
@@ -75,6 +77,7 @@ class Pools(Feature):
             Route(ops.PendingMatches, partial(_ops.pending, host, to_pool), home=to_pool),
             Route(ops.ListPools, self._list),
         ]
+        self.searchable = Searchable(to_pool, lambda pool, call, _: {None: RatedNames(pool, call)})
         self.receivers = [
             Receiver(RateResult, self._rate_results, batch_size=32),
             Receiver(BoardEmptied, applied_once(host, self.find, refill_board)),
@@ -103,6 +106,9 @@ class Pools(Feature):
             pool = RatingPool(self._host, caller.tenant, name, rules)
         caller.check_read(name, pool.rules.settings.public)
         return pool
+
+    def board_of(self, caller: Caller, name: str) -> str | None:
+        return self.find(caller, name).rules.settings.board
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         return [
@@ -198,6 +204,11 @@ class _PoolPlayerData(PlayerData):
             for bookmark, change in changes.items():
                 yield bookmark
                 yield "rating_history", where | to_builtins(change)
+
+    async def sightings(self, ref: DataRef) -> list[Sighting]:
+        rows = await self._host.reader.get(PoolSpaces(ref.tenant, ref.name).players, [ref.key])
+        ratings = map(read_rating, filter(None, rows))
+        return [Sighting(ref.player, r.played_at if r.games else None, r.name) for r in ratings]
 
     async def rename(self, ref: DataRef, name: str) -> None:
         spaces = PoolSpaces(ref.tenant, ref.name)

@@ -198,6 +198,7 @@ def get(pool: RatingPool, call: Call, request: ops.GetRating) -> ops.PlayerRatin
         player=key.decode(),
         placed=rules.is_placed(player),
         played_at=player.played_at if player.games else None,
+        name=player.name if call.caller.trusted or not pool.moderation.is_banned(key) else None,
     )
 
 

@@ -33,6 +33,7 @@ from ..runtime import (
     Group,
     Host,
     KeyCache,
+    Sighting,
     Stage,
     StateCell,
     StepRunner,
@@ -190,6 +191,8 @@ class PoolRatings:
         rules, now_ms, prior = self._rules, self._now_ms, each.prior
         changes = self.record_decay(each.key, each.stored, prior).changes + 1
         name = self._pool.moderation.names.get(each.key) or each.name or prior.name
+        if not each.stored.changes or name != prior.name:
+            self._pool.see(Sighting(each.player, now_ms, name, prior.name))
         if each.result is None:
             state = replace(prior, changes=changes, name=name)
         else:
@@ -242,6 +245,29 @@ class PoolRatings:
         header = self.header.state
         is_due = header.published_as != self._rules.board_signature
         self._pool.set_timer(-ENDLESS if is_due else header.sweep_at)
+
+
+class RatedNames:
+    """Lets `player.search` find the players of a pool that has no board, and so no entries."""
+
+    def __init__(self, pool: RatingPool, call: Call) -> None:
+        self._rows = pool.need(call, PlayerTable, pool.spaces.players).values
+        self._is_banned = pool.moderation.is_banned
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __contains__(self, player: bytes) -> bool:
+        return self._rows.get(player) is not None and not self._is_banned(player)
+
+    def name_of(self, player: bytes) -> str | None:
+        return None if (row := self._rows.get(player)) is None else read_rating(row).name
+
+    def entry_of(self, player: bytes) -> None:
+        return None
+
+    def names(self) -> Iterator[tuple[bytes, str | None]]:
+        return ((each, self.name_of(each)) for each in list(self._rows.players()) if each in self)
 
 
 def board_score(rules: PoolRules, player: bytes, state: StoredRating) -> SourcedScore:

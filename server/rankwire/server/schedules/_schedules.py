@@ -106,10 +106,11 @@ class Rolling(Schedule):
         return Period(starts_at, starts_at + self._every_ms)
 
     def _name(self, period: Period, part: int) -> str:
-        return str((period.starts_at - self._epoch_ms) // self._every_ms)
+        return _with_part(str((period.starts_at - self._epoch_ms) // self._every_ms), part)
 
     def _read(self, name: str) -> tuple[int, int]:
-        return self._epoch_ms + int(name) * self._every_ms, 1
+        name, part = _split_part(name)
+        return self._epoch_ms + int(name) * self._every_ms, part
 
 
 class Manual(Schedule):
@@ -162,16 +163,17 @@ class Civil(Schedule):
         day = to_datetime(period.starts_at).astimezone(self._zone).date()
         if self._unit == "weekly":
             year, week, _ = day.isocalendar()
-            return f"{year:04}-W{week:02}"
-        return day.isoformat() if self._unit == "daily" else day.isoformat()[:7]
+            return _with_part(f"{year:04}-W{week:02}", part)
+        return _with_part(day.isoformat() if self._unit == "daily" else day.isoformat()[:7], part)
 
     def _read(self, name: str) -> tuple[int, int]:
+        name, part = _split_part(name)
         day = date.fromisoformat(f"{name}-01" if self._unit == "monthly" else name)
-        return self._midnight(day), 1
+        return self._midnight(day), part
 
 
 class Cron(Schedule):
-    """A period runs from one firing to the next. Its key is its UTC start, plus ".2" for part 2."""
+    """A period runs from one firing to the next. Its key is its UTC start."""
 
     form = "cron"
 
@@ -209,12 +211,20 @@ class Cron(Schedule):
         raise ValueError(f"{quote(self._expression)} never fires; check its day and month")
 
     def _name(self, period: Period, part: int) -> str:
-        start = to_iso(period.starts_at)
-        return start if part == 1 else f"{start}.{part}"
+        return _with_part(to_iso(period.starts_at), part)
 
     def _read(self, name: str) -> tuple[int, int]:
-        start, _, part = name.partition(".")
-        return to_ms(start), int(part or 1)
+        start, part = _split_part(name)
+        return to_ms(start), part
+
+
+def _with_part(name: str, part: int) -> str:
+    return name if part == 1 else f"{name}.{part}"
+
+
+def _split_part(name: str) -> tuple[str, int]:
+    name, _, part = name.partition(".")
+    return name, int(part or 1)
 
 
 @cache

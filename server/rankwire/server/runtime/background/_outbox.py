@@ -72,6 +72,8 @@ class Receiver(NamedTuple, Generic[M]):
     message: type[M]
     deliver: Callable[[MessageBatch[M]], Awaitable[Refusals | None]]
     batch_size: int = 64
+    # If set, messages wait this long for a full batch, and only `flush` waits for them.
+    linger_ms: int = 0
 
 
 @dataclass(eq=False)
@@ -177,12 +179,20 @@ class Outbox:
             queues[queue := self._queue(partition, key)] = None
             queue.waiting[key[-_ID_BYTES:]] = None
         for queue in queues:
-            self._start(queue)
+            receiver = self._receiver(queue)
+            if receiver.linger_ms and len(queue.waiting) < receiver.batch_size:
+                self._retry_after(receiver.linger_ms, queue)
+            else:
+                self._start(queue)
+
+    def _receiver(self, queue: _Queue) -> Receiver[Any]:
+        return self.receivers[_parse(queue.prefix)[0]]
 
     def _start(self, queue: _Queue) -> None:
         kind, to = _parse(queue.prefix)
         name = kind, to[1], to[0], to[2], str(queue.partition)
-        self._jobs.kick(name, partial(self._drain, queue.partition, queue.prefix), queue.partition)
+        drain = partial(self._drain, queue.partition, queue.prefix)
+        self._jobs.kick(name, drain, queue.partition, not self._receiver(queue).linger_ms)
 
     def _retry(self, queue: _Queue) -> None:
         for message_id in sorted(queue.refused, reverse=True):
@@ -190,6 +200,11 @@ class Outbox:
             queue.waiting.move_to_end(message_id, last=False)
         queue.failure = None
         self._start(queue)
+
+    def _retry_after(self, wait_ms: int, queue: _Queue) -> None:
+        if queue.retry is None:
+            waiting = self._retry_at(self._clock.now_ms() + wait_ms, queue)
+            queue.retry = self._tasks.spawn(waiting, queue.partition)
 
     async def _retry_at(self, when_ms: int, queue: _Queue) -> None:
         await self._clock.sleep_until(when_ms)
@@ -205,15 +220,16 @@ class Outbox:
         except Exception as error:
             queue.failure = error
             raise
-        if queue.refused and queue.retry is None:
-            waiting = self._retry_at(self._clock.now_ms() + _RETRY_REFUSED_MS, queue)
-            queue.retry = self._tasks.spawn(waiting, partition)
-        elif not queue.refused:
+        if queue.refused:
+            self._retry_after(_RETRY_REFUSED_MS, queue)
+        else:
             del self._queues[partition, prefix]
+            if queue.retry is not None:
+                queue.retry.cancel()
 
     async def _deliver_batch(self, queue: _Queue) -> None:
         journal, space = self._journal, OUTBOX_SPACES[queue.partition]
-        receiver = self.receivers[_parse(queue.prefix)[0]]
+        receiver = self._receiver(queue)
         ids = sorted(islice(queue.waiting, receiver.batch_size))
         values = await self._reader.get(space, [queue.prefix + each for each in ids])
         rows = {each: stored for each, stored in zip(ids, values, strict=True) if stored}

@@ -3,6 +3,7 @@
 from ._clock import Clock, ManualClock, SystemClock
 from ._keys import (
     ALL_PARTITIONS,
+    PLAYER_INDEX_SHARDS,
     Address,
     Row,
     after,
@@ -12,6 +13,7 @@ from ._keys import (
     kind_and_name,
     partition_of,
     past,
+    player_index_shard,
     player_index_space,
     split,
     stored_name,

@@ -9,7 +9,7 @@ Row = tuple[bytes, bytes]  # a space and a key
 
 ALL_PARTITIONS = frozenset(range(PARTITIONS))
 _KIND_SEPARATOR = "\x1f"  # a control character, so no name contains it
-_PLAYER_INDEX_SHARDS = 256  # so that a lookup searches a small part of the journal's tail
+PLAYER_INDEX_SHARDS = 256  # so that a lookup searches a small part of the journal's tail
 
 
 def join(*names: str) -> bytes:
@@ -63,4 +63,8 @@ def kind_and_name(stored: str) -> tuple[str, str]:
 
 def player_index_space(tenant: bytes, player: bytes) -> bytes:
     """Return the space that lists where a player has data. See `PlayerData`."""
-    return b"players\0%b\0%d" % (tenant, crc32(player) % _PLAYER_INDEX_SHARDS)
+    return player_index_shard(tenant, crc32(player) % PLAYER_INDEX_SHARDS)
+
+
+def player_index_shard(tenant: bytes, shard: int) -> bytes:
+    return b"players\0%b\0%d" % (tenant, shard)

@@ -12,11 +12,11 @@ lately. Their reads slow down while a read for an API key is running.
 import asyncio
 import math
 from collections import Counter, OrderedDict
-from collections.abc import AsyncIterator, Callable, Hashable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Hashable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from functools import partial
 from time import monotonic, perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import msgpack
 
@@ -24,6 +24,8 @@ from rankwire.protocol import RankwireError
 
 from ..basics import Clock, Limits
 from ._call import Call, Caller
+
+Page = TypeVar("Page", bound=Sized)
 
 SHORT_ROWS = 256  # a read of fewer rows needs no turn
 SMALL_PAGE_ENTRIES = 25  # for pages up to this size, the limit on requests is enough
@@ -327,9 +329,7 @@ class ReadScheduler:
     def for_a_job(self) -> LongRead:
         return LongRead(self._quota)
 
-    async def search(
-        self, call: Call, pages: AsyncIterator[dict[bytes, bytes]]
-    ) -> AsyncIterator[dict[bytes, bytes]]:
+    async def search(self, call: Call, pages: AsyncIterator[Page]) -> AsyncGenerator[Page, None]:
         """Yield `pages` as a long read, for a call that may search more rows than it returns."""
         read = LongRead(self._quota)
         read.join(call)

@@ -2,8 +2,8 @@
 
 from ._actor_cache import ActorCache
 from ._actors import Cell, KeyCache, StateCell, applied_once
-from ._group import Actor, Group, Host, NewAuditEntry, NewEvent, NotReady, Stage, StepRunner
-from ._paging import fill_page, from_cursor, list_names, to_cursor
+from ._group import Actor, Group, Host, NotReady, Stage, StepRunner
+from ._paging import fill_page, from_cursor, list_names, list_scopes, to_cursor
 from ._player_data import DataRef, ExportItem, PlayerData, RowEditor
 from ._receipt_index import IndexHost
 from ._receipt_log import (
@@ -16,3 +16,4 @@ from ._receipt_log import (
 )
 from ._receipt_removal import ReceiptPlayerData, expire_receipts
 from ._receipts import decode_keyed, write_once, writer_of
+from ._reports import NewAuditEntry, NewEvent, Sighting, Sightings, directory_address

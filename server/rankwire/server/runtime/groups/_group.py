@@ -39,6 +39,7 @@ from ..basics import (
     Limits,
     Pacer,
     Traffic,
+    chunks,
     int_key,
     join,
     partition_of,
@@ -62,6 +63,7 @@ from ..calls import (
 from ..commit import Journal, Reader
 from ._actor_cache import ActorCache
 from ._receipt_log import ReceiptLogs
+from ._reports import NewAuditEntry, NewEvent, Sighting, Sightings, directory_address
 
 log = logging.getLogger("rankwire")
 
@@ -69,22 +71,6 @@ A = TypeVar("A", bound="Actor")
 G = TypeVar("G", bound="Group")
 T = TypeVar("T")
 Lane = deque[Call]
-
-
-class NewEvent(Message):
-    kind = "event"
-
-    type: str
-    at: int
-    data: Raw  # msgpack, which is passed on as it is
-
-
-class NewAuditEntry(Message):
-    kind = "audit"
-
-    at: int
-    by: str
-    request: Any
 
 
 @dataclass(slots=True)
@@ -386,6 +372,11 @@ class Group:
         key = b"%b\0%b" % (player, join(stored_name(kind, name), "", scope))
         return player_index_space(tenant.encode(), player), key
 
+    def see(self, sighting: Sighting) -> None:
+        """Tell the directory of a player who is new here, or whose name here has changed."""
+        if not self.tenant.startswith(LOAD_TEST_TENANTS):
+            self.open_stage().sightings.append(sighting)
+
     def audit(self, call: Call) -> None:
         """Add the request to the tenant's audit log, unless it is a game server's routine work."""
         is_routine = call.caller.role != "admin" and call.request.reason is None
@@ -630,7 +621,10 @@ def _holds_nothing(actor: Actor) -> bool:
 class Stage:
     """One group's part in one batch: its effects, and the answers that wait for them."""
 
-    __slots__ = ("batch", "committed", "effects", "group", "held", "on_seal", "sealed", "settled")
+    __slots__ = (
+        *("batch", "committed", "effects", "group", "held"),
+        *("on_seal", "sealed", "settled", "sightings"),
+    )
 
     def __init__(self, group: Group) -> None:
         journal = group.host.journal
@@ -639,6 +633,7 @@ class Stage:
         self.effects = journal.effects(group.partition)
         self.held: list[tuple[Call, Any]] = []
         self.on_seal: list[Callable[[Stage], None]] = []  # for work done once for each batch
+        self.sightings: list[Sighting] = []
         self.committed: asyncio.Event | None = None
         self.sealed = False
         self.settled = False
@@ -655,6 +650,9 @@ class Stage:
     def seal(self) -> None:
         for add_effects in self.on_seal:
             add_effects(self)
+        if self.sightings:
+            for some in chunks(self.sightings, Sightings.most):
+                self.group.send(directory_address(self.group.tenant), Sightings(some))
         self.sealed = True
 
     def discard(self) -> None:
@@ -664,7 +662,8 @@ class Stage:
     def settle(self, error: RankwireError | None) -> None:
         group, held = self.group, self.held
         self.settled = True
-        del self.batch, self.effects, self.held, self.on_seal  # idle actors still point here
+        # Idle actors still point here.
+        del self.batch, self.effects, self.held, self.on_seal, self.sightings
         if group.stage is self:
             group.stage = None
         if error is None:

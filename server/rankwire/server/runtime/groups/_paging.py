@@ -5,13 +5,15 @@ from collections.abc import AsyncIterator, Callable, Collection, Iterable
 from typing import Protocol, TypeVar
 from zlib import crc32
 
-from rankwire.protocol import RankwireError, page_size
+from rankwire.protocol import RankwireError, Scopes, page_size
 
-from ..basics import after, check_name, join, past, split
+from ..basics import after, check_name, join, past, split, under
 from ..calls import Call
 from ._group import Host
 
 T = TypeVar("T")
+
+_KEYS_A_READ = 64
 
 
 def to_cursor(space: bytes, key: bytes | None) -> str | None:
@@ -56,6 +58,28 @@ class Listing(Protocol):
     prefix: str
     limit: int
     cursor: str | None
+
+
+async def list_scopes(host: Host, call: Call, space: bytes, before: bytes) -> Scopes:
+    """Return a page of the scopes in keys that start with `before`, a scope, and NUL or nothing."""
+    request, limits = call.request, host.limits
+    check_name("prefix", request.prefix, limits.scope_length, may_be_empty=True)
+    prefix, limit = before + request.prefix.encode(), page_size(request.limit, limits.top_max)
+    start = max(prefix, before + b"\1")  # which skips the scope ""
+    if request.cursor:
+        start = max(start, from_cursor(space, request.cursor))
+    if call.view is not None:
+        call.view.depend_on(space)
+
+    scopes: dict[str, None] = {}
+    while len(scopes) <= limit:  # a scope may have many keys, so each read skips the rest of them
+        rows = await anext(host.reader.pages(space, start, past(prefix), _KEYS_A_READ), None)
+        if rows is None:
+            return Scopes(list(scopes))
+        scopes |= dict.fromkeys(split(key.removeprefix(before))[0] for key in rows)
+        start = under(before + next(reversed(scopes)).encode())[1]
+    *page, following = list(scopes)[: limit + 1]
+    return Scopes(page, to_cursor(space, before + following.encode()))
 
 
 async def list_names(

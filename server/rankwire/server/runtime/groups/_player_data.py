@@ -14,6 +14,7 @@ from ..basics import Address, Row, chunks, kind_and_name, partition_of
 from ..calls import Call, Caller
 from ._actors import Cell
 from ._group import Group, Host, StepRunner
+from ._reports import Sighting
 
 _ROWS_A_COMMIT = 128
 
@@ -63,6 +64,10 @@ class PlayerData:
         `start` is empty, or a bookmark to continue from.
         """
         raise NotImplementedError
+
+    async def sightings(self, ref: DataRef) -> list[Sighting]:
+        """Return the names in the data, and at least its earliest and its latest time."""
+        return []
 
     async def rename(self, ref: DataRef, name: str) -> None:
         """By default nothing changes, which is right for logs and for data without names."""
