@@ -1,8 +1,12 @@
 """A server with one of everything that a spectator can see."""
 
+import asyncio
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from rankwire.client import BlockingClient
+from playwright.async_api import Page
+
+from rankwire.client import BlockingClient, Client
 from tests.support import API_KEY
 
 MARKUP = '<img src=x onerror="document.title=1">'
@@ -10,6 +14,11 @@ RIGHT_TO_LEFT = "\u202eمرحبا بالعالم שלום"
 LONG = "W" * 128
 HOSTILE = [MARKUP, RIGHT_TO_LEFT, LONG]
 TITLE = "<img src=x onerror=alert(1)>\u202e" + "W" * 100
+
+NAMES, SCORES = "tbody .player", "tbody .score"
+FOLLOWED = "tr[aria-current] .player"
+IS_WHOLE = "name => name.scrollWidth <= name.clientWidth && name.scrollHeight <= name.clientHeight"
+PHONE = {"width": 320, "height": 640}
 
 # The server's clock stands still, and the browser's does not, so they start together.
 NOW = datetime.now(UTC)
@@ -53,6 +62,39 @@ duels = {{ public = true, title = "Duels", board = "skill" }}
 unlisted = {{ public = true, algorithm = "glicko2", placement_games = 5 }}
 odd = {{ public = true, title = "{TITLE}", board = "odd-skill" }}
 """
+
+
+@dataclass
+class Stage:
+    """One tenant of the arena, with a game server's client and a spectator's page."""
+
+    url: str
+    tenant: str
+    game: Client
+    page: Page
+
+    async def open(self, route, path="/"):
+        joint = "&" if "?" in route else "?"
+        await self.page.goto(f"{self.url}{path}#/{route}{joint}tenant={self.tenant}")
+
+    async def submit(self, board, names):
+        """Ranks the names in their order, with the ids p1, p2 and so on."""
+        submits = (
+            self.game.submit(board, 10_000 - number, f"p{number}", name=name)
+            for number, name in enumerate(names, 1)
+        )
+        await asyncio.gather(*submits)
+
+    async def play(self, division, players):
+        """Ranks the players in their order, in a division of the ladder."""
+        for number, player in enumerate(players):
+            await self.game.league_assign("ladder", player, division)
+            await self.game.submit(score=1000 - number, player=player, league="ladder")
+
+
+async def search(page, text):
+    await page.get_by_placeholder("Find a player").fill(text)
+    await page.keyboard.press("Enter")
 
 
 def open_arena(site):

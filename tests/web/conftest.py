@@ -8,6 +8,7 @@ For the same reason servers are processes (`site`): the `host` fixture belongs t
 """
 
 import shutil
+from itertools import count
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,7 +17,7 @@ from playwright.async_api import async_playwright, expect
 
 from tests.support import ROOT, missing
 from tests.support.processes import Site
-from tests.web.arena import open_arena
+from tests.web.arena import Stage, open_arena
 
 FLAGS = [
     "--disable-gpu",
@@ -30,6 +31,8 @@ TIMEOUT_MS = 20_000
 AXE = ROOT / "node_modules/axe-core/axe.min.js"
 REPORT_VIOLATIONS = """addEventListener("securitypolicyviolation", (event) =>
     console.error(`CSP: ${event.violatedDirective} ${event.blockedURI}`))"""
+
+TENANTS = (f"stage-{number}" for number in count())
 
 expect.set_options(timeout=TIMEOUT_MS)
 
@@ -117,3 +120,11 @@ async def game(arena):
     """A game server's client of the arena."""
     async with arena.client() as client:
         yield client
+
+
+@pytest_asyncio.fixture(loop_scope="session")
+async def stage(arena, page):
+    """The arena's config with no data. A new tenant costs far less than a new server."""
+    tenant = next(TENANTS)
+    async with arena.client(tenant=tenant) as game:
+        yield Stage(arena.url, tenant, game, page)

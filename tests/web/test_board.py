@@ -6,10 +6,10 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support import token
+from tests.web.arena import NAMES, PHONE, SCORES
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
-NAMES, SCORES = "tbody .player", "tbody .score"
 NOTE_GLIDES = """window.glides = [];
 const animate = Element.prototype.animate;
 Element.prototype.animate = function (frames, options) {
@@ -105,26 +105,6 @@ async def test_paging_by_keyboard(page, arena):
     await expect(page.get_by_text("The ranking ends before this page")).to_be_visible()
 
 
-async def test_finding_a_player_by_id_or_by_name(page, arena):
-    async def search(text):
-        await page.get_by_role("searchbox").fill(text)
-        await page.keyboard.press("Enter")
-
-    marked = page.locator("tr[aria-current] .player")
-    await page.goto(f"{arena.url}/#/boards/crowd")
-    await search("p41")
-    await expect(marked).to_have_text("Player 41")
-    await search("ZOE")
-    await expect(marked).to_have_text("Zoë")
-    await expect(page.get_by_text("is number 33 of 45")).to_be_visible()
-    await search("player 4")
-    await expect(page.locator(".results a")).to_have_count(7)
-    await page.locator(".results a").first.click()
-    await expect(marked).to_have_text("Player 4")
-    await search("x" * 200)
-    await expect(page.get_by_text("Nobody here has that name or id")).to_be_visible()
-
-
 async def test_scores_are_shown_as_the_board_says(page, arena):
     await page.goto(f"{arena.url}/#/boards/laps")
     await expect(page.locator(SCORES)).to_have_text(["1:23.456", "1:02:03.004"])
@@ -174,3 +154,67 @@ async def test_the_url_names_the_tenant(page, arena):
         await game.submit("crowd", 1, "wile")
     await page.goto(f"{arena.url}/#/boards/crowd?tenant=acme")
     await expect(page.locator(NAMES)).to_have_text(["wile"])
+
+
+async def test_paging_brings_the_reader_to_the_first_row(page, arena):
+    await page.set_viewport_size(PHONE)
+    await page.goto(f"{arena.url}/#/boards/crowd")
+    await page.get_by_role("link", name="Next page").click()
+    await expect(page.get_by_text("Player 21")).to_be_in_viewport()
+
+
+async def test_arriving_scores_leave_the_reader_undisturbed(page, stage):
+    await stage.submit("crowd", [f"Player {n}" for n in range(1, 21)])
+    await page.set_viewport_size(PHONE)
+    await stage.open("boards/crowd")
+    await page.get_by_text("Embed or stream").click()
+    await page.get_by_placeholder("Find a player").fill("half a na")
+    link = page.get_by_role("link", name="Player 9")
+    await link.focus()
+    await link.locator(".user-text").select_text()
+    await link.evaluate("link => link.scrollIntoView()")
+    scrolled = await page.evaluate("scrollY")
+
+    await stage.game.submit("crowd", 20_000, "p9")
+    await expect(page.locator(NAMES).first).to_have_text("Player 9")
+    await stage.game.board_define("live-new", {"public": True})
+    await page.wait_for_function("() => !document.getAnimations().length")
+    await expect(link).to_be_focused()
+    assert await page.evaluate("[scrollY, `${getSelection()}`]") == [scrolled, "Player 9"]
+    await expect(page.get_by_placeholder("Find a player")).to_have_value("half a na")
+    await expect(page.locator(".share pre")).to_be_visible()
+
+
+async def test_a_scope_can_be_picked_as_soon_as_it_has_a_score(page, stage):
+    await stage.game.submit("crowd", 1, "ada")
+    await stage.open("boards/crowd")
+    await expect(page.locator(NAMES)).to_have_text(["ada"])
+    await stage.game.submit("crowd", 2, "bo", scope="DE")
+    picker = page.get_by_role("combobox", name="Scope")
+    await picker.select_option("DE")
+    await expect(page.locator(NAMES)).to_have_text(["bo"])
+    await picker.select_option(label="Overall")
+    await expect(page.locator(NAMES)).to_have_text(["ada"])
+
+
+async def test_one_of_very_many_scopes_is_typed(page, stage):
+    for number in range(120):
+        await stage.game.submit("crowd", 1, f"p{number}", scope=f"club-{number:03}")
+    await stage.open("boards/crowd")
+    await page.get_by_placeholder("Scope").fill("club-11")
+    await expect(page.locator("datalist option")).to_have_count(10)
+    await page.keyboard.type("9\n")
+    await expect(page.locator(NAMES)).to_have_text(["p119"])
+
+
+async def test_an_error_goes_when_its_cause_has_gone(page, stage):
+    await stage.game.board_define("shy", {"public": True})
+    await stage.game.submit("shy", 1, "ada")
+    await page.clock.install()
+    await stage.open("boards/shy")
+    await expect(page.locator(NAMES)).to_have_text(["ada"])
+    await stage.game.board_define("shy", {"public": False})
+    await expect(page.get_by_role("alert")).to_contain_text("This is not public")
+    await stage.game.board_define("shy", {"public": True})
+    await page.clock.fast_forward(3000)
+    await expect(page.locator(NAMES)).to_have_text(["ada"])

@@ -13,9 +13,10 @@ pytestmark = pytest.mark.asyncio(loop_scope="session")
 async def test_screens_opened_before_the_example_cup_come_to_show_its_champion(new_page, site):
     cup = Example(site, "cup")
     screen, stream = await new_page(), await new_page()
-    for page, path in (screen, "/"), (stream, "/overlay"):
-        await page.goto(f"{site.url}{path}#/brackets/cup")
-        await expect(page.get_by_role("alert")).to_be_visible()
+    await screen.goto(f"{site.url}/#/brackets/cup")
+    await expect(screen.get_by_role("alert")).to_be_visible()
+    async with stream.expect_console_message(lambda message: "no bracket" in message.text):
+        await stream.goto(f"{site.url}/overlay#/brackets/cup")
 
     podium = await asyncio.to_thread(cup.run, "cup.py", "--pause", "0")
 
@@ -39,5 +40,5 @@ async def test_the_overlay_shows_the_matches_on_now_with_their_scores(page, aren
     await game.bracket_seal("streamed")
     await game.bracket_report("streamed", "W1-1", winner="ada")
     await game.bracket_score("streamed", "W1-2", scores={"bo": 3, "cy": 5})
-    await expect(page.locator(".seat .user-text")).to_have_text(["<b>bo", "<b>cy"])
-    await expect(page.locator(".seat .tally")).to_have_text(["3", "5"])
+    await expect(page.locator("[data-status=ready] .user-text")).to_have_text(["<b>bo", "<b>cy"])
+    await expect(page.locator("[data-status=ready] .tally")).to_have_text(["3", "5"])

@@ -8,10 +8,10 @@ import pytest_asyncio
 from playwright.async_api import expect
 
 from tests.support import ROOT, token, until
+from tests.web.arena import NAMES
+from tests.web.conftest import check_accessibility
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
-
-NAMES = "tbody .player"
 
 
 @pytest_asyncio.fixture(loop_scope="session")
@@ -42,6 +42,10 @@ async def blog(arena):
     server.page, server.url = "", f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
     yield server
     server.close()
+
+
+def as_page(content):
+    return f'<html lang="en"><title>Blog</title><main><h1>Blog</h1>{content}</main>'
 
 
 async def test_the_two_lines_that_a_page_offers_work_on_another_site(page, arena, game, blog):
@@ -95,16 +99,20 @@ async def test_the_overlay_is_transparent_and_may_be_framed(page, arena, blog):
     await expect(page.frame_locator("iframe").locator(NAMES)).to_have_text(["spy"])
 
 
-async def test_the_manuals_two_lines_and_styles_work(page, game, arena, blog):
+async def test_the_manuals_two_lines_and_styles_are_readable_on_a_dark_page(
+    page, game, arena, blog
+):
     manual = (ROOT / "docs/pages.md").read_text("utf-8")
     samples = dict(re.findall(r"```(html|css)\n(.*?)```", manual, re.S))
     html = samples["html"].replace("https://ranks.example", arena.url)
-    blog.page = f"{html.replace('arcade', 'live-manual')}<style>{samples['css']}</style>"
+    styles = f":root {{ color-scheme: dark }} {samples['css']}"
+    blog.page = as_page(f"{html.replace('arcade', 'live-manual')}<style>{styles}</style>")
     await game.submit("live-manual", 1, "ada")
     await page.goto(blog.url)
     await expect(page.locator(NAMES)).to_have_text(["ada"])
     await expect(page.locator(".frame")).to_have_css("background-color", "rgb(255, 250, 240)")
     await expect(page.locator(".frame")).to_have_css("border-radius", "0px")
+    await check_accessibility(page)
 
 
 async def test_the_pages_work_under_a_prefix(page, blog):
@@ -132,10 +140,22 @@ async def test_the_two_lines_say_when_they_hold_a_token(page, arena):
     await expect(page.locator(".share")).to_contain_text("They contain your token")
 
 
-async def test_an_overlay_waits_for_its_tournament(page, arena, game):
-    await page.goto(f"{arena.url}/overlay#/tournaments/later")
-    await expect(page.get_by_role("alert")).to_be_visible()
-    terms = {"duration": "1h", "join_required": False, "public": True}
-    await game.tournament_create("later", "live-later", **terms)
-    await game.submit(score=1, player="ada", tournament="later")
-    await expect(page.locator(NAMES)).to_have_text(["ada"])
+async def test_the_hidden_attribute_hides_it(page, arena, blog):
+    blog.page = f"""<script type="module" src="{arena.url}/app/embed.js"></script>
+        <rankwire-board id="a" board="laps"></rankwire-board>"""
+    await page.goto(blog.url)
+    await expect(page.locator(NAMES).first).to_be_visible()
+    await page.evaluate("a.hidden = true")
+    await expect(page.locator(".frame")).to_be_hidden()
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+async def test_every_kind_of_embed_is_accessible(page, arena, blog, scheme):
+    subjects = ['board="crowd" player="p2"', 'tournament="trial"', 'metric="xp"', 'league="ladder"']
+    subjects += ['bracket="double"', 'bracket="robin"', 'board="secret"']
+    elements = (f'<rankwire-board {each} limit="4"></rankwire-board>' for each in subjects)
+    blog.page = as_page(f"""<style>:root {{ color-scheme: {scheme} }}</style>
+        <script type="module" src="{arena.url}/app/embed.js"></script>{"".join(elements)}""")
+    await page.goto(blog.url)
+    await expect(page.locator(":is(table, .fixtures, .failure):visible")).to_have_count(7)
+    await check_accessibility(page)

@@ -1,7 +1,7 @@
 // A live view of a bracket, with its matches from every page.
 
 /** @import { Client } from "../js/rankwire.js" */
-/** @import { BracketState } from "../js/types.js" */
+/** @import { BracketMatch, BracketState, GetBracket } from "../js/types.js" */
 
 const REST_EVERY_MS = 2000;
 
@@ -21,14 +21,10 @@ export function watchBracket(client, fields, onData, onError) {
   let isReading = false;
 
   async function readRest() {
-    const matches = [];
     try {
-      let cursor = first?.next;
-      while (cursor && first) {
-        const page = await client.call("bracket.get", { ...fields, cursor });
-        matches.push(...page.matches);
-        cursor = page.next;
-      }
+      const matches = first?.next
+        ? await readMatches(client, { ...fields, cursor: first.next })
+        : [];
       if (first?.next) {
         // The first page may have grown meanwhile.
         const all = new Map([...first.matches, ...matches].map((match) => [match.match, match]));
@@ -55,4 +51,15 @@ export function watchBracket(client, fields, onData, onError) {
     clearTimeout(timer);
     stop();
   };
+}
+
+/**
+ * Reads the matches of every page, from `fields.cursor` on.
+ * @param {Client} client
+ * @param {GetBracket} fields
+ * @returns {Promise<BracketMatch[]>}
+ */
+export async function readMatches(client, fields) {
+  const { matches, next } = await client.call("bracket.get", fields);
+  return next ? [...matches, ...(await readMatches(client, { ...fields, cursor: next }))] : matches;
 }

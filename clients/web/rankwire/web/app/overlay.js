@@ -1,28 +1,61 @@
 // The overlay for streams: one <rankwire-board>, whose attributes come from the URL.
 
 import "./embed.js";
-import { fill, h } from "./dom.js";
+import { limitOf } from "./embed/limit.js";
 import { chooseLanguage, language } from "./i18n.js";
 import { currentRoute } from "./router.js";
+import { html } from "./ui/html.js";
+import { render } from "./vendor/preact.js";
 
 const SUBJECTS = ["board", "tournament", "league", "metric", "bracket"];
-const OPTIONS = ["window", "aggregate", "season", "scope", "limit", "player", "heading"];
+const OPTIONS = ["window", "aggregate", "season", "scope", "player", "heading", "tenant", "token"];
+
+const TEXT_MIN_PX = 13;
+const WIDTH_MIN_EM = 23;
+// The most room that each part takes, in em, with its gap. `rest` is for the header and margins.
+const ROW = { height: 2.4, rest: 6.6 };
+const MATCH = { height: 6.6, width: 12, rest: 9.7, sides: 2 };
+
+/**
+ * The largest text at which `limit` rows or matches fit. If even the smallest is too large, fewer
+ * are shown. It does not depend on the data, so the text keeps its size during a stream.
+ * @param {boolean} isBracket
+ * @param {number} limit
+ */
+function fit(isBracket, limit) {
+  const { height, rest } = isBracket ? MATCH : ROW;
+  const roomAt = (/** @type {number} */ px) => {
+    const columns = isBracket ? Math.floor((innerWidth / px - MATCH.sides) / MATCH.width) : 1;
+    return Math.max(1, Math.floor((innerHeight / px - rest) / height)) * Math.max(1, columns);
+  };
+  const largest = Math.min(innerWidth / WIDTH_MIN_EM, innerHeight / (height + rest));
+  let px = Math.max(TEXT_MIN_PX, Math.floor(largest));
+  while (px > TEXT_MIN_PX && roomAt(px) < limit) px--;
+  return { px, limit: Math.min(limit, roomAt(px)) };
+}
 
 function draw() {
   const { path, query } = currentRoute();
   const [section, name] = path;
   chooseLanguage(query.get("lang"));
   document.documentElement.lang = language();
-  const element = document.createElement("rankwire-board");
+
   const subject = SUBJECTS.find((each) => `${each}s` === section);
-  if (subject && name) element.setAttribute(subject, name);
-  if (subject === "league") element.setAttribute("board", query.get("division") ?? "");
-  for (const option of [...OPTIONS, "tenant", "token"]) {
-    element.setAttribute(option, query.get(option) ?? "");
-  }
-  element.setAttribute("theme", query.get("theme") ?? "overlay");
-  fill(document.body, h("main", null, h("h1", null, "Rankwire"), element));
+  const { px, limit } = fit(subject === "bracket", limitOf(query.get("limit")));
+  const attributes = {
+    ...Object.fromEntries(OPTIONS.map((option) => [option, query.get(option)])),
+    ...(subject === "league" && { board: query.get("division") }),
+    ...(subject && { [subject]: name }),
+  };
+  const page = html`
+    <main>
+      <h1>Rankwire</h1>
+      <rankwire-board key=${language()} ...${attributes} limit=${limit} silent=""
+        theme=${query.get("theme") ?? "overlay"} style=${{ fontSize: `${px}px` }} />
+    </main>`;
+  render(page, document.body);
 }
 
 addEventListener("hashchange", draw);
+addEventListener("resize", draw);
 draw();

@@ -1,62 +1,25 @@
-// #/boards/NAME?season=&scope=&page=&player=
+// #/boards/NAME?season=&scope=&page=&player=&view=group
 
-import { h } from "../dom.js";
 import { t } from "../i18n.js";
 import { href, hrefWith } from "../router.js";
-import { basis, notListed } from "./page.js";
-import { rankingPanel } from "./panel.js";
-import { columns, fact, facts, pageHead, shareCard, tabs } from "./parts.js";
-import { chosenSeason, seasonParts, seasonShape } from "./seasons.js";
+import { html } from "../ui/html.js";
+import { useBoard } from "../ui/listed.js";
+import { useLive } from "../ui/live.js";
+import { seasonField, useRows } from "../ui/rows.js";
+import { Panel, PlayersFact, rangeOf, Search } from "./panel.js";
+import { Columns, Fact, PageHead, PendingPage, Tabs } from "./parts.js";
+import { ScopeBadge, ScopePicker } from "./scopes.js";
+import { SeasonFacts, SeasonPicker, useClosedSeasons, Winners } from "./seasons.js";
+import { ShareCard } from "./share.js";
 
-/** @import { BoardInfo, Top } from "../../js/types.js" */
-/** @import { Page } from "./page.js" */
+/** @import { BoardInfo } from "../../js/types.js" */
+/** @import { PageProps } from "./parts.js" */
 
-/**
- * @param {Page} page
- * @param {string} board
- */
-export async function boardPage(page, board) {
-  const info = await basis(page, "boards", { board }, ({ boards }) => boards[0]);
-  if (!info) throw notListed(board);
-  const { query } = page;
-  const source = { board, season: chosenSeason(page), scope: query.get("scope") };
-  const [shown, current] = await Promise.all([
-    seasonShape(page, source),
-    seasonShape(page, { board }),
-  ]);
-  // A board that has lost its schedule still has its last season, and those before it.
-  const hasSeasons = info.schedule || current.hasEnd || shown.hasEnd;
-  const terms = { format: info.format, hasAllTime: info.all_time || !info.schedule };
-  const seasons = hasSeasons ? seasonParts(page, source, terms) : undefined;
-
-  const bucketSize = hasSeasons ? shown.bucketSize : info.bucket_size;
-  const hasGroups = bucketSize && query.has("player") && !source.scope && source.season !== "";
-  const isGroup = Boolean(hasGroups) && query.get("view") === "group";
-  const groupTabs = tabs("view", [
-    { text: t("view.all"), link: hrefWith({ view: null }), isCurrent: !isGroup },
-    { text: t("view.group"), link: hrefWith({ view: "group" }), isCurrent: isGroup },
-  ]);
-  const panel = rankingPanel(page, {
-    source: /** @type {Top} */ (isGroup ? { ...source, within: "bucket" } : source),
-    searched: source,
-    look: { label: info.title, format: info.format },
-    controls: [seasons?.picker, hasGroups ? groupTabs : null],
-  });
-
-  const league = info.league && href(["leagues", info.league], { division: board });
-  return [
-    pageHead(
-      page,
-      info.title,
-      league && h("a", { class: "small", href: league }, t("board.league")),
-    ),
-    columns(
-      facts(seasons?.facts, panel.players, !seasons && fact(t("fact.counts"), ruleOf(info))),
-      panel.element,
-      seasons?.winners,
-      shareCard(page, source),
-    ),
-  ];
+/** @param {PageProps} props */
+export function BoardPage({ name, query }) {
+  const live = useBoard(name);
+  if (!live.data) return html`<${PendingPage} live=${live} />`;
+  return html`<${Board} info=${live.data} query=${query} />`;
 }
 
 /**
@@ -67,4 +30,48 @@ export function ruleOf({ operator, order, format }) {
   if (operator !== "best") return t(operator === "set" ? "rule.latest" : "rule.total");
   if (order === "desc") return t(format === "time_ms" ? "rule.longest" : "rule.highest");
   return t(format === "time_ms" ? "rule.fastest" : "rule.lowest");
+}
+
+/** @param {{ info: BoardInfo, query: URLSearchParams }} props */
+function Board({ info, query }) {
+  const { board, title, format, league } = info;
+  const [season, scope] = [seasonField(query.get("season")), query.get("scope")];
+  const which = { board, season, scope };
+  const { data, earlier } = useLive("season", { board, season });
+  const [shown, current] = [data ?? earlier, useLive("season", { board }).data];
+  // A board that has lost its schedule still has its last season, and those before it.
+  const hasSeasons = Boolean(info.schedule || current?.ends_at || shown?.ends_at);
+  const closed = useClosedSeasons(hasSeasons ? which : null);
+
+  const bucketSize = hasSeasons ? shown?.bucket_size : info.bucket_size;
+  const hasGroups = Boolean(bucketSize && query.get("player") && !scope && season !== "");
+  const isGroup = hasGroups && query.get("view") === "group";
+  const rows = useRows(isGroup ? { ...which, within: "bucket" } : which, rangeOf(query));
+  const views = [
+    { text: t("view.all"), link: hrefWith({ view: null }), isCurrent: !isGroup },
+    { text: t("view.group"), link: hrefWith({ view: "group" }), isCurrent: isGroup },
+  ];
+
+  const facts = html`
+    ${hasSeasons && html`<${SeasonFacts} info=${shown} season=${season} />`}
+    <${PlayersFact} live=${rows} />
+    <${Fact} label=${t("fact.counts")} value=${!hasSeasons && ruleOf(info)} />`;
+  const extras = html`
+    <${Winners} closed=${closed} format=${format} />
+    <${ShareCard} fields=${which} />`;
+  const inLeague = league && href(["leagues", league], { division: board });
+  const hasAllTime = info.all_time || !info.schedule;
+  return html`
+    <${PageHead} title=${title}>
+      <${ScopeBadge} scope=${scope} />
+      ${inLeague && html`<a class="small" href=${inLeague}>${t("board.league")}</a>`}
+    <//>
+    <${Columns} facts=${facts} extras=${extras}>
+      <${Panel} live=${rows} look=${{ label: title, format }}
+        search=${html`<${Search} within=${which} />`}>
+        ${hasSeasons && html`<${SeasonPicker} closed=${closed} hasAllTime=${hasAllTime} />`}
+        <${ScopePicker} of=${{ board, season }} scope=${scope} />
+        ${hasGroups && html`<${Tabs} label=${t("tabs.view")} options=${views} />`}
+      <//>
+    <//>`;
 }

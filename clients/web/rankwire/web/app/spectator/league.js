@@ -1,166 +1,145 @@
 // #/leagues/NAME?division=&season=&page=&player=&view=all
 
-import { h, setText, userText } from "../dom.js";
 import { formatNumber, t } from "../i18n.js";
 import { hrefWith } from "../router.js";
-import { basis, follow, notListed } from "./page.js";
-import { rankingPanel } from "./panel.js";
-import { columns, fact, facts, pageHead, setFact, shareCard, tabs } from "./parts.js";
-import { chosenSeason, seasonParts, seasonShape } from "./seasons.js";
+import { html, UserText } from "../ui/html.js";
+import { notListed, useLeague } from "../ui/listed.js";
+import { useAnswer, useLive } from "../ui/live.js";
+import { seasonField, useOpeningDivision, useRows } from "../ui/rows.js";
+import { useLayoutEffect, useState } from "../vendor/hooks.js";
+import { Panel, PlayersFact, rangeOf, Search } from "./panel.js";
+import { Columns, Fact, FailedPage, PageHead, PendingPage, Tabs } from "./parts.js";
+import { SeasonFacts, SeasonPicker, useClosedSeasons, Winners } from "./seasons.js";
+import { ShareCard } from "./share.js";
+import { useForecast, usePastMoves } from "./zones.js";
 
-/** @import { DivisionInfo, Top } from "../../js/types.js" */
-/** @import { Zone } from "../ranking.js" */
-/** @import { Page } from "./page.js" */
+/** @import { DivisionInfo, LeagueInfo, Top } from "../../js/types.js" */
+/** @import { Live } from "../ui/live.js" */
+/** @import { Rows } from "../ui/rows.js" */
+/** @import { PageProps } from "./parts.js" */
 
-const PAGE_SIZE = 50; // so that a usual group is one page, with both its zones
+/** @typedef {{ league: string, board: string, season: string | undefined }} Whole a division */
 
-/**
- * @param {Page} page
- * @param {string} league
- */
-export async function leaguePage(page, league) {
-  const info = await basis(page, "league.list", {}, ({ leagues }) =>
-    leagues.find((each) => each.league === league),
+// A usual bucket shows whole, with both its zones. `league.moves` takes up to 100 players.
+const SIZES = { limit: 50, radius: 49 };
+const SEEK_EVERY_MS = 5000;
+
+/** @param {PageProps} props */
+export function LeaguePage({ name, query }) {
+  const live = useLeague(name);
+  const named = query.get("division");
+  const opening = useOpeningDivision(
+    named ? undefined : live.data,
+    seasonField(query.get("season")),
   );
-  if (!info) throw notListed(league);
-  const { query } = page;
-  const board = query.get("division") ?? info.divisions[0]?.division ?? "";
-  const listed = info.divisions.find((each) => each.division === board);
-  if (!listed) throw notListed(board);
+  const board = named ?? opening.data ?? opening.earlier;
+  if (!live.data) return html`<${PendingPage} live=${live} />`;
+  if (!board) return html`<${PendingPage} live=${opening} />`;
+  const division = live.data.divisions.find((each) => each.division === board);
+  if (!division) return html`<${FailedPage} error=${notListed(board)} />`;
+  return html`<${Division} info=${live.data} division=${division} query=${query} />`;
+}
 
-  const whole = { league, board, season: chosenSeason(page) };
+/** @param {{ info: LeagueInfo, division: DivisionInfo, query: URLSearchParams }} props */
+function Division({ info, division, query }) {
+  const { league, divisions } = info;
+  const { division: board, title, format } = division;
+  const [season, player] = [seasonField(query.get("season")), query.get("player")];
+  const whole = { league, board, season };
+  const closed = useClosedSeasons(whole);
   // The list has the settings, and so the buckets of the next season.
-  const { bucketSize = 0 } = await seasonShape(page, whole);
-  const division = { ...listed, bucket_size: bucketSize };
-  const { source, firstPage } = await tableOf(page, whole, division);
-  // With buckets, moves are decided in each, so the whole division has no zones.
-  const hasZones = whole.season === undefined && (!division.bucket_size || source !== whole);
-  const seasons = seasonParts(page, whole, { format: division.format });
-  const group = fact("");
-  /** @type {number | undefined} members with no score, who are the first to go down */
-  let idle = division.bucket_size ? 0 : undefined;
-
+  const shown = useLive("season", whole);
+  const current = useLive("season", season ? { league, board } : null).data?.season;
+  const seats = (shown.data ?? shown.earlier)?.bucket_size;
   const isAll = query.get("view") === "all";
-  const groupTabs = tabs("view", [
-    { text: t("view.group"), link: hrefWith({ view: null, page: null }), isCurrent: !isAll },
-    { text: t("view.all"), link: hrefWith({ view: "all", page: null }), isCurrent: isAll },
-  ]);
-  const panel = rankingPanel(page, {
-    source,
-    searched: whole,
-    look: { label: division.title, format: division.format },
-    controls: [seasons.picker, division.bucket_size ? groupTabs : null],
-    pageSize: PAGE_SIZE,
-    firstPage,
-    zoneOf: (position, rank, total) =>
-      hasZones ? zoneOf(zonesOf(division, total), position, rank, total, idle) : undefined,
-    onAnswer: (answer) => {
-      const bucket = "bucket" in answer ? answer.bucket : undefined;
-      setFact(group, t("view.group"), bucket !== undefined && formatNumber(bucket));
-    },
-  });
-  const idleNote = h("p", { class: "muted", hidden: true });
-  if (hasZones && idle === undefined) {
-    follow(page, "league.preview", { league, division: board, limit: 1 }, (moves) => {
-      idle = moves.inactive ?? 0;
-      setText(idleNote, t("league.idle", { count: idle }));
-      idleNote.hidden = !idle || !division.relegate;
-      panel.drawRows();
-    });
-  }
+  const within = seats && !isAll ? "bucket" : "global";
 
-  const divisions = info.divisions.map((each) => ({
+  const standing = useLive("rank", player ? { ...whole, within, player } : null).data;
+  const isAbsent = standing?.entry === null;
+  useOtherDivision(whole, isAbsent ? player : null);
+  const isKnown = shown.data || shown.error;
+  const live = useTable(isKnown ? { ...whole, within } : null, isAbsent ? null : player, query);
+  const rows = live.data ?? live.earlier;
+
+  const isRunning = season === undefined || season === current;
+  const isPast = Boolean(current) && !isRunning;
+  const kept = isRunning ? { ...division, bucket_size: seats } : null;
+  const forecast = useForecast(info, kept, rows, standing);
+  const past = usePastMoves(info, isPast ? live.data : null);
+  const { zones, legend } = forecast ?? past ?? {};
+
+  const tabs = divisions.map((each) => ({
     text: each.title,
     link: hrefWith({ division: each.division, page: null, player: null }),
-    isCurrent: each === listed,
+    isCurrent: each === division,
   }));
-  return [
-    pageHead(page, info.title),
-    h("div", { class: "row" }, tabs("division", divisions)),
-    columns(
-      facts(seasons.facts, panel.players, group),
-      panel.element,
-      whole.season === undefined && legend(info.divisions, division, idleNote),
-      seasons.winners,
-      shareCard(page, whole),
-    ),
+  const views = [
+    { text: t("view.group"), link: hrefWith({ view: null, page: null }), isCurrent: !isAll },
+    { text: t("view.all"), link: hrefWith({ view: "all", page: null }), isCurrent: isAll },
   ];
+  const titleOf = (/** @type {string} */ name) =>
+    divisions.find((each) => each.division === name)?.title;
+  const facts = html`
+    <${SeasonFacts} info=${shown.data ?? shown.earlier} season=${season} />
+    <${PlayersFact} live=${live} />
+    <${Fact} label=${t("view.group")} value=${rows?.bucket && formatNumber(rows.bucket)} />`;
+  const extras = html`
+    ${legend}
+    <${Winners} closed=${closed} format=${format} />
+    <${ShareCard} fields=${whole} />`;
+  const notice = html`<p class="notice small">${t("panel.unranked")}: <${UserText} text=${player} /></p>`;
+  const empty = isPast ? { title: t("panel.no_scores"), hint: "" } : { title: t("league.empty") };
+  return html`
+    <${PageHead} title=${info.title} />
+    <div class="row"><${Tabs} label=${t("tabs.division")} options=${tabs} /></div>
+    <${Columns} facts=${facts} extras=${extras}>
+      <${Panel} live=${live} look=${{ label: title, format }} zones=${zones} empty=${empty}
+        notice=${isAbsent && notice}
+        search=${html`<${Search} within=${{ league, season }} titleOf=${titleOf} />`}>
+        <${SeasonPicker} closed=${closed} />
+        ${Boolean(seats) && html`<${Tabs} label=${t("tabs.view")} options=${views} />`}
+      <//>
+    <//>`;
 }
 
 /**
- * Which table to show, and from which page: the chosen player's, or else the leader's.
- * @param {Page} page
- * @param {Top} whole
- * @param {DivisionInfo} division
+ * The rows around `player`, or else a page of the division or of its leader's bucket. A new leader
+ * does not take the reader to another bucket, unless the old one has left theirs.
+ * @param {Top | null} which
+ * @param {string | null} player
+ * @param {URLSearchParams} query
+ * @returns {Live<Rows>}
  */
-async function tableOf(page, whole, division) {
-  const player = page.query.get("player");
-  let source = whole;
-  if (division.bucket_size && page.query.get("view") !== "all") {
-    // A roll seats everyone anew, and an empty division has no leader yet.
-    await basis(page, "top", { ...whole, limit: 1 }, (top) => [top.season, top.total > 0]);
-    const { entries } = await page.client.call("top", { ...whole, limit: 1 });
-    const member = player ?? entries[0]?.player;
-    if (member) source = { ...whole, within: "bucket", player: member };
-  }
-  if (!player) return { source, firstPage: 1 };
-  const standing = await page.client.call("rank", { within: "global", ...source, player });
-  const ahead = Math.round(standing.total * (1 - (standing.percentile ?? 100) / 100));
-  return { source, firstPage: Math.floor(ahead / PAGE_SIZE) + 1 };
+function useTable(which, player, query) {
+  const isBucket = which?.within === "bucket";
+  const top = useRows(isBucket ? { ...which, within: "global" } : null, { limit: 1 });
+  const [leader, list] = [top.data?.entries[0]?.player, top.data?.list];
+  const [kept, keep] = useState({ list, leader });
+  const member = player ?? (kept.list === list && leader ? kept.leader : undefined) ?? leader;
+
+  const bucket = member
+    ? { ...which, player: member }
+    : top.data && { ...which, within: undefined };
+  const live = useRows((isBucket ? bucket : which) ?? null, rangeOf(query, { ...SIZES, player }));
+  const hasLeft = !player && Boolean(leader) && live.data?.total === 0;
+  useLayoutEffect(() => {
+    if (kept.list !== list || !kept.leader || hasLeft) keep({ list, leader });
+  }, [list, leader, hasLeft]);
+  if (top.error) return top;
+  return hasLeft ? { retry: live.retry } : live;
 }
 
 /**
- * How many go up and down from a table of `total` scorers. As on the server, a bucket that is not
- * full scales both: promotion is rounded up, and relegation to the nearest.
- * @param {DivisionInfo} division
- * @param {number} total
+ * Takes the page to the division in which `player` has a score, as soon as there is one.
+ * @param {Whole} whole
+ * @param {string | null} player who has none in this division
  */
-function zonesOf({ promote, relegate, bucket_size: seats }, total) {
-  if (!seats || total >= seats) return { promote, relegate };
-  return {
-    promote: Math.ceil((promote * total) / seats),
-    relegate: Math.round((relegate * total) / seats),
-  };
-}
-
-/**
- * As the server decides it: by position, and relegation gives way to promotion and to the lead.
- * @param {{ promote: number, relegate: number }} zones
- * @param {number} position
- * @param {number} rank
- * @param {number} total
- * @param {number | undefined} idle
- * @returns {Zone}
- */
-function zoneOf({ promote, relegate }, position, rank, total, idle) {
-  if (position < promote) return "promotion";
-  if (rank === 1 || idle === undefined) return undefined;
-  return position >= total + idle - relegate ? "relegation" : undefined;
-}
-
-/**
- * @param {DivisionInfo[]} divisions
- * @param {DivisionInfo} division
- * @param {Node} idleNote says why fewer rows are marked than will go down
- */
-function legend(divisions, division, idleNote) {
-  const index = divisions.findIndex((each) => each.division === division.division);
-  /** @type {(zone: string, count: number, to: DivisionInfo | undefined) => Node | false} */
-  const line = (zone, count, to) =>
-    count > 0 &&
-    h(
-      "p",
-      { "data-zone": zone },
-      h("span", null, t(`league.${zone}`, { count }), " ", h("b", null, userText(to?.title ?? ""))),
-    );
-  return (
-    division.promote + division.relegate > 0 &&
-    h(
-      "div",
-      { class: "card legend" },
-      line("promotion", division.promote, divisions[index - 1]),
-      line("relegation", division.relegate, divisions[index + 1]),
-      division.bucket_size ? h("p", { class: "muted" }, t("league.groups")) : idleNote,
-    )
-  );
+function useOtherDivision({ league, board, season }, player) {
+  const fields = player ? { league, season, text: player, limit: 1 } : null;
+  const [found] =
+    useAnswer("player.search", fields, { everyMs: SEEK_EVERY_MS }).data?.players ?? [];
+  const division = found?.player === player && found.entry ? found.board : undefined;
+  useLayoutEffect(() => {
+    if (division && division !== board) location.replace(hrefWith({ division, page: null }));
+  }, [division]);
 }

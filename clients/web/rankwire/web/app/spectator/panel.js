@@ -1,121 +1,139 @@
 // The card at the heart of most pages: a live ranking with paging, and a way to find a player.
 
-import { fill, h, setText, userText } from "../dom.js";
 import { formatNumber, t } from "../i18n.js";
-import { periodOf, watchTop } from "../leaders.js";
-import { Ranking } from "../ranking.js";
-import { hrefWith } from "../router.js";
-import { empty, live } from "../states.js";
-import { aim, fact, setFact, step } from "./parts.js";
-import { playerSearch } from "./search.js";
+import { currentRoute, go, hrefWith } from "../router.js";
+import { useTopOfPage } from "../ui/focus.js";
+import { html, UserText } from "../ui/html.js";
+import { PlayerSearch } from "../ui/player-search.js";
+import { Ranking } from "../ui/ranking.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { useRef } from "../vendor/hooks.js";
+import { countIn, Fact, Step } from "./parts.js";
 
-/** @import { MetricNeighbours, MetricPage, Neighbours, Page as TopPage } from "../../js/types.js" */
-/** @import { Child } from "../dom.js" */
-/** @import { Source } from "../leaders.js" */
-/** @import { Look, Zone } from "../ranking.js" */
-/** @import { Page } from "./page.js" */
-
-/** @typedef {TopPage | MetricPage | Neighbours | MetricNeighbours} Shown */
-
-/**
- * @typedef {object} Options
- * @property {Source} source
- * @property {Look} look
- * @property {Child} [controls] beside the search
- * @property {Child} [hint] for while nobody has a score
- * @property {(answer: Shown) => void} [onAnswer]
- * @property {Source} [searched] where to find players, if that is more than `source`
- * @property {(position: number, rank: number, total: number) => Zone} [zoneOf] with it, a chosen
- *   player is marked on their page. Without it, the table follows them wherever they go.
- * @property {number} [pageSize]
- * @property {number} [firstPage] unless the URL names one
- */
+/** @import { FoundPlayer } from "../../js/types.js" */
+/** @import { Children } from "../ui/html.js" */
+/** @import { Live } from "../ui/live.js" */
+/** @import { Look, Zone } from "../ui/ranking.js" */
+/** @import { Range, Rows } from "../ui/rows.js" */
 
 const PAGE_SIZE = 20;
 const PAGES_MAX = 1e9;
 const RADIUS = 5;
 
 /**
- * Returns the card, a fact with the number of players, and a way to apply `zoneOf` again.
- * @param {Page} page
- * @param {Options} options
+ * The rows that the URL asks for: the neighbours of its player, or else its page.
+ * @param {URLSearchParams} query
+ * @param {{ player?: string | null, limit?: number, radius?: number }} [options]
+ * @returns {Range}
  */
-export function rankingPanel(page, options) {
-  const { source, zoneOf, pageSize = PAGE_SIZE, firstPage = 1 } = options;
-  const { client, query } = page;
+export function rangeOf(query, options = {}) {
+  const { player = query.get("player"), limit = PAGE_SIZE, radius = RADIUS } = options;
+  if (player) return { player, radius };
+  return { limit, offset: ((countIn(query, "page", PAGES_MAX) ?? 1) - 1) * limit };
+}
+
+/**
+ * @param {object} props
+ * @param {Live<Rows>} props.live
+ * @param {Look} props.look
+ * @param {Children} props.search
+ * @param {Children} [props.children] controls, beside the search
+ * @param {Children} [props.notice] above the table
+ * @param {Zone[]} [props.zones]
+ * @param {{ title?: string, hint?: string }} [props.empty] for while nobody has a score
+ */
+export function Panel({ live, look, search, children, notice, zones, empty }) {
+  const card = useRef(/** @type {HTMLElement | null} */ (null));
+  const { query } = currentRoute();
   const player = query.get("player");
-  const followed = zoneOf ? null : player;
-  const asked = Math.floor(Number(query.get("page")));
-  const number = asked > 0 ? Math.min(asked, PAGES_MAX) : firstPage;
-  const offset = (number - 1) * pageSize;
+  const page = JSON.stringify([query.get("page"), query.get("season")]);
+  useTopOfPage(card, player ? null : page);
 
-  const link = (/** @type {string} */ id) => hrefWith({ player: id, page: null, view: null });
-  const ranking = new Ranking({ ...options.look, player, link });
-  const players = fact(t("fact.players"));
-  const range = h("span", { class: "muted small range" });
-  const previous = step("previous-page", "previous", t("pager.previous"));
-  const next = step("next-page", "next", t("pager.next"));
-  const leave = hrefWith({ player: null, page: null, view: null });
-  const pager = h(
-    "nav",
-    { class: "pager", "aria-label": t("pager.label"), hidden: true },
-    range,
-    (player || number > 2) && h("a", { class: "button small", href: leave }, t("pager.top")),
-    !followed && [previous, next],
-  );
-  /** @type {Shown | undefined} */
-  let latest;
-
-  function drawRows() {
-    if (!latest) return;
-    const { entries, total } = latest;
-    const zones = entries.map(({ rank }, index) => zoneOf?.(offset + index, rank, total));
-    ranking.show(entries, periodOf(latest), zones);
-  }
-
-  /** @param {Shown} answer */
-  function render(answer) {
-    const { entries, total } = answer;
-    if (total !== latest?.total) setFact(players, t("fact.players"), formatNumber(total));
-    latest = answer;
-    options.onAnswer?.(answer);
-    drawRows();
-    const last = Math.max(1, Math.ceil(total / pageSize));
-    aim(previous, number > 1 && hrefWith({ page: Math.min(number - 1, last) }));
-    aim(next, number < last && hrefWith({ page: number + 1 }));
-    pager.hidden = !player && last === 1 && number === 1;
-    const entry = entries.find((each) => each.player === followed);
-    if (entry) {
-      const place = t("pager.place", { rank: entry.rank, total });
-      fill(range, userText(entry.name || entry.player), h("span", null, place));
-    } else {
-      const span = { first: offset + 1, last: offset + entries.length, total };
-      setText(range, entries.length ? t("pager.range", span) : "");
-    }
-    if (entries.length) return ranking.element;
-    if (followed) return empty(t("panel.unranked"), userText(followed), "search");
-    return total
-      ? empty(t("panel.past_end"))
-      : empty(t("ranking.empty"), options.hint ?? t("panel.hint"));
-  }
-
-  /** @type {(onData: (answer: Shown) => void, onError: (error: unknown) => void) => () => void} */
-  const watch = (onData, onError) => {
-    if (!followed) return watchTop(client, { ...source, limit: pageSize, offset }, onData, onError);
-    const around = { player: followed, radius: RADIUS };
-    return "metric" in source
-      ? client.watch("metric.around", { ...source, ...around }, onData, onError)
-      : client.watch("around", { within: "global", ...source, ...around }, onData, onError);
+  const link = (/** @type {string} */ id) => hrefWith({ player: id, page: null });
+  const draw = (/** @type {Rows} */ rows) => {
+    const table = html`
+      <${Ranking} entries=${rows.entries} list=${rows.list} zones=${zones}
+        look=${{ ...look, player, link, follows: true }} />`;
+    return html`
+      ${rows.entries.length > 0 ? table : html`<${NoRows} rows=${rows} ...${empty} />`}
+      <${Pager} rows=${rows} hasPlayer=${Boolean(player)} />`;
   };
+  return html`
+    <div ref=${card} class="card panel">
+      <div class="card-head">${children}${search}</div>
+      ${notice}
+      <${Loaded} live=${live} keep>${draw}<//>
+    </div>`;
+}
 
-  const search = playerSearch(page, options.searched ?? source, link);
-  const element = h(
-    "div",
-    { class: "card panel" },
-    h("div", { class: "card-head" }, options.controls, search.form),
-    search.results,
-    live(page.signal, watch, render),
-    pager,
+/**
+ * Finds a player on a ranking, and has the page follow them.
+ * @param {object} props
+ * @param {object} props.within
+ * @param {(board: string) => string | undefined} [props.titleOf] in a league, a division's title
+ */
+export function Search({ within, titleOf }) {
+  const pick = (/** @type {FoundPlayer} */ { player, board }) =>
+    go(hrefWith({ player, page: null, view: null, ...(titleOf && { division: board }) }));
+  const detail = (/** @type {FoundPlayer} */ { entry, board = "" }) => {
+    const division = titleOf?.(board);
+    return html`
+      <span class="found muted small">
+        ${division && html`<${UserText} text=${division} />`}
+        ${entry && html`<span>#${formatNumber(entry.rank)}</span>`}
+      </span>`;
+  };
+  // With an API key as its token, a page also finds players who are not on the ranking.
+  const accepts = (/** @type {FoundPlayer} */ { entry }) => Boolean(entry) || "pool" in within;
+  return html`
+    <div class="search" role="search">
+      <${PlayerSearch} within=${within} onPick=${pick} accepts=${accepts} detail=${detail} />
+    </div>`;
+}
+
+/** @param {{ live: Live<Rows> }} props */
+export function PlayersFact({ live }) {
+  const rows = live.data ?? live.earlier;
+  return html`<${Fact} label=${t("fact.players")} value=${rows ? formatNumber(rows.total) : "–"} />`;
+}
+
+/** @param {{ rows: Rows, title?: string, hint?: string }} props */
+function NoRows({ rows: { range, total }, title = t("ranking.empty"), hint = t("panel.hint") }) {
+  if ("player" in range) {
+    return html`
+      <${Empty} icon="search" title=${t("panel.unranked")}><${UserText} text=${range.player} /><//>`;
+  }
+  if (total > 0) return html`<${Empty} title=${t("panel.past_end")} />`;
+  return html`<${Empty} title=${title}>${hint}<//>`;
+}
+
+/** @param {{ rows: Rows, hasPlayer: boolean }} props */
+function Pager({ rows: { entries, total, range }, hasPlayer }) {
+  const leave = hrefWith({ player: null, page: null, view: null });
+  const back = html`<a class="button small" href=${leave}>${t("pager.top")}</a>`;
+  const bar = (/** @type {Children} */ where, /** @type {Children} */ links) => html`
+    <nav class="pager" aria-label=${t("pager.label")}>
+      <span class="muted small range">${where}</span>${links}
+    </nav>`;
+
+  if ("player" in range) {
+    const { player, name, rank } = entries.find((each) => each.player === range.player) ?? {};
+    const place = html`
+      <${UserText} text=${name || player} />
+      <span>${t("pager.place", { rank: rank ?? 0, total })}</span>`;
+    return bar(player && place, back);
+  }
+  const { limit, offset = 0 } = range;
+  const [number, last] = [offset / limit + 1, Math.max(1, Math.ceil(total / limit))];
+  if (!hasPlayer && number === 1 && last === 1) return null;
+  const span = { first: offset + 1, last: offset + entries.length, total };
+  return bar(
+    entries.length > 0 && t("pager.range", span),
+    html`
+      ${(hasPlayer || number > 2) && back}
+      <${Step} icon="previous" label=${t("pager.previous")}
+        link=${number > 1 && hrefWith({ page: Math.min(number - 1, last) })} />
+      <${Step} icon="next" label=${t("pager.next")}
+        link=${number < last && hrefWith({ page: number + 1 })} />`,
   );
-  return { element, players, drawRows };
 }

@@ -1,162 +1,112 @@
 // Parts that the pages have in common.
 
-import { fill, h, userText } from "../dom.js";
 import { t } from "../i18n.js";
-import { icon } from "../icons.js";
-import { ALL_TIME } from "../leaders.js";
-import { href, serverUrl } from "../router.js";
+import { currentRoute, href } from "../router.js";
+import { explain } from "../ui/errors.js";
+import { html } from "../ui/html.js";
+import { Icon } from "../ui/icons.js";
+import { Title } from "../ui/shell.js";
+import { Failure, Loading } from "../ui/states.js";
+import { useLayoutEffect, useRef } from "../vendor/hooks.js";
 
-/** @import { Child } from "../dom.js" */
-/** @import { Page } from "./page.js" */
+/** @import { Children } from "../ui/html.js" */
+/** @import { Live } from "../ui/live.js" */
+/** @import { Timing } from "../ui/phase.js" */
 
-/** @type {Record<string, string>} */
-const TONES = {
-  open: "good",
-  running: "good",
-  registration: "accent",
-  check_in: "accent",
-  paused: "warn",
-  cancelled: "bad",
-};
+/** @typedef {{ name: string, query: URLSearchParams }} PageProps */
 
 /**
- * @param {Page} page
- * @param {string} title
- * @param {Child[]} badges
+ * A page whose subject is not there, or not yet.
+ * @param {{ live: Live<unknown> }} props
  */
-export function pageHead(page, title, ...badges) {
-  const [section = ""] = page.path;
-  const scope = page.query.get("scope");
-  page.setTitle(title);
-  return h(
-    "div",
-    { class: "page-head" },
-    h("a", { class: "crumb", href: href([section]) }, icon("previous"), t(`section.${section}`)),
-    h(
-      "div",
-      { class: "row" },
-      h("h1", null, h("bdi", null, title)),
-      scope && h("span", { class: "badge accent scope" }, t("board.scope"), userText(scope)),
-      ...badges,
-    ),
-  );
+export function PendingPage({ live: { error, retry } }) {
+  return error ? html`<${FailedPage} error=${error} retry=${retry} />` : html`<${Loading} />`;
+}
+
+/** @param {{ error: unknown, retry?: () => void }} props */
+export function FailedPage({ error, retry }) {
+  return html`
+    <${Title} class="visually-hidden" text=${explain(error).title} />
+    <div class="card"><${Failure} error=${error} retry=${retry} /></div>
+    <a class="way-out" href=${href([])}>${t("home.back")}</a>`;
+}
+
+/** @param {{ title: string, children?: Children }} props with badges as children */
+export function PageHead({ title, children }) {
+  const [section = ""] = currentRoute().path;
+  return html`
+    <div class="page-head">
+      <a class="crumb" href=${href([section])}>
+        <${Icon} name="previous" />${t(`section.${section}`)}
+      </a>
+      <div class="row"><${Title} text=${title}><bdi>${title}</bdi><//>${children}</div>
+    </div>`;
 }
 
 /**
  * The ranking, with figures and further cards beside it, or on a phone above and below.
- * @param {Child} facts
- * @param {Child} main
- * @param {Child[]} extras
+ * @param {{ facts: Children, extras: Children, children: Children }} props
  */
-export function columns(facts, main, ...extras) {
-  return h("div", { class: "columns" }, facts, main, h("div", { class: "extras" }, ...extras));
-}
-
-/** @param {Child[]} children made by `fact` */
-export function facts(...children) {
-  return h("dl", { class: "card facts" }, ...children);
+export function Columns({ facts, extras, children }) {
+  return html`
+    <div class="columns">
+      <dl class="card facts">${facts}</dl>
+      ${children}
+      <div class="extras">${extras}</div>
+    </div>`;
 }
 
 /**
- * @param {string} label
- * @param {Child} [value]
+ * A figure with its label. Without a value, it is left out.
+ * @param {{ label: string, value: Children }} props
  */
-export function fact(label, value) {
-  return setFact(h("div", { class: "live" }), label, value);
+export function Fact({ label, value }) {
+  return value ? html`<div class="live"><dt>${label}</dt><dd>${value}</dd></div>` : null;
+}
+
+/** @param {{ timing: Timing | undefined }} props */
+export function TimeFact({ timing }) {
+  return timing && html`<${Fact} label=${timing.label} value=${timing.when} />`;
 }
 
 /**
- * A fact with no value is hidden.
- * @param {HTMLElement} element
- * @param {string} label
- * @param {Child} value
+ * Links that switch between variants of a view. A single one is no choice, and is left out.
+ * @param {{ label: string, options: { text: string, link: string, isCurrent: boolean }[] }} props
  */
-export function setFact(element, label, value) {
-  element.hidden = !value;
-  return fill(element, h("dt", null, label), h("dd", null, value));
-}
-
-/**
- * Links that switch between variants of a view.
- * @param {string} name its message is the label
- * @param {{ text: string, link: string, isCurrent: boolean }[]} options
- */
-export function tabs(name, options) {
-  const links = options.map(({ text, link, isCurrent }, index) => {
-    const props = { id: `${name}-${index}`, href: link, "aria-current": isCurrent && "true" };
-    return h("a", { ...props, dir: "auto" }, text);
-  });
-  const element = h("nav", { class: "tabs", "aria-label": t(`tabs.${name}`) }, links);
-  const current = links[options.findIndex((option) => option.isCurrent)];
-  const reveal = new ResizeObserver(() => {
-    if (!element.clientWidth) return;
-    element.scrollLeft = (current?.offsetLeft ?? 0) - element.clientWidth / 3;
-    reveal.disconnect();
-  });
-  reveal.observe(element);
-  return links.length > 1 && element;
-}
-
-/**
- * A link to the previous or next of something. With no `link`, there is none.
- * @param {string} id
- * @param {"previous" | "next"} direction
- * @param {string} label
- */
-export function step(id, direction, label) {
-  const props = { id, class: "button square small", title: label, "aria-label": label };
-  return h("a", { ...props, role: "link", "aria-disabled": "true" }, icon(direction));
-}
-
-/**
- * @param {HTMLElement} element made by `step`
- * @param {string | false} link
- */
-export function aim(element, link) {
-  element.setAttribute("aria-disabled", `${!link}`);
-  if (link) element.setAttribute("href", link);
-  else element.removeAttribute("href");
-}
-
-/** @param {string} phase a tournament's or a bracket's */
-export function phaseBadge(phase) {
-  return h("span", { class: `badge ${TONES[phase] ?? ""}` }, t(`phase.${phase}`));
-}
-
-/**
- * How to put this view on another site, or on a stream.
- * @param {Page} page
- * @param {Record<string, string | null | undefined>} fields which `<rankwire-board>` has too
- */
-export function shareCard({ query }, fields) {
-  /** @type {typeof fields} */
-  const source = { ...fields, season: fields.season === "" ? ALL_TIME : fields.season };
-  const rights = { tenant: query.get("tenant"), token: query.get("token") };
-  const attributes = Object.entries({ ...source, ...rights })
-    .filter(([, value]) => value)
-    .map(
-      ([name, value]) => ` ${name}="${value?.replace(/["&<]/g, (c) => `&#${c.charCodeAt(0)};`)}"`,
-    );
-  const snippet = [
-    `<script type="module" src="${serverUrl()}app/embed.js"></script>`,
-    `<rankwire-board${attributes.join("")}></rankwire-board>`,
-  ];
-  const { board, tournament, league, metric, bracket, ...options } = source;
-  const subjects = { league, tournament, metric, bracket, board };
-  const [kind, name] = Object.entries(subjects).find(([, value]) => value) ?? [];
-  const path = [`${kind}s`, name ?? ""];
-  const route = href(path, { ...options, division: league && board, theme: null });
-  return h(
-    "details",
-    { class: "card share" },
-    h("summary", null, icon("share"), t("share.title")),
-    h(
-      "div",
-      { class: "stack small" },
-      h("p", null, t("share.embed")),
-      h("pre", null, h("code", null, snippet.join("\n"))),
-      rights.token && h("p", { class: "muted" }, t("share.token")),
-      h("a", { href: `overlay${route}` }, t("share.overlay")),
-    ),
+export function Tabs({ label, options }) {
+  const bar = useRef(/** @type {HTMLElement | null} */ (null));
+  const current = options.findIndex((option) => option.isCurrent);
+  useLayoutEffect(() => {
+    const tab = bar.current?.children[current];
+    if (!bar.current || !(tab instanceof HTMLElement)) return;
+    bar.current.scrollLeft = tab.offsetLeft - bar.current.clientWidth / 3;
+  }, [current]);
+  const links = options.map(
+    ({ text, link, isCurrent }) =>
+      html`<a href=${link} dir="auto" aria-current=${isCurrent ? "true" : undefined}>${text}</a>`,
   );
+  return links.length > 1 && html`<nav ref=${bar} class="tabs" aria-label=${label}>${links}</nav>`;
+}
+
+/**
+ * A link to the previous or next of something. Without `link`, it is disabled but keeps the focus.
+ * @param {{ icon: "previous" | "next", label: string, link: string | false }} props
+ */
+export function Step({ icon, label, link }) {
+  return html`
+    <a class="button square small" role="link" tabindex="0" href=${link || undefined}
+      title=${label} aria-label=${label} aria-disabled=${!link}>
+      <${Icon} name=${icon} />
+    </a>`;
+}
+
+/**
+ * The whole number above 0 that an option of the URL gives, if it gives one.
+ * @param {URLSearchParams} query
+ * @param {string} name
+ * @param {number} max
+ */
+export function countIn(query, name, max) {
+  const asked = Math.floor(Number(query.get(name)));
+  return asked > 0 ? Math.min(asked, max) : undefined;
 }

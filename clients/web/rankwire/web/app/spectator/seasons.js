@@ -1,112 +1,73 @@
 // The parts of a page that has seasons: a picker, a countdown, and the recent winners.
 
-import { countdown } from "../countdown.js";
-import { fill, h, keyed, setText, userText } from "../dom.js";
 import { formatScore } from "../format.js";
-import { formatDate, t } from "../i18n.js";
-import { ALL_TIME, seasonField } from "../leaders.js";
-import { go, hrefWith } from "../router.js";
-import { basisOf, follow } from "./page.js";
-import { fact, setFact } from "./parts.js";
+import { t } from "../i18n.js";
+import { currentRoute, go, hrefWith } from "../router.js";
+import { html, UserText } from "../ui/html.js";
+import { useLive } from "../ui/live.js";
+import { seasonTiming, shortDate } from "../ui/phase.js";
+import { ALL_TIME } from "../ui/rows.js";
+import { Fact, TimeFact } from "./parts.js";
 
 /** @import { SeasonInfo, Summary, Top } from "../../js/types.js" */
-/** @import { Page } from "./page.js" */
 
 const LISTED = 24;
 const WINNERS = 5;
 
-/** @param {Page} page */
-export function chosenSeason({ query }) {
-  return seasonField(query.get("season"));
+/**
+ * The latest closed seasons. If they cannot be read, neither can the ranking, which says why.
+ * @param {Top | null} which
+ */
+export function useClosedSeasons(which) {
+  const { board, tournament, league, scope } = which ?? {};
+  const fields = which && { board, tournament, league, scope, limit: LISTED };
+  const { data, earlier } = useLive("history", fields);
+  return (data ?? earlier)?.seasons ?? [];
 }
 
-/**
- * What a season has kept from its start, whatever the settings say now. The page is drawn anew if
- * that changes, as at a roll. A season that cannot be read has nothing, and its ranking says why.
- * @param {Page} page
- * @param {Top} source
- * @returns {Promise<{ hasEnd?: boolean, bucketSize?: number | undefined }>}
- */
-export function seasonShape(page, { board, league, season }) {
-  return basisOf(page, (onData) =>
-    page.client.watch(
-      "season",
-      { board, league, season },
-      (info) => onData({ hasEnd: info.ends_at > 0, bucketSize: info.bucket_size }),
-      () => onData({}),
-    ),
-  );
+/** @param {{ closed: Summary[], current?: string, hasAllTime?: boolean }} props */
+export function SeasonPicker({ closed, current = t("season.current"), hasAllTime }) {
+  const chosen = currentRoute().query.get("season") ?? "";
+  const names = new Map([["", current]]);
+  if (hasAllTime) names.set(ALL_TIME, t("season.all_time"));
+  for (const { season } of closed) names.set(season, seasonName(season));
+  if (!names.has(chosen)) names.set(chosen, seasonName(chosen));
+  const choose = (/** @type {{ target: HTMLSelectElement }} */ { target }) =>
+    go(hrefWith({ season: target.value, page: null }));
+  return html`
+    <select aria-label=${t("season.label")} value=${chosen} onChange=${choose}>
+      ${[...names].map(([key, name]) => html`<option key=${key} value=${key}>${name}</option>`)}
+    </select>`;
 }
 
-/**
- * @param {Page} page
- * @param {Top} source
- * @param {{ format?: string | undefined, hasAllTime?: boolean | undefined }} terms
- */
-export function seasonParts(page, { board, tournament, league, scope, season }, terms) {
-  const chosen = page.query.get("season") ?? "";
-  const picker = h("select", { id: "season", "aria-label": t("season.label") });
-  picker.addEventListener("change", () => go(hrefWith({ season: picker.value, page: null })));
-  const list = keyed(
-    picker,
-    (/** @type {[string, string]} */ [value]) => value,
-    ([value]) => {
-      const element = h("option", { value, selected: value === chosen });
-      return { element, update: ([, text]) => setText(element, text) };
-    },
-  );
-  const [name, time] = [fact(""), fact("")];
-  const winners = h("section", { class: "card winners live", hidden: true });
-
-  /** @param {Summary[]} closed */
-  function drawPicker(closed) {
-    const options = new Map([["", t(tournament ? "season.latest_run" : "season.current")]]);
-    if (terms.hasAllTime) options.set(ALL_TIME, t("season.all_time"));
-    for (const each of closed) options.set(each.season, seasonName(each.season));
-    if (!options.has(chosen)) options.set(chosen, seasonName(chosen));
-    list([...options]);
-  }
-
-  /** @param {SeasonInfo} info */
-  function drawFacts({ season: key, ends_at }) {
-    const isOver = season !== undefined && ends_at <= Date.now();
-    setFact(name, t("season.label"), userText(seasonName(key)));
-    if (isOver) setFact(time, t("fact.ended"), ends_at > 0 && shortDate(ends_at));
-    else setFact(time, t("fact.ends_in"), ends_at > 0 && countdown(ends_at));
-  }
-
-  const listWinners = keyed(
-    fill(winners, h("h2", null, t("season.winners"))).appendChild(h("ol")),
-    (/** @type {Summary} */ each) => JSON.stringify([each.season, each.entries[0]]),
-    (each) => ({ element: winner(each, terms.format) }),
-  );
-
-  const fields = { board, tournament, league };
-  drawPicker([]);
-  follow(page, "history", { ...fields, scope, limit: LISTED }, ({ seasons }) => {
-    const won = seasons.filter((each) => each.entries.length).slice(0, WINNERS);
-    drawPicker(seasons);
-    listWinners(won);
-    winners.hidden = won.length === 0;
-  });
-  if (season === "") setFact(name, t("season.label"), t("season.all_time"));
-  else if (!tournament) follow(page, "season", { ...fields, season }, drawFacts);
-  return { picker, facts: [time, name], winners };
+/** @param {{ info: SeasonInfo | undefined, season: string | undefined }} props */
+export function SeasonFacts({ info, season }) {
+  const name = season === "" ? t("season.all_time") : info && seasonName(info.season);
+  return html`
+    <${TimeFact} timing=${seasonTiming(info, season !== undefined)} />
+    <${Fact} label=${t("season.label")} value=${name && html`<${UserText} text=${name} />`} />`;
 }
 
-/**
- * With the year only if it is another.
- * @param {number} ms
- */
-export function shortDate(ms) {
-  const year = new Date(ms).getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return formatDate(ms, {
-    year,
-    month: "short",
-    day: "numeric",
-    hour: "numeric",
-    minute: "2-digit",
-  });
+/** @param {{ closed: Summary[], format?: string }} props */
+export function Winners({ closed, format }) {
+  const winners = closed.flatMap(({ season, entries: [first] }) =>
+    first
+      ? html`
+        <li key=${season}>
+          <a href=${hrefWith({ season, page: null, player: null })}>
+            <${UserText} text=${first.name || first.player} />
+            <span class="number">${formatScore(first.score, format)}</span>
+            <span class="muted small"><${UserText} text=${seasonName(season)} /></span>
+          </a>
+        </li>`
+      : [],
+  );
+  if (winners.length === 0) return null;
+  return html`
+    <section class="card winners live">
+      <h2>${t("season.winners")}</h2>
+      <ol>${winners.slice(0, WINNERS)}</ol>
+    </section>`;
 }
 
 /**
@@ -115,23 +76,8 @@ export function shortDate(ms) {
  */
 function seasonName(key) {
   const [, prefix, instant, part] =
-    key.match(/^(.*)(\d{4}-\d\d-\d\dT[\d:]{8}Z)(?:\.(\d+))?$/) ?? [];
+    key.match(/^(.*)(\d{4}-\d\d-\d\dT[\d:.]{8,}Z)(?:\.(\d+))?$/) ?? [];
   const ms = Date.parse(instant ?? "");
   if (Number.isNaN(ms)) return key;
   return [prefix, shortDate(ms), part && `(${part})`].filter(Boolean).join(" ");
-}
-
-/**
- * @param {Summary} summary
- * @param {string | undefined} format
- */
-function winner({ season, entries: [first] }, format) {
-  const link = h(
-    "a",
-    { href: hrefWith({ season, page: null, player: null }) },
-    userText(first?.name || first?.player || ""),
-    h("span", { class: "number" }, formatScore(first?.score ?? 0, format)),
-    h("span", { class: "muted small" }, userText(seasonName(season))),
-  );
-  return h("li", null, link);
 }

@@ -8,6 +8,7 @@ import { useContext, useMemo, useRef, useState } from "../vendor/hooks.js";
 import { createContext } from "../vendor/preact.js";
 import { useKeptFocus } from "./focus.js";
 import { html, Unseen, UserText } from "./html.js";
+import { Icon } from "./icons.js";
 import { useClient, useSource } from "./live.js";
 
 /** @import { BracketMatch, BracketPlace, BracketState } from "../../js/types.js" */
@@ -21,6 +22,8 @@ addMessages({
     "bracket.lower": "Lower bracket",
     "bracket.tree": "Bracket",
     "bracket.round": "Round {round}",
+    "bracket.main_round": "Upper round {round}",
+    "bracket.lower_round": "Lower round {round}",
     "bracket.quarterfinals": "Quarterfinals",
     "bracket.semifinals": "Semifinals",
     "bracket.final": "Final",
@@ -48,6 +51,8 @@ addMessages({
     "bracket.lower": "Verliererseite",
     "bracket.tree": "Turnierbaum",
     "bracket.round": "Runde {round}",
+    "bracket.main_round": "Gewinnerrunde {round}",
+    "bracket.lower_round": "Verliererrunde {round}",
     "bracket.quarterfinals": "Viertelfinale",
     "bracket.semifinals": "Halbfinale",
     "bracket.final": "Finale",
@@ -149,11 +154,48 @@ export function MatchCard({ match, state, extra, label, row }) {
 }
 
 /**
+ * A banner, once there is a champion.
+ * @param {{ state: BracketState }} props
+ */
+export function Champion({ state }) {
+  const name = championOf(state);
+  return (
+    name &&
+    html`
+      <p class="champion">
+        <${Icon} name="trophy" /><span>${t("bracket.champion")}</span><${UserText} text=${name} />
+      </p>`
+  );
+}
+
+/**
  * Their name, once there is one.
  * @param {BracketState} state
  */
 export function championOf(state) {
   return placeOf(state, state.champion)?.name || state.champion;
+}
+
+/**
+ * Returns a function that names a match's round, for where there is no tree to show it.
+ * @param {BracketState["format"]} format
+ * @param {readonly BracketMatch[]} matches all of an elimination's
+ * @returns {(match: BracketMatch) => string}
+ */
+export function roundNames(format, matches) {
+  const names = new Map();
+  const trees = isTable(format) ? [] : layOut(matches.map((match) => match.match));
+  for (const { side, spots, columns } of trees) {
+    const titles = columns.map(({ key, round }) => {
+      const isAmbiguous = key === "round" && trees.length > 1;
+      return t(isAmbiguous ? `bracket.${side}_round` : `bracket.${key}`, { round });
+    });
+    for (const { id, column } of spots) names.set(id, titles[column]);
+  }
+  return ({ match, side, round }) =>
+    side === "third_place"
+      ? t("bracket.third_place")
+      : (names.get(match) ?? t("bracket.round", { round }));
 }
 
 /**

@@ -24,7 +24,10 @@ import { createContext } from "../vendor/preact.js";
 
 const RETRY_MS = 3000;
 // Nobody can press "Try again" on a stream or a big screen, so these are asked again by themselves.
-const PASSING = ["not_found", "forbidden", "not_open", "rate_limited", "overloaded", "unavailable"];
+const PASSING = [
+  ...["not_found", "forbidden", "not_open"],
+  ...["full", "rate_limited", "overloaded", "unavailable", "internal"],
+];
 
 export const ClientContext = createContext(/** @type {Client | null} */ (null));
 
@@ -52,6 +55,7 @@ export function useSource(source, key) {
   useLayoutEffect(() => {
     /** @type {ReturnType<typeof setTimeout> | undefined} */
     let timer;
+    if (!source) setLatest((known) => (known.client ? {} : known));
     const stop = source?.(
       (data) => setLatest({ client, asked, data }),
       (error) => {
@@ -94,30 +98,42 @@ export function useLive(op, fields) {
  * @param {{ afterMs?: number, everyMs?: number }} [timing] a pause before it, and between repeats
  * @returns {Live<Answer<O>>}
  */
-export function useAnswer(op, fields, { afterMs = 0, everyMs } = {}) {
+export function useAnswer(op, fields, timing) {
   const client = useClient();
-  /** @type {Source<Answer<O>> | null} */
+  return useAsync(fields && (() => client.call(op, fields)), [op, fields], timing);
+}
+
+/**
+ * Like `useAnswer`, for what takes several calls.
+ * @template T
+ * @param {(() => Promise<T>) | null} ask
+ * @param {unknown} key what it asks for, as plain data
+ * @param {{ afterMs?: number, everyMs?: number }} [timing]
+ * @returns {Live<T>}
+ */
+export function useAsync(ask, key, { afterMs = 0, everyMs } = {}) {
+  /** @type {Source<T> | null} */
   const source =
-    fields &&
+    ask &&
     ((onData, onError) => {
       let isStopped = false;
-      const ask = async () => {
+      const run = async () => {
         try {
-          const data = await client.call(op, fields);
+          const data = await ask();
           if (isStopped) return;
           onData(data);
-          if (everyMs) timer = setTimeout(ask, everyMs);
+          if (everyMs) timer = setTimeout(run, everyMs);
         } catch (error) {
           if (!isStopped) onError(error);
         }
       };
-      let timer = setTimeout(ask, afterMs);
+      let timer = setTimeout(run, afterMs);
       return () => {
         isStopped = true;
         clearTimeout(timer);
       };
     });
-  return useSource(source, [op, fields]);
+  return useSource(source, key);
 }
 
 /**

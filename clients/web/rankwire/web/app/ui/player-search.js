@@ -63,17 +63,22 @@ export function PlayerSearch({ within, onPick, accepts, detail, onText, label, i
     setEntered(false);
     onText?.(value.trim());
   };
+  const close = () => {
+    setOpen(false);
+    setEntered(false);
+  };
   const pick = (/** @type {FoundPlayer} */ player) => {
     type("");
     onPick(player);
   };
   useLayoutEffect(() => {
+    if (error) setEntered(false); // or a retry would take the reader away, long after
     if (!isEntered || !data) return;
     const exact = found.filter(({ match }) => match !== "word");
     const [only, rival] = exact.length ? exact : found;
     setEntered(false);
     if (only && !rival) pick(only);
-  }, [isEntered, data]);
+  }, [isEntered, data, error]);
   useLayoutEffect(() => {
     list.current?.children[marked]?.scrollIntoView({ block: "nearest" });
   }, [marked]);
@@ -111,7 +116,7 @@ export function PlayerSearch({ within, onPick, accepts, detail, onText, label, i
         aria-activedescendant=${found[marked] && `${listId}-${marked}`}
         autocomplete="off" autocapitalize="none" spellcheck=${false} enterkeyhint="search"
         onInput=${(/** @type {{ target: HTMLInputElement }} */ { target }) => type(target.value)}
-        onKeyDown=${onKeyDown} onFocus=${() => setOpen(true)} onBlur=${() => setOpen(false)} />
+        onKeyDown=${onKeyDown} onFocus=${() => setOpen(true)} onBlur=${close} />
       <div class="suggestions" hidden=${!isShown} onMouseDown=${keepFocus}>
         <ul id=${listId} ref=${list} role="listbox" aria-label=${name} hidden=${!found.length}>
           ${options}
