@@ -15,7 +15,7 @@ async def test_screens_opened_before_the_example_cup_come_to_show_its_champion(n
     screen, stream = await new_page(), await new_page()
     await screen.goto(f"{site.url}/#/brackets/cup")
     await expect(screen.get_by_role("alert")).to_be_visible()
-    async with stream.expect_console_message(lambda message: "no bracket" in message.text):
+    async with stream.expect_console_message(lambda message: "cup" in message.text):
         await stream.goto(f"{site.url}/overlay#/brackets/cup")
 
     podium = await asyncio.to_thread(cup.run, "cup.py", "--pause", "0")

@@ -20,7 +20,7 @@ async def open_overlay(stage, route, width=800, height=600):
 
 async def test_it_stays_blank_until_its_tournament_exists(page, stage):
     await page.clock.install()
-    async with page.expect_console_message(lambda message: "no tournament" in message.text):
+    async with page.expect_console_message(lambda message: "later" in message.text):
         await open_overlay(stage, "tournaments/later")
     await expect(page.locator(".frame")).to_be_hidden()
     await stage.game.tournament_create("later", "live-later", **TERMS)

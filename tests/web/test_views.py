@@ -7,6 +7,7 @@ import pytest
 from playwright.async_api import expect
 
 from tests.web.arena import NAMES, SCORES, search
+from tests.web.conftest import check_accessibility
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -26,6 +27,7 @@ async def test_home_tells_a_newcomer_what_to_do_and_then_fills_up(page, site):
     site.configure("[boards.private]").start("--store", "memory://")
     await page.goto(site.url)
     await expect(page.get_by_text("public = true")).to_be_visible()
+    await check_accessibility(page)
     async with site.client() as admin:
         names = [f"b{n:02}" for n in range(26)]
         await asyncio.gather(*(admin.board_define(name, {"public": True}) for name in names))
