@@ -46,8 +46,8 @@ export function SectionPage({ section, query }) {
   const [title, cursor] = [t(`section.${section}`), query.get("after")];
   const live = useListings([section], { limit: PAGE_SIZE, cursor });
   const content = useRef(/** @type {HTMLElement | null} */ (null));
-  useTopOfPage(content, cursor ?? "");
   useKeptFocus(content);
+  useTopOfPage(content, cursor ?? "");
 
   const draw = (/** @type {[Listing]} */ [{ items, next }]) => {
     if (items.length === 0 && !next && !cursor) {

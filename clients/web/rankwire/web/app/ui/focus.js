@@ -3,14 +3,17 @@
 import { useLayoutEffect, useRef } from "../vendor/hooks.js";
 
 /**
- * A browser drops the focus of an element that is moved, as a row is when a list is sorted anew.
- * This gives it back. If the element has gone, the container takes it, if it has a `tabindex`.
+ * When the focused element is moved, as a row is when a list is sorted anew, a browser either drops
+ * the focus or scrolls after it. This undoes both. If the element has gone, the container takes the
+ * focus, provided that it has a `tabindex`.
  * @param {{ current: HTMLElement | null }} container
  */
 export function useKeptFocus(container) {
   const focused = container.current?.querySelector(":focus"); // before the update is drawn
+  const top = focused ? scrollY : 0;
   useLayoutEffect(() => {
-    if (!(focused instanceof HTMLElement) || focused.matches(":focus")) return;
+    if (!(focused instanceof HTMLElement)) return;
+    if (scrollY !== top) scrollTo({ top });
     if (document.activeElement !== document.body) return;
     (focused.isConnected ? focused : container.current)?.focus({ preventScroll: true });
   });

@@ -128,10 +128,11 @@ export function PlayerSearch({ within, onPick, accepts, detail, onText, label, i
 
 /**
  * @param {number | undefined} count
- * @param {unknown} error
+ * @param {{ code: string } | undefined} error
  * @param {boolean} isFull
  */
 function noteFor(count, error, isFull) {
+  if (error?.code === "bad_request") return t("search.none"); // the text is longer than any name
   if (error) return explain(error).title;
   if (count === undefined) return t("search.busy");
   if (count === 0) return t("search.none");
