@@ -178,7 +178,7 @@ async def test_a_member_of_a_family_has_the_familys_settings_but_for_its_own(sta
     first = await engine.submit("lap-1", 9, "ada", metadata={})
     [before] = (await engine.boards("lap-1")).boards
     changed = await engine.board_define("lap-1", {"title": "One", "max_score": False})
-    assert changed == replace(before, title="One", max_score=None)
+    assert changed == replace(before, title="One", max_score=None, version=changed.version)
 
     engine = await start(boards={"lap-*": family})
     later = await engine.submit("lap-1", 100, "bo", metadata={})
@@ -257,6 +257,7 @@ async def test_a_defined_board_outlives_its_family(start):
 
 async def stored_by_format_1(engine, store, definition):
     """Puts a copy of the family's settings in the place of the definitions, as 0.1.0 had them."""
+    await engine.player_search("nobody")  # which empties the outbox
     await engine.close()
     await store.commit_format(1, [])
     store._spaces[b"definitions"][b"default\0track-1"] = msgpack.encode(definition)

@@ -18,6 +18,7 @@ from tests.support.stores import contents
 from tests.support.world import CONFIG, live_in
 
 NAMES = {"victim-4711": "Wanda Vanished", "k1": "Kim", "k2": "Kai", "k3": "Kit"}
+SEARCHED = [{}, {"board": "b"}, {"league": "ladder"}, {"metric": "xp"}, {"pool": "p"}]
 OPEN = {"boards": {"*": {"operator": "set", "submit": "player"}}}
 
 
@@ -61,6 +62,11 @@ async def everything(api):
         await api.metric_list(),
         await api.rating_list(),
         await api.player_bans(),
+        await api.player_get("k1"),
+        *[await api.player_search("k", **where) for where in SEARCHED],
+        await api.scope_list("b"),
+        await api.scope_list(metric="xp"),
+        await api.league_moves("ladder", "s1", ["k1"]),
         sorted(event.type for event in (await api.events_list()).events),
         sorted(entry.op for entry in (await api.audit_list()).entries),
         {k: len(v) for k, v in (await api.player_export("k1")).data.items() if k != "receipts"},

@@ -95,6 +95,7 @@ async def test_all_time_is_written_in_the_same_commit_or_not_at_all(start, clock
     await engine.submit("b", 5, "ada", scopes=["", "DE"])
     clock.advance(WEEK)
     await engine.history("b")
+    await engine.player_get("ada")  # which waits for the directory's commit
     await turns()
     commits = store.commits
     answer = await engine.submit("b", 2, "ada", scopes=["", "DE"])

@@ -58,6 +58,7 @@ class Patient(Recorder):
 
 async def settle(wire):
     async def is_quiet():
+        await wire.ok("player.search", text="nobody")  # which waits for the directory
         await wire.ok("events.list", limit=1)  # which waits for the jobs that are due
         return not any(each["waiting"] for each in (await wire.ok("webhook.list"))["webhooks"])
 

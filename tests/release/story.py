@@ -217,6 +217,8 @@ async def look_around(api):
     await api.player_records(ADA)
     await api.player_refs("b", ADA)
     await api.player_submissions(ADA)
+    await api.player_get(ADA)
+    await api.player_search("love")
     await api.top("b", cursor=(await api.top("b", limit=2)).next)
     await api.top("level-1", scope="DE")
     await api.top("weekly", season="s1", within="bucket", player=ADA)

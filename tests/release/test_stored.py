@@ -8,11 +8,12 @@ import asyncio
 import math
 import sqlite3
 from contextlib import asynccontextmanager, closing
+from functools import partial
 
 import msgspec
 import pytest
 
-from rankwire.protocol import OPS
+from rankwire.protocol import OPS, to_ms
 from rankwire.server.store import FORMAT, MemoryStore, read_backup, store_at
 from tests.release import freeze
 from tests.release.frozen import STORED, TENANTS, Frozen, rows_of, serving
@@ -100,6 +101,22 @@ async def test_a_frozen_store_opens_whole_and_play_goes_on(frozen, empty, tmp_pa
             await served.wires[tenant].ok("player.erase", player=player)
     assert await mentions([player, name]) == []
     assert format_of(database, tmp_path) == FORMAT, "or an older Rankwire would not refuse it"
+
+
+async def test_the_players_of_a_frozen_store_can_be_found(frozen, tmp_path):
+    await (store := MemoryStore()).load(read_backup(frozen.unpack("rankwire.backup", tmp_path)))
+    recording, toml = frozen.recording(), frozen.config.read_text("utf-8")
+    player, name = recording["to_erase"]
+    async with serving(toml, store, recording["now"]) as served:
+        for tenant in TENANTS:
+            search = partial(served.wires[tenant].ok, "player.search", text=name.split()[-1])
+
+            async def found(search=search):
+                return (await search())["players"]
+
+            assert await until(found) == [{"player": player, "name": name, "match": "word"}]
+            profile = await served.wires[tenant].ok("player.get", player=player)
+            assert profile["first_seen"] < profile["last_seen"] <= to_ms(recording["now"])
 
 
 async def test_every_op_and_kind_of_key_is_in_a_frozen_store(tmp_path):

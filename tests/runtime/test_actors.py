@@ -66,7 +66,8 @@ async def test_idle_actors_leave_memory_and_their_views_stay_live(start, clock):
         await engine.top("busy")
         clock.advance(timedelta(minutes=4))
         await turns()
-    await until(lambda: list(engine._runtime.host.groups) == [("board", "default", "busy")])
+    groups = engine._runtime.host.groups
+    await until(lambda: [name for kind, _, name in groups if kind == "board"] == ["busy"])
 
     await engine.submit("idle", 2, "bo")
     assert standings(await anext(view)) == [(1, "bo", 2), (2, "ada", 1)]

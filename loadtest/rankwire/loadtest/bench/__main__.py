@@ -19,6 +19,7 @@ from . import (
     _nodes,
     _one_offs,
     _retries,
+    _search,
     _throughput,
 )
 from ._table import HEADING, Row, Scale
@@ -43,6 +44,7 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "windows": _features.windows,
     "ratings": _competition.ratings,
     "brackets": _competition.brackets,
+    "search": _search.search,
     "match": _one_offs.largest_match,
     "erasure": _one_offs.erasure,
     "import": _one_offs.importing,

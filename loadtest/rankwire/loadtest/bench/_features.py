@@ -113,3 +113,4 @@ async def _fill(testbed: Rankwire, players: Layout, events: int, dated: bool) ->
         await testbed.client.call(ImportMetric(players.name, "seed", start, rows))
 
     await each(send, range(0, events, METRIC_IMPORT_ROWS_MAX))
+    await testbed.finish_jobs()

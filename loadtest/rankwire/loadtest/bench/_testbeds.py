@@ -81,6 +81,7 @@ class Rankwire(Testbed):
         for layout in layouts:
             await seed(self.client, layout)
             self.acked_by_layout[layout] = AckedWrites()
+        await self.finish_jobs()
 
     async def run(self, layout: Layout, lasting: Lasting, *workloads: Workload) -> Run:
         run = await super().run(layout, lasting, *workloads)
@@ -97,6 +98,7 @@ class Rankwire(Testbed):
         while monotonic() - asked > 0.9:  # it waits a second for jobs that are under way
             asked = monotonic()
             await self.client.events_list(limit=1)
+            await self.client.player_search("nobody")  # and this as long for the directory
 
     async def scatter(self, layout: Layout, writes: int) -> None:
         """Give the next checkpoint that many records to rewrite, all over a board."""

@@ -125,8 +125,9 @@ class _BracketPlayerData(PlayerData):
 
     async def sightings(self, ref: DataRef) -> list[Sighting]:
         """A seat stores no time."""
-        seats = [item async for kind, item in self.export(ref, b"") if kind == "brackets"]
-        return [Sighting(ref.player, None, seat["name"]) for seat in seats]
+        step = self._steps(ref.tenant, ref.name)
+        seat = await step(lambda group, call: group.as_stored(call).seats.get(ref.player))
+        return [] if seat is None else [Sighting(ref.player, None, seat.name)]
 
     async def rename(self, ref: DataRef, name: str) -> None:
         await self._steps(ref.tenant, ref.name)(partial(_rename, ref.player, name))

@@ -156,7 +156,8 @@ class Tournament(Contest):
 
     def board_for(self, call: Call, request: Any) -> Board:
         board = self.open(call, request.board)
-        if request.scope or any(getattr(request, "scopes", None) or ()) or request.season == "":
+        scopes = [getattr(request, "scope", None), *(getattr(request, "scopes", None) or ())]
+        if any(scopes) or request.season == "":
             cause = "a tournament has one list"
             raise RankwireError("bad_request", f'{cause}; leave out scopes, and season = ""')
         return board
