@@ -1,61 +1,98 @@
 // What admins have done.
 
-import { h, userText } from "../dom.js";
-import { href } from "../router.js";
-import { empty } from "../states.js";
-import { badge, card, heading, linkTo, moment, pager, search, table } from "./parts.js";
-import { region, watching } from "./sources.js";
+import { formatScore } from "../format.js";
+import { formatNumber } from "../i18n.js";
+import { go, href } from "../router.js";
+import { html, UserText } from "../ui/html.js";
+import { useLive } from "../ui/live.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { Badge, Card, Headline } from "./parts/layout.js";
+import { ChosenPlayer, PlayerFinder } from "./parts/player-picker.js";
+import { ALL, CursorPages, Table } from "./parts/table.js";
+import { LinkTo, Moment, PlayerLink, seasonName } from "./parts/values.js";
 import { say } from "./words.js";
 
-/** @import { AuditEntry } from "../../js/types.js" */
-/** @import { Page } from "./parts.js" */
+/** @import { AuditEntry, AuditPage as Entries } from "../../js/types.js" */
+/** @import { Children } from "../ui/html.js" */
+/** @import { PageProps } from "./main.js" */
+/** @import { Column } from "./parts/table.js" */
+/** @import { Who } from "./parts/values.js" */
 
-/** @param {Page} page */
-export function auditPage(page) {
-  const player = page.query.get("player");
-  const fields = { player, limit: 25, cursor: page.query.get("cursor") };
-  const list = region(page, watching(page, "audit.list", fields), ({ entries, next }) => [
-    entries.length
-      ? table(
-          [
-            ["action", ({ op }) => h("code", { class: "op" }, op), "lead"],
-            ["when", ({ at }) => moment(at), "muted"],
-            ["by", ({ by }) => userText(by)],
-            ["concerns", concerns],
-            ["reason", why, "main"],
-          ],
-          entries,
-          ({ id }) => id,
-          "stacked",
-        )
-      : empty(say(player ? "audit.none.player" : "audit.none"), say("audit.none.text"), "clock"),
-    pager(next),
-  ]);
-  const filter = search("audit.filter", player, (id) => href(["audit"], { player: id }));
-  return [heading(page, "audit", say("audit.text"), filter), card(null, list)];
+/** The first has a link of its own, and the others are tokens that mean nothing to a reader. */
+const UNSHOWN = ["bracket", "version", "request", "limit"];
+
+/** @param {PageProps} props */
+export function AuditPage({ query }) {
+  const player = query.get("player");
+  const log = useLive("audit.list", { player, limit: 25, cursor: query.get("cursor") });
+  const boards = useLive("boards", ALL).data?.boards;
+  const formatOf = (/** @type {AuditEntry} */ entry) =>
+    boards?.find(({ board }) => board === entry.board)?.format;
+  /** @type {Column<AuditEntry>[]} */
+  const columns = [
+    ["action", ({ op }) => html`<code class="op">${op}</code>`, "lead"],
+    ["when", ({ at }) => html`<${Moment} at=${at} />`, "muted"],
+    ["by", ({ by }) => html`<${UserText} text=${by} />`],
+    ["concerns", (entry) => html`<${Concerns} entry=${entry} />`],
+    ["reason", (entry) => html`<${Why} entry=${entry} format=${formatOf(entry)} />`, "main"],
+  ];
+  const none = html`
+    <${Empty} title=${say(player ? "audit.none.player" : "audit.none")} icon="clock">
+      ${say("audit.none.text")}
+    <//>`;
+  const list = (/** @type {Entries} */ { entries, next }) => html`
+    <${Table} columns=${columns} rows=${entries} keyedBy=${["id"]} empty=${none} look="stacked" />
+    <${CursorPages} next=${next} />`;
+  const filter = (/** @type {Who | null} */ who) => go(href(["audit"], { player: who?.player }));
+  return html`
+    <${Headline} title=${say("audit")} about=${say("audit.text")}>
+      ${player && html`<${ChosenPlayer} player=${player} onClear=${() => filter(null)} />`}
+      <${PlayerFinder} label=${say("audit.filter")} onPick=${filter} />
+    <//>
+    <${Card}><${Loaded} live=${log} keep>${list}<//><//>`;
 }
 
-/** @param {AuditEntry} entry */
-function concerns({ player, board, details, redacted }) {
+/** @param {{ entry: AuditEntry }} props */
+function Concerns({ entry: { player, board, details, redacted } }) {
   const bracket = details?.bracket;
   const all = [
-    player && linkTo("players", player),
-    board && linkTo("boards", board),
-    typeof bracket === "string" && linkTo("brackets", bracket),
-    redacted && badge("redacted"),
-  ].filter(Boolean);
-  return all.length > 0 && h("span", { class: "row" }, all);
+    player && html`<${PlayerLink} player=${player} />`,
+    board && html`<${LinkTo} section="boards" id=${board} />`,
+    typeof bracket === "string" && html`<${LinkTo} section="brackets" id=${bracket} />`,
+    redacted && html`<${Badge} text=${say("redacted")} />`,
+  ];
+  return all.some(Boolean) && html`<span class="row">${all}</span>`;
 }
 
-/** @param {AuditEntry} entry */
-function why({ reason, details = {} }) {
-  const given = Object.entries(details)
-    .filter(([name, value]) => name !== "bracket" && value !== null && value !== "")
-    .map(([name, value]) =>
-      h("span", null, `${name}: `, h("bdi", null, JSON.stringify(value)), " "),
-    );
-  return [
-    reason && h("bdi", { class: "prose" }, reason),
-    given.length > 0 && h("code", { class: "prose details" }, given),
-  ].filter(Boolean);
+/** @param {{ entry: AuditEntry, format?: string }} props */
+function Why({ entry: { reason, details = {} }, format }) {
+  const { settings, ...fields } = details;
+  const given = Object.entries({ ...fields, .../** @type {object} */ (settings) })
+    .filter(([name, value]) => !UNSHOWN.includes(name) && value !== null && value !== "")
+    .map(([name, value]) => html`<span>${name}: <bdi>${detail(name, value, format)}</bdi></span> `);
+  return html`
+    ${reason && html`<bdi class="prose">${reason}</bdi>`}
+    ${given.length > 0 && html`<span class="prose details">${given}</span>`}`;
+}
+
+/**
+ * A field of a request, with times and numbers as the reader writes them.
+ * @param {string} name
+ * @param {unknown} value
+ * @param {string} [format] of the board's scores
+ * @returns {Children}
+ */
+function detail(name, value, format) {
+  if (typeof value === "boolean") return say(value ? "yes" : "no");
+  if (Array.isArray(value) && value.every((each) => typeof each !== "object")) {
+    return value.map((each) => detail("", each)).join(" · ");
+  }
+  if (typeof value !== "number" && typeof value !== "string") return JSON.stringify(value);
+  if (/^(until|at|now)$|_at$/.test(name))
+    return html`<${Moment} at=${new Date(value).getTime()} />`;
+  if (/^(min_|max_)?score$/.test(name) && (typeof value === "number" || /^-?\d+$/.test(value))) {
+    return formatScore(value, format);
+  }
+  if (typeof value === "number") return formatNumber(value);
+  return name === "season" || name === "expected" ? seasonName(value) : value;
 }

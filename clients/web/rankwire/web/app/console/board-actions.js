@@ -1,134 +1,122 @@
-// Making, changing, emptying and deleting a board.
+// The dialogs that make, change, empty and delete a board.
 
-import { RankwireError } from "../../js/rankwire.js";
-import { h, setText } from "../dom.js";
 import { go, href } from "../router.js";
-import { settingsForm } from "./board-form.js";
-import { ask, field, pairs } from "./dialog.js";
-import { named } from "./parts.js";
+import { html } from "../ui/html.js";
+import { useAnswer, useClient } from "../ui/live.js";
+import { useState } from "../vendor/hooks.js";
+import {
+  SettingsFields,
+  settingsChanged,
+  settingsToSend,
+  useSettingsForm,
+} from "./board-settings.js";
+import { Dialog } from "./parts/dialog.js";
+import { TextField, VERBATIM } from "./parts/fields.js";
+import { Facts } from "./parts/layout.js";
+import { ifFound, Refusal } from "./parts/problem.js";
+import { Named } from "./parts/values.js";
 import { say } from "./words.js";
 
-/** @import { Client } from "../../js/rankwire.js" */
 /** @import { BoardInfo } from "../../js/types.js" */
-/** @import { Page } from "./parts.js" */
 
-/** @param {Page} page */
-export function defineBoard({ client, signal }) {
-  const name = h("input", { required: true, spellcheck: "false", autocapitalize: "none" });
-  const form = settingsForm([
-    "title",
-    "order",
-    "operator",
-    "score_type",
-    "format",
-    "ties",
-    "ranks",
-    "submit",
-    "seasons",
-    "public",
-  ]);
-  const familyNote = h("p", { class: "muted" });
+const AT_CREATION =
+  "title order operator score_type format ties ranks submit seasons timezone public".split(" ");
+/** These can change while the board holds scores. */
+const EDITABLE = "title format ranks submit min_score max_score public".split(" ");
 
-  /** @param {BoardInfo | undefined} family */
-  function follow(family) {
-    form.startFrom(family);
-    setText(familyNote, family ? say("board.new.family") : "");
+export function NewBoard() {
+  const client = useClient();
+  const [typed, setTyped] = useState("");
+  const board = typed.trim();
+  // For an id that is free, `boards` gives the settings of its family.
+  const described = useAnswer("boards", board ? { board } : null);
+  const listed = useAnswer("boards", board ? { prefix: board, limit: 1 } : null);
+  const isTaken = (listed.data ?? listed.earlier)?.boards[0]?.board === board;
+  const family = isTaken ? undefined : (described.data ?? described.earlier)?.boards[0];
+  const form = useSettingsForm(family);
+
+  /** @param {string} reason */
+  async function run(reason) {
+    // `board.define` would change a board that exists.
+    const { boards } = await client.call("boards", { prefix: board, limit: 1 });
+    if (boards[0]?.board === board) throw new Refusal("board.taken");
+    const base = (await ifFound(client.call("boards", { board })))?.boards[0];
+    const settings = settingsToSend(base, form.edits);
+    await client.call("board.define", { board, settings, version: base?.version, reason });
+    return { text: say("board.created") };
   }
 
-  name.addEventListener("input", async () => {
-    const board = name.value.trim();
-    const family = await familyOfNew(client, board).catch(() => undefined); // submitting says why
-    if (board === name.value.trim()) follow(family);
-  });
-  ask({
-    title: "board.new",
-    text: say("board.new.text"),
-    fields: [pairs(field(say("id"), name), form.fields), familyNote],
-    confirm: "board.create",
-    weight: "logged",
-    done: "board.created",
-    async run(reason) {
-      const board = name.value.trim();
-      follow(await familyOfNew(client, board));
-      await client.call("board.define", { board, settings: form.changes(), reason });
-      if (!signal.aborted) go(href(["boards", board]));
-    },
-  });
+  return html`
+    <${Dialog} title=${say("board.new")} text=${say("board.new.text")} confirm=${say("board.create")}
+      weight="logged" run=${run} causes=${{ bad_request: "board.invalid", conflict: "board.taken" }}
+      onDone=${() => go(href(["boards", board]))}>
+      <div class="pairs">
+        <${TextField} label=${say("id")} value=${typed} onChange=${setTyped} required ...${VERBATIM} />
+        <${SettingsFields} form=${form} names=${AT_CREATION} />
+      </div>
+      ${family && html`<p class="muted">${say("board.new.family")}</p>`}
+    <//>`;
 }
 
 /**
- * Offers only what can change while the board holds scores.
- * @param {Page} page
- * @param {BoardInfo} info
+ * If someone else has changed the board meanwhile, this shows how. It then starts from their
+ * version, and keeps what the admin has entered.
+ * @param {{ info: BoardInfo }} props
  */
-export function editBoard({ client }, info) {
-  const { board } = info;
-  const form = settingsForm(
-    ["title", "format", "ranks", "submit", "min_score", "max_score", "public"],
-    info,
-  );
-  ask({
-    title: "board.edit",
-    subject: named(board, info.title),
-    text: say("board.edit.text"),
-    fields: [pairs(form.fields)],
-    confirm: "save",
-    weight: "logged",
-    done: "saved",
-    run: (reason) => client.call("board.define", { board, settings: form.changes(), reason }),
-  });
-}
+export function EditBoard({ info }) {
+  const client = useClient();
+  const [base, setBase] = useState(info);
+  const form = useSettingsForm(base);
+  const { board, version } = base;
 
-/**
- * @param {Page} page
- * @param {BoardInfo} info
- */
-export function resetBoard({ client }, { board, title }) {
-  ask({
-    title: "board.reset.title",
-    subject: named(board, title),
-    text: say("board.reset.text"),
-    confirm: "board.reset",
-    weight: "final",
-    done: "board.reset.done",
-    run: (reason) => client.call("board.reset", { board, reason }),
-  });
-}
-
-/**
- * @param {Page} page
- * @param {BoardInfo} info
- */
-export function deleteBoard({ client, signal }, { board, title }) {
-  ask({
-    title: "board.delete.title",
-    subject: named(board, title),
-    text: say("board.delete.text"),
-    confirm: "board.delete",
-    weight: "final",
-    done: "board.delete.done",
-    async run(reason) {
-      await client.call("board.delete", { board, reason });
-      if (!signal.aborted) go(href(["boards"]));
-    },
-  });
-}
-
-/**
- * The settings that a new board would get from its family, if its id belongs to one. An id that is
- * taken is refused, because `board.define` would change that board.
- * @param {Client} client
- * @param {string} board
- */
-async function familyOfNew(client, board) {
-  const listed = await client.call("boards", { prefix: board, limit: 1 });
-  if (listed.boards[0]?.board === board) {
-    throw new RankwireError("conflict", "there is a board with this id; choose another");
+  /** @param {string} reason */
+  async function run(reason) {
+    const settings = settingsToSend(base, form.edits);
+    if (!Object.keys(settings).length) return { text: say("unchanged") };
+    try {
+      await client.call("board.define", { board, settings, version, reason });
+      return { text: say("saved") };
+    } catch (/** @type {any} */ error) {
+      if (error.code !== "conflict") throw error;
+      const [now] = (await client.call("boards", { board })).boards;
+      if (!now || now.version === version) throw error;
+      setBase(now);
+      throw new Refusal("board.outdated", html`<${Facts} of=${settingsChanged(base, now)} />`);
+    }
   }
-  try {
-    return (await client.call("boards", { board })).boards[0];
-  } catch (error) {
-    if (error instanceof RankwireError && error.code === "not_found") return undefined;
-    throw error;
+
+  return html`
+    <${Dialog} title=${say("board.edit")} subject=${html`<${Named} id=${board} title=${base.title} />`}
+      text=${say("board.edit.text")} confirm=${say("save")} weight="logged" run=${run}
+      causes=${{ bad_request: "board.edit.invalid", not_found: "board.gone" }}>
+      <div class="pairs"><${SettingsFields} form=${form} names=${EDITABLE} /></div>
+    <//>`;
+}
+
+/** @param {{ info: BoardInfo }} props */
+export function ResetBoard({ info: { board, title } }) {
+  const client = useClient();
+  /** @param {string} reason */
+  async function run(reason) {
+    await client.call("board.reset", { board, reason });
+    return { text: say("board.reset.done") };
   }
+  return html`
+    <${Dialog} title=${say("board.reset.title")} subject=${html`<${Named} id=${board} title=${title} />`}
+      text=${say("board.reset.text")} confirm=${say("board.reset")} weight="final" run=${run}
+      causes=${{ not_found: "board.gone" }} />`;
+}
+
+/** @param {{ info: BoardInfo }} props */
+export function DeleteBoard({ info: { board, title } }) {
+  const client = useClient();
+  /** @param {string} reason */
+  async function run(reason) {
+    await client.call("board.delete", { board, reason });
+    return { text: say("board.delete.done") };
+  }
+  return html`
+    <${Dialog} title=${say("board.delete.title")} subject=${html`<${Named} id=${board} title=${title} />`}
+      text=${say("board.delete.text")} confirm=${say("board.delete")} weight="final" run=${run}
+      causes=${{ not_found: "board.gone" }} onDone=${() => go(href(["boards"]))} />`;
 }

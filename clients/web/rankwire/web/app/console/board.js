@@ -1,212 +1,71 @@
 // One board: its ranking, its season, its settings, and the ways to empty it.
 
-import { RankwireError } from "../../js/rankwire.js";
-import { h, userText } from "../dom.js";
-import { formatScore } from "../format.js";
-import { formatNumber } from "../i18n.js";
-import { go, href, hrefWith } from "../router.js";
-import { empty } from "../states.js";
-import { deleteBoard, editBoard, resetBoard } from "./board-actions.js";
-import { seasonsOf, visibility } from "./boards.js";
-import { choice, field } from "./dialog.js";
-import * as parts from "./parts.js";
-import { button } from "./patch.js";
-import { deleteRecord, setRecord } from "./record-actions.js";
-import { seasonCard } from "./seasons.js";
-import { region, together, watching } from "./sources.js";
+import { html, UserText } from "../ui/html.js";
+import { useAnswer, useLive } from "../ui/live.js";
+import { Loaded } from "../ui/states.js";
+import { DeleteBoard, EditBoard, ResetBoard } from "./board-actions.js";
+import { describeSettings, Visibility } from "./board-settings.js";
+import { Back, Card, Facts, Headline, Missing } from "./parts/layout.js";
+import { Action } from "./parts/stage.js";
+import { Ranking } from "./ranking.js";
+import { SeasonCard } from "./seasons.js";
 import { say } from "./words.js";
 
-/** @import { BoardInfo, Entry } from "../../js/types.js" */
-/** @import { Page } from "./parts.js" */
-/** @import { List } from "./record-actions.js" */
+/** @import { BoardInfo, Catalog } from "../../js/types.js" */
+/** @import { PageProps } from "./main.js" */
 
-const PAGE_SIZE = 20;
+/** @param {PageProps} props */
+export function BoardPage({ id: board, query }) {
+  const catalog = useLive("boards", { board });
+  const draw = (/** @type {Catalog} */ { boards: [info] }) =>
+    info && html`<${Board} info=${info} query=${query} />`;
+  return html`
+    <${Back} to="boards" />
+    ${catalog.error && html`<${Missing} id=${board} />`}
+    <${Loaded} live=${catalog}>${draw}<//>`;
+}
 
-/**
- * @param {Page} page
- * @param {string} board
- */
-export async function boardPage(page, board) {
-  const { client } = page;
-  const [{ boards }, status, running] = await Promise.all([
-    client.call("boards", { board }),
-    client.call("status"),
-    client.call("season", { board }),
-  ]);
-  const [first] = boards;
-  if (!first) throw new RankwireError("not_found", "there is no such board");
-  const declared = status.settings?.boards ?? {};
+/** @param {{ info: BoardInfo, query: URLSearchParams }} props */
+function Board({ info, query }) {
+  const { board, title, schedule, league } = info;
   // A season runs to its end even if the board has lost its schedule.
-  const hasSeasons = Boolean(first.schedule || first.league || running.season);
-  const catalog = watching(page, "boards", { board });
-  /** @param {(info: BoardInfo) => import("../dom.js").Child} draw */
-  const described = (draw) => region(page, catalog, ({ boards: [info = first] }) => draw(info));
-  return [
-    parts.backTo("boards"),
-    described((info) => {
-      page.setTitle(info.title);
-      return parts.headline(userText(info.title), [
-        h("code", null, userText(board)),
-        visibility(info),
-      ]);
-    }),
-    h(
-      "div",
-      { class: "with-aside" },
-      parts.card(null, [await listPicker(page, first, hasSeasons), ranking(page, first)]),
-      h(
-        "div",
-        { class: "stack" },
-        hasSeasons && seasonCard(page, first, say("season")),
-        described((info) => [settings(page, info, declared), !info.league && dangers(page, info)]),
-      ),
-    ),
-  ];
+  const running = useLive("season", { board }).data?.season;
+  const closed = useLive("history", { board, limit: 1, archived: true }).data?.seasons.length;
+  const hasSeasons = Boolean(schedule || league || running || closed);
+  const about = html`<code><${UserText} text=${board} /></code><${Visibility} isPublic=${info.public} />`;
+  return html`
+    <${Headline} title=${title} about=${about} />
+    <div class="with-aside">
+      <${Ranking} info=${info} hasSeasons=${hasSeasons} query=${query} />
+      <div class="stack">
+        ${hasSeasons && html`<${SeasonCard} info=${info} title=${say("season")} />`}
+        <${Settings} info=${info} />
+        ${!league && html`<${Dangers} info=${info} />`}
+      </div>
+    </div>`;
 }
 
-/**
- * The form stands outside the live ranking, so that no update touches it.
- * @param {Page} page
- * @param {BoardInfo} info
- * @param {boolean} hasSeasons
- */
-async function listPicker({ client, query }, { board }, hasSeasons) {
-  const closed = hasSeasons ? (await client.call("history", { board })).seasons : [];
-  const chosen = query.get("season") ?? "current";
-  const keys = new Set(["current", "*", ...closed.map(({ season }) => season), chosen]);
-  const labels = new Map([
-    ["current", say("season.current")],
-    ["*", say("season.all_time")],
-  ]);
-  const typed = { value: query.get("season"), placeholder: say("season.all_time") };
-  // A board with no schedule takes any key as a season.
-  const season = hasSeasons
-    ? choice(
-        [...keys].map((key) => [key, labels.get(key) ?? key]),
-        chosen,
-      )
-    : h("input", typed);
-  const scope = h("input", { value: query.get("scope"), placeholder: say("scope.none") });
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    const key = season.value === "current" ? null : season.value;
-    go(href(["boards", board], { season: key, scope: scope.value }));
-  };
-  return h(
-    "form",
-    { class: "card-head picker", onsubmit },
-    h("h2", null, say("ranking")),
-    field(say("season"), season),
-    field(say("scope"), scope),
-    h("button", { class: "button small" }, say("show")),
-  );
+/** @param {{ info: BoardInfo }} props */
+function Settings({ info }) {
+  const status = useAnswer("status", {}).data;
+  const isDeclared = Object.hasOwn(status?.settings?.boards ?? {}, info.board);
+  const edit = html`<${Action} label=${say("change")} look="small"><${EditBoard} info=${info} /><//>`;
+  return html`
+    <${Card} title=${say("settings")} tools=${status && !isDeclared && edit}>
+      <${Facts} of=${describeSettings(info)} />
+      ${info.schedule && html`<p class="card-foot muted small">${say("settings.next_season")}</p>`}
+      ${isDeclared && html`<p class="card-foot muted small">${say("board.declared")}</p>`}
+    <//>`;
 }
 
-/**
- * @param {Page} page
- * @param {BoardInfo} first
- */
-function ranking(page, first) {
-  const { board } = first;
-  const wanted = page.query.get("season");
-  const scope = page.query.get("scope") ?? "";
-  const number = Math.max(1, Number.parseInt(page.query.get("page") ?? "", 10) || 1);
-  const offset = (number - 1) * PAGE_SIZE;
-  const fields = { board, season: wanted === "*" ? "" : wanted, scope, offset, limit: PAGE_SIZE };
-  const source = together(watching(page, "boards", { board }), watching(page, "top", fields));
-  return region(
-    page,
-    source,
-    ([
-      {
-        boards: [info = first],
-      },
-      { entries, total, season },
-    ]) => {
-      /** @type {List} */
-      const list = { info, season, scope };
-      const actions = (/** @type {Entry} */ entry) => [
-        button(say("edit"), () => setRecord(page, list, entry), "small quiet", entry.player),
-        button(say("delete"), () => deleteRecord(page, list, entry), "small quiet", entry.player),
-      ];
-      return [
-        entries.length
-          ? parts.table(
-              [
-                ["rank", ({ rank }) => formatNumber(rank), "number rank"],
-                ["player", ({ player, name }) => parts.linkTo("players", player, name), "main"],
-                ["score", ({ score }) => formatScore(score, info.format), "number strong"],
-                ["updated", ({ updated_at }) => parts.moment(updated_at), "minor muted"],
-                ["actions", actions],
-              ],
-              entries,
-              ({ player }) => player,
-              "records",
-            )
-          : empty(say("ranking.none"), say("ranking.none.text")),
-        h(
-          "div",
-          { class: "card-foot", "data-key": "foot" },
-          button(say("record.set"), () => setRecord(page, list), "small"),
-          h("span", { class: "muted small" }, say("players.count", { count: total })),
-          (number > 1 || total > PAGE_SIZE) &&
-            parts.pageLinks(
-              parts.pageLink("page.previous", number > 1 && hrefWith({ page: number - 1 })),
-              parts.pageLink(
-                "page.next",
-                offset + PAGE_SIZE < total && hrefWith({ page: number + 1 }),
-              ),
-            ),
-        ),
-      ];
-    },
-  );
-}
-
-/**
- * @param {Page} page
- * @param {BoardInfo} info
- * @param {object} declared the config's boards and families
- */
-function settings(page, info, declared) {
-  const isDeclared = Object.hasOwn(declared, info.board);
-  const bound = (/** @type {number | string | undefined} */ score) =>
-    score !== undefined && formatScore(score, info.format);
-  const body = [
-    parts.facts([
-      ["order", say(`order.${info.order}`)],
-      ["operator", say(`operator.${info.operator}`)],
-      ["score_type", say(`score_type.${info.score}`)],
-      ["format", say(`format.${info.format}`)],
-      ["ties", say(`ties.${info.ties}`)],
-      ["ranks", say(`ranks.${info.ranks}`)],
-      ["submit", say(`submit.${info.submit}`)],
-      ["seasons", seasonsOf(info)],
-      ["min_score", bound(info.min_score)],
-      ["max_score", bound(info.max_score)],
-      ["bucket_size", info.bucket_size],
-      ["reward_tiers", info.rewards?.length || null],
-    ]),
-    info.schedule && h("p", { class: "card-foot muted small" }, say("settings.next_season")),
-    isDeclared && h("p", { class: "card-foot muted small" }, say("board.declared")),
-  ];
-  const edit = !isDeclared && button(say("change"), () => editBoard(page, info), "small");
-  return parts.card(say("settings"), body, edit);
-}
-
-/**
- * @param {Page} page
- * @param {BoardInfo} info
- */
-function dangers(page, info) {
-  return parts.card(
-    say("danger"),
-    h(
-      "div",
-      { class: "card-body row" },
-      h("p", { class: "muted small" }, say("danger.text")),
-      button(say("board.reset"), () => resetBoard(page, info), "small danger"),
-      button(say("board.delete"), () => deleteBoard(page, info), "small danger"),
-    ),
-  );
+/** @param {{ info: BoardInfo }} props */
+function Dangers({ info }) {
+  return html`
+    <${Card} title=${say("danger")}>
+      <div class="card-body row">
+        <p class="muted small">${say("danger.text")}</p>
+        <${Action} label=${say("board.reset")} look="small danger"><${ResetBoard} info=${info} /><//>
+        <${Action} label=${say("board.delete")} look="small danger"><${DeleteBoard} info=${info} /><//>
+      </div>
+    <//>`;
 }

@@ -1,57 +1,49 @@
 // The list of boards.
 
-import { h } from "../dom.js";
-import { href } from "../router.js";
-import { empty } from "../states.js";
-import { defineBoard } from "./board-actions.js";
-import { badge, card, heading, linkTo, pager, search, table } from "./parts.js";
-import { button } from "./patch.js";
-import { region, watching } from "./sources.js";
+import { html } from "../ui/html.js";
+import { useLive } from "../ui/live.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { NewBoard } from "./board-actions.js";
+import { seasonsOf, Visibility } from "./board-settings.js";
+import { PrefixSearch } from "./parts/fields.js";
+import { Card, Headline } from "./parts/layout.js";
+import { Action } from "./parts/stage.js";
+import { CursorPages, Table } from "./parts/table.js";
+import { LinkTo } from "./parts/values.js";
 import { say } from "./words.js";
 
-/** @import { BoardInfo } from "../../js/types.js" */
-/** @import { Page } from "./parts.js" */
+/** @import { BoardInfo, Catalog } from "../../js/types.js" */
+/** @import { PageProps } from "./main.js" */
+/** @import { Column } from "./parts/table.js" */
 
-/** @param {Page} page */
-export function boardsPage(page) {
-  const prefix = page.query.get("prefix") ?? "";
-  const source = watching(page, "boards", { prefix, limit: 50, cursor: page.query.get("cursor") });
-  const list = region(page, source, ({ boards, next }) => [
-    boards.length
-      ? table(
-          [
-            ["board", ({ board, title }) => linkTo("boards", board, title), "main"],
-            ["operator", ({ operator }) => say(`operator.${operator}`), "minor"],
-            ["order", ({ order }) => say(`order.${order}`), "minor"],
-            ["seasons", seasonsOf, "minor"],
-            ["submit", ({ submit }) => say(`submit.${submit}`), "minor"],
-            ["visibility", visibility],
-          ],
-          boards,
-          ({ board }) => board,
-        )
-      : empty(say(prefix ? "no_match" : "boards.none"), !prefix && say("boards.none.text")),
-    pager(next),
-  ]);
-  return [
-    heading(
-      page,
-      "boards",
-      say("boards.text"),
-      search("prefix", prefix, (text) => href(["boards"], { prefix: text })),
-      button(say("board.new"), () => defineBoard(page), "primary"),
-    ),
-    card(null, list),
-  ];
-}
+/** @type {Column<BoardInfo>[]} */
+const COLUMNS = [
+  [
+    "board",
+    ({ board, title }) => html`<${LinkTo} section="boards" id=${board} title=${title} />`,
+    "main",
+  ],
+  ["operator", ({ operator }) => say(`operator.${operator}`), "minor"],
+  ["order", ({ order }) => say(`order.${order}`), "minor"],
+  ["seasons", seasonsOf, "minor"],
+  ["submit", ({ submit }) => say(`submit.${submit}`), "minor"],
+  ["visibility", (info) => html`<${Visibility} isPublic=${info.public} />`],
+];
 
-/** @param {{ public: boolean }} thing */
-export function visibility(thing) {
-  return thing.public ? badge("public", "good") : badge("private");
-}
-
-/** @param {BoardInfo} board */
-export function seasonsOf({ schedule, league }) {
-  if (league) return say("schedule.league");
-  return schedule ? say(`schedule.${schedule}`) : h("span", { class: "muted" }, say("none"));
+/** @param {PageProps} props */
+export function BoardsPage({ query }) {
+  const prefix = query.get("prefix") ?? "";
+  const catalog = useLive("boards", { prefix, limit: 50, cursor: query.get("cursor") });
+  const none = prefix
+    ? html`<${Empty} title=${say("no_match")} icon="search" />`
+    : html`<${Empty} title=${say("boards.none")}>${say("boards.none.text")}<//>`;
+  const list = (/** @type {Catalog} */ { boards, next }) => html`
+    <${Table} columns=${COLUMNS} rows=${boards} keyedBy=${["board"]} empty=${none} />
+    <${CursorPages} next=${next} />`;
+  return html`
+    <${Headline} title=${say("boards")} about=${say("boards.text")}>
+      <${PrefixSearch} />
+      <${Action} label=${say("board.new")} look="primary"><${NewBoard} /><//>
+    <//>
+    <${Card}><${Loaded} live=${catalog} keep>${list}<//><//>`;
 }

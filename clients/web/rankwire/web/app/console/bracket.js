@@ -1,148 +1,160 @@
 // Running one bracket: its disputes, its matches and its standings.
 
-import { BracketView } from "../bracket.js";
-import { watchBracket } from "../bracket-watch.js";
-import { fill, h, userText } from "../dom.js";
 import { formatNumber } from "../i18n.js";
-import { icon } from "../icons.js";
 import { href } from "../router.js";
-import { empty, live } from "../states.js";
-import { addEntrant, cancelBracket, deleteBracket, seal, settle } from "./bracket-actions.js";
-import { phaseBadge } from "./brackets.js";
-import { nameIn, report, resolve } from "./match-actions.js";
-import { backTo, card, headline, linkTo, moment, table } from "./parts.js";
-import { button, patch } from "./patch.js";
+import { BracketView, championOf, isTable, useBracket } from "../ui/bracket.js";
+import { html, UserText } from "../ui/html.js";
+import { Icon } from "../ui/icons.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { spectatorHref } from "./account.js";
+import {
+  AddEntrant,
+  CallOff,
+  DeleteBracket,
+  RemoveEntrant,
+  Seal,
+  Settle,
+} from "./bracket-actions.js";
+import { Phase } from "./brackets.js";
+import { nameIn, ReportMatch, ResolveMatch } from "./match-actions.js";
+import { Back, Card, Headline, Missing, Note } from "./parts/layout.js";
+import { Action } from "./parts/stage.js";
+import { Table } from "./parts/table.js";
+import { LinkTo, Moment } from "./parts/values.js";
 import { say } from "./words.js";
 
 /** @import { BracketMatch, BracketPlace, BracketState, Dispute } from "../../js/types.js" */
-/** @import { Column, Page } from "./parts.js" */
-/** @import { Source } from "./sources.js" */
+/** @import { PageProps } from "./main.js" */
+/** @import { Column } from "./parts/table.js" */
 
-const UNSTARTED = ["upcoming", "registration", "check_in", "sealed"];
+const UNSEALED = ["upcoming", "registration", "check_in"];
+const UNSTARTED = [...UNSEALED, "sealed"];
 const OVER = ["settled", "cancelled"];
 
-/**
- * @param {Page} page
- * @param {string} bracket
- */
-export function bracketPage(page, bracket) {
-  /** @type {Source<BracketState>} */
-  const source = (onData, onError) => watchBracket(page.client, { bracket }, onData, onError);
-  const [head, list, aside] = [h("div", { class: "region" }), h("div"), h("div")];
-  const play = h("div", { class: "with-aside play" }, card(say("matches"), list), aside);
-  const content = h("div", { class: "region" }, head, play);
-  /** @type {BracketState} */
-  let latest;
-  const drawing = new BracketView({ extra: (match) => action(page, () => latest, match) });
-  const draw = (/** @type {BracketState} */ state) => {
-    latest = state;
-    page.setTitle(state.title);
-    patch(head, [
-      top(page, state),
-      ...(state.disputes ?? []).map((each) => dispute(page, state, each)),
-    ]);
-    drawing.show(state);
-    const hint = UNSTARTED.includes(state.phase) && say("matches.none.text");
-    if (!state.matches.length) fill(list, empty(say("matches.none"), hint, "bracket"));
-    else if (!list.contains(drawing.element)) fill(list, drawing.element);
-    patch(aside, standings(page, state));
-    return content;
-  };
-  return [backTo("brackets"), live(page.signal, source, draw)];
+/** @param {PageProps} props */
+export function BracketPage({ id: bracket, tenant }) {
+  const live = useBracket({ bracket });
+  const draw = (/** @type {BracketState} */ state) => html`
+    <${Heading} state=${state} tenant=${tenant} />
+    ${state.disputes?.map(
+      (each) =>
+        html`<${DisputeNote} key="${each.match} ${each.player}" state=${state} dispute=${each} />`,
+    )}
+    <div class="with-aside play">
+      <${Card} title=${say("matches")}><${Matches} state=${state} /><//>
+      <${Standings} state=${state} />
+    </div>`;
+  return html`
+    <${Back} to="brackets" />
+    ${live.error && html`<${Missing} id=${bracket} />`}
+    <${Loaded} live=${live}>${draw}<//>`;
 }
 
-/**
- * @param {Page} page
- * @param {BracketState} state
- */
-function top(page, state) {
-  const { bracket, phase, champion } = state;
-  const tenant = page.tenant === "default" ? null : page.tenant;
-  const watched = `./${href(["brackets", bracket], { tenant })}`;
-  return headline(
-    userText(state.title),
-    [
-      h("code", null, userText(bracket)),
-      phaseBadge(state),
-      say(`bracket.${state.format}`),
-      champion !== null &&
-        h("span", { class: "champion" }, icon("trophy"), userText(nameIn(state, champion))),
-      state.public && h("a", { class: "small", href: watched }, say("bracket.watch")),
-    ],
-    UNSTARTED.includes(phase) && button(say("seal"), () => seal(page, state), "primary"),
-    phase === "finished" && button(say("settle"), () => settle(page, state), "primary"),
-    OVER.includes(phase)
-      ? button(say("bracket.delete"), () => deleteBracket(page, state), "danger")
-      : button(say("call_off"), () => cancelBracket(page, state), "danger"),
-  );
+/** @param {{ state: BracketState, tenant: string }} props */
+function Heading({ state, tenant }) {
+  const { bracket, title, phase, format } = state;
+  const champion = championOf(state);
+  const watch = spectatorHref(["brackets", bracket], tenant);
+  const about = html`
+    <code><${UserText} text=${bracket} /></code>
+    <${Phase} info=${state} />
+    ${say(`bracket.${format}`)}
+    ${champion && html`<span class="champion"><${Icon} name="trophy" /><${UserText} text=${champion} /></span>`}
+    ${state.public && html`<a class="small" href=${watch}>${say("bracket.watch")}</a>`}`;
+  const seal = html`<${Action} label=${say("seal")} look="primary"><${Seal} state=${state} /><//>`;
+  const settle = html`<${Action} label=${say("settle")} look="primary"><${Settle} state=${state} /><//>`;
+  const end = OVER.includes(phase)
+    ? html`<${Action} label=${say("bracket.delete")} look="danger"><${DeleteBracket} state=${state} /><//>`
+    : html`<${Action} label=${say("call_off")} look="danger"><${CallOff} state=${state} /><//>`;
+  return html`
+    <${Headline} title=${title} about=${about}>
+      ${UNSTARTED.includes(phase) && seal}${phase === "finished" && settle}${end}
+    <//>`;
 }
 
-/**
- * @param {Page} page
- * @param {BracketState} state
- * @param {Dispute} dispute
- */
-function dispute(page, state, { match, player, reason, at }) {
+/** @param {{ state: BracketState, dispute: Dispute }} props */
+function DisputeNote({ state, dispute: { match, player, reason, at } }) {
   const disputed = state.matches.find((each) => each.match === match);
-  const details = [
-    h("a", { href: href(["players", player]) }, userText(nameIn(state, player))),
-    reason && h("code", null, userText(reason)),
-    moment(at),
-  ];
-  return h(
-    "div",
-    { class: "note dispute", "data-key": `${match} ${player}` },
-    icon("alert"),
-    h(
-      "span",
-      null,
-      h("strong", null, say("dispute", { match })),
-      h("span", { class: "row" }, details),
-    ),
-    disputed && button(say("resolve"), () => resolve(page, state, disputed), "primary", match),
-  );
+  const resolve = html`
+    <${Action} label=${say("resolve")} about=${match} look="primary">
+      <${ResolveMatch} state=${state} match=${disputed} />
+    <//>`;
+  return html`
+    <${Note} action=${disputed && resolve}>
+      <strong>${say("dispute", { match })}</strong>
+      <span class="row">
+        <a href=${href(["players", player])}><${UserText} text=${nameIn(state, player)} /></a>
+        ${reason && html`<code><${UserText} text=${reason} /></code>`}
+        <${Moment} at=${at} />
+      </span>
+    <//>`;
 }
 
-/**
- * @param {Page} page
- * @param {() => BracketState} latest
- * @param {BracketMatch} match
- */
-function action(page, latest, match) {
-  const { phase, format } = latest();
+/** @param {{ state: BracketState }} props */
+function Matches({ state }) {
+  if (!state.matches.length) {
+    const hint = UNSTARTED.includes(state.phase) && say("matches.none.text");
+    return html`<${Empty} title=${say("matches.none")} icon="bracket">${hint}<//>`;
+  }
+  const extra = (/** @type {BracketMatch} */ match) =>
+    html`<${MatchAction} state=${state} match=${match} />`;
+  return html`<${BracketView} state=${state} extra=${extra} />`;
+}
+
+/** @param {{ state: BracketState, match: BracketMatch }} props */
+function MatchAction({ state, match }) {
+  const { phase, format } = state;
   if (match.status === "done" && !OVER.includes(phase)) {
-    return button(say("correct"), () => resolve(page, latest(), match), "small quiet", match.match);
+    return html`
+      <${Action} label=${say("correct")} about=${match.match} look="small quiet">
+        <${ResolveMatch} state=${state} match=${match} />
+      <//>`;
   }
   const isEarly =
     format === "round_robin" && match.status === "pending" && !match.players.includes(null);
   if (phase !== "running" || match.held || !(match.status === "ready" || isEarly)) return null;
-  const look = isEarly ? "small quiet" : "small primary";
-  return button(say("report"), () => report(page, latest(), match), look, match.match);
+  return html`
+    <${Action} label=${say("report")} about=${match.match} look="small ${isEarly ? "quiet" : "primary"}">
+      <${ReportMatch} state=${state} match=${match} />
+    <//>`;
+}
+
+/** @param {{ state: BracketState }} props */
+function Standings({ state }) {
+  const { phase, standings } = state;
+  const add = html`<${Action} label=${say("entrant.add")} look="small"><${AddEntrant} state=${state} /><//>`;
+  const isRosterFixed = ["sealed", "running", "paused"].includes(phase);
+  return html`
+    <${Card} title=${say(UNSTARTED.includes(phase) ? "entrants" : "standings")}
+      tools=${phase === "registration" && add}>
+      <${Table} columns=${columnsFor(state)} rows=${standings} keyedBy=${["player"]}
+        empty=${html`<${Empty} title=${say("entrants.none")} icon="trophy" />`} />
+      ${isRosterFixed && html`<p class="card-foot muted small">${say("entrant.sealed")}</p>`}
+    <//>`;
 }
 
 /**
- * @param {Page} page
  * @param {BracketState} state
+ * @returns {Column<BracketPlace>[]}
  */
-function standings(page, state) {
-  const isUnstarted = UNSTARTED.includes(state.phase);
+function columnsFor(state) {
   /** @type {Column<BracketPlace>} */
-  const who = ["player", ({ player, name }) => linkTo("players", player, name), "main"];
-  /** @type {Column<BracketPlace>} */
-  const tally = state.standings.some(({ points }) => points !== undefined)
-    ? ["points", ({ points = 0 }) => formatNumber(points), "number strong"]
-    : ["won_lost", ({ wins, losses }) => `${wins}–${losses}`, "number"];
-  /** @type {Column<BracketPlace>[]} */
-  const columns = isUnstarted
-    ? [who]
-    : [["rank", ({ rank }) => rank || "–", "number rank"], who, tally];
-  const body = state.standings.length
-    ? table(columns, state.standings, ({ player }) => player)
-    : empty(say("entrants.none"), null, "trophy");
-  const add = button(say("entrant.add"), () => addEntrant(page, state), "small");
-  return card(
-    say(isUnstarted ? "entrants" : "standings"),
-    body,
-    state.phase === "registration" && add,
-  );
+  const who = [
+    "player",
+    ({ player, name }) => html`<${LinkTo} section="players" id=${player} title=${name} />`,
+    "main",
+  ];
+  const remove = (/** @type {BracketPlace} */ place) => html`
+    <${Action} label=${say("entrant.remove")} about=${place.player} look="small quiet">
+      <${RemoveEntrant} state=${state} who=${place} />
+    <//>`;
+  if (UNSEALED.includes(state.phase)) return [who, ["actions", remove]];
+  if (state.phase === "sealed") return [who];
+  return [
+    ["rank", ({ rank }) => (rank ? formatNumber(rank) : "–"), "number rank"],
+    who,
+    isTable(state.format)
+      ? ["points", ({ points = 0 }) => formatNumber(points), "number strong"]
+      : ["won_lost", ({ wins, losses }) => `${wins}–${losses}`, "number"],
+  ];
 }

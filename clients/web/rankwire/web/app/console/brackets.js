@@ -1,16 +1,21 @@
 // The list of brackets.
 
 import { formatNumber } from "../i18n.js";
-import { href } from "../router.js";
-import { empty } from "../states.js";
-import { createBracket } from "./bracket-actions.js";
-import { badge, card, heading, linkTo, pager, search, table } from "./parts.js";
-import { button } from "./patch.js";
-import { region, watching } from "./sources.js";
+import { html } from "../ui/html.js";
+import { useLive } from "../ui/live.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { NewBracket } from "./bracket-actions.js";
+import { PrefixSearch } from "./parts/fields.js";
+import { Badge, Card, Headline } from "./parts/layout.js";
+import { Action } from "./parts/stage.js";
+import { CursorPages, Table } from "./parts/table.js";
+import { LinkTo } from "./parts/values.js";
 import { say } from "./words.js";
 
-/** @import { BracketInfo } from "../../js/types.js" */
-/** @import { Page, Tone } from "./parts.js" */
+/** @import { BracketInfo, Brackets } from "../../js/types.js" */
+/** @import { PageProps } from "./main.js" */
+/** @import { Tone } from "./parts/layout.js" */
+/** @import { Column } from "./parts/table.js" */
 
 /** @type {Record<BracketInfo["phase"], Tone>} in the order of how much they need an admin */
 const PHASES = {
@@ -25,46 +30,48 @@ const PHASES = {
   cancelled: "bad",
 };
 
-/** @param {Page} page */
-export function bracketsPage(page) {
-  const prefix = page.query.get("prefix") ?? "";
-  const fields = { prefix, limit: 200, cursor: page.query.get("cursor") };
-  const urgency = (/** @type {BracketInfo} */ info) =>
-    isDisputed(info) ? -1 : Object.keys(PHASES).indexOf(info.phase);
-  const list = region(page, watching(page, "bracket.list", fields), ({ brackets, next }) => [
-    brackets.length
-      ? table(
-          [
-            ["bracket", ({ bracket, title }) => linkTo("brackets", bracket, title), "main"],
-            ["bracket.format", ({ format }) => say(`bracket.${format}`), "minor"],
-            ["entrants", ({ entrants }) => formatNumber(entrants), "number minor"],
-            ["state", phaseBadge],
-          ],
-          brackets.toSorted((a, b) => urgency(a) - urgency(b)),
-          ({ bracket }) => bracket,
-        )
-      : empty(say(prefix ? "no_match" : "brackets.none"), null, "bracket"),
-    pager(next),
-  ]);
-  return [
-    heading(
-      page,
-      "brackets",
-      say("brackets.text"),
-      search("prefix", prefix, (text) => href(["brackets"], { prefix: text })),
-      button(say("bracket.new"), () => createBracket(page), "primary"),
-    ),
-    card(null, list),
-  ];
+/** @type {Column<BracketInfo>[]} */
+const COLUMNS = [
+  [
+    "bracket",
+    ({ bracket, title }) => html`<${LinkTo} section="brackets" id=${bracket} title=${title} />`,
+    "main",
+  ],
+  ["bracket.format", ({ format }) => say(`bracket.${format}`), "minor"],
+  ["entrants", ({ entrants }) => formatNumber(entrants), "number minor"],
+  ["state", (info) => html`<${Phase} info=${info} />`],
+];
+
+/** @param {PageProps} props */
+export function BracketsPage({ query }) {
+  const prefix = query.get("prefix") ?? "";
+  const listed = useLive("bracket.list", { prefix, limit: 200, cursor: query.get("cursor") });
+  const none = html`<${Empty} title=${say(prefix ? "no_match" : "brackets.none")} icon="bracket" />`;
+  const list = (/** @type {Brackets} */ { brackets, next }) => html`
+    <${Table} columns=${COLUMNS} rows=${brackets.toSorted((a, b) => urgency(a) - urgency(b))}
+      keyedBy=${["bracket"]} empty=${none} />
+    <${CursorPages} next=${next} />`;
+  return html`
+    <${Headline} title=${say("brackets")} about=${say("brackets.text")}>
+      <${PrefixSearch} />
+      <${Action} label=${say("bracket.new")} look="primary"><${NewBracket} /><//>
+    <//>
+    <${Card}><${Loaded} live=${listed} keep>${list}<//><//>`;
 }
 
-/** @param {BracketInfo} bracket */
+/** @param {{ info: BracketInfo }} props */
+export function Phase({ info: { phase, disputed_matches } }) {
+  return phase === "running" && disputed_matches
+    ? html`<${Badge} text=${say("phase.disputed")} tone="warn" />`
+    : html`<${Badge} text=${say(`phase.${phase}`)} tone=${PHASES[phase]} />`;
+}
+
+/** @param {BracketInfo} info */
 export function isDisputed({ phase, disputed_matches }) {
   return phase === "paused" || Boolean(disputed_matches);
 }
 
-/** @param {BracketInfo} bracket */
-export function phaseBadge({ phase, disputed_matches }) {
-  if (phase === "running" && disputed_matches) return badge("phase.disputed", "warn");
-  return badge(`phase.${phase}`, PHASES[phase]);
+/** @param {BracketInfo} info */
+function urgency(info) {
+  return isDisputed(info) ? -1 : Object.keys(PHASES).indexOf(info.phase);
 }

@@ -1,164 +1,116 @@
 // The admin console: who is signed in, their connection, and which page they see.
 
-import { Client, RankwireError } from "../../js/rankwire.js";
-import { h } from "../dom.js";
-import { currentRoute, serverUrl } from "../router.js";
-import { Shell } from "../shell.js";
-import { accountFooter, accountTools, signInPage } from "./account.js";
-import { auditPage } from "./audit.js";
-import { boardPage } from "./board.js";
-import { boardsPage } from "./boards.js";
-import { bracketPage } from "./bracket.js";
-import { bracketsPage } from "./brackets.js";
-import { closeDialogs, toasts } from "./dialog.js";
-import { overviewPage } from "./overview.js";
-import { playerPage } from "./player.js";
-import { playersPage } from "./players.js";
+import { Client } from "../../js/rankwire.js";
+import { serverUrl } from "../router.js";
+import { html } from "../ui/html.js";
+import { ClientContext, useLive } from "../ui/live.js";
+import { Shell, start, Title } from "../ui/shell.js";
+import { Empty, Loading } from "../ui/states.js";
+import { useLayoutEffect, useMemo } from "../vendor/hooks.js";
+import { AccountFooter, AccountTools, SignIn } from "./account.js";
+import { AuditPage } from "./audit.js";
+import { BoardPage } from "./board.js";
+import { BoardsPage } from "./boards.js";
+import { BracketPage } from "./bracket.js";
+import { BracketsPage } from "./brackets.js";
+import { OverviewPage } from "./overview.js";
+import { Badge } from "./parts/layout.js";
+import { Stage } from "./parts/stage.js";
+import { PlayerPage } from "./player.js";
+import { PlayersPage } from "./players.js";
 import { Pulse } from "./pulse.js";
-import { seasonsPage } from "./seasons.js";
-import { closeSession, openSession, recall, remember, takeLink } from "./session.js";
-import { webhooksPage } from "./webhooks.js";
+import { SeasonsPage } from "./seasons.js";
+import { useSession } from "./session.js";
+import { WebhooksPage } from "./webhooks.js";
 import { say } from "./words.js";
 
-/** @import { Child } from "../dom.js" */
-/** @import { View } from "../shell.js" */
-/** @import { Trouble } from "./account.js" */
-/** @import { Page } from "./parts.js" */
-/** @import { Session } from "./session.js" */
+/** @import { Route } from "../router.js" */
+/** @import { Children } from "../ui/html.js" */
+/** @import { Word } from "./words.js" */
+
+/** @typedef {{ id: string, query: URLSearchParams, tenant: string }} PageProps */
+/** @typedef {(props: PageProps) => Children} PageComponent */
 
 /**
  * Each has a page of its own, and may have one for each thing that it lists.
- * @type {{ name: "overview" | "boards" | "players" | "seasons" | "brackets" | "webhooks" | "audit",
- *   all: (page: Page) => Child | Promise<Child>,
- *   one?: (page: Page, name: string) => Child | Promise<Child> }[]}
+ * @type {{ name: Word, all: PageComponent, one?: PageComponent }[]}
  */
 const SECTIONS = [
-  { name: "overview", all: overviewPage },
-  { name: "boards", all: boardsPage, one: boardPage },
-  { name: "players", all: playersPage, one: playerPage },
-  { name: "seasons", all: seasonsPage },
-  { name: "brackets", all: bracketsPage, one: bracketPage },
-  { name: "webhooks", all: webhooksPage },
-  { name: "audit", all: auditPage },
+  { name: "overview", all: OverviewPage },
+  { name: "boards", all: BoardsPage, one: BoardPage },
+  { name: "players", all: PlayersPage, one: PlayerPage },
+  { name: "seasons", all: SeasonsPage },
+  { name: "brackets", all: BracketsPage, one: BracketPage },
+  { name: "webhooks", all: WebhooksPage },
+  { name: "audit", all: AuditPage },
 ];
 const TIMEOUT_MS = 65_000; // a rename or an erasure may take a minute
 
-let session = recall();
-/** @type {Trouble | null} why nobody is signed in */
-let trouble = null;
-/** @type {{ tenant: string, client: Client, pulse: Pulse } | null} */
-let connection = null;
-/** @type {Promise<void> | undefined} */
-let signingIn;
+start(Console);
 
-// This comes before the shell's own listener, which must not see a link.
-addEventListener("hashchange", followLink);
-followLink();
-
-const shell = new Shell({
-  render,
-  nav: () =>
-    session ? SECTIONS.map(({ name }) => ({ label: say(name), path: pathOf(name) })) : [],
-  tag: () => h("span", { class: "badge accent" }, say("console")),
-  tools: () => session && accountTools(session, tenantOf(session), signOut),
-  footer: () => session && accountFooter(session),
-});
-document.body.append(toasts);
-shell.draw();
-
-/** @param {View} view */
-async function render(view) {
-  await signingIn;
-  if (view.signal.aborted) return null;
-  if (!session) return signInPage(view, trouble, signIn);
-  const [first = "overview", name, ...rest] = view.path;
-  const section = SECTIONS.find((each) => each.name === first);
-  const page = Object.assign(view, connect(session));
-  if (section && name === undefined) return section.all(page);
-  if (section?.one && name && !rest.length) return section.one(page, name);
-  throw new RankwireError("not_found", "the console has no such page");
+/** @param {{ route: Route }} props */
+function Console({ route }) {
+  const { session, trouble, isOpening, signIn, signOut, end } = useSession(route);
+  const tenant = session?.tenant ?? (route.query.get("tenant") || "default");
+  const client = useSessionClient(session?.token, tenant);
+  const frame = session && {
+    nav: SECTIONS.map(({ name }) => ({
+      label: say(name),
+      path: name === "overview" ? [] : [name],
+    })),
+    tools: html`<${AccountTools} session=${session} tenant=${tenant} onSignOut=${signOut} />`,
+    footer: html`<${AccountFooter} session=${session} tenant=${tenant} />`,
+  };
+  const content = session
+    ? html`<${Page} key=${tenant} route=${route} tenant=${tenant} />`
+    : html`<${SignIn} trouble=${trouble} onSignIn=${signIn} />`;
+  const tag = html`<${Badge} text=${say("console")} tone="accent" />`;
+  return html`
+    <${ClientContext.Provider} value=${client}>
+      ${client && html`<${SessionWatch} onEnd=${end} />`}
+      <${Pulse}>
+        <${Stage}>
+          <${Shell} client=${client} tag=${tag} ...${frame}>
+            ${isOpening ? html`<${Loading} />` : content}
+          <//>
+        <//>
+      <//>
+    <//>`;
 }
 
-/** @param {Session} current */
-function connect(current) {
-  const tenant = tenantOf(current);
-  if (connection?.tenant === tenant && connection.client.status !== "idle") return connection;
-  disconnect();
-  const client = new Client(serverUrl(), {
-    token: current.token,
-    tenant,
-    timeout: TIMEOUT_MS,
-    outbox: false,
-  });
-  // Some view must always be open, to hear of it when the session ends.
-  client.watch(
-    "webhook.list",
-    {},
-    () => {},
-    (error) => error.code === "unauthenticated" && forget({ title: "ended", error }),
+/** @param {{ route: Route, tenant: string }} props */
+function Page({ route: { path, query }, tenant }) {
+  const [first = "overview", id, ...rest] = path;
+  const section = SECTIONS.find(({ name }) => name === first);
+  const page = id === undefined ? section?.all : !rest.length && section?.one;
+  if (page) return html`<${page} id=${id} query=${query} tenant=${tenant} />`;
+  return html`
+    <${Title} text=${say("no_page")} class="visually-hidden" />
+    <${Empty} title=${say("no_page")} icon="search" />`;
+}
+
+/**
+ * Some view must always be open, to hear of it when the session ends.
+ * @param {{ onEnd: (error: unknown) => void }} props
+ */
+function SessionWatch({ onEnd }) {
+  const { error } = useLive("webhook.list", {});
+  useLayoutEffect(() => {
+    if (error?.code === "unauthenticated") onEnd(error);
+  }, [error]);
+  return null;
+}
+
+/**
+ * @param {string | undefined} token
+ * @param {string} tenant
+ */
+function useSessionClient(token, tenant) {
+  const client = useMemo(
+    () =>
+      token ? new Client(serverUrl(), { token, tenant, timeout: TIMEOUT_MS, outbox: false }) : null,
+    [token, tenant],
   );
-  connection = { tenant, client, pulse: new Pulse(client) };
-  shell.follow(client);
-  return connection;
-}
-
-function disconnect() {
-  connection?.pulse.stop();
-  connection?.client.close();
-  connection = null;
-  shell.follow(null);
-}
-
-function followLink() {
-  const link = takeLink();
-  if (link === null) return;
-  signingIn = openSession(link).then(become, (error) => {
-    trouble = { title: "link.refused", error };
-  });
-}
-
-/** @param {string} key */
-async function signIn(key) {
-  become(await openSession(key));
-  await shell.draw();
-  scrollTo(0, 0);
-  document.querySelector("main")?.focus({ preventScroll: true });
-}
-
-/** The tab forgets its session at once, whether or not the server can be told. */
-async function signOut() {
-  if (!session) return;
-  const closed = closeSession(session, (error) => {
-    if (!session) forget({ title: "sign_out.pending", error });
-  });
-  forget(null);
-  await closed;
-  if (trouble?.title === "sign_out.pending") forget(null);
-}
-
-/** @param {Trouble | null} why */
-function forget(why) {
-  become(null);
-  trouble = why;
-  closeDialogs();
-  toasts.replaceChildren(); // a notice may name a player
-  shell.draw();
-}
-
-/** @param {Session | null} next */
-function become(next) {
-  session = next;
-  trouble = null;
-  remember(next);
-  disconnect();
-}
-
-/** @param {Session} current */
-function tenantOf(current) {
-  return current.tenant ?? (currentRoute().query.get("tenant") || "default");
-}
-
-/** @param {string} section */
-function pathOf(section) {
-  return section === "overview" ? [] : [section];
+  useLayoutEffect(() => () => void client?.close(), [client]);
+  return client;
 }

@@ -1,148 +1,185 @@
-// Reporting a match, and ruling on one.
+// The dialogs that report a match, and rule on one.
 
-import { h, userText } from "../dom.js";
 import { formatNumber } from "../i18n.js";
-import { icon } from "../icons.js";
-import { ask, choice, field, pairs } from "./dialog.js";
+import { isTable } from "../ui/bracket.js";
+import { html, Unseen, UserText } from "../ui/html.js";
+import { Icon } from "../ui/icons.js";
+import { useClient } from "../ui/live.js";
+import { Dialog } from "./parts/dialog.js";
+import { SelectField, useForm } from "./parts/fields.js";
+import { Note } from "./parts/layout.js";
+import { NumberField } from "./parts/number-field.js";
+import { isolated } from "./parts/values.js";
 import { say } from "./words.js";
 
-/** @import { BracketMatch, BracketState, Fields } from "../../js/types.js" */
-/** @import { Page } from "./parts.js" */
+/** @import { BracketMatch, BracketState } from "../../js/types.js" */
 
-/** @typedef {Pick<Fields<"bracket.resolve">, "winner" | "draw" | "forfeit">} Outcome */
-
-/** @type {WeakMap<BracketState, Map<string, string | undefined>>} */
-const names = new WeakMap();
+/** @typedef {{ state: BracketState, match: BracketMatch }} MatchProps */
+/** @typedef {{ winner?: string, draw?: boolean, forfeit?: string[] }} Outcome */
 
 /**
  * @param {BracketState} state
  * @param {string} player
  */
-export function nameIn(state, player) {
-  if (!names.has(state)) {
-    names.set(state, new Map(state.standings.map((place) => [place.player, place.name])));
-  }
-  return names.get(state)?.get(player) ?? player;
-}
-
-/**
- * @param {BracketState} state
- * @param {BracketMatch} match
- */
-function scoreboard(state, { players, scores, winner, status }) {
-  const sides = players.map((player, side) => {
-    const [score, hasWon] = [scores?.[side], player !== null && player === winner];
-    const absent = status === "pending" ? say("undecided") : "–";
-    return h(
-      "div",
-      { class: hasWon ? "won" : null },
-      player === null ? h("span", { class: "muted" }, absent) : userText(nameIn(state, player)),
-      hasWon && [icon("check"), h("span", { class: "visually-hidden" }, say("winner"))],
-      h("span", { class: "number" }, typeof score === "number" && formatNumber(score)),
-    );
-  });
-  return h("div", { class: "scoreboard" }, sides);
+export function nameIn({ standings }, player) {
+  return standings.find((place) => place.player === player)?.name || player;
 }
 
 /**
  * It names the match's request, so it is refused if a correction has changed the players.
- * @param {Page} page
- * @param {BracketState} state
- * @param {BracketMatch} match
+ * @param {MatchProps} props
  */
-export function report({ client }, state, match) {
-  const result = resultFields(state, match, say("outcome.choose"));
-  const target = { bracket: state.bracket, match: match.match, request: match.request };
-  result.outcome.required = true;
-  ask({
-    title: "report.title",
-    subject: describe(state, match),
-    fields: result.fields,
-    confirm: "report",
-    weight: "logged",
-    done: "saved",
-    run: (reason) => client.call("bracket.report", { ...target, ...result.read(), reason }),
-  });
-}
-
-/**
- * @param {Page} page
- * @param {BracketState} state
- * @param {BracketMatch} match
- */
-export function resolve({ client }, state, match) {
-  const unchanged = match.status === "done" ? "outcome.stands" : "outcome.play_on";
-  const result = resultFields(state, match, say(match.disputed ? unchanged : "outcome.choose"));
-  const target = { bracket: state.bracket, match: match.match };
-  result.outcome.required = !match.disputed;
-  ask({
-    title: match.disputed ? "resolve.title" : "correct.title",
-    subject: describe(state, match),
-    text: say("resolve.text"),
-    fields: result.fields,
-    confirm: match.disputed ? "resolve" : "correct",
-    weight: "logged",
-    done: "saved",
-    run: (reason) => client.call("bracket.resolve", { ...target, ...result.read(), reason }),
-  });
-}
-
-/**
- * @param {BracketState} state
- * @param {BracketMatch} match
- */
-function describe(state, match) {
-  const where = h(
-    "p",
-    { class: "row muted small" },
-    userText(state.title),
-    h("code", null, match.match),
-  );
-  return [where, scoreboard(state, match)];
-}
-
-/**
- * @param {BracketState} state
- * @param {BracketMatch} match
- * @param {string} unchosen the label for no outcome
- */
-function resultFields(state, match, unchosen) {
-  const players = match.players.filter((player) => player !== null);
-  // An option holds only text, so these marks keep a name's direction to itself.
-  const who = (/** @type {string} */ player) => ({ name: `\u2068${nameIn(state, player)}\u2069` });
-  /** @type {[string, Outcome][]} */
-  const outcomes = [];
-  for (const winner of players) outcomes.push([say("outcome.wins", who(winner)), { winner }]);
-  if (["round_robin", "swiss"].includes(state.format)) outcomes.push([say("draw"), { draw: true }]);
-  for (const player of players) {
-    outcomes.push([say("outcome.forfeits", who(player)), { forfeit: [player] }]);
+export function ReportMatch({ state, match }) {
+  const client = useClient();
+  const form = useResultForm(state, match);
+  /** @param {string} reason */
+  async function run(reason) {
+    const target = { bracket: state.bracket, match: match.match, request: match.request };
+    await client.call("bracket.report", { ...target, ...form.result, reason });
+    return { text: say("saved") };
   }
-  outcomes.push([say("outcome.both"), { forfeit: players }]);
+  return html`
+    <${Dialog} title=${say("report.title")} subject=${html`<${Scoreboard} state=${state} match=${match} />`}
+      confirm=${say("report")} weight="logged" run=${run}
+      causes=${{ bad_request: "result.invalid", conflict: "report.outdated", rejected: "result.rejected" }}>
+      <${ResultFields} form=${form} />
+    <//>`;
+}
 
-  const options = outcomes.map(([label], index) => /** @type {const} */ ([`${index}`, label]));
-  const outcome = choice([["", unchosen], ...options]);
-  const chosen = () => outcomes[outcome.selectedIndex - 1]?.[1];
-  const scores = players.map(() => h("input", { type: "number", step: "any" }));
-  const update = () => {
-    for (const input of scores) {
-      input.disabled = !chosen() || chosen()?.forfeit !== undefined;
-      input.required = scores.some(({ value }) => value);
-    }
-  };
-  for (const control of [outcome, ...scores]) control.addEventListener("input", update);
-  update();
-  const labelled = scores.map((input, side) =>
-    field(say("score.of", who(players[side] ?? "")), input),
+/**
+ * Ends a match's disputes, corrects its result, or both.
+ * @param {MatchProps} props
+ */
+export function ResolveMatch({ state, match }) {
+  const client = useClient();
+  const form = useResultForm(state, match);
+  const unchanged = say(match.status === "done" ? "outcome.stands" : "outcome.play_on");
+  /** @param {string} reason */
+  async function run(reason) {
+    await client.call("bracket.resolve", {
+      bracket: state.bracket,
+      match: match.match,
+      ...form.result,
+      reason,
+    });
+    return { text: say("saved") };
+  }
+  return html`
+    <${Dialog} title=${say(match.disputed ? "resolve.title" : "correct.title")}
+      subject=${html`<${Scoreboard} state=${state} match=${match} />`} text=${say("resolve.text")}
+      confirm=${say(match.disputed ? "resolve" : "correct")} weight="logged" run=${run}
+      causes=${{ bad_request: "result.invalid", conflict: "resolve.too_late" }}>
+      <${ResultFields} form=${form} unchanged=${match.disputed && unchanged} />
+      <div aria-live="polite">
+        ${form.outcome && html`<${Consequences} state=${state} match=${match} outcome=${form.outcome} />`}
+      </div>
+    <//>`;
+}
+
+/**
+ * The form starts from the match's result. Under a dispute, it starts with no ruling.
+ * @param {BracketState} state
+ * @param {BracketMatch} match
+ */
+function useResultForm(state, match) {
+  const players = match.players.filter((player) => player !== null);
+  const names = players.map((player) => ({ name: isolated(nameIn(state, player)) }));
+  /** @type {{ label: string, outcome: Outcome }[]} */
+  const choices = [
+    ...players.map((winner, side) => ({
+      label: say("outcome.wins", names[side]),
+      outcome: { winner },
+    })),
+    ...(isTable(state.format) ? [{ label: say("draw"), outcome: { draw: true } }] : []),
+    ...players.map((player, side) => ({
+      label: say("outcome.forfeits", names[side]),
+      outcome: { forfeit: [player] },
+    })),
+    { label: say("outcome.both"), outcome: { forfeit: players } },
+  ];
+  const current = choices.findIndex(({ outcome }) => isOutcomeOf(match, outcome));
+  const { values, bind } = useForm({
+    choice: match.disputed || current < 0 ? "" : String(current),
+    home: String(match.scores?.[0] ?? ""),
+    away: String(match.scores?.[1] ?? ""),
+  });
+  const outcome = values.choice ? choices[Number(values.choice)]?.outcome : undefined;
+  const takesScores = outcome !== undefined && !outcome.forfeit;
+  const isScored = takesScores && values.home !== "" && values.away !== "";
+  const scores = isScored ? [Number(values.home), Number(values.away)] : undefined;
+  return { values, bind, names, choices, outcome, takesScores, result: { ...outcome, scores } };
+}
+
+/**
+ * `unchanged` is the label for giving no outcome, where that is allowed.
+ * @param {{ form: ReturnType<typeof useResultForm>, unchanged?: string | false }} props
+ */
+function ResultFields({ form: { values, bind, names, choices, takesScores }, unchanged }) {
+  const options = choices.map(({ label }, index) => [String(index), label]);
+  const score = { disabled: !takesScores, required: Boolean(values.home || values.away) };
+  return html`
+    <${SelectField} label=${say("outcome")} required=${!unchanged} ...${bind("choice")}
+      options=${[["", unchanged || say("outcome.choose")], ...options]} />
+    <div class="pairs">
+      <${NumberField} label=${say("score.of", names[0])} ...${score} ...${bind("home")} />
+      <${NumberField} label=${say("score.of", names[1])} ...${score} ...${bind("away")} />
+    </div>`;
+}
+
+/**
+ * The later matches that a new winner would change.
+ * @param {MatchProps & { outcome: Outcome }} props
+ */
+function Consequences({ state, match, outcome }) {
+  const forfeits = outcome.forfeit;
+  const winner =
+    outcome.winner ?? match.players.find((player) => forfeits && !forfeits.includes(player ?? ""));
+  const isSame = isOutcomeOf(match, outcome) || (winner && winner === match.winner);
+  if (match.status !== "done" || isSame) return null;
+  const later = state.matches.filter((each) => dependsOn(each, match, state.format));
+  // A forfeit may be a banned entrant's, which the server decides again.
+  const played = later.filter(({ status, forfeit }) => status === "done" && !forfeit?.length);
+  const matches = (played.length ? played : later).map((each) => each.match).join(", ");
+  return (
+    matches &&
+    html`<${Note}>${say(played.length ? "resolve.played" : "resolve.changes", { matches })}<//>`
   );
-  return {
-    outcome,
-    fields: [field(say("outcome"), outcome), pairs(labelled)],
-    read() {
-      const isScored = scores.every(({ value, disabled }) => value && !disabled);
-      return {
-        ...chosen(),
-        scores: isScored ? scores.map(({ value }) => Number(value)) : undefined,
-      };
-    },
-  };
+}
+
+/**
+ * A Swiss pairs each round by all earlier results. An elimination moves on only the two players.
+ * @param {BracketMatch} later
+ * @param {BracketMatch} match
+ * @param {BracketState["format"]} format
+ */
+function dependsOn(later, match, format) {
+  if (format === "round_robin" || later.round <= match.round) return false;
+  if (format === "swiss") return later.players.some(Boolean);
+  return later.players.some((player) => player !== null && match.players.includes(player));
+}
+
+/**
+ * @param {BracketMatch} match
+ * @param {Outcome} outcome
+ */
+function isOutcomeOf(match, { winner, draw, forfeit }) {
+  if (match.status !== "done") return false;
+  if (match.forfeit?.length) return JSON.stringify(forfeit) === JSON.stringify(match.forfeit);
+  return match.draw ? draw === true : winner === match.winner;
+}
+
+/** @param {MatchProps} props */
+function Scoreboard({ state, match: { match, players, scores, winner } }) {
+  const sides = players.map((player, side) => {
+    const [score, hasWon] = [scores?.[side], player !== null && player === winner];
+    return html`
+      <div class=${hasWon ? "won" : ""}>
+        <${UserText} text=${player === null ? say("undecided") : nameIn(state, player)} />
+        ${hasWon && html`<${Icon} name="check" /><${Unseen}>${say("winner")}<//>`}
+        <span class="number">${score !== undefined && formatNumber(score)}</span>
+      </div>`;
+  });
+  return html`
+    <p class="row muted small"><${UserText} text=${state.title} /><code>${match}</code></p>
+    <div class="scoreboard">${sides}</div>`;
 }

@@ -1,19 +1,22 @@
 // How the server is doing, and what waits for an admin.
 
-import { h, userText } from "../dom.js";
 import { formatSpan } from "../format.js";
 import { formatNumber } from "../i18n.js";
-import { icon } from "../icons.js";
 import { href } from "../router.js";
+import { html, UserText } from "../ui/html.js";
+import { Icon } from "../ui/icons.js";
+import { useAnswer, useLive } from "../ui/live.js";
+import { Loaded } from "../ui/states.js";
 import { isDisputed } from "./brackets.js";
-import { badge, card, facts, heading, table } from "./parts.js";
-import { plot, rounded } from "./plot.js";
-import { ALL, polling, region, together, watching } from "./sources.js";
+import { Badge, Card, Facts, Headline } from "./parts/layout.js";
+import { ALL, Table } from "./parts/table.js";
+import { Plot, rounded } from "./plot.js";
+import { usePulse } from "./pulse.js";
 import { say } from "./words.js";
 
-/** @import { BracketInfo, NodeStatus, Vitals, WebhookInfo } from "../../js/types.js" */
-/** @import { Child } from "../dom.js" */
-/** @import { Page } from "./parts.js" */
+/** @import { NodeStatus } from "../../js/types.js" */
+/** @import { Fact } from "./parts/layout.js" */
+/** @import { Column } from "./parts/table.js" */
 /** @import { Line } from "./plot.js" */
 /** @import { Reading } from "./pulse.js" */
 
@@ -32,110 +35,118 @@ const LATENCY = [
 const FULL_STATUS_MS = 5000;
 const DISPUTES_SHOWN = 4;
 
-/** @param {Page} page */
-export function overviewPage(page) {
-  const { client, pulse } = page;
-  const waiting = together(watching(page, "bracket.list", ALL), watching(page, "webhook.list", {}));
-  const full = polling(() => client.call("status"), FULL_STATUS_MS);
-  const chart = (/** @type {Line[]} */ lines) =>
-    region(page, pulse.source, ({ samples }) => plot(samples, lines));
-  const unit = (/** @type {string} */ text) => h("span", { class: "muted small" }, text);
-  return [
-    heading(page, "overview", say("overview.text")),
-    region(page, waiting, ([{ brackets }, { webhooks }]) => attention(brackets, webhooks)),
-    h(
-      "div",
-      { class: "halves" },
-      card(say("load"), chart(LOAD), unit(say("load.unit"))),
-      card(say("latency"), chart(LATENCY), unit(say("latency.unit"))),
-    ),
-    region(page, together(pulse.source, full), ([reading, status]) => [
-      card(say("vitals"), vitals(reading, status), health(reading.vitals)),
-      reading.vitals.nodes &&
-        card(say("nodes"), nodes(reading.vitals.nodes), unit(say("nodes.text"))),
-    ]),
-  ];
+export function OverviewPage() {
+  const measured = (/** @type {Reading} */ { vitals, samples }) => html`
+    <div class="halves">
+      <${Card} title=${say("load")} tools=${aside(say("load.unit"))}>
+        <${Plot} samples=${samples} lines=${LOAD} />
+      <//>
+      <${Card} title=${say("latency")} tools=${aside(say("latency.unit"))}>
+        <${Plot} samples=${samples} lines=${LATENCY} />
+      <//>
+    </div>
+    <${Health} vitals=${vitals} samples=${samples} />
+    ${vitals.nodes && html`<${Nodes} nodes=${vitals.nodes} />`}`;
+  return html`
+    <${Headline} title=${say("overview")} about=${say("overview.text")} />
+    <${Attention} />
+    <${Loaded} live=${usePulse()}>${measured}<//>`;
+}
+
+function Attention() {
+  const brackets = useLive("bracket.list", ALL).data?.brackets;
+  const webhooks = useLive("webhook.list", {}).data?.webhooks;
+  if (!brackets || !webhooks) return null;
+  const disputes = brackets
+    .filter(isDisputed)
+    .slice(0, DISPUTES_SHOWN)
+    .map(
+      ({ bracket, title }) => html`
+        <${Task} key=${bracket} path=${["brackets", bracket]} text=${say("attention.dispute")}
+          name=${title} />`,
+    );
+  const stuck = webhooks
+    .map(({ webhook, retrying, failed }) => ({ webhook, count: retrying + failed }))
+    .filter(({ count }) => count > 0)
+    .map(
+      ({ webhook, count }) => html`
+        <${Task} key=${webhook} path=${["webhooks"]} text=${say("attention.webhook", { count })}
+          name=${webhook} />`,
+    );
+  const calm = html`<p class="note calm"><${Icon} name="check" />${say("attention.none")}</p>`;
+  return html`<div class="notes">${disputes}${stuck}${!disputes.length && !stuck.length && calm}</div>`;
+}
+
+/** @param {{ path: string[], text: string, name: string }} props */
+function Task({ path, text, name }) {
+  return html`
+    <a class="note" href=${href(path)}>
+      <${Icon} name="alert" />
+      <span><strong>${text}</strong><${UserText} text=${name} /></span>
+      <${Icon} name="next" />
+    </a>`;
 }
 
 /**
- * @param {BracketInfo[]} brackets
- * @param {WebhookInfo[]} webhooks
+ * A tenant's admin gets fewer numbers, and the others are left out.
+ * @param {Reading} props
  */
-function attention(brackets, webhooks) {
-  const disputed = brackets.filter(isDisputed).slice(0, DISPUTES_SHOWN);
-  const notes = disputed.map(({ bracket, title }) =>
-    note(href(["brackets", bracket]), say("attention.dispute"), title),
-  );
-  for (const { webhook, retrying, failed } of webhooks) {
-    const count = retrying + failed;
-    if (count) notes.push(note(href(["webhooks"]), say("attention.webhook", { count }), webhook));
-  }
-  const calm = h("p", { class: "note calm" }, icon("check"), say("attention.none"));
-  return h("div", { class: "notes" }, notes.length ? notes : calm);
-}
-
-/**
- * @param {string} target
- * @param {string} text
- * @param {string} name
- */
-function note(target, text, name) {
-  const what = h("span", null, h("strong", null, text), userText(name));
-  const props = { class: "note", href: target, "data-key": `${target} ${name}` };
-  return h("a", props, icon("alert"), what, icon("next"));
-}
-
-/** @param {Vitals} status */
-function health({ durability, read_only, version }) {
-  return [
-    h("span", { class: "muted small" }, `Rankwire ${version}`),
-    ...(durability === "relaxed" ? [badge("relaxed", "warn")] : []),
-    read_only ? badge("read_only", "bad") : badge("writable", "good"),
-  ];
-}
-
-/**
- * A tenant's admin gets fewer, and the others are left out.
- * @param {Reading} reading
- * @param {Vitals} full
- */
-function vitals({ vitals: now, samples }, full) {
-  /** @type {(value: number | null | undefined, format?: (value: number) => string) => Child} */
-  const shown = (value, format = formatNumber) => typeof value === "number" && format(value);
-  const isRoot = now.cpu_s !== undefined;
-  const { cpu, commits } = samples.at(-1) ?? {};
+function Health({ vitals, samples }) {
+  const full = useAnswer("status", {}, { everyMs: FULL_STATUS_MS }).data;
+  /** @type {(value: number | null | undefined, format?: (value: number) => string) => string} */
+  const shown = (value, format = formatNumber) => (typeof value === "number" ? format(value) : "");
   const percent = (/** @type {number} */ share) => formatNumber(share, { style: "percent" });
-  return facts(
-    [
-      ["uptime", formatSpan(1000 * now.uptime_s)],
-      ["websockets", shown(full.websockets)],
-      ["views", shown(now.views)],
-      ["queued", shown(full.queues?.waiting)],
-      ["actors", shown(now.actors)],
-      ["cpu", isRoot && (shown(cpu, percent) || "–")],
-      ["memory", shown(now.memory_bytes, megabytes)],
-      ["stall", shown(now.stall_ms, (ms) => `${rounded(ms)} ms`)],
-      ["commits", isRoot && rounded(commits)],
-      ["journal", shown(now.journal_bytes, megabytes)],
-    ],
-    "tiles",
-  );
+  const isRoot = vitals.cpu_s !== undefined;
+  const { cpu, commits } = samples.at(-1) ?? {};
+  /** @type {Fact[]} */
+  const facts = [
+    ["uptime", formatSpan(1000 * vitals.uptime_s)],
+    ["websockets", shown(full?.websockets)],
+    ["views", shown(vitals.views)],
+    ["queued", shown(full?.queues?.waiting)],
+    ["actors", shown(vitals.actors)],
+    ["cpu", isRoot && (shown(cpu, percent) || "–")],
+    ["memory", shown(vitals.memory_bytes, megabytes)],
+    ["stall", shown(vitals.stall_ms, (ms) => `${rounded(ms)} ms`)],
+    ["commits", isRoot && rounded(commits)],
+    ["journal", shown(vitals.journal_bytes, megabytes)],
+  ];
+  const state = html`
+    ${aside(`Rankwire ${vitals.version}`)}
+    ${vitals.durability === "relaxed" && html`<${Badge} text=${say("relaxed")} tone="warn" />`}
+    <${Badge} text=${say(vitals.read_only ? "read_only" : "writable")}
+      tone=${vitals.read_only ? "bad" : "good"} />`;
+  return html`<${Card} title=${say("vitals")} tools=${state}><${Facts} of=${facts} look="tiles" /><//>`;
 }
 
-/** @param {NodeStatus[]} all */
-function nodes(all) {
-  const state = (/** @type {NodeStatus} */ { state, reachable }) =>
-    reachable ? badge(state, state === "serving" ? "good" : "warn") : badge("unreachable", "bad");
-  return table(
+/** @param {{ nodes: NodeStatus[] }} props */
+function Nodes({ nodes }) {
+  const here = html`<${Badge} text=${say("this_node")} />`;
+  /** @type {Column<NodeStatus>[]} */
+  const columns = [
     [
-      ["address", (node) => [userText(node.address), " ", node.self && badge("this_node")], "main"],
-      ["state", state],
-      ["partitions", ({ partitions }) => partitions, "number"],
+      "address",
+      ({ address, self }) => html`<${UserText} text=${address} /> ${self && here}`,
+      "main",
     ],
-    all,
-    ({ address }) => address,
-    "stacked",
-  );
+    ["state", (node) => html`<${NodeState} ...${node} />`],
+    ["partitions", ({ partitions }) => partitions, "number"],
+  ];
+  return html`
+    <${Card} title=${say("nodes")} tools=${aside(say("nodes.text"))}>
+      <${Table} columns=${columns} rows=${nodes} keyedBy=${["address"]} look="stacked" />
+    <//>`;
+}
+
+/** @param {NodeStatus} props */
+function NodeState({ state, reachable }) {
+  if (!reachable) return html`<${Badge} text=${say("unreachable")} tone="bad" />`;
+  return html`<${Badge} text=${say(state)} tone=${state === "serving" ? "good" : "warn"} />`;
+}
+
+/** @param {string} text */
+function aside(text) {
+  return html`<span class="muted small">${text}</span>`;
 }
 
 /** @param {number} bytes */

@@ -1,138 +1,161 @@
-// One player: their bans, records and submissions.
+// One player: who they are, and their bans, records and submissions.
 
-import { h, userText } from "../dom.js";
 import { formatScore } from "../format.js";
 import { href } from "../router.js";
-import { empty } from "../states.js";
-import { backTo, badge, card, headline, moment, pager, table } from "./parts.js";
-import { button } from "./patch.js";
-import { ban, erase, exportData, rename } from "./player-actions.js";
-import { bansTable } from "./players.js";
-import { deleteRecord, setRecord } from "./record-actions.js";
-import { ALL, polling, region, together, watching } from "./sources.js";
+import { html, UserText } from "../ui/html.js";
+import { useAnswer, useLive } from "../ui/live.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { Back, Badge, Card, Facts, Headline, Missing, Note } from "./parts/layout.js";
+import { Action } from "./parts/stage.js";
+import { ALL, CursorPages, Table } from "./parts/table.js";
+import { Moment, seasonName } from "./parts/values.js";
+import { BanPlayer, ErasePlayer, ExportPlayer, QuotedId, RenamePlayer } from "./player-actions.js";
+import { BansTable, FindPlayer } from "./players.js";
+import { HiddenByBan, RecordActions } from "./record-actions.js";
 import { say } from "./words.js";
 
-/** @import { BoardInfo, Placement, Submitting } from "../../js/types.js" */
-/** @import { Page } from "./parts.js" */
+/** @import { BoardInfo, Catalog, Placement, Placements, Profile, Submissions, Submitting } from "../../js/types.js" */
+/** @import { PageProps } from "./main.js" */
+/** @import { Fact } from "./parts/layout.js" */
+/** @import { Column } from "./parts/table.js" */
 /** @import { List } from "./record-actions.js" */
 
-const SUBMISSIONS_MS = 4000;
+const POLL_MS = 4000;
+
+/** @param {PageProps} props */
+export function PlayerPage({ id: player, query }) {
+  const profile = useAnswer("player.get", { player }, { everyMs: POLL_MS });
+  const catalog = useLive("boards", ALL);
+  const draw = (/** @type {Profile} */ who) => html`
+    <${Identity} profile=${who} onChange=${profile.retry} />
+    <${Loaded} live=${catalog}>
+      ${(/** @type {Catalog} */ { boards }) => html`
+        <div class="halves">
+          <${Records} player=${player} boards=${boards} cursor=${query.get("cursor")} />
+          <${RecentSubmissions} player=${player} boards=${boards} />
+        </div>`}
+    <//>`;
+  const code = profile.error?.code;
+  const content =
+    code === "not_found"
+      ? html`<${Stranger} player=${player} onChange=${profile.retry} />`
+      : html`<${Loaded} live=${profile}>${draw}<//>`;
+  return html`<${Back} to="players" />${code && html`<${Missing} id=${player} />`}${content}`;
+}
 
 /**
- * @param {Page} page
- * @param {string} player
+ * An id that nobody has used. If it has spaces around it, it was most likely pasted with them.
+ * @param {{ player: string, onChange: () => void }} props
  */
-export function playerPage(page, player) {
-  const cursor = page.query.get("cursor");
-  const boards = watching(page, "boards", ALL);
-  const records = watching(page, "player.records", { player, cursor, limit: 50 });
-  const bans = watching(page, "player.bans", { player, ...ALL });
-  const sent = polling(
-    () => page.client.call("player.submissions", { player, limit: 30 }),
-    SUBMISSIONS_MS,
-  );
-  page.setTitle(player);
-  const top = region(
-    page,
-    together(boards, records, bans),
-    ([{ boards }, { records }, { bans }]) => {
-      const who = { player, name: records.find(({ entry }) => entry.name)?.entry.name };
-      return [
-        headline(
-          userText(who.name ?? player),
-          [
-            h("code", null, userText(player)),
-            bans.length > 0 && badge("banned", "bad"),
-            h("a", { class: "small", href: href(["audit"], { player }) }, say("player.audit")),
-          ],
-          button(say("rename"), () => rename(page, who)),
-          button(say("export"), () => exportData(page, who)),
-          button(say("ban"), () => ban(page, who, boards), "danger"),
-          button(say("erase"), () => erase(page, who), "danger"),
-        ),
-        bans.length > 0 && card(say("bans"), bansTable(page, bans, false)),
-      ];
-    },
-  );
-  const placed = region(page, together(boards, records), ([{ boards }, { records, next }]) => [
-    records.length
-      ? recordsTable(page, records, boards)
-      : empty(say("records.none"), say("records.none.text")),
-    pager(next),
-  ]);
-  const recent = region(page, together(boards, sent), ([{ boards }, { submissions }]) =>
-    submissions.length
-      ? submissionsTable(submissions, boards)
-      : empty(say("submissions.none"), say("submissions.none.text"), "clock"),
-  );
-  return [
-    backTo("players"),
-    top,
-    h("div", { class: "halves" }, card(say("records"), placed), card(say("submissions"), recent)),
+function Stranger({ player, onChange }) {
+  const trimmed = player.trim();
+  const offer =
+    trimmed === player
+      ? html`
+        <${Action} label=${say("ban.advance")} look="danger">
+          <${BanPlayer} who=${{ player }} isInAdvance onDone=${onChange} />
+        <//>`
+      : html`<a class="button" href=${href(["players", trimmed])}>${say("player.trim")}</a>`;
+  return html`
+    <${Card}>
+      <${Empty} title=${say("player.stranger")} icon="search">
+        <${QuotedId} player=${player} /><br />${offer}
+      <//>
+    <//>
+    <${Card} look="unclipped"><${FindPlayer} /><//>`;
+}
+
+/** @param {{ profile: Profile, onChange: () => void }} props */
+function Identity({ profile, onChange }) {
+  const { player, name, aliases = [], first_seen, last_seen } = profile;
+  const bans = useLive("player.bans", { player, ...ALL }).data?.bans ?? profile.bans;
+  const about = html`
+    <code><${UserText} text=${player} /></code>
+    ${bans.length > 0 && html`<${Badge} text=${say("banned")} tone="bad" />`}
+    ${profile.name_locked && html`<${Badge} text=${say("player.name_locked")} />`}
+    <a class="small" href=${href(["audit"], { player })}>${say("player.audit")}</a>`;
+  const names = aliases.map((alias) => html`<${UserText} text=${alias} />`);
+  /** @type {Fact[]} */
+  const facts = [
+    ["player.first_seen", first_seen && html`<${Moment} at=${first_seen} />`],
+    ["player.last_seen", last_seen && html`<${Moment} at=${last_seen} />`],
+    ["player.aliases", names.length > 0 && html`<span class="row">${names}</span>`],
   ];
+  return html`
+    <${Headline} title=${name || player} about=${about}>
+      <${Action} label=${say("rename")}><${RenamePlayer} who=${profile} onDone=${onChange} /><//>
+      <${Action} label=${say("export")}><${ExportPlayer} who=${profile} /><//>
+      <${Action} label=${say("ban")} look="danger"><${BanPlayer} who=${profile} /><//>
+      <${Action} label=${say("erase")} look="danger"><${ErasePlayer} who=${profile} /><//>
+    <//>
+    ${first_seen === null ? html`<${Note}>${say("player.unplayed")}<//>` : html`<${Facts} of=${facts} look="inline" />`}
+    ${bans.length > 0 && html`<${Card} title=${say("bans")}><${BansTable} bans=${bans} /><//>`}`;
 }
 
-/**
- * @param {Page} page
- * @param {Placement[]} records
- * @param {BoardInfo[]} boards
- */
-function recordsTable(page, records, boards) {
-  const rows = records.map((record) => ({ ...record, info: infoOf(record.entry, record, boards) }));
-  return table(
+/** @param {{ player: string, boards: BoardInfo[], cursor: string | null }} props */
+function Records({ player, boards, cursor }) {
+  const placements = useLive("player.records", { player, cursor, limit: 50, banned: true });
+  /** @type {Column<Placement & List>[]} */
+  const columns = [
     [
-      ["board", listLink, "main"],
-      ["rank", ({ entry, total }) => say("rank.of", { rank: entry.rank, total }), "number muted"],
-      ["score", ({ entry, info }) => formatScore(entry.score, info.format), "number strong"],
-      [
-        "actions",
-        (row) => [
-          button(say("edit"), () => setRecord(page, row, row.entry), "small quiet", row.board),
-          button(say("delete"), () => deleteRecord(page, row, row.entry), "small quiet", row.board),
-        ],
-      ],
+      "board",
+      (row) => html`<${ListLink} list=${row} />${row.banned && html`<${HiddenByBan} />`}`,
+      "main",
     ],
-    rows,
-    ({ board, season, scope }) => JSON.stringify([board, season, scope]),
-    "records",
-  );
-}
-
-/**
- * @param {Submitting[]} submissions
- * @param {BoardInfo[]} boards
- */
-function submissionsTable(submissions, boards) {
-  const rows = submissions.map((sent) => ({ ...sent, info: infoOf(sent, sent, boards) }));
-  return table(
+    ["rank", ({ entry, total }) => say("rank.of", { rank: entry.rank, total }), "number muted"],
+    ["score", ({ entry, info }) => formatScore(entry.score, info.format), "number strong"],
     [
-      ["board", listLink, "main lead"],
-      ["score", ({ score, info }) => formatScore(score, info.format), "number strong"],
-      ["ref", ({ ref }) => ref && h("code", null, userText(ref))],
-      ["when", ({ at }) => moment(at), "muted"],
+      "actions",
+      (row) => html`<${RecordActions} list=${row} entry=${row.entry} about=${row.board} />`,
     ],
-    rows,
-    ({ board, season, scope, at, ref }) => JSON.stringify([board, season, scope, at, ref]),
-    "stacked",
-  );
+  ];
+  const draw = (/** @type {Placements} */ { records, next }) => html`
+    <${Table} columns=${columns} keyedBy=${["board", "season", "scope"]} look="records"
+      rows=${records.map((each) => ({ ...each, info: infoOf(each.board, each.entry.score, boards) }))}
+      empty=${html`<${Empty} title=${say("records.none")} />`} />
+    <${CursorPages} next=${next} />`;
+  return html`<${Card} title=${say("records")}><${Loaded} live=${placements} keep>${draw}<//><//>`;
 }
 
-/** @param {List & { tournament?: string }} list */
-function listLink({ info, season, scope, tournament }) {
+/** @param {{ player: string, boards: BoardInfo[] }} props */
+function RecentSubmissions({ player, boards }) {
+  const sent = useAnswer("player.submissions", { player, limit: 30 }, { everyMs: POLL_MS });
+  /** @type {Column<Submitting & List>[]} */
+  const columns = [
+    ["board", (row) => html`<${ListLink} list=${row} />`, "main lead"],
+    ["score", ({ score, info }) => formatScore(score, info.format), "number strong"],
+    ["ref", ({ ref }) => ref && html`<code><${UserText} text=${ref} /></code>`],
+    ["when", ({ at }) => html`<${Moment} at=${at} />`, "muted"],
+  ];
+  const none = html`<${Empty} title=${say("submissions.none")} icon="clock">${say("submissions.none.text")}<//>`;
+  const draw = (/** @type {Submissions} */ { submissions }) => html`
+    <${Table} columns=${columns} keyedBy=${["board", "season", "scope", "at", "ref"]} look="stacked"
+      rows=${submissions.map((each) => ({ ...each, info: infoOf(each.board, each.score, boards) }))}
+      empty=${none} />`;
+  return html`<${Card} title=${say("submissions")}><${Loaded} live=${sent}>${draw}<//><//>`;
+}
+
+/** @param {{ list: List & { tournament?: string } }} props */
+function ListLink({ list: { info, season, scope, tournament } }) {
   const target = href(["boards", info.board], tournament ? {} : { season: season || "*", scope });
-  const which = [tournament, season, scope].filter(Boolean).join(" · ");
-  const text = [userText(info.title), which && h("small", null, userText(which))];
-  return h("a", { class: "plain", href: target }, h("span", { class: "named" }, text));
+  const which = [tournament, season && seasonName(season), scope].filter(Boolean).join(" · ");
+  return html`
+    <a class="plain" href=${target}>
+      <span class="named">
+        <${UserText} text=${info.title} />
+        ${which && html`<small><${UserText} text=${which} /></small>`}
+      </span>
+    </a>`;
 }
 
 /**
  * For a board beyond those listed, the score itself tells its type.
- * @param {{ score: number | string }} record
- * @param {{ board: string }} list
+ * @param {string} board
+ * @param {number | string} score
  * @param {BoardInfo[]} boards
  * @returns {List["info"]}
  */
-function infoOf({ score }, { board }, boards) {
+function infoOf(board, score, boards) {
   const type = typeof score === "string" ? "int64" : "float";
   const known = boards.find((info) => info.board === board);
   return known ?? { board, title: board, format: "points", score: type };

@@ -1,52 +1,63 @@
 // Finding a player, and the bans in force.
 
-import { h, userText } from "../dom.js";
-import { href } from "../router.js";
-import { empty } from "../states.js";
-import { card, heading, linkTo, moment, pager, search, table } from "./parts.js";
-import { button } from "./patch.js";
-import { unban } from "./player-actions.js";
-import { region, watching } from "./sources.js";
+import { go, href } from "../router.js";
+import { html, UserText } from "../ui/html.js";
+import { useLive } from "../ui/live.js";
+import { Empty, Loaded } from "../ui/states.js";
+import { Card, Headline } from "./parts/layout.js";
+import { PlayerPicker } from "./parts/player-picker.js";
+import { Action } from "./parts/stage.js";
+import { CursorPages, Table } from "./parts/table.js";
+import { Moment, PlayerLink } from "./parts/values.js";
+import { Unban } from "./player-actions.js";
 import { say } from "./words.js";
 
-/** @import { Ban } from "../../js/types.js" */
-/** @import { Column, Page } from "./parts.js" */
+/** @import { Ban, Bans } from "../../js/types.js" */
+/** @import { PageProps } from "./main.js" */
+/** @import { Column } from "./parts/table.js" */
+/** @import { Who } from "./parts/values.js" */
 
-/** @param {Page} page */
-export function playersPage(page) {
-  const source = watching(page, "player.bans", { limit: 50, cursor: page.query.get("cursor") });
-  const list = region(page, source, ({ bans, next }) => [
-    bans.length ? bansTable(page, bans, true) : empty(say("bans.none"), null, "check"),
-    pager(next),
-  ]);
-  const finder = h(
-    "div",
-    { class: "card-body stack finder" },
-    search("player.id", null, (id) => href(id ? ["players", id] : ["players"])),
-    h("p", { class: "muted small" }, say("players.find.text")),
-  );
-  return [
-    heading(page, "players", say("players.text")),
-    card(say("players.find"), finder),
-    card(say("bans"), list),
-  ];
+/** @type {Column<Ban>[]} */
+const BAN_COLUMNS = [
+  ["player", ({ player }) => html`<${PlayerLink} player=${player} />`, "lead"],
+  ["ban.where", ({ board }) => html`<${UserText} text=${board ?? say("ban.everywhere")} />`],
+  ["ban.since", ({ at }) => html`<${Moment} at=${at} />`],
+  [
+    "ban.until",
+    ({ until }) => (until === null ? say("ban.for_good") : html`<${Moment} at=${until} />`),
+  ],
+  ["reason", ({ reason }) => reason && html`<bdi class="prose">${reason}</bdi>`, "main"],
+  [
+    "actions",
+    (ban) =>
+      html`<${Action} label=${say("unban")} about=${ban.player} look="small"><${Unban} ...${ban} /><//>`,
+  ],
+];
+
+/** @param {PageProps} props */
+export function PlayersPage({ query }) {
+  const bans = useLive("player.bans", { limit: 50, cursor: query.get("cursor") });
+  const list = (/** @type {Bans} */ { bans, next }) =>
+    html`<${BansTable} bans=${bans} withPlayer /><${CursorPages} next=${next} />`;
+  return html`
+    <${Headline} title=${say("players")} about=${say("players.text")} />
+    <${Card} look="unclipped"><${FindPlayer} /><//>
+    <${Card} title=${say("bans")}><${Loaded} live=${bans} keep>${list}<//><//>`;
 }
 
-/**
- * @param {Page} page
- * @param {Ban[]} bans
- * @param {boolean} withPlayer
- */
-export function bansTable(page, bans, withPlayer) {
-  /** @type {Column<Ban>[]} */
-  const columns = [
-    ["player", ({ player }) => linkTo("players", player), "lead"],
-    ["ban.where", ({ board }) => (board === null ? say("ban.everywhere") : userText(board))],
-    ["ban.since", ({ at }) => moment(at)],
-    ["ban.until", ({ until }) => (until === null ? say("ban.for_good") : moment(until))],
-    ["reason", ({ reason }) => reason && h("bdi", { class: "prose" }, reason), "main"],
-    ["actions", (ban) => button(say("unban"), () => unban(page, ban), "small", ban.player)],
-  ];
-  const keyOf = (/** @type {Ban} */ { player, board }) => JSON.stringify([player, board]);
-  return table(columns.slice(withPlayer ? 0 : 1), bans, keyOf, "stacked");
+export function FindPlayer() {
+  const visit = (/** @type {Who} */ { player }) => go(href(["players", player]));
+  return html`
+    <div class="card-body stack finder" role="search">
+      <${PlayerPicker} label=${say("players.find")} onPick=${visit} />
+      <p class="muted small">${say("players.find.text")}</p>
+    </div>`;
+}
+
+/** @param {{ bans: Ban[], withPlayer?: boolean }} props */
+export function BansTable({ bans, withPlayer }) {
+  return html`
+    <${Table} columns=${BAN_COLUMNS.slice(withPlayer ? 0 : 1)} rows=${bans}
+      keyedBy=${["player", "board"]} look="stacked"
+      empty=${html`<${Empty} title=${say("bans.none")} icon="check" />`} />`;
 }

@@ -1,11 +1,12 @@
 // A plot of the last minutes. Its legend is a table, which says the same in numbers.
 
-import { h, svg } from "../dom.js";
 import { formatSpan } from "../format.js";
 import { formatNumber } from "../i18n.js";
-import { table } from "./parts.js";
+import { html } from "../ui/html.js";
+import { Table } from "./parts/table.js";
 import { say } from "./words.js";
 
+/** @import { Column } from "./parts/table.js" */
 /** @import { Measure, Sample } from "./pulse.js" */
 /** @import { Word } from "./words.js" */
 
@@ -15,10 +16,10 @@ const SPAN_MIN_MS = 15_000;
 const GAP_MS = 5000;
 
 /**
- * @param {Sample[]} samples
- * @param {Line[]} lines the first has its area filled
+ * The first line has its area filled.
+ * @param {{ samples: Sample[], lines: Line[] }} props
  */
-export function plot(samples, lines) {
+export function Plot({ samples, lines }) {
   const valuesOf = (/** @type {Line} */ { measure }) => samples.flatMap((s) => s[measure] ?? []);
   const end = samples.at(-1)?.at ?? 0;
   const span = Math.max(SPAN_MIN_MS, end - (samples[1]?.at ?? end));
@@ -29,40 +30,30 @@ export function plot(samples, lines) {
       run.map(([at, value]) => [100 - (100 * (end - at)) / span, 100 - (100 * value) / top]),
     );
     const area = runs.map((run) => `${through(run)}V100H${run[0]?.[0]}Z`).join("");
-    return svg(
-      "g",
-      { class: look },
-      index === 0 && svg("path", { class: "area", d: area }),
-      svg("path", { d: runs.map(through).join("") }),
-    );
+    return html`
+      <g class=${look}>
+        ${index === 0 && html`<path class="area" d=${area} />`}
+        <path d=${runs.map(through).join("")} />
+      </g>`;
   });
-  const rules = svg("path", { class: "rules", d: "M0 0H100M0 50H100M0 100H100" });
-  const labels = (/** @type {string[]} */ texts) => texts.map((text) => h("span", null, text));
-  return [
-    h(
-      "div",
-      { class: "plot", "aria-hidden": "true" },
-      h("div", { class: "plot-y" }, labels([top, top / 2, 0].map(rounded))),
-      svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" }, rules, drawn.reverse()),
-      h("div", { class: "plot-x" }, labels([`−${formatSpan(span)}`, say("plot.now")])),
-      samples.length > 2 && !values.length && h("p", null, say("plot.quiet")),
-    ),
-    table(
-      [
-        [
-          "plot.line",
-          ({ label, look }) => [h("i", { class: `swatch ${look}` }), say(label)],
-          "main",
-        ],
-        ["plot.now", ({ measure }) => rounded(samples.at(-1)?.[measure]), "number strong"],
-        ["plot.mean", (line) => rounded(mean(valuesOf(line))), "number"],
-        ["plot.peak", (line) => rounded(Math.max(...valuesOf(line))), "number"],
-      ],
-      lines,
-      ({ measure }) => measure,
-      "legend",
-    ),
+  /** @type {Column<Line>[]} */
+  const legend = [
+    ["plot.line", ({ label, look }) => html`<i class="swatch ${look}" />${say(label)}`, "main"],
+    ["plot.now", ({ measure }) => rounded(samples.at(-1)?.[measure]), "number strong"],
+    ["plot.mean", (line) => rounded(mean(valuesOf(line))), "number"],
+    ["plot.peak", (line) => rounded(Math.max(...valuesOf(line))), "number"],
   ];
+  return html`
+    <div class="plot" aria-hidden="true">
+      <div class="plot-y">${[top, top / 2, 0].map((y) => html`<span>${rounded(y)}</span>`)}</div>
+      <svg viewBox="0 0 100 100" preserveAspectRatio="none">
+        <path class="rules" d="M0 0H100M0 50H100M0 100H100" />
+        ${drawn.reverse()}
+      </svg>
+      <div class="plot-x"><span>−${formatSpan(span)}</span><span>${say("plot.now")}</span></div>
+      ${samples.length > 2 && !values.length && html`<p>${say("plot.quiet")}</p>`}
+    </div>
+    <${Table} columns=${legend} rows=${lines} keyedBy=${["measure"]} look="legend" />`;
 }
 
 /** @param {number | null | undefined} value */

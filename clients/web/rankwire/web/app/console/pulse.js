@@ -1,10 +1,13 @@
 // Asks for `status` every second, and turns its running counts into rates and percentiles.
 
-import { polling } from "./sources.js";
+import { html } from "../ui/html.js";
+import { useAnswer, useClient } from "../ui/live.js";
+import { useContext, useLayoutEffect, useMemo } from "../vendor/hooks.js";
+import { createContext } from "../vendor/preact.js";
 
-/** @import { Client } from "../../js/rankwire.js" */
 /** @import { Vitals } from "../../js/types.js" */
-/** @import { Source } from "./sources.js" */
+/** @import { Children } from "../ui/html.js" */
+/** @import { Live } from "../ui/live.js" */
 
 /**
  * Rates are for a second, and `cpu` is a share of one core. What was not measured is null.
@@ -13,45 +16,49 @@ import { polling } from "./sources.js";
  * @typedef {{ vitals: Vitals, samples: Sample[] }} Reading
  */
 
-export const KEPT_MS = 180_000;
+const KEPT_MS = 180_000;
 const EVERY_MS = 1000;
 const SMOOTHED_OVER = 3; // answers
 
-export class Pulse {
+const PulseContext = createContext(/** @type {Live<Reading> | null} */ (null));
+
+export function usePulse() {
+  return /** @type {Live<Reading>} */ (useContext(PulseContext));
+}
+
+/**
+ * Measures for as long as the console is open, whichever page it shows.
+ * @param {{ children: Children }} props
+ */
+export function Pulse({ children }) {
+  const client = useClient();
+  const status = useAnswer("status", client && { brief: true }, { everyMs: EVERY_MS });
+  const series = useMemo(() => new Series(), [client]);
+  useLayoutEffect(() => client?.onStatus(() => series.interrupt()), [client]);
+  const data = useMemo(() => status.data && series.add(status.data), [status.data]);
+  return html`<${PulseContext.Provider} value=${{ ...status, data }}>${children}<//>`;
+}
+
+class Series {
   /** @type {Vitals[]} the latest, all from one connection, and so from one run of one node */
   #answers = [];
   /** @type {Sample[]} */
   #samples = [];
-  /** @type {Set<{ onData: (reading: Reading) => void, onError: (error: unknown) => void }>} */
-  #followers = new Set();
 
-  /** @param {Client} client */
-  constructor(client) {
-    client.onStatus(() => this.#answers.splice(0));
-    this.stop = polling(() => client.call("status", { brief: true }), EVERY_MS)(
-      (vitals) => this.#take(vitals),
-      (error) => {
-        for (const { onError } of this.#followers) onError(error);
-      },
-    );
-  }
-
-  /** @type {Source<Reading>} */
-  source = (onData, onError) => {
-    const follower = { onData, onError };
-    const vitals = this.#answers.at(-1);
-    this.#followers.add(follower);
-    if (vitals) onData({ vitals, samples: this.#samples });
-    return () => void this.#followers.delete(follower);
-  };
-
-  /** @param {Vitals} vitals */
-  #take(vitals) {
+  /**
+   * @param {Vitals} vitals
+   * @returns {Reading}
+   */
+  add(vitals) {
     const at = Date.now();
     this.#samples = this.#samples.filter((sample) => sample.at > at - KEPT_MS);
     this.#samples.push({ at, ...between(this.#answers[0], vitals) });
     this.#answers = [...this.#answers, vitals].slice(-SMOOTHED_OVER);
-    for (const { onData } of this.#followers) onData({ vitals, samples: this.#samples });
+    return { vitals, samples: this.#samples };
+  }
+
+  interrupt() {
+    this.#answers = [];
   }
 }
 

@@ -1,149 +1,160 @@
 // The running seasons of boards and leagues, and rolling them.
 
-import { h, userText } from "../dom.js";
+import { formatNumber } from "../i18n.js";
 import { href } from "../router.js";
-import { empty } from "../states.js";
-import { ask } from "./dialog.js";
-import { card, countdown, facts, heading, linkTo, moment, named } from "./parts.js";
-import { button } from "./patch.js";
-import { ALL, region, together, watching } from "./sources.js";
+import { html, UserText } from "../ui/html.js";
+import { useClient, useLive } from "../ui/live.js";
+import { Empty, Loaded, Loading } from "../ui/states.js";
+import { Dialog } from "./parts/dialog.js";
+import { Badge, Card, Facts, Headline } from "./parts/layout.js";
+import { Action } from "./parts/stage.js";
+import { ALL } from "./parts/table.js";
+import { LinkTo, Moment, Named, seasonName, TimeLeft } from "./parts/values.js";
 import { say } from "./words.js";
 
-/** @import { BoardInfo, LeagueInfo, SeasonInfo } from "../../js/types.js" */
-/** @import { Child } from "../dom.js" */
-/** @import { Page } from "./parts.js" */
+/** @import { BoardInfo, Catalog, LeagueInfo, SeasonInfo } from "../../js/types.js" */
+/** @import { Children } from "../ui/html.js" */
+/** @import { Fact } from "./parts/layout.js" */
 
 const SHOWN = 60; // each is a live view, of which a connection has 256
 
-/** @param {Page} page */
-export async function seasonsPage(page) {
-  const [{ boards }, { leagues }] = await Promise.all([
-    page.client.call("boards", ALL),
-    page.client.call("league.list"),
-  ]);
-  const scheduled = boards.filter(({ schedule, league }) => schedule && !league);
-  const cards = [
-    ...leagues.map((league) => leagueCard(page, league)),
-    ...scheduled
-      .slice(0, SHOWN)
-      .map((info) => seasonCard(page, info, linkTo("boards", info.board, info.title))),
-  ];
-  return [
-    heading(page, "seasons", say("seasons.text")),
-    cards.length
-      ? h("div", { class: "grid cards" }, cards)
-      : card(null, empty(say("seasons.empty"), say("seasons.empty.text"), "clock")),
-    scheduled.length > SHOWN && h("p", { class: "muted" }, say("seasons.more", { count: SHOWN })),
-  ];
+export function SeasonsPage() {
+  const catalog = useLive("boards", ALL);
+  const leagues = useLive("league.list", {}).data?.leagues;
+  const draw = (/** @type {Catalog} */ { boards }) => {
+    if (!leagues) return html`<${Loading} />`;
+    const scheduled = boards.filter(({ schedule, league }) => schedule && !league);
+    if (!leagues.length && !scheduled.length) {
+      return html`<${Card}><${Empty} title=${say("seasons.empty")} icon="clock">${say("seasons.empty.text")}<//><//>`;
+    }
+    const cards = scheduled.slice(0, SHOWN).map((info) => {
+      const title = html`<${LinkTo} section="boards" id=${info.board} title=${info.title} />`;
+      return html`<${SeasonCard} key=${info.board} info=${info} title=${title} />`;
+    });
+    return html`
+      <div class="grid cards">
+        ${leagues.map((info) => html`<${LeagueCard} key=${info.league} info=${info} />`)}
+        ${cards}
+      </div>
+      ${scheduled.length > SHOWN && html`<p class="muted">${say("seasons.more", { count: SHOWN })}</p>`}`;
+  };
+  return html`
+    <${Headline} title=${say("seasons")} about=${say("seasons.text")} />
+    <${Loaded} live=${catalog}>${draw}<//>`;
 }
 
-/**
- * @param {Page} page
- * @param {BoardInfo} info
- * @param {Child} title
- */
-export function seasonCard(page, info, title) {
-  const { board, league, schedule } = info;
-  const canRoll = !league && (!schedule || schedule === "cron" || schedule === "manual");
-  const body = region(page, watching(page, "season", { board }), (season) => {
-    if (!season.season) return h("p", { class: "card-body muted" }, say("season.over"));
-    return [
-      facts([
-        ...timesOf(season),
-        ["bucket_size", season.bucket_size],
-        ["reward_tiers", season.rewards?.length || null],
-      ]),
-      h(
-        "div",
-        { class: "card-foot" },
-        canRoll
-          ? button(say("season.roll"), () => rollSeason(page, info, season.season), "small", board)
-          : h("p", { class: "muted small" }, say(league ? "season.by_league" : "season.by_clock")),
-      ),
+/** @param {{ info: BoardInfo, title: Children }} props */
+export function SeasonCard({ info, title }) {
+  const running = useLive("season", { board: info.board });
+  const draw = (/** @type {SeasonInfo} */ season) => {
+    if (!season.season) return html`<p class="card-body muted">${say("season.over")}</p>`;
+    /** @type {Fact[]} */
+    const facts = [
+      ...timesOf(season),
+      ["bucket_size", season.bucket_size && formatNumber(season.bucket_size)],
+      ["reward_tiers", season.rewards?.length || null],
     ];
-  });
-  return card(title, body);
+    const roll = html`
+      <${Action} label=${say("season.roll")} about=${info.board} look="small">
+        <${RollSeason} info=${info} expected=${season.season} />
+      <//>`;
+    return html`
+      <${Facts} of=${facts} />
+      <div class="card-foot">
+        ${info.league ? html`<p class="muted small">${say("season.by_league")}</p>` : roll}
+      </div>`;
+  };
+  return html`<${Card} title=${title}><${Loaded} live=${running}>${draw}<//><//>`;
 }
 
-/**
- * @param {Page} page
- * @param {LeagueInfo} info
- */
-function leagueCard(page, info) {
-  const { league, divisions } = info;
-  const board = divisions[0]?.division ?? "";
-  const source = together(
-    watching(page, "season", { board }),
-    watching(page, "league.preview", { league }),
+/** @param {{ info: LeagueInfo }} props */
+function LeagueCard({ info }) {
+  const { league, title, divisions } = info;
+  const running = useLive("season", { board: divisions[0]?.division });
+  const links = divisions.map(
+    ({ division, title }) =>
+      html`<a href=${href(["boards", division])}><${UserText} text=${title} /></a>`,
   );
-  const body = region(page, source, ([season, { moves, next }]) => {
-    const moving = say(next ? "league.moves.more" : "league.moves", { count: moves.length });
-    const links = divisions.map(({ division, title }) =>
-      h("a", { href: href(["boards", division]) }, userText(title)),
-    );
-    const roll = () => rollLeague(page, info, season.season, moving);
-    return [
-      facts([
-        ...timesOf(season),
-        ["divisions", h("span", { class: "row" }, links)],
-        ["league.preview", moving],
-      ]),
-      h("div", { class: "card-foot" }, button(say("league.roll"), roll, "small", league)),
+  const draw = (/** @type {SeasonInfo} */ season) => {
+    /** @type {Fact[]} */
+    const facts = [
+      ...timesOf(season),
+      ["divisions", html`<span class="row">${links}</span>`],
+      ["league.preview", html`<${MoveCount} league=${league} />`],
     ];
-  });
-  return card(named(league, info.title), body, h("span", { class: "badge accent" }, say("league")));
+    return html`
+      <${Facts} of=${facts} />
+      <div class="card-foot">
+        <${Action} label=${say("league.roll")} about=${league} look="small">
+          <${RollLeague} info=${info} expected=${season.season} />
+        <//>
+      </div>`;
+  };
+  return html`
+    <${Card} title=${html`<${Named} id=${league} title=${title} />`}
+      tools=${html`<${Badge} text=${say("league")} tone="accent" />`}>
+      <${Loaded} live=${running}>${draw}<//>
+    <//>`;
+}
+
+/** @param {{ league: string }} props */
+function MoveCount({ league }) {
+  const { data } = useLive("league.preview", { league });
+  if (!data) return "…";
+  return say(data.next ? "league.moves.more" : "league.moves", { count: data.moves.length });
 }
 
 /**
  * @param {SeasonInfo} season
- * @returns {Parameters<typeof facts>[0]}
+ * @returns {Fact[]}
  */
 function timesOf({ season, starts_at, ends_at }) {
   return [
-    ["season.current", h("code", null, userText(season))],
-    ["season.began", starts_at > 0 && moment(starts_at)],
-    ["season.ends", ends_at ? countdown(ends_at) : say("season.when_rolled")],
+    ["season.current", html`<${UserText} text=${seasonName(season)} />`],
+    ["season.began", starts_at > 0 && html`<${Moment} at=${starts_at} />`],
+    ["season.ends", ends_at ? html`<${TimeLeft} until=${ends_at} />` : say("season.when_rolled")],
   ];
 }
 
 /**
- * @param {Page} page
- * @param {BoardInfo} info
- * @param {string} expected the season that the dialog shows: if another has begun, nothing rolls
+ * `expected` is the season that the dialog shows. If another has begun, nothing rolls.
+ * @param {{ info: BoardInfo, expected: string }} props
  */
-function rollSeason({ client }, { board, title, schedule }, expected) {
-  ask({
-    title: "season.roll.title",
-    subject: facts([
-      ["board", named(board, title)],
-      ["season", userText(expected)],
-    ]),
-    text: say(schedule ? "season.roll.text" : "season.roll.last"),
-    confirm: "season.roll",
-    weight: "harsh",
-    done: "season.roll.done",
-    run: (reason) => client.call("season.roll", { board, expected, reason }),
-  });
+function RollSeason({ info: { board, title, schedule }, expected }) {
+  const client = useClient();
+  /** @type {Fact[]} */
+  const facts = [
+    ["board", html`<${Named} id=${board} title=${title} />`],
+    ["season", html`<${UserText} text=${seasonName(expected)} />`],
+  ];
+  const text = !schedule ? "last" : schedule === "manual" ? "text" : "early";
+  /** @param {string} reason */
+  async function run(reason) {
+    await client.call("season.roll", { board, expected, reason });
+    return { text: say("season.roll.done") };
+  }
+  return html`
+    <${Dialog} title=${say("season.roll.title")} subject=${html`<${Facts} of=${facts} />`}
+      text=${say(`season.roll.${text}`)} confirm=${say("season.roll")} weight="harsh" run=${run}
+      causes=${{ conflict: "season.roll.late" }} />`;
 }
 
-/**
- * @param {Page} page
- * @param {LeagueInfo} info
- * @param {string} expected
- * @param {string} moving
- */
-function rollLeague({ client }, { league, title }, expected, moving) {
-  ask({
-    title: "league.roll.title",
-    subject: facts([
-      ["league", named(league, title)],
-      ["season", userText(expected)],
-      ["league.preview", moving],
-    ]),
-    text: say("league.roll.text"),
-    confirm: "league.roll",
-    weight: "harsh",
-    done: "season.roll.done",
-    run: (reason) => client.call("league.roll", { league, expected, reason, limit: 1 }),
-  });
+/** @param {{ info: LeagueInfo, expected: string }} props */
+function RollLeague({ info: { league, title }, expected }) {
+  const client = useClient();
+  /** @type {Fact[]} */
+  const facts = [
+    ["league", html`<${Named} id=${league} title=${title} />`],
+    ["season", html`<${UserText} text=${seasonName(expected)} />`],
+    ["league.preview", html`<${MoveCount} league=${league} />`],
+  ];
+  /** @param {string} reason */
+  async function run(reason) {
+    await client.call("league.roll", { league, expected, reason, limit: 1 });
+    return { text: say("season.roll.done") };
+  }
+  return html`
+    <${Dialog} title=${say("league.roll.title")} subject=${html`<${Facts} of=${facts} />`}
+      text=${say("league.roll.text")} confirm=${say("league.roll")} weight="harsh" run=${run}
+      causes=${{ conflict: "season.roll.late" }} />`;
 }

@@ -2,17 +2,64 @@
 
 import { RankwireError } from "../../js/rankwire.js";
 import { currentRoute, hrefWith, serverUrl } from "../router.js";
+import { useLayoutEffect, useState } from "../vendor/hooks.js";
+
+/** @import { Route } from "../router.js" */
+/** @import { Word } from "./words.js" */
 
 /**
  * `by` is the name in the audit log. `tenant` is null if any may be chosen.
  * @typedef {{ token: string, expires_at: number, by: string, tenant: string | null }} Session
+ * @typedef {{ title: Word, error: unknown }} Trouble why nobody is signed in
+ * @typedef {{ session?: Session | null, trouble?: Trouble, isOpening?: boolean }} State
  */
 
 const STORED = `rankwire.session ${serverUrl()}`;
 const RETRY_MS = 1000;
 
+/**
+ * The tab's session. A sign-in link in the `route` replaces it.
+ * @param {Route} route
+ */
+export function useSession(route) {
+  const [state, setState] = useState(/** @returns {State} */ () => ({ session: recall() }));
+  /** @param {State} next */
+  const become = (next) => {
+    remember(next.session);
+    setState(next);
+  };
+
+  useLayoutEffect(() => {
+    const link = takeLink();
+    if (link === null) return;
+    setState((now) => ({ ...now, isOpening: true }));
+    openSession(link).then(
+      (session) => become({ session }),
+      (error) =>
+        setState(({ session }) => ({ session, trouble: { title: "link.refused", error } })),
+    );
+  }, [route]);
+
+  /** The tab forgets its session at once, whether or not the server can be told. */
+  async function signOut() {
+    if (!state.session) return;
+    become({});
+    await closeSession(state.session, (error) =>
+      setState((now) => (now.session ? now : { trouble: { title: "sign_out.pending", error } })),
+    );
+    setState((now) => (now.trouble?.title === "sign_out.pending" ? {} : now));
+  }
+
+  return {
+    ...state,
+    signIn: async (/** @type {string} */ key) => become({ session: await openSession(key) }),
+    signOut,
+    end: (/** @type {unknown} */ error) => become({ trouble: { title: "ended", error } }),
+  };
+}
+
 /** The link's credential, if the address has one. It is gone from there, and from the history. */
-export function takeLink() {
+function takeLink() {
   const link = currentRoute().query.get("link");
   if (link !== null) history.replaceState(null, "", hrefWith({ link: null }));
   return link;
@@ -22,7 +69,7 @@ export function takeLink() {
  * @param {string} credential an admin key, or a link's
  * @returns {Promise<Session>}
  */
-export async function openSession(credential) {
+async function openSession(credential) {
   if (!/^[ -~]+$/.test(credential)) {
     throw new RankwireError("unauthenticated", "a key has only ASCII letters, digits and signs");
   }
@@ -36,7 +83,7 @@ export async function openSession(credential) {
  * @param {Session} session
  * @param {(error: RankwireError) => void} onDelay called at the first failure
  */
-export async function closeSession(session, onDelay) {
+async function closeSession(session, onDelay) {
   for (let failures = 0; ; failures++) {
     const { error } = await send("DELETE", session.token);
     if (!error || error.code === "unauthenticated") return;
@@ -58,7 +105,7 @@ function send(method, credential) {
 }
 
 /** @returns {Session | null} */
-export function recall() {
+function recall() {
   try {
     return JSON.parse(sessionStorage.getItem(STORED) ?? "null");
   } catch {
@@ -66,8 +113,8 @@ export function recall() {
   }
 }
 
-/** @param {Session | null} session */
-export function remember(session) {
+/** @param {Session | null | undefined} session */
+function remember(session) {
   try {
     if (session) sessionStorage.setItem(STORED, JSON.stringify(session));
     else sessionStorage.removeItem(STORED);

@@ -9,6 +9,8 @@ const PATHS = {
   check: "m5 12.5 4.5 4.5L19 7.5",
   clock: "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18M12 7v5l3 2",
   close: "m6 6 12 12M18 6 6 18",
+  exit: "M10 4H5v16h5M15 8l4 4-4 4M19 12H9",
+  layers: "m12 4 9 5-9 5-9-5zM3 14.5l9 5 9-5",
   league: "m6 10 6-6 6 6M6 15l6-6 6 6M6 20l6-6 6 6",
   lock: "M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3",
   metric: "M3 12h4l3-8 4 16 3-8h4",

@@ -39,9 +39,10 @@ const SHOWN_MAX = 10;
  * @param {(found: FoundPlayer) => Children} [props.detail] shown after each name
  * @param {(text: string) => void} [props.onText] gets what is typed, without spaces around it
  * @param {string} [props.label]
+ * @param {string} [props.placeholder] by default, the label
  * @param {string} [props.id]
  */
-export function PlayerSearch({ within, onPick, accepts, detail, onText, label, id }) {
+export function PlayerSearch({ within, onPick, accepts, detail, onText, label, placeholder, id }) {
   const listId = useId();
   const [typed, setTyped] = useState("");
   const [marked, setMarked] = useState(-1);
@@ -110,7 +111,7 @@ export function PlayerSearch({ within, onPick, accepts, detail, onText, label, i
   const keepFocus = (/** @type {Event} */ event) => event.preventDefault();
   return html`
     <div class="player-search">
-      <input id=${id} type="search" role="combobox" value=${typed} placeholder=${name}
+      <input id=${id} type="search" role="combobox" value=${typed} placeholder=${placeholder ?? name}
         aria-label=${name} aria-autocomplete="list" aria-controls=${listId}
         aria-expanded=${found.length > 0}
         aria-activedescendant=${found[marked] && `${listId}-${marked}`}

@@ -92,7 +92,7 @@ async def test_a_link_signs_in_leaves_the_address_and_is_named_in_the_log(consol
     await expect(console.button("Tenant: studio")).to_be_visible()
     console.tenant = "studio"
     await console.visit("players/bo")
-    await console.act("Ban", "bo", {}, lambda: console.call("player.bans"))
+    await console.act("Ban in advance", "bo", {}, lambda: console.call("player.bans"))
     assert (await console.call("audit.list"))["entries"][0]["by"] == "Ada (console link)"
 
 
@@ -122,7 +122,7 @@ async def test_a_session_ends_with_its_key_even_under_a_dialog(site, page):
     keep(API_KEY)
     console = Console(page, site.start().url)
     await console.open("players/ada")
-    await console.button("Ban").click()
+    await console.button("Ban in advance").click()
     keep(API_KEY[::-1])
     site.server.send_signal(signal.SIGHUP)
     await expect(page.get_by_role("alert")).to_contain_text("Your session has ended")
@@ -191,7 +191,7 @@ async def test_a_page_opens_at_its_top(console):
     page = console.page
     await page.set_viewport_size({"width": 360, "height": 300})
     await console.open()
-    await expect(page.locator("main")).to_be_focused()
+    await expect(console.heading()).to_be_focused()
     assert await page.evaluate("scrollY") == 0
     await expect(page.locator(".top")).to_have_css("flex-wrap", "wrap")
     await console.visit("boards/arcade")
@@ -205,8 +205,8 @@ async def test_it_speaks_german_and_says_what_is_not_there(console):
     await expect(page.get_by_role("alert")).to_contain_text("Not found")
     await page.get_by_label("Language").select_option("de")
     await console.visit("players/ada")
-    await console.button("Sperren").click()
-    await expect(console.dialog).to_have_accessible_name("Diesen Spieler sperren?")
+    await console.button("Vorab sperren").click()
+    await expect(console.dialog).to_have_accessible_name(re.compile("^Eine ID sperren"))
 
 
 async def test_nodes_are_listed_and_honour_each_others_sessions(site, page, databases):
