@@ -106,6 +106,15 @@ async def test_an_amendment_starts_from_the_result_and_names_what_it_changes(con
     assert (amended["scores"], final["players"]) == ([2, 3], ["di", None])
 
 
+async def test_namesakes_in_a_match_are_told_apart(console):
+    entrants = [{"player": player, "name": "Anna"} for player in ("u1", "u2")]
+    await console.call("bracket.create", bracket="cup", entrants=entrants)
+    await console.open("brackets/cup")
+    await console.button("Report: W1-1").click()
+    wins = console.dialog.get_by_role("option", name="wins")
+    await expect(wins).to_have_text([re.compile("Anna.*u1"), re.compile("Anna.*u2")])
+
+
 async def test_an_entrant_is_removed_before_the_start(console):
     state = partial(console.call, "bracket.get", bracket="cup")
     await console.call("bracket.create", bracket="cup")

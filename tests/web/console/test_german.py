@@ -63,6 +63,15 @@ async def test_a_number_that_could_mean_two_things_is_asked_about(german):
     assert await german.scores("arcade") == {"ada": 1500}
 
 
+async def test_a_new_boards_days_are_those_of_the_readers_zone(german):
+    await german.open("boards")
+    await german.button("Neue Rangliste").click()
+    await german.fill({"ID": "days", "Saisons": "daily"})
+    await expect(german.dialog.get_by_label("Zeitzone")).to_have_value("Europe/Berlin")
+    await german.confirm()
+    await expect(german.page.locator("time")).to_have_attribute("title", re.compile(" 00:00:00"))
+
+
 READINGS = {
     "readDecimal": {
         "1.500": ["1500", "1.5"],

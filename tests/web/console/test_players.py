@@ -55,6 +55,8 @@ async def test_a_player_is_exported_whole_and_then_erased(console):
     assert await console.act("Erase", "ada", SURE, partial(console.scores, "level-3")) == {}
     assert (await console.call("player.export", player="ada"))["erased"]
     await expect(console.heading()).to_have_text("Players")
+    await console.visit("players/ada")
+    await expect(console.page.get_by_role("alert")).to_contain_text("has been erased")
 
 
 async def test_a_player_is_found_by_name_and_told_from_a_namesake(console):
@@ -105,7 +107,7 @@ async def test_a_banned_player_keeps_their_name_and_records(console):
     await console.call("player.ban", player="u-1")
     await console.open("players/u-1")
     await expect(console.heading()).to_have_text("Mallory")
-    await expect(page.get_by_role("row", name="Hidden by a ban")).to_contain_text("999")
+    await expect(page.get_by_role("row", name="Hidden by a ban")).to_contain_text("1 of 1999")
     await console.visit("players")
     await expect(page.get_by_role("row", name="Lift ban")).to_contain_text("Mallory")
     await console.visit("boards/arcade")

@@ -89,12 +89,14 @@ async def test_a_correction_shows_every_list_that_it_will_change(console):
 
 async def test_a_ranking_offers_its_scopes_and_finds_a_name_on_any_page(console):
     page = console.page
-    for n in range(22):
+    for n in range(40):
         await console.call("submit", board="arcade", player=f"u{n}", name=f"N{n}x", score=n)
     await console.call("submit", board="arcade", player="de", score=1, scope="DE")
     await console.open("boards/arcade")
-    await console.find("n0x", "u0")
-    await expect(page.locator("tbody tr")).to_have_text([re.compile("^22N0x")])
+    await page.get_by_role("link", name="Next").click()
+    await expect(page.get_by_role("link", name="N19x")).to_be_in_viewport()
+    await console.find("n39x", "u39")
+    await expect(page.locator("tbody tr")).to_have_text([re.compile("^1N39x")])
     await expect(page.locator("datalist option")).to_have_attribute("value", "DE")
 
 

@@ -17,9 +17,38 @@ import { say } from "./words.js";
 /** @import { PageProps } from "./main.js" */
 /** @import { Column } from "./parts/table.js" */
 /** @import { Who } from "./parts/values.js" */
+/** @import { Word } from "./words.js" */
 
 /** The first has a link of its own, and the others are tokens that mean nothing to a reader. */
 const UNSHOWN = ["bracket", "version", "request", "limit"];
+
+/**
+ * The words for the fields that the console itself sends. Any other keeps its name in the API.
+ * @type {Record<string, Word>}
+ */
+const LABELS = {
+  until: "ban.until",
+  name: "rename.label",
+  expected: "season",
+  season: "season",
+  scope: "scope",
+  score: "score",
+  subscore: "subscore",
+  only: "audit.only",
+  title: "title",
+  public: "public",
+  min_score: "min_score",
+  max_score: "max_score",
+  match: "audit.match",
+  winner: "winner",
+  draw: "draw",
+  forfeit: "audit.forfeit",
+  scores: "points",
+  ref: "ref",
+  league: "league",
+  webhook: "webhook",
+  event: "event",
+};
 
 /** @param {PageProps} props */
 export function AuditPage({ query }) {
@@ -45,11 +74,14 @@ export function AuditPage({ query }) {
     <${CursorPages} next=${next} />`;
   const filter = (/** @type {Who | null} */ who) => go(href(["audit"], { player: who?.player }));
   return html`
-    <${Headline} title=${say("audit")} about=${say("audit.text")}>
-      ${player && html`<${ChosenPlayer} player=${player} onClear=${() => filter(null)} />`}
-      <${PlayerFinder} label=${say("audit.filter")} onPick=${filter} />
-    <//>
-    <${Card}><${Loaded} live=${log} keep>${list}<//><//>`;
+    <${Headline} title=${say("audit")} about=${say("audit.text")} />
+    <${Card} look="unclipped" page=${query.get("cursor")}>
+      <div class="card-body row filter">
+        <${PlayerFinder} label=${say("audit.filter")} onPick=${filter} />
+        ${player && html`<${ChosenPlayer} player=${player} onClear=${() => filter(null)} />`}
+      </div>
+      <${Loaded} live=${log} keep>${list}<//>
+    <//>`;
 }
 
 /** @param {{ entry: AuditEntry }} props */
@@ -69,10 +101,19 @@ function Why({ entry: { reason, details = {} }, format }) {
   const { settings, ...fields } = details;
   const given = Object.entries({ ...fields, .../** @type {object} */ (settings) })
     .filter(([name, value]) => !UNSHOWN.includes(name) && value !== null && value !== "")
-    .map(([name, value]) => html`<span>${name}: <bdi>${detail(name, value, format)}</bdi></span> `);
+    .map(
+      ([name, value]) =>
+        html`<span>${labelOf(name)}: <bdi>${detail(name, value, format)}</bdi></span> `,
+    );
   return html`
     ${reason && html`<bdi class="prose">${reason}</bdi>`}
     ${given.length > 0 && html`<span class="prose details">${given}</span>`}`;
+}
+
+/** @param {string} name */
+function labelOf(name) {
+  const word = LABELS[name];
+  return word ? say(word) : name;
 }
 
 /**

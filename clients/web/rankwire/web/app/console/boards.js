@@ -45,5 +45,5 @@ export function BoardsPage({ query }) {
       <${PrefixSearch} />
       <${Action} label=${say("board.new")} look="primary"><${NewBoard} /><//>
     <//>
-    <${Card}><${Loaded} live=${catalog} keep>${list}<//><//>`;
+    <${Card} page=${query.get("cursor")}><${Loaded} live=${catalog} keep>${list}<//><//>`;
 }

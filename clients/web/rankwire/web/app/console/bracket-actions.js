@@ -72,9 +72,9 @@ export function NewBracket() {
       </div>
       <${SelectField} label=${say("bracket.format")} ...${bind("format")}
         options=${FORMATS.map((format) => [format, say(`bracket.${format}`)])} />
+      <${PlayerFinder} label=${say("entrants.find")} onPick=${enter} />
       <${TextField} label=${say("entrants.label")} as="textarea" rows="4" dir="ltr" ...${VERBATIM}
         ...${bind("entrants")} />
-      <${PlayerFinder} label=${say("entrants.find")} onPick=${enter} />
       <${Tick} label=${say("bracket.lower_wins")} ...${bind("lowerWins")} />
       <${Tick} label=${say("bracket.pauses")} ...${bind("pauses")} />
       <${Tick} label=${say("public.label")} ...${bind("isPublic")} />

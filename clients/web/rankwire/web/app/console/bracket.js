@@ -104,7 +104,7 @@ function Matches({ state }) {
 /** @param {{ state: BracketState, match: BracketMatch }} props */
 function MatchAction({ state, match }) {
   const { phase, format } = state;
-  if (match.status === "done" && !OVER.includes(phase)) {
+  if (match.status === "done" && !match.disputed && !OVER.includes(phase)) {
     return html`
       <${Action} label=${say("correct")} about=${match.match} look="small quiet">
         <${ResolveMatch} state=${state} match=${match} />

@@ -56,7 +56,7 @@ export function BracketsPage({ query }) {
       <${PrefixSearch} />
       <${Action} label=${say("bracket.new")} look="primary"><${NewBracket} /><//>
     <//>
-    <${Card}><${Loaded} live=${listed} keep>${list}<//><//>`;
+    <${Card} page=${query.get("cursor")}><${Loaded} live=${listed} keep>${list}<//><//>`;
 }
 
 /** @param {{ info: BracketInfo }} props */

@@ -18,11 +18,14 @@ import { say } from "./words.js";
 /** @typedef {{ winner?: string, draw?: boolean, forfeit?: string[] }} Outcome */
 
 /**
+ * An entrant's name, with their id if another entrant has the same name.
  * @param {BracketState} state
  * @param {string} player
  */
 export function nameIn({ standings }, player) {
-  return standings.find((place) => place.player === player)?.name || player;
+  const name = standings.find((place) => place.player === player)?.name || player;
+  const isShared = standings.some((place) => place.name === name && place.player !== player);
+  return isShared ? `${isolated(name)} (${player})` : name;
 }
 
 /**
@@ -139,11 +142,12 @@ function Consequences({ state, match, outcome }) {
   const later = state.matches.filter((each) => dependsOn(each, match, state.format));
   // A forfeit may be a banned entrant's, which the server decides again.
   const played = later.filter(({ status, forfeit }) => status === "done" && !forfeit?.length);
-  const matches = (played.length ? played : later).map((each) => each.match).join(", ");
-  return (
-    matches &&
-    html`<${Note}>${say(played.length ? "resolve.played" : "resolve.changes", { matches })}<//>`
-  );
+  const ids = (played.length ? played : later).map((each) => html`<code>${each.match}</code>`);
+  if (!ids.length) return null;
+  return html`
+    <${Note}>
+      ${say(played.length ? "resolve.played" : "resolve.changes")}<span class="row">${ids}</span>
+    <//>`;
 }
 
 /**

@@ -4,6 +4,7 @@ import { formatScore } from "../format.js";
 import { href } from "../router.js";
 import { html, UserText } from "../ui/html.js";
 import { useAnswer, useLive } from "../ui/live.js";
+import { ALL_TIME } from "../ui/rows.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Back, Badge, Card, Facts, Headline, Missing, Note } from "./parts/layout.js";
 import { Action } from "./parts/stage.js";
@@ -102,7 +103,7 @@ function Records({ player, boards, cursor }) {
       (row) => html`<${ListLink} list=${row} />${row.banned && html`<${HiddenByBan} />`}`,
       "main",
     ],
-    ["rank", ({ entry, total }) => say("rank.of", { rank: entry.rank, total }), "number muted"],
+    ["rank", rankOf, "number muted"],
     ["score", ({ entry, info }) => formatScore(entry.score, info.format), "number strong"],
     [
       "actions",
@@ -114,7 +115,8 @@ function Records({ player, boards, cursor }) {
       rows=${records.map((each) => ({ ...each, info: infoOf(each.board, each.entry.score, boards) }))}
       empty=${html`<${Empty} title=${say("records.none")} />`} />
     <${CursorPages} next=${next} />`;
-  return html`<${Card} title=${say("records")}><${Loaded} live=${placements} keep>${draw}<//><//>`;
+  return html`
+    <${Card} title=${say("records")} page=${cursor}><${Loaded} live=${placements} keep>${draw}<//><//>`;
 }
 
 /** @param {{ player: string, boards: BoardInfo[] }} props */
@@ -135,9 +137,20 @@ function RecentSubmissions({ player, boards }) {
   return html`<${Card} title=${say("submissions")}><${Loaded} live=${sent}>${draw}<//><//>`;
 }
 
+/**
+ * A list's total leaves out whoever a ban hides.
+ * @param {Placement} placement
+ */
+function rankOf({ entry: { rank }, total, banned }) {
+  return say("rank.of", { rank, total: banned ? total + 1 : total });
+}
+
 /** @param {{ list: List & { tournament?: string } }} props */
 function ListLink({ list: { info, season, scope, tournament } }) {
-  const target = href(["boards", info.board], tournament ? {} : { season: season || "*", scope });
+  const target = href(
+    ["boards", info.board],
+    tournament ? {} : { season: season || ALL_TIME, scope },
+  );
   const which = [tournament, season && seasonName(season), scope].filter(Boolean).join(" · ");
   return html`
     <a class="plain" href=${target}>

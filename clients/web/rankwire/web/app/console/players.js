@@ -42,7 +42,9 @@ export function PlayersPage({ query }) {
   return html`
     <${Headline} title=${say("players")} about=${say("players.text")} />
     <${Card} look="unclipped"><${FindPlayer} /><//>
-    <${Card} title=${say("bans")}><${Loaded} live=${bans} keep>${list}<//><//>`;
+    <${Card} title=${say("bans")} page=${query.get("cursor")}>
+      <${Loaded} live=${bans} keep>${list}<//>
+    <//>`;
 }
 
 export function FindPlayer() {

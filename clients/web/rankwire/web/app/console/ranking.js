@@ -5,6 +5,7 @@ import { formatNumber } from "../i18n.js";
 import { go, hrefWith } from "../router.js";
 import { html } from "../ui/html.js";
 import { useAnswer, useLive } from "../ui/live.js";
+import { ALL_TIME } from "../ui/rows.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { useId } from "../vendor/hooks.js";
 import { SelectField, TextField, useDraft, VERBATIM } from "./parts/fields.js";
@@ -27,7 +28,6 @@ import { say } from "./words.js";
 const PAGE_SIZE = 20;
 const SEASONS_LISTED = 50;
 const SCOPES_LISTED = 50;
-const ALL_TIME = "*"; // its key is "", which an address would drop
 
 /** @param {{ info: BoardInfo, hasSeasons: boolean, query: URLSearchParams }} props */
 export function Ranking({ info, hasSeasons, query }) {
@@ -40,10 +40,10 @@ export function Ranking({ info, hasSeasons, query }) {
     ? html`<${OnePlayer} info=${info} source=${source} player=${player} />`
     : html`<${Everyone} key=${JSON.stringify(source)} info=${info} source=${source} page=${page} />`;
   return html`
-    <${Card} look="unclipped">
+    <${Card} look="unclipped" page=${page}>
       <${ListPicker} source=${source} chosen=${chosen ?? ""} hasSeasons=${hasSeasons} />
       <div class="card-body row filter">
-        <${PlayerFinder} within=${source} onPick=${show} />
+        <${PlayerFinder} label=${say("players.find")} within=${source} onPick=${show} />
         ${player && html`<${ChosenPlayer} player=${player} onClear=${() => show(null)} />`}
       </div>
       ${rows}

@@ -51,7 +51,7 @@ function Webhook({ info, query, cursorName }) {
   const list = (/** @type {Answer<"webhook.deliveries">} */ { deliveries, next }) =>
     html`<${Deliveries} info=${info} deliveries=${deliveries} /><${CursorPages} next=${next} name=${cursorName} />`;
   return html`
-    <${Card} title=${html`<${UserText} text=${webhook} />`} tools=${tools}>
+    <${Card} title=${html`<${UserText} text=${webhook} />`} tools=${tools} page=${query.get(cursorName)}>
       ${gone && html`<${Note}>${say("webhook.gone")}<//>`}
       ${paused_until !== undefined && pause}
       <${Facts} of=${COUNTS.map((count) => [count, formatNumber(info[count])])} look="tiles" />

@@ -390,7 +390,7 @@ export const de = {
   "phase.cancelled": "Abgesagt",
   entrants: "Teilnehmer",
   "entrants.label": "Teilnehmer: eine ID pro Zeile, nach Setzliste",
-  "entrants.find": "Jemanden per Name hinzufügen",
+  "entrants.find": "Teilnehmer per Name hinzufügen",
   "entrants.unknown":
     "Unter diesen IDs hat niemand gespielt. Korrigiere sie oder setze oben den Haken.",
   "entrants.take_unknown": "Auch IDs anmelden, die noch nicht gespielt haben",
@@ -453,9 +453,9 @@ export const de = {
   "resolve.title": "Über diesen Einspruch entscheiden",
   "resolve.text":
     "Ein neuer Sieger rückt anstelle des alten vor. Wurde schon ein Folgespiel ausgetragen, lassen sich nur noch die Punkte ändern.",
-  "resolve.changes": "Diese Spiele werden neu besetzt: {matches}",
+  "resolve.changes": "Diese Spiele werden neu besetzt:",
   "resolve.played":
-    "Der Sieger lässt sich nicht mehr ändern, denn diese Spiele sind schon ausgetragen: {matches}",
+    "Der Sieger lässt sich nicht mehr ändern, denn diese Spiele sind schon ausgetragen:",
   "resolve.too_late":
     "Dieser Ausgang ist jetzt nicht möglich. Ein Folgespiel ist ausgetragen, ein früheres Spiel ist angefochten oder ein Spieler ist gesperrt.",
   outcome: "Ausgang",
@@ -501,6 +501,9 @@ export const de = {
   "audit.none": "Noch nichts protokolliert",
   "audit.none.player": "Nichts betrifft diesen Spieler",
   "audit.none.text": "Sperren, Korrekturen und andere Eingriffe von Admins erscheinen hier.",
+  "audit.only": "Nur diese Liste",
+  "audit.match": "Spiel",
+  "audit.forfeit": "Aufgabe",
   action: "Aktion",
   by: "Von",
   concerns: "Betrifft",

@@ -373,7 +373,7 @@ export const en = {
   "phase.cancelled": "Called off",
   entrants: "Entrants",
   "entrants.label": "Entrants: one player ID a line, best seed first",
-  "entrants.find": "Add someone by name",
+  "entrants.find": "Add an entrant by name",
   "entrants.unknown": "Nobody has played under these IDs. Correct them, or tick the box above.",
   "entrants.take_unknown": "Also enter IDs that have not played",
   "entrants.none": "Nobody has entered",
@@ -433,9 +433,8 @@ export const en = {
   "resolve.title": "Resolve this dispute",
   "resolve.text":
     "A new winner moves on in place of the old. Once a later match has been played on this one, only its scores can change.",
-  "resolve.changes": "These matches get other players: {matches}",
-  "resolve.played":
-    "The winner can no longer change, because these matches have been played: {matches}",
+  "resolve.changes": "These matches get other players:",
+  "resolve.played": "The winner can no longer change, because these matches have been played:",
   "resolve.too_late":
     "This outcome is not possible now. A later match has been played, an earlier one is disputed, or a player is banned.",
   outcome: "Outcome",
@@ -480,6 +479,9 @@ export const en = {
   "audit.none": "Nothing has been logged yet",
   "audit.none.player": "Nothing concerns this player",
   "audit.none.text": "Bans, corrections and other acts of admins appear here.",
+  "audit.only": "Only this list",
+  "audit.match": "Match",
+  "audit.forfeit": "Forfeit",
   action: "Action",
   by: "By",
   concerns: "Concerns",

@@ -1,9 +1,11 @@
 // What the console's pages are laid out with.
 
 import { href } from "../../router.js";
+import { useTopOfPage } from "../../ui/focus.js";
 import { html, UserText } from "../../ui/html.js";
 import { Icon } from "../../ui/icons.js";
 import { Title } from "../../ui/shell.js";
+import { useRef } from "../../vendor/hooks.js";
 import { say } from "../words.js";
 
 /** @import { Children } from "../../ui/html.js" */
@@ -32,10 +34,19 @@ export function Back({ to }) {
   return html`<a class="back" href=${href([to])}><${Icon} name="previous" />${say(to)}</a>`;
 }
 
-/** @param {{ title?: Children, tools?: Children, look?: string, children: Children }} props */
-export function Card({ title, tools, look = "", children }) {
+/**
+ * @param {object} props
+ * @param {Children} [props.title]
+ * @param {Children} [props.tools] beside the title
+ * @param {string} [props.look]
+ * @param {string | number | null} [props.page] when it changes, the card's top comes into view
+ * @param {Children} props.children
+ */
+export function Card({ title, tools, look = "", page, children }) {
+  const card = useRef(/** @type {HTMLElement | null} */ (null));
+  useTopOfPage(card, page ?? "");
   const head = html`<div class="card-head"><h2>${title}</h2><div class="row">${tools}</div></div>`;
-  return html`<section class="card ${look}">${title && head}${children}</section>`;
+  return html`<section ref=${card} class="card ${look}">${title && head}${children}</section>`;
 }
 
 /**

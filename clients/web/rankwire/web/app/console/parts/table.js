@@ -1,7 +1,7 @@
 // Tables, and the links between their pages.
 
 import { currentRoute, hrefWith } from "../../router.js";
-import { useKeptFocus } from "../../ui/focus.js";
+import { useKeptFocus, useKeptSelection } from "../../ui/focus.js";
 import { html, Unseen } from "../../ui/html.js";
 import { useRef } from "../../vendor/hooks.js";
 import { say } from "../words.js";
@@ -31,6 +31,7 @@ export const ALL = { limit: 1000 };
 export function Table({ columns, rows, keyedBy, empty, look }) {
   const frame = useRef(/** @type {HTMLElement | null} */ (null));
   useKeptFocus(frame);
+  useKeptSelection(frame);
   const titles = columns.map(([title, , look]) => {
     const text = title === "actions" ? html`<${Unseen}>${say(title)}<//>` : say(title);
     return html`<th scope="col" class=${look}>${text}</th>`;
@@ -72,12 +73,5 @@ export function NumberedPages({ page, hasNext }) {
 
 /** @param {{ label: string, to: string | false | null | undefined }} props */
 function PageLink({ label, to }) {
-  /** @param {{ currentTarget: HTMLElement }} event */
-  function showFirstRow({ currentTarget }) {
-    const card = currentTarget.closest(".card");
-    if (card && card.getBoundingClientRect().top < 0) card.scrollIntoView();
-  }
-  return html`
-    <a class="button small" role="link" href=${to || undefined} aria-disabled=${!to}
-      onClick=${showFirstRow}>${label}</a>`;
+  return html`<a class="button small" role="link" href=${to || undefined} aria-disabled=${!to}>${label}</a>`;
 }
