@@ -33,7 +33,7 @@ rewards = [{ ranks = [1, 1], payload = "cup" }]
 order = "asc"
 format = "time_ms"
 [boards.calendar]
-season = { calendar = "weekly" }
+season = { calendar = "weekly", grace = "1h" }
 [boards.fridays]
 season = { cron = "0 18 * * 5" }
 [boards.gold]

@@ -41,12 +41,13 @@ async def test_a_weekly_season_is_ended_early(console):
     assert (await console.act("Roll season: calendar", week, WHY, season))["season"] == f"{week}.2"
 
 
-async def test_a_season_is_in_the_picker_as_soon_as_it_has_closed(console):
+@pytest.mark.parametrize("board", ["weekly", "calendar"], ids=["closed", "in its grace"])
+async def test_a_season_is_in_the_picker_as_soon_as_it_has_ended(console, board):
     page = console.page
-    await console.call("submit", board="weekly", player="ada", score=5)
-    await console.open("boards/weekly")
-    await console.button("Roll season: weekly").click()
+    season = (await console.call("submit", board=board, player="ada", score=5))["season"]
+    await console.open(f"boards/{board}")
+    await console.button(f"Roll season: {board}").click()
     await console.confirm()
     await expect(page.get_by_text("No scores here yet")).to_be_visible()
-    await page.get_by_role("combobox", name="Season").select_option("s1")
+    await page.get_by_role("combobox", name="Season").select_option(season)
     await expect(page.get_by_role("link", name="ada")).to_be_visible()

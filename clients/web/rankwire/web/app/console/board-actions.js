@@ -19,10 +19,21 @@ import { say } from "./words.js";
 
 /** @import { BoardInfo } from "../../js/types.js" */
 
-const AT_CREATION =
-  "title order operator score_type format ties ranks submit seasons timezone public".split(" ");
+const AT_CREATION = [
+  "title",
+  "order",
+  "operator",
+  "score_type",
+  "format",
+  "ties",
+  "ranks",
+  "submit",
+  "seasons",
+  "timezone",
+  "public",
+];
 /** These can change while the board holds scores. */
-const EDITABLE = "title format ranks submit min_score max_score public".split(" ");
+const EDITABLE = ["title", "format", "ranks", "submit", "min_score", "max_score", "public"];
 
 export function NewBoard() {
   const client = useClient();
@@ -86,7 +97,8 @@ export function EditBoard({ info }) {
   }
 
   return html`
-    <${Dialog} title=${say("board.edit")} subject=${html`<${Named} id=${board} title=${base.title} />`}
+    <${Dialog} title=${say("board.edit")}
+      subject=${html`<${Named} id=${board} title=${base.title} />`}
       text=${say("board.edit.text")} confirm=${say("save")} weight="logged" run=${run}
       causes=${{ bad_request: "board.edit.invalid", not_found: "board.gone" }}>
       <div class="pairs"><${SettingsFields} form=${form} names=${EDITABLE} /></div>
@@ -102,7 +114,8 @@ export function ResetBoard({ info: { board, title } }) {
     return { text: say("board.reset.done") };
   }
   return html`
-    <${Dialog} title=${say("board.reset.title")} subject=${html`<${Named} id=${board} title=${title} />`}
+    <${Dialog} title=${say("board.reset.title")}
+      subject=${html`<${Named} id=${board} title=${title} />`}
       text=${say("board.reset.text")} confirm=${say("board.reset")} weight="final" run=${run}
       causes=${{ not_found: "board.gone" }} />`;
 }
@@ -116,7 +129,8 @@ export function DeleteBoard({ info: { board, title } }) {
     return { text: say("board.delete.done") };
   }
   return html`
-    <${Dialog} title=${say("board.delete.title")} subject=${html`<${Named} id=${board} title=${title} />`}
+    <${Dialog} title=${say("board.delete.title")}
+      subject=${html`<${Named} id=${board} title=${title} />`}
       text=${say("board.delete.text")} confirm=${say("board.delete")} weight="final" run=${run}
       causes=${{ not_found: "board.gone" }} onDone=${() => go(href(["boards"]))} />`;
 }

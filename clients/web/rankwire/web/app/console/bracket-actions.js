@@ -98,7 +98,8 @@ export function AddEntrant({ state: { bracket, title, standings } }) {
     return { text: say("saved") };
   }
   return html`
-    <${Dialog} title=${say("entrant.add")} subject=${html`<${Named} id=${bracket} title=${title} />`}
+    <${Dialog} title=${say("entrant.add")}
+      subject=${html`<${Named} id=${bracket} title=${title} />`}
       confirm=${say("entrant.confirm")} run=${run}
       causes=${{ closed: "entrant.too_late", too_large: "name.too_long" }}>
       <${PlayerField} label=${say("player")} value=${who} onChange=${setWho} />
@@ -163,7 +164,8 @@ export function CallOff({ state: { bracket, title } }) {
     return { text: say("call_off.done") };
   }
   return html`
-    <${Dialog} title=${say("call_off.title")} subject=${html`<${Named} id=${bracket} title=${title} />`}
+    <${Dialog} title=${say("call_off.title")}
+      subject=${html`<${Named} id=${bracket} title=${title} />`}
       text=${say("call_off.text")} confirm=${say("call_off")} weight="final" run=${run} />`;
 }
 
@@ -176,7 +178,8 @@ export function DeleteBracket({ state: { bracket, title } }) {
     return { text: say("bracket.delete.done") };
   }
   return html`
-    <${Dialog} title=${say("bracket.delete.title")} subject=${html`<${Named} id=${bracket} title=${title} />`}
+    <${Dialog} title=${say("bracket.delete.title")}
+      subject=${html`<${Named} id=${bracket} title=${title} />`}
       text=${say("bracket.delete.text")} confirm=${say("bracket.delete")} weight="final" run=${run}
       causes=${{ conflict: "bracket.delete.unrated" }} onDone=${() => go(href(["brackets"]))} />`;
 }

@@ -54,17 +54,25 @@ export function BracketPage({ id: bracket, tenant }) {
 function Heading({ state, tenant }) {
   const { bracket, title, phase, format } = state;
   const champion = championOf(state);
+  const trophy = html`
+    <span class="champion"><${Icon} name="trophy" /><${UserText} text=${champion} /></span>`;
   const watch = spectatorHref(["brackets", bracket], tenant);
   const about = html`
     <code><${UserText} text=${bracket} /></code>
     <${Phase} info=${state} />
     ${say(`bracket.${format}`)}
-    ${champion && html`<span class="champion"><${Icon} name="trophy" /><${UserText} text=${champion} /></span>`}
+    ${champion && trophy}
     ${state.public && html`<a class="small" href=${watch}>${say("bracket.watch")}</a>`}`;
   const seal = html`<${Action} label=${say("seal")} look="primary"><${Seal} state=${state} /><//>`;
-  const settle = html`<${Action} label=${say("settle")} look="primary"><${Settle} state=${state} /><//>`;
+  const settle = html`
+    <${Action} label=${say("settle")} look="primary">
+      <${Settle} state=${state} />
+    <//>`;
   const end = OVER.includes(phase)
-    ? html`<${Action} label=${say("bracket.delete")} look="danger"><${DeleteBracket} state=${state} /><//>`
+    ? html`
+      <${Action} label=${say("bracket.delete")} look="danger">
+        <${DeleteBracket} state=${state} />
+      <//>`
     : html`<${Action} label=${say("call_off")} look="danger"><${CallOff} state=${state} /><//>`;
   return html`
     <${Headline} title=${title} about=${about}>
@@ -122,7 +130,10 @@ function MatchAction({ state, match }) {
 /** @param {{ state: BracketState }} props */
 function Standings({ state }) {
   const { phase, standings } = state;
-  const add = html`<${Action} label=${say("entrant.add")} look="small"><${AddEntrant} state=${state} /><//>`;
+  const add = html`
+    <${Action} label=${say("entrant.add")} look="small">
+      <${AddEntrant} state=${state} />
+    <//>`;
   const isRosterFixed = ["sealed", "running", "paused"].includes(phase);
   return html`
     <${Card} title=${say(UNSTARTED.includes(phase) ? "entrants" : "standings")}

@@ -42,7 +42,8 @@ export function ReportMatch({ state, match }) {
     return { text: say("saved") };
   }
   return html`
-    <${Dialog} title=${say("report.title")} subject=${html`<${Scoreboard} state=${state} match=${match} />`}
+    <${Dialog} title=${say("report.title")}
+      subject=${html`<${Scoreboard} state=${state} match=${match} />`}
       confirm=${say("report")} weight="logged" run=${run}
       causes=${{ bad_request: "result.invalid", conflict: "report.outdated", rejected: "result.rejected" }}>
       <${ResultFields} form=${form} />

@@ -116,7 +116,10 @@ function Health({ vitals, samples }) {
     ${vitals.durability === "relaxed" && html`<${Badge} text=${say("relaxed")} tone="warn" />`}
     <${Badge} text=${say(vitals.read_only ? "read_only" : "writable")}
       tone=${vitals.read_only ? "bad" : "good"} />`;
-  return html`<${Card} title=${say("vitals")} tools=${state}><${Facts} of=${facts} look="tiles" /><//>`;
+  return html`
+    <${Card} title=${say("vitals")} tools=${state}>
+      <${Facts} of=${facts} look="tiles" />
+    <//>`;
 }
 
 /** @param {{ nodes: NodeStatus[] }} props */

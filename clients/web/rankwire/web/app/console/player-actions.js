@@ -1,5 +1,6 @@
 // The dialogs that ban, rename, export and erase a player.
 
+import { formatDate } from "../i18n.js";
 import { href } from "../router.js";
 import { html, UserText } from "../ui/html.js";
 import { useClient, useLive } from "../ui/live.js";
@@ -28,6 +29,9 @@ export function BanPlayer({ who: { player, name }, isInAdvance, onDone }) {
   const client = useClient();
   const boards = useLive("boards", ALL).data?.boards ?? [];
   const { values, bind } = useForm({ board: "", until: "" });
+  const until = new Date(values.until).getTime() || null;
+  // The browser, and not the page's language, decides how the field looks.
+  const end = until && say("ban.ends", { time: formatDate(until), zone: TIME_ZONE });
   const places = boards.map(({ board, title }) => [
     board,
     title === board ? board : `${isolated(title)} (${board})`,
@@ -35,7 +39,6 @@ export function BanPlayer({ who: { player, name }, isInAdvance, onDone }) {
 
   /** @param {string} reason */
   async function run(reason) {
-    const until = values.until ? new Date(values.until).getTime() : null;
     const ban = await client.call("player.ban", {
       player,
       board: values.board || null,
@@ -55,7 +58,7 @@ export function BanPlayer({ who: { player, name }, isInAdvance, onDone }) {
           ...${bind("board")} />
         <${TextField} label=${say("ban.until.label")} type="datetime-local" ...${bind("until")} />
       </div>
-      ${values.until && html`<p class="muted">${say("time_zone.yours", { zone: TIME_ZONE })}</p>`}
+      ${end && html`<p class="muted">${end}</p>`}
     <//>`;
 }
 
@@ -95,7 +98,8 @@ export function RenamePlayer({ who: { player, name }, onDone }) {
     <${Dialog} title=${say("rename.title")} subject=${html`<${Named} id=${player} title=${name} />`}
       text=${say("rename.text")} confirm=${say("rename")} weight="logged" run=${run}
       causes=${{ too_large: "name.too_long" }} onDone=${onDone}>
-      <${TextField} label=${say("rename.label")} value=${typed} onChange=${setTyped} onFocus=${selectAll} />
+      <${TextField} label=${say("rename.label")} value=${typed} onChange=${setTyped}
+        onFocus=${selectAll} />
     <//>`;
 }
 

@@ -15,7 +15,8 @@ import { BansTable, FindPlayer } from "./players.js";
 import { HiddenByBan, RecordActions } from "./record-actions.js";
 import { say } from "./words.js";
 
-/** @import { BoardInfo, Catalog, Placement, Placements, Profile, Submissions, Submitting } from "../../js/types.js" */
+/** @import { BoardInfo, Catalog, Placement, Placements, Profile } from "../../js/types.js" */
+/** @import { Submissions, Submitting } from "../../js/types.js" */
 /** @import { PageProps } from "./main.js" */
 /** @import { Fact } from "./parts/layout.js" */
 /** @import { Column } from "./parts/table.js" */
@@ -89,7 +90,8 @@ function Identity({ profile, onChange }) {
       <${Action} label=${say("ban")} look="danger"><${BanPlayer} who=${profile} /><//>
       <${Action} label=${say("erase")} look="danger"><${ErasePlayer} who=${profile} /><//>
     <//>
-    ${first_seen === null ? html`<${Note}>${say("player.unplayed")}<//>` : html`<${Facts} of=${facts} look="inline" />`}
+    ${first_seen === null && html`<${Note}>${say("player.unplayed")}<//>`}
+    ${first_seen !== null && html`<${Facts} of=${facts} look="inline" />`}
     ${bans.length > 0 && html`<${Card} title=${say("bans")}><${BansTable} bans=${bans} /><//>`}`;
 }
 
@@ -116,7 +118,9 @@ function Records({ player, boards, cursor }) {
       empty=${html`<${Empty} title=${say("records.none")} />`} />
     <${CursorPages} next=${next} />`;
   return html`
-    <${Card} title=${say("records")} page=${cursor}><${Loaded} live=${placements} keep>${draw}<//><//>`;
+    <${Card} title=${say("records")} page=${cursor}>
+      <${Loaded} live=${placements} keep>${draw}<//>
+    <//>`;
 }
 
 /** @param {{ player: string, boards: BoardInfo[] }} props */
@@ -129,7 +133,10 @@ function RecentSubmissions({ player, boards }) {
     ["ref", ({ ref }) => ref && html`<code><${UserText} text=${ref} /></code>`],
     ["when", ({ at }) => html`<${Moment} at=${at} />`, "muted"],
   ];
-  const none = html`<${Empty} title=${say("submissions.none")} icon="clock">${say("submissions.none.text")}<//>`;
+  const none = html`
+    <${Empty} title=${say("submissions.none")} icon="clock">
+      ${say("submissions.none.text")}
+    <//>`;
   const draw = (/** @type {Submissions} */ { submissions }) => html`
     <${Table} columns=${columns} keyedBy=${["board", "season", "scope", "at", "ref"]} look="stacked"
       rows=${submissions.map((each) => ({ ...each, info: infoOf(each.board, each.score, boards) }))}

@@ -30,7 +30,10 @@ const BAN_COLUMNS = [
   [
     "actions",
     (ban) =>
-      html`<${Action} label=${say("unban")} about=${ban.player} look="small"><${Unban} ...${ban} /><//>`,
+      html`
+        <${Action} label=${say("unban")} about=${ban.player} look="small">
+          <${Unban} ...${ban} />
+        <//>`,
   ],
 ];
 

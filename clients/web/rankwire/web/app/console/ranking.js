@@ -7,7 +7,7 @@ import { html } from "../ui/html.js";
 import { useAnswer, useLive } from "../ui/live.js";
 import { ALL_TIME } from "../ui/rows.js";
 import { Empty, Loaded } from "../ui/states.js";
-import { useId } from "../vendor/hooks.js";
+import { useId, useMemo } from "../vendor/hooks.js";
 import { SelectField, TextField, useDraft, VERBATIM } from "./parts/fields.js";
 import { Card } from "./parts/layout.js";
 import { ChosenPlayer, PlayerFinder } from "./parts/player-picker.js";
@@ -94,12 +94,28 @@ function SeasonSelect({ source: { board, scope }, value, onChange }) {
     limit: SEASONS_LISTED,
   });
   const closed = (data ?? earlier)?.seasons.map(({ season }) => season) ?? [];
+  const ended = useEndedSeasons(board);
   const options = new Map([
     ["", say("season.current")],
     [ALL_TIME, say("season.all_time")],
   ]);
-  for (const key of [...closed, value]) options.set(key, options.get(key) ?? seasonName(key));
-  return html`<${SelectField} label=${say("season")} options=${[...options]} ...${{ value, onChange }} />`;
+  for (const key of [...ended, ...closed, value]) {
+    if (!options.has(key)) options.set(key, seasonName(key));
+  }
+  return html`
+    <${SelectField} label=${say("season")} options=${[...options]} ...${{ value, onChange }} />`;
+}
+
+/**
+ * The seasons that have ended while the page was open, newest first. `history` lists a season only
+ * after its grace.
+ * @param {string} board
+ */
+function useEndedSeasons(board) {
+  const running = useLive("season", { board }).data?.season;
+  const seen = useMemo(() => /** @type {Set<string>} */ (new Set()), [board]);
+  if (running) seen.add(running);
+  return [...seen].filter((season) => season !== running).reverse();
 }
 
 /** @param {{ info: BoardInfo, source: Source, page: number }} props */
@@ -131,7 +147,9 @@ function OnePlayer({ info, source, player }) {
           <${SetRecord} list=${list} who=${{ player }} />
         <//>
       <//>`;
-    return html`<${Entries} list=${list} entries=${entry ? [entry] : []} areHidden=${banned} empty=${absent} />`;
+    return html`
+      <${Entries} list=${list} entries=${entry ? [entry] : []} areHidden=${banned}
+        empty=${absent} />`;
   };
   return html`<${Loaded} live=${standing}>${draw}<//>`;
 }
@@ -152,5 +170,7 @@ function Entries({ list, entries, areHidden, empty }) {
       (entry) => html`<${RecordActions} list=${list} entry=${entry} about=${entry.player} />`,
     ],
   ];
-  return html`<${Table} columns=${columns} rows=${entries} keyedBy=${["player"]} empty=${empty} look="records" />`;
+  return html`
+    <${Table} columns=${columns} rows=${entries} keyedBy=${["player"]} empty=${empty}
+      look="records" />`;
 }

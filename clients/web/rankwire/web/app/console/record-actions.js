@@ -128,10 +128,12 @@ function Preview({ record, format }) {
     ["after", ({ after }) => score(after), "number strong"],
   ];
   const none = html`<p class="muted">${say("record.no_change")}</p>`;
+  const table = html`
+    <${Table} columns=${columns} rows=${changes} keyedBy=${["season", "scope"]} empty=${none} />`;
   return html`
     <div class="preview" aria-live="polite" aria-busy=${!data && !error}>
       ${error && html`<p class="muted">${titleOf(error, CAUSES)}</p>`}
-      ${changes && html`<${Table} columns=${columns} rows=${changes} keyedBy=${["season", "scope"]} empty=${none} />`}
+      ${changes && table}
     </div>`;
 }
 
@@ -141,7 +143,7 @@ function Subject({ list: { info, season, scope }, entry }) {
   const facts = [
     ["player", entry && html`<${Named} id=${entry.player} title=${entry.name} />`],
     ["board", html`<${UserText} text=${info.title} />`],
-    ["season", season && html`<${UserText} text=${seasonName(season)} />`],
+    ["season", html`<${UserText} text=${seasonName(season)} />`],
     ["scope", scope && html`<${UserText} text=${scope} />`],
   ];
   return html`<${Facts} of=${facts} />`;

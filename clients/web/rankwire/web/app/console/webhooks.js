@@ -43,15 +43,19 @@ function Webhook({ info, query, cursorName }) {
     cursor: query.get(cursorName),
   });
   const retryAll = html`
-    <${Action} label=${say("retry.all")} about=${webhook} look="small"><${Retry} webhook=${webhook} /><//>`;
+    <${Action} label=${say("retry.all")} about=${webhook} look="small">
+      <${Retry} webhook=${webhook} />
+    <//>`;
   const tools = html`
     <span class="muted small">${types.includes("*") ? say("events.all") : types.join(", ")}</span>
     ${(gone || info.retrying + info.failed > 0) && retryAll}`;
   const pause = html`<${Note}><span>${say("webhook.paused")} <${TimeLeft} until=${paused_until} /></span><//>`;
-  const list = (/** @type {Answer<"webhook.deliveries">} */ { deliveries, next }) =>
-    html`<${Deliveries} info=${info} deliveries=${deliveries} /><${CursorPages} next=${next} name=${cursorName} />`;
+  const list = (/** @type {Answer<"webhook.deliveries">} */ { deliveries, next }) => html`
+    <${Deliveries} info=${info} deliveries=${deliveries} />
+    <${CursorPages} next=${next} name=${cursorName} />`;
   return html`
-    <${Card} title=${html`<${UserText} text=${webhook} />`} tools=${tools} page=${query.get(cursorName)}>
+    <${Card} title=${html`<${UserText} text=${webhook} />`} tools=${tools}
+      page=${query.get(cursorName)}>
       ${gone && html`<${Note}>${say("webhook.gone")}<//>`}
       ${paused_until !== undefined && pause}
       <${Facts} of=${COUNTS.map((count) => [count, formatNumber(info[count])])} look="tiles" />

@@ -69,11 +69,14 @@ export function Failure({ error, retry }) {
     </div>`;
 }
 
-/** @param {{ error: unknown }} props */
-export function ServerMessage({ error }) {
+/**
+ * With `isAside`, it is behind a disclosure in English too.
+ * @param {{ error: unknown, isAside?: boolean }} props
+ */
+export function ServerMessage({ error, isAside }) {
   const { message, isForeign } = explain(error);
   const text = message && html`<p lang="en">${message}</p>`;
-  if (!text || !isForeign) return text;
+  if (!text || !(isForeign || isAside)) return text;
   return html`<details><summary>${t("state.details")}</summary>${text}</details>`;
 }
 

@@ -26,7 +26,10 @@ export class Refusal extends Error {
 
 /** @param {{ error: Refusal | RankwireError, causes?: Causes, title?: string }} props */
 export function Problem({ error, causes, title = titleOf(error, causes) }) {
-  const more = error instanceof Refusal ? error.detail : html`<${ServerMessage} error=${error} />`;
+  const more =
+    error instanceof Refusal
+      ? error.detail
+      : html`<${ServerMessage} error=${error} isAside=${Boolean(causes?.[error.code])} />`;
   return html`<div class="problem"><strong>${title}</strong>${more}</div>`;
 }
 
