@@ -24,14 +24,16 @@ const MATCH = { height: 6.6, width: 12, rest: 9.7, sides: 2 };
  */
 function fit(isBracket, limit) {
   const { height, rest } = isBracket ? MATCH : ROW;
-  const roomAt = (/** @type {number} */ px) => {
-    const columns = isBracket ? Math.floor((innerWidth / px - MATCH.sides) / MATCH.width) : 1;
-    return Math.max(1, Math.floor((innerHeight / px - rest) / height)) * Math.max(1, columns);
-  };
+  const rowsAt = (/** @type {number} */ px) =>
+    Math.max(1, Math.floor((innerHeight / px - rest) / height));
+  const columnsAt = (/** @type {number} */ px) =>
+    isBracket ? Math.max(1, Math.floor((innerWidth / px - MATCH.sides) / MATCH.width)) : 1;
   const largest = Math.min(innerWidth / WIDTH_MIN_EM, innerHeight / (height + rest));
   let px = Math.max(TEXT_MIN_PX, Math.floor(largest));
-  while (px > TEXT_MIN_PX && roomAt(px) < limit) px--;
-  return { px, limit: Math.min(limit, roomAt(px)) };
+  while (px > TEXT_MIN_PX && rowsAt(px) * columnsAt(px) < limit) px--;
+  // The fewer the columns, the more of each name shows.
+  const columns = Math.min(columnsAt(px), Math.ceil(limit / rowsAt(px)));
+  return { px, columns, limit: Math.min(limit, rowsAt(px) * columns) };
 }
 
 function draw() {
@@ -41,17 +43,18 @@ function draw() {
   document.documentElement.lang = language();
 
   const subject = SUBJECTS.find((each) => `${each}s` === section);
-  const { px, limit } = fit(subject === "bracket", limitOf(query.get("limit")));
+  const { px, columns, limit } = fit(subject === "bracket", limitOf(query.get("limit")));
   const attributes = {
     ...Object.fromEntries(OPTIONS.map((option) => [option, query.get(option)])),
     ...(subject === "league" && { board: query.get("division") }),
     ...(subject && { [subject]: name }),
   };
+  const style = { fontSize: `${px}px`, "--match-columns": `repeat(${columns}, minmax(0, 1fr))` };
   const page = html`
     <main>
       <h1>Rankwire</h1>
       <rankwire-board key=${language()} ...${attributes} limit=${limit} silent=""
-        theme=${query.get("theme") ?? "overlay"} style=${{ fontSize: `${px}px` }} />
+        theme=${query.get("theme") ?? "overlay"} style=${style} />
     </main>`;
   render(page, document.body);
 }
