@@ -218,3 +218,17 @@ async def test_an_error_goes_when_its_cause_has_gone(page, stage):
     await stage.game.board_define("shy", {"public": True})
     await page.clock.fast_forward(3000)
     await expect(page.locator(NAMES)).to_have_text(["ada"])
+
+
+async def test_a_newcomer_is_marked_until_they_move_or_some_time_has_passed(page, stage):
+    changes = page.locator("tbody .change")
+    await stage.game.submit("crowd", 2, "ada")
+    await page.clock.install()
+    await stage.open("boards/crowd")
+    await expect(changes).to_have_text([""])
+    await stage.game.submit("crowd", 1, "bo")
+    await expect(changes).to_have_text(["", "new"])
+    await stage.game.submit("crowd", 3, "bo")
+    await expect(changes).to_have_text(["up 1", "down 1"])
+    await page.clock.run_for(7000)
+    await expect(changes).to_have_text(["", ""])

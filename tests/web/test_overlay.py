@@ -101,3 +101,12 @@ async def test_a_long_title_is_shown_in_full(page, stage):
     heading = page.get_by_role("heading", name=title).get_by_text(title)
     await expect(page.get_by_role("timer")).to_be_visible()
     assert await heading.evaluate(IS_WHOLE)
+
+
+async def test_a_named_season_says_when_it_is_over(page, stage):
+    await stage.submit("odd", ["Ada"])
+    await open_overlay(stage, "boards/odd?season=s1")
+    await expect(page.locator(NAMES)).to_have_text(["Ada"])
+    await expect(page.get_by_text("Closed")).to_have_count(0)
+    await stage.game.season_roll("odd", "s1")
+    await expect(page.get_by_text("Closed")).to_be_visible()

@@ -1,8 +1,8 @@
 // A bracket in little room: the matches on now, the latest results, and at the end the champion.
 
-import { readMatches } from "../bracket-watch.js";
 import { addMessages, t } from "../i18n.js";
 import { Champion, isTable, MatchCard, roundNames } from "../ui/bracket.js";
+import { readMatches } from "../ui/bracket-watch.js";
 import { html } from "../ui/html.js";
 import { useAsync, useClient, useLive } from "../ui/live.js";
 import { bracketTiming } from "../ui/phase.js";

@@ -32,7 +32,12 @@ export function LeagueEmbed(props) {
   const board = named ?? opening.data;
   const which = board ? { league, board, scope, season } : null;
   const division = info.data?.divisions.find((each) => each.division === board);
-  const about = { ...info, data: division, error: info.error ?? opening.error };
+  // The division of a past season may have left the league since.
+  const about = {
+    ...info,
+    data: info.data && (division ?? { title: board }),
+    error: info.error ?? opening.error,
+  };
   return html`<${Head} ...${props} which=${which} about=${about} ...${useSeasonState(which)} />`;
 }
 

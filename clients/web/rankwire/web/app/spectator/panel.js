@@ -4,6 +4,7 @@ import { formatNumber, t } from "../i18n.js";
 import { currentRoute, go, hrefWith } from "../router.js";
 import { useTopOfPage } from "../ui/focus.js";
 import { html, UserText } from "../ui/html.js";
+import { Icon } from "../ui/icons.js";
 import { PlayerSearch } from "../ui/player-search.js";
 import { Ranking } from "../ui/ranking.js";
 import { Empty, Loaded } from "../ui/states.js";
@@ -87,6 +88,7 @@ export function Search({ within, titleOf }) {
   const accepts = (/** @type {FoundPlayer} */ { entry }) => Boolean(entry) || "pool" in within;
   return html`
     <div class="search" role="search">
+      <${Icon} name="search" />
       <${PlayerSearch} within=${within} onPick=${pick} accepts=${accepts} detail=${detail} />
     </div>`;
 }

@@ -1,18 +1,18 @@
 // Draws a bracket's matches: an elimination as trees with connecting lines, a table's by round.
 
-import { layOut } from "../bracket-layout.js";
-import { watchBracket } from "../bracket-watch.js";
 import { formatScore } from "../format.js";
 import { addMessages, language, t } from "../i18n.js";
 import { useContext, useMemo, useRef, useState } from "../vendor/hooks.js";
 import { createContext } from "../vendor/preact.js";
+import { layOut } from "./bracket-layout.js";
+import { watchBracket } from "./bracket-watch.js";
 import { useKeptFocus } from "./focus.js";
 import { html, Unseen, UserText } from "./html.js";
 import { Icon } from "./icons.js";
 import { useClient, useSource } from "./live.js";
 
 /** @import { BracketMatch, BracketPlace, BracketState } from "../../js/types.js" */
-/** @import { Tree } from "../bracket-layout.js" */
+/** @import { Tree } from "./bracket-layout.js" */
 /** @import { Children } from "./html.js" */
 /** @import { Live } from "./live.js" */
 

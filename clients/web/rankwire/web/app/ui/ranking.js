@@ -162,17 +162,22 @@ function Row({ entry: { player, name, rank, subscore }, look, isSequel, isShared
  * @returns {{ move?: "new" | "up" | "down", places?: number }}
  */
 function useMove(rank, isSequel) {
-  const [settled, settle] = useState(isSequel ? null : rank); // null for a newcomer
+  const [settled, settle] = useState(rank);
+  const [isNew, setNew] = useState(isSequel);
+  const forget = () => {
+    settle(rank);
+    setNew(false);
+  };
   useLayoutEffect(() => {
-    if (!isSequel) settle(rank);
+    if (!isSequel) forget();
   });
   useEffect(() => {
-    if (rank === settled) return;
-    const timer = setTimeout(settle, MOVE_SHOWN_MS, rank);
+    if (rank === settled && !isNew) return;
+    const timer = setTimeout(forget, MOVE_SHOWN_MS);
     return () => clearTimeout(timer);
-  }, [rank, settled]);
-  if (!isSequel || rank === settled) return {};
-  if (settled === null) return { move: "new" };
+  }, [rank, settled, isNew]);
+  if (!isSequel) return {};
+  if (rank === settled) return isNew ? { move: "new" } : {};
   return { move: rank < settled ? "up" : "down", places: Math.abs(rank - settled) };
 }
 

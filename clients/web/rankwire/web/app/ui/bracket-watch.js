@@ -1,7 +1,7 @@
 // A live view of a bracket, with its matches from every page.
 
-/** @import { Client } from "../js/rankwire.js" */
-/** @import { BracketMatch, BracketState, GetBracket } from "../js/types.js" */
+/** @import { Client } from "../../js/rankwire.js" */
+/** @import { BracketMatch, BracketState, GetBracket } from "../../js/types.js" */
 
 const REST_EVERY_MS = 2000;
 
