@@ -75,10 +75,10 @@ async def test_a_paused_swiss_shows_the_round_that_is_on_hold(page, site):
     await expect(page.get_by_text("On now")).to_have_count(4)
 
 
-@pytest.mark.parametrize("format", ["round_robin", "swiss"])
-async def test_a_table_counts_byes(page, stage, format):
-    await stage.game.bracket_create("odd", format, entrants=[*"abc"], public=True)
-    table = (await stage.game.bracket_get("odd")).standings
-    assert any(place.byes for place in table)
-    await stage.open("brackets/odd")
-    await expect(page.locator("tbody .byes")).to_have_text([f"{place.byes}" for place in table])
+async def test_a_table_counts_byes(page, stage):
+    for format in "round_robin", "swiss":
+        await stage.game.bracket_create(format, format, entrants=[*"abc"], public=True)
+        table = (await stage.game.bracket_get(format)).standings
+        assert any(place.byes for place in table)
+        await stage.open(f"brackets/{format}")
+        await expect(page.locator("tbody .byes")).to_have_text([f"{place.byes}" for place in table])

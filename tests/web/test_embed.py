@@ -149,13 +149,14 @@ async def test_the_hidden_attribute_hides_it(page, arena, blog):
     await expect(page.locator(".frame")).to_be_hidden()
 
 
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-async def test_every_kind_of_embed_is_accessible(page, arena, blog, scheme):
+async def test_every_kind_of_embed_is_accessible(page, arena, blog):
     subjects = ['board="crowd" player="p2"', 'tournament="trial"', 'metric="xp"', 'league="ladder"']
     subjects += ['bracket="double"', 'bracket="robin"', 'board="secret"']
     elements = (f'<rankwire-board {each} limit="4"></rankwire-board>' for each in subjects)
-    blog.page = as_page(f"""<style>:root {{ color-scheme: {scheme} }}</style>
+    blog.page = as_page(f"""<style>:root {{ color-scheme: light dark }}</style>
         <script type="module" src="{arena.url}/app/embed.js"></script>{"".join(elements)}""")
     await page.goto(blog.url)
     await expect(page.locator(":is(table, .fixtures, .failure):visible")).to_have_count(7)
-    await check_accessibility(page)
+    for scheme in "light", "dark":
+        await page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        await check_accessibility(page)

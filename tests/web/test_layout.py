@@ -43,12 +43,12 @@ async def test_the_longest_score_fits_on_a_phone(new_page, arena):
     await expect(page.locator(SCORES).first).to_be_in_viewport(ratio=0.99)
 
 
-@pytest.mark.parametrize("route", ["boards/laps", "brackets/open"])
-async def test_a_phone_shows_a_name_of_usual_length_in_full(page, stage, route):
+async def test_a_phone_shows_a_name_of_usual_length_in_full(page, stage):
     name = "Maximiliane Oberhuber"
     await stage.game.submit("laps", 3_723_004, "max", name=name, subscore=1_234_567)
     entrants = [{"player": "max", "name": name}, "bo", "cy"]
     await stage.game.bracket_create("open", "swiss", entrants=entrants, public=True)
     await page.set_viewport_size(PHONE)
-    await stage.open(route)
-    assert await page.locator("tbody").get_by_text(name).evaluate(IS_WHOLE)
+    for route, table in ("boards/laps", "Laps"), ("brackets/open", "Standings"):
+        await stage.open(route)
+        assert await page.get_by_role("table", name=table).get_by_text(name).evaluate(IS_WHOLE)

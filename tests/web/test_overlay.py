@@ -29,11 +29,11 @@ async def test_it_stays_blank_until_its_tournament_exists(page, stage):
     await expect(page.locator(NAMES)).to_have_text(["ada"])
 
 
-@pytest.mark.parametrize("route", ["boards/secret?theme=dark", "boards/crowd?token=wrong", "what"])
-async def test_an_error_goes_to_the_log_and_not_to_the_audience(page, stage, route):
-    async with page.expect_console_message(lambda message: "rankwire-board" in message.text):
-        await open_overlay(stage, route)
-    await expect(page.locator(".frame")).to_be_hidden()
+async def test_an_error_goes_to_the_log_and_not_to_the_audience(page, stage):
+    for route in "boards/secret?theme=dark", "boards/crowd?token=wrong", "what":
+        async with page.expect_console_message(lambda message: "rankwire-board" in message.text):
+            await open_overlay(stage, route)
+        await expect(page.locator(".frame")).to_be_hidden()
 
 
 async def test_it_says_whether_play_is_upcoming_open_or_over(page, site):

@@ -62,8 +62,8 @@ async def test_a_rating_card_shows_the_name(page, stage):
     await expect(page.locator(".own-rating h2")).to_have_text("Ada")
 
 
-@pytest.mark.parametrize("route", ["leagues/ladder", "ratings/duels", "tournaments/trial"])
-async def test_a_page_without_scopes_claims_none(page, arena, route):
-    await page.goto(f"{arena.url}/#/{route}?scope=DE")
-    await expect(page.locator(".page-head h1")).to_be_visible()
-    await expect(page.get_by_text("Scope")).to_have_count(0)
+async def test_a_page_without_scopes_claims_none(page, arena):
+    for route in "leagues/ladder", "ratings/duels", "tournaments/trial":
+        await page.goto(f"{arena.url}/#/{route}?scope=DE")
+        await expect(page.locator(NAMES).first).to_be_visible()
+        await expect(page.get_by_text("Scope")).to_have_count(0)
