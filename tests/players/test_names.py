@@ -1,7 +1,7 @@
 """Which names a text finds."""
 
 import re
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 import pytest
 from hypothesis import given
@@ -26,6 +26,9 @@ def finds(text, name):
         ("İlker Işık", ["ilker", "isik"], []),
         ("Nguyễn Thị", ["nguyen thi"], []),
         ("xXDarkLordXx", ["xxdark", "lord", "lordx"], ["ord"]),
+        ("ТёмныйЛорд7Ёж", ["темныйл", "лорд", "еж"], ["орд"]),
+        ("Ɖevi Ɵz", ["ɖevi", "devi", "ɵz"], []),
+        ("\u1d00\u0274\u0274\u1d00 K\u1d7bm", ["anna", "kim"], []),  # with small capitals
         ("[TAG]dark_lord-7", ["tag", "[tag] dark", "dark lord", "7"], []),
         ("O\u2019Brien", ["o'brien", "obrien", "brien"], []),
         ("\uff21\uff4e\uff4e\uff41", ["anna"], []),  # in full width
@@ -45,6 +48,13 @@ def finds(text, name):
 def test_a_text_finds_the_start_of_any_word(name, texts, others):
     assert [text for text in [name, *texts] if not finds(text, name)] == []
     assert [text for text in others if finds(text, name)] == []
+
+
+def test_every_character_folds_as_its_other_cases_do():
+    """One name that cannot be folded would stop the directory, and with it every erasure."""
+    for each in map(chr, range(0x20000)):
+        if category(each) not in ("Cn", "Co", "Cs"):
+            assert fold(f"a{each}") == fold(f"a{each.swapcase()}"), hex(ord(each))
 
 
 WORDS = st.text("abc _-", max_size=12)

@@ -12,6 +12,7 @@ script that is written without spaces.
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 _WHOLE, _PART = b"\0\0", b"\0\1"  # these end a term, so the whole name sorts before all else
 _BREAK = "\1"  # a word begins here, without a space
@@ -22,7 +23,7 @@ _UNSPACED = (  # how the Unicode names of such characters begin
     *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"),
 )
 
-_inner_capital = re.compile("(?<=[a-z0-9])(?=[A-Z])").sub
+_latin_letter = re.compile("LATIN .*?(?:LETTER|CAPITAL) ([A-Z])(?: WITH |$)").match
 _words = re.compile(f"([ {_BREAK}]*)([^ {_BREAK}]+)").findall
 
 
@@ -50,8 +51,9 @@ def is_exact(term: bytes, folded: bytes) -> bool:
 
 def _split(text: str) -> list[bytes]:
     """Return the folded words. A word starts with a space if one comes before it."""
-    plain = "".join(map(_plain, unicodedata.normalize("NFKC", text)))
-    plain = _inner_capital(_BREAK, plain).casefold().translate(_SPELLINGS)
+    pairs = pairwise(" " + unicodedata.normalize("NFKC", text))
+    marked = "".join(_BREAK + b if b.isupper() and not a.isupper() else b for a, b in pairs)
+    plain = "".join(map(_plain, marked.casefold())).translate(_SPELLINGS)
     if not (plain := plain.lstrip(f" {_BREAK}")):  # a name such as ":-)" stays as it is
         plain = "".join(filter(str.isprintable, text)).strip()
     return [(f" {word}" if " " in gap else word).encode() for gap, word in _words(plain)]
@@ -60,14 +62,14 @@ def _split(text: str) -> list[bytes]:
 @lru_cache(maxsize=8192)
 def _plain(character: str) -> str:
     kind, name = unicodedata.category(character), unicodedata.name(character, "")
-    if character in _APOSTROPHES:
+    if character in _APOSTROPHES + _BREAK:
         return _BREAK
     if kind == "Cf" or unicodedata.combining(character) or name.startswith("VARIATION"):
         return ""
     if kind[0] not in "LNM":
         return " "
-    if name.startswith("LATIN") and (base := re.match("(.* LETTER .) WITH ", name)):
-        return unicodedata.lookup(base[1])  # Unicode does not decompose letters such as ø and ł
+    if base := _latin_letter(name):
+        return base[1].lower()  # Unicode does not decompose ø, ł or the small capitals
     if not name.startswith("HANGUL"):
         parts = unicodedata.normalize("NFD", character)
         character = "".join(part for part in parts if not unicodedata.combining(part))
