@@ -132,6 +132,20 @@ async def test_the_schedule_carries_on_after_an_early_roll(start, clock, played_
         await engine.season_roll("b", f"{key}.2")
 
 
+async def test_the_seasons_that_history_still_lacks_are_listed_as_closing(start, clock):
+    engine = await start({"season": {"calendar": "daily", "grace": "2d"}})
+    for _ in range(2):
+        await engine.submit("b", 1, "ada")
+        clock.advance(DAY)
+    for season in (None, "", "2027-01-04"):
+        assert (await engine.season("b", season)).closing == ["2027-01-05", "2027-01-04"]
+    assert await keys(engine) == []
+
+    clock.advance(DAY)
+    assert await keys(engine) == ["2027-01-04"]
+    assert (await engine.season("b")).closing == ["2027-01-05"]
+
+
 @pytest.mark.parametrize(
     "season",
     [*({"calendar": unit} for unit in ("daily", "weekly", "monthly")), {"every": "36h"}],

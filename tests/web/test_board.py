@@ -39,9 +39,10 @@ async def test_an_overtaking_shows_at_once(new_page, arena, game, motion, glider
 
 async def test_the_page_follows_a_roll_and_keeps_the_old_season(page, site):
     site.configure(
-        '[boards.b]\npublic = true\nall_time = true\nseason = { calendar = "daily" }'
+        '[boards.b]\npublic = true\nall_time = true\nseason = { calendar = "daily", grace = "1h" }'
     ).start("--store", "memory://", "--clock", "2027-01-04T23:00:00Z")
     await page.clock.set_fixed_time("2027-01-04T23:00:00Z")
+    picker = page.get_by_role("combobox", name="Season")
     async with site.client() as game:
         await game.submit("b", 9, "ada")
         await page.goto(f"{site.url}/#/boards/b")
@@ -53,11 +54,12 @@ async def test_the_page_follows_a_roll_and_keeps_the_old_season(page, site):
         await game.clock_set("2027-01-05T00:00:00Z")
         await expect(page.get_by_text("No scores yet")).to_be_visible()
         await expect(page.locator(".facts")).to_contain_text("2027-01-05")
+        await expect(picker.get_by_role("option").last).to_have_text("2027-01-04")  # in its grace
+        await game.clock_set("2027-01-05T01:00:00Z")
         await expect(page.locator(".winners")).to_contain_text("ada")
         await game.submit("b", 3, "bo")
         await expect(page.locator(NAMES)).to_have_text(["bo"])
 
-    picker = page.get_by_role("combobox", name="Season")
     await picker.focus()
     await picker.select_option("2027-01-04")
     await expect(page.locator(NAMES)).to_have_text(["ada"])

@@ -1716,7 +1716,8 @@ export interface Season {
 /**
  * One season. `ends_at` is the first instant after it. A time that does not exist, or is not known
  * yet, is 0. `bucket_size` and `rewards` belong to this season, and may differ from the board's
- * current settings.
+ * current settings. `closing` lists the board's seasons that have ended but are not closed yet,
+ * newest first. `history` lacks them during their `grace`.
  */
 export interface SeasonInfo {
   season: string;
@@ -1724,6 +1725,7 @@ export interface SeasonInfo {
   ends_at: number;
   bucket_size?: number;
   rewards?: Array<Reward>;
+  closing?: Array<string>;
 }
 
 export interface Seed {

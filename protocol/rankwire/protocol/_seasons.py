@@ -11,7 +11,8 @@ class SeasonInfo(Answer, frozen=True):
 
     `ends_at` is the first instant after it. A time that does not exist, or is not known yet, is 0.
     `bucket_size` and `rewards` belong to this season, and may differ from the board's current
-    settings.
+    settings. `closing` lists the board's seasons that have ended but are not closed yet, newest
+    first. `history` lacks them during their `grace`.
     """
 
     season: str
@@ -19,6 +20,7 @@ class SeasonInfo(Answer, frozen=True):
     ends_at: int
     bucket_size: int | None = None
     rewards: list[Reward] = []
+    closing: list[str] = []
 
 
 class Season(BoardRead[SeasonInfo], tag="season"):

@@ -35,7 +35,7 @@ async def test_times_are_in_the_readers_zone(german):
     await expect(main).to_contain_text(re.compile(r"\d{4}, (19|20):00"))
     await expect(main).not_to_contain_text(":00Z")
     await german.visit("boards/fridays")
-    await expect(main).to_contain_text(re.compile(r"\d{4}, (19|20):00 \(Teil 2\)"))
+    await expect(main).to_contain_text(re.compile(r", (19|20):00 \(Teil 2\)"))
     await expect(main).not_to_contain_text(":00Z")
 
 

@@ -1512,8 +1512,9 @@ namespace Rankwire
     }
 
     /// <summary>One season. `ends_at` is the first instant after it. A time that does not exist, or is not known yet,
-    /// is 0. `bucket_size` and `rewards` belong to this season, and may differ from the board's current
-    /// settings.</summary>
+    /// is 0. `bucket_size` and `rewards` belong to this season, and may differ from the board's current settings.
+    /// `closing` lists the board's seasons that have ended but are not closed yet, newest first. `history` lacks them
+    /// during their `grace`.</summary>
     public sealed class SeasonInfo
     {
         public string Season { get; set; } = null!;
@@ -1521,6 +1522,7 @@ namespace Rankwire
         public long EndsAt { get; set; }
         public long? BucketSize { get; set; }
         public IReadOnlyList<Reward> Rewards { get; set; } = null!;
+        public IReadOnlyList<string> Closing { get; set; } = null!;
 
         internal static SeasonInfo Read(JToken json) => new()
         {
@@ -1529,6 +1531,7 @@ namespace Rankwire
             EndsAt = (long)json["ends_at"]!,
             BucketSize = json.Get("bucket_size") is { } bucketSize ? (long)bucketSize : null,
             Rewards = Wire.List(json.Get("rewards"), item1 => Rankwire.Reward.Read(item1)),
+            Closing = Wire.List(json.Get("closing"), item1 => (string)item1!),
         };
     }
 

@@ -168,9 +168,13 @@ def name_tables(contest: Contest, call: Call, request: ops.SearchPlayers) -> Nam
 def season_info(contest: Contest, call: Call, request: ops.Season) -> ops.SeasonInfo:
     board = contest.board_for(call, request)
     named = board.named_season(request.season)
-    if not contest.has_calendar or named == "":
+    if not contest.has_calendar:
         return ops.SeasonInfo(named or "", 0, 0)
     season: Season | None = contest.current_season(call)
+    ended = contest.calendar(call).state.ended(call.now_ms)
+    closing = [each.key for each in sorted(ended, key=lambda each: each.times)[::-1]]
+    if named == "":
+        return ops.SeasonInfo("", 0, 0, closing=closing)
     if season and named is not None and named != season.key:
         closed = contest.closed_season(call, named)
         season = contest.calendar(call).find(named) if closed is None else closed[1]
@@ -178,10 +182,10 @@ def season_info(contest: Contest, call: Call, request: ops.Season) -> ops.Season
         remedy = "`history` lists the closed ones"
         raise RankwireError("not_found", f"{contest.name} knows no season {quote(named)}; {remedy}")
     if season is None or not season.key:
-        return ops.SeasonInfo(named or "", 0, 0)
+        return ops.SeasonInfo(named or "", 0, 0, closing=closing)
     rules = board.season_rules(call, season.key)
     bucket_size = rules.buckets.size if rules.buckets else None
-    return ops.SeasonInfo(season.key, *season.times, bucket_size, rules.rewards)
+    return ops.SeasonInfo(season.key, *season.times, bucket_size, rules.rewards, closing)
 
 
 # Reads of stored rows or of several contests. They are coroutines.

@@ -5,11 +5,12 @@ import { formatNumber } from "../i18n.js";
 import { go, href } from "../router.js";
 import { html, UserText } from "../ui/html.js";
 import { useLive } from "../ui/live.js";
+import { seasonName } from "../ui/seasons.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Badge, Card, Headline } from "./parts/layout.js";
 import { ChosenPlayer, PlayerFinder } from "./parts/player-picker.js";
 import { ALL, CursorPages, Table } from "./parts/table.js";
-import { LinkTo, Moment, PlayerLink, seasonName } from "./parts/values.js";
+import { LinkTo, Moment, PlayerLink } from "./parts/values.js";
 import { say } from "./words.js";
 
 /** @import { AuditEntry, AuditPage as Entries } from "../../js/types.js" */

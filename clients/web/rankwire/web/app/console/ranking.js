@@ -6,14 +6,15 @@ import { go, hrefWith } from "../router.js";
 import { html } from "../ui/html.js";
 import { useAnswer, useLive } from "../ui/live.js";
 import { ALL_TIME } from "../ui/rows.js";
+import { seasonName, seasonOptions } from "../ui/seasons.js";
 import { Empty, Loaded } from "../ui/states.js";
-import { useId, useMemo } from "../vendor/hooks.js";
+import { useId } from "../vendor/hooks.js";
 import { SelectField, TextField, useDraft, VERBATIM } from "./parts/fields.js";
 import { Card } from "./parts/layout.js";
 import { ChosenPlayer, PlayerFinder } from "./parts/player-picker.js";
 import { Action } from "./parts/stage.js";
 import { NumberedPages, Table } from "./parts/table.js";
-import { LinkTo, Moment, seasonName } from "./parts/values.js";
+import { LinkTo, Moment } from "./parts/values.js";
 import { HiddenByBan, RecordActions, SetRecord } from "./record-actions.js";
 import { say } from "./words.js";
 
@@ -72,7 +73,7 @@ function ListPicker({ source, chosen, hasSeasons }) {
   const seasonField = hasSeasons
     ? html`<${SeasonSelect} source=${source} value=${season} onChange=${show} />`
     : html`
-      <${TextField} label=${say("season")} placeholder=${say("season.all_time")} value=${season}
+      <${TextField} label=${say("season")} placeholder=${seasonName("")} value=${season}
         onChange=${setSeason} ...${VERBATIM} />`;
   return html`
     <form class="card-head picker" onSubmit=${onSubmit}>
@@ -93,29 +94,16 @@ function SeasonSelect({ source: { board, scope }, value, onChange }) {
     archived: true,
     limit: SEASONS_LISTED,
   });
-  const closed = (data ?? earlier)?.seasons.map(({ season }) => season) ?? [];
-  const ended = useEndedSeasons(board);
-  const options = new Map([
+  const closed = (data ?? earlier)?.seasons ?? [];
+  const info = useLive("season", { board }).data;
+  /** @type {[string, string][]} */
+  const first = [
     ["", say("season.current")],
-    [ALL_TIME, say("season.all_time")],
-  ]);
-  for (const key of [...ended, ...closed, value]) {
-    if (!options.has(key)) options.set(key, seasonName(key));
-  }
+    [ALL_TIME, seasonName("")],
+  ];
+  const options = seasonOptions(first, { info, closed, chosen: value });
   return html`
-    <${SelectField} label=${say("season")} options=${[...options]} ...${{ value, onChange }} />`;
-}
-
-/**
- * The seasons that have ended while the page was open, newest first. `history` lists a season only
- * after its grace.
- * @param {string} board
- */
-function useEndedSeasons(board) {
-  const running = useLive("season", { board }).data?.season;
-  const seen = useMemo(() => /** @type {Set<string>} */ (new Set()), [board]);
-  if (running) seen.add(running);
-  return [...seen].filter((season) => season !== running).reverse();
+    <${SelectField} label=${say("season")} options=${options} ...${{ value, onChange }} />`;
 }
 
 /** @param {{ info: BoardInfo, source: Source, page: number }} props */

@@ -3,6 +3,7 @@
 import { formatScore } from "../format.js";
 import { html, UserText } from "../ui/html.js";
 import { useAnswer, useClient } from "../ui/live.js";
+import { seasonName } from "../ui/seasons.js";
 import { useState } from "../vendor/hooks.js";
 import { Dialog } from "./parts/dialog.js";
 import { Tick, useForm } from "./parts/fields.js";
@@ -12,7 +13,7 @@ import { PlayerField } from "./parts/player-picker.js";
 import { Refusal, titleOf } from "./parts/problem.js";
 import { Action } from "./parts/stage.js";
 import { Table } from "./parts/table.js";
-import { ListLabel, Named, seasonName } from "./parts/values.js";
+import { ListLabel, Named } from "./parts/values.js";
 import { say } from "./words.js";
 
 /** @import { BoardInfo, Entry, Fields, ListChange, ListName } from "../../js/types.js" */

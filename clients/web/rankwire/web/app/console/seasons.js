@@ -4,12 +4,13 @@ import { formatNumber } from "../i18n.js";
 import { href } from "../router.js";
 import { html, UserText } from "../ui/html.js";
 import { useClient, useLive } from "../ui/live.js";
+import { seasonName } from "../ui/seasons.js";
 import { Empty, Loaded, Loading } from "../ui/states.js";
 import { Dialog } from "./parts/dialog.js";
 import { Badge, Card, Facts, Headline } from "./parts/layout.js";
 import { Action } from "./parts/stage.js";
 import { ALL } from "./parts/table.js";
-import { LinkTo, Moment, Named, seasonName, TimeLeft } from "./parts/values.js";
+import { LinkTo, Moment, Named, TimeLeft } from "./parts/values.js";
 import { say } from "./words.js";
 
 /** @import { BoardInfo, Catalog, LeagueInfo, SeasonInfo } from "../../js/types.js" */

@@ -252,8 +252,6 @@ export const de = {
   "schedule.rolling": "Feste Dauer",
   "schedule.league": "Mit der Liga",
   "season.current": "Laufende Saison",
-  "season.all_time": "Gesamtzeit",
-  "season.part": "{name} (Teil {part})",
   "season.began": "Beginn",
   "season.ends": "Ende",
   "season.when_rolled": "Beim Wechsel",

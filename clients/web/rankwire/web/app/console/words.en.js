@@ -242,8 +242,6 @@ export const en = {
   "schedule.rolling": "Fixed length",
   "schedule.league": "With its league",
   "season.current": "Current season",
-  "season.all_time": "All time",
-  "season.part": "{name} (part {part})",
   "season.began": "Began",
   "season.ends": "Ends",
   "season.when_rolled": "When it is rolled",

@@ -69,7 +69,7 @@ function Board({ info, query }) {
     <${Columns} facts=${facts} extras=${extras}>
       <${Panel} live=${rows} look=${{ label: title, format }}
         search=${html`<${Search} within=${which} />`}>
-        ${hasSeasons && html`<${SeasonPicker} closed=${closed} hasAllTime=${hasAllTime} />`}
+        ${hasSeasons && html`<${SeasonPicker} info=${current} closed=${closed} hasAllTime=${hasAllTime} />`}
         <${ScopePicker} of=${{ board, season }} scope=${scope} />
         ${hasGroups && html`<${Tabs} label=${t("tabs.view")} options=${views} />`}
       <//>

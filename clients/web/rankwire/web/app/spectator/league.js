@@ -96,7 +96,7 @@ function Division({ info, division, query }) {
       <${Panel} live=${live} look=${{ label: title, format }} zones=${zones} empty=${empty}
         notice=${isAbsent && notice}
         search=${html`<${Search} within=${{ league, season }} titleOf=${titleOf} />`}>
-        <${SeasonPicker} closed=${closed} />
+        <${SeasonPicker} info=${shown.data ?? shown.earlier} closed=${closed} />
         ${Boolean(seats) && html`<${Tabs} label=${t("tabs.view")} options=${views} />`}
       <//>
     <//>`;

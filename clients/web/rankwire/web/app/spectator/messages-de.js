@@ -37,7 +37,6 @@ export const de = {
   "season.label": "Saison",
   "season.current": "Aktuelle Saison",
   "season.latest_run": "Neueste Ausgabe",
-  "season.all_time": "Gesamt",
   "season.winners": "Bisherige Siege",
   "scope.label": "Bereich",
   "scope.none": "Alle Bereiche",

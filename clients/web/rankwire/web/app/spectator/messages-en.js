@@ -37,7 +37,6 @@ export const en = {
   "season.label": "Season",
   "season.current": "Current season",
   "season.latest_run": "Latest run",
-  "season.all_time": "All time",
   "season.winners": "Past winners",
   "scope.label": "Scope",
   "scope.none": "Overall",

@@ -5,8 +5,9 @@ import { t } from "../i18n.js";
 import { currentRoute, go, hrefWith } from "../router.js";
 import { html, UserText } from "../ui/html.js";
 import { useLive } from "../ui/live.js";
-import { seasonTiming, shortDate } from "../ui/phase.js";
+import { seasonTiming } from "../ui/phase.js";
 import { ALL_TIME } from "../ui/rows.js";
+import { seasonName, seasonOptions } from "../ui/seasons.js";
 import { Fact, TimeFact } from "./parts.js";
 
 /** @import { SeasonInfo, Summary, Top } from "../../js/types.js" */
@@ -25,24 +26,24 @@ export function useClosedSeasons(which) {
   return (data ?? earlier)?.seasons ?? [];
 }
 
-/** @param {{ closed: Summary[], current?: string, hasAllTime?: boolean }} props */
-export function SeasonPicker({ closed, current = t("season.current"), hasAllTime }) {
+/** @param {{ info?: SeasonInfo, closed: Summary[], current?: string, hasAllTime?: boolean }} props */
+export function SeasonPicker({ info, closed, current = t("season.current"), hasAllTime }) {
   const chosen = currentRoute().query.get("season") ?? "";
-  const names = new Map([["", current]]);
-  if (hasAllTime) names.set(ALL_TIME, t("season.all_time"));
-  for (const { season } of closed) names.set(season, seasonName(season));
-  if (!names.has(chosen)) names.set(chosen, seasonName(chosen));
+  /** @type {[string, string][]} */
+  const first = [["", current]];
+  if (hasAllTime) first.push([ALL_TIME, seasonName("")]);
+  const options = seasonOptions(first, { info, closed, chosen });
   const choose = (/** @type {{ target: HTMLSelectElement }} */ { target }) =>
     go(hrefWith({ season: target.value, page: null }));
   return html`
     <select aria-label=${t("season.label")} value=${chosen} onChange=${choose}>
-      ${[...names].map(([key, name]) => html`<option key=${key} value=${key}>${name}</option>`)}
+      ${options.map(([key, name]) => html`<option key=${key} value=${key}>${name}</option>`)}
     </select>`;
 }
 
 /** @param {{ info: SeasonInfo | undefined, season: string | undefined }} props */
 export function SeasonFacts({ info, season }) {
-  const name = season === "" ? t("season.all_time") : info && seasonName(info.season);
+  const name = season === "" ? seasonName("") : info && seasonName(info.season);
   return html`
     <${TimeFact} timing=${seasonTiming(info, season !== undefined)} />
     <${Fact} label=${t("season.label")} value=${name && html`<${UserText} text=${name} />`} />`;
@@ -68,16 +69,4 @@ export function Winners({ closed, format }) {
       <h2>${t("season.winners")}</h2>
       <ol>${winners.slice(0, WINNERS)}</ol>
     </section>`;
-}
-
-/**
- * A cron's key is its start in UTC, which reads better as local time. Other keys are names.
- * @param {string} key
- */
-function seasonName(key) {
-  const [, prefix, instant, part] =
-    key.match(/^(.*)(\d{4}-\d\d-\d\dT[\d:.]{8,}Z)(?:\.(\d+))?$/) ?? [];
-  const ms = Date.parse(instant ?? "");
-  if (Number.isNaN(ms)) return key;
-  return [prefix, shortDate(ms), part && `(${part})`].filter(Boolean).join(" ");
 }

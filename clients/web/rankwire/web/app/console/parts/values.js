@@ -5,6 +5,7 @@ import { formatDate } from "../../i18n.js";
 import { href } from "../../router.js";
 import { html, UserText } from "../../ui/html.js";
 import { useAnswer, useNow } from "../../ui/live.js";
+import { seasonName } from "../../ui/seasons.js";
 import { say } from "../words.js";
 
 /** @import { ListName } from "../../../js/types.js" */
@@ -12,9 +13,6 @@ import { say } from "../words.js";
 /** @typedef {{ player: string, name?: string | null | undefined }} Who */
 
 export const TIME_ZONE = new Intl.DateTimeFormat().resolvedOptions().timeZone;
-
-/** A cron season's key is its start in UTC, with a number for each part after a roll. */
-const CRON_KEY = /^(.*?)(\d{4}-\d\d-\d\dT[\d:]{8}Z)(?:\.(\d+))?$/;
 
 /**
  * Something's title, with the id that ops know it by if that differs.
@@ -58,15 +56,6 @@ export function TimeLeft({ until }) {
   const left = until - useNow(until);
   const text = left > 0 ? say("in", { span: formatSpan(left) }) : say("due");
   return html`<span class="number" role="timer" title=${formatDate(until)}>${text}</span>`;
-}
-
-/** @param {string} key */
-export function seasonName(key) {
-  const [, prefix, start, part] = key.match(CRON_KEY) ?? [];
-  const startMs = Date.parse(start ?? "");
-  if (Number.isNaN(startMs)) return key || say("season.all_time");
-  const name = prefix + formatDate(startMs);
-  return part ? say("season.part", { name, part }) : name;
 }
 
 /** @param {ListName} props */
