@@ -36,6 +36,7 @@ FIELDS = {
     "webhook": "w",
     "now": 0,
     "text": "own",
+    "version": "v",
 }
 # A request that has one of these fields is about something private in this test's config.
 TARGETS = {"board", "metric", "pool", "bracket", "league", "tournament"}

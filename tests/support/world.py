@@ -2,7 +2,17 @@
 
 import tomllib
 
-from rankwire.protocol import Entrant, Import, ImportMetric, ImportRow, Teammate
+from rankwire.protocol import (
+    Entrant,
+    Import,
+    ImportFile,
+    ImportMetric,
+    ImportRow,
+    MatchRow,
+    RatingRow,
+    RestoreRow,
+    Teammate,
+)
 
 TOML = """
 [boards.b]
@@ -24,6 +34,7 @@ promote = 2
 relegate = 1
 
 [metrics.xp]
+[ratings.brought]
 [ratings.p]
 board = "skill"
 """
@@ -48,6 +59,10 @@ async def live_in(api, names):
         await api.record_delete("b", player, scope="deleted")
         await api.call(Import("b", f"{index}", 0, [ImportRow(player, 1, name, scope="imported")]))
         await api.call(Import("gold", f"{index}", 0, [ImportRow(player, 1, name)]))  # refused
+        file = ImportFile("scores.csv", f"{index}", 1, [index])
+        fresh = [ImportRow(player, 2, name, scope="imported", fresh=True)]
+        await api.call(Import("b", f"fresh-{index}", 0, fresh, file=file))
+        await api.restore("b", f"restored-{index}", 0, [RestoreRow(player, 3, name, scope="back")])
         await api.submit("weekly", score, player, name, scopes=["", "DE"])
         await api.tournament_join("cup", player, key=f"{index}")
         await api.submit("b", score, player, name, tournament="cup")
@@ -57,6 +72,9 @@ async def live_in(api, names):
         await api.submit(score=score, player=player, name=name, league="ladder")
         await api.metric_record("xp", player, score, name, scopes=["", "DE"])
         await api.call(ImportMetric("xp", f"{index}", 0, [ImportRow(player, 1, name, at=0)]))
+        await api.metric_import("xp", f"file-{index}", 0, [ImportRow(player, 1, name)], file=file)
+        await api.rating_restore("brought", f"{index}", 0, [RatingRow(player, 1400, name=name)])
+        await api.rating_set("brought", player, 1600, name=name)
         await api.bracket_register("entry", player, name)
         await api.bracket_withdraw("entry", player)
         await api.bracket_register("entry", player, name)
@@ -76,6 +94,7 @@ async def live_in(api, names):
     for match in ("two", "pending"):
         await api.rating_prepare("p", match, teams[:2])
     await api.rating_apply("p", "two", [1, 2])
+    await api.rating_import("brought", "matches", 0, [MatchRow(first, second, 2, 1)])
 
     entrants = [Entrant(*each) for each in names.items()]
     await api.bracket_create("table", "round_robin", entrants, pool="p")

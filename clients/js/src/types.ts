@@ -20,7 +20,11 @@ export interface Ops {
   "record.preview": { fields: PreviewRecord; answer: ListChanges };
   "bucket.seed": { fields: SeedBuckets; answer: Seeded };
   "import": { fields: Import; answer: Imported };
+  "import.history": { fields: ImportHistory; answer: PastImports };
+  "import.marks": { fields: ImportMarks; answer: MarkedRows };
+  "restore": { fields: Restore; answer: Restored };
   "export": { fields: Export; answer: Exported };
+  "snapshot": { fields: Snapshot; answer: SnapshotPage };
   "season": { fields: Season; answer: SeasonInfo };
   "season.roll": { fields: RollSeason; answer: Rolled };
   "history": { fields: History; answer: Summaries };
@@ -47,6 +51,9 @@ export interface Ops {
   "metric.list": { fields: ListMetrics; answer: MetricCatalog };
   "metric.import": { fields: ImportMetric; answer: Imported };
   "rating.get": { fields: GetRating; answer: PlayerRating };
+  "rating.set": { fields: SetRating; answer: PlayerRating };
+  "rating.restore": { fields: RestoreRatings; answer: Imported };
+  "rating.import": { fields: ImportMatches; answer: Imported };
   "rating.match": { fields: RateMatch; answer: RatedMatch };
   "rating.prepare": { fields: PrepareMatch; answer: PreparedMatch };
   "rating.apply": { fields: ApplyMatch; answer: RatedMatch };
@@ -244,6 +251,13 @@ export interface Ban {
   until: number | null;
   at: number;
   reason?: string;
+}
+
+/** Without `board`, the ban applies everywhere. Without `until`, it never ends. */
+export interface BanInForce {
+  player: string;
+  board: string | null;
+  until: number | null;
 }
 
 /**
@@ -547,11 +561,13 @@ export interface DeleteBracket {
 
 /**
  * Delete a metric's events, windows and rollups. With `scope`, delete only that scope. The scope
- * "" means the unscoped events.
+ * "" means the unscoped events. With `source`, delete only the events of that import, and work out
+ * the windows again. Rollups then stay.
  */
 export interface DeleteMetric {
   metric: string;
   scope?: string | null | undefined;
+  source?: string | null | undefined;
   key?: string | null | undefined;
   reason?: string | null | undefined;
 }
@@ -810,22 +826,75 @@ export interface Import {
   check?: boolean | undefined;
   season?: string | null | undefined;
   league?: string | null | undefined;
+  file?: ImportFile | null | undefined;
+  tournament?: string | null | undefined;
   key?: string | null | undefined;
 }
 
-/** Import rows into a metric, like `import`. Each row is an event, and `score` is its value. */
+/**
+ * The file that rows come from, which `import.history` can later recognise. `version` stands for
+ * the file's contents, and `rows` counts them. `marks` has a number for each row of this request,
+ * by which you can tell that row again.
+ */
+export interface ImportFile {
+  name: string;
+  version: string;
+  rows: number;
+  marks?: ReadonlyArray<number> | undefined;
+}
+
+/** Get the import of a file's `version`, and the last eight of its `name`, newest first. */
+export interface ImportHistory {
+  name: string;
+  version: string;
+  board?: string | undefined;
+  tournament?: string | null | undefined;
+  league?: string | null | undefined;
+  metric?: string | null | undefined;
+  pool?: string | null | undefined;
+}
+
+/** Get one page of the rows that a `source` has sent with marks. */
+export interface ImportMarks {
+  source: string;
+  cursor?: string | null | undefined;
+  board?: string | undefined;
+  tournament?: string | null | undefined;
+  league?: string | null | undefined;
+  metric?: string | null | undefined;
+  pool?: string | null | undefined;
+}
+
+/** Rate many matches in order, once for each row of `source`, as `import` does for scores. */
+export interface ImportMatches {
+  pool: string;
+  source: string;
+  start?: number | undefined;
+  rows?: ReadonlyArray<MatchRow> | undefined;
+  check?: boolean | undefined;
+  file?: ImportFile | null | undefined;
+  key?: string | null | undefined;
+}
+
+/**
+ * Import rows into a metric, like `import`. Each row is an event, and `score` is its value. With
+ * `banned`, an admin also imports the events of banned players.
+ */
 export interface ImportMetric {
   metric: string;
   source: string;
   start?: number | undefined;
   rows?: ReadonlyArray<ImportRow> | undefined;
   check?: boolean | undefined;
+  file?: ImportFile | null | undefined;
+  banned?: boolean | undefined;
   key?: string | null | undefined;
 }
 
 /**
  * One score to import. If the board orders ties by time, `reached_at` is used for that in place of
- * `at`.
+ * `at`. A `fresh` row counts as if the player had no record on its list. Only an admin may send
+ * one.
  */
 export interface ImportRow {
   player: string | number | bigint;
@@ -836,6 +905,7 @@ export interface ImportRow {
   at?: number | string | Date | null | undefined;
   scope?: string | undefined;
   reached_at?: number | string | Date | null | undefined;
+  fresh?: boolean | undefined;
 }
 
 /**
@@ -989,6 +1059,15 @@ export interface ListPools {
   cursor?: string | null | undefined;
 }
 
+/** A player's `record` on one list. It is null if the record has been removed. */
+export interface ListRecord {
+  board: string;
+  season: string;
+  scope: string;
+  player: string;
+  record: ExportRow | null;
+}
+
 /**
  * List the scopes that have had a score in one season, ordered by name. With `metric`, list the
  * scopes that have had an event.
@@ -1002,6 +1081,19 @@ export interface ListScopes {
   cursor?: string | null | undefined;
   tournament?: string | null | undefined;
   league?: string | null | undefined;
+}
+
+/**
+ * A player's seat in a tournament's run, or in a `bucket`. `held` is false if it was freed.
+ * `bucket_group` says which newcomers may join the bucket.
+ */
+export interface ListSeat {
+  board: string;
+  season: string;
+  player: string;
+  held: boolean;
+  bucket?: number;
+  bucket_group?: string;
 }
 
 /** List a player's recent submissions to all boards or to one `board`, newest first. */
@@ -1020,6 +1112,31 @@ export interface ListTournaments {
 
 /** Get the delivery counts of the tenant's events, for each webhook and the `on_event` hook. */
 export interface ListWebhooks {
+}
+
+/** The mark and the score of each row. For a metric, `events` has the `order` of each event. */
+export interface MarkedRows {
+  marks: Array<number>;
+  scores: Array<number | string | null>;
+  events: Array<string>;
+  next: string | null;
+}
+
+/** One match between two players. The higher score wins, and equal scores are a draw. */
+export interface MatchRow {
+  player: string | number | bigint;
+  opponent: string | number | bigint;
+  score: number;
+  opponent_score: number;
+  at?: number | string | Date | null | undefined;
+  name?: string | null | undefined;
+  opponent_name?: string | null | undefined;
+}
+
+/** A league's member in the current season. `division` is null if they have been removed. */
+export interface Member {
+  player: string;
+  division: string | null;
 }
 
 /**
@@ -1212,6 +1329,25 @@ export interface Page {
   next: string | null;
   truncated?: boolean;
   bucket?: number;
+}
+
+/**
+ * How far the import of a `source` has come. `rows` is the size of its file. `marked` counts the
+ * rows that have marks. `is_same` means that it came from the version that you asked about.
+ * `is_traced` means that `metric.delete` can find all its events.
+ */
+export interface PastImport {
+  source: string;
+  done: number;
+  refused: number;
+  rows: number;
+  marked: number;
+  is_same: boolean;
+  is_traced: boolean;
+}
+
+export interface PastImports {
+  imports: Array<PastImport>;
 }
 
 /** List the matches that are prepared and not yet applied, ordered by id. */
@@ -1422,7 +1558,7 @@ export interface Rating {
   sigma?: number;
 }
 
-/** How a match changed a rating. Without `match`, the change is decay from not playing. */
+/** How a match changed a rating. Without `match`, it is decay, or an admin has set it. */
 export interface RatingChange {
   at: number;
   before: Rating;
@@ -1443,6 +1579,19 @@ export interface RatingHistory {
   player?: string | number | bigint | null | undefined;
   limit?: number | undefined;
   cursor?: string | null | undefined;
+}
+
+/** One rating to import. Its fields are those of `rating.set`. */
+export interface RatingRow {
+  player: string | number | bigint;
+  rating?: number | null | undefined;
+  deviation?: number | null | undefined;
+  volatility?: number | null | undefined;
+  mu?: number | null | undefined;
+  sigma?: number | null | undefined;
+  games?: number | null | undefined;
+  played_at?: number | string | Date | null | undefined;
+  name?: string | null | undefined;
 }
 
 /** Store one event, and add it to each live window that contains its time. */
@@ -1590,6 +1739,70 @@ export interface ResolveMatch {
 }
 
 /**
+ * Put records on the lists of one season as they are, once for each row of `source`. No operator,
+ * score bound, hook or ban applies, and no other list changes. A record that has more `submits` or
+ * a later time than its row is kept, unless an admin sends `overwrite`. An admin can also restore
+ * a season that is `closed`, or whose end has passed. It then gets its summaries, but no event and
+ * no rewards. Restore such seasons in order, before the board has closed a later one. Without
+ * `season`, `ends_at` chooses the schedule's season.
+ */
+export interface Restore {
+  board?: string | undefined;
+  source: string;
+  start?: number | undefined;
+  rows?: ReadonlyArray<RestoreRow> | undefined;
+  check?: boolean | undefined;
+  season?: string | null | undefined;
+  starts_at?: number | string | Date | null | undefined;
+  ends_at?: number | string | Date | null | undefined;
+  closed?: boolean | undefined;
+  overwrite?: boolean | undefined;
+  tournament?: string | null | undefined;
+  league?: string | null | undefined;
+  key?: string | null | undefined;
+}
+
+/** Set many ratings, once for each row of `source`, as `import` does for scores. */
+export interface RestoreRatings {
+  pool: string;
+  source: string;
+  start?: number | undefined;
+  rows?: ReadonlyArray<RatingRow> | undefined;
+  check?: boolean | undefined;
+  key?: string | null | undefined;
+}
+
+/**
+ * One record to restore. Without `score`, the player only gets their seat, or their place in a
+ * league. `board` is their division. `bucket` and `bucket_group` are as in a snapshot. With
+ * `remove`, the player is taken off the list.
+ */
+export interface RestoreRow {
+  player: string | number | bigint;
+  score?: number | string | bigint | null | undefined;
+  name?: string | null | undefined;
+  subscore?: number | undefined;
+  metadata?: unknown;
+  updated_at?: number | string | Date | null | undefined;
+  submits?: number | undefined;
+  scope?: string | undefined;
+  reached_at?: number | string | Date | null | undefined;
+  board?: string | undefined;
+  bucket?: number | null | undefined;
+  bucket_group?: string | undefined;
+  remove?: boolean | undefined;
+}
+
+/** `kept` counts this request's rows that were skipped, because the player has played since. */
+export interface Restored {
+  done: number;
+  refused: number;
+  refusals: Array<Refusal>;
+  season?: string;
+  kept?: number;
+}
+
+/**
  * A reward tier. It covers the ranks from the first number in `ranks` to the second, or the best
  * `top_percent` of the players, rounded up.
  */
@@ -1728,6 +1941,15 @@ export interface SeasonInfo {
   closing?: Array<string>;
 }
 
+/** A time is null if the season has none. `number` orders the closed seasons. */
+export interface SeasonState {
+  season: string;
+  starts_at: number | null;
+  ends_at: number | null;
+  number?: number;
+  current?: boolean;
+}
+
 export interface Seed {
   player: string | number | bigint;
   skill?: number | null | undefined;
@@ -1773,6 +1995,26 @@ export interface SetClock {
 }
 
 /**
+ * Set a player's rating, for example to one from another system. A number that you leave out stays
+ * as it is. In an `openskill` pool, give `mu` or `rating`. By default, a new player gets just
+ * enough `games` to be placed, and `played_at` is now.
+ */
+export interface SetRating {
+  pool: string;
+  player: string | number | bigint;
+  rating?: number | null | undefined;
+  deviation?: number | null | undefined;
+  volatility?: number | null | undefined;
+  mu?: number | null | undefined;
+  sigma?: number | null | undefined;
+  games?: number | null | undefined;
+  played_at?: number | string | Date | null | undefined;
+  name?: string | null | undefined;
+  key?: string | null | undefined;
+  reason?: string | null | undefined;
+}
+
+/**
  * Set a player's score on a list, ignoring the operator, score bounds and deadlines. Unless `only`
  * is true, this also corrects the other lists that got the same writes.
  */
@@ -1812,6 +2054,40 @@ export interface Settlement {
 }
 
 /**
+ * Read all of a board, tournament, league, metric or pool, with its banned players. Together, the
+ * pages show one instant, even while scores arrive. Ask for each `next` page within a minute, with
+ * the same fields. With `one_list`, read only the list of `season` and `scope`. The answer is
+ * `conflict` if data is deleted meanwhile. Start again then.
+ */
+export interface Snapshot {
+  board?: string | undefined;
+  cursor?: string | null | undefined;
+  tournament?: string | null | undefined;
+  league?: string | null | undefined;
+  metric?: string | null | undefined;
+  pool?: string | null | undefined;
+  one_list?: boolean | undefined;
+  season?: string | null | undefined;
+  scope?: string | null | undefined;
+}
+
+/**
+ * One page of a snapshot. An item replaces an earlier one about the same thing. For a snapshot of
+ * one list, `other_lists` counts the lists that were left out.
+ */
+export interface SnapshotPage {
+  next: string | null;
+  records?: Array<ListRecord>;
+  seats?: Array<ListSeat>;
+  members?: Array<Member>;
+  events?: Array<StoredEvent>;
+  ratings?: Array<PlayerRating>;
+  seasons?: Array<SeasonState>;
+  bans?: Array<BanInForce>;
+  other_lists?: number;
+}
+
+/**
  * A range of time that includes `start`, and does not include `end`. Either may be a date, such as
  * "2027-01-04". That whole day is then included, in the metric's time zone.
  */
@@ -1840,6 +2116,16 @@ export interface Standing {
  */
 export interface Status {
   brief?: boolean | undefined;
+}
+
+/** An event in one scope of a metric. Sorting by `order`, as text, gives the order of time. */
+export interface StoredEvent {
+  order: string;
+  scope: string;
+  player: string;
+  value: number;
+  at: number;
+  name?: string;
 }
 
 export interface Submissions {
@@ -1996,7 +2282,7 @@ export interface TournamentInfo {
  * The state of one run of a tournament. `season` is the key of this run. `entrants` counts the
  * players who have joined, and `total` counts those who have a score. If the request is about a
  * player, `joined`, `attempts_left` and `entry` are theirs. `attempts_left` is null if there is no
- * limit.
+ * limit. The fields from `format` on are the rules that it took from its board.
  */
 export interface TournamentState {
   tournament: string;
@@ -2017,6 +2303,11 @@ export interface TournamentState {
   next_starts_at?: number;
   format?: "points" | "time_ms";
   ranks?: "competition" | "dense" | "ordinal";
+  order?: "asc" | "desc";
+  operator?: "best" | "decrement" | "increment" | "set";
+  score?: "float" | "int64";
+  subscore_order?: "asc" | "desc";
+  ties?: "earliest" | "latest" | "player";
 }
 
 /** Get the state of the latest run that has begun, or otherwise of the first run. */

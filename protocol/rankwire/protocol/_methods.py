@@ -15,6 +15,7 @@ from . import (
     _ratings,
     _seasons,
     _session,
+    _snapshots,
     _tournaments,
     _transfer,
 )
@@ -129,6 +130,9 @@ class Methods:
     player_erase = _Method(_players.ErasePlayer)
     audit_list = _Method(_players.ListAudit)
     rating_get = _Method(_ratings.GetRating)
+    rating_set = _Method(_ratings.SetRating)
+    rating_restore = _Method(_ratings.RestoreRatings)
+    rating_import = _Method(_ratings.ImportMatches)
     rating_match = _Method(_ratings.RateMatch)
     rating_prepare = _Method(_ratings.PrepareMatch)
     rating_apply = _Method(_ratings.ApplyMatch)
@@ -143,6 +147,7 @@ class Methods:
     clock_set = _Method(_session.SetClock)
     store_accept_loss = _Method(_session.AcceptLoss)
     status = _Method(_session.Status)
+    snapshot = _Method(_snapshots.Snapshot)
     tournament_create = _Method(_tournaments.CreateTournament)
     tournament_join = _Method(_tournaments.JoinTournament)
     tournament_status = _Method(_tournaments.TournamentStatus)
@@ -150,4 +155,7 @@ class Methods:
     tournament_delete = _Method(_tournaments.DeleteTournament)
     tournament_list = _Method(_tournaments.ListTournaments)
     import_ = _Method(_transfer.Import)
+    import_history = _Method(_transfer.ImportHistory)
+    import_marks = _Method(_transfer.ImportMarks)
+    restore = _Method(_transfer.Restore)
     export = _Method(_transfer.Export)

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from ._boards import Entry, Order
 from ._requests import AdminWrite, Answer, Counter, Done, Instant, PlayerId, Read, Write, page_size
-from ._transfer import Imported, ImportRow
+from ._transfer import Imported, ImportFile, ImportRow, Source
 
 WindowName = Literal["daily", "weekly", "monthly", "all-time"]
 Aggregate = Literal["sum", "max", "min", "count", "latest"]
@@ -156,11 +156,13 @@ class GetRollup(Read[RollupPage], tag="metric.get_rollup"):
 class DeleteMetric(AdminWrite[Done], tag="metric.delete"):
     """Delete a metric's events, windows and rollups.
 
-    With `scope`, delete only that scope. The scope "" means the unscoped events.
+    With `scope`, delete only that scope. The scope "" means the unscoped events. With `source`,
+    delete only the events of that import, and work out the windows again. Rollups then stay.
     """
 
     metric: str
     scope: str | None = None
+    source: Source | None = None
 
 
 class MetricInfo(Answer, frozen=True):
@@ -191,10 +193,15 @@ class ListMetrics(Read[MetricCatalog], tag="metric.list"):
 
 
 class ImportMetric(Write[Imported], tag="metric.import"):
-    """Import rows into a metric, like `import`. Each row is an event, and `score` is its value."""
+    """Import rows into a metric, like `import`. Each row is an event, and `score` is its value.
+
+    With `banned`, an admin also imports the events of banned players.
+    """
 
     metric: str
-    source: Annotated[str, Meta(min_length=1, max_length=128)]
+    source: Source
     start: Counter = 0
     rows: Annotated[list[ImportRow], Meta(max_length=METRIC_IMPORT_ROWS_MAX)] = []
     check: bool = False
+    file: ImportFile | None = None
+    banned: bool = False

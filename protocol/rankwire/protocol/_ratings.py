@@ -4,10 +4,12 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
-from ._requests import Answer, PlayerId, Read, Role, Write, page_size
+from ._requests import AdminWrite, Answer, Counter, Instant, PlayerId, Read, Role, Write, page_size
+from ._transfer import IMPORT_ROWS_MAX, Imported, ImportFile, Source
 
 TEAMS_MAX = 64
 TEAM_SIZE_MAX = 256
+MATCH_ROWS_MAX = 32  # in one request, which the pool rates without a pause
 
 Algorithm = Literal["elo", "glicko2", "openskill"]
 MatchId = Annotated[str | int, Meta(description="An integer means its decimal string.")]
@@ -53,6 +55,74 @@ class GetRating(Read[PlayerRating], tag="rating.get"):
 
     pool: str
     player: PlayerId | None = None
+
+
+class SetRating(AdminWrite[PlayerRating], tag="rating.set"):
+    """Set a player's rating, for example to one from another system.
+
+    A number that you leave out stays as it is. In an `openskill` pool, give `mu` or `rating`. By
+    default, a new player gets just enough `games` to be placed, and `played_at` is now.
+    """
+
+    pool: str
+    player: PlayerId
+    rating: int | float | None = None
+    deviation: int | float | None = None
+    volatility: int | float | None = None
+    mu: int | float | None = None
+    sigma: int | float | None = None
+    games: Counter | None = None
+    played_at: Instant | None = None
+    name: str | None = None
+
+
+class RatingRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One rating to import. Its fields are those of `rating.set`."""
+
+    player: PlayerId
+    rating: int | float | None = None
+    deviation: int | float | None = None
+    volatility: int | float | None = None
+    mu: int | float | None = None
+    sigma: int | float | None = None
+    games: Counter | None = None
+    played_at: Instant | None = None
+    name: str | None = None
+
+
+class RestoreRatings(Write[Imported], tag="rating.restore"):
+    """Set many ratings, once for each row of `source`, as `import` does for scores."""
+
+    role: ClassVar[Role] = "admin"
+
+    pool: str
+    source: Source
+    start: Counter = 0
+    rows: Annotated[list[RatingRow], Meta(max_length=IMPORT_ROWS_MAX)] = []
+    check: bool = False
+
+
+class MatchRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One match between two players. The higher score wins, and equal scores are a draw."""
+
+    player: PlayerId
+    opponent: PlayerId
+    score: int | float
+    opponent_score: int | float
+    at: Instant | None = None
+    name: str | None = None
+    opponent_name: str | None = None
+
+
+class ImportMatches(Write[Imported], tag="rating.import"):
+    """Rate many matches in order, once for each row of `source`, as `import` does for scores."""
+
+    pool: str
+    source: Source
+    start: Counter = 0
+    rows: Annotated[list[MatchRow], Meta(max_length=MATCH_ROWS_MAX)] = []
+    check: bool = False
+    file: ImportFile | None = None
 
 
 class RatedPlayer(Answer, frozen=True):
@@ -140,7 +210,7 @@ class PendingMatches(Read[PreparedMatches], tag="rating.pending"):
 
 
 class RatingChange(Answer, frozen=True):
-    """How a match changed a rating. Without `match`, the change is decay from not playing."""
+    """How a match changed a rating. Without `match`, it is decay, or an admin has set it."""
 
     at: int
     before: Rating

@@ -15,6 +15,7 @@ from . import (
     _ratings,
     _seasons,
     _session,
+    _snapshots,
     _tournaments,
     _transfer,
 )
@@ -68,6 +69,7 @@ OPS: dict[str, Op] = {
     for op in _defined_in(
         _boards,
         _transfer,
+        _snapshots,
         _seasons,
         _tournaments,
         _leagues,

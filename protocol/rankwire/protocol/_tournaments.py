@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from ._boards import Entry, Format, Ranks, Reward
+from ._boards import Entry, Format, Operator, Order, Ranks, Reward, ScoreType, Ties
 from ._requests import (
     AdminWrite,
     Answer,
@@ -75,7 +75,8 @@ class TournamentState(Answer, frozen=True):
 
     `season` is the key of this run. `entrants` counts the players who have joined, and `total`
     counts those who have a score. If the request is about a player, `joined`, `attempts_left` and
-    `entry` are theirs. `attempts_left` is null if there is no limit.
+    `entry` are theirs. `attempts_left` is null if there is no limit. The fields from `format` on
+    are the rules that it took from its board.
     """
 
     tournament: str
@@ -96,6 +97,11 @@ class TournamentState(Answer, frozen=True):
     next_starts_at: int | None = None
     format: Format = "points"
     ranks: Ranks = "ordinal"
+    order: Order = "desc"
+    operator: Operator = "best"
+    score: ScoreType = "float"
+    subscore_order: Order = "desc"
+    ties: Ties = "player"
 
 
 class JoinTournament(Write[TournamentState], tag="tournament.join"):

@@ -5,15 +5,19 @@ from typing import Annotated, Any, ClassVar
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ._boards import Score
-from ._requests import Answer, Counter, Instant, PlayerId, Request, Role, Write
+from ._requests import A, Answer, Counter, Instant, PlayerId, Request, Role, Write
 
 IMPORT_ROWS_MAX = 256
+BUCKETS_MAX = 2**20
+
+Source = Annotated[str, Meta(min_length=1, max_length=128)]
 
 
 class ImportRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     """One score to import.
 
-    If the board orders ties by time, `reached_at` is used for that in place of `at`.
+    If the board orders ties by time, `reached_at` is used for that in place of `at`. A `fresh` row
+    counts as if the player had no record on its list. Only an admin may send one.
     """
 
     player: PlayerId
@@ -24,6 +28,20 @@ class ImportRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False
     at: Instant | None = None
     scope: str = ""
     reached_at: Instant | None = None
+    fresh: bool = False
+
+
+class ImportFile(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """The file that rows come from, which `import.history` can later recognise.
+
+    `version` stands for the file's contents, and `rows` counts them. `marks` has a number for each
+    row of this request, by which you can tell that row again.
+    """
+
+    name: Source
+    version: Source
+    rows: Counter
+    marks: list[Counter] = []
 
 
 class Refusal(Answer, frozen=True):
@@ -52,11 +70,122 @@ class Import(Write[Imported], tag="import"):
     """
 
     board: str = ""
-    source: Annotated[str, Meta(min_length=1, max_length=128)] | UnsetType = UNSET
+    source: Source | UnsetType = UNSET
     start: Counter = 0
     rows: Annotated[list[ImportRow], Meta(max_length=IMPORT_ROWS_MAX)] = []
     check: bool = False
     season: str | None = None
+    league: str | None = None
+    file: ImportFile | None = None
+    tournament: str | None = None
+
+
+class PastImport(Answer, frozen=True):
+    """How far the import of a `source` has come.
+
+    `rows` is the size of its file. `marked` counts the rows that have marks. `is_same` means that
+    it came from the version that you asked about. `is_traced` means that `metric.delete` can find
+    all its events.
+    """
+
+    source: str
+    done: int
+    refused: int
+    rows: int
+    marked: int
+    is_same: bool
+    is_traced: bool
+
+
+class PastImports(Answer, frozen=True):
+    imports: list[PastImport]
+
+
+class ImportRead(Request[A], kw_only=True):
+    role: ClassVar[Role] = "server"
+
+    board: str = ""
+    tournament: str | None = None
+    league: str | None = None
+    metric: str | None = None
+    pool: str | None = None
+
+
+class ImportHistory(ImportRead[PastImports], tag="import.history"):
+    """Get the import of a file's `version`, and the last eight of its `name`, newest first."""
+
+    name: Source
+    version: Source
+
+
+class MarkedRows(Answer, frozen=True):
+    """The mark and the score of each row. For a metric, `events` has the `order` of each event."""
+
+    marks: list[int]
+    scores: list[Score | None]
+    events: list[str]
+    next: str | None
+
+
+class ImportMarks(ImportRead[MarkedRows], tag="import.marks"):
+    """Get one page of the rows that a `source` has sent with marks."""
+
+    source: Source
+    cursor: str | None = None
+
+
+class RestoreRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
+    """One record to restore.
+
+    Without `score`, the player only gets their seat, or their place in a league. `board` is their
+    division. `bucket` and `bucket_group` are as in a snapshot. With `remove`, the player is taken
+    off the list.
+    """
+
+    player: PlayerId
+    score: Score | None = None
+    name: str | None = None
+    subscore: int = 0
+    metadata: Any = None
+    updated_at: Instant | None = None
+    submits: Counter = 1
+    scope: str = ""
+    reached_at: Instant | None = None
+    board: str = ""
+    bucket: Annotated[int, Meta(ge=1, le=BUCKETS_MAX)] | None = None
+    bucket_group: Annotated[str, Meta(max_length=1024)] = ""
+    remove: bool = False
+
+
+class Restored(Imported, frozen=True):
+    """`kept` counts this request's rows that were skipped, because the player has played since."""
+
+    season: str = ""
+    kept: int = 0
+
+
+class Restore(Write[Restored], tag="restore"):
+    """Put records on the lists of one season as they are, once for each row of `source`.
+
+    No operator, score bound, hook or ban applies, and no other list changes. A record that has more
+    `submits` or a later time than its row is kept, unless an admin sends `overwrite`.
+
+    An admin can also restore a season that is `closed`, or whose end has passed. It then gets its
+    summaries, but no event and no rewards. Restore such seasons in order, before the board has
+    closed a later one. Without `season`, `ends_at` chooses the schedule's season.
+    """
+
+    board: str = ""
+    source: Source | UnsetType = UNSET
+    start: Counter = 0
+    rows: Annotated[list[RestoreRow], Meta(max_length=IMPORT_ROWS_MAX)] = []
+    check: bool = False
+    season: str | None = None
+    starts_at: Instant | None = None
+    ends_at: Instant | None = None
+    closed: bool = False
+    overwrite: bool = False
+    tournament: str | None = None
     league: str | None = None
 
 

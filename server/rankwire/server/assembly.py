@@ -17,6 +17,7 @@ from .runtime import ALL_PARTITIONS, Clock, Runtime, ServerOps
 from .settings import ConfigError
 from .store import Incomplete, Outdated, SharedStore, Store
 from .tournaments import Tournaments
+from .transfer import Transfer
 
 
 async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
@@ -49,6 +50,8 @@ class Assembly:
             "metric": metrics.searchable,
             "pool": pools.searchable,
         }
+        transferred: dict[str, Boards | Leagues | Metrics | Pools]
+        transferred = {"board": boards, "league": leagues, "metric": metrics, "pool": pools}
         for feature in (
             ServerOps(runtime),
             boards,
@@ -58,6 +61,7 @@ class Assembly:
             pools,
             brackets,
             self._events,
+            Transfer(runtime, {kind: each.transferable for kind, each in transferred.items()}),
             Players(runtime, registry, rankings, pools.board_of),
         ):
             runtime.install(feature)

@@ -14,12 +14,12 @@ namespace Rankwire
         static readonly HashSet<string> Unnumbered = new()
         {
             "top", "rank", "around", "subset", "player.records", "player.refs", "boards", "scope.list",
-            "record.preview", "export", "season", "history", "tournament.status", "tournament.list", "league.me",
-            "league.preview", "league.moves", "league.list", "metric.top", "metric.rank", "metric.around",
-            "metric.get_rollup", "metric.list", "rating.get", "rating.pending", "rating.history", "rating.list",
-            "bracket.get", "bracket.mine", "bracket.list", "player.search", "player.get", "player.bans",
-            "player.submissions", "player.export", "audit.list", "events.list", "webhook.list", "webhook.deliveries",
-            "guest", "clock.set", "store.accept_loss", "status",
+            "record.preview", "import.history", "import.marks", "export", "snapshot", "season", "history",
+            "tournament.status", "tournament.list", "league.me", "league.preview", "league.moves", "league.list",
+            "metric.top", "metric.rank", "metric.around", "metric.get_rollup", "metric.list", "rating.get",
+            "rating.pending", "rating.history", "rating.list", "bracket.get", "bracket.mine", "bracket.list",
+            "player.search", "player.get", "player.bans", "player.submissions", "player.export", "audit.list",
+            "events.list", "webhook.list", "webhook.deliveries", "guest", "clock.set", "store.accept_loss", "status",
         };
 
         /// <summary>Only the client itself sends these ops.</summary>
@@ -420,12 +420,13 @@ namespace Rankwire
         /// division.</summary>
         public Task<Imported> ImportAsync(
             string? board, string source, long? start = null, IEnumerable<ImportRow>? rows = null, bool? check = null,
-            string? season = null, string? league = null, string? key = null,
-            CancellationToken cancellationToken = default) =>
+            string? season = null, string? league = null, ImportFile? file = null, string? tournament = null,
+            string? key = null, CancellationToken cancellationToken = default) =>
             Call("import", new Fields
             {
                 { "board", board }, { "source", source }, { "start", start }, { "rows", rows }, { "check", check },
-                { "season", season }, { "league", league }, { "key", key },
+                { "season", season }, { "league", league }, { "file", file }, { "tournament", tournament },
+                { "key", key },
             }, Rankwire.Imported.Read, cancellationToken);
 
         /// <summary>Submit many scores. The `rows` are rows `start`, `start` + 1 and so on of `source`. Rows that the
@@ -435,6 +436,65 @@ namespace Rankwire
         public Task<Imported> ImportAsync(
             string? board, string source, CancellationToken cancellationToken) =>
             ImportAsync(board, source, start: null, cancellationToken: cancellationToken);
+
+        /// <summary>Get the import of a file's `version`, and the last eight of its `name`, newest first.</summary>
+        public Task<PastImports> ImportHistoryAsync(
+            string name, string version, string? board = null, string? tournament = null, string? league = null,
+            string? metric = null, string? pool = null, CancellationToken cancellationToken = default) =>
+            Call("import.history", new Fields
+            {
+                { "name", name }, { "version", version }, { "board", board }, { "tournament", tournament },
+                { "league", league }, { "metric", metric }, { "pool", pool },
+            }, Rankwire.PastImports.Read, cancellationToken);
+
+        /// <summary>Get the import of a file's `version`, and the last eight of its `name`, newest first.</summary>
+        public Task<PastImports> ImportHistoryAsync(
+            string name, string version, CancellationToken cancellationToken) =>
+            ImportHistoryAsync(name, version, board: null, cancellationToken: cancellationToken);
+
+        /// <summary>Get one page of the rows that a `source` has sent with marks.</summary>
+        public Task<MarkedRows> ImportMarksAsync(
+            string source, string? cursor = null, string? board = null, string? tournament = null,
+            string? league = null, string? metric = null, string? pool = null,
+            CancellationToken cancellationToken = default) =>
+            Call("import.marks", new Fields
+            {
+                { "source", source }, { "cursor", cursor }, { "board", board }, { "tournament", tournament },
+                { "league", league }, { "metric", metric }, { "pool", pool },
+            }, Rankwire.MarkedRows.Read, cancellationToken);
+
+        /// <summary>Get one page of the rows that a `source` has sent with marks.</summary>
+        public Task<MarkedRows> ImportMarksAsync(
+            string source, CancellationToken cancellationToken) =>
+            ImportMarksAsync(source, cursor: null, cancellationToken: cancellationToken);
+
+        /// <summary>Put records on the lists of one season as they are, once for each row of `source`. No operator,
+        /// score bound, hook or ban applies, and no other list changes. A record that has more `submits` or a later
+        /// time than its row is kept, unless an admin sends `overwrite`. An admin can also restore a season that is
+        /// `closed`, or whose end has passed. It then gets its summaries, but no event and no rewards. Restore such
+        /// seasons in order, before the board has closed a later one. Without `season`, `ends_at` chooses the
+        /// schedule's season.</summary>
+        public Task<Restored> RestoreAsync(
+            string? board, string source, long? start = null, IEnumerable<RestoreRow>? rows = null, bool? check = null,
+            string? season = null, Instant? startsAt = null, Instant? endsAt = null, bool? closed = null,
+            bool? overwrite = null, string? tournament = null, string? league = null, string? key = null,
+            CancellationToken cancellationToken = default) =>
+            Call("restore", new Fields
+            {
+                { "board", board }, { "source", source }, { "start", start }, { "rows", rows }, { "check", check },
+                { "season", season }, { "starts_at", startsAt }, { "ends_at", endsAt }, { "closed", closed },
+                { "overwrite", overwrite }, { "tournament", tournament }, { "league", league }, { "key", key },
+            }, Rankwire.Restored.Read, cancellationToken);
+
+        /// <summary>Put records on the lists of one season as they are, once for each row of `source`. No operator,
+        /// score bound, hook or ban applies, and no other list changes. A record that has more `submits` or a later
+        /// time than its row is kept, unless an admin sends `overwrite`. An admin can also restore a season that is
+        /// `closed`, or whose end has passed. It then gets its summaries, but no event and no rewards. Restore such
+        /// seasons in order, before the board has closed a later one. Without `season`, `ends_at` chooses the
+        /// schedule's season.</summary>
+        public Task<Restored> RestoreAsync(
+            string? board, string source, CancellationToken cancellationToken) =>
+            RestoreAsync(board, source, start: null, cancellationToken: cancellationToken);
 
         /// <summary>Get one page of a list, ordered by id. So each player appears once, even if ranks change.</summary>
         public Task<Exported> ExportAsync(
@@ -451,6 +511,29 @@ namespace Rankwire
         public Task<Exported> ExportAsync(
             string? board, CancellationToken cancellationToken) =>
             ExportAsync(board, cursor: null, cancellationToken: cancellationToken);
+
+        /// <summary>Read all of a board, tournament, league, metric or pool, with its banned players. Together, the
+        /// pages show one instant, even while scores arrive. Ask for each `next` page within a minute, with the same
+        /// fields. With `one_list`, read only the list of `season` and `scope`. The answer is `conflict` if data is
+        /// deleted meanwhile. Start again then.</summary>
+        public Task<SnapshotPage> SnapshotAsync(
+            string? board = null, string? cursor = null, string? tournament = null, string? league = null,
+            string? metric = null, string? pool = null, bool? oneList = null, string? season = null,
+            string? scope = null, CancellationToken cancellationToken = default) =>
+            Call("snapshot", new Fields
+            {
+                { "board", board }, { "cursor", cursor }, { "tournament", tournament }, { "league", league },
+                { "metric", metric }, { "pool", pool }, { "one_list", oneList }, { "season", season },
+                { "scope", scope },
+            }, Rankwire.SnapshotPage.Read, cancellationToken);
+
+        /// <summary>Read all of a board, tournament, league, metric or pool, with its banned players. Together, the
+        /// pages show one instant, even while scores arrive. Ask for each `next` page within a minute, with the same
+        /// fields. With `one_list`, read only the list of `season` and `scope`. The answer is `conflict` if data is
+        /// deleted meanwhile. Start again then.</summary>
+        public Task<SnapshotPage> SnapshotAsync(
+            string? board, CancellationToken cancellationToken) =>
+            SnapshotAsync(board, cursor: null, cancellationToken: cancellationToken);
 
         /// <summary>Get the current season, or the one that you name. All scopes of a board share seasons.</summary>
         public Task<SeasonInfo> SeasonInfoAsync(
@@ -890,17 +973,19 @@ namespace Rankwire
             }, Rankwire.RollupPage.Read);
 
         /// <summary>Delete a metric's events, windows and rollups. With `scope`, delete only that scope. The scope ""
-        /// means the unscoped events.</summary>
+        /// means the unscoped events. With `source`, delete only the events of that import, and work out the windows
+        /// again. Rollups then stay.</summary>
         public Task<Done> MetricDeleteAsync(
-            string metric, string? scope = null, string? key = null, string? reason = null,
+            string metric, string? scope = null, string? source = null, string? key = null, string? reason = null,
             CancellationToken cancellationToken = default) =>
             Call("metric.delete", new Fields
             {
-                { "metric", metric }, { "scope", scope }, { "key", key }, { "reason", reason },
+                { "metric", metric }, { "scope", scope }, { "source", source }, { "key", key }, { "reason", reason },
             }, Rankwire.Done.Read, cancellationToken);
 
         /// <summary>Delete a metric's events, windows and rollups. With `scope`, delete only that scope. The scope ""
-        /// means the unscoped events.</summary>
+        /// means the unscoped events. With `source`, delete only the events of that import, and work out the windows
+        /// again. Rollups then stay.</summary>
         public Task<Done> MetricDeleteAsync(
             string metric, CancellationToken cancellationToken) =>
             MetricDeleteAsync(metric, scope: null, cancellationToken: cancellationToken);
@@ -927,17 +1012,20 @@ namespace Rankwire
                 { "prefix", prefix }, { "limit", limit }, { "cursor", cursor },
             }, Rankwire.MetricCatalog.Read);
 
-        /// <summary>Import rows into a metric, like `import`. Each row is an event, and `score` is its value.</summary>
+        /// <summary>Import rows into a metric, like `import`. Each row is an event, and `score` is its value. With
+        /// `banned`, an admin also imports the events of banned players.</summary>
         public Task<Imported> MetricImportAsync(
             string metric, string source, long? start = null, IEnumerable<ImportRow>? rows = null, bool? check = null,
-            string? key = null, CancellationToken cancellationToken = default) =>
+            ImportFile? file = null, bool? banned = null, string? key = null,
+            CancellationToken cancellationToken = default) =>
             Call("metric.import", new Fields
             {
                 { "metric", metric }, { "source", source }, { "start", start }, { "rows", rows }, { "check", check },
-                { "key", key },
+                { "file", file }, { "banned", banned }, { "key", key },
             }, Rankwire.Imported.Read, cancellationToken);
 
-        /// <summary>Import rows into a metric, like `import`. Each row is an event, and `score` is its value.</summary>
+        /// <summary>Import rows into a metric, like `import`. Each row is an event, and `score` is its value. With
+        /// `banned`, an admin also imports the events of banned players.</summary>
         public Task<Imported> MetricImportAsync(
             string metric, string source, CancellationToken cancellationToken) =>
             MetricImportAsync(metric, source, start: null, cancellationToken: cancellationToken);
@@ -962,6 +1050,57 @@ namespace Rankwire
             {
                 { "pool", pool }, { "player", player },
             }, Rankwire.PlayerRating.Read);
+
+        /// <summary>Set a player's rating, for example to one from another system. A number that you leave out stays as
+        /// it is. In an `openskill` pool, give `mu` or `rating`. By default, a new player gets just enough `games` to
+        /// be placed, and `played_at` is now.</summary>
+        public Task<PlayerRating> RatingSetAsync(
+            string pool, string player, double? rating = null, double? deviation = null, double? volatility = null,
+            double? mu = null, double? sigma = null, long? games = null, Instant? playedAt = null, string? name = null,
+            string? key = null, string? reason = null, CancellationToken cancellationToken = default) =>
+            Call("rating.set", new Fields
+            {
+                { "pool", pool }, { "player", player }, { "rating", rating }, { "deviation", deviation },
+                { "volatility", volatility }, { "mu", mu }, { "sigma", sigma }, { "games", games },
+                { "played_at", playedAt }, { "name", name }, { "key", key }, { "reason", reason },
+            }, Rankwire.PlayerRating.Read, cancellationToken);
+
+        /// <summary>Set a player's rating, for example to one from another system. A number that you leave out stays as
+        /// it is. In an `openskill` pool, give `mu` or `rating`. By default, a new player gets just enough `games` to
+        /// be placed, and `played_at` is now.</summary>
+        public Task<PlayerRating> RatingSetAsync(
+            string pool, string player, CancellationToken cancellationToken) =>
+            RatingSetAsync(pool, player, rating: null, cancellationToken: cancellationToken);
+
+        /// <summary>Set many ratings, once for each row of `source`, as `import` does for scores.</summary>
+        public Task<Imported> RatingRestoreAsync(
+            string pool, string source, long? start = null, IEnumerable<RatingRow>? rows = null, bool? check = null,
+            string? key = null, CancellationToken cancellationToken = default) =>
+            Call("rating.restore", new Fields
+            {
+                { "pool", pool }, { "source", source }, { "start", start }, { "rows", rows }, { "check", check },
+                { "key", key },
+            }, Rankwire.Imported.Read, cancellationToken);
+
+        /// <summary>Set many ratings, once for each row of `source`, as `import` does for scores.</summary>
+        public Task<Imported> RatingRestoreAsync(
+            string pool, string source, CancellationToken cancellationToken) =>
+            RatingRestoreAsync(pool, source, start: null, cancellationToken: cancellationToken);
+
+        /// <summary>Rate many matches in order, once for each row of `source`, as `import` does for scores.</summary>
+        public Task<Imported> RatingImportAsync(
+            string pool, string source, long? start = null, IEnumerable<MatchRow>? rows = null, bool? check = null,
+            ImportFile? file = null, string? key = null, CancellationToken cancellationToken = default) =>
+            Call("rating.import", new Fields
+            {
+                { "pool", pool }, { "source", source }, { "start", start }, { "rows", rows }, { "check", check },
+                { "file", file }, { "key", key },
+            }, Rankwire.Imported.Read, cancellationToken);
+
+        /// <summary>Rate many matches in order, once for each row of `source`, as `import` does for scores.</summary>
+        public Task<Imported> RatingImportAsync(
+            string pool, string source, CancellationToken cancellationToken) =>
+            RatingImportAsync(pool, source, start: null, cancellationToken: cancellationToken);
 
         /// <summary>Rate a match, once. `ranks` has one number for each team. Rank 1 wins, and equal ranks are a
         /// draw.</summary>

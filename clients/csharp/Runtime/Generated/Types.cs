@@ -92,6 +92,21 @@ namespace Rankwire
         };
     }
 
+    /// <summary>Without `board`, the ban applies everywhere. Without `until`, it never ends.</summary>
+    public sealed class BanInForce
+    {
+        public string Player { get; set; } = null!;
+        public string? Board { get; set; }
+        public long? Until { get; set; }
+
+        internal static BanInForce Read(JToken json) => new()
+        {
+            Player = (string)json["player"]!,
+            Board = json.Get("board") is { } board ? (string)board! : null,
+            Until = json.Get("until") is { } until ? (long)until : null,
+        };
+    }
+
     /// <summary>The new ban. `known` is false if nobody with that id has played in the tenant, so the id may be
     /// mistyped.</summary>
     public sealed class Banned
@@ -628,8 +643,24 @@ namespace Rankwire
         };
     }
 
-    /// <summary>One score to import. If the board orders ties by time, `reached_at` is used for that in place of
-    /// `at`.</summary>
+    /// <summary>The file that rows come from, which `import.history` can later recognise. `version` stands for the
+    /// file's contents, and `rows` counts them. `marks` has a number for each row of this request, by which you can
+    /// tell that row again.</summary>
+    public sealed class ImportFile : IRequestPart
+    {
+        public string Name { get; set; } = null!;
+        public string Version { get; set; } = null!;
+        public long Rows { get; set; }
+        public IEnumerable<long>? Marks { get; set; }
+
+        Fields IRequestPart.ToFields() => new()
+        {
+            { "name", Name }, { "version", Version }, { "rows", Rows }, { "marks", Marks },
+        };
+    }
+
+    /// <summary>One score to import. If the board orders ties by time, `reached_at` is used for that in place of `at`.
+    /// A `fresh` row counts as if the player had no record on its list. Only an admin may send one.</summary>
     public sealed class ImportRow : IRequestPart
     {
         public string Player { get; set; } = null!;
@@ -640,11 +671,12 @@ namespace Rankwire
         public Instant? At { get; set; }
         public string? Scope { get; set; }
         public Instant? ReachedAt { get; set; }
+        public bool? Fresh { get; set; }
 
         Fields IRequestPart.ToFields() => new()
         {
             { "player", Player }, { "score", Score }, { "name", Name }, { "subscore", Subscore },
-            { "metadata", Metadata }, { "at", At }, { "scope", Scope }, { "reached_at", ReachedAt },
+            { "metadata", Metadata }, { "at", At }, { "scope", Scope }, { "reached_at", ReachedAt }, { "fresh", Fresh },
         };
     }
 
@@ -755,6 +787,95 @@ namespace Rankwire
         {
             Season = (string)json["season"]!,
             Scope = (string)json["scope"]!,
+        };
+    }
+
+    /// <summary>A player's `record` on one list. It is null if the record has been removed.</summary>
+    public sealed class ListRecord
+    {
+        public string Board { get; set; } = null!;
+        public string Season { get; set; } = null!;
+        public string Scope { get; set; } = null!;
+        public string Player { get; set; } = null!;
+        public ExportRow? Record { get; set; }
+
+        internal static ListRecord Read(JToken json) => new()
+        {
+            Board = (string)json["board"]!,
+            Season = (string)json["season"]!,
+            Scope = (string)json["scope"]!,
+            Player = (string)json["player"]!,
+            Record = json.Get("record") is { } record ? Rankwire.ExportRow.Read(record) : null,
+        };
+    }
+
+    /// <summary>A player's seat in a tournament's run, or in a `bucket`. `held` is false if it was freed.
+    /// `bucket_group` says which newcomers may join the bucket.</summary>
+    public sealed class ListSeat
+    {
+        public string Board { get; set; } = null!;
+        public string Season { get; set; } = null!;
+        public string Player { get; set; } = null!;
+        public bool Held { get; set; }
+        public long? Bucket { get; set; }
+        public string BucketGroup { get; set; } = null!;
+
+        internal static ListSeat Read(JToken json) => new()
+        {
+            Board = (string)json["board"]!,
+            Season = (string)json["season"]!,
+            Player = (string)json["player"]!,
+            Held = (bool)json["held"]!,
+            Bucket = json.Get("bucket") is { } bucket ? (long)bucket : null,
+            BucketGroup = json.Get("bucket_group") is { } bucketGroup ? (string)bucketGroup! : "",
+        };
+    }
+
+    /// <summary>The mark and the score of each row. For a metric, `events` has the `order` of each event.</summary>
+    public sealed class MarkedRows
+    {
+        public IReadOnlyList<long> Marks { get; set; } = null!;
+        public IReadOnlyList<Score> Scores { get; set; } = null!;
+        public IReadOnlyList<string> Events { get; set; } = null!;
+        public string? Next { get; set; }
+
+        internal static MarkedRows Read(JToken json) => new()
+        {
+            Marks = Wire.List(json["marks"]!, item1 => (long)item1),
+            Scores = Wire.List(json["scores"]!, item1 => Rankwire.Score.Read(item1)),
+            Events = Wire.List(json["events"]!, item1 => (string)item1!),
+            Next = json.Get("next") is { } next ? (string)next! : null,
+        };
+    }
+
+    /// <summary>One match between two players. The higher score wins, and equal scores are a draw.</summary>
+    public sealed class MatchRow : IRequestPart
+    {
+        public string Player { get; set; } = null!;
+        public string Opponent { get; set; } = null!;
+        public double Score { get; set; }
+        public double OpponentScore { get; set; }
+        public Instant? At { get; set; }
+        public string? Name { get; set; }
+        public string? OpponentName { get; set; }
+
+        Fields IRequestPart.ToFields() => new()
+        {
+            { "player", Player }, { "opponent", Opponent }, { "score", Score }, { "opponent_score", OpponentScore },
+            { "at", At }, { "name", Name }, { "opponent_name", OpponentName },
+        };
+    }
+
+    /// <summary>A league's member in the current season. `division` is null if they have been removed.</summary>
+    public sealed class Member
+    {
+        public string Player { get; set; } = null!;
+        public string? Division { get; set; }
+
+        internal static Member Read(JToken json) => new()
+        {
+            Player = (string)json["player"]!,
+            Division = json.Get("division") is { } division ? (string)division! : null,
         };
     }
 
@@ -1049,6 +1170,41 @@ namespace Rankwire
         };
     }
 
+    /// <summary>How far the import of a `source` has come. `rows` is the size of its file. `marked` counts the rows
+    /// that have marks. `is_same` means that it came from the version that you asked about. `is_traced` means that
+    /// `metric.delete` can find all its events.</summary>
+    public sealed class PastImport
+    {
+        public string Source { get; set; } = null!;
+        public long Done { get; set; }
+        public long Refused { get; set; }
+        public long Rows { get; set; }
+        public long Marked { get; set; }
+        public bool IsSame { get; set; }
+        public bool IsTraced { get; set; }
+
+        internal static PastImport Read(JToken json) => new()
+        {
+            Source = (string)json["source"]!,
+            Done = (long)json["done"]!,
+            Refused = (long)json["refused"]!,
+            Rows = (long)json["rows"]!,
+            Marked = (long)json["marked"]!,
+            IsSame = (bool)json["is_same"]!,
+            IsTraced = (bool)json["is_traced"]!,
+        };
+    }
+
+    public sealed class PastImports
+    {
+        public IReadOnlyList<PastImport> Imports { get; set; } = null!;
+
+        internal static PastImports Read(JToken json) => new()
+        {
+            Imports = Wire.List(json["imports"]!, item1 => Rankwire.PastImport.Read(item1)),
+        };
+    }
+
     public sealed class Placement
     {
         public string Board { get; set; } = null!;
@@ -1291,7 +1447,7 @@ namespace Rankwire
         };
     }
 
-    /// <summary>How a match changed a rating. Without `match`, the change is decay from not playing.</summary>
+    /// <summary>How a match changed a rating. Without `match`, it is decay, or an admin has set it.</summary>
     public sealed class RatingChange
     {
         public long At { get; set; }
@@ -1321,6 +1477,28 @@ namespace Rankwire
         {
             History = Wire.List(json["history"]!, item1 => Rankwire.RatingChange.Read(item1)),
             Next = json.Get("next") is { } next ? (string)next! : null,
+        };
+    }
+
+    /// <summary>One rating to import. Its fields are those of `rating.set`.</summary>
+    public sealed class RatingRow : IRequestPart
+    {
+        public string Player { get; set; } = null!;
+        public double? Rating { get; set; }
+        public double? Deviation { get; set; }
+        public double? Volatility { get; set; }
+        public double? Mu { get; set; }
+        public double? Sigma { get; set; }
+        public long? Games { get; set; }
+        public Instant? PlayedAt { get; set; }
+        public string? Name { get; set; }
+
+        public static implicit operator RatingRow(string player) => new() { Player = player };
+
+        Fields IRequestPart.ToFields() => new()
+        {
+            { "player", Player }, { "rating", Rating }, { "deviation", Deviation }, { "volatility", Volatility },
+            { "mu", Mu }, { "sigma", Sigma }, { "games", Games }, { "played_at", PlayedAt }, { "name", Name },
         };
     }
 
@@ -1424,6 +1602,55 @@ namespace Rankwire
             Scores = json.Get("scores") is { } scores ? Wire.List(scores, item1 => (double)item1) : null,
             Draw = json.Get("draw") is { } draw ? (bool)draw : false,
             Forfeit = Wire.List(json.Get("forfeit"), item1 => (string)item1!),
+        };
+    }
+
+    /// <summary>One record to restore. Without `score`, the player only gets their seat, or their place in a league.
+    /// `board` is their division. `bucket` and `bucket_group` are as in a snapshot. With `remove`, the player is taken
+    /// off the list.</summary>
+    public sealed class RestoreRow : IRequestPart
+    {
+        public string Player { get; set; } = null!;
+        public Score? Score { get; set; }
+        public string? Name { get; set; }
+        public long? Subscore { get; set; }
+        public JToken? Metadata { get; set; }
+        public Instant? UpdatedAt { get; set; }
+        public long? Submits { get; set; }
+        public string? Scope { get; set; }
+        public Instant? ReachedAt { get; set; }
+        public string? Board { get; set; }
+        public long? Bucket { get; set; }
+        public string? BucketGroup { get; set; }
+        public bool? Remove { get; set; }
+
+        public static implicit operator RestoreRow(string player) => new() { Player = player };
+
+        Fields IRequestPart.ToFields() => new()
+        {
+            { "player", Player }, { "score", Score }, { "name", Name }, { "subscore", Subscore },
+            { "metadata", Metadata }, { "updated_at", UpdatedAt }, { "submits", Submits }, { "scope", Scope },
+            { "reached_at", ReachedAt }, { "board", Board }, { "bucket", Bucket }, { "bucket_group", BucketGroup },
+            { "remove", Remove },
+        };
+    }
+
+    /// <summary>`kept` counts this request's rows that were skipped, because the player has played since.</summary>
+    public sealed class Restored
+    {
+        public long Done { get; set; }
+        public long Refused { get; set; }
+        public IReadOnlyList<Refusal> Refusals { get; set; } = null!;
+        public string Season { get; set; } = null!;
+        public long Kept { get; set; }
+
+        internal static Restored Read(JToken json) => new()
+        {
+            Done = (long)json["done"]!,
+            Refused = (long)json["refused"]!,
+            Refusals = Wire.List(json["refusals"]!, item1 => Rankwire.Refusal.Read(item1)),
+            Season = json.Get("season") is { } season ? (string)season! : "",
+            Kept = json.Get("kept") is { } kept ? (long)kept : 0,
         };
     }
 
@@ -1535,6 +1762,25 @@ namespace Rankwire
         };
     }
 
+    /// <summary>A time is null if the season has none. `number` orders the closed seasons.</summary>
+    public sealed class SeasonState
+    {
+        public string Season { get; set; } = null!;
+        public long? StartsAt { get; set; }
+        public long? EndsAt { get; set; }
+        public long? Number { get; set; }
+        public bool Current { get; set; }
+
+        internal static SeasonState Read(JToken json) => new()
+        {
+            Season = (string)json["season"]!,
+            StartsAt = json.Get("starts_at") is { } startsAt ? (long)startsAt : null,
+            EndsAt = json.Get("ends_at") is { } endsAt ? (long)endsAt : null,
+            Number = json.Get("number") is { } number ? (long)number : null,
+            Current = json.Get("current") is { } current ? (bool)current : false,
+        };
+    }
+
     public sealed class Seed : IRequestPart
     {
         public string Player { get; set; } = null!;
@@ -1598,6 +1844,34 @@ namespace Rankwire
         };
     }
 
+    /// <summary>One page of a snapshot. An item replaces an earlier one about the same thing. For a snapshot of one
+    /// list, `other_lists` counts the lists that were left out.</summary>
+    public sealed class SnapshotPage
+    {
+        public string? Next { get; set; }
+        public IReadOnlyList<ListRecord> Records { get; set; } = null!;
+        public IReadOnlyList<ListSeat> Seats { get; set; } = null!;
+        public IReadOnlyList<Member> Members { get; set; } = null!;
+        public IReadOnlyList<StoredEvent> Events { get; set; } = null!;
+        public IReadOnlyList<PlayerRating> Ratings { get; set; } = null!;
+        public IReadOnlyList<SeasonState> Seasons { get; set; } = null!;
+        public IReadOnlyList<BanInForce> Bans { get; set; } = null!;
+        public long OtherLists { get; set; }
+
+        internal static SnapshotPage Read(JToken json) => new()
+        {
+            Next = json.Get("next") is { } next ? (string)next! : null,
+            Records = Wire.List(json.Get("records"), item1 => Rankwire.ListRecord.Read(item1)),
+            Seats = Wire.List(json.Get("seats"), item1 => Rankwire.ListSeat.Read(item1)),
+            Members = Wire.List(json.Get("members"), item1 => Rankwire.Member.Read(item1)),
+            Events = Wire.List(json.Get("events"), item1 => Rankwire.StoredEvent.Read(item1)),
+            Ratings = Wire.List(json.Get("ratings"), item1 => Rankwire.PlayerRating.Read(item1)),
+            Seasons = Wire.List(json.Get("seasons"), item1 => Rankwire.SeasonState.Read(item1)),
+            Bans = Wire.List(json.Get("bans"), item1 => Rankwire.BanInForce.Read(item1)),
+            OtherLists = json.Get("other_lists") is { } otherLists ? (long)otherLists : 0,
+        };
+    }
+
     /// <summary>A range of time that includes `start`, and does not include `end`. Either may be a date, such as
     /// "2027-01-04". That whole day is then included, in the metric's time zone.</summary>
     public sealed class Period : IRequestPart
@@ -1630,6 +1904,27 @@ namespace Rankwire
             Percentile = json.Get("percentile") is { } percentile ? (double)percentile : null,
             Bucket = json.Get("bucket") is { } bucket ? (long)bucket : null,
             Banned = json.Get("banned") is { } banned ? (bool)banned : false,
+        };
+    }
+
+    /// <summary>An event in one scope of a metric. Sorting by `order`, as text, gives the order of time.</summary>
+    public sealed class StoredEvent
+    {
+        public string Order { get; set; } = null!;
+        public string Scope { get; set; } = null!;
+        public string Player { get; set; } = null!;
+        public double Value { get; set; }
+        public long At { get; set; }
+        public string? Name { get; set; }
+
+        internal static StoredEvent Read(JToken json) => new()
+        {
+            Order = (string)json["order"]!,
+            Scope = (string)json["scope"]!,
+            Player = (string)json["player"]!,
+            Value = (double)json["value"]!,
+            At = (long)json["at"]!,
+            Name = json.Get("name") is { } name ? (string)name! : null,
         };
     }
 
@@ -1826,7 +2121,8 @@ namespace Rankwire
 
     /// <summary>The state of one run of a tournament. `season` is the key of this run. `entrants` counts the players
     /// who have joined, and `total` counts those who have a score. If the request is about a player, `joined`,
-    /// `attempts_left` and `entry` are theirs. `attempts_left` is null if there is no limit.</summary>
+    /// `attempts_left` and `entry` are theirs. `attempts_left` is null if there is no limit. The fields from `format`
+    /// on are the rules that it took from its board.</summary>
     public sealed class TournamentState
     {
         public string Tournament { get; set; } = null!;
@@ -1847,6 +2143,11 @@ namespace Rankwire
         public long? NextStartsAt { get; set; }
         public string Format { get; set; } = null!;
         public string Ranks { get; set; } = null!;
+        public string Order { get; set; } = null!;
+        public string Operator { get; set; } = null!;
+        public string Score { get; set; } = null!;
+        public string SubscoreOrder { get; set; } = null!;
+        public string Ties { get; set; } = null!;
 
         internal static TournamentState Read(JToken json) => new()
         {
@@ -1868,6 +2169,11 @@ namespace Rankwire
             NextStartsAt = json.Get("next_starts_at") is { } nextStartsAt ? (long)nextStartsAt : null,
             Format = json.Get("format") is { } format ? (string)format! : "points",
             Ranks = json.Get("ranks") is { } ranks ? (string)ranks! : "ordinal",
+            Order = json.Get("order") is { } order ? (string)order! : "desc",
+            Operator = json.Get("operator") is { } @operator ? (string)@operator! : "best",
+            Score = json.Get("score") is { } score ? (string)score! : "float",
+            SubscoreOrder = json.Get("subscore_order") is { } subscoreOrder ? (string)subscoreOrder! : "desc",
+            Ties = json.Get("ties") is { } ties ? (string)ties! : "player",
         };
     }
 

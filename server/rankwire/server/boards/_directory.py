@@ -57,7 +57,7 @@ class Directory:
         def find(contest: Contest, call: Call) -> tuple[Board, bytes]:
             board = contest.board_for(call, call.request)
             board.header(call)
-            return board, board.space(board.season_to_read(call, season), scope)
+            return board, board.list_to_name(call, season, scope)
 
         return await self.host.dispatcher.look(call, self.to_contest, find)
 

@@ -19,12 +19,16 @@ from ..contests import (
     BoardEmptied,
     BoardHeader,
     Contest,
+    ContestExporter,
     ListPlayerData,
     Policy,
     Searchable,
     SetScores,
+    Transferable,
     conflicting_settings,
+    imports_space,
     read_retired,
+    restore,
     reuse_of_keys,
     season_job,
     stored_boards,
@@ -46,7 +50,7 @@ from ..runtime import (
     catalog_rows,
     kind_and_name,
 )
-from . import _reads, _standalone, _writes
+from . import _import, _reads, _standalone, _writes
 from ._directory import Directory
 from ._registry import BoardRegistry
 from ._standalone import StandaloneBoard
@@ -74,7 +78,8 @@ class Boards(Feature):
             Route(ops.Submit, _writes.submit, to_contest, run_key=_contest_named),
             Route(ops.Increment, _writes.increment, to_contest, run_key=_contest_named),
             Route(ops.SeedBuckets, _writes.seed, to_contest),
-            Route(ops.Import, _writes.import_rows, to_contest),
+            Route(ops.Import, _import.import_rows, to_contest),
+            Route(ops.Restore, restore, to_contest),
             Route(ops.SetRecord, _writes.set_record, to_contest),
             Route(ops.DeleteRecord, _writes.delete_record, to_contest),
             Route(ops.PreviewRecord, _writes.preview_record, to_contest, only_reads=True),
@@ -95,6 +100,7 @@ class Boards(Feature):
             Route(ops.RollSeason, _standalone.roll, directory.to_standalone),
         ]
         self.searchable = Searchable(to_contest, _reads.name_tables)
+        self.transferable = Transferable(to_contest, imports_space, ContestExporter)
         self.receivers = [Receiver(SetScores, self._receive_scores, batch_size=32)]
         self.timers = {"board": season_job(host, directory.contest)}
         self.player_data = {"board": _BoardPlayerData(directory)}

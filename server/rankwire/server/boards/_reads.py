@@ -22,6 +22,7 @@ from ..contests import (
     Season,
     StoredRef,
     check_own_bucket,
+    export_row,
     history_space,
     read_board_header,
     read_summary,
@@ -309,20 +310,7 @@ async def export(directory: Directory, call: Call, request: ops.Export) -> ops.E
         if board.group.moderation.is_banned(player, board.rules_of):
             continue
         size_bytes += len(packed)
-        stored = StoredRecord(packed)
-        record = stored.record
-        rows.append(
-            ops.ExportRow(
-                stored.cursor.hex(),
-                record.player,
-                str(record.score) if board.settings.score == "int64" else record.score,
-                record.subscore,
-                record.updated_at,
-                record.submits,
-                record.name,
-                record.metadata,
-            )
-        )
+        rows.append(export_row(board, packed))
     await pacer.rest()  # encoding the page takes a time slice too
     return ops.Exported(split(space)[-2], rows, to_cursor(space, resume))
 

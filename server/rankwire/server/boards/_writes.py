@@ -1,7 +1,4 @@
-"""These ops write scores and seats: `submit`, `increment`, seeding, imports and corrections."""
-
-from collections import defaultdict
-from collections.abc import Iterable
+"""These ops write scores and seats: `submit`, `increment`, seeding and corrections."""
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -18,16 +15,14 @@ from ..contests import (
     ListKey,
     PlayerLists,
     ScoreWriter,
-    Season,
     check_traits,
     corrected,
     fetch_player_lists,
-    import_once,
     is_same_write,
 )
 from ..hooks import Newcomer
 from ..ranking import Record, add_amount, beats, is_tied
-from ..runtime import Call, Cell, check_scopes, join, player_key
+from ..runtime import Call, check_scopes, player_key
 
 
 class _KeptWriter(Struct):
@@ -193,50 +188,6 @@ def _keeps_buckets(board: Board, call: Call) -> bool:
 
 def _no_buckets(board: Board, remedy: str) -> RankwireError:
     return RankwireError("bad_request", f"this list of {board.rules_of} has no buckets; {remedy}")
-
-
-_Checked = tuple[Board, Season, str, Record, int | None]
-
-
-def import_rows(contest: Contest, call: Call, request: ops.Import) -> ops.Imported:
-    if request.source is UNSET:
-        raise lacking("import", "source")
-    named = contest.board_for(call, request)
-    if (source := named.policy.source) is not None:  # refuse now, or the rows would count as done
-        source.refuse()
-    writers: dict[tuple[Board, Season, str], ScoreWriter] = {}
-
-    def check(row: ops.ImportRow) -> _Checked:
-        player = str(row.player)
-        board = contest.board_of(call, request, player.encode())
-        at = None if row.at is None else to_ms(row.at)
-        at_ms, policy = call.now_ms if at is None else at, board.policy
-        sent = policy.check(player, row.score, at_ms, row.name, None, row.subscore, row.metadata)
-        policy.check_submit(sent)
-        contest.moderation.admit(player.encode(), None, board.rules_of)
-        board.space("", row.scope)
-        reached_ms = None if row.reached_at is None else to_ms(row.reached_at)
-        season = board.season_to_write(call, request.season, call.made_at_ms if at is None else at)
-        return board, season, row.scope, sent, reached_ms
-
-    def load(rows: Iterable[_Checked]) -> None:
-        places, spaces = {row[:3] for row in rows}, defaultdict[Board, list[bytes]](list)
-        for board, season, scope in places:
-            spaces[board] += board.spaces_to_write(call, season, [scope])
-        for board, needed in spaces.items():
-            board.lists(call, needed)  # all at once, so that they load side by side
-        for board, season, scope in places:
-            writers[board, season, scope] = ScoreWriter(board, call, season, [scope])
-
-    def apply(row: _Checked) -> None:
-        board, _, _, sent, reached_ms = row
-        writers[row[:3]].write(call, board.settings.operator, sent, reached_ms=reached_ms)
-
-    named.named_season(request.season)
-    named.header(call)
-    imports = join("imports", contest.tenant, named.name if request.board else contest.stored_name)
-    progress = Cell.key_of(imports, request.source.encode())
-    return import_once(contest, call, request, progress, check, load, apply)
 
 
 # Corrections. They change every list that the same writes reached.

@@ -4,7 +4,15 @@ A *contest* is a group that holds boards. Each kind of contest is a subclass of 
 Start with `_contest.py`, then `_scores.py`. The stored keys are listed in `_spaces.py`.
 """
 
-from ._all_time import OPEN, ListKey, PlayerLists, corrected, fetch_player_lists, is_same_write
+from ._all_time import (
+    OPEN,
+    ListKey,
+    PlayerLists,
+    corrected,
+    fetch_lists,
+    fetch_player_lists,
+    is_same_write,
+)
 from ._buckets import BucketedList, check_own_bucket, check_traits
 from ._calendar import Calendar, CalendarState, Closing, Season, Unclosed, stale_roll
 from ._catalog import (
@@ -23,11 +31,24 @@ from ._catalog import (
 )
 from ._closing import close_lists, read_summary, seal
 from ._contest import Board, Contest
-from ._importing import import_once
+from ._exporting import ContestExporter, Exporter, Look, Transferable, export_row, imports_space
+from ._importing import (
+    LedgerPage,
+    Progress,
+    ProgressCell,
+    Trace,
+    audit_first_rows,
+    import_once,
+    ledger_range,
+    name_key,
+    require_admin,
+    version_key,
+)
 from ._lists import ListActor, PlayerTable, RankingActor
 from ._player_data import ListPlayerData
 from ._policy import FIXED, MetadataRules, Policy, ScoreSource, check_rewards, check_season
 from ._rank_spans import show_ranks
+from ._restoring import restore
 from ._scores import (
     BoardDeleted,
     BoardEmptied,

@@ -55,25 +55,30 @@ class PlayerLists:
 
 def fetch_player_lists(call: Call, player: bytes, *boards: Board) -> list[PlayerLists]:
     """Read a player's current rows on boards of one contest. It waits as `Group.fetch` does."""
-    contest, unclosed = boards[0].group, set[str]()
-    headers = {board: board.header(call).get() for board in boards}
+    return fetch_lists(call, [(board, player) for board in boards])
+
+
+def fetch_lists(call: Call, pairs: Sequence[tuple[Board, bytes]]) -> list[PlayerLists]:
+    """Do `fetch_player_lists` for several players at once."""
+    contest, unclosed = pairs[0][0].group, set[str]()
+    headers = {board: board.header(call).get() for board in {board for board, _ in pairs}}
     if contest.has_calendar:
         unclosed = {contest.current_season(call).key, *contest.calendar(call).state.unclosed} - {""}
 
     async def read() -> list[PlayerLists]:
-        keys = {board: await _indexed_lists(board, player) for board in boards}
+        keys = {pair: await _indexed_lists(*pair) for pair in pairs}
         while True:
             wanted = [
-                _Rows(board, headers[board], player, keys[board], unclosed) for board in boards
+                _Rows(b, headers[b], player, keys[b, player], unclosed) for b, player in pairs
             ]
             rows = [row for each in wanted for row in each.all()]
             values = await contest.host.reader.get_each(rows, contest.partition)
             # The player may have joined another list meanwhile. That list is then in memory.
-            loaded = {board: _loaded_lists(board, player) for board in boards}
-            if all(loaded[board] <= keys[board] for board in boards):
+            loaded = {pair: _loaded_lists(*pair) for pair in pairs}
+            if all(loaded[pair] <= keys[pair] for pair in pairs):
                 stored = {row: value for row, value in zip(rows, values, strict=True) if value}
                 return [each.decode(stored) for each in wanted]
-            keys = {board: keys[board] | loaded[board] for board in boards}
+            keys = {pair: keys[pair] | loaded[pair] for pair in pairs}
 
     return contest.fetch(call, read)
 

@@ -212,6 +212,15 @@ class BucketedList(ListActor):
             self._seat(player, self.seating.choose(newcomer))
         return is_new
 
+    def restore_seat(self, player: bytes, number: int, group: str) -> None:
+        """Seat a player who has no record here in the bucket that they had somewhere else."""
+        if self._is_new(player):
+            if not (bucket := self.seating.numbered(number)).group:
+                bucket.group = group or "restored"
+                self.put(self._seats_space, number.to_bytes(5), bucket.group.encode())
+                self.seating.offer(bucket)
+            self._seat(player, bucket)
+
     def group_new(self, newcomers: Iterable[Newcomer]) -> dict[str, list[bytes]]:
         """Group the new players by who may share a bucket. This changes nothing."""
         groups = defaultdict[str, list[bytes]](list)

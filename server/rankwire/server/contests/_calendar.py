@@ -12,7 +12,7 @@ from msgspec import Struct, msgpack
 from rankwire.protocol import RankwireError, quote, to_iso
 
 from ..runtime import Call, Cell, Group, StateCell, join
-from ..schedules import ENDLESS, Schedule
+from ..schedules import ENDLESS, Period, Schedule
 from ._settings import SeasonRules
 
 
@@ -167,6 +167,17 @@ class Calendar(StateCell[CalendarState]):
             state.unclosed[key] = Unclosed(self._current, counts=False)
         self.save()
         return self.current(now_ms)
+
+    def skip_to(self, period: Period, part: int, starts_at: int) -> None:
+        """Begin a later part of the current period, as if the earlier ones had been rolled."""
+        assert self._schedule is not None
+        self._current = Season(self._schedule.key(period, part), starts_at, period.ends_at)
+        earlier, _ = self.state.rolls.get(self._schedule.keyspace, (ALL_TIME, 1))
+        if not self.is_played(earlier.key):
+            self.state.unclosed.pop(earlier.key, None)
+        self.state.rolls[self._schedule.keyspace] = self._current, part
+        self.state.unclosed[self._current.key] = Unclosed(self._current, counts=False)
+        self.save()
 
     def seal(self, unclosed: Unclosed) -> None:
         """Stop all writes to a season. If the season counts, give it its number."""

@@ -151,6 +151,10 @@ class Board:
             )
         return found
 
+    def list_to_name(self, call: Call, season: str | None, scope: str | None) -> bytes:
+        """Return the space of a list to read, without loading it."""
+        return self.space(self.season_to_read(call, season), scope)
+
     def spaces_to_write(self, call: Call, season: Season, scopes: Collection[str]) -> list[bytes]:
         """Return a space for each scope, and then the all-time spaces that the write reaches."""
         key = season.key
@@ -359,6 +363,9 @@ class Contest(Group):
 
     def owner_of(self, space: bytes) -> Actor | None:
         return super().owner_of(space.removeprefix(seats_space(b"")))
+
+    def note_restored(self, number: int, season: Season) -> None:
+        """Stage the other data of a season that was closed somewhere else."""
 
     def forget_season(self, number: int) -> None:
         """Stage the deletion of a season's other data, after retention has deleted its lists."""

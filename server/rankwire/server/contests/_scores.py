@@ -146,6 +146,13 @@ class ListWriter:
             plan.bucket = self._buckets.bucket_for_write(call, plan)
         return plan
 
+    def plan_exactly(self, call: Call, record: Record, reached_ms: int | None) -> Plan:
+        """Plan to give a player this record, with its count of submits."""
+        plan = self.plan(call, "set", record, reached_ms, overrules=True)
+        plan.record = replace(plan.record, submits=record.submits)
+        plan.new = StoredRecord(plan.new).with_record(plan.record)
+        return plan
+
     def apply(self, call: Call, plan: Plan, improved: bool | None = None) -> Submitted:
         target, previous, record, replaced = self.target, plan.previous, plan.record, None
         if previous is None:
@@ -387,16 +394,13 @@ class Correction:
         board, contest = self.board, self.board.group
         targets = board.lists(call, [board.space(*key) for key in self._records])
         for target, (key, record) in zip(targets, self._records.items(), strict=True):
-            _check_not_closing(contest, call, target.season)
+            check_not_closing(contest, call, target.season)
             if record is None:
                 self._plans[target] = None
                 continue
             with target.revealed(self.player):
                 writer, reached_ms = ListWriter(board, target), self._reached_ms.get(key)
-                plan = writer.plan(call, "set", record, reached_ms, overrules=True)
-                plan.record = replace(plan.record, submits=record.submits)
-                plan.new = StoredRecord(plan.new).with_record(plan.record)
-                self._plans[target] = plan
+                self._plans[target] = writer.plan_exactly(call, record, reached_ms)
 
     def apply(self, call: Call) -> dict[ListKey, Submitted | bool]:
         """Return for each list the player's new place, or else whether they were removed."""
@@ -425,7 +429,7 @@ class Correction:
                     self.board.group.open_stage().put(*row, None)
 
 
-def _check_not_closing(contest: Contest, call: Call, season: str) -> None:
+def check_not_closing(contest: Contest, call: Call, season: str) -> None:
     """Ranks must not change until every reward is granted."""
     closing = contest.has_calendar and contest.calendar(call).state.unclosed.get(season)
     if closing and closing.number:

@@ -19,9 +19,11 @@ from ..contests import (
     Correction,
     Policy,
     Season,
+    Transferable,
     check_traits,
     fetch_player_lists,
     has_unclosed_scores,
+    imports_space,
     refs_space,
     season_job,
     stale_roll,
@@ -52,6 +54,7 @@ from ..runtime import (
     to_cursor,
 )
 from ..settings import in_table
+from ._export import LeagueExporter
 from ._league import (
     BANNED_KEY,
     MOVES_A_PAGE,
@@ -104,6 +107,7 @@ class Leagues(Feature):
             Route(ops.ListMoves, self._list_moves, home=self._to_league, only_reads=True),
             Route(ops.ListLeagues, self._list),
         ]
+        self.transferable = Transferable(self._to_league, imports_space, LeagueExporter)
         self.timers = {"league": season_job(host, self.find)}
         self.player_data = {"league": LeaguePlayerData(host, self.find)}
 

@@ -345,6 +345,9 @@ class League(Contest):
     def is_pinned(self, actor: Actor) -> bool:
         return self._closed is not None or super().is_pinned(actor)
 
+    def note_restored(self, number: int, season: Season) -> None:
+        self.open_stage().put(self.moves_space(number), b"", msgpack.encode(RollOutcome(0, "")))
+
     def forget_season(self, number: int) -> None:
         self.clear(self.moves_space(number))
 

@@ -209,7 +209,8 @@ class LeagueRoster(Actor):
             )
 
     def admit(self, board: Board, player: bytes, scored: bool) -> None:
-        if (member := self.member(player)) is None or (scored and not member.scored):
+        member = self.member(player)
+        if member is None or member.division != board.name or (scored and not member.scored):
             self.place(player, board.name, scored)
 
     def dismiss(self, board: Board, player: bytes) -> bool:

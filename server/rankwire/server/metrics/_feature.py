@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, quote, suggest
 
-from ..contests import Searchable
+from ..contests import Searchable, Transferable
 from ..ranking import StoredRecord
 from ..runtime import (
     Call,
@@ -37,6 +37,7 @@ from ..runtime import (
     under,
 )
 from . import _ops
+from ._export import MetricExporter
 from ._metric import Metric
 from ._rules import read_tally
 from ._stored import CATALOG, MetricSettings, MetricSpaces, decode_event, encode_event, read_header
@@ -63,6 +64,7 @@ class Metrics(Feature):
         ]
         self.scopes_route = Route(ops.ListScopes, self._list_scopes, home=self._locate)
         self.searchable = Searchable(self._locate, _ops.name_tables)
+        self.transferable = Transferable(self._locate, _ops.imports_space, MetricExporter)
         self.player_data = {"metric": _MetricPlayerData(host, self._metric)}
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
@@ -113,7 +115,7 @@ class Metrics(Feature):
     async def _list(self, call: Call, request: ops.ListMetrics) -> ops.MetricCatalog:
         def shows(name: str, stored: bytes | None) -> bool:
             deletion = read_header(stored).deletion if stored else None
-            is_gone = deletion is not None and deletion.scope is None
+            is_gone = deletion is not None and deletion.is_total
             return not is_gone and self._is_visible(call.caller, name)
 
         declared = self._families.declared

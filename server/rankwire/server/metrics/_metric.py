@@ -14,7 +14,7 @@ from msgspec import msgpack
 
 from rankwire.protocol import Aggregate, MetricTies, RankwireError
 
-from ..contests import RankingActor
+from ..contests import LedgerPage, RankingActor, ledger_range
 from ..ranking import ByPlayer, Change
 from ..runtime import (
     KIB,
@@ -70,6 +70,7 @@ _COMPUTED_MAX = 8  # computed windows of one metric in memory
 _WATCHED_MAX = 64  # windows that views watch may stay, up to this many
 _RECENT_SCOPES_MAX = 1000
 _TALLIES_A_PAGE = 128
+_LEDGER_PAGES = 8  # in one commit
 _ROWS_AT_ONCE_BUSY = 64
 _STAGED_BYTES_MAX = 64 * KIB
 
@@ -112,7 +113,8 @@ class Metric(Group):
                 spaces += self._live_spaces(scope, event.at)
         return self.need_all(call, StoredWindow, spaces)
 
-    def record(self, call: Call, event: CheckedEvent) -> None:
+    def record(self, call: Call, event: CheckedEvent) -> bytes:
+        """Returns the event's key."""
         writer: _EventWriter | None = self.kept
         if (
             writer is None
@@ -124,16 +126,17 @@ class Metric(Group):
             header, windows = self.header(call), self.live_windows(call, (event,))
             writer = _EventWriter(self, call, event.scopes, self._recent_times, header, windows)
             self.kept = writer
-        writer.write(event)
+        key = writer.write(event)
         for computed in self._computed:
             query = computed.query
             if query.scope in event.scopes and query.window.contains(event.at):
                 computed.outdated = True
+        return key
 
-    def delete(self, call: Call, scope: str | None) -> None:
+    def delete(self, call: Call, scope: str | None, source: str | None = None) -> None:
         header = self.header(call)
         if header.value is not None:
-            header.state.deletion = PendingDeletion(scope)
+            header.state.deletion = PendingDeletion(scope, source)
             header.save()
             prefix = self.spaces.under(scope)
             for actor in list(self.actors.values()):
@@ -263,7 +266,7 @@ class _EventWriter:
         self._windows = list(zip(windows, cycle(metric.settings.aggregates)))
         self._spaces = [(scope, *metric.spaces.of_events(scope)) for scope in scopes]
 
-    def write(self, event: CheckedEvent) -> None:
+    def write(self, event: CheckedEvent) -> bytes:
         metric, header, player = self._metric, self._header, event.player.encode()
         registry, is_new = metric.spaces.registry, not self._windows
         plans = self._plan(player, event)
@@ -285,6 +288,7 @@ class _EventWriter:
                 header.put(registry, events, b"")
                 header.put(registry, by_player, b"")
                 metric.index_player(player, scope)
+        return key
 
     def _plan(self, player: bytes, event: CheckedEvent) -> list[tuple["StoredWindow", Change]]:
         """Windows that hold the same events of a player have the same row, so they share one."""
@@ -363,8 +367,9 @@ class MetricMaintenance:
 
     async def run(self) -> None:
         header, settings = self._header, self._metric.settings
-        if header.state.deletion is not None:
-            await self._delete(header.state.deletion.scope)
+        if (deletion := header.state.deletion) is not None:
+            scope, source = deletion.scope, deletion.source
+            await (self._delete(scope) if source is None else self._delete_import(source))
         if header.value is None:
             header.state = MetricHeader(settings.basis, set(settings.live))
         elif not header.state.fits(settings):
@@ -386,6 +391,27 @@ class MetricMaintenance:
         else:
             self._header.state.deletion = None
             self._header.save()
+        await self._metric.settled()
+
+    async def _delete_import(self, source: str) -> None:
+        """Afterwards no live window is up to date, so `run` builds them all again."""
+        reader, spaces, header = self._host.reader, self._spaces, self._header
+        async for pages in reader.pages(spaces.imports, *ledger_range(source), _LEDGER_PAGES):
+            stored = (msgpack.decode(page, type=LedgerPage) for page in pages.values())
+            traces = [(spaces.of_events(scope), key) for e in stored for scope, key in e.traces]
+            rows = await reader.get_each([(events, key) for (events, _), key in traces])
+            self._host.journal.check_writable()
+            for ((events, by_player), key), row in zip(traces, rows, strict=True):
+                if row is not None:
+                    header.put(events, key, None)
+                    header.put(by_player, decode_event(row)[0].encode() + b"\0" + key, None)
+            for key in pages:
+                header.put(spaces.imports, key, None)
+            await self._metric.settled()
+        self._host.journal.check_writable()
+        header.put(spaces.imports, source.encode(), None)
+        header.state.deletion, header.state.live = None, set()
+        header.save()
         await self._metric.settled()
 
     async def _rebuild(self, settings: MetricSettings) -> None:

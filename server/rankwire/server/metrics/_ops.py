@@ -8,7 +8,7 @@ from msgspec import msgpack
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, page_size, to_ms
 
-from ..contests import NameTables, import_once
+from ..contests import NameTables, ProgressCell, Trace, import_once, require_admin
 from ..ranking import Ranking
 from ..runtime import Call, Cell, check_name, check_scopes, join, player_key, too_long
 from ._metric import Metric, StoredWindow
@@ -34,21 +34,39 @@ def record(metric: Metric, call: Call, request: ops.RecordMetric) -> ops.Recorde
 
 def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> ops.Imported:
     def check(row: ops.ImportRow) -> CheckedEvent:
+        if row.fresh:
+            raise RankwireError("bad_request", "an event replaces nothing; leave out `fresh`")
         if row.subscore or row.metadata is not None:
             raise RankwireError(
                 "bad_request", "an event has no subscore and no metadata; leave them out"
             )
-        return _check(metric, call, row, [row.scope])
+        return _check(metric, call, row, [row.scope], request.banned)
 
+    def apply(event: CheckedEvent) -> Trace:
+        return event.scopes[0], metric.record(call, event)
+
+    if request.banned:
+        require_admin(call, "importing the events of banned players")
+    place, load = (imports_space(metric, call), request.source), partial(metric.live_windows, call)
+    return import_once(metric, call, request, place, check, load, apply)
+
+
+def imports_space(metric: Metric, call: Call) -> bytes:
     metric.header(call)
-    load, apply = partial(metric.live_windows, call), partial(metric.record, call)
-    progress = Cell.key_of(metric.spaces.imports, request.source.encode())
-    return import_once(metric, call, request, progress, check, load, apply)
+    return metric.spaces.imports
 
 
 def delete(metric: Metric, call: Call, request: ops.DeleteMetric) -> ops.Done:
     _check_scope(metric, request.scope)
-    metric.delete(call, request.scope)
+    if (source := request.source) is not None:
+        if request.scope is not None:
+            raise RankwireError("bad_request", "give `scope` or `source`, not both")
+        key = Cell.key_of(imports_space(metric, call), source.encode())
+        progress = metric.need(call, ProgressCell, key).state
+        if not 0 < progress.done == progress.traced:
+            cause = f"{metric.name} does not know which events came from this source"
+            raise RankwireError("not_found", f"{cause}; only an import with a `file` is traced")
+    metric.delete(call, request.scope, source)
     return ops.Done()
 
 
@@ -83,7 +101,11 @@ def name_tables(metric: Metric, call: Call, request: ops.SearchPlayers) -> NameT
 
 
 def _check(
-    metric: Metric, call: Call, sent: ops.RecordMetric | ops.ImportRow, scopes: list[str]
+    metric: Metric,
+    call: Call,
+    sent: ops.RecordMetric | ops.ImportRow,
+    scopes: list[str],
+    even_if_banned: bool = False,
 ) -> CheckedEvent:
     player, name = str(sent.player), sent.name
     value = sent.value if isinstance(sent, ops.RecordMetric) else sent.score
@@ -95,7 +117,10 @@ def _check(
         if scope:
             check_name("scope", scope, limits.scope_length)
     at_ms = (call.made_at_ms or call.now_ms) if sent.at is None else check_time(to_ms(sent.at))
-    if not metric.moderation.is_empty:
+    if even_if_banned:
+        metric.moderation.check_exists(player.encode())
+        name = metric.moderation.names.get(player.encode(), name)
+    elif not metric.moderation.is_empty:
         name = metric.moderation.admit(player.encode(), name)
     return CheckedEvent(player, check_value(value), at_ms, name or None, scopes)
 

@@ -10,7 +10,7 @@
 | metric, scope, "rollup", arrival | player | a packed `Tally` |
 | metric spaces, metric | each of the five spaces above | nothing |
 | metric drafts, metric | the space of a rollup being written | nothing |
-| metric imports, metric | source | rows done, rows refused |
+| metric imports, metric | see `contests/_importing.py` | |
 """
 
 import struct
@@ -118,6 +118,11 @@ class MetricSpaces:
 
 class PendingDeletion(Struct):
     scope: str | None  # None means all scopes
+    source: str | None = None  # if set, only the events of this import are deleted
+
+    @property
+    def is_total(self) -> bool:
+        return self.scope is None and self.source is None
 
 
 class MetricHeader(Struct):

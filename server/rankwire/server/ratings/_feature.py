@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, named_in, quote, redacted, suggest, to_problem
 
-from ..contests import BoardEmptied, Searchable
+from ..contests import BoardEmptied, Searchable, Transferable
 from ..runtime import (
     Call,
     Caller,
@@ -54,12 +54,13 @@ from ._pool import (
     refill_board,
 )
 from ._rules import PoolRules
+from ._transfer import PoolExporter, restore_ratings, set_rating
 
 log = logging.getLogger("rankwire")
 
 
 class Pools(Feature):
-    spaces = ("pools", "ratings", "rating history", "matches", "pending")
+    spaces = ("pools", "ratings", "rating history", "matches", "pending", "rating imports")
 
     def __init__(self, host: Host, procedures: Procedures, tables: Mapping[str, PoolRules]) -> None:
         self._host = host
@@ -72,12 +73,16 @@ class Pools(Feature):
             Route(ops.PrepareMatch, _ops.prepare, to_pool),
             Route(ops.ApplyMatch, _ops.apply, to_pool),
             Route(ops.CancelMatch, _ops.cancel, to_pool),
+            Route(ops.ImportMatches, _ops.import_matches, to_pool),
+            Route(ops.SetRating, set_rating, to_pool),
+            Route(ops.RestoreRatings, restore_ratings, to_pool),
             Route(ops.GetRating, _ops.get, to_pool),
             Route(ops.RatingHistory, partial(_ops.history, host, to_pool), home=to_pool),
             Route(ops.PendingMatches, partial(_ops.pending, host, to_pool), home=to_pool),
             Route(ops.ListPools, self._list),
         ]
         self.searchable = Searchable(to_pool, lambda pool, call, _: {None: RatedNames(pool, call)})
+        self.transferable = Transferable(to_pool, lambda pool, _: pool.spaces.imports, PoolExporter)
         self.receivers = [
             Receiver(RateResult, self._rate_results, batch_size=32),
             Receiver(BoardEmptied, applied_once(host, self.find, refill_board)),

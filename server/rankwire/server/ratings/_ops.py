@@ -1,16 +1,18 @@
 """The handlers of the rating ops."""
 
 from collections.abc import Callable, Sequence
+from hashlib import blake2b
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from msgspec import msgpack
-from msgspec.structs import astuple
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
-from rankwire.protocol import RankwireError, page_size, quote
+from rankwire.protocol import RankwireError, page_size, quote, to_iso, to_ms
 
+from ..contests import import_once
 from ..runtime import (
     Call,
     Caller,
@@ -109,10 +111,48 @@ def cancel(pool: RatingPool, call: Call, request: ops.CancelMatch) -> ops.Cancel
     return ops.Cancelled(stored.prepared is not None)
 
 
+def import_matches(pool: RatingPool, call: Call, request: ops.ImportMatches) -> ops.Imported:
+    numbers = {id(row): number for number, row in enumerate(request.rows, request.start)}
+    prefix = f"import-{blake2b(request.source.encode(), digest_size=8).hexdigest()}"
+
+    def check(row: ops.MatchRow) -> tuple[str, Lineup, list[int], int | None]:
+        ranks = [1 + (row.score < row.opponent_score), 1 + (row.opponent_score < row.score)]
+        sides = (row.player, row.name), (row.opponent, row.opponent_name)
+        lineup = _lineup(pool, [[ops.Teammate(each, name=name)] for each, name in sides], ranks)
+        for player, _ in sides:
+            pool.moderation.check_exists(str(player).encode())
+        at_ms = None if row.at is None else to_ms(row.at)
+        if at_ms is not None and at_ms > call.now_ms:
+            raise bad_request(f"{to_iso(at_ms)} is in the future; import the match once it is over")
+        return f"{prefix}-{numbers[id(row)]}", lineup, ranks, at_ms
+
+    def load(_: object) -> None:
+        PoolRatings(pool, call)
+        pool.matches(call)
+        pool.check_board_keeps_up()
+
+    def apply(match: tuple[str, Lineup, list[int], int | None]) -> None:
+        _rate(pool, call, match[0], StoredMatch(), *match[1:])
+
+    return import_once(
+        pool, call, request, (pool.spaces.imports, request.source), check, load, apply
+    )
+
+
 def _rate(
-    pool: RatingPool, call: Call, match: str, stored: StoredMatch, lineup: Lineup, ranks: list[int]
+    pool: RatingPool,
+    call: Call,
+    match: str,
+    stored: StoredMatch,
+    lineup: Lineup,
+    ranks: list[int],
+    at_ms: int | None = None,
 ) -> ops.RatedMatch:
-    ratings, matches, moderation = PoolRatings(pool, call), pool.matches(call), pool.moderation
+    ratings, matches, moderation = (
+        PoolRatings(pool, call, at_ms),
+        pool.matches(call),
+        pool.moderation,
+    )
     pool.check_board_keeps_up()
     participants = [[*map(ratings.participant, team)] for team in lineup]
     pool.rules.rate(participants, ranks, _weights(lineup))
@@ -124,7 +164,7 @@ def _rate(
         for each in team:
             if moderation.is_empty or not moderation.is_erased(each.key):
                 teams[n].append(ratings.record_result(each, match, ranks[n]))
-    rated = ops.RatedMatch(match, call.now_ms, teams, ranks)
+    rated = ops.RatedMatch(match, call.now_ms if at_ms is None else at_ms, teams, ranks)
     matches.set(match.encode(), _encode(StoredMatch(rated=rated)))
     if stored.prepared is not None:
         matches.put(pool.spaces.pending, match.encode(), None)
@@ -193,13 +233,8 @@ def get(pool: RatingPool, call: Call, request: ops.GetRating) -> ops.PlayerRatin
     player = ratings.current(ratings.stored(key))
     if call.view and (due_ms := rules.next_decay_at(player, ratings.decays_since, call.now_ms)):
         call.view.expire_at(due_ms)
-    return ops.PlayerRating(
-        *astuple(rules.rating(player)),
-        player=key.decode(),
-        placed=rules.is_placed(player),
-        played_at=player.played_at if player.games else None,
-        name=player.name if call.caller.trusted or not pool.moderation.is_banned(key) else None,
-    )
+    is_hidden = not call.caller.trusted and pool.moderation.is_banned(key)
+    return rules.player_rating(key.decode(), replace(player, name=None) if is_hidden else player)
 
 
 def current_ratings(players: list[str], pool: RatingPool, call: Call) -> dict[str, float]:

@@ -7,6 +7,7 @@
 | rating history, pool, shard | player, the number of the change, negated | `RatingChange` |
 | matches, pool | match | `StoredMatch` |
 | pending, pool | match | `PreparedMatch` |
+| rating imports, pool | see `contests/_importing.py` | |
 """
 
 from collections.abc import AsyncIterator, Iterable, Iterator
@@ -59,6 +60,7 @@ class PoolSpaces:
         self.players = join("ratings", tenant, name)
         self.matches = join("matches", tenant, name)
         self.pending = join("pending", tenant, name)
+        self.imports = join("rating imports", tenant, name)
         self._history = join("rating history", tenant, name)
 
     def history(self, player: bytes) -> bytes:
@@ -160,11 +162,13 @@ class RatingPool(Group):
 class PoolRatings:
     """One handler uses this to read and change ratings. Like `need`, making one may wait."""
 
-    def __init__(self, pool: RatingPool, call: Call) -> None:
+    def __init__(self, pool: RatingPool, call: Call, at_ms: int | None = None) -> None:
+        """`at_ms` is the time of a match that was played earlier."""
         self.header = pool.header(call)
         self._pool = pool
         self._rules = pool.rules
-        self._now_ms = call.now_ms
+        self._clock_ms = call.now_ms
+        self._now_ms = call.now_ms if at_ms is None else at_ms
         self._players = pool.need(call, PlayerTable, pool.spaces.players)
 
     @property
@@ -193,10 +197,11 @@ class PoolRatings:
         name = self._pool.moderation.names.get(each.key) or each.name or prior.name
         if not each.stored.changes or name != prior.name:
             self._pool.see(Sighting(each.player, now_ms, name, prior.name))
+        played_at = max(now_ms, prior.played_at) if prior.games else now_ms
         if each.result is None:
             state = replace(prior, changes=changes, name=name)
         else:
-            state = StoredRating(each.result, prior.games + 1, changes, now_ms, None, name)
+            state = StoredRating(each.result, prior.games + 1, changes, played_at, None, name)
         before, after = rules.algorithm.describe(each.state, prior.games), rules.rating(state)
         self.record(each.key, state, RatingChange(now_ms, before, after, match, rank, each.weight))
         return RatedPlayer(each.player, each.weight, before, after)
@@ -236,8 +241,8 @@ class PoolRatings:
             header.published_as = rules.board_signature
         header.signature = rules.signature
         if header.decays_by != rules.decay_times:
-            header.decays_by, header.decays_since = rules.decay_times, self._now_ms
-            header.sweep_at = None if decay is None else self._now_ms + is_new * decay.after.ms
+            header.decays_by, header.decays_since = rules.decay_times, self._clock_ms
+            header.sweep_at = None if decay is None else self._clock_ms + is_new * decay.after.ms
         self.header.save()
         self.set_timer()
 

@@ -5,9 +5,9 @@ from itertools import chain
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from rankwire.protocol import Algorithm, PoolInfo, Rating
+from rankwire.protocol import Algorithm, PlayerRating, PoolInfo, Rating
 
 from ..contests import BoardSettings
 from ..hooks import Versioned, hook_failed
@@ -147,6 +147,15 @@ class PoolRules:
 
     def rating(self, player: StoredRating) -> Rating:
         return self.algorithm.describe(self.state(player), player.games)
+
+    def player_rating(self, player: str, stored: StoredRating) -> PlayerRating:
+        return PlayerRating(
+            *astuple(self.rating(stored)),
+            player=player,
+            placed=self.is_placed(stored),
+            played_at=stored.played_at if stored.games else None,
+            name=stored.name,
+        )
 
     def is_placed(self, player: StoredRating) -> bool:
         return player.games >= self._games_to_place

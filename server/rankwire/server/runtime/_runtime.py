@@ -69,6 +69,7 @@ class Runtime:
         self.spaces = {"outbox", "inbox", "timers", "receipts", "players"}
         self.player_data: dict[str, PlayerData] = {}
         self.mirrors: list[Mirror] = []
+        self.observers: list[Callable[[Effects, bool], None]] = []  # with whether it committed
         self.tenants = {DEFAULT_TENANT}  # the tenants that the config names
 
         self.node = node = NodeState()
@@ -235,6 +236,8 @@ class Runtime:
     def _on_change(self, effects: Effects, is_committed: bool) -> None:
         self.host.timers.note_changes(effects)
         self.host.outbox.note_changes(effects, is_committed)
+        for observe in self.observers:
+            observe(effects, is_committed)
         for spaces in (effects.spaces, effects.cleared):
             self.views.note_changes(spaces)
             if self.node.cluster is not None:

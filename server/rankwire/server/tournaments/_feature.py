@@ -36,6 +36,7 @@ from ..contests import (
     season_job,
     stored_boards,
 )
+from ..ranking import Rules
 from ..runtime import (
     ALL_PARTITIONS,
     Call,
@@ -246,7 +247,7 @@ def _state(tournament: Tournament, call: Call, board: str, player: bytes) -> Tou
         entry=entry,
         next_starts_at=None if following is None else following.starts_at,
         format=own.settings.format,
-        ranks=own.settings.ranks,
+        **{rule: getattr(own.settings, rule) for rule in Rules.__struct_fields__},
     )
 
 

@@ -377,12 +377,13 @@ class Group:
         if not self.tenant.startswith(LOAD_TEST_TENANTS):
             self.open_stage().sightings.append(sighting)
 
-    def audit(self, call: Call) -> None:
+    def audit(self, call: Call, shown: Any = None) -> None:
         """Add the request to the tenant's audit log, unless it is a game server's routine work."""
-        is_routine = call.caller.role != "admin" and call.request.reason is None
+        request = shown or call.request
+        is_routine = call.caller.role != "admin" and getattr(request, "reason", None) is None
         if not is_routine and not self.tenant.startswith(LOAD_TEST_TENANTS):
             by = call.caller.name or call.caller.id  # a console session has its user's name
-            self.send(("audit", self.tenant, ""), NewAuditEntry(call.now_ms, by, call.request))
+            self.send(("audit", self.tenant, ""), NewAuditEntry(call.now_ms, by, request))
 
     def owner_of(self, space: bytes) -> Actor | None:
         """Return the actor that holds the rows of a space, if that actor is in memory."""

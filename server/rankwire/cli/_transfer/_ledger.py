@@ -1,0 +1,244 @@
+"""Compares a file with what the server has had under its name, and decides which rows to send.
+
+The server keeps a *mark* of each row, which is a short hash. Equal rows have equal marks, so the
+comparison counts: the third copy of a row is new if the server has had two.
+"""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from rankwire import protocol as ops
+from rankwire.client import Client
+
+from .._consoles import err
+from .._files import Place, count
+from .._terminal import CliError, printable
+from ._results import Part
+from ._shipment import Request, Row, Shipment, encode_row
+from ._spill import Spill
+
+_SHOWN_MAX = 10
+_IN_PART = "rowid BETWEEN :first AND :last"
+_decode_row = msgspec.json.Decoder(ops.ImportRow).decode
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What the user has said about earlier imports."""
+
+    file: list[Any]  # its name, and the flags that choose among its rows
+    again: str = ""
+    replaces: bool = False
+    with_banned: bool = False
+    starts_over: bool = False  # the caller removes what the file replaces
+
+
+class Ledger:
+    def __init__(self, client: Client, spill: Spill, part: Part, intent: Intent) -> None:
+        self._client = client
+        self._spill = spill
+        self._part = part
+        self._intent = intent
+        self._range = {"first": part.first, "last": part.last}
+        name = json.dumps([part.salt(intent.again), intent.file])
+        version = part.digest(spill, intent.again)
+        self._file = ops.ImportFile(hashlib.sha256(name.encode()).hexdigest(), version, len(part))
+
+    async def history(self) -> list[ops.PastImport]:
+        asked = ops.ImportHistory(self._file.name, self._file.version, **self._part.target.fields)
+        return (await self._client.call(asked)).imports
+
+    async def shipment(self) -> Shipment:
+        history = await self.history()
+        if self._intent.replaces:
+            return await self._replacing(history)
+        if history and history[0].is_same:
+            return await self._resuming(history[0])
+        for past in history:
+            shared = await self._compare(past, within=past.rows)
+            if shared == past.marked == past.done and len(self._part) >= past.rows:
+                shipment = self._rest_of(past)
+                known = count(shipment.known, "row")
+                err.print(f"{self._part.target} has had the first {known}, so they are left out.")
+                return shipment
+            shared = await self._compare(past)
+            if shared and 2 * shared >= min(past.marked, len(self._part)):
+                raise CliError(self._explain_differences(past, shared))
+        return self._whole(self._file.version)
+
+    async def _resuming(self, past: ops.PastImport) -> Shipment:
+        if past.marked < past.done:  # it was imported without a ledger, which this now writes
+            shipment = self._whole(past.source, past.marked)
+            shipment.size, shipment.known = max(0, len(self._part) - past.done), past.done
+            shipment.refused_before = past.refused
+        elif past.marked >= past.rows:
+            shipment = self._whole(past.source, past.marked, is_done=True)
+            shipment.refused_before = past.refused
+        else:
+            await self._compare(past)
+            shipment = self._rest_of(past)
+        if shipment.size:
+            had = f"{shipment.known:,} of the {len(self._part):,} rows"
+            err.print(f"Resuming: {self._part.target} already has {had}.")
+        else:
+            shipment.after.append(replace(shipment.blank, start=0))  # so that it knows this name
+        return shipment
+
+    async def _replacing(self, history: list[ops.PastImport]) -> Shipment:
+        """A new source makes it start over, so it can be repeated after any interruption."""
+        shipment, target = self._whole(secrets.token_hex(16)), self._part.target
+        if self._intent.starts_over:
+            return shipment
+        if target.has_lists:
+            await self._check_one_season()
+            shipment.rows = self._with_fresh_rows()
+            return shipment
+        shared = [
+            len(self._part) if each.is_same else await self._compare(each) for each in history
+        ]
+        past = history[shared.index(max(shared))] if history else None
+        if past is None or not past.is_traced:
+            raise CliError(
+                f"{target} does not know the events of an earlier file with this name, so there is "
+                "nothing to replace; leave out --replace, or first empty it with metric.delete"
+            )
+        shipment.before.append(ops.DeleteMetric(target.name, source=past.source))
+        return shipment
+
+    def _blank(self, source: str, start: int) -> Request:
+        target, common = self._part.target, (source, start, [])
+        if target.kind == "pool":
+            return ops.ImportMatches(target.name, *common, file=self._file)
+        if target.kind == "metric":
+            banned = self._intent.with_banned
+            return ops.ImportMetric(target.name, *common, file=self._file, banned=banned)
+        named = target.fields | {"season": self._part.season, "file": self._file}
+        return ops.Import(source=source, start=start, **named)
+
+    def _whole(self, source: str, start: int = 0, *, is_done: bool = False) -> Shipment:
+        """Ship the rows from number `start` on."""
+        size = 0 if is_done else max(0, len(self._part) - start)
+        bounds = self._range | {"first": self._part.last + 1 - size}
+        query = f"SELECT line, item, mark, row FROM rows WHERE {_IN_PART} ORDER BY rowid"
+        rows = lambda: self._spill.execute(query, bounds)  # noqa: E731
+        blank = self._blank(source, start)
+        return Shipment(self._part.target, blank, size, rows, len(self._part) - size)
+
+    def _rest_of(self, past: ops.PastImport) -> Shipment:
+        """Ship what the latest `_compare` did not match, as further rows of the same source."""
+        pending = f"pending_{self._part.first}"
+        self._spill.execute(
+            f"CREATE TABLE {pending} AS SELECT line, item, mark, row FROM rows WHERE {_IN_PART} "
+            "AND rowid NOT IN (SELECT new FROM matched) ORDER BY rowid",
+            self._range,
+        )
+        [(size,)] = self._spill.execute(f"SELECT count(*) FROM {pending}")
+        rows = lambda: self._spill.execute(f"SELECT * FROM {pending} ORDER BY rowid")  # noqa: E731
+        blank, known = self._blank(past.source, past.marked), len(self._part) - size
+        refused = past.refused if past.is_same else 0
+        return Shipment(self._part.target, blank, size, rows, known, refused)
+
+    async def _compare(self, past: ops.PastImport, within: int | None = None) -> int:
+        """Pair the past rows with the file's, or with its first rows. Return how many pairs."""
+        spill, cursor = self._spill, None
+        spill.executescript("""
+            DROP TABLE IF EXISTS past; CREATE TABLE past (mark INT, score);
+            DROP TABLE IF EXISTS matched; CREATE TABLE matched (new INTEGER PRIMARY KEY, old INT)
+        """)
+        while True:
+            asked = ops.ImportMarks(past.source, cursor, **self._part.target.fields)
+            page = await self._client.call(asked)
+            pairs = zip(page.marks, map(str, page.scores), strict=True)
+            spill.executemany("INSERT INTO past VALUES (?, ?)", pairs)
+            if (cursor := page.next) is None:
+                break
+        copy = "row_number() OVER (PARTITION BY mark ORDER BY rowid)"
+        return spill.execute(
+            f"""INSERT INTO matched SELECT max(new), max(old) FROM (
+                SELECT rowid AS new, NULL AS old, mark, {copy} AS copy FROM rows
+                WHERE {_IN_PART} AND number < :within
+                UNION ALL SELECT NULL, rowid, mark, {copy} FROM past
+            ) GROUP BY mark, copy HAVING count(*) = 2""",
+            self._range | {"within": len(self._part) if within is None else within},
+        ).rowcount
+
+    def _explain_differences(self, past: ops.PastImport, shared: int) -> str:
+        target, added, gone = self._part.target, len(self._part) - shared, past.marked - shared
+        new = self._spill.execute(
+            f"SELECT line, item, row FROM rows WHERE {_IN_PART} "
+            f"AND rowid NOT IN (SELECT new FROM matched) ORDER BY rowid LIMIT {_SHOWN_MAX}",
+            self._range,
+        )
+        old = self._spill.execute(
+            "SELECT rowid, score FROM past WHERE rowid NOT IN (SELECT old FROM matched) "
+            f"ORDER BY rowid LIMIT {_SHOWN_MAX}"
+        )
+        lines = [
+            f"  - row {number} of that import, with the score {score}" for number, score in old
+        ]
+        lines += [f"    and {gone - _SHOWN_MAX:,} more"] * (gone > _SHOWN_MAX)
+        lines += [f"  + {Place(line, item)}: {_in_words(row)}" for line, item, row in new]
+        lines += [f"    and {added - _SHOWN_MAX:,} more"] * (added > _SHOWN_MAX)
+        replacing = {
+            "metric": "--replace takes that import's events out, and puts this file's in.",
+            "pool": "Ratings cannot be taken back, so --replace does not work; use a new pool.",
+        }.get(
+            target.kind, "--replace gives the file's players the records that it alone gives them."
+        )
+        return "\n".join(
+            [
+                f"{target} has had another version of this file, so nothing was imported. They "
+                f"share {count(shared, 'row')}, and differ in these:",
+                *lines,
+                replacing,
+                "--again LABEL applies every row of this file, on top of what is there.",
+            ]
+        )
+
+    async def _check_one_season(self) -> None:
+        """During a `grace`, rows can go to two seasons. A player has only one `fresh` row."""
+        part = self._part
+        if part.has_schedule and part.season is None:
+            current = await self._client.season(**part.target.fields)
+            query = f"SELECT min(at) < :start AND max(at) >= :start FROM rows WHERE {_IN_PART}"
+            [(spans,)] = self._spill.execute(query, self._range | {"start": current.starts_at})
+            if spans:
+                cause = f"some rows are from before the season {current.season}"
+                raise CliError(f"{cause}; --replace takes one season, so split the file")
+
+    def _with_fresh_rows(self) -> Any:
+        """Each player's first row on a list makes the server forget their record there."""
+        firsts = f"firsts_{self._part.first}"
+        self._spill.execute(f"CREATE TABLE {firsts} (number INTEGER PRIMARY KEY)")
+        self._spill.create_function("place_of", 1, _place_of, deterministic=True)
+        self._spill.execute(
+            f"INSERT INTO {firsts} SELECT min(rowid) FROM rows WHERE {_IN_PART} "
+            "GROUP BY place_of(row)",
+            self._range,
+        )
+
+        def rows() -> Iterator[Row]:
+            query = f"SELECT line, item, mark, row, rowid IN {firsts} FROM rows WHERE {_IN_PART}"
+            for line, item, mark, row, is_first in self._spill.execute(query, self._range):
+                fresh = encode_row(replace(_decode_row(row), fresh=True)) if is_first else row
+                yield line, item, mark, fresh
+
+        return rows
+
+
+def _place_of(encoded: bytes) -> bytes:
+    row = _decode_row(encoded)
+    return encode_row((row.player, row.scope))
+
+
+def _in_words(encoded: bytes) -> str:
+    row = msgspec.json.decode(encoded)
+    shown = (f"{key} {row[key]}" for key in ("opponent", "opponent_score", "scope") if key in row)
+    return printable(", ".join([f"{row['player']}, with the score {row['score']}", *shown]))

@@ -1,0 +1,96 @@
+"""Importing a file that has grown, or has been corrected."""
+
+import hashlib
+import random
+from collections import Counter
+
+import pytest
+
+from rankwire.protocol import Import, ImportRow
+
+CONFIG = """
+[boards]
+sum = { operator = "increment" }
+best = { season = { manual = true }, all_time = true, buckets = { size = 2 } }
+total = { season = { manual = true }, all_time = true, operator = "increment" }
+[metrics.xp]
+"""
+SCORES = ("--player", "player", "--score", "score")
+HEAD = "player,score\n"
+TARGETS = pytest.mark.parametrize("target", [{"board": "sum"}, {"metric": "xp"}], ids=str)
+
+
+def flags(target):
+    [(kind, name)] = target.items()
+    return f"--{kind}", name, *SCORES
+
+
+@TARGETS
+def test_a_file_that_has_grown_adds_only_its_new_rows(desk, target):
+    rng, rows = random.Random(1), []
+    for more in (300, 1, 0, 70):
+        rows += [(rng.choice("abc"), rng.randint(1, 2), rng.randint(1, 9)) for _ in range(more)]
+        content = "player,score,day\n" + "".join(f"{p},{n},2024-01-0{day}\n" for p, n, day in rows)
+        said = desk.load(content, *flags(target), "--at", "day")
+        assert (f"Imported {more} row" if more else "Nothing changed") in said
+        expected = sum((Counter({player: score}) for player, score, _ in rows), Counter())
+        assert desk.scores(**target) == expected
+    assert "Nothing changed" in desk.load(content, *flags(target), "--at", "day", name="copy.csv")
+    desk.load(content + "d,1,2024-01-01\n", *flags(target), "--at", "day", name="copy.csv")
+    assert desk.scores(**target) == expected | {"d": 1}
+
+
+@TARGETS
+def test_a_changed_file_stops_until_it_is_told_what_to_do(desk, target):
+    desk.load(HEAD + "ada,9000\nbo,5\nada,1\ncy,2\n", *flags(target))
+    desk.load(HEAD + "di,4\n", *flags(target), name="other.csv")
+    corrected = HEAD + "ada,90\nbo,5\nada,1\ncy,2\n"
+    said = desk.load(corrected, *flags(target), fails=True)
+    assert "- row 1 of that import, with the score 9000" in said
+    assert "+ line 2: ada, with the score 90" in said
+    assert "--replace" in said
+    assert "--again" in said
+    assert desk.scores(**target)["ada"] == 9001
+
+    for _ in range(2):
+        desk.load(corrected, *flags(target), "--replace")
+        assert desk.scores(**target) == {"ada": 91, "bo": 5, "cy": 2, "di": 4}
+    assert "Nothing changed" in desk.load(corrected, *flags(target))
+    desk.load(corrected + "cy,1\n", *flags(target))
+    desk.load(HEAD + "ada,90\nbo,5\n", *flags(target), "--again", "bonus")
+    assert desk.scores(**target) == {"ada": 181, "bo": 10, "cy": 3, "di": 4}
+
+
+@TARGETS
+def test_a_different_file_under_the_same_name_is_a_new_import(desk, target):
+    desk.load(HEAD + "ada,1\nbo,2\ncy,3\n", *flags(target))
+    desk.load(HEAD + "ada,4\nbo,2\ncy,5\n", *flags(target))
+    assert desk.scores(**target) == {"ada": 5, "bo": 4, "cy": 8}
+
+
+@pytest.mark.parametrize(("board", "all_time"), [("best", 500), ("total", 591)])
+def test_replacing_a_record_corrects_the_all_time_list_and_keeps_the_seat(desk, board, all_time):
+    desk.api.submit(board, 500, "ada")
+    desk.api.season_roll(board, "s1")
+    desk.load(HEAD + "ada,1\nada,9000\nbo,1\ncy,1\n", "--board", board, *SCORES)
+    bucket = desk.api.rank(board, "ada").bucket
+    desk.load(HEAD + "ada,1\nada,90\nbo,1\ncy,1\n", "--board", board, *SCORES, "--replace")
+    standing = desk.api.rank(board, "ada")
+    assert (standing.entry.score, standing.entry.submits) == (90 + (board == "total"), 2)
+    assert (standing.bucket, desk.scores(board, season="")["ada"]) == (bucket, all_time)
+
+
+def test_a_metric_replaces_only_a_file_that_it_knows(desk):
+    said = desk.load(HEAD + "ada,1\n", "--metric", "xp", *SCORES, "--replace", fails=True)
+    assert "nothing to replace" in said
+
+
+@pytest.mark.parametrize("done", [1, 2])
+def test_an_import_by_an_earlier_release_is_recognised_and_can_then_grow(desk, done):
+    rows = b'{"player":"ada","score":1}{"player":"bo","score":2}'
+    source = hashlib.sha256(b'["", ""]' + rows).hexdigest()
+    desk.api.call(Import("sum", source, 0, [ImportRow("ada", 1), ImportRow("bo", 2)][:done]))
+    desk.load(HEAD + "ada,1\nbo,2\n", "--board", "sum", *SCORES)
+    assert desk.scores("sum") == {"ada": 1, "bo": 2}
+    desk.load(HEAD + "ada,1\nbo,2\nada,1\n", "--board", "sum", *SCORES)
+    assert desk.scores("sum") == {"ada": 2, "bo": 2}
