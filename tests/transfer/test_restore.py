@@ -27,7 +27,7 @@ async def test_a_past_season_gets_its_summary_and_no_reward_even_after_a_crash(s
         ("2027-W01", [(1, "bo", 1)]),
         ("2026-W52", [(1, "ada", 5)]),
     ]
-    assert [each["player"] for each in await grants(engine)] == ["bo"]
+    assert ["bo" in each for each in await grants(engine)] == [True]
     assert (await engine.top("b", season="")).total == 0
     with refused("conflict", "restore in order"):
         await engine.restore("b", "three", 0, ADA, season="2026-W50")

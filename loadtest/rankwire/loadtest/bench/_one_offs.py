@@ -1,14 +1,7 @@
-"""Single requests and commands that are large: an erasure, the largest match, an import."""
+"""Single requests that are large: an erasure, and the largest match."""
 
-import asyncio
-import os
-import subprocess
-import sys
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import suppress
 from time import monotonic
-
-import psutil
 
 from rankwire.protocol import Status
 
@@ -47,33 +40,3 @@ async def largest_match(scale: Scale) -> AsyncIterator[Row]:
         await ours.client.rating_match("royale", "m", teams, [*range(1, _TEAMS + 1)])
         stall_ms = (await ours.client.call(Status(brief=True))).stall_ms
     yield Row(f"Longest loop stall in a match of {_TEAMS} teams of {size}", figure(stall_ms, " ms"))
-
-
-async def importing(scale: Scale) -> AsyncIterator[Row]:
-    rows, peak_bytes = scale.of(1_000_000), 0
-    async with rankwire(tables=PLAIN) as ours:
-        file, target = ours.server.folder / "scores.csv", ours.target
-        lines = (f"p{n:07},n{n:07},{n * 7919 % rows},{n % 100},2026-01-04\n" for n in range(rows))
-        file.write_text("player,name,score,subscore,at\n" + "".join(lines))
-        flags = [f"--{column}={column}" for column in ("player", "name", "score", "subscore", "at")]
-        command = [
-            sys.executable,
-            "-m",
-            "rankwire.cli",
-            "import",
-            str(file),
-            "--board=large",
-            *flags,
-        ]
-        env = os.environ | {"RANKWIRE_URL": target.url, "RANKWIRE_API_KEY": target.api_key}
-        started = monotonic()
-        with psutil.Popen(command, env=env, stdout=subprocess.DEVNULL) as process:
-            while process.poll() is None:
-                with suppress(psutil.NoSuchProcess):
-                    peak_bytes = max(peak_bytes, process.memory_info().rss)
-                await asyncio.sleep(0.05)
-        took_s = monotonic() - started
-        if (await ours.client.top("large")).total != rows:
-            raise LoadTestError("the import left out rows")
-    yield Row(f"`rankwire import` of {rows:,} rows of five columns", figure(took_s, " s"))
-    yield Row("That command's peak memory", figure(peak_bytes / 2**20, " MiB"))

@@ -8,6 +8,7 @@
 | `_ledger.py` | finds out which of those rows the server has had before |
 | `_exports.py` | the columns of an export, and reading one back |
 | `_restore.py` | turns records into requests that restore their lists |
+| `_migrate.py` | `--from`, which reads through `_redis.py` or `_nakama.py` |
 | `_snapshot.py` | downloads all that a target holds |
 | `_shipment.py` | checks rows against the server, and then sends them |
 | `_preview.py` | `--dry-run` |

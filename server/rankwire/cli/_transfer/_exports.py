@@ -3,6 +3,7 @@
 import hashlib
 import secrets
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -104,11 +105,11 @@ class ExportReader:
             scopes.add(cells["scope"] or "")
         self.table.faults.stop_if_any()
         there = await self._download()
-        taken = [each.scope for each in there.events() if each.scope in scopes]
+        taken = Counter(each.scope for each in there.events() if each.scope in scopes)
         if self.replaces:
-            shipment.before = [ops.DeleteMetric(self.target.name, each) for each in set(taken)]
+            shipment.before = [ops.DeleteMetric(self.target.name, each) for each in taken]
         elif taken and not shipment.known:
-            raise self._not_empty(f"{count(len(taken), 'event')} in the scopes of this file")
+            raise self._not_empty(f"{count(taken.total(), 'event')} in the scopes of this file")
         shipment.before += self._new_bans(there)
 
     async def _read_lists(self, season: str | None) -> Records:

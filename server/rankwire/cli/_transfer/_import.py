@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -28,6 +29,7 @@ from .._terminal import CliError, printable
 from . import _columns
 from ._exports import ExportReader
 from ._ledger import Intent, Ledger
+from ._migrate import Migration, Source
 from ._results import Columns, ResultReader, Where, require_columns
 from ._shipment import Shipment, check, report, write
 from ._spill import Spill, temporary_database
@@ -47,6 +49,10 @@ def _target(meaning: str, **settings: Any) -> Any:
     return typer.Option(help=meaning, rich_help_panel="Where the rows go", **settings)
 
 
+def _elsewhere(meaning: str, *flag: str, **settings: Any) -> Any:
+    return typer.Option(*flag, help=meaning, rich_help_panel="In place of a file", **settings)
+
+
 def _column(meaning: str) -> Any:
     return typer.Option(metavar="COL", help=meaning, rich_help_panel="Columns")
 
@@ -57,8 +63,16 @@ def _override(meaning: str, **settings: Any) -> Any:
 
 def import_file(
     file: Annotated[
-        Path, typer.Argument(help="CSV, TSV, JSON, JSON Lines or a workbook; - is standard input.")
-    ],
+        Path | None,
+        typer.Argument(help="CSV, TSV, JSON, JSON Lines or a workbook; - is standard input."),
+    ] = None,
+    source: Annotated[
+        str | None, _elsewhere("A Redis or a Nakama database.", "--from", metavar="URL")
+    ] = None,
+    key: Annotated[
+        str | None, _elsewhere("Which sorted sets or leaderboards, as in 'lb:*'.")
+    ] = None,
+    nakama: Annotated[bool, _elsewhere("The database is Nakama's.", "--nakama")] = False,
     board: Annotated[str | None, _target("A board.")] = None,
     board_column: Annotated[str | None, _target("Or each row's board.", metavar="COL")] = None,
     league: Annotated[str | None, _target("Or a league: each player's division.")] = None,
@@ -107,6 +121,24 @@ def import_file(
 ) -> None:
     """Load a file of results, or restore an export. No row counts twice if run again."""
     others = {"league": league, "tournament": tournament, "metric": metric, "pool": pool}
+    if source is not None:
+        unused = [file, board_column, season_column, player, score, value, where, again or None]
+        if any(each is not None for each in (*unused, *others.values())):
+            raise CliError(
+                "--from takes only --key, --nakama, --board, --season, --replace and --dry-run"
+            )
+
+        async def migrate(spill: Spill) -> str:
+            async with _open(source, key, nakama) as boards, connect(url, tenant) as client:
+                return await Migration(client, spill, boards, board, season, replaces).run(
+                    dry_run=dry_run
+                )
+
+        with temporary_database() as spill:
+            out.print(asyncio.run(migrate(spill)))
+        return
+    if file is None or key is not None or nakama:
+        raise CliError("name a file to import, or give --from URL with --key or --nakama")
     _refuse_both(("--board", board), ("--board-column", board_column))
     _refuse_both(("--score", score), ("--value", value))
     _refuse_both(("--replace", replaces or None), ("--again", again or None))
@@ -244,6 +276,25 @@ class _Import:
             del names["score"]
         unnamed = {key: name for key, name in names.items() if getattr(self.columns, key) is None}
         return replace(self.columns, **unnamed)
+
+
+def _open(url: str, key: str | None, is_nakama: bool) -> AbstractAsyncContextManager[Source]:
+    """The drivers are optional, and slow to load."""
+    from rankwire.server.store import DatabaseUrl
+
+    address = DatabaseUrl(url, "redis://host:6379/0 or postgresql://user:password@host/nakama")
+    is_redis = address.scheme in ("redis", "rediss", "valkey", "valkeys")
+    if address.scheme not in ("postgres", "postgresql") if is_nakama else not (is_redis and key):
+        raise CliError("give --from redis://… with --key, or --from postgresql://… with --nakama")
+    try:
+        if is_nakama:
+            from ._nakama import open_nakama as open_source
+        else:
+            from ._redis import open_redis as open_source
+    except ImportError:
+        extra = "postgresql" if is_nakama else "redis"
+        raise CliError(f"this needs a driver; run pip install 'rankwire[{extra}]'") from None
+    return open_source(address, key or "*")
 
 
 def _refuse_both(*flags: tuple[str, object]) -> None:

@@ -58,6 +58,9 @@ class Records:
         self._spill.execute(self._insert, (*name, *order, place.line, place.item, encoded))
         return encoded
 
+    def drop(self) -> None:
+        self._spill.execute(f"DROP TABLE {self._table}")
+
     def first_repeat(self) -> tuple[Place, str] | None:
         """Find a player who is on one list twice."""
         found = self._spill.execute(
@@ -100,7 +103,7 @@ class Records:
     def shipment(
         self, season: SeasonOfRows, source: str, start: int = 0, *, overwrite: bool = False
     ) -> Shipment:
-        number, target = self.seasons[season], self.target
+        number, target = self.seasons.get(season, -1), self.target
         [(size,)] = self._spill.execute(
             f"SELECT count(*) FROM {self._table} WHERE season = ?", [number]
         )

@@ -27,6 +27,7 @@ from ._target import Target
 
 ROW_BYTES_MAX = 256 * 1024  # and a request's too. As JSON, it leaves room in a frame of 1 MiB
 _IN_FLIGHT_MAX = 4
+_NAMED_MAX = 100
 
 # Servers store digests of rows in this encoding, so it must never change.
 encode_row = msgspec.json.Encoder(order="sorted").encode
@@ -60,6 +61,7 @@ class Shipment:
     known: int = 0  # how many more rows the server has had before
     refused_before: int = 0
     skips_erased: bool = False  # an erased player's row is then not a fault
+    names_players: bool = False  # in a refusal, because the rows have no lines
     # These are sent before the rows and after them. Each may be repeated.
     before: list[ops.Request[Any]] = field(default_factory=list)
     after: list[ops.Request[Any]] = field(default_factory=list)
@@ -81,6 +83,7 @@ class Outcome:
     kept: int = 0  # rows whose players have played since
     erased: int = 0
     refused: Faults = field(default_factory=Faults)
+    refused_players: list[str] = field(default_factory=list)  # the first few
 
 
 def _batches(rows: Iterable[Row], rows_max: int) -> Iterator[list[Row]]:
@@ -170,8 +173,11 @@ async def _send(
             for refusal in answer.refusals:
                 if refusal.code == "erased" and shipment.skips_erased:
                     outcome.erased += 1
-                else:
+                elif not shipment.names_players:
                     outcome.refused.add(Place(*rows[refusal.row - start][:2]), refusal.message)
+                elif len(outcome.refused_players) < _NAMED_MAX:
+                    player = msgspec.json.decode(rows[refusal.row - start][3])["player"]
+                    outcome.refused_players.append(f"{player}: {refusal.message}")
             outcome.kept += (kept := getattr(answer, "kept", 0))
             outcome.applied += len(rows) - len(answer.refusals) - kept
             show(done := done + len(rows))

@@ -198,7 +198,7 @@ class _Restore:
         with target.revealed(player):
             old = target.ranking.record(player)
             if old and not (call.request.overwrite or row.remove):
-                if record is None or old == record:
+                if record is None or _is_unchanged(old, record, row):
                     return
                 if _has_played_since(old, record):
                     self.kept += 1
@@ -243,6 +243,10 @@ class _Restore:
             if not target.exists:
                 board.register(self._call, target)
             target.restore_seat(player, *seat)
+
+
+def _is_unchanged(old: Record, new: Record, row: ops.RestoreRow) -> bool:
+    return old == (new if row.updated_at is not None else replace(new, updated_at=old.updated_at))
 
 
 def _has_played_since(old: Record, new: Record) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from ._backup import read_backup, write_backup
+from ._connections import DatabaseUrl
 from ._contract import (
     FORMAT,
     PARTITIONS,
