@@ -1,32 +1,45 @@
 """Reads and writes files of results, as people and spreadsheets save them. It needs no server.
 
-Reading goes from bytes to text (`_encodings`), then to a table (`_delimited` or `_json`), and then
-to typed results (`_results`, using `_numbers` and `_dates`). Each step detects what it can from the
-file. If the file is ambiguous, it stops and names the flag that would decide.
+A file is unpacked and decoded (`_unpacking`), and split into rows of cells by a `Source` (`_grids`
+or `_json`). A `Table` chooses rows and columns from that, and `_columns` gives each cell its type.
+Rows are never collected: every pass reads the file again. If a file could mean two things, the
+step that notices stops and names the flag that would decide.
 """
 
+from ._faults import Faults, Place, count
 from ._numbers import read_number
-from ._options import Columns, DateOrder, DecimalMark, Options, TimeUnit, Totals
-from ._results import Result, Results, read_results
-from ._table import Faults, Place, count
-from ._writing import Format, Ranked, replacing, to_lines
+from ._options import (
+    DateOrder,
+    DecimalMark,
+    Field,
+    Kind,
+    Options,
+    ScoreUnit,
+    Tell,
+    TimeUnit,
+    Totals,
+)
+from ._table import Table, open_table
+from ._writing import Format, format_for, replacing, write_table
 
 __all__ = [
-    "Columns",
     "DateOrder",
     "DecimalMark",
     "Faults",
+    "Field",
     "Format",
+    "Kind",
     "Options",
     "Place",
-    "Ranked",
-    "Result",
-    "Results",
+    "ScoreUnit",
+    "Table",
+    "Tell",
     "TimeUnit",
     "Totals",
     "count",
+    "format_for",
+    "open_table",
     "read_number",
-    "read_results",
     "replacing",
-    "to_lines",
+    "write_table",
 ]

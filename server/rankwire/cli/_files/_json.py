@@ -1,124 +1,190 @@
-"""Reads JSON and JSON Lines, and keeps the line on which each record starts.
+"""Reads JSON Lines, and the rows of one JSON document, without holding either in memory."""
 
-This uses the standard parser. orjson would silently round an integer of more than 64 bits, such as
-a long player id, and it cannot say where a value starts.
-"""
-
+import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import ijson
 
 from rankwire.protocol import quote
 
-from .._terminal import CliError
-from ._table import EXPORT_COLUMNS, Faults, Place, Table, matches
+from .._terminal import CliError, printable
+from ._faults import Faults, Place
+from ._source import Cell, Row, Source, fold
 
-_LOOKS_LIKE_JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
-_PUNCTUATION = re.compile(r"[\s,:]*")
-_UNREADABLE = (ValueError, RecursionError)
+Route = tuple[str | int, ...]  # the keys and indexes that lead to a value
+Records = Callable[[BinaryIO, Faults], Iterator[tuple[Place, Any]]]
 
-_decode_at = json.JSONDecoder().raw_decode
-
-
-def looks_like_json(text: str) -> bool:
-    return bool(_LOOKS_LIKE_JSON.match(text))
-
-
-def read_json(text: str, wanted: Sequence[str]) -> Table:
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    faults = Faults()
-    records: dict[Place, dict[str, Any]] = {}
-    for place, value in _values(text, wanted or EXPORT_COLUMNS, faults):
-        if isinstance(value, dict):
-            records[place] = value
-        else:
-            faults.add(place, f'{quote(value)} is not an object such as {{"player": "ada"}}')
-    header = list({key: None for record in records.values() for key in record})
-    rows: list[Sequence[Any]] = [tuple(map(record.get, header)) for record in records.values()]
-    return Table(header, rows=rows, places=list(records), faults=faults)
+_SAMPLE_ROWS = 1000
+_CANDIDATES_MAX = 100
+_PATH_DEPTH_MAX = 8
+_ITEM = 0  # in the route to the rows, it stands for every item of an array
 
 
-def _values(text: str, wanted: Sequence[str], faults: Faults) -> Iterator[tuple[Place, Any]]:
-    try:
-        document = json.loads(text)
-    except _UNREADABLE as error:
-        if _is_json_lines(text):
-            return _lines(text, faults)
-        line = f"line {error.lineno}" if isinstance(error, json.JSONDecodeError) else "the file"
-        raise CliError(f"{line}: {_explain(error)}") from None
-
-    start = len(text) - len(text.lstrip())
-    if isinstance(document, list):
-        return _items(text, start)
-    if isinstance(document, dict) and (key := _key_of_rows(document, wanted)) is not None:
-        members = list(_children(text, start))  # keys and values in turn
-        starts = {name: at for (_, name), (at, _) in zip(members[::2], members[1::2], strict=True)}
-        return _items(text, starts[key])
-    return iter([(Place(1 + text.count("\n", 0, start)), document)])
+def looks_like_json(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig") as file:
+        return bool(re.match(r'\s*(\{\s*["}]|\[\s*[{\]])', file.read(4096)))
 
 
-def _is_json_lines(text: str) -> bool:
-    """Whether either of the first two lines is a whole object, and not an item of an array."""
-    first_two = [line.rstrip() for line in re.split(r"\n\s*\n|\n", text.lstrip(), maxsplit=2)[:2]]
-    whole = any(line.startswith("{") and line.endswith("}") for line in first_two)
-    return whole and not first_two[0].endswith("[")
+class Json(Source):
+    is_json = True
 
+    def __init__(self, path: Path, wanted: Sequence[str], rows: str | None) -> None:
+        self._path = path
+        self._records: Records = _lines
+        if not _is_json_lines(path):
+            with self._open() as file:
+                self._records = _find_rows(file, wanted, rows)
 
-def _lines(text: str, faults: Faults) -> Iterator[tuple[Place, Any]]:
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
+        # Any record can bring a new field, so the search goes on while a wanted one is missing.
+        routes: dict[str, Route] = {}
+        missing = set(map(fold, wanted))
+        faults = Faults()
+        for number, (_, record) in enumerate(self._objects(faults), 1):
+            for route in _routes(record):
+                name = ".".join(map(str, route))
+                if name not in routes and (number <= _SAMPLE_ROWS or fold(name) in missing):
+                    routes[name] = route
+                    missing.discard(fold(name))
+            if number >= _SAMPLE_ROWS and not missing:
+                break
+        if not routes:
+            faults.stop_if_any()
+        self.names, self._routes = list(routes), list(routes.values())
+        self.header = [name for name, route in routes.items() if len(route) == 1]
+
+    def rows(self, columns: Sequence[int], faults: Faults) -> Iterator[Row]:
+        routes = [self._routes[column] for column in columns]
+        for place, record in self._objects(faults):
+            yield place, [_follow(record, route) for route in routes]
+
+    def _objects(self, faults: Faults) -> Iterator[tuple[Place, dict[str, Any]]]:
+        size = self._path.stat().st_size
+        with self._open() as file:
+            for number, (place, value) in enumerate(self._records(file, faults)):
+                if not number % 4096:
+                    self.share_done = file.tell() / size
+                if isinstance(value, dict):
+                    yield place, value
+                else:
+                    faults.add(place, f'{quote(value)} is not an object like {{"player": "ada"}}')
+
+    @contextmanager
+    def _open(self) -> Iterator[BinaryIO]:
+        with self._path.open("rb") as file:
+            if file.read(3) != codecs.BOM_UTF8:
+                file.seek(0)
             try:
-                yield Place(number), json.loads(line)
-            except _UNREADABLE as error:
-                faults.add(Place(number), _explain(error))
+                yield file
+            except (ijson.JSONError, ValueError, ArithmeticError) as error:
+                cause = " ".join(str(error).partition("(right here)")[0].split())
+                raise CliError(_not_json(printable(cause[:200]))) from None
 
 
-def _key_of_rows(document: dict[str, Any], wanted: Sequence[str]) -> str | None:
-    """The member that holds the rows; None if the object is itself the only row."""
-    fits = {
-        key: matches(value[0], wanted) if value else 0
-        for key, value in document.items()
-        if isinstance(value, list) and all(isinstance(item, dict) for item in value)
-    }
-    if not fits or matches(document, wanted) > max(fits.values()):
-        return None
-    best = [key for key, fit in fits.items() if fit == max(fits.values())]
-    if len(best) > 1:
-        raise CliError(
-            f"the rows could be under {' or '.join(map(quote, best))}; "
-            "save the array to import as a file of its own"
-        )
-    return best[0]
+def _is_json_lines(path: Path) -> bool:
+    """Whether the file has several lines, and the second starts an object of its own."""
+    with path.open(encoding="utf-8-sig") as file:
+        lines = filter(None, map(str.strip, iter(partial(file.readline, 2**22), "")))
+        first, second = [*islice(lines, 2), "", ""][:2]
+    whole = any(line.startswith("{") and line.endswith("}") for line in (first, second))
+    return not first or (whole and bool(second) and not first.endswith(("[", ",", ":")))
 
 
-def _items(text: str, start: int) -> Iterator[tuple[Place, Any]]:
-    children = list(_children(text, start))
-    lines, line, counted = [], 1, 0
-    for offset, _ in children:
-        line += text.count("\n", counted, offset)
-        counted = offset
-        lines.append(line)
-    crowded = len(set(lines)) < len(lines)
-    for item, (line, (_, value)) in enumerate(zip(lines, children, strict=True), 1):
-        yield Place(line, item if crowded else 0), value
+def _lines(file: BinaryIO, faults: Faults) -> Iterator[tuple[Place, Any]]:
+    for number, line in enumerate(file, 1):
+        if not line.isspace():
+            try:  # not with orjson, which would round an id of more than 64 bits
+                yield Place(number), json.loads(line.decode())
+            except json.JSONDecodeError as error:
+                faults.add(Place(number), _not_json(f"{error.msg} at column {error.pos + 1}"))
+            except (ValueError, RecursionError):
+                faults.add(Place(number), "a value is too long or too deeply nested to read")
 
 
-def _children(text: str, start: int) -> Iterator[tuple[int, Any]]:
-    """The offset and value of all that is directly inside the valid array or object at `start`."""
-    offset = start + 1
-    while gap := _PUNCTUATION.match(text, offset):
-        if text[gap.end()] in "]}":
-            return
-        value, offset = _decode_at(text, gap.end())
-        yield gap.end(), value
-
-
-def _explain(error: Exception) -> str:
-    if not isinstance(error, json.JSONDecodeError):
-        return "a value is too long or too deeply nested to read"
-    near = error.doc[error.pos : error.pos + 20].partition("\n")[0]
+def _not_json(cause: str) -> str:
     return (
-        f"this is not valid JSON at column {error.colno} ({error.msg}: {quote(near)}); "
+        f"this is not valid JSON ({cause}); "
         "look for a stray comma, a comment or an unclosed quote or bracket"
     )
+
+
+def _find_rows(file: BinaryIO, wanted: Sequence[str], asked: str | None) -> Records:
+    """Choose the array, or for @key the object, whose members have the most wanted fields."""
+    keyed = "@key" in wanted
+    fields = {fold(name) for column in wanted for name in (column, column.partition(".")[0])}
+    found: defaultdict[Route, set[str]] = defaultdict(set)
+    own: set[str] = set()
+    route: list[str | int] = []
+    for event, key in ijson.basic_parse(file):
+        if event == "map_key":
+            route[-1] = key
+            if len(route) == 1:
+                own |= {fold(key)} & fields
+            elif (route[-2] != _ITEM) == keyed and len(found) < _CANDIDATES_MAX:
+                found[tuple(route[:-2])] |= {fold(key)} & fields
+        elif event in ("start_map", "start_array"):
+            is_array = event == "start_array"
+            if (asked is None and is_array and not route) or asked == _dotted(route):
+                return partial(_items if is_array else _members, _prefix(route))
+            if is_array and not keyed and len(found) < _CANDIDATES_MAX:
+                found.setdefault(tuple(route), set())
+            route.append(_ITEM if is_array else "")
+        elif event in ("end_map", "end_array"):
+            route.pop()
+
+    if asked is not None:
+        choices = ", ".join(map(quote, map(_dotted, islice(found, 10)))) or "'.'"
+        raise CliError(f"there are no rows under {quote(asked)}; --rows could be {choices}")
+    most = max(map(len, found.values()), default=0)
+    if keyed and not most:
+        return partial(_members, "")
+    if not keyed and (not found or len(own) > most):  # the document is the only row
+        return lambda file, _: ((Place(0, 1), value) for value in ijson.items(file, ""))
+    best = [route for route in found if len(found[route]) == most]
+    best = [route for route in best if not any(route[:n] in best for n in range(len(route)))]
+    if len(best) > 1:
+        choices = " or ".join(map(quote, map(_dotted, best[:10])))
+        raise CliError(f"the rows could be under {choices}; choose with --rows")
+    return partial(_members if keyed else _items, _prefix(best[0]))
+
+
+def _dotted(route: Sequence[str | int]) -> str:
+    return ".".join(str(step) for step in route if step != _ITEM) or "."
+
+
+def _prefix(route: Sequence[str | int]) -> str:
+    return ".".join("item" if step == _ITEM else str(step) for step in route)
+
+
+def _items(prefix: str, file: BinaryIO, _: Faults) -> Iterator[tuple[Place, Any]]:
+    for number, item in enumerate(ijson.items(file, f"{prefix}.item" if prefix else "item"), 1):
+        yield Place(0, number), item
+
+
+def _members(prefix: str, file: BinaryIO, _: Faults) -> Iterator[tuple[Place, Any]]:
+    for number, (key, value) in enumerate(ijson.kvitems(file, prefix), 1):
+        fields = value if isinstance(value, dict) else {}
+        yield Place(0, number), {"@key": key, **fields, "@value": value}
+
+
+def _routes(value: Any, route: Route = ()) -> Iterator[Route]:
+    if isinstance(value, dict | list) and len(route) < _PATH_DEPTH_MAX:
+        for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield (*route, step)
+            yield from _routes(inner, (*route, step))
+
+
+def _follow(value: Any, route: Route) -> Cell:
+    for step in route:
+        try:
+            value = None if isinstance(value, str) else value[step]
+        except (LookupError, TypeError):
+            return None
+    return value

@@ -1,121 +1,173 @@
-"""A file as rows of cells under a header, and the errors that were found in its rows."""
+"""Opens a file of any format, and streams the rows that a caller asks for."""
 
-import heapq
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, partial
+from operator import call
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from msgspec import Struct
-
-from rankwire.protocol import quote, suggest
+from rankwire.protocol import quote
 
 from .._terminal import CliError, printable
+from ._columns import Column
+from ._convention import AmbiguousError
+from ._delimited import open_delimited
+from ._faults import Faults, Place
+from ._json import Json, looks_like_json
+from ._options import Field, Kind, Options, Tell, Totals
+from ._source import Cell, Row, Source, fold
+from ._unpacking import starts_with, to_utf8, unpack
+from ._workbook import open_workbook
 
-_SHOWN_MAX = 10
+Where = Sequence[tuple[str, Collection[str]]]
 
-
-class Place(Struct, frozen=True, order=True, gc=False):
-    """The physical line on which a row starts. `item` tells apart rows that share a line."""
-
-    line: int
-    item: int = 0
-
-    def __str__(self) -> str:
-        return f"line {self.line}, item {self.item}" if self.item else f"line {self.line}"
-
-
-class Faults:
-    """The first error of each bad row. They are collected so that one run reports them all."""
-
-    def __init__(self) -> None:
-        self._messages: dict[Place, str] = {}
-
-    def __len__(self) -> int:
-        return len(self._messages)
-
-    def add(self, place: Place, message: str) -> None:
-        self._messages.setdefault(place, message)
-
-    def listing(self, shown_max: int | None = None) -> str:
-        shown = heapq.nsmallest(shown_max or len(self), self._messages)
-        lines = [f"  {place}: {printable(self._messages[place])}" for place in shown]
-        if unshown := len(self) - len(shown):
-            lines.append(f"  and {unshown:,} more")
-        return "\n".join(lines)
-
-    def stop_if_any(self) -> None:
-        if self:
-            raise CliError(
-                f"the file has {count(len(self), 'bad row')}, so nothing was imported:\n"
-                + self.listing(_SHOWN_MAX)
-            )
+_JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+_TOTALS_LABEL = re.compile(r"((grand )?totals?|totale|totaal|sum|summe|gesamt|итого|合計|合计):?")
+_NO_RESULT = {"", "DNF", "DNS", "DNQ", "DNP", "DSQ", "DQ", "N/A", "#N/A", "NA", "NULL", "NONE"}
+_NO_RESULT |= {"\\N", "-", "--", "\u2013", "\u2014", "\u2212"}
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+@contextmanager
+def open_table(
+    path: Path, wanted: Sequence[str], options: Options, tell: Tell
+) -> Iterator["Table"]:
+    """Open a file, or standard input for `-`. The `wanted` columns choose its header and rows."""
+    tell = cache(tell)  # each note is told once, however many rows and passes lead to it
+    with TemporaryDirectory(prefix="rankwire-") as scratch:
+        try:
+            source = _open_source(path, Path(scratch), wanted or ["player"], options, tell)
+        except OSError as error:
+            raise CliError(f"cannot read {printable(str(path))}: {error.strerror}") from None
+        if options.header_line and not source.header:
+            raise CliError(f"there is no header on or after line {options.header_line}")
+        yield Table(source, options, tell)
 
 
-Cell = Any  # text from a delimited file, any value from JSON
+def _open_source(
+    path: Path, scratch: Path, wanted: Sequence[str], options: Options, tell: Tell
+) -> Source:
+    named_json = Path(path.name.lower().removesuffix(".gz")).suffix in _JSON_SUFFIXES
+    path = unpack(path, scratch)
+    if starts_with(path, b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        return open_workbook(path, wanted, options, tell)
+    if starts_with(path, b"%PDF-", b"SQLite format 3"):
+        raise CliError("the file is a PDF or a database; export its table as CSV")
+    path = to_utf8(path, scratch, options.encoding, tell)
+    if looks_like_json(path) or (named_json and not options.delimiter):
+        return Json(path, wanted, options.rows)
+    return open_delimited(path, wanted, options, tell)
 
-EXPORT_COLUMNS = (
-    "rank",
-    "player",
-    "name",
-    "score",
-    "subscore",
-    "updated_at",
-    "submits",
-    "metadata",
-)
 
-
-@dataclass
 class Table:
-    """Every row is as wide as the header. Those that could not be split are in `faults`."""
+    def __init__(self, source: Source, options: Options, tell: Tell) -> None:
+        self._source, self._options, self._tell = source, options, tell
+        self.header = source.header  # empty for a file with no rows and no header
+        self.faults = Faults()
+        self.no_result: Counter[str] = Counter()  # what the rows that `read` last skipped said
 
-    header: Sequence[str]
-    delimiter: str | None = None  # None for JSON
-    header_line: int | None = None
-    rows: list[Sequence[Cell]] = field(default_factory=list)
-    places: list[Place] = field(default_factory=list)
-    faults: Faults = field(default_factory=Faults)
+    def has(self, *columns: str) -> bool:
+        return all(map(self._source.find, columns))
 
-    def index(self, column: str) -> int:
-        """Case and spacing matter only where they alone tell two columns apart."""
-        alike = [i for i, name in enumerate(self.header) if fold(name) == fold(column)]
-        found = [i for i in alike if self.header[i].strip() == column] or alike
-        if len(found) > 1:
-            raise CliError(f"{len(found)} columns are named {quote(column)}; rename all but one")
-        if not found:
-            raise CliError(self._explain_missing(column))
-        return found[0]
+    def read(
+        self,
+        fields: Sequence[Field | None],
+        *,
+        where: Where = (),
+        exact: bool = False,
+        advance: Callable[[float], None] | None = None,
+    ) -> Iterator[tuple[Place, list[Any]]]:
+        """Yield a value for each field of each good row. Afterwards, call `faults.stop_if_any`.
 
-    def cells(self, column: str) -> list[Cell]:
-        index = self.index(column)
-        return [row[index] for row in self.rows]
+        `where` keeps the rows that have one of the values in each column. `exact` is for a file
+        that `write_table` wrote. `advance` is given the share done, from 0 to 1, now and then.
+        """
+        self.no_result.clear()
+        if not self.header:
+            return
+        select = partial(self._select, fields, where, exact)
 
-    def _explain_missing(self, column: str) -> str:
-        names = {name.strip().lower() for name in self.header} - {""}
-        message = f"there is no column {quote(column)}; {printable(suggest(column, names))}"
-        if self.header_line is None:
-            return message
-        return (
-            f"{message}\nLine {self.header_line} was taken as the header, "
-            f"split at {self.delimiter!r}; --header-line and --delimiter overrule that."
-        )
+        def cells_of(position: int) -> Iterator[Cell]:
+            return (cells[position] for _, cells in select(Faults(), Counter()))
+
+        readers = [
+            Column(field, self._source, partial(cells_of, i), self._options, self._tell, exact).read
+            if field
+            else lambda cell: None
+            for i, field in enumerate(fields)
+        ]
+        for number, (place, cells) in enumerate(select(self.faults, self.no_result), 1):
+            if advance and not number % 8192:
+                advance(self._source.share_done)
+            try:
+                values = list(map(call, readers, cells))
+            except ValueError as error:
+                self.faults.add(place, str(error))
+            except AmbiguousError as error:
+                raise CliError(f"{place}: {error}") from None
+            else:
+                yield place, values
+        if advance:
+            advance(1.0)
+
+    def _select(
+        self,
+        fields: Sequence[Field | None],
+        where: Where,
+        exact: bool,
+        faults: Faults,
+        no_result: Counter[str],
+    ) -> Iterator[Row]:
+        """Yield the rows to convert. Each has the cells of `fields`, and then a few more."""
+        index = self._source.index
+        columns = [index(field.column) if field else 0 for field in fields]
+        kinds = [field and field.kind for field in fields]
+        scores = [i for i, kind in enumerate(kinds) if kind in (Kind.SCORE, Kind.DURATION)]
+        tests = [
+            (i, set(map(_as_text, values))) for i, (_, values) in enumerate(where, len(fields))
+        ]
+        player = columns[kinds.index(Kind.TEXT)] if Kind.TEXT in kinds else 0
+        columns += [*(index(column) for column, _ in where), 0, player]
+
+        rows = self._source.rows(columns, faults)
+        following = first = next(rows, None)
+        while row := following:
+            following = next(rows, None)
+            cells = row[1]
+            if tests and not all(_as_text(cells[i]) in values for i, values in tests):
+                continue
+            if not following and row is not first and not exact and self._skips_as_totals(row):
+                return
+            for i in scores:
+                if (said := _as_text(cells[i])).upper() in _NO_RESULT:
+                    no_result[said or "empty"] += 1
+                    break
+            else:
+                yield row
+
+    def _skips_as_totals(self, last: Row) -> bool:
+        place, cells = last
+        labels = [cell for cell in cells[-2:] if _TOTALS_LABEL.fullmatch(fold(_as_text(cell)))]
+        if not labels or self._options.totals is Totals.KEEP:
+            return False
+        if self._options.totals is None:
+            raise CliError(
+                f"{place} is labelled {quote(labels[0])}, like a row of totals; "
+                "leave it out with --totals skip, or import it with --totals keep"
+            )
+        self._tell(f"Skipping the totals on {place}.")
+        return True
 
 
-def fold(name: str) -> str:
-    return re.sub(r"[\s_\ufeff]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
-
-
-def matches(header: Iterable[str], columns: Iterable[str]) -> int:
-    """How many of `columns` the header has."""
-    names = set(map(fold, header))
-    return sum(fold(column) in names for column in columns)
-
-
-def is_export(header: Iterable[str]) -> bool:
-    return matches(header, EXPORT_COLUMNS) == len(EXPORT_COLUMNS)
+def _as_text(cell: Cell) -> str:
+    if type(cell) is str:
+        return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
+    if cell is None:
+        return ""
+    if isinstance(cell, dict | list):
+        return "..."
+    return str(cell).lower() if type(cell) is bool else str(cell).removesuffix(".0")
