@@ -9,7 +9,6 @@ from contextlib import suppress
 from itertools import cycle, product
 
 import pytest
-from msgspec.structs import replace
 
 from rankwire.protocol import Submit, Top
 from tests.support.processes import Site
@@ -109,7 +108,7 @@ async def round_trip(site, family, suffix):
 
     before, after = await entries(site, original), await entries(site, copy)
     assert sum(entry.tied for entry in before) > 5
-    assert [replace(e, submits=1) for e in after] == [replace(e, submits=1) for e in before]
+    assert after == before
 
 
 @pytest.mark.parametrize("family", ["best-player", "best-earliest", "best-latest"])
@@ -133,9 +132,11 @@ async def test_one_list_as_csv(shared):
         ],
     )
     expected = (
-        "rank,player,name,score,subscore,updated_at,submits,metadata\n"
-        '1,ada,"Lovelace, Ada",120.5,0,2027-01-04T18:30:00.250Z,1,"{""car"":""red""}"\n'
-        "2,'007,'=Zoë,-5,2,2027-01-04T18:30:00.250Z,1,\n"
+        "rank,player,name,score,subscore,updated_at,submits,metadata,"
+        "season,scope,season_starts_at,season_ends_at,season_closed\n"
+        '1,ada,"Lovelace, Ada",120.5,0,2027-01-04T18:30:00.250Z,1,'
+        '"{""car"":""red""}",spring,DE,,,false\n'
+        "2,'007,'=Zoë,-5,2,2027-01-04T18:30:00.250Z,1,,spring,DE,,,false\n"
     )
     command = "export", "plain-list", "--season", "spring", "--scope", "DE"
     assert shared.run(*command).stdout == expected
@@ -161,7 +162,7 @@ async def test_a_name_cannot_steer_the_terminal(shared):
     ("board", "output", "complaint"),
     [
         ("nowhere", "out.csv", "not_found"),
-        ("plain-empty", "out.xlsx", "does not write .xlsx"),
+        ("plain-empty", "out.ods", "does not write .ods"),
         ("plain-empty", "missing/out.csv", "cannot write missing/out.csv"),
     ],
 )

@@ -6,8 +6,6 @@ import random
 import pytest
 from msgspec import to_builtins
 
-from rankwire.protocol import to_iso
-
 CLOCK = "2027-01-04T00:00:00Z"
 CONFIG = """
 [boards.total]
@@ -35,6 +33,7 @@ relegate = 1
 rewards = [{ ranks = [1, 1], payload = 1 }]
 
 [metrics.xp]
+[metrics.clock]
 [ratings.duels]
 algorithm = "glicko2"
 board = "skill"
@@ -51,8 +50,7 @@ def play(api, **where):
 
 
 def advance(desk, ms):
-    now = desk.api.status().now + ms
-    desk.api.clock_set(to_iso(now))
+    desk.api.clock_set(desk.api.metric_record("clock", "now", 0).at + ms)
 
 
 def lists(api, board, seasons, **where):
@@ -120,7 +118,7 @@ def test_single_lists_go_back_where_they_were_and_feed_no_other(new_desk):
     assert lists(new.api, "daily", seasons) == lists(old.api, "daily", seasons)
     assert events(new) == []
 
-    old.api.player_ban("p1")
+    old.api.player_ban(min(old.scores("daily")))
     said = old.run("export", "daily")
     assert "daily also holds 8 other lists and 1 banned player. --all exports everything" in said
 

@@ -81,7 +81,7 @@ def test_nakamas_boards_arrive_with_their_rules_and_past_periods(desk, nakama):
         nakama.sql(f"""INSERT INTO leaderboard_record VALUES ({values}, '{{"car": 1}}', {times})""")
 
     nakama.sql(
-        "INSERT INTO leaderboard VALUES ('weekly', true, 0, 0, '0 0 * * 1', 'Laps'),"
+        "INSERT INTO leaderboard VALUES ('weekly', false, 0, 0, '0 0 * * 1', 'Laps'),"
         " ('coins', false, 1, 2, NULL, '')"
     )
     for expiry in ("2027-01-04", "2027-01-11", "2026-12-21"):
@@ -93,9 +93,9 @@ def test_nakamas_boards_arrive_with_their_rules_and_past_periods(desk, nakama):
 
     assert tables_in(desk.run("import", *flags, "--dry-run")) == {
         "coins": {"order": "desc", "subscore_order": "desc", "operator": "increment"}
-        | {"submit": "player", "score": "int64"},
+        | {"score": "int64"},
         "weekly": {"title": "Laps", "order": "asc", "subscore_order": "asc", "operator": "best"}
-        | {"submit": "server", "season": {"cron": "0 0 * * 1"}},
+        | {"submit": "player", "season": {"cron": "0 0 * * 1"}},
     }
     desk.run("import", *flags)
     record("weekly", CY, 99, 0, "2027-01-11")

@@ -55,7 +55,7 @@ def export(
         flag = "--all" if whole else f"--{target.kind}"
         raise CliError(f"{flag} writes everything, so leave out --season and --scope")
     one_list = picks_list or not (whole or board is None)
-    named = {"board": board or ""} | target.fields
+    named: dict[str, Any] = {"board": board or ""} | target.fields
     request = ops.Snapshot(one_list=one_list, season=season, scope=scope, **named)
 
     async def download() -> tuple[Download, dict[str, Described]]:

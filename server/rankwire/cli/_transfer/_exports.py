@@ -77,7 +77,7 @@ class ExportReader:
             fields = [replace(f, kind=Kind.SCORE) if f.column == "rating" else f for f in fields]
         for place, cells in self._read(fields, renamed, exact=is_export):
             self._note_ban(place, cells, None)
-            numbers = {key: cells.get(key) for key in ops.RatingRow.__struct_fields__}
+            numbers: Cells = {key: cells.get(key) for key in ops.RatingRow.__struct_fields__}
             digest.update(row := encode_row(ops.RatingRow(**numbers)))
             self.spill.execute(
                 "INSERT INTO given VALUES (?, ?, 0, ?)", (place.line, place.item, row)

@@ -113,14 +113,14 @@ class Ledger:
         return shipment
 
     def _blank(self, source: str, start: int) -> Request:
-        target, common = self._part.target, (source, start, [])
+        target, file = self._part.target, self._file
         if target.kind == "pool":
-            return ops.ImportMatches(target.name, *common, file=self._file)
+            return ops.ImportMatches(target.name, source, start, file=file)
         if target.kind == "metric":
             banned = self._intent.with_banned
-            return ops.ImportMetric(target.name, *common, file=self._file, banned=banned)
-        named = target.fields | {"season": self._part.season, "file": self._file}
-        return ops.Import(source=source, start=start, **named)
+            return ops.ImportMetric(target.name, source, start, file=file, banned=banned)
+        season = self._part.season
+        return ops.Import(source=source, start=start, season=season, file=file, **target.fields)
 
     def _whole(self, source: str, start: int = 0, *, is_done: bool = False) -> Shipment:
         """Ship the rows from number `start` on."""

@@ -27,7 +27,7 @@ _SHOWN_MAX = 10
 
 @dataclass
 class SourceBoard:
-    """`settings` are what a new board gets. A board that exists must agree with the `binding` ones."""
+    """A new board gets the `settings`. A board that exists must agree with the `binding` ones."""
 
     name: str
     settings: dict[str, Any]
@@ -151,9 +151,15 @@ class Migration:
         theirs = await self.source.standings(board, season, order)
         page = await self.client.top(target.name, TOP_COMPARED, season=key)
         # Players with equal scores may come in another order, so look the source's players up.
-        named = await self.client.subset(target.name, [each[0] for each in theirs.top], key)
+        players = [player for player, *_ in theirs.top]
+        try:
+            named = (await self.client.subset(target.name, [*players], key)).entries
+        except RankwireError as error:
+            if error.code != "bad_request":  # which means that an id cannot be held here
+                raise
+            named = []
         scores = [(_number(each.score), each.subscore) for each in page.entries]
-        same_players = {(e.player, _number(e.score), e.subscore) for e in named.entries}
+        same_players = {(e.player, _number(e.score), e.subscore) for e in named}
         is_same_top = scores == [each[1:] for each in theirs.top] and same_players == set(
             theirs.top
         )
@@ -164,11 +170,10 @@ class Migration:
 
 
 def _agrees(has: Any, wanted: Any) -> bool:
+    """Scores that a float holds also fit an int64 board. Any schedule takes past periods."""
     if isinstance(wanted, dict):
-        return has is not None  # a schedule
-    return bool(
-        has == wanted or (has == "int64" and wanted is None) or (has, wanted) == ("float", None)
-    )
+        return has is not None
+    return bool(has == wanted or (wanted is None and has in ("float", "int64")))
 
 
 def _number(score: ops.Score) -> int | float:

@@ -60,7 +60,8 @@ class _Nakama(Source):
         settings: dict[str, Any] = {"title": row["title"]} if row.get("title") else {}
         settings |= {"order": order, "subscore_order": order}
         settings |= {"operator": _OPERATORS[row["operator"]]}
-        settings |= {"submit": "server" if row["authoritative"] else "player"}
+        if not row["authoritative"] and settings["operator"] in ("best", "set"):
+            settings["submit"] = "player"  # who could give themselves any total on other boards
         if await self._connection.fetchval(f"SELECT max(score) > {_SAFE_MAX} {_SCORED}", row["id"]):
             settings["score"] = "int64"
         if row["reset_schedule"]:

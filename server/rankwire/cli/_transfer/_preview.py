@@ -25,7 +25,8 @@ from ._spill import Spill
 _ROWS_SHOWN, _TOP_SHOWN, _TARGETS_SHOWN = 5, 10, 5
 _COPY = "copy"
 _RULES = ("order", "operator", "score", "subscore_order", "ties", "ranks")
-_NO_LIMITS = dict.fromkeys(("name_length", "scope_length"), 1024) | {"player_length": 250}
+_NO_LIMITS = {"name_length": 2**16, "scope_length": 250, "player_length": 250}
+_FIRST = ("from", "rank", "player", "name", "score", "opponent", "opponent_score")
 
 
 async def preview(client: Client, spill: Spill, shipments: Sequence[Shipment]) -> str:
@@ -81,7 +82,7 @@ async def _copy_list(
 ) -> Any:
     boards, scope = await shipment.target.boards(client), first.get("scope", "")
     info = boards[first.get("board") or next(iter(boards))]
-    named = shipment.target.fields | {"board": info.board}
+    named: dict[str, Any] = shipment.target.fields | {"board": info.board}
     season = getattr(shipment.blank, "season", None)
     there = await Download.of(
         client, spill, ops.Snapshot(one_list=True, season=season, scope=scope, **named)
@@ -101,7 +102,8 @@ async def _copy_metric(
     client: Client, spill: Spill, shipment: Shipment, first: dict[str, Any]
 ) -> Any:
     name, scope = shipment.target.name, first.get("scope", "")
-    [info] = (await client.metric_list(name, limit=1)).metrics or [None]
+    described = (await client.metric_list(name, limit=1)).metrics
+    info = next((each for each in described if each.metric == name), None)  # unless it is new
     there, gone = await Download.of(client, spill, ops.Snapshot(metric=name)), set[str]()
     deletions = [each for each in shipment.before if isinstance(each, ops.DeleteMetric)]
     for source in filter(None, (each.source for each in deletions)):
@@ -118,9 +120,8 @@ async def _copy_metric(
         and each.order not in gone
         and not there.ban_of(each.player)
     )
-    is_known = info is not None and info.metric == name
-    settings = {"order": info.order, "aggregates": info.aggregates[:1]} if info and is_known else {}
-    aggregate = (settings.get("aggregates") or ["sum"])[0]
+    aggregate = info.aggregates[0] if info and info.aggregates else "sum"
+    settings = {"order": info.order if info else "desc", "aggregates": [aggregate]}
     config = {"metrics": {_COPY: settings | {"windows": ["all-time"]}}}
     copied = _in_requests(ops.ImportMetric(_COPY, _COPY), rows, ops.METRIC_IMPORT_ROWS_MAX)
     return config, copied, ops.MetricTop(_COPY, aggregate=aggregate, scope=scope, limit=_TOP_SHOWN)
@@ -150,6 +151,7 @@ _COPIERS = {"metric": _copy_metric, "pool": _copy_pool}
 
 def _show(title: str, rows: list[dict[str, Any]]) -> None:
     columns = list({key: None for row in rows for key, value in row.items() if value is not None})
+    columns = [key for key in columns if key != "fresh"]
     columns.sort(key=lambda key: _FIRST.index(key) if key in _FIRST else len(_FIRST))
     grid = Grid(*columns, box=None, pad_edge=False)
     for row in rows:
@@ -157,9 +159,6 @@ def _show(title: str, rows: list[dict[str, Any]]) -> None:
     out.print(f"{title}:")
     out.print(grid)
     out.print()
-
-
-_FIRST = ("from", "rank", "player", "name", "score", "opponent", "opponent_score")
 
 
 def _text(column: str, value: Any) -> str:

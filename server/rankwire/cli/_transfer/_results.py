@@ -173,7 +173,7 @@ class ResultReader:
                 encoded = encode_row(ops.MatchRow(player, first, score, second, at, name, third))
             else:
                 row.player, row.name, row.at, row.metadata = player, name, at, third
-                row.score = sign * (columns.value if score is None else score)
+                row.score = sign * ((columns.value or 0) if score is None else score)
                 row.subscore, row.scope = sign * (first or 0), second or ""
                 encoded = encode_row(row)
             if len(encoded) > ROW_BYTES_MAX:

@@ -66,11 +66,11 @@ class Shipment:
     before: list[ops.Request[Any]] = field(default_factory=list)
     after: list[ops.Request[Any]] = field(default_factory=list)
 
-    def requests(self, *, check: bool = False) -> Iterator[tuple[Request, list[Row]]]:
+    def requests(self, *, check: bool = False) -> Iterator[tuple[Any, list[Row]]]:
         shape, start = _SHAPES[type(self.blank)], self.blank.start
         decode = msgspec.json.Decoder(list[shape.row]).decode  # type: ignore[name-defined]
         for rows in _batches(self.rows(), shape.rows_max):
-            fields = {"rows": decode(b"[%b]" % b",".join([row[3] for row in rows]))}
+            fields: dict[str, Any] = {"rows": decode(b"[%b]" % b",".join([row[3] for row in rows]))}
             if (file := getattr(self.blank, "file", None)) is not None:
                 fields["file"] = None if check else replace(file, marks=[row[2] for row in rows])
             yield replace(self.blank, start=start, check=check, **fields), rows

@@ -8,6 +8,7 @@ without delaying other sessions. Later pages come from memory, until a new event
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable
+from contextlib import ExitStack
 from itertools import count, cycle
 
 from msgspec import msgpack
@@ -132,6 +133,13 @@ class Metric(Group):
             if query.scope in event.scopes and query.window.contains(event.at):
                 computed.outdated = True
         return key
+
+    def record_even_if_banned(self, call: Call, event: CheckedEvent) -> bytes:
+        with ExitStack() as revealed:
+            if self.moderation.is_banned(player := event.player.encode()):
+                for window in self.live_windows(call, (event,)):
+                    revealed.enter_context(window.revealed(player))
+            return self.record(call, event)
 
     def delete(self, call: Call, scope: str | None, source: str | None = None) -> None:
         header = self.header(call)

@@ -42,8 +42,10 @@ def import_rows(metric: Metric, call: Call, request: ops.ImportMetric) -> ops.Im
             )
         return _check(metric, call, row, [row.scope], request.banned)
 
+    record = metric.record_even_if_banned if request.banned else metric.record
+
     def apply(event: CheckedEvent) -> Trace:
-        return event.scopes[0], metric.record(call, event)
+        return event.scopes[0], record(call, event)
 
     if request.banned:
         require_admin(call, "importing the events of banned players")

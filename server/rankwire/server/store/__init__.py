@@ -34,6 +34,7 @@ __all__ = [
     "PARTITIONS",
     "Claim",
     "Damaged",
+    "DatabaseUrl",
     "DumpPage",
     "Epochs",
     "Fenced",

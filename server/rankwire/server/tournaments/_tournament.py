@@ -157,7 +157,7 @@ class Tournament(Contest):
     def board_for(self, call: Call, request: Any) -> Board:
         board = self.open(call, request.board)
         scopes = [getattr(request, "scope", None), *(getattr(request, "scopes", None) or ())]
-        if any(scopes) or request.season == "":
+        if any(scopes) or getattr(request, "season", None) == "":
             cause = "a tournament has one list"
             raise RankwireError("bad_request", f'{cause}; leave out scopes, and season = ""')
         return board
