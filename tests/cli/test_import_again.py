@@ -3,9 +3,11 @@
 import hashlib
 import random
 from collections import Counter
+from itertools import islice
 
 import pytest
 
+from rankwire.cli._transfer._shipment import Shipment
 from rankwire.protocol import Import, ImportRow
 
 CONFIG = """
@@ -57,6 +59,7 @@ def test_a_changed_file_stops_until_it_is_told_what_to_do(desk, target):
         assert desk.scores(**target) == {"ada": 91, "bo": 5, "cy": 2, "di": 4}
     assert "Nothing changed" in desk.load(corrected, *flags(target))
     desk.load(corrected + "cy,1\n", *flags(target))
+    assert "Nothing changed" in desk.load(corrected, *flags(target))
     desk.load(HEAD + "ada,90\nbo,5\n", *flags(target), "--again", "bonus")
     assert desk.scores(**target) == {"ada": 181, "bo": 10, "cy": 3, "di": 4}
 
@@ -78,6 +81,26 @@ def test_replacing_a_record_corrects_the_all_time_list_and_keeps_the_seat(desk, 
     standing = desk.api.rank(board, "ada")
     assert (standing.entry.score, standing.entry.submits) == (90 + (board == "total"), 2)
     assert (standing.bucket, desk.scores(board, season="")["ada"]) == (bucket, all_time)
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+def test_an_import_that_was_cut_short_counts_every_row_once(desk, monkeypatch, replaces):
+    rows = "".join(f"p{n % 500},1,2024-01-{28 - n % 28:02}\n" for n in range(1000))
+    command = "--board", "sum", *SCORES, "--at", "day"
+    desk.load(f"player,score,day\n{rows}" if replaces else "player,score,day\n", *command)
+    whole = Shipment.requests
+
+    def first_only(shipment, check):
+        yield from islice(whole(shipment, check=check), None if check else 1)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Shipment, "requests", first_only)
+        desk.load(f"player,score,day\n{rows}", *command, *["--replace"] * replaces)
+    grown = f"player,score,day\n{rows}new,1,2020-01-01\n"
+    if replaces:
+        assert "again with --replace" in desk.load(grown, *command, fails=True)
+    desk.load(grown, *command, *["--replace"] * replaces)
+    assert desk.scores("sum") == {f"p{n}": 2 for n in range(500)} | {"new": 1}
 
 
 def test_a_metric_replaces_only_a_file_that_it_knows(desk):

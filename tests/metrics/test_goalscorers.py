@@ -52,4 +52,4 @@ async def test_every_goal_since_1916(site):
 def test_an_import_needs_one_target_and_flags_that_fit_it(site):
     assert "exactly one of --board" in site.run("import", "x.csv", status=1).stderr
     wrong = site.run("import", "x.csv", "--metric", "m", "--season", "s1", status=1)
-    assert "--season is for boards" in wrong.stderr
+    assert "--season does not go with --metric" in wrong.stderr

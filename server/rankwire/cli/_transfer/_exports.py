@@ -75,8 +75,10 @@ class ExportReader:
             renamed["rating"] = given.score
             fields = [each for each in fields if renamed.get(each.column)]
             fields = [replace(f, kind=Kind.SCORE) if f.column == "rating" else f for f in fields]
+        pools = (await self.client.rating_list(self.target.name, limit=1)).pools
+        board = next((each.board for each in pools if each.pool == self.target.name), None)
         for place, cells in self._read(fields, renamed, exact=is_export):
-            self._note_ban(place, cells, None)
+            self._note_ban(place, cells, board)
             numbers: Cells = {key: cells.get(key) for key in ops.RatingRow.__struct_fields__}
             digest.update(row := encode_row(ops.RatingRow(**numbers)))
             self.spill.execute(
@@ -194,10 +196,10 @@ class ExportReader:
         return int(total)
 
     def _note_ban(self, place: Place, cells: Cells, board: str | None) -> None:
-        if (reach := cells.get("banned")) in (_columns.EVERYWHERE, _columns.HERE):
-            where = None if reach == _columns.EVERYWHERE else board or _columns.HERE
-            self._bans[cells["player"], where] = cells.get("banned_until")
-        elif reach:
+        reach, until = cells.get("banned"), cells.get("banned_until")
+        if reach == _columns.EVERYWHERE or (reach == _columns.HERE and board):
+            self._bans[cells["player"], board if reach == _columns.HERE else None] = until
+        elif reach not in (None, _columns.HERE):
             said = f"{_columns.HERE} or {_columns.EVERYWHERE}"
             self.table.faults.add(place, f"banned: {quote(reach)} is not {said}; or leave it empty")
 

@@ -25,6 +25,7 @@ from ._shipment import Request, Row, Shipment, encode_row
 from ._spill import Spill
 
 _SHOWN_MAX = 10
+_REPLACING = "replacing-"  # begins the source of an import with --replace
 _IN_PART = "rowid BETWEEN :first AND :last"
 _decode_row = msgspec.json.Decoder(ops.ImportRow).decode
 
@@ -59,6 +60,15 @@ class Ledger:
         history = await self.history()
         if self._intent.replaces:
             return await self._replacing(history)
+        if (
+            history
+            and history[0].source.startswith(_REPLACING)
+            and history[0].done < history[0].rows
+        ):
+            cause = (
+                f"an import of this file into {self._part.target} stopped before it had finished"
+            )
+            raise CliError(f"{cause} replacing records; run it again with --replace")
         if history and history[0].is_same:
             return await self._resuming(history[0])
         for past in history:
@@ -88,12 +98,12 @@ class Ledger:
             had = f"{shipment.known:,} of the {len(self._part):,} rows"
             err.print(f"Resuming: {self._part.target} already has {had}.")
         else:
-            shipment.after.append(replace(shipment.blank, start=0))  # so that it knows this name
+            shipment.after.append(shipment.blank)  # so that it knows this name
         return shipment
 
     async def _replacing(self, history: list[ops.PastImport]) -> Shipment:
         """A new source makes it start over, so it can be repeated after any interruption."""
-        shipment, target = self._whole(secrets.token_hex(16)), self._part.target
+        shipment, target = self._whole(_REPLACING + secrets.token_hex(16)), self._part.target
         if self._intent.starts_over:
             return shipment
         if target.has_lists:

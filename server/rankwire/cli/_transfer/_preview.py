@@ -3,9 +3,9 @@
 The copy has the target's rules and scores, but none of its hooks.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from rankwire.server import Engine
 from .._consoles import out
 from .._files import Place, count
 from .._terminal import printable
-from ._shipment import Shipment
+from ._shipment import Request, Shipment
 from ._snapshot import Download
 from ._spill import Spill
 
@@ -27,6 +27,12 @@ _COPY = "copy"
 _RULES = ("order", "operator", "score", "subscore_order", "ties", "ranks")
 _NO_LIMITS = {"name_length": 2**16, "scope_length": 250, "player_length": 250}
 _FIRST = ("from", "rank", "player", "name", "score", "opponent", "opponent_score")
+
+
+class _Copy(NamedTuple):
+    config: dict[str, Any]
+    requests: Iterator[Any]  # these give it the target's scores
+    top: ops.Read[Any]
 
 
 async def preview(client: Client, spill: Spill, shipments: Sequence[Shipment]) -> str:
@@ -60,8 +66,11 @@ async def _result(
         for number, (request, _) in enumerate(shipment.requests()):
             await engine.call(_for_the_copy(request, f"imported {number}", first.get("board", "")))
         await engine.events_list(limit=1)  # which waits for a pool's board
-        entries = (await engine.call(shown)).entries
-    return f"The top ten that would result{f' in {printable(scope)}' if scope else ''}", entries
+        page = await engine.call(shown)
+    return (
+        f"The top ten that would result{f' in {printable(scope)}' if scope else ''}",
+        page.entries,
+    )
 
 
 def _for_the_copy(request: Any, source: str, division: str) -> Any:
@@ -72,14 +81,14 @@ def _for_the_copy(request: Any, source: str, division: str) -> Any:
     return replace(blank, rows=rows)
 
 
-def _in_requests(blank: Any, rows: Any, most: int) -> Any:
+def _in_requests(blank: Request, rows: Iterator[object], most: int) -> Iterator[Request]:
     while some := list(islice(rows, most)):
         yield replace(blank, rows=some)
 
 
 async def _copy_list(
     client: Client, spill: Spill, shipment: Shipment, first: dict[str, Any]
-) -> Any:
+) -> _Copy:
     boards, scope = await shipment.target.boards(client), first.get("scope", "")
     info = boards[first.get("board") or next(iter(boards))]
     named: dict[str, Any] = shipment.target.fields | {"board": info.board}
@@ -95,12 +104,12 @@ async def _copy_list(
     )
     config = {"boards": {_COPY: {key: getattr(info, key) for key in _RULES}}}
     copied = _in_requests(ops.Restore(_COPY), rows, ops.IMPORT_ROWS_MAX)
-    return config, copied, ops.Top(_COPY, _TOP_SHOWN, scope=scope)
+    return _Copy(config, copied, ops.Top(_COPY, _TOP_SHOWN, scope=scope))
 
 
 async def _copy_metric(
     client: Client, spill: Spill, shipment: Shipment, first: dict[str, Any]
-) -> Any:
+) -> _Copy:
     name, scope = shipment.target.name, first.get("scope", "")
     described = (await client.metric_list(name, limit=1)).metrics
     info = next((each for each in described if each.metric == name), None)  # unless it is new
@@ -124,10 +133,12 @@ async def _copy_metric(
     settings = {"order": info.order if info else "desc", "aggregates": [aggregate]}
     config = {"metrics": {_COPY: settings | {"windows": ["all-time"]}}}
     copied = _in_requests(ops.ImportMetric(_COPY, _COPY), rows, ops.METRIC_IMPORT_ROWS_MAX)
-    return config, copied, ops.MetricTop(_COPY, aggregate=aggregate, scope=scope, limit=_TOP_SHOWN)
+    return _Copy(
+        config, copied, ops.MetricTop(_COPY, aggregate=aggregate, scope=scope, limit=_TOP_SHOWN)
+    )
 
 
-async def _copy_pool(client: Client, spill: Spill, shipment: Shipment, _: dict[str, Any]) -> Any:
+async def _copy_pool(client: Client, spill: Spill, shipment: Shipment, _: dict[str, Any]) -> _Copy:
     name = shipment.target.name
     [info] = (await client.rating_list(name, limit=1)).pools
     there = await Download.of(client, spill, ops.Snapshot(pool=name))
@@ -143,7 +154,7 @@ async def _copy_pool(client: Client, spill: Spill, shipment: Shipment, _: dict[s
         "ratings": {_COPY: settings | {"placement_games": info.placement_games, "board": "top"}}
     }
     copied = _in_requests(ops.RestoreRatings(_COPY, _COPY), rows, ops.IMPORT_ROWS_MAX)
-    return config, copied, ops.Top("top", _TOP_SHOWN)
+    return _Copy(config, copied, ops.Top("top", _TOP_SHOWN))
 
 
 _COPIERS = {"metric": _copy_metric, "pool": _copy_pool}

@@ -133,8 +133,9 @@ def report(shipments: Sequence[Shipment], outcome: Outcome) -> str:
     """Return what to tell the user, or raise it if rows were refused."""
     targets = {each.target for each in shipments}
     where = str(min(targets)) if len(targets) == 1 else count(len(targets), "board")
-    said = [f"Imported {count(outcome.applied, 'row')} into {where}."]
-    if not any(each.size for each in shipments):
+    total = sum(each.size for each in shipments)  # more may be sent, only to leave their marks
+    said = [f"Imported {count(min(outcome.applied, total), 'row')} into {where}."]
+    if not total:
         known = count(sum(each.known for each in shipments), "row")
         again = "To apply them once more, add --again LABEL."
         said = [f"Nothing changed: these {known} were already imported into {where}. {again}"]
