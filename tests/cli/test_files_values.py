@@ -1,28 +1,56 @@
 """Numbers and times, a column at a time."""
 
+import csv
+import json
 from datetime import datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rankwire.cli._files import DateOrder, DecimalMark, TimeUnit, read_number
-from rankwire.cli._files._dates import find_date_order, find_time_unit, read_time
-from rankwire.cli._files._numbers import find_decimal_mark
-from rankwire.cli._files._options import AmbiguousError
+from rankwire.cli._files import (
+    DateOrder,
+    DecimalMark,
+    Field,
+    Kind,
+    ScoreUnit,
+    TimeUnit,
+    read_number,
+)
+from rankwire.cli._terminal import CliError
 from rankwire.protocol import to_ms
+from tests.support.files import read_all
 
 quick = settings(max_examples=200, derandomize=True, database=None, deadline=None)
 
 
-def numbers(*cells, point_is_usual=False):
-    mark = find_decimal_mark(cells, point_is_usual=point_is_usual)
-    return [read_number(cell, mark) for cell in cells]
+@pytest.fixture(scope="module")
+def column(tmp_path_factory):
+    """Reads cells from a CSV file, or from JSON Lines if some are not text."""
+    folder = tmp_path_factory.mktemp("columns")
+
+    def column(kind, cells, point_is_usual=False, **options):
+        is_text = all(isinstance(cell, str) for cell in cells)
+        path = folder / ("cells.csv" if is_text else "cells.jsonl")
+        with path.open("w", encoding="utf-8", newline="") as file:
+            if is_text:
+                writer = csv.writer(file, delimiter="," if point_is_usual else ";")
+                writer.writerows(("player", cell) for cell in ["x", *cells])
+            else:
+                file.writelines(f"{json.dumps({'x': cell})}\n" for cell in cells)
+        return [value for (value,) in read_all(path, [Field("x", kind)], **options)]
+
+    return column
 
 
-def times(*cells):
-    order, unit = find_date_order(cells), find_time_unit(cells)
-    return [read_time(cell, order, unit) for cell in cells]
+@pytest.fixture
+def numbers(column):
+    return lambda *cells, **options: column(Kind.NUMBER, cells, **options)
+
+
+@pytest.fixture
+def times(column):
+    return lambda *cells, **options: column(Kind.TIME, cells, **options)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +81,7 @@ def times(*cells):
         ("1e300", 1e300),
     ],
 )
-def test_a_number(cell, expected):
+def test_a_number(numbers, cell, expected):
     (number,) = numbers(cell)
     assert (number, type(number)) == (expected, type(expected))
 
@@ -67,8 +95,8 @@ def test_a_number(cell, expected):
     ],
     ids=lambda cell: repr(cell)[:24],
 )
-def test_not_a_number(cell):
-    with pytest.raises(ValueError, match=r"not a number|not a finite|64-bit"):
+def test_not_a_number(numbers, cell):
+    with pytest.raises(CliError, match=r"not a number|not a finite|64-bit"):
         numbers(cell)
 
 
@@ -83,7 +111,7 @@ def test_not_a_number(cell):
         (["1,234", "0,125"], False, [1.234, 0.125]),
     ],
 )
-def test_the_column_settles_the_decimal_mark(cells, point_is_usual, expected):
+def test_the_column_settles_the_decimal_mark(numbers, cells, point_is_usual, expected):
     assert numbers(*cells, point_is_usual=point_is_usual) == expected
 
 
@@ -91,8 +119,8 @@ def test_the_column_settles_the_decimal_mark(cells, point_is_usual, expected):
     ("cells", "point_is_usual"),
     [(["1.234", "5"], False), (["1,234", "-5"], True), (["1,234", "1.234"], True)],
 )
-def test_ambiguous_numbers(cells, point_is_usual):
-    with pytest.raises(AmbiguousError):
+def test_ambiguous_numbers(numbers, cells, point_is_usual):
+    with pytest.raises(CliError, match="is ambiguous"):
         numbers(*cells, point_is_usual=point_is_usual)
 
 
@@ -137,7 +165,7 @@ def test_floats_survive(number):
         ("45322,75", "2024-01-31T18:00Z"),
     ],
 )
-def test_a_time(cell, expected):
+def test_a_time(times, cell, expected):
     assert times(cell) == [to_ms(expected)]
 
 
@@ -150,19 +178,19 @@ def test_a_time(cell, expected):
     ],
     ids=repr,
 )
-def test_not_a_time(cell):
-    with pytest.raises(ValueError, match="is not a time"):
+def test_not_a_time(times, cell):
+    with pytest.raises(CliError, match="is not a time"):
         times(cell)
 
 
-def test_the_column_settles_the_date_order():
+def test_the_column_settles_the_date_order(times):
     assert times("01/02/2024", "13/02/2024")[0] == to_ms("2024-02-01T00:00Z")
     assert times("01/02/2024", "02/13/2024")[0] == to_ms("2024-01-02T00:00Z")
 
 
 @pytest.mark.parametrize("cells", [["01/02/2024", "2024-02-13"], ["31/01/24"]])
-def test_ambiguous_dates(cells):
-    with pytest.raises(AmbiguousError):
+def test_ambiguous_dates(times, cells):
+    with pytest.raises(CliError, match="is ambiguous"):
         times(*cells)
 
 
@@ -173,13 +201,13 @@ def test_ambiguous_dates(cells):
         (["1706725800000", "1706725801000", "1706725802"], "--time-unit"),
     ],
 )
-def test_a_column_keeps_to_one_convention(cells, flag):
-    with pytest.raises(ValueError, match=f"{cells[-1]}.*{flag}"):
+def test_a_column_keeps_to_one_convention(times, cells, flag):
+    with pytest.raises(CliError, match=f"{cells[-1]}.*{flag}"):
         times(*cells)
 
 
-def test_a_stated_unit_reads_any_size():
-    assert read_time("44", None, TimeUnit.S, unit_is_certain=True) == 44_000
+def test_a_stated_unit_reads_any_size(times):
+    assert times("44", time_unit=TimeUnit.S) == [44_000]
 
 
 @quick
@@ -194,7 +222,62 @@ def test_a_stated_unit_reads_any_size():
         ]
     ),
 )
-def test_times_survive(moment, spelling):
+def test_times_survive(column, moment, spelling):
     pattern, order = spelling
     expected = to_ms(f"{moment.isoformat(timespec='seconds')}Z")
-    assert read_time(moment.strftime(pattern), order, None) == expected
+    assert column(Kind.TIME, [moment.strftime(pattern)], date_order=order) == [expected]
+
+
+@pytest.mark.parametrize("unit", [None, *ScoreUnit])
+@pytest.mark.parametrize(
+    ("cell", "ms"),
+    [
+        *((cell, 83_456) for cell in ("1:23.456", "1:23,456", "1.23.456", "1:23:456", "83.456s")),
+        *((cell, 83_456) for cell in ("1'23\"456", "1m 23.456s", "83,456 s", "83456 ms")),
+        ("00:01:23.4564", 83_456),
+        ("1:23", 83_000),
+        ("75:00", 4_500_000),
+        ("1:02:03.4", 3_723_400),
+        ("1.02.03.400", 3_723_400),
+        ("2h 5min", 7_500_000),
+    ],
+)
+def test_a_duration_that_shows_its_units(column, cell, ms, unit):
+    assert column(Kind.DURATION, [cell], score_unit=unit) == [ms]
+
+
+@pytest.mark.parametrize(
+    ("cells", "unit", "expected"),
+    [
+        (["83456", "83456.0", "1,234,567"], None, [83_456, 83_456, 1_234_567]),
+        (["1.234.567"], None, [1_234_567]),
+        (["1:23.456", "59123"], None, [83_456, 59_123]),
+        (["83.456", "59", "1:02.5"], ScoreUnit.S, [83_456, 59_000, 62_500]),
+        (["83,456", "59,5"], ScoreUnit.S, [83_456, 59_500]),
+        (["83,456", "1,234,567"], ScoreUnit.MS, [83_456, 1_234_567]),
+        ([83.456, 1.001, 7], ScoreUnit.S, [83_456, 1001, 7000]),
+    ],
+)
+def test_bare_durations(column, cells, unit, expected):
+    assert column(Kind.DURATION, cells, score_unit=unit) == expected
+
+
+@pytest.mark.parametrize(
+    "cells", [["83.456"], ["83,456"], ["83.000"], [83.456], ["1:02", "59"], ["59", "1:02"]], ids=str
+)
+def test_durations_that_need_a_unit(column, cells):
+    with pytest.raises(CliError, match=r"line \d: x: .*--score-unit s or"):
+        column(Kind.DURATION, cells, point_is_usual=True)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("1.23.45", "1,23,456", "1:75", "1:75:00", "1:2", "+5.123", "+1:02.3", "+1 Lap", "ms"),
+        *("1e99", "9" * 5000, True, float("nan")),
+    ],
+    ids=lambda cell: repr(cell)[:24],
+)
+def test_not_a_duration(column, cell):
+    with pytest.raises(CliError, match="is not a duration"):
+        column(Kind.DURATION, [cell], score_unit=ScoreUnit.S)

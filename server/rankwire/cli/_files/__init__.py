@@ -1,6 +1,6 @@
 """Reads and writes files of results, as people and spreadsheets save them. It needs no server.
 
-A file is unpacked and decoded (`_unpacking`), and split into rows of cells by a `Source` (`_grids`
+A file is unpacked and decoded (`_unpacking`), and split into rows of cells by a `Source` (`_grid`
 or `_json`). A `Table` chooses rows and columns from that, and `_columns` gives each cell its type.
 Rows are never collected: every pass reads the file again. If a file could mean two things, the
 step that notices stops and names the flag that would decide.

@@ -6,11 +6,12 @@ A cell that the remaining conventions cannot read is bad, so no cell changes ano
 """
 
 from collections.abc import Callable, Iterable
+from enum import Enum
 from typing import Generic, TypeVar
 
 from rankwire.protocol import quote
 
-K = TypeVar("K")
+K = TypeVar("K", bound=Enum)
 V = TypeVar("V")
 
 
@@ -22,13 +23,13 @@ class Convention(Generic[K, V]):
     def __init__(
         self,
         flag: str,
-        choices: Iterable[K],
+        choices: K | type[K],  # the one that the user gave, or else all of them
         parse: Callable[[str, K], V | None],
         texts: Callable[[], Iterable[str]],
-        on_settled: Callable[[K], None],
+        on_settled: Callable[[str, K], None],
     ) -> None:
         self._flag, self._parse, self._texts, self._on_settled = flag, parse, texts, on_settled
-        self._all = self._possible = list(choices)
+        self._possible: list[K] = list(choices) if isinstance(choices, type) else [choices]
         self._surveyed = False
 
     def read(self, text: str, usual: K | None = None) -> V | None:
@@ -47,9 +48,10 @@ class Convention(Generic[K, V]):
                 for choice, value in readings.items()
             )
             raise AmbiguousError(f"{quote(text)} is ambiguous, and no other row decides:{choices}")
-        if not readings and any(self._parse(text, choice) is not None for choice in self._all):
+        others = type(self._possible[0])
+        if not readings and any(self._parse(text, choice) is not None for choice in others):
             raise ValueError(
-                f"{quote(text)} does not fit {self._flag} {self._possible[0]}, as other rows do; "
+                f"{quote(text)} does not fit {self._flag} {self._possible[0]}; "
                 "write the whole column one way"
             )
         return next(iter(readings.values()), None)
@@ -58,7 +60,7 @@ class Convention(Generic[K, V]):
         parsed = ((choice, self._parse(text, choice)) for choice in self._possible)
         readings = {choice: value for choice, value in parsed if value is not None}
         if len(readings) == 1 < len(self._possible):
-            self._on_settled(*readings)
+            self._on_settled(self._flag, *readings)
         self._possible = list(readings) or self._possible
         return readings
 

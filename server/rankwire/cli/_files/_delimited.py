@@ -1,6 +1,7 @@
 """Reads CSV and similar formats."""
 
 import csv
+import io
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -9,7 +10,6 @@ from pathlib import Path
 from rankwire.protocol import quote
 
 from .._terminal import CliError
-from ._faults import Faults, Place
 from ._grid import Grid, Record
 from ._options import Options, Tell
 from ._source import is_number
@@ -45,10 +45,10 @@ class _Delimited(Grid):
         self.delimiter = delimiter
         self.hint = f"\nLines were split at {delimiter!r}; --delimiter overrules that."
 
-    def _records(self, first_line: int, faults: Faults) -> Iterator[Record]:
+    def _records(self, first_line: int) -> Iterator[Record]:
         size = self._path.stat().st_size
         line = first_line = max(first_line, self._skipped_lines + 1)
-        with self._path.open(encoding="utf-8-sig", newline="") as file:
+        with self._path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as file:
             rest = islice(file, min(first_line - 1, size), None)
             reader = csv.reader(rest, delimiter=self.delimiter, skipinitialspace=True, strict=True)
             while True:
@@ -58,8 +58,8 @@ class _Delimited(Grid):
                             yield line, cells
                         line = first_line + reader.line_num
                         if not line % 4096:
-                            self.share_done = file.buffer.tell() / size
+                            self.share_done = raw.tell() / size
                     return
                 except csv.Error:
-                    faults.add(Place(line), 'a quote is unmatched; write "Big" Bo as """Big"" Bo"')
+                    yield line, []
                     line = first_line + reader.line_num

@@ -7,7 +7,7 @@ that have the most of the columns that the user named.
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile, islice
+from itertools import islice
 from operator import itemgetter
 from statistics import mode
 
@@ -15,7 +15,7 @@ from ._faults import Faults, Place, count
 from ._options import Tell
 from ._source import Cell, Row, Source, is_number, matches
 
-Record = tuple[int, list[Cell]]  # a line number, and the cells that start on it
+Record = tuple[int, list[Cell]]  # a line number, and the cells that start on it, if any
 
 _TITLE_ROWS_MAX = 50
 
@@ -26,9 +26,9 @@ class Grid(Source):
 
     def find_header(self, wanted: Sequence[str], header_line: int | None, tell: Tell) -> None:
         self._tell = tell
-        records = self._records(header_line or 1, Faults())
-        top = {line: list(map(str, cells)) for line, cells in islice(records, _TITLE_ROWS_MAX)}
-        if not top:
+        records = islice(self._records(header_line or 1), _TITLE_ROWS_MAX)
+        top = {line: list(map(str, cells)) for line, cells in records}
+        if not any(top.values()):
             return
 
         def fit(line: int) -> tuple[int, bool, int]:
@@ -38,8 +38,8 @@ class Grid(Source):
             return found, bool(found) or words, _filled_width(top[line])
 
         if all(map(is_number, wanted)):
-            widths = list(map(len, top.values()))
-            self.fit = (sum(width >= max(map(int, wanted)) for width in widths),)
+            widths = [len(cells) for cells in top.values() if cells]
+            self.fit = (sum(width >= max(2, *map(int, wanted)) for width in widths),)
             self.header_line = min(top) if header_line else 0
             numbers = [str(number + 1) for number in range(mode(widths))]
             self.header = self.names = top.get(self.header_line, numbers)
@@ -51,20 +51,22 @@ class Grid(Source):
             self.hint += "--header-line overrules that. With no header, give columns by number."
 
     @abstractmethod
-    def _records(self, first_line: int, faults: Faults) -> Iterator[Record]:
-        """Yield the records that are not empty."""
+    def _records(self, first_line: int) -> Iterator[Record]:
+        """Yield the records that are not blank. One whose quoting is broken has no cells."""
 
     def rows(self, columns: Sequence[int], faults: Faults) -> Iterator[Row]:
         pick, header = itemgetter(*columns), self.header
         width, named_width = len(header), _filled_width(header)
         if not self.header_line:
             self._tell("Reading the first row as data (--header-line 1 makes it the header).")
-        records = self._records(self.header_line or 1, faults)
-        for line, cells in dropwhile(lambda record: record[0] == self.header_line, records):
+        records = self._records(self.header_line or 1)
+        for line, cells in islice(records, 1 if self.header_line else 0, None):
             if cells == header and named_width > 1 and self.header_line:
                 self._tell("Skipping the lines that repeat the header.")
             elif len(cells) == width:
                 yield Place(line), pick(cells)
+            elif not cells:
+                faults.add(Place(line), 'a quote is unmatched; write "Big" Bo as """Big"" Bo"')
             elif len(cells) >= named_width >= _filled_width(cells):  # only empty cells differ
                 yield Place(line), pick(cells + [""] * width)
             else:  # padding or cutting the row could move a value into the wrong column unnoticed

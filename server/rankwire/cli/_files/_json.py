@@ -1,11 +1,10 @@
 """Reads JSON Lines, and the rows of one JSON document, without holding either in memory."""
 
 import codecs
+import io
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -25,6 +24,7 @@ Records = Callable[[BinaryIO, Faults], Iterator[tuple[Place, Any]]]
 _SAMPLE_ROWS = 1000
 _CANDIDATES_MAX = 100
 _PATH_DEPTH_MAX = 8
+_DEPTH_MAX = 200  # ijson needs memory in proportion to the square of the depth
 _ITEM = 0  # in the route to the rows, it stands for every item of an array
 
 
@@ -38,10 +38,8 @@ class Json(Source):
 
     def __init__(self, path: Path, wanted: Sequence[str], rows: str | None) -> None:
         self._path = path
-        self._records: Records = _lines
-        if not _is_json_lines(path):
-            with self._open() as file:
-                self._records = _find_rows(file, wanted, rows)
+        with self._open() as file:
+            self._records = _lines if _is_json_lines(path) else _find_rows(file, wanted, rows)
 
         # Any record can bring a new field, so the search goes on while a wanted one is missing.
         routes: dict[str, Route] = {}
@@ -76,32 +74,31 @@ class Json(Source):
                 else:
                     faults.add(place, f'{quote(value)} is not an object like {{"player": "ada"}}')
 
-    @contextmanager
-    def _open(self) -> Iterator[BinaryIO]:
-        with self._path.open("rb") as file:
-            if file.read(3) != codecs.BOM_UTF8:
-                file.seek(0)
-            try:
-                yield file
-            except (ijson.JSONError, ValueError, ArithmeticError) as error:
-                cause = " ".join(str(error).partition("(right here)")[0].split())
-                raise CliError(_not_json(printable(cause[:200]))) from None
+    def _open(self) -> BinaryIO:
+        file = self._path.open("rb")
+        if file.read(3) != codecs.BOM_UTF8:
+            file.seek(0)
+        return file
 
 
 def _is_json_lines(path: Path) -> bool:
-    """Whether the file has several lines, and the second starts an object of its own."""
+    """Whether the first line is a whole object, and more lines or the file's name agree."""
     with path.open(encoding="utf-8-sig") as file:
-        lines = filter(None, map(str.strip, iter(partial(file.readline, 2**22), "")))
-        first, second = [*islice(lines, 2), "", ""][:2]
-    whole = any(line.startswith("{") and line.endswith("}") for line in (first, second))
-    return not first or (whole and bool(second) and not first.endswith(("[", ",", ":")))
+        lines = filter(str.strip, iter(partial(file.readline, 2**22), ""))
+        first, second = next(lines, None), next(lines, None)
+    try:
+        is_whole = first is None or isinstance(json.loads(first), dict)
+    except (ValueError, RecursionError):
+        return False
+    return is_whole and bool(not first or second or path.suffix in (".jsonl", ".ndjson"))
 
 
 def _lines(file: BinaryIO, faults: Faults) -> Iterator[tuple[Place, Any]]:
-    for number, line in enumerate(file, 1):
-        if not line.isspace():
+    with io.TextIOWrapper(file, encoding="utf-8") as lines:
+        for number, line in enumerate(lines, 1):
             try:  # not with orjson, which would round an id of more than 64 bits
-                yield Place(number), json.loads(line.decode())
+                if not line.isspace():
+                    yield Place(number), json.loads(line)
             except json.JSONDecodeError as error:
                 faults.add(Place(number), _not_json(f"{error.msg} at column {error.pos + 1}"))
             except (ValueError, RecursionError):
@@ -119,29 +116,30 @@ def _find_rows(file: BinaryIO, wanted: Sequence[str], asked: str | None) -> Reco
     """Choose the array, or for @key the object, whose members have the most wanted fields."""
     keyed = "@key" in wanted
     fields = {fold(name) for column in wanted for name in (column, column.partition(".")[0])}
-    found: defaultdict[Route, set[str]] = defaultdict(set)
+    found: dict[Route, set[str]] = {}  # the wanted fields that each candidate's members have
     own: set[str] = set()
-    route: list[str | int] = []
-    for event, key in ijson.basic_parse(file):
-        if event == "map_key":
-            route[-1] = key
-            if len(route) == 1:
-                own |= {fold(key)} & fields
-            elif (route[-2] != _ITEM) == keyed and len(found) < _CANDIDATES_MAX:
-                found[tuple(route[:-2])] |= {fold(key)} & fields
-        elif event in ("start_map", "start_array"):
-            is_array = event == "start_array"
-            if (asked is None and is_array and not route) or asked == _dotted(route):
-                return partial(_items if is_array else _members, _prefix(route))
-            if is_array and not keyed and len(found) < _CANDIDATES_MAX:
-                found.setdefault(tuple(route), set())
-            route.append(_ITEM if is_array else "")
-        elif event in ("end_map", "end_array"):
-            route.pop()
-
-    if asked is not None:
-        choices = ", ".join(map(quote, map(_dotted, islice(found, 10)))) or "'.'"
+    chosen: Records | None = None
+    last_array: Route | None = None
+    for route in _outline(file):
+        is_item, holder = route[-1] == _ITEM, route[:-2]
+        if not chosen and (asked == _dotted(route[:-1]) if asked else route == (_ITEM,)):
+            chosen = partial(_items if is_item else _members, _prefix(route[:-1]))
+        hits = {fold(str(route[-1]))} & fields
+        has_room = holder in found or len(found) < (_CANDIDATES_MAX if hits else 10)
+        if is_item:
+            last_array = route[:-1]
+        elif len(route) == 1:
+            own |= hits
+        elif (route[-2] != _ITEM) == keyed and has_room:
+            found.setdefault(holder, set()).update(hits)
+    if chosen:
+        return chosen
+    if asked:
+        choices = " or ".join(map(quote, map(_dotted, islice(found, 10)))) or "'.'"
         raise CliError(f"there are no rows under {quote(asked)}; --rows could be {choices}")
+
+    if last_array and not (found or own):  # as in {"rows": []}
+        found[last_array] = set()
     most = max(map(len, found.values()), default=0)
     if keyed and not most:
         return partial(_members, "")
@@ -153,6 +151,33 @@ def _find_rows(file: BinaryIO, wanted: Sequence[str], asked: str | None) -> Reco
         choices = " or ".join(map(quote, map(_dotted, best[:10])))
         raise CliError(f"the rows could be under {choices}; choose with --rows")
     return partial(_members if keyed else _items, _prefix(best[0]))
+
+
+def _outline(file: BinaryIO) -> Iterator[Route]:
+    """Check the whole document, and yield the routes into it, leaving out most repeats."""
+    route: list[str | int] = []
+    seen: set[Route] = set()
+    try:
+        for event, key in ijson.basic_parse(file):
+            if event == "map_key":
+                route[-1] = key
+            elif event == "start_array":
+                route.append(_ITEM)
+            else:
+                if event == "start_map":
+                    route.append("")
+                elif event in ("end_map", "end_array"):
+                    route.pop()
+                continue
+            if (step := tuple(route)) not in seen:
+                if len(step) > _DEPTH_MAX:
+                    raise CliError("the file is too deeply nested to read")
+                if len(seen) < 10_000:
+                    seen.add(step)
+                yield step
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        cause = " ".join(str(error).partition("(right here)")[0].split())
+        raise CliError(_not_json(printable(cause[:200]))) from None
 
 
 def _dotted(route: Sequence[str | int]) -> str:
@@ -170,8 +195,8 @@ def _items(prefix: str, file: BinaryIO, _: Faults) -> Iterator[tuple[Place, Any]
 
 def _members(prefix: str, file: BinaryIO, _: Faults) -> Iterator[tuple[Place, Any]]:
     for number, (key, value) in enumerate(ijson.kvitems(file, prefix), 1):
-        fields = value if isinstance(value, dict) else {}
-        yield Place(0, number), {"@key": key, **fields, "@value": value}
+        fields = value if isinstance(value, dict) else {"@value": value}
+        yield Place(0, number), {"@key": key, **fields}
 
 
 def _routes(value: Any, route: Route = ()) -> Iterator[Route]:

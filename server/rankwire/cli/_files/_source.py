@@ -48,6 +48,11 @@ def is_number(column: str) -> bool:
     return bool(re.fullmatch(r"[1-9][0-9]{0,4}", column))
 
 
+def normalise(text: str) -> str:
+    """Without this, two spellings that look the same would be two players."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def fold(name: str) -> str:
     return re.sub(r"[\s_\ufeff]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 

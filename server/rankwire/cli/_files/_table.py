@@ -1,7 +1,6 @@
 """Opens a file of any format, and streams the rows that a caller asks for."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,9 +19,9 @@ from ._delimited import open_delimited
 from ._faults import Faults, Place
 from ._json import Json, looks_like_json
 from ._options import Field, Kind, Options, Tell, Totals
-from ._source import Cell, Row, Source, fold
+from ._source import Cell, Row, Source, fold, normalise
+from ._spreadsheet import unguard
 from ._unpacking import starts_with, to_utf8, unpack
-from ._workbook import open_workbook
 
 Where = Sequence[tuple[str, Collection[str]]]
 
@@ -54,6 +53,8 @@ def _open_source(
     named_json = Path(path.name.lower().removesuffix(".gz")).suffix in _JSON_SUFFIXES
     path = unpack(path, scratch)
     if starts_with(path, b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        from ._workbook import open_workbook
+
         return open_workbook(path, wanted, options, tell)
     if starts_with(path, b"%PDF-", b"SQLite format 3"):
         raise CliError("the file is a PDF or a database; export its table as CSV")
@@ -165,7 +166,7 @@ class Table:
 
 def _as_text(cell: Cell) -> str:
     if type(cell) is str:
-        return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
+        return cell if cell.isdecimal() else normalise(unguard(cell.strip())).strip()
     if cell is None:
         return ""
     if isinstance(cell, dict | list):

@@ -1,8 +1,9 @@
-"""Dates, Unix times and durations. Each parser returns None for a text that it cannot read."""
+"""Dates and Unix times. Each parser returns None for a text that it cannot read."""
 
 import re
 from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
+from functools import lru_cache
 
 from dateutil import parser
 
@@ -20,24 +21,6 @@ _UNITS = {  # its milliseconds, its count at 1970, and the sizes that can only b
     TimeUnit.NS: (Decimal("1e-6"), 0, 10**16, 10**19),
     TimeUnit.DAYS: (Decimal(86_400_000), 25_569, 20_000, 80_000),
 }
-_DURATIONS = [  # each gives hours, minutes, seconds and their fraction
-    re.compile(pattern, re.IGNORECASE)
-    for pattern in (
-        r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d)(?:[.,](\d+))?",  # 1:02:03.4
-        r"(?:(\d+)[.:])?(\d+)[.:]([0-5]\d)[.,:](\d{3})",  # 1.23.456, but 1.23.45 could be hours
-        r"()(\d+)['′’]([0-5]\d)(?:[.,\"″”](\d+))?[\"″”]?",  # 1'23"456
-        r"(?=\d)(?:(\d+) ?h ?)?(?:(\d+) ?m(?:in)? ?)?(?:(\d+)(?:[.,](\d+))? ?s(?:ec)?)?",
-    )
-]
-
-
-def parse_duration(text: str) -> Decimal | None:
-    """Return the milliseconds in a text that shows its own units."""
-    for pattern in _DURATIONS if len(text) < 40 else ():
-        if match := pattern.fullmatch(text):
-            hours, minutes, seconds, fraction = (part or 0 for part in match.groups())
-            return (int(hours) * 3600 + int(minutes) * 60 + Decimal(f"{seconds}.{fraction}")) * 1000
-    return None
 
 
 def parse_count(text: str, unit: TimeUnit, *, any_size: bool) -> int | None:
@@ -82,6 +65,7 @@ def _to_iso(numeric: re.Match[str], order: DateOrder) -> str:
     return f"{year:04}-{int(parts['m']):02}-{int(parts['d']):02}{time}"
 
 
+@lru_cache(maxsize=4096)  # it is slow, and each order of dates would ask again
 def _parse_loosely(text: str) -> datetime:
     """Parse with dateutil, but refuse what it would have to guess."""
     if iso_date := re.match(r"\d{4}-\d\d-\d\d", text):

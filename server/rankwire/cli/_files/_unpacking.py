@@ -10,7 +10,6 @@ import shutil
 import sys
 import zlib
 from contextlib import nullcontext
-from itertools import islice
 from pathlib import Path
 
 from rankwire.protocol import quote
@@ -20,8 +19,12 @@ from ._options import Tell
 
 _GZIP_RATIO_MAX = 200  # tables of results reach about 10, and gzip itself 1,000
 _GZIP_ALLOWANCE_BYTES = 64 * 2**20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")  # what `surrogateescape` makes of a stray byte
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_SAMPLE_LINES = 200
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")  # as `surrogateescape` shows it
+# A few names are too little for charset-normalizer to rule out Windows-1252, so we refuse what no
+# name looks like: Cyrillic or Chinese read as Èâàí, Mac Roman as JosŽ, and Polish as Micha³.
+_GARBLED = re.compile(r"[^\x00-\x7f]{4}|[a-z][ŠŒŽŸÀ-ÖØ-Þ³¹¼¾¿±¶]|[£¥¯][a-z]|[ƒˆ‡‰¤¦¨¸]")
 
 
 def starts_with(path: Path, *signatures: bytes) -> bool:
@@ -51,11 +54,11 @@ def unpack(path: Path, scratch: Path) -> Path:
 
 def to_utf8(path: Path, scratch: Path, encoding: str | None, tell: Tell) -> Path:
     encoding = encoding or _find_encoding(path, tell)
-    if encoding == "utf_8" and not starts_with(path, b"```", codecs.BOM_UTF8 + b"```"):
+    if encoding is None and not starts_with(path, b"```"):
         return path
     try:
         with (
-            path.open(encoding=encoding, errors="surrogateescape", newline="") as file,
+            path.open(encoding=encoding or "utf-8", newline="") as file,
             (scratch / "text").open("wb") as copy,
         ):
             first = file.readline().removeprefix("\ufeff")
@@ -74,22 +77,41 @@ def to_utf8(path: Path, scratch: Path, encoding: str | None, tell: Tell) -> Path
     return scratch / "text"
 
 
-def _find_encoding(path: Path, tell: Tell) -> str:
+def _find_encoding(path: Path, tell: Tell) -> str | None:
+    """Return None for UTF-8."""
     with path.open("rb") as file:
         head = file.read(4096)
-    with path.open(encoding="utf-8", errors="surrogateescape") as lines:
-        accented = ((number, line) for number, line in enumerate(lines, 1) if not line.isascii())
-        strays = list(islice((each for each in accented if _NOT_UTF8.search(each[1])), 200))
-    if not strays and b"\0" not in head[:4]:
-        return "utf_8"
+    strays: dict[int, bytes] = {}
+    has_utf8 = False
+    with path.open(encoding="utf-8", errors="surrogateescape") as file:
+        for number, line in enumerate(file, 1):
+            if line.isascii():
+                continue
+            if not _STRAY_BYTE.search(line):
+                has_utf8 = True
+            elif len(strays) < _SAMPLE_LINES:
+                strays[number] = line.encode(errors="surrogateescape")
+    is_wide = b"\0" in head[:4] or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not strays and not is_wide:
+        return None
 
     from charset_normalizer import from_bytes
 
-    raw = [line.encode(errors="surrogateescape") for _, line in strays]
-    guess = from_bytes(head if b"\0" in head[:4] else b"".join(raw), cp_isolation=_ENCODINGS).best()
-    if guess is None:
-        raise CliError("the file is not text, or not UTF-8; name its encoding with --encoding")
-    if guess.encoding == "cp1252":
-        sample = f"{quote(raw[0].decode('cp1252').strip())} on line {strays[0][0]}"
-        tell(f"Reading the file as Windows-1252, which gives {sample} (--encoding overrules).")
-    return guess.encoding
+    sample = head if is_wide else b"".join(strays.values())
+    guess = from_bytes(sample, cp_isolation=_ENCODINGS).best()
+    if guess and is_wide:
+        return guess.encoding
+    if is_wide or b"\0" in head:
+        raise CliError("the file is not text, or it is damaged; save it as CSV in UTF-8")
+    lines = {number: line.decode("cp1252", "replace").strip() for number, line in strays.items()}
+    garbled = [number for number in lines if _GARBLED.search(lines[number])]
+    number = min(garbled or lines)
+    example = f"as Windows-1252, line {number} is {quote(lines[number])}"
+    if has_utf8 or garbled or not guess:
+        raise CliError(
+            f"{'only part of the file is' if has_utf8 else 'the file is not'} UTF-8, and "
+            f"{example}; save it all as UTF-8, or name its encoding with --encoding "
+            "(such as cp1250, cp1251, cp1252, mac_roman or shift_jis)"
+        )
+    tell(f"The file is not UTF-8. Read {example} (--encoding overrules).")
+    return "cp1252"

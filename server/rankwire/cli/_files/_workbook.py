@@ -11,13 +11,13 @@ import python_calamine as calamine
 
 from rankwire.protocol import quote
 
-from .._terminal import CliError
-from ._faults import Faults
+from .._terminal import CliError, printable
 from ._grid import Grid, Record
 from ._options import Options, Tell
 from ._source import Cell, fold
 
 _UNPACKED_BYTES_MAX = 2**30
+_OTHER_ZIP_ERRORS = zlib.error, EOFError, RuntimeError, ValueError
 
 
 def open_workbook(path: Path, wanted: Sequence[str], options: Options, tell: Tell) -> Grid:
@@ -38,9 +38,9 @@ def open_workbook(path: Path, wanted: Sequence[str], options: Options, tell: Tel
             if len(book.sheet_names) > 1 and options.sheet is None:
                 tell(f"Reading the sheet {quote(best[0].name)} (--sheet overrules).")
             return best[0]
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+    except (calamine.CalamineError, zipfile.BadZipFile, *_OTHER_ZIP_ERRORS) as error:
         raise CliError(
-            "the file is not a workbook, or it is damaged or has a password; "
+            f"the file is not a workbook, or it is damaged or locked ({printable(str(error))}); "
             "save it again as .xlsx or CSV, or unzip it if it is an archive"
         ) from None
 
@@ -52,7 +52,7 @@ def _check_size(path: Path) -> None:
         if sum(member.file_size for member in archive.infolist()) > _UNPACKED_BYTES_MAX:
             raise CliError("the workbook unpacks to more than 1 GiB; save the sheet as CSV")
         if archive.testzip():  # which also finds a member that is larger than it claims
-            raise zipfile.BadZipFile
+            raise zipfile.BadZipFile("a checksum is wrong")
 
 
 def _sheet_names(book: calamine.CalamineWorkbook, asked: str | None) -> list[str]:
@@ -70,18 +70,19 @@ def _sheet_names(book: calamine.CalamineWorkbook, asked: str | None) -> list[str
 class _Sheet(Grid):
     def __init__(self, sheet: calamine.CalamineSheet) -> None:
         self._sheet, self.name = sheet, sheet.name
+        self.hint = f"\nThe sheet {quote(sheet.name)} was read; --sheet overrules that."
 
     @property
     def rank(self) -> tuple[int, ...]:
         """A sheet wins by the named columns that it has, and never by its size."""
         return self.fit[:1] if self.header_line else tuple(map(bool, self.fit))
 
-    def _records(self, first_line: int, faults: Faults) -> Iterator[Record]:
+    def _records(self, first_line: int) -> Iterator[Record]:
         if self._sheet.start is None or self._sheet.end is None:
             return
         margin, height = [""] * self._sheet.start[1], self._sheet.end[0] + 1
-        rows = enumerate(self._sheet.iter_rows(preserve_errors=True), 1)
-        for line, cells in islice(rows, min(first_line - 1, height), None):
+        rows: Iterator[list[Cell]] = self._sheet.iter_rows(preserve_errors=True)
+        for line, cells in islice(enumerate(rows, 1), min(first_line - 1, height), None):
             self.share_done = line / height
             if any(str(cell).strip() for cell in cells):
                 yield line, [*margin, *map(_plain, cells)]

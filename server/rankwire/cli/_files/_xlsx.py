@@ -27,7 +27,7 @@ class _Float(float):
 
 
 def write_xlsx(file: BinaryIO, fields: Sequence[Field], rows: Iterable[Sequence[Any]]) -> None:
-    with TemporaryDirectory(prefix="rankwire-") as scratch:
+    with TemporaryDirectory(prefix="rankwire-", ignore_cleanup_errors=True) as scratch:
         settings = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         book = xlsxwriter.Workbook(file, {**settings, "remove_timezone": True})
         sheet = book.add_worksheet()
