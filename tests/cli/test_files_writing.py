@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from rankwire.cli._files import Field, Format, Kind, _xlsx, format_for, write_table
@@ -80,7 +80,11 @@ def test_unguard_undoes_guard_and_no_formula_gets_through(text):
 @example(rows=[("_x0041_x0042_", "<r>a</r>", 0.1 + 0.2, 10**15, 0, {"a": [{"player": 1}]}, None)])
 def test_what_is_written_reads_back(tmp_path_factory, form, rows):
     path = tmp_path_factory.getbasetemp() / f"ranking.{form}"
-    write_table(path, None, list(VALUES), rows)
+    try:
+        write_table(path, None, list(VALUES), rows)
+    except CliError as error:
+        assume("a workbook cannot hold the text" not in str(error))
+        raise
     assert read_all(path, list(VALUES), exact=True) == [
         (player, name, int(score) if isinstance(score, str) else score, *rest)
         for player, name, score, *rest in rows
@@ -136,11 +140,16 @@ def test_a_workbook_is_not_written_to_a_terminal(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("rows", "limit"), [([("a", 1)] * 3, "2 rows"), ([("😀" * 16_384, 1)], "32,767 characters")]
+    ("rows", "limit"),
+    [
+        ([("a", 1)] * 3, "2 rows"),
+        ([("😀" * 16_384, 1)], "32,767 characters"),
+        ([("_x0041\0", 1)], "_x0041"),
+    ],
 )
 def test_a_workbook_cuts_nothing(tmp_path, monkeypatch, rows, limit):
     monkeypatch.setattr(_xlsx, "_ROWS_MAX", 2)
-    with pytest.raises(CliError, match=f"at most {limit}.*export to .csv"):
+    with pytest.raises(CliError, match=f"cannot hold .*{limit}.*export to .csv"):
         write_table(tmp_path / "a.xlsx", None, SCORES, rows)
     assert not list(tmp_path.iterdir())
 

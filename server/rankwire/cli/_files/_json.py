@@ -16,6 +16,7 @@ from rankwire.protocol import quote
 
 from .._terminal import CliError, printable
 from ._faults import Faults, Place
+from ._options import Tell
 from ._source import Cell, Row, Source, fold
 
 Route = tuple[str | int, ...]  # the keys and indexes that lead to a value
@@ -36,10 +37,10 @@ def looks_like_json(path: Path) -> bool:
 class Json(Source):
     is_json = True
 
-    def __init__(self, path: Path, wanted: Sequence[str], rows: str | None) -> None:
+    def __init__(self, path: Path, wanted: Sequence[str], rows: str | None, tell: Tell) -> None:
         self._path = path
         with self._open() as file:
-            self._records = _lines if _is_json_lines(path) else _find_rows(file, wanted, rows)
+            self._records = _lines if _is_json_lines(path) else _find_rows(file, wanted, rows, tell)
 
         # Any record can bring a new field, so the search goes on while a wanted one is missing.
         routes: dict[str, Route] = {}
@@ -112,7 +113,7 @@ def _not_json(cause: str) -> str:
     )
 
 
-def _find_rows(file: BinaryIO, wanted: Sequence[str], asked: str | None) -> Records:
+def _find_rows(file: BinaryIO, wanted: Sequence[str], asked: str | None, tell: Tell) -> Records:
     """Choose the array, or for @key the object, whose members have the most wanted fields."""
     keyed = "@key" in wanted
     fields = {fold(name) for column in wanted for name in (column, column.partition(".")[0])}
@@ -150,6 +151,8 @@ def _find_rows(file: BinaryIO, wanted: Sequence[str], asked: str | None) -> Reco
     if len(best) > 1:
         choices = " or ".join(map(quote, map(_dotted, best[:10])))
         raise CliError(f"the rows could be under {choices}; choose with --rows")
+    if len(found) > 1:
+        tell(f"Reading the rows under {quote(_dotted(best[0]))} (--rows overrules).")
     return partial(_members if keyed else _items, _prefix(best[0]))
 
 

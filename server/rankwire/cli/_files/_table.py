@@ -60,7 +60,7 @@ def _open_source(
         raise CliError("the file is a PDF or a database; export its table as CSV")
     path = to_utf8(path, scratch, options.encoding, tell)
     if looks_like_json(path) or (named_json and not options.delimiter):
-        return Json(path, wanted, options.rows)
+        return Json(path, wanted, options.rows, tell)
     return open_delimited(path, wanted, options, tell)
 
 

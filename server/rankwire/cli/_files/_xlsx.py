@@ -9,14 +9,15 @@ import orjson
 import xlsxwriter
 from xlsxwriter.exceptions import FileCreateError
 
-from rankwire.protocol import to_datetime
+from rankwire.protocol import quote, to_datetime
 
 from .._terminal import CliError
 from ._options import Field, Kind
 
 _ROWS_MAX = 1_048_575  # under the header
 _CELL_LENGTH_MAX = 32_767  # in UTF-16 units
-_INSIDE_AN_ESCAPE = re.compile(r"(?<=_)(?=x[0-9A-Fa-f]{4})")
+# A workbook writes ESC as _x001B_. XlsxWriter protects such text, but not where two overlap.
+_OVERLAPPING_ESCAPES = re.compile(r"_x[0-9a-fA-F]{4}(_x|[\0-\x1f\ufffe\uffff])")
 
 
 class _Float(float):
@@ -36,13 +37,14 @@ def write_xlsx(file: BinaryIO, fields: Sequence[Field], rows: Iterable[Sequence[
 
         def write_text(row: int, column: int, text: str) -> None:
             if len(text.encode("utf-16-le")) > 2 * _CELL_LENGTH_MAX:
-                raise _too_large(f"{_CELL_LENGTH_MAX:,} characters in a cell (row {row + 1:,})")
-            # XlsxWriter mis-escapes text like _x0041_x0042_, unless it comes in separate runs.
-            first, *others = _INSIDE_AN_ESCAPE.split(text)
-            if others:
-                sheet.write_rich_string(row, column, as_text, first, *others, as_text)
-            else:
+                raise _cannot_hold(f"more than 32,767 characters in a cell, as row {row + 1} has")
+            if not _OVERLAPPING_ESCAPES.search(text):
                 sheet.write_string(row, column, text, as_text)
+            elif text.isprintable():  # separate runs of text keep the escapes apart
+                runs = re.split("(?<=_)(?=x)", text)
+                sheet.write_rich_string(row, column, as_text, *runs, as_text)
+            else:
+                raise _cannot_hold(f"the text {quote(text)}")
 
         def write(row: int, column: int, kind: Kind, value: Any) -> None:
             if kind is Kind.TEXT:
@@ -66,7 +68,7 @@ def write_xlsx(file: BinaryIO, fields: Sequence[Field], rows: Iterable[Sequence[
             write_text(0, column, field.column)
         for row, values in enumerate(rows, 1):
             if row > _ROWS_MAX:
-                raise _too_large(f"{_ROWS_MAX:,} rows")
+                raise _cannot_hold(f"more than {_ROWS_MAX:,} rows")
             for column, (field, value) in enumerate(zip(fields, values, strict=True)):
                 if value is not None:
                     write(row, column, field.kind, value)
@@ -76,5 +78,5 @@ def write_xlsx(file: BinaryIO, fields: Sequence[Field], rows: Iterable[Sequence[
             raise error.args[0] from None  # the OSError
 
 
-def _too_large(limit: str) -> CliError:
-    return CliError(f"a workbook holds at most {limit}; export to .csv or .jsonl instead")
+def _cannot_hold(what: str) -> CliError:
+    return CliError(f"a workbook cannot hold {what}; export to .csv or .jsonl instead")
