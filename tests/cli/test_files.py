@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import random
 import sys
 import tracemalloc
 from pathlib import Path
@@ -98,6 +99,7 @@ SPELLINGS = {
     "gzip of UTF-16 JSON": gzip.compress(json.dumps(RECORDS).encode("utf-16")),
     "JSON with a BOM": json.dumps(RECORDS).encode("utf-8-sig"),
     "JSON deep in an object": json.dumps({"data": {"page": {"item": RECORDS}}}),
+    "JSON with NaN": json.dumps([{**record, "rate": float("nan")} for record in RECORDS]),
     "JSON in rounds": json.dumps({"rounds": [{"rows": [record]} for record in RECORDS]}),
     "JSON Lines, CR": JSON_LINES.replace("\n", "\r"),
     "JSON": json.dumps(RECORDS),
@@ -135,12 +137,15 @@ REFUSALS = {
     "ambiguous": ("player;score\nada;5\nbob;1.234\n", "(?s)line 3: .*--decimal comma .* 1234"),
     "mixed marks": ("player;score\na;1,5\nb;2.5\nc;3,5\n", "line 3: .*not fit --decimal comma"),
     "totals": (PLAIN + "Total,1257.5\n", "line 4 .*--totals skip"),
-    "JSON item": ('[\n{"player":"a","score":1},\n\n{"score":2}\n]', "item 2: player is empty"),
-    "JSON on a line": ('[{"player":"a","score":1},7]', "item 2: 7 is not an object"),
-    "JSON in an object": ('{"n": 1,\n"rows": [\n{"player":"a","score":true}]}', "item 1: score"),
-    "JSON syntax": ('[\n{"player":"a","score":1}\n{}]', "not valid JSON .*after array element"),
+    "JSON item": ('[\n{"player":"a","score":1},\n\n{"score":2}\n]', "line 4: player is empty"),
+    "JSON on a line": ('[{"player":"a","score":1},7]', "line 1, item 2: 7 is not an object"),
+    "JSON in an object": ('{"n": 1,\n"rows": [\n{"player":"a","score":true}]}', "line 3: score"),
+    "JSON syntax": ('[\n{"player":"a","score":1}\n{}]', "line 3: this is not valid JSON"),
     "JSON NaN": (JSON_LINES + '{"player":"a","score":NaN}', "line 3: .*not a finite number"),
     "JSON surrogate": (JSON_LINES + '{"player":"\\ud800","score":1}', "line 3: .*surrogate"),
+    "JSON cut short": (json.dumps(RECORDS)[:-1], "line 1: this is not valid JSON"),
+    "JSON, twice": (json.dumps(RECORDS) * 2, "Expecting the end"),
+    "JSON digits": ('[{"a":' + "9" * 5000 + "}]", "too long"),
     "JSON depth": ('[{"a":' + "[" * 100_000, "too deeply nested"),
     "two arrays": (json.dumps({"men": RECORDS, "women": RECORDS}), "'men' or 'women'"),
     "JSON Lines": (JSON_LINES + '\n{"player":\n', "line 4: this is not valid JSON"),
@@ -298,8 +303,18 @@ def test_shapes_of_json(read, document, columns, rows, expected):
     assert read(json.dumps(document), *fields, rows=rows) == expected
 
 
+def test_a_document_reads_the_same_across_chunks(save):
+    rng = random.Random(1)
+    scores = {"é" * rng.choice([1] * 999 + [200_000]) + str(n): rng.random() for n in range(9000)}
+    path = save(json.dumps({"before": [[scores]], "top": scores}, indent=1, ensure_ascii=False))
+    with open_table(path, ["@key"], Options(rows="top"), print) as table:
+        places, rows = zip(*table.read([Field("@key"), Field("@value", Kind.SCORE)]), strict=True)
+    assert dict(rows) == scores
+    assert list(places) == [Place(9009 + n) for n in range(9000)]
+
+
 def test_a_wrong_path_to_the_rows_lists_the_right_ones(read):
-    with pytest.raises(CliError, match=r"no rows under 'top'; --rows could be 'data\.best'"):
+    with pytest.raises(CliError, match=r"no rows under 'top'; try --rows 'data\.best'"):
         read(json.dumps({"data": {"best": RECORDS}}), rows="top")
 
 
@@ -333,12 +348,12 @@ def test_a_gzip_bomb_is_refused(read):
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "json"])
 def test_rows_are_streamed_with_their_progress(save, form):
-    records = [json.dumps({"player": f"{n:0300}x", "score": n}) for n in range(10_000)]
+    records = [json.dumps({"player": f"{n:03000}x", "score": n}) for n in range(10_000)]
     path = save(
         {
-            "csv": "player,score\n" + "".join(f"{n:0300}x,{n}\n" for n in range(10_000)),
+            "csv": "player,score\n" + "".join(f"{n:03000}x,{n}\n" for n in range(10_000)),
             "jsonl": "\n".join(records),
-            "json": "[\n" + ",\n".join(records) + "]",
+            "json": "[" + ",".join(records) + "]",
         }[form]
     )
     shares = []

@@ -85,7 +85,7 @@ class Column:
 
     def _text(self, cell: Cell) -> str:
         if type(cell) is not str:
-            if isinstance(cell, float | Decimal) and -1e15 < cell < 1e15 and cell == int(cell):
+            if type(cell) is float and cell.is_integer() and abs(cell) < 1e15:
                 cell = int(cell)
             if type(cell) is not int:
                 raise ValueError(f"{quote(str(cell))} is neither text nor an exact integer")
@@ -137,9 +137,7 @@ class Column:
         raise ValueError(f"{quote(text)} is not a time; {remedy}")
 
     def _json(self, cell: Cell) -> Any:
-        if self._source.is_json:
-            cell = _with_floats(cell)
-        elif type(cell) not in (int, float, bool):
+        if not self._source.is_json and type(cell) not in (int, float, bool):
             try:  # not with orjson, which would round an integer of more than 64 bits
                 cell = msgspec.json.decode(unguard(str(cell)))
             except msgspec.DecodeError:
@@ -151,15 +149,6 @@ class Column:
         if (flag := _FLAGS.get(str(cell).lower())) is None:
             raise ValueError(f"{quote(cell)} is neither true nor false")
         return flag
-
-
-def _with_floats(value: Any) -> Any:
-    """ijson gives Decimals. Its option for floats would refuse the longest integers."""
-    if isinstance(value, dict):
-        return {key: _with_floats(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_with_floats, value))
-    return float(value) if isinstance(value, Decimal) else value
 
 
 def _require_sendable(value: Any) -> None:

@@ -62,7 +62,7 @@ class Durations:
     def _bare(self, cell: Cell, text: str) -> Decimal:
         unit = ScoreUnit.MS if text.endswith("ms") else self._unit
         text = text.removesuffix("ms").rstrip()
-        if text.isdecimal() or type(cell) in (int, float, Decimal):
+        if text.isdecimal() or type(cell) in (int, float):
             number: Decimal | None = Decimal(text)
         elif unit is None and _BARE_DECIMAL.fullmatch(text):
             raise _needs_unit(text)

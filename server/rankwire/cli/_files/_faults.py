@@ -12,13 +12,13 @@ _SHOWN_MAX = 10
 
 
 class Place(Struct, frozen=True, order=True, gc=False):
-    """The line on which a row starts, or else its number among the items of a JSON document."""
+    """The line on which a row starts. `item` numbers a row of JSON that shares its line."""
 
     line: int
     item: int = 0
 
     def __str__(self) -> str:
-        return f"item {self.item}" if self.item else f"line {self.line}"
+        return f"line {self.line}, item {self.item}" if self.item else f"line {self.line}"
 
 
 class Faults:
@@ -33,7 +33,7 @@ class Faults:
         return self._count
 
     def add(self, place: Place, message: str) -> None:
-        page, bit = divmod(place.item or place.line, 4096)
+        page, bit = divmod(-place.item or place.line, 4096)
         if not self._bitmaps[page] >> bit & 1:
             self._bitmaps[page] |= 1 << bit
             self._count += 1

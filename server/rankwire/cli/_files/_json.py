@@ -1,32 +1,27 @@
-"""Reads JSON Lines, and the rows of one JSON document, without holding either in memory."""
+"""Reads JSON Lines, and finds and reads the rows of one JSON document."""
 
-import codecs
 import io
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
-
-import ijson
+from typing import Any, TextIO
 
 from rankwire.protocol import quote
 
-from .._terminal import CliError, printable
+from .._terminal import CliError
+from ._cursor import Cursor, explain
 from ._faults import Faults, Place
 from ._options import Tell
 from ._source import Cell, Row, Source, fold
 
-Route = tuple[str | int, ...]  # the keys and indexes that lead to a value
-Records = Callable[[BinaryIO, Faults], Iterator[tuple[Place, Any]]]
+Route = tuple[str | int, ...]  # the keys and indexes that lead to a field of a row
+Keys = tuple[str, ...]  # the keys that lead to the rows, through every item of any array
 
 _SAMPLE_ROWS = 1000
 _CANDIDATES_MAX = 100
-_PATH_DEPTH_MAX = 8
-_DEPTH_MAX = 200  # ijson needs memory in proportion to the square of the depth
-_ITEM = 0  # in the route to the rows, it stands for every item of an array
+_DEPTH_MAX = 8
 
 
 def looks_like_json(path: Path) -> bool:
@@ -38,14 +33,13 @@ class Json(Source):
     is_json = True
 
     def __init__(self, path: Path, wanted: Sequence[str], rows: str | None, tell: Tell) -> None:
-        self._path = path
-        with self._open() as file:
-            self._records = _lines if _is_json_lines(path) else _find_rows(file, wanted, rows, tell)
+        self._path, self._is_lines = path, _is_json_lines(path)
+        with path.open(encoding="utf-8-sig") as file:
+            self._keys = None if self._is_lines else _find_rows(Cursor(file), wanted, rows, tell)
 
-        # Any record can bring a new field, so the search goes on while a wanted one is missing.
+        # Any row can bring a new field, so the search goes on while a wanted one is missing.
         routes: dict[str, Route] = {}
-        missing = set(map(fold, wanted))
-        faults = Faults()
+        missing, faults = set(map(fold, wanted)), Faults()
         for number, (_, record) in enumerate(self._objects(faults), 1):
             for route in _routes(record):
                 name = ".".join(map(str, route))
@@ -66,20 +60,15 @@ class Json(Source):
 
     def _objects(self, faults: Faults) -> Iterator[tuple[Place, dict[str, Any]]]:
         size = self._path.stat().st_size
-        with self._open() as file:
-            for number, (place, value) in enumerate(self._records(file, faults)):
+        with self._path.open("rb") as raw, io.TextIOWrapper(raw, "utf-8-sig") as file:
+            values = _lines(file, faults) if self._is_lines else _document(Cursor(file), self._keys)
+            for number, (place, value) in enumerate(values):
                 if not number % 4096:
-                    self.share_done = file.tell() / size
+                    self.share_done = raw.tell() / size
                 if isinstance(value, dict):
                     yield place, value
                 else:
                     faults.add(place, f'{quote(value)} is not an object like {{"player": "ada"}}')
-
-    def _open(self) -> BinaryIO:
-        file = self._path.open("rb")
-        if file.read(3) != codecs.BOM_UTF8:
-            file.seek(0)
-        return file
 
 
 def _is_json_lines(path: Path) -> bool:
@@ -94,125 +83,116 @@ def _is_json_lines(path: Path) -> bool:
     return is_whole and bool(not first or second or path.suffix in (".jsonl", ".ndjson"))
 
 
-def _lines(file: BinaryIO, faults: Faults) -> Iterator[tuple[Place, Any]]:
-    with io.TextIOWrapper(file, encoding="utf-8") as lines:
-        for number, line in enumerate(lines, 1):
-            try:  # not with orjson, which would round an id of more than 64 bits
-                if not line.isspace():
-                    yield Place(number), json.loads(line)
-            except json.JSONDecodeError as error:
-                faults.add(Place(number), _not_json(f"{error.msg} at column {error.pos + 1}"))
-            except (ValueError, RecursionError):
-                faults.add(Place(number), "a value is too long or too deeply nested to read")
+def _lines(file: TextIO, faults: Faults) -> Iterator[tuple[Place, Any]]:
+    for number, line in enumerate(file, 1):
+        try:  # not with orjson, which would round an id of more than 64 bits
+            if not line.isspace():
+                yield Place(number), json.loads(line)
+        except (ValueError, RecursionError) as error:
+            faults.add(Place(number), explain(error))
 
 
-def _not_json(cause: str) -> str:
-    return (
-        f"this is not valid JSON ({cause}); "
-        "look for a stray comma, a comment or an unclosed quote or bracket"
-    )
+def _document(cursor: Cursor, keys: Keys | None) -> Iterator[tuple[Place, Any]]:
+    """With no `keys`, the document is the only row."""
+    if keys is None:
+        yield Place(1), cursor.value()
+    else:
+        previous_line = 0
+        for item, key in enumerate(_seek(cursor, keys), 1):
+            line, value = cursor.line(), cursor.value()
+            if key is not None:
+                value = {"@key": key, **(value if isinstance(value, dict) else {"@value": value})}
+            yield Place(line, item if line == previous_line else 0), value
+            previous_line = line
+    cursor.take("")
 
 
-def _find_rows(file: BinaryIO, wanted: Sequence[str], asked: str | None, tell: Tell) -> Records:
-    """Choose the array, or for @key the object, whose members have the most wanted fields."""
+def _seek(cursor: Cursor, keys: Keys) -> Iterator[str | None]:
+    """Stop at each child of what `keys` lead to, as `Cursor.children` does."""
+    if cursor.peek() not in ("[", "{"):
+        cursor.value()
+        return
+    for key in cursor.children():
+        if not keys:
+            yield key
+        elif key is None or key == keys[0]:
+            yield from _seek(cursor, keys if key is None else keys[1:])
+        else:
+            for _ in _outline(cursor):  # which passes over a value of any size
+                pass
+
+
+def _outline(
+    cursor: Cursor, route: tuple[str | None, ...] = ()
+) -> Iterator[tuple[str | None, ...]]:
+    """Read a value, and yield the routes into its first children. None stands for an index."""
+    if cursor.peek() not in ("[", "{") or len(route) > _DEPTH_MAX:
+        cursor.value()
+        return
+    if cursor.peek() == "[":
+        yield *route, None
+    for number, key in enumerate(cursor.children()):
+        if number >= _SAMPLE_ROWS:
+            cursor.value()
+            continue
+        if key is not None:
+            yield *route, key
+        yield from _outline(cursor, (*route, key))
+
+
+def _find_rows(cursor: Cursor, wanted: Sequence[str], asked: str | None, tell: Tell) -> Keys | None:
+    """Choose the array, or for @key the object, whose children have the most wanted fields."""
+    if asked == "." or (not asked and cursor.peek() == "["):
+        return ()
     keyed = "@key" in wanted
     fields = {fold(name) for column in wanted for name in (column, column.partition(".")[0])}
-    found: dict[Route, set[str]] = {}  # the wanted fields that each candidate's members have
-    own: set[str] = set()
-    chosen: Records | None = None
-    last_array: Route | None = None
-    for route in _outline(file):
-        is_item, holder = route[-1] == _ITEM, route[:-2]
-        if not chosen and (asked == _dotted(route[:-1]) if asked else route == (_ITEM,)):
-            chosen = partial(_items if is_item else _members, _prefix(route[:-1]))
-        hits = {fold(str(route[-1]))} & fields
-        has_room = holder in found or len(found) < (_CANDIDATES_MAX if hits else 10)
-        if is_item:
-            last_array = route[:-1]
-        elif len(route) == 1:
-            own |= hits
-        elif (route[-2] != _ITEM) == keyed and has_room:
-            found.setdefault(holder, set()).update(hits)
-    if chosen:
-        return chosen
+    found: dict[Keys, set[str]] = {}  # the wanted fields of each candidate
+    own: set[str] = set()  # and those of the document itself
+    last_array: Keys | None = None
+    for *outer, last in _outline(cursor):
+        keys = tuple(key for key in outer if key is not None)
+        if asked == ".".join(keys):
+            return keys
+        if last is None:
+            last_array = keys
+        elif not outer:
+            own |= {fold(last)} & fields
+        elif (outer[-1] is not None) == keyed:
+            holder, hits = keys[:-1] if keyed else keys, {fold(last)} & fields
+            if holder in found or len(found) < (_CANDIDATES_MAX if hits else 10):
+                found.setdefault(holder, set()).update(hits)
     if asked:
-        choices = " or ".join(map(quote, map(_dotted, islice(found, 10)))) or "'.'"
-        raise CliError(f"there are no rows under {quote(asked)}; --rows could be {choices}")
+        raise CliError(f"there are no rows under {quote(asked)}; try --rows {_list([*found])}")
 
-    if last_array and not (found or own):  # as in {"rows": []}
-        found[last_array] = set()
     most = max(map(len, found.values()), default=0)
     if keyed and not most:
-        return partial(_members, "")
-    if not keyed and (not found or len(own) > most):  # the document is the only row
-        return lambda file, _: ((Place(0, 1), value) for value in ijson.items(file, ""))
-    best = [route for route in found if len(found[route]) == most]
-    best = [route for route in best if not any(route[:n] in best for n in range(len(route)))]
+        return ()
+    if not keyed and (not found or len(own) > most):
+        return None if own else last_array  # the only row, or none as in {"rows": []}
+    best = [keys for keys in found if len(found[keys]) == most]
+    best = [keys for keys in best if not any(keys[:n] in best for n in range(len(keys)))]
     if len(best) > 1:
-        choices = " or ".join(map(quote, map(_dotted, best[:10])))
-        raise CliError(f"the rows could be under {choices}; choose with --rows")
+        raise CliError(f"the rows could be under {_list(best)}; choose with --rows")
     if len(found) > 1:
-        tell(f"Reading the rows under {quote(_dotted(best[0]))} (--rows overrules).")
-    return partial(_members if keyed else _items, _prefix(best[0]))
+        tell(f"Reading the rows under {_list(best)} (--rows overrules).")
+    return best[0]
 
 
-def _outline(file: BinaryIO) -> Iterator[Route]:
-    """Check the whole document, and yield the routes into it, leaving out most repeats."""
-    route: list[str | int] = []
-    seen: set[Route] = set()
-    try:
-        for event, key in ijson.basic_parse(file):
-            if event == "map_key":
-                route[-1] = key
-            elif event == "start_array":
-                route.append(_ITEM)
-            else:
-                if event == "start_map":
-                    route.append("")
-                elif event in ("end_map", "end_array"):
-                    route.pop()
-                continue
-            if (step := tuple(route)) not in seen:
-                if len(step) > _DEPTH_MAX:
-                    raise CliError("the file is too deeply nested to read")
-                if len(seen) < 10_000:
-                    seen.add(step)
-                yield step
-    except (ijson.JSONError, ValueError, ArithmeticError) as error:
-        cause = " ".join(str(error).partition("(right here)")[0].split())
-        raise CliError(_not_json(printable(cause[:200]))) from None
-
-
-def _dotted(route: Sequence[str | int]) -> str:
-    return ".".join(str(step) for step in route if step != _ITEM) or "."
-
-
-def _prefix(route: Sequence[str | int]) -> str:
-    return ".".join("item" if step == _ITEM else str(step) for step in route)
-
-
-def _items(prefix: str, file: BinaryIO, _: Faults) -> Iterator[tuple[Place, Any]]:
-    for number, item in enumerate(ijson.items(file, f"{prefix}.item" if prefix else "item"), 1):
-        yield Place(0, number), item
-
-
-def _members(prefix: str, file: BinaryIO, _: Faults) -> Iterator[tuple[Place, Any]]:
-    for number, (key, value) in enumerate(ijson.kvitems(file, prefix), 1):
-        fields = value if isinstance(value, dict) else {"@value": value}
-        yield Place(0, number), {"@key": key, **fields}
+def _list(candidates: list[Keys]) -> str:
+    return " or ".join(quote(".".join(keys) or ".") for keys in candidates[:10] or [()])
 
 
 def _routes(value: Any, route: Route = ()) -> Iterator[Route]:
-    if isinstance(value, dict | list) and len(route) < _PATH_DEPTH_MAX:
+    if isinstance(value, dict | list) and len(route) < _DEPTH_MAX:
         for step, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield (*route, step)
+            yield *route, step
             yield from _routes(inner, (*route, step))
 
 
 def _follow(value: Any, route: Route) -> Cell:
-    for step in route:
-        try:
+    try:
+        for step in route:
             value = None if isinstance(value, str) else value[step]
-        except (LookupError, TypeError):
-            return None
+    except (LookupError, TypeError):
+        return None
     return value

@@ -53,7 +53,7 @@ def to_number(number: object, cell: Cell) -> int | float:
     """Check the `number` that `cell` was read as, and give it its simplest exact type."""
     if isinstance(number, Decimal):
         # 9.0072E+15 is how a spreadsheet rounds, so an exponent makes no claim to be exact.
-        exact = isinstance(cell, str) and "e" not in cell.lower()
+        exact = "e" not in cell.lower()
         number = int(number) if exact and number == number.to_integral_value() else float(number)
     if type(number) is int:
         if not -(2**63) <= number < 2**63:

@@ -9,8 +9,11 @@ import re
 import shutil
 import sys
 import zlib
+from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from typing import TextIO
 
 from rankwire.protocol import quote
 
@@ -61,10 +64,11 @@ def to_utf8(path: Path, scratch: Path, encoding: str | None, tell: Tell) -> Path
             path.open(encoding=encoding or "utf-8", newline="") as file,
             (scratch / "text").open("wb") as copy,
         ):
-            first = file.readline().removeprefix("\ufeff")
+            lines = _lines(file)
+            first = next(lines, "").removeprefix("\ufeff")
             fenced = first.startswith("```")  # as copied from a chat or from Markdown
             copy.write(b"\n" if fenced else first.encode())
-            copy.writelines(line.encode() for line in file if not fenced or line.strip() != "```")
+            copy.writelines(line.encode() for line in lines if not fenced or line.strip() != "```")
     except UnicodeError:
         raise CliError(
             f"the file is not valid {quote(encoding)}; name its encoding with --encoding"
@@ -77,6 +81,11 @@ def to_utf8(path: Path, scratch: Path, encoding: str | None, tell: Tell) -> Path
     return scratch / "text"
 
 
+def _lines(file: TextIO) -> Iterator[str]:
+    """Yield a long line in parts, since a whole JSON document can be one line."""
+    return iter(partial(file.readline, 2**16), "")
+
+
 def _find_encoding(path: Path, tell: Tell) -> str | None:
     """Return None for UTF-8."""
     with path.open("rb") as file:
@@ -84,7 +93,7 @@ def _find_encoding(path: Path, tell: Tell) -> str | None:
     strays: dict[int, bytes] = {}
     has_utf8 = False
     with path.open(encoding="utf-8", errors="surrogateescape") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(_lines(file), 1):
             if line.isascii():
                 continue
             if not _STRAY_BYTE.search(line):
