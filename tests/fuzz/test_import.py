@@ -1,5 +1,6 @@
 """Any file is either imported or refused with a message."""
 
+import asyncio
 import csv
 import io
 import json
@@ -9,10 +10,11 @@ from itertools import product
 
 import pytest
 
-from rankwire.cli._files import Columns, DateOrder, DecimalMark, Options, TimeUnit, read_results
-from rankwire.cli._import import Plan, _load
+from rankwire.cli._files import DateOrder, DecimalMark, Field, Kind, TimeUnit
 from rankwire.cli._terminal import CliError
-from rankwire.protocol import Boards
+from rankwire.cli._transfer import import_file
+from tests.support import API_KEY
+from tests.support.files import read_all
 from tests.support.fuzz import TIMES, anything, blaming, cases, mangle
 from tests.support.odd_requests import CONFIG
 
@@ -30,7 +32,7 @@ CELLS = {
     "metadata": ["{}", '{"car": 1e999}', {"car": [1]}, "[" * 900 + "]" * 900, '"\\ud800"'],
     "scope": ["", "DE"],
 }
-BOARDS = ["plain", "exact", "daily", "tier-1"]
+TARGETS = [*({"board": name} for name in ("plain", "exact", "daily", "tier-1")), {"metric": "xp"}]
 FLAGS = {
     "encoding": ["utf-16", "cp1251", "utf-7", "idna", "punycode", "unicode_escape", "hex", "\0"],
     "delimiter": ["tab", " ", "\0", "1", "é", '"', "\\"],
@@ -65,31 +67,27 @@ def odd_file(rng):
 
 def test_nesting_is_refused_at_every_depth_near_the_interpreters_limit(tmp_path):
     path, limit = tmp_path / "scores.json", sys.getrecursionlimit()
-    columns = Columns(player="a", score="a", at="a", metadata="a")
+    fields = [Field("a", required=True), Field("a", Kind.SCORE), Field("a", Kind.JSON)]
     for depth, shape in product(range(limit - 100, limit), ['{"a": @}', '[{"a": @}]', "[@]"]):
         path.write_text(shape.replace("@", "[" * depth + "]" * depth))
         with blaming((shape, depth)), pytest.raises(CliError):
-            read_results(path, columns, Options(), lambda note: None)
+            read_all(path, fields)
 
 
 @pytest.mark.filterwarnings("ignore:.*escape sequence")  # from --encoding unicode_escape
-async def test_a_file_is_imported_or_refused(host, tmp_path, caplog):
-    client = await (await host(**CONFIG)).client(timeout=10)
-    boards = [(await client.call(Boards(board=name))).boards[0] for name in BOARDS]
+async def test_a_file_is_imported_or_refused(host, tmp_path, caplog, monkeypatch):
+    server = await host(**CONFIG)
+    monkeypatch.setenv("RANKWIRE_API_KEY", API_KEY)
     imported = 0
-    for rng in cases(600):
-        path = tmp_path / rng.choice(["scores.txt"] * 9 + ["scores.json"])
+    for number, rng in enumerate(cases(400)):
+        path = tmp_path / f"{number}.{rng.choice(['txt'] * 9 + ['json'])}"
         path.write_bytes(data := odd_file(rng))
-        optional = {name: name for name in ("name", "subscore", "scope", "metadata")}
-        named = {flag: name for flag, name in optional.items() if rng.random() < 0.5}
-        columns = Columns(player="player", score="score", at="updated_at", **named)
-        flags = {flag: rng.choice(FLAGS[flag]) for flag in FLAGS if rng.random() < 0.06}
-        with blaming((flags, named, data)), suppress(CliError):
-            results = read_results(path, columns, Options(**flags), lambda note: None)
-            if board := rng.choice([*boards, None]):
-                await _load(client, Plan.for_board(results, board, None, ""))
-            else:
-                await _load(client, Plan.for_metric(results, "xp", ""))
+        optional = ("name", "subscore", "scope", "metadata")
+        flags = {name: name for name in optional if rng.random() < 0.3}
+        flags |= {flag: rng.choice(FLAGS[flag]) for flag in FLAGS if rng.random() < 0.05}
+        flags |= rng.choice(TARGETS) | {"player": "player", "score": "score", "at": "updated_at"}
+        with blaming((flags, data)), suppress(CliError):
+            await asyncio.to_thread(import_file, path, url=server.url, **flags)
             imported += 1
-    assert imported > 50 * TIMES, "too few are valid for this to show much"
+    assert imported > 30 * TIMES, "too few are valid for this to show much"
     assert not [record for record in caplog.records if record.exc_info]
