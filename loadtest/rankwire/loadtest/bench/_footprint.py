@@ -31,7 +31,7 @@ async def memory(scale: Scale) -> AsyncIterator[Row]:
         (scale.of(1_000_000), True, 150),
         (scale.of(1_000_000), False, 210),
     ]:
-        async with rankwire(speedups=speedups) as ours:
+        async with rankwire(tables=PLAIN, speedups=speedups) as ours:
             each = await _bytes_an_entry(ours, Layout("board", entries))
         yield cap(
             f"Memory an entry, at {entries:,}" if speedups else IN_PURE_PYTHON, " B", each, most
