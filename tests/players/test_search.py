@@ -169,6 +169,31 @@ async def test_names_that_were_sent_just_before_a_crash_are_found(start):
     assert ids(await engine.tenant("other").player_search("love")) == []
 
 
+async def test_a_player_who_is_erased_while_listings_are_read_does_not_get_one(
+    start, store, monkeypatch, caplog
+):
+    engine, reading, may_read = await start(), asyncio.Event(), asyncio.Event()
+    get = store.get
+
+    async def slow_get(keys):
+        if any(space.startswith(b"directory\0") for space, _ in keys) and not reading.is_set():
+            reading.set()
+            await may_read.wait()
+        return await get(keys)
+
+    monkeypatch.setattr(store, "get", slow_get)
+    await fill(engine, "b", {"ada": "Ada", "bo": "Adam"})
+    search = asyncio.ensure_future(engine.player_search("ad"))
+    await reading.wait()
+    erasure = asyncio.ensure_future(engine.player_erase("ada"))
+    while (await engine.top("b")).total == 2:
+        await asyncio.sleep(0)
+    may_read.set()
+    await asyncio.gather(search, erasure)
+    assert ids(await engine.player_search("ad")) == ["bo"]
+    assert not [record for record in caplog.records if record.exc_info]
+
+
 async def test_a_profile_has_the_bans_and_the_times(start, clock):
     engine, began = await start(metrics={"xp": {}}), clock.now_ms()
 

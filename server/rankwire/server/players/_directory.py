@@ -132,9 +132,10 @@ class DirectoryGroup(Group):
     def apply(self, call: Call, sightings: list[Sighting]) -> None:
         # Until the fill has counted every place, a count of 1 does not mean the last place.
         has_all_counts, moderation = self.fill_cell(call).value is None, self.moderation
-        if moderation.erased:
-            sightings = [s for s in sightings if not moderation.is_erased(s.player.encode())]
         listings = self.listings(call, (each.player for each in sightings))
+        if moderation.erased:  # only now, since a player can be erased during that read
+            listings = {p: it for p, it in listings.items() if not moderation.is_erased(p.encode())}
+            sightings = [each for each in sightings if each.player in listings]
         for each in sightings:
             (listing := listings[each.player]).note_time(each.at)
             if each.replaces and has_all_counts:

@@ -311,6 +311,7 @@ class Group:
 
         Like `need`, this raises first. The handler runs again as soon as the result is there. If
         the handler then waits for anything else, the result is dropped and `work` runs again.
+        The second run must ask for the same work, since it gets the result of the first.
         """
         key = b"fetch\0%d" % id(call.session)  # only the first call of a lane can be waiting
         done: _Coroutine | None = self.actors.get(key)
