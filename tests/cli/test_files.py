@@ -295,12 +295,31 @@ MATCHES = [{"team": "a", "score": {"ft": [2, 1]}}, {"team": "b", "score": {}}, {
         ({"id": 7, "xp": 1, "laps": [{"ms": 3}]}, ("id", "xp"), None, [("7", 1)]),
         ([{"id": 2**70, "a.b": -(2**63)}], ("id", "a.b"), None, [(str(2**70), -(2**63))]),
         ([{"id": "a"}] * 1500 + [{"id": "z", "xp": 1}], ("id", "xp"), None, [("z", 1)]),
+        ([{"round": 1, "results": RECORDS}], ("player", "score"), None, EXPECTED),
+        ([{"p": "a", "s": [1]}, {"p": "b", "s": "DNF"}], ("p", "s.0"), None, [("a", 1)]),
     ],
     ids=lambda value: repr(value)[:20],
 )
 def test_shapes_of_json(read, document, columns, rows, expected):
     fields = map(Field, columns, (Kind.TEXT, Kind.SCORE))
     assert read(json.dumps(document), *fields, rows=rows) == expected
+
+
+@pytest.mark.parametrize("score", ["3-1", 0, [3, 1], {"ft": 3}])
+def test_a_score_of_another_shape_is_not_taken_for_no_result(read, score):
+    document = [{"team": "a", "score": {"ft": [1, 2]}}, {"team": "b", "score": score}]
+    with pytest.raises(CliError, match=r"item 2: score\.ft\.0: the row has"):
+        read(json.dumps(document), Field("team"), Field("score.ft.0", Kind.SCORE))
+
+
+def test_an_object_among_the_values_is_not_taken_for_no_result(read):
+    with pytest.raises(CliError, match=r"@value: .* is not a number"):
+        read('{"version": 2, "top": {"ada": 5}}', Field("@key"), Field("@value", Kind.SCORE))
+
+
+def test_columns_by_number_that_are_too_high_list_the_right_ones(read):
+    with pytest.raises(CliError, match="choose from 1, 2"):
+        read("ada,1\nbo,2\n", Field("1"), Field("3", Kind.SCORE))
 
 
 def test_a_document_reads_the_same_across_chunks(save):

@@ -17,7 +17,7 @@ from ._convention import AmbiguousError, Convention
 from ._durations import Durations
 from ._numbers import parse_number, to_number
 from ._options import DateOrder, DecimalMark, Field, Kind, Options, Tell, TimeUnit
-from ._source import Cell, Source, normalise
+from ._source import Cell, Misshapen, Source, normalise
 from ._spreadsheet import ERROR_VALUE, unguard
 from ._times import COUNT, ISO_DATE, parse_count, parse_date
 
@@ -66,6 +66,9 @@ class Column:
         """Raises ValueError for a bad cell, and AmbiguousError if the column needs a flag."""
         if type(cell) is str and not self._exact:
             cell = cell.rstrip("\0").strip()
+        elif type(cell) is Misshapen:
+            cause = f"the row has {quote(cell.value)} on the way to this field"
+            raise ValueError(f"{self._field.column}: {cause}; give it the shape of the other rows")
         if cell is not None and cell != "":
             try:
                 return self._convert(cell)

@@ -39,7 +39,8 @@ class Grid(Source):
 
         if all(map(is_number, wanted)):
             widths = [len(cells) for cells in top.values() if cells]
-            self.fit = (sum(width >= max(2, *map(int, wanted)) for width in widths),)
+            needed = max(2, *map(int, wanted))
+            self.fit = tuple(sum(width >= least for width in widths) for least in (needed, 2))
             self.header_line = min(top) if header_line else 0
             numbers = [str(number + 1) for number in range(mode(widths))]
             self.header = self.names = top.get(self.header_line, numbers)

@@ -14,7 +14,7 @@ from .._terminal import CliError
 from ._cursor import Cursor, explain
 from ._faults import Faults, Place
 from ._options import Tell
-from ._source import Cell, Row, Source, fold
+from ._source import Cell, Misshapen, Row, Source, fold
 
 Route = tuple[str | int, ...]  # the keys and indexes that lead to a field of a row
 Keys = tuple[str, ...]  # the keys that lead to the rows, through every item of any array
@@ -31,6 +31,7 @@ def looks_like_json(path: Path) -> bool:
 
 class Json(Source):
     is_json = True
+    hint = "\nIf the rows are elsewhere in the file, give their path with --rows (. is the top)."
 
     def __init__(self, path: Path, wanted: Sequence[str], rows: str | None, tell: Tell) -> None:
         self._path, self._is_lines = path, _is_json_lines(path)
@@ -42,6 +43,8 @@ class Json(Source):
         missing, faults = set(map(fold, wanted)), Faults()
         for number, (_, record) in enumerate(self._objects(faults), 1):
             for route in _routes(record):
+                if route[0] == "@value" and isinstance(record["@value"], dict):
+                    continue  # its fields are the row's own
                 name = ".".join(map(str, route))
                 if name not in routes and (number <= _SAMPLE_ROWS or fold(name) in missing):
                     routes[name] = route
@@ -101,7 +104,7 @@ def _document(cursor: Cursor, keys: Keys | None) -> Iterator[tuple[Place, Any]]:
         for item, key in enumerate(_seek(cursor, keys), 1):
             line, value = cursor.line(), cursor.value()
             if key is not None:
-                value = {"@key": key, **(value if isinstance(value, dict) else {"@value": value})}
+                value = {"@key": key, "@value": value, **(value if isinstance(value, dict) else {})}
             yield Place(line, item if line == previous_line else 0), value
             previous_line = line
     cursor.take("")
@@ -142,9 +145,9 @@ def _outline(
 
 def _find_rows(cursor: Cursor, wanted: Sequence[str], asked: str | None, tell: Tell) -> Keys | None:
     """Choose the array, or for @key the object, whose children have the most wanted fields."""
-    if asked == "." or (not asked and cursor.peek() == "["):
+    if asked == ".":
         return ()
-    keyed = "@key" in wanted
+    keyed, is_array = "@key" in wanted, cursor.peek() == "["
     fields = {fold(name) for column in wanted for name in (column, column.partition(".")[0])}
     found: dict[Keys, set[str]] = {}  # the wanted fields of each candidate
     own: set[str] = set()  # and those of the document itself
@@ -161,11 +164,13 @@ def _find_rows(cursor: Cursor, wanted: Sequence[str], asked: str | None, tell: T
             holder, hits = keys[:-1] if keyed else keys, {fold(last)} & fields
             if holder in found or len(found) < (_CANDIDATES_MAX if hits else 10):
                 found.setdefault(holder, set()).update(hits)
+        if is_array and not asked and _has_all(found.get((), set()), wanted):
+            return ()  # the usual case, which need not wait for the end of a long file
     if asked:
         raise CliError(f"there are no rows under {quote(asked)}; try --rows {_list([*found])}")
 
     most = max(map(len, found.values()), default=0)
-    if keyed and not most:
+    if (keyed or is_array) and not most:
         return ()
     if not keyed and (not found or len(own) > most):
         return None if own else last_array  # the only row, or none as in {"rows": []}
@@ -176,6 +181,10 @@ def _find_rows(cursor: Cursor, wanted: Sequence[str], asked: str | None, tell: T
     if len(found) > 1:
         tell(f"Reading the rows under {_list(best)} (--rows overrules).")
     return best[0]
+
+
+def _has_all(fields: set[str], wanted: Sequence[str]) -> bool:
+    return all({fold(column), fold(column.partition(".")[0])} & fields for column in wanted)
 
 
 def _list(candidates: list[Keys]) -> str:
@@ -190,9 +199,12 @@ def _routes(value: Any, route: Route = ()) -> Iterator[Route]:
 
 
 def _follow(value: Any, route: Route) -> Cell:
-    try:
-        for step in route:
-            value = None if isinstance(value, str) else value[step]
-    except (LookupError, TypeError):
-        return None
+    for step in route:
+        shape: type[Any] = dict if type(step) is str else list
+        if type(value) is not shape:
+            return None if value in (None, "", [], {}) else Misshapen(value)
+        try:
+            value = value[step]
+        except LookupError:
+            return None
     return value

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from rankwire.protocol import quote, suggest
@@ -13,6 +14,16 @@ from ._faults import Faults, Place
 
 Cell = Any  # text, any value from JSON, or a workbook's number, date or time
 Row = tuple[Place, Sequence[Cell]]
+
+
+@dataclass(frozen=True)
+class Misshapen:
+    """The JSON value at which a path to a nested field broke off, as at "3-1" for score.ft.0."""
+
+    value: Any
+
+    def __str__(self) -> str:
+        return str(self.value)
 
 
 class Source(ABC):
