@@ -7,6 +7,8 @@ from itertools import islice
 
 import pytest
 
+from rankwire.cli._terminal import CliError
+from rankwire.cli._transfer import _shipment
 from rankwire.cli._transfer._shipment import Shipment
 from rankwire.protocol import Import, ImportRow
 
@@ -15,8 +17,10 @@ CONFIG = """
 sum = { operator = "increment" }
 best = { season = { manual = true }, all_time = true, buckets = { size = 2 } }
 total = { season = { manual = true }, all_time = true, operator = "increment" }
+daily = { season = { calendar = "daily", grace = "2d" }, operator = "increment" }
 [metrics.xp]
 """
+CLOCK = "2027-01-06T12:00:00Z"
 SCORES = ("--player", "player", "--score", "score")
 HEAD = "player,score\n"
 TARGETS = pytest.mark.parametrize("target", [{"board": "sum"}, {"metric": "xp"}], ids=str)
@@ -67,7 +71,8 @@ def test_a_changed_file_stops_until_it_is_told_what_to_do(desk, target):
 @TARGETS
 def test_a_different_file_under_the_same_name_is_a_new_import(desk, target):
     desk.load(HEAD + "ada,1\nbo,2\ncy,3\n", *flags(target))
-    desk.load(HEAD + "ada,4\nbo,2\ncy,5\n", *flags(target))
+    said = desk.load(HEAD + "ada,4\nbo,2\ncy,5\n", *flags(target))
+    assert "a new import of all its rows, with the 1 that the two share" in said
     assert desk.scores(**target) == {"ada": 5, "bo": 4, "cy": 8}
 
 
@@ -101,6 +106,45 @@ def test_an_import_that_was_cut_short_counts_every_row_once(desk, monkeypatch, r
         assert "again with --replace" in desk.load(grown, *command, fails=True)
     desk.load(grown, *command, *["--replace"] * replaces)
     assert desk.scores("sum") == {f"p{n}": 2 for n in range(500)} | {"new": 1}
+
+
+@pytest.mark.parametrize("steps", [1, 2])
+@pytest.mark.parametrize("corrected", ["ada,90\n", "ada,80\nada,10\n"])
+def test_a_replacement_that_was_cut_short_spares_other_files(desk, monkeypatch, steps, corrected):
+    command = "--metric", "xp", *SCORES
+    desk.load(HEAD + "bo,1\n", *command)
+    desk.load(HEAD + "ada,9000\n", *command)
+    send_each = _shipment._send_each
+
+    async def stop_early(client, requests):
+        if requests:
+            await send_each(client, requests[:steps])
+            raise CliError("stopped")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_shipment, "_send_each", stop_early)
+        for _ in range(2):
+            desk.load(HEAD + corrected, *command, "--replace", fails=True)
+    assert "1 other stay" in desk.load(HEAD + corrected, *command, "--replace")
+    assert desk.scores(metric="xp") == {"ada": 90, "bo": 1}
+
+
+def test_spellings_of_one_season_are_one_list(desk):
+    content = "player,score,s\nada,1,s1\nada,2,\nada,4,current\n"
+    command = "--board", "total", *SCORES, "--season-column", "s", "--replace"
+    desk.api.submit("total", 100, "ada")
+    assert desk.load(content, *command, "--dry-run").split().count("7") == 3
+    desk.load(content, *command)
+    assert desk.scores("total") == desk.scores("total", season="") == {"ada": 7}
+
+
+def test_rows_of_two_seasons_in_their_grace_are_kept_apart(desk):
+    content = "player,score,day\nada,10,2027-01-04\nada,20,2027-01-05\n"
+    command = "--board", "daily", *SCORES, "--at", "day"
+    desk.load(content, *command, name="other.csv")
+    said = desk.load(content + "ada,1,2027-01-04\n", *command, "--dry-run")
+    assert "season 2027-01-04: rank player score 1 ada 21" in " ".join(said.split())
+    assert "2027-01-04 to 2027-01-05" in desk.load(content, *command, "--replace", fails=True)
 
 
 def test_a_metric_replaces_only_a_file_that_it_knows(desk):

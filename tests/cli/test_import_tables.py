@@ -8,6 +8,13 @@ CONFIG = """
 [boards]
 "track-*" = { order = "asc", format = "time_ms" }
 coins = { operator = "increment" }
+gold = { operator = "increment" }
+iron = { operator = "increment" }
+[leagues.ladder]
+divisions = ["gold", "iron"]
+cron = "0 0 1 1 *"
+promote = 1
+relegate = 1
 [metrics.xp]
 [ratings.world]
 board = "elo"
@@ -90,11 +97,24 @@ def test_a_dry_run_shows_what_the_import_then_gives(desk, target, replaces):
     said = desk.load(content, *flags, "--dry-run")
     assert desk.scores(**where) == before
     desk.load(content, *flags)
+    said = said[said.index("The first rows") :]
     first_rows, top = (part.splitlines()[2:] for part in said.split("\n\n")[:2])
     assert first_rows[0].split() == ["line", "2", *content.split()[1].split(",")]
     assert [line.split()[1:] for line in top] == [
         [p, str(n)] for p, n in desk.scores(**where).items()
     ]
+
+
+def test_a_dry_run_for_a_league_starts_from_every_division(desk):
+    flags = "--league", "ladder", "--player", "p", "--score", "n"
+    desk.load("p,n\nada,900\n", *flags)
+    assert "901" in desk.load("p,n\nada,1\n", *flags, "--dry-run").split()
+
+
+def test_a_wrong_board_or_filter_is_explained(desk):
+    flags = "--board-column", "track", *COLUMNS
+    assert "--where" in desk.load(RACES + "spa,2024,cy,1,GT\n", *flags, fails=True)
+    assert "No row has exactly" in desk.load(RACES, *flags, "--where", "class=gt")
 
 
 def test_a_dry_run_of_matches_starts_from_the_pools_ratings(desk):

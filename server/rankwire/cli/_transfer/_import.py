@@ -180,6 +180,8 @@ def import_file(
         async with connect(url, tenant) as client:
             job = _Import(client, spill, table, target, columns, filters, season, intent)
             if not (shipments := await job.plan()):
+                if filters and not table.no_result:
+                    return "No row has exactly the values that --where asks for; nothing changed."
                 return "The file has no rows to import, so nothing changed."
             await check(client, [each for each in shipments if each.size])
             if dry_run:

@@ -4,11 +4,12 @@ The server keeps a *mark* of each row, which is a short hash. Equal rows have eq
 comparison counts: the third copy of a row is new if the server has had two.
 """
 
+import dataclasses
 import hashlib
 import json
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -20,17 +21,18 @@ from rankwire.client import Client
 from .._consoles import err
 from .._files import Place, count
 from .._terminal import CliError, printable
-from ._results import Part
+from ._results import Part, season_finder
 from ._shipment import Request, Row, Shipment, encode_row
 from ._spill import Spill
 
 _SHOWN_MAX = 10
 _REPLACING = "replacing-"  # begins the source of an import with --replace
+_TAG_LENGTH = 8
 _IN_PART = "rowid BETWEEN :first AND :last"
 _decode_row = msgspec.json.Decoder(ops.ImportRow).decode
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Intent:
     """What the user has said about earlier imports."""
 
@@ -60,17 +62,14 @@ class Ledger:
         history = await self.history()
         if self._intent.replaces:
             return await self._replacing(history)
-        if (
-            history
-            and history[0].source.startswith(_REPLACING)
-            and history[0].done < history[0].rows
-        ):
+        if _unfinished_replacement(history):
             cause = (
                 f"an import of this file into {self._part.target} stopped before it had finished"
             )
             raise CliError(f"{cause} replacing records; run it again with --replace")
         if history and history[0].is_same:
             return await self._resuming(history[0])
+        overlap = 0
         for past in history:
             shared = await self._compare(past, within=past.rows)
             if shared == past.marked == past.done and len(self._part) >= past.rows:
@@ -81,6 +80,13 @@ class Ledger:
             shared = await self._compare(past)
             if shared and 2 * shared >= min(past.marked, len(self._part)):
                 raise CliError(self._explain_differences(past, shared))
+            overlap = max(overlap, shared)
+        if history:
+            twice = f", with the {overlap:,} that the two share" if overlap else ""
+            err.print(
+                f"{self._part.target} has had a different file of this name. "
+                f"This one is a new import of all its rows{twice}."
+            )
         return self._whole(self._file.version)
 
     async def _resuming(self, past: ops.PastImport) -> Shipment:
@@ -103,24 +109,38 @@ class Ledger:
 
     async def _replacing(self, history: list[ops.PastImport]) -> Shipment:
         """A new source makes it start over, so it can be repeated after any interruption."""
-        shipment, target = self._whole(_REPLACING + secrets.token_hex(16)), self._part.target
-        if self._intent.starts_over:
-            return shipment
-        if target.has_lists:
-            await self._check_one_season()
-            shipment.rows = self._with_fresh_rows()
-            return shipment
-        shared = [
-            len(self._part) if each.is_same else await self._compare(each) for each in history
-        ]
-        past = history[shared.index(max(shared))] if history else None
-        if past is None or not past.is_traced:
+        target = self._part.target
+        takes_events_out = not (self._intent.starts_over or target.has_lists)
+        replaced = await self._imports_to_take_out(history) if takes_events_out else []
+        tags = "".join(f"{_tag(each)}-" for each in replaced)
+        shipment = self._whole(_REPLACING + tags + secrets.token_hex(16))
+        if replaced:
+            # One row goes ahead, so that the server has the tags before it forgets those imports.
+            # Otherwise a second run could take out some other file of this name.
+            first_row = list(islice(shipment.rows(), 1))
+            [(ahead, _)] = dataclasses.replace(shipment, rows=lambda: first_row).requests()
+            shipment.before += [ahead]
+            shipment.before += [ops.DeleteMetric(target.name, source=e.source) for e in replaced]
+        elif not self._intent.starts_over:
+            shipment.rows = self._with_fresh_rows(await self._only_season())
+        return shipment
+
+    async def _imports_to_take_out(self, history: list[ops.PastImport]) -> list[ops.PastImport]:
+        target, replaced = self._part.target, _unfinished_replacement(history)
+        if history and not replaced:
+            shared = [len(self._part) if e.is_same else await self._compare(e) for e in history]
+            replaced = [history[shared.index(max(shared))]]
+        if not replaced or not all(each.is_traced for each in replaced):
             raise CliError(
                 f"{target} does not know the events of an earlier file with this name, so there is "
                 "nothing to replace; leave out --replace, or first empty it with metric.delete"
             )
-        shipment.before.append(ops.DeleteMetric(target.name, source=past.source))
-        return shipment
+        if others := len(history) - len(replaced):
+            err.print(
+                f"Replacing the closest earlier import of this name, which had "
+                f"{count(replaced[0].done, 'row')}. The events of {count(others, 'other')} stay."
+            )
+        return replaced
 
     def _blank(self, source: str, start: int) -> Request:
         target, file = self._part.target, self._file
@@ -212,35 +232,58 @@ class Ledger:
             ]
         )
 
-    async def _check_one_season(self) -> None:
-        """During a `grace`, rows can go to two seasons. A player has only one `fresh` row."""
+    async def _only_season(self) -> str:
+        """During a `grace`, rows can go to several seasons. A player has only one `fresh` row."""
         part = self._part
-        if part.has_schedule and part.season is None:
-            current = await self._client.season(**part.target.fields)
-            query = f"SELECT min(at) < :start AND max(at) >= :start FROM rows WHERE {_IN_PART}"
-            [(spans,)] = self._spill.execute(query, self._range | {"start": current.starts_at})
-            if spans:
-                cause = f"some rows are from before the season {current.season}"
-                raise CliError(f"{cause}; --replace takes one season, so split the file")
+        season_at = await season_finder(self._client, part.target, part.season)
+        query = f"SELECT min(at), max(at) FROM rows WHERE {_IN_PART}"
+        first, last = map(season_at, self._spill.execute(query, self._range).fetchone())
+        if first != last:
+            raise CliError(
+                f"the rows go to the seasons {first} to {last}, and --replace takes one at a time; "
+                "split the file, or name each row's season with --season-column"
+            )
+        return first
 
-    def _with_fresh_rows(self) -> Any:
-        """Each player's first row on a list makes the server forget their record there."""
-        firsts = f"firsts_{self._part.first}"
-        self._spill.execute(f"CREATE TABLE {firsts} (number INTEGER PRIMARY KEY)")
+    def _with_fresh_rows(self, season: str) -> Any:
+        """Each player's first row on a list makes the server forget their record there.
+
+        Parts share the table `firsts`, because they can spell one season in different ways.
+        """
+        self._spill.execute("""CREATE TABLE IF NOT EXISTS firsts (
+            number INTEGER PRIMARY KEY, target, season, place, UNIQUE (target, season, place)
+        )""")
         self._spill.create_function("place_of", 1, _place_of, deterministic=True)
         self._spill.execute(
-            f"INSERT INTO {firsts} SELECT min(rowid) FROM rows WHERE {_IN_PART} "
-            "GROUP BY place_of(row)",
-            self._range,
+            "INSERT OR IGNORE INTO firsts SELECT min(rowid), :target, :season, place_of(row) "
+            f"AS place FROM rows WHERE {_IN_PART} GROUP BY place",
+            self._range | {"target": self._part.target.name, "season": season},
         )
 
         def rows() -> Iterator[Row]:
-            query = f"SELECT line, item, mark, row, rowid IN {firsts} FROM rows WHERE {_IN_PART}"
+            query = (
+                "SELECT line, item, mark, row, rowid IN (SELECT number FROM firsts) "
+                f"FROM rows WHERE {_IN_PART}"
+            )
             for line, item, mark, row, is_first in self._spill.execute(query, self._range):
                 fresh = encode_row(replace(_decode_row(row), fresh=True)) if is_first else row
                 yield line, item, mark, fresh
 
         return rows
+
+
+def _tag(past: ops.PastImport) -> str:
+    """A replacement's source has the tags of the imports that it takes out."""
+    return past.source[-_TAG_LENGTH:]
+
+
+def _unfinished_replacement(history: list[ops.PastImport]) -> list[ops.PastImport]:
+    """Return a replacement that was cut short, after the imports that it had yet to take out."""
+    for past in history:
+        if past.source.startswith(_REPLACING):
+            left = [each for each in history if f"-{_tag(each)}-" in past.source]
+            return [*left, past] if left or past.done < past.rows else []
+    return []
 
 
 def _place_of(encoded: bytes) -> bytes:

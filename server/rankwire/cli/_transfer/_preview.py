@@ -18,7 +18,8 @@ from rankwire.server import Engine
 from .._consoles import out
 from .._files import Place, count
 from .._terminal import printable
-from ._shipment import Request, Shipment
+from ._results import season_finder
+from ._shipment import Request, Row, Shipment
 from ._snapshot import Download
 from ._spill import Spill
 
@@ -45,11 +46,34 @@ async def preview(client: Client, spill: Spill, shipments: Sequence[Shipment]) -
         season = getattr(shipment.blank, "season", None)
         where = f"{shipment.target}{f', season {printable(season)}' if season else ''}"
         _show(f"The first rows for {where}", [{"from": place} | row for place, row in rows])
+        if isinstance(shipment.blank, ops.Import):
+            shipment = await _whole_season(client, pending, shipment, rows[0][1].get("at"))
         title, entries = await _result(client, spill, shipment, rows[0][1])
         shown = ("rank", "player", "name", "score")
         _show(title, [{key: getattr(entry, key) for key in shown} for entry in entries])
     total = count(sum(each.size for each in pending), "row")
     return f"This was a dry run, so nothing changed. Without --dry-run, it imports {total}."
+
+
+async def _whole_season(
+    client: Client, pending: Sequence[Shipment], shipment: Shipment, at: int | None
+) -> Shipment:
+    """Gather the rows that go to the same season as the row of `shipment` with the time `at`."""
+    finders = [
+        (each, await season_finder(client, each.target, getattr(each.blank, "season", None)))
+        for each in pending
+        if each.target == shipment.target
+    ]
+    [season] = (season_at(at) for each, season_at in finders if each is shipment)
+
+    def rows() -> Iterator[Row]:
+        for each, season_at in finders:
+            for row in each.rows():
+                if season_at(msgspec.json.decode(row[3]).get("at")) == season:
+                    yield row
+
+    blank = ops.Import(source=_COPY, season=season)
+    return Shipment(shipment.target, blank, shipment.size, rows)
 
 
 async def _result(
@@ -67,10 +91,15 @@ async def _result(
             await engine.call(_for_the_copy(request, f"imported {number}", first.get("board", "")))
         await engine.events_list(limit=1)  # which waits for a pool's board
         page = await engine.call(shown)
-    return (
-        f"The top ten that would result{f' in {printable(scope)}' if scope else ''}",
-        page.entries,
-    )
+    season = getattr(shipment.blank, "season", None)
+    where = f"{f' in {scope}' if scope else ''}{f' for the season {season}' if season else ''}"
+    where += ", over all divisions" * _spans_divisions(shipment)
+    return f"The top ten that would result{printable(where)}", page.entries
+
+
+def _spans_divisions(shipment: Shipment) -> bool:
+    """Only the server knows each row's division, so the copy holds them all as one list."""
+    return shipment.target.kind == "league" and isinstance(shipment.blank, ops.Import)
 
 
 def _for_the_copy(request: Any, source: str, division: str) -> Any:
@@ -93,10 +122,15 @@ async def _copy_list(
     info = boards[first.get("board") or next(iter(boards))]
     named: dict[str, Any] = shipment.target.fields | {"board": info.board}
     season = getattr(shipment.blank, "season", None)
-    there = await Download.of(
-        client, spill, ops.Snapshot(one_list=True, season=season, scope=scope, **named)
-    )
-    listed = (each for key in there.season_keys() for each in there.listed(key, info.board))
+    if _spans_divisions(shipment):
+        there = await Download.of(client, spill, ops.Snapshot(league=shipment.target.name))
+        listed = (
+            e for name in boards for e in there.listed(season or "", name) if e.scope == scope
+        )
+    else:
+        one_list = ops.Snapshot(one_list=True, season=season, scope=scope, **named)
+        there = await Download.of(client, spill, one_list)
+        listed = (each for key in there.season_keys() for each in there.listed(key, info.board))
     records = (e.record for e in listed if e.record and not there.ban_of(e.player, info.board))
     rows = (
         ops.RestoreRow(r.player, r.score, r.name, r.subscore, None, r.updated_at, r.submits, scope)

@@ -10,7 +10,7 @@ from rankwire import protocol as ops
 from rankwire.client import Client
 
 from .._files import Field, Kind, Table
-from .._terminal import CliError
+from .._terminal import CliError, printable
 from ._shipment import ROW_BYTES_MAX, encode_row, progress_bar, too_large
 from ._spill import Spill
 from ._target import Target
@@ -71,6 +71,22 @@ class Part:
         for (row,) in spill.execute(query, (self.first, self.last)):
             digest.update(row)
         return digest.hexdigest()
+
+
+async def season_finder(
+    client: Client, target: Target, season: str | None
+) -> Callable[[int | None], str]:
+    """Return a function from a row's time to the key of the season that the row goes to."""
+    try:
+        info = await client.season(season=season, **target.fields)
+    except ops.RankwireError as error:
+        if error.code != "not_found":  # a season that the import will create, or refuse
+            raise
+        return lambda _: season or ""
+    seasons = [info]
+    if season in (None, "current"):
+        seasons += [await client.season(season=key, **target.fields) for key in info.closing]
+    return lambda at: next((e for e in seasons if at is None or at >= e.starts_at), info).season
 
 
 def field(column: str | None, kind: Kind = Kind.TEXT, required: bool = False) -> Field | None:
@@ -134,7 +150,15 @@ class ResultReader:
                 continue
             each, kind, has_schedule = target or Target("board", name or ""), Kind.SCORE, False
             if each.has_lists:
-                info, *_ = (await each.boards(client)).values()
+                try:
+                    info, *_ = (await each.boards(client)).values()
+                except ops.RankwireError as error:
+                    if target is not None or error.code not in ("not_found", "bad_request"):
+                        raise
+                    raise CliError(
+                        f"{self._columns.board}: {printable(error.message)}\n"
+                        "Declare that board, or choose the other boards' rows with --where."
+                    ) from None
                 kind, has_schedule = score_kind(info), getattr(info, "schedule", True) is not None
             found.setdefault(kind, {})[name] = each, has_schedule
         if target is None and None in names:  # reading those rows reports them
