@@ -71,6 +71,8 @@ async def test_only_an_admin_overrules_what_is_there(host, clock):
     ):
         with refused("forbidden", "role admin"):
             await call
+    [refusal] = (await game.restore("b", "u", 0, [RestoreRow("ada", -1, submits=99)])).refusals
+    assert refusal.code == "forbidden"
     await admin.restore("b", "t", 0, ADA, overwrite=True)
     [entry] = (await admin.audit_list()).entries
     assert (entry.op, entry.details) == ("restore", {"source": "t", "overwrite": True})

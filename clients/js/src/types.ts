@@ -1741,9 +1741,10 @@ export interface ResolveMatch {
 /**
  * Put records on the lists of one season as they are, once for each row of `source`. No operator,
  * score bound, hook or ban applies, and no other list changes. A record that has more `submits` or
- * a later time than its row is kept, unless an admin sends `overwrite`. An admin can also restore
- * a season that is `closed`, or whose end has passed. It then gets its summaries, but no event and
- * no rewards. Restore such seasons in order, before the board has closed a later one. Without
+ * a later time than its row is kept, unless an admin sends `overwrite`. So is one in another
+ * division of the league. Only an admin can change a record. An admin can also restore a season
+ * that is `closed`, or whose end has passed. It then gets its summaries, but no event and no
+ * rewards. Restore such seasons in order, before the board has closed a later one. Without
  * `season`, `ends_at` chooses the schedule's season.
  */
 export interface Restore {

@@ -168,7 +168,8 @@ class Restore(Write[Restored], tag="restore"):
     """Put records on the lists of one season as they are, once for each row of `source`.
 
     No operator, score bound, hook or ban applies, and no other list changes. A record that has more
-    `submits` or a later time than its row is kept, unless an admin sends `overwrite`.
+    `submits` or a later time than its row is kept, unless an admin sends `overwrite`. So is one in
+    another division of the league. Only an admin can change a record.
 
     An admin can also restore a season that is `closed`, or whose end has passed. It then gets its
     summaries, but no event and no rewards. Restore such seasons in order, before the board has

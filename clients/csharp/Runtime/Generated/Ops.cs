@@ -470,10 +470,10 @@ namespace Rankwire
 
         /// <summary>Put records on the lists of one season as they are, once for each row of `source`. No operator,
         /// score bound, hook or ban applies, and no other list changes. A record that has more `submits` or a later
-        /// time than its row is kept, unless an admin sends `overwrite`. An admin can also restore a season that is
-        /// `closed`, or whose end has passed. It then gets its summaries, but no event and no rewards. Restore such
-        /// seasons in order, before the board has closed a later one. Without `season`, `ends_at` chooses the
-        /// schedule's season.</summary>
+        /// time than its row is kept, unless an admin sends `overwrite`. So is one in another division of the league.
+        /// Only an admin can change a record. An admin can also restore a season that is `closed`, or whose end has
+        /// passed. It then gets its summaries, but no event and no rewards. Restore such seasons in order, before the
+        /// board has closed a later one. Without `season`, `ends_at` chooses the schedule's season.</summary>
         public Task<Restored> RestoreAsync(
             string? board, string source, long? start = null, IEnumerable<RestoreRow>? rows = null, bool? check = null,
             string? season = null, Instant? startsAt = null, Instant? endsAt = null, bool? closed = null,
@@ -488,10 +488,10 @@ namespace Rankwire
 
         /// <summary>Put records on the lists of one season as they are, once for each row of `source`. No operator,
         /// score bound, hook or ban applies, and no other list changes. A record that has more `submits` or a later
-        /// time than its row is kept, unless an admin sends `overwrite`. An admin can also restore a season that is
-        /// `closed`, or whose end has passed. It then gets its summaries, but no event and no rewards. Restore such
-        /// seasons in order, before the board has closed a later one. Without `season`, `ends_at` chooses the
-        /// schedule's season.</summary>
+        /// time than its row is kept, unless an admin sends `overwrite`. So is one in another division of the league.
+        /// Only an admin can change a record. An admin can also restore a season that is `closed`, or whose end has
+        /// passed. It then gets its summaries, but no event and no rewards. Restore such seasons in order, before the
+        /// board has closed a later one. Without `season`, `ends_at` chooses the schedule's season.</summary>
         public Task<Restored> RestoreAsync(
             string? board, string source, CancellationToken cancellationToken) =>
             RestoreAsync(board, source, start: null, cancellationToken: cancellationToken);

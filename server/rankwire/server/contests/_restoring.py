@@ -159,6 +159,7 @@ class _Restore:
         self._call = call
         self._plan = plan
         self._lists: dict[tuple[Board, str], ListActor] = {}
+        self._divisions: dict[str, dict[Board, ListActor]] = {}  # their lists, by scope
         self._entry_policy: EntryPolicy | None = None
 
     def check(self, row: ops.RestoreRow) -> _Checked:
@@ -191,10 +192,18 @@ class _Restore:
             scopes = [scope for each, scope in places if each is board]
             lists = board.lists(call, [board.space(key, scope) for scope in scopes])
             self._lists |= {(board, each.scope): each for each in lists}
+        if key and not self._plan.number and len(boards := self._contest.boards(call)) > 1:
+            scopes = list({"", *(scope for _, scope in places)})
+            for board in boards:
+                for each in board.lists(call, [board.space(key, scope) for scope in scopes]):
+                    self._divisions.setdefault(each.scope, {})[board] = each
 
     def apply(self, checked: _Checked) -> None:
         row, board, player, record, reached_ms = checked
         call, target = self._call, self._lists[board, row.scope]
+        if not (row.remove or self._leave_other_divisions(checked)):
+            self.kept += 1
+            return
         with target.revealed(player):
             old = target.ranking.record(player)
             if old and not (call.request.overwrite or row.remove):
@@ -203,6 +212,7 @@ class _Restore:
                 if _has_played_since(old, record):
                     self.kept += 1
                     return
+                require_admin(call, "changing a record")
             seat = self._vacate(board, target, player)
             if row.remove:
                 if self._entry_policy is not None and not row.scope:
@@ -227,6 +237,20 @@ class _Restore:
                 )
             else:
                 board.note_played(self._call, season)
+
+    def _leave_other_divisions(self, checked: _Checked) -> bool:
+        """Nobody plays in two divisions of a season. Return False if a record keeps them there."""
+        player, scopes = checked.player, {"", checked.row.scope}
+        lists = (each for scope in scopes for each in self._divisions.get(scope, {}).items())
+        others = [(board, other) for board, other in lists if board is not checked.board]
+        for _, other in [] if self._call.request.overwrite else others:
+            with other.revealed(player):
+                if player in other.ranking:
+                    return False
+        for board, other in others:
+            with other.revealed(player):
+                self._vacate(board, other, player)
+        return True
 
     def _vacate(self, board: Board, target: ListActor, player: bytes) -> tuple[int, str] | None:
         """Take the player off the list, and return the bucket that they were in."""
