@@ -25,12 +25,20 @@ rewards = [{ ranks = [1, 1], payload = 1 }]
 [boards.plain]
 [boards.gold]
 [boards.silver]
+[boards.upper]
+[boards.lower]
 
 [leagues.ladder]
 divisions = ["gold", "silver"]
 promote = 2
 relegate = 1
 rewards = [{ ranks = [1, 1], payload = 1 }]
+
+[leagues.nightly]
+divisions = ["upper", "lower"]
+cron = "0 0 * * *"
+promote = 1
+relegate = 1
 
 [metrics.xp]
 [metrics.clock]
@@ -130,9 +138,11 @@ def test_a_list_that_has_records_is_replaced_or_added_to_only_when_told(desk):
     desk.run("export", "total", "-o", one := desk.folder / "one.csv")
     desk.api.submit("total", 50, "p1")
     desk.api.submit("total", 50, "later")
+    desk.api.bucket_seed("total", ["seated"])
     assert "--replace" in desk.run("import", file, "--board", "total", fails=True)
     desk.run("import", file, "--board", "total", "--replace")
     assert lists(desk.api, "total", ["s1", ""]) == before
+    assert desk.api.rank("total", "seated").bucket is None
 
     scores = desk.scores("total")
     desk.run("import", one, "--board", "total", "--again", "twice")
@@ -169,6 +179,50 @@ def test_a_league_arrives_with_its_members_and_rolls_as_it_would_have(new_desk):
     assert events(new) == []
     assert new.api.league_roll("ladder", "s3").moves == old.api.league_roll("ladder", "s3").moves
     assert new.api.league_roll("ladder", "s1").moves == []
+
+
+@pytest.mark.parametrize("more", [(), ("--replace",)])
+def test_nobody_ends_up_in_two_divisions(new_desk, more):
+    old, new = new_desk(), new_desk()
+    old.api.league_assign("ladder", "ada", "gold")
+    old.api.submit(score=5, player="ada", league="ladder", scopes=["", "DE"])
+    new.api.submit(score=3, player="ada", league="ladder", scopes=["", "DE"])
+    said = move(old, new, "--league", "ladder", to=("--league", "ladder"), more=more)
+    assert ("Kept 2 records" in said) == (not more)
+    for scope in ("", "DE"):
+        scores = [new.scores(division, scope=scope) for division in ("gold", "silver")]
+        assert scores == ([{"ada": 5}, {}] if more else [{}, {"ada": 3}])
+    new.api.league_roll("ladder", "s1")
+    assert events(new).count("rewards.granted") == 1
+
+
+def test_replacing_a_leagues_past_season_keeps_the_scores_of_its_current_one(desk):
+    desk.api.league_assign("nightly", "ada", "upper")
+    desk.api.submit(score=5, player="ada", league="nightly")
+    desk.run("export", "--league", "nightly", "-o", file := desk.folder / "all.csv")
+    advance(desk, DAY)
+    desk.api.league_assign("nightly", "bo", "upper")
+    for player in ("ada", "bo"):
+        desk.api.submit(score=1, player=player, league="nightly")
+    before = desk.scores("upper"), desk.scores("lower")
+    desk.run("import", file, "--league", "nightly", "--replace")
+    assert (desk.scores("upper"), desk.scores("lower")) == before
+
+
+def test_a_run_that_has_ended_since_its_export_is_not_rewarded_again(new_desk):
+    old, new = new_desk(), new_desk()
+    terms = {"join_required": False, "rewards": [{"ranks": [1, 1], "payload": 1}]}
+    old.api.tournament_create("cup", "plain", duration="1h", **terms)
+    old.api.submit(score=5, player="ada", tournament="cup")
+    run = old.api.tournament_status("cup").season
+    old.run("export", "--tournament", "cup", "-o", file := old.folder / "cup.csv")
+    advance(old, 1000)
+    new.api.tournament_create("cup", "plain", duration="3h", **terms)
+    advance(old, DAY // 12)
+    new.run("import", file, "--tournament", "cup")
+    advance(old, DAY)
+    assert new.scores(tournament="cup", season=run) == {"ada": 5}
+    assert "rewards.granted" not in events(new)
 
 
 @pytest.mark.parametrize("is_over", [False, True])

@@ -10,7 +10,7 @@ from typing import Any
 
 from rankwire import protocol as ops
 from rankwire.client import Client
-from rankwire.protocol import quote
+from rankwire.protocol import RankwireError, quote
 
 from .._consoles import err
 from .._files import Field, Kind, Place, Table, count
@@ -39,6 +39,7 @@ class ExportReader:
 
     def __post_init__(self) -> None:
         self._bans: dict[tuple[str, str | None], int | None] = {}
+        self._only_members: SeasonOfRows | None = None  # a season that the file has no list of
 
     async def lists(self, season: str | None) -> list[Shipment]:
         """`season` takes the place of the file's own."""
@@ -51,7 +52,8 @@ class ExportReader:
         shipments, there = [], None
         for each in sorted(records.seasons, key=lambda each: each.age):
             source, past = await self._past(records.digest(each))
-            if past is None:
+            has_lists = each != self._only_members
+            if past is None and has_lists:
                 there = there or await self._download()
                 key = await key_in(self.client, self.target, each)
                 if self.replaces:
@@ -59,7 +61,8 @@ class ExportReader:
                 elif taken := records.already_there(each, key, there):
                     raise self._not_empty(f"{count(taken, 'record')} on the lists of this file")
             done = 0 if past is None else past.done
-            shipments.append(records.shipment(each, source, done, overwrite=self.replaces))
+            overwrite = self.replaces and has_lists
+            shipments.append(records.shipment(each, source, done, overwrite=overwrite))
         if shipments and any(each.size for each in shipments):
             first = next(each for each in shipments if each.size)
             first.before += self._new_bans(there or await self._download())
@@ -125,7 +128,7 @@ class ExportReader:
         for place, cells in self._read([each for group in groups for each in group], renamed):
             own = tuple(cells.get(each.column) for each in _columns.LIST if each.column != "scope")
             if own not in seen:
-                seen[own] = self._season_for(own, season, current, "season" in cells)
+                seen[own] = await self._season_for(own, season, current, "season" in cells)
             row = _restore_row(cells, is_league=target.kind == "league")
             if row.board not in ("", *records.boards):
                 self.table.faults.add(place, f"{target} has no division {quote(row.board)}")
@@ -142,7 +145,8 @@ class ExportReader:
                 and _has_passed(seen[own], current)
             ):
                 member = ops.RestoreRow(row.player, board=row.board)  # they go on in this season
-                records.add(SeasonOfRows(None), member, _UNRANKED, place)
+                self._only_members = SeasonOfRows(None)
+                records.add(self._only_members, member, _UNRANKED, place)
             divisions.add(cells.get("board") or "")
             self._note_ban(place, cells, row.board or next(iter(records.boards)))
         if season is not None and len(seen) > 1:
@@ -153,16 +157,28 @@ class ExportReader:
             raise CliError("the file has several divisions; use --league, or --where board=")
         return records
 
-    def _season_for(
+    async def _season_for(
         self, own: tuple[Any, ...], chosen: str | None, current: ops.SeasonInfo, is_told: bool
     ) -> SeasonOfRows:
         key, starts_at, ends_at, closed = own
         if not is_told or chosen not in (None, key or ""):
             return SeasonOfRows(chosen)
         season = SeasonOfRows(key or "", starts_at, ends_at, bool(closed))
-        is_running = not closed and not _has_passed(season, current)
+        if self.target.kind != "tournament" or closed:
+            return season
         # A tournament's run has its start as its key, so a copy of it has another.
-        return SeasonOfRows(None) if self.target.kind == "tournament" and is_running else season
+        is_over = key and key != current.season and await self._is_over(season)
+        return season if is_over else SeasonOfRows(None)
+
+    async def _is_over(self, season: SeasonOfRows) -> bool:
+        """The server's clock decides. It refuses a running season that is not its current one."""
+        try:
+            await key_in(self.client, self.target, season)
+        except RankwireError as error:
+            if error.code != "not_open":
+                raise
+            return False
+        return True
 
     def _read(
         self, fields: list[Field], renamed: dict[str, str | None], exact: bool = True

@@ -83,17 +83,23 @@ class Records:
         return int(total)
 
     def remove_others(self, season: SeasonOfRows, key: str, _: Download) -> None:
-        """Add rows that remove the downloaded records which these rows' lists do not have."""
+        """Add rows that remove the downloaded records and seats which these lists do not have."""
         self._spill.execute(
             f"CREATE INDEX IF NOT EXISTS {self._table}_players "
             f"ON {self._table} (season, board, scope, player)"
         )
         self._spill.execute("DROP TABLE IF EXISTS others")
         self._spill.execute(
-            f"""CREATE TABLE others AS SELECT board, scope, player FROM records r
+            f"""CREATE TABLE others AS SELECT board, scope, player FROM (
+            SELECT season, board, scope, player FROM records UNION
+            SELECT season, board, '', player FROM seats WHERE bucket OR :is_tournament) r
             WHERE {self._on_the_same_lists} AND NOT EXISTS (SELECT 1 FROM {self._table} t WHERE
             (t.season, t.board, t.scope, t.player) = (:season, r.board, r.scope, r.player))""",
-            {"key": key, "season": self.seasons[season]},
+            {
+                "key": key,
+                "season": self.seasons[season],
+                "is_tournament": self.target.kind == "tournament",
+            },
         )
         is_league = self.target.kind == "league"
         for board, scope, player in self._spill.execute("SELECT * FROM others"):
