@@ -74,6 +74,62 @@ def test_one_set_goes_to_a_named_board_without_what_it_cannot_hold(desk, redis):
     assert "no sorted set" in desk.run("import", "--from", redis.url, "--key", "no", fails=True)
 
 
+def test_a_large_score_fits_an_int64_board_and_a_wrong_url_is_explained(desk, redis):
+    redis.command("ZADD", "big", 2**60, "ada")
+    desk.api.board_define("big", {"score": "int64"})
+    desk.run("import", "--from", redis.url, "--key", "big")
+    assert desk.scores("big") == {"ada": str(2**60)}
+    said = desk.run("import", "--from", f"{redis.url}?colour=1", "--key", "big", fails=True)
+    assert "unknown option" in said
+
+
+def fill(nakama, schedule, *records):
+    """Each record is an owner, a score, the day of its update, its expiry and its metadata."""
+    nakama.sql(
+        f"INSERT INTO leaderboard VALUES ('b', true, 1, 0, NULLIF('{schedule}', ''))",
+        *(
+            f"INSERT INTO leaderboard_record VALUES ('b', '{owner}', NULL, {score}, 0, 1, "
+            f"'{metadata}', '2026-12-{day} 00:00Z', '{expiry} 00:00Z')"
+            for owner, score, day, expiry, metadata in records
+        ),
+    )
+    return "--from", nakama.url, "--nakama"
+
+
+@pytest.mark.parametrize(
+    ("ties", "order"), [("earliest", [BO, ADA, CY]), ("latest", [CY, ADA, BO])]
+)
+def test_equal_scores_are_in_the_order_of_their_times(desk, nakama, ties, order):
+    days = {ADA: 12, BO: 11, CY: 13}
+    flags = fill(nakama, "", *((owner, 5, day, "1970-01-01", "{}") for owner, day in days.items()))
+    desk.api.board_define("b", {"ties": ties})
+    desk.run("import", *flags)
+    assert list(desk.scores("b")) == order
+
+
+def test_a_board_must_change_seasons_when_the_leaderboard_resets(new_desk, nakama):
+    days = "2027-01-05", "2027-01-07"
+    flags = fill(nakama, "0 0 * * *", *((ADA, 5, 11, day, "{}") for day in days))
+    weekly, daily = new_desk(), new_desk()
+    for desk, calendar in ((weekly, "weekly"), (daily, "daily")):
+        desk.api.board_define("b", {"season": {"calendar": calendar}})
+        desk.api.submit("b", 1, "here")
+    assert "b has another `season`" in weekly.run("import", *flags, fails=True)
+    assert weekly.scores("b") == {"here": 1}
+    daily.run("import", *flags, "--replace")
+    assert daily.scores("b") == daily.scores("b", season="2027-01-04") == {ADA: 5}
+
+    for schedule in ("0 0 15W * *", "30 0 0 * * * *"):
+        nakama.sql(f"UPDATE leaderboard SET reset_schedule = '{schedule}'")
+        assert "leave it out with --key" in daily.run("import", *flags, "--dry-run", fails=True)
+
+
+def test_metadata_that_cannot_be_sent_stops_no_other_record(desk, nakama):
+    records = (ADA, 5, 11, "1970-01-01", '{"n": 1e30}'), (BO, 4, 11, "1970-01-01", "{}")
+    assert f"Left out {ADA}" in desk.run("import", *fill(nakama, "", *records), fails=True)
+    assert desk.scores("b") == {BO: 4}
+
+
 def test_nakamas_boards_arrive_with_their_rules_and_past_periods(desk, nakama):
     def record(board, owner, score, subscore=0, expiry="1970-01-01", submits=2):
         values = f"'{board}', '{owner}', 'N{owner[-1]}', {score}, {subscore}, {submits}"

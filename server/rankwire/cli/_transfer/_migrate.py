@@ -2,11 +2,12 @@
 
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from msgspec import json
+from msgspec.structs import replace
 
 from rankwire import protocol as ops
 from rankwire.client import Client
@@ -33,6 +34,7 @@ class SourceBoard:
     settings: dict[str, Any]
     binding: tuple[str, ...] = ()
     remarks: list[str] = field(default_factory=list)
+    period_at: Callable[[int], tuple[int, int]] | None = None  # its start and end, if it resets
 
 
 class Standings(NamedTuple):
@@ -84,7 +86,8 @@ class Migration:
             raise CliError(
                 f"{count(sum(differing), 'board')} of {len(boards):,} did not end up equal to the "
                 "source. If it is still taking scores, run this again to catch up. --replace also "
-                "overwrites the records that have changed here, and removes those that it lacks."
+                "overwrites the records that have changed here, and removes those that it lacks. "
+                "Records that were left out, and players who are banned here, differ in every run."
             )
         return f"Rankwire agrees with the source on {count(len(boards), 'board')}."
 
@@ -99,9 +102,10 @@ class Migration:
             has = {
                 key: getattr(info, "schedule" if key == "season" else key) for key in board.binding
             }
-            if not (
-                wrong := [key for key in has if not _agrees(has[key], board.settings.get(key))]
-            ):
+            wrong = [key for key in has if not _agrees(has[key], board.settings.get(key))]
+            if not wrong and not await self._resets_alike(board, target):
+                wrong = ["season"]
+            if not wrong:
                 return
         try:
             await self.client.board_define(target.name, {"season": False} | board.settings)
@@ -114,32 +118,54 @@ class Migration:
             ) from None
         err.print(f"Defined the board {target}.")
 
+    async def _resets_alike(self, board: SourceBoard, target: Target) -> bool:
+        """A schedule can be written in several ways, so compare the current period."""
+        if board.period_at is None:
+            return True
+        current = await self.client.season(target.name)
+        if not current.ends_at:
+            return False
+        starts_at, ends_at = board.period_at(current.ends_at - 1)
+        return starts_at <= current.starts_at and ends_at == current.ends_at
+
     async def _copy(self, board: SourceBoard, target: Target) -> bool:
         """Return whether the board then agrees with the source."""
         infos, unsent = await target.boards(self.client), list[str]()
-        records = Records(self.spill, target, infos)
+        records, info = Records(self.spill, target, infos), infos[target.name]
+        by_time = -1 if info.ties == "latest" else 1  # a source does not rank its equal records
         with err.status(f"Reading {target}"):
             async for season, row in self.source.records(board):
                 if season == SeasonOfRows(None):
                     season = SeasonOfRows(self.season)
+                if (
+                    info.score == "int64"
+                    and isinstance(row.score, float)
+                    and row.score.is_integer()
+                ):
+                    row = replace(row, score=str(int(row.score)))
                 if len(encoded := json.encode(row)) > ROW_BYTES_MAX:
                     unsent.append(f"{row.player}: {too_large(encoded)}")
                 else:
-                    records.add(season, row, 0, Place(0))
+                    records.add(season, row, by_time * ops.to_ms(row.updated_at or 0), Place(0))
 
         seasons = sorted(records.seasons, key=lambda each: each.age) or [SeasonOfRows(self.season)]
         there = self.replaces and await Download.of(
             self.client, self.spill, ops.Snapshot(target.name)
         )
+        keys = {await key_in(self.client, target, season): season for season in seasons}
+        if len(keys) < len(seasons):
+            raise CliError(
+                f"a season of {target} spans several periods of the source, so it was left as it "
+                "is; give it the `season` above, or import into a new board with --board"
+            )
         agrees = True
-        for season in seasons:
-            key = await key_in(self.client, target, season)
+        for key, season in keys.items():
             if there and season in records.seasons:
                 records.remove_others(season, key, there)
             shipment = records.shipment(season, secrets.token_hex(16), overwrite=self.replaces)
             shipment.names_players = True
             outcome = await write(self.client, [shipment])
-            agrees &= await self._compare(board, target, season, key, infos[target.name].order)
+            agrees &= await self._compare(board, target, season, key, info.order)
             _tell_leftovers(outcome, [*unsent, *board.remarks])
             unsent, board.remarks = [], []
         records.drop()
@@ -170,7 +196,7 @@ class Migration:
 
 
 def _agrees(has: Any, wanted: Any) -> bool:
-    """Scores that a float holds also fit an int64 board. Any schedule takes past periods."""
+    """Scores that a float holds also fit an int64 board. A schedule is compared by its periods."""
     if isinstance(wanted, dict):
         return has is not None
     return bool(has == wanted or (wanted is None and has in ("float", "int64")))

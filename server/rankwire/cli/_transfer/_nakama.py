@@ -9,10 +9,11 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 import asyncpg
-from msgspec import json
+from msgspec import DecodeError, json, msgpack
 
 from rankwire import protocol as ops
 from rankwire.protocol import quote, to_datetime, to_ms
+from rankwire.server.schedules import Cron, find_zone
 from rankwire.server.store import DatabaseUrl
 
 from .._terminal import CliError
@@ -23,6 +24,7 @@ _ORDERS = "asc", "desc"
 _OPERATORS = "best", "set", "increment", "decrement"
 _SAFE_MAX = 2**53 - 1
 _PATIENCE_S = 30
+_REMARKS_MAX = 1000
 # A tournament also has a row for a player who has joined, and has no score yet.
 _SCORED = "FROM leaderboard_record WHERE leaderboard_id = $1 AND num_score > 0"
 
@@ -64,10 +66,18 @@ class _Nakama(Source):
             settings["submit"] = "player"  # who could give themselves any total on other boards
         if await self._connection.fetchval(f"SELECT max(score) > {_SAFE_MAX} {_SCORED}", row["id"]):
             settings["score"] = "int64"
-        if row["reset_schedule"]:
-            settings["season"] = {"cron": _cron(row["id"], row["reset_schedule"])}
         binding = "order", "subscore_order", "operator", "score", "season"
-        return SourceBoard(row["id"], settings, binding)
+        board = SourceBoard(row["id"], settings, binding)
+        if schedule := row["reset_schedule"]:
+            try:
+                settings["season"] = {"cron": (cron := _cron(schedule))}
+                board.period_at = Cron("", cron, find_zone("UTC")).period_at
+            except ValueError:
+                raise CliError(
+                    f"{quote(board.name)} resets by {quote(schedule)}, which a board's `cron` "
+                    "cannot say; leave it out with --key, and import it from a file"
+                ) from None
+        return board
 
     async def records(
         self, board: SourceBoard
@@ -79,7 +89,12 @@ class _Nakama(Source):
             rows = self._connection.cursor(f"SELECT {columns} {_SCORED}", board.name, prefetch=1000)
             async for owner, name, score, subscore, submits, metadata, updated, expiry in rows:
                 ends_at = to_ms(expiry) if "season" in board.settings else None
-                extra = json.decode(metadata) or None
+                try:
+                    msgpack.encode(extra := json.decode(metadata) or None)
+                except (DecodeError, OverflowError):
+                    if len(board.remarks) < _REMARKS_MAX:
+                        board.remarks.append(f"{owner}: a number in the metadata is beyond 64 bits")
+                    continue
                 row = ops.RestoreRow(
                     str(owner), score, name, subscore, extra, to_ms(updated), submits
                 )
@@ -97,7 +112,7 @@ class _Nakama(Source):
         return Standings(total, [(str(owner), score, subscore) for owner, score, subscore in top])
 
 
-def _cron(board: str, schedule: str) -> str:
+def _cron(schedule: str) -> str:
     """Nakama also allows a year at the end, and with that, seconds at the start."""
     fields = schedule.split()
     if len(fields) == 7 and fields[0] in ("0", "00"):
@@ -105,6 +120,5 @@ def _cron(board: str, schedule: str) -> str:
     if len(fields) == 6 and fields[-1] == "*":
         del fields[-1]
     if len(fields) > 5:
-        cause = f"{quote(board)} resets by {quote(schedule)}, which uses seconds or years"
-        raise CliError(f"{cause}; leave it out with --key, and import it from a file")
+        raise ValueError("it uses seconds or years")
     return " ".join(fields).replace("?", "*")

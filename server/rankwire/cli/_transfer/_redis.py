@@ -24,6 +24,10 @@ async def open_redis(url: DatabaseUrl, pattern: str) -> AsyncIterator[Source]:
     try:
         address = url.text.replace("valkey", "redis", 1) if "valkey" in url.scheme else url.text
         async with Redis.from_url(address, socket_timeout=_PATIENCE_S, protocol=2) as redis:
+            try:  # this does not connect yet
+                redis.connection_pool.make_connection()  # type: ignore[no-untyped-call]
+            except TypeError as error:
+                raise ValueError(f"take the unknown option out of the URL ({error})") from None
             yield _SortedSets(redis, pattern)
     except (RedisError, ValueError) as error:
         raise CliError(f"cannot read {url}: {url.censor(error)}") from None
