@@ -32,6 +32,19 @@ def flags(target):
 
 
 @TARGETS
+def test_adding_a_flag_does_not_count_the_scores_again(desk, target):
+    content = "player,score,nick,day\nada,1,Ada,2024-01-01\nbo,2,Bo,2024-01-01\n"
+    desk.load(content, *flags(target))
+    grown, dated = content + "cy,3,Cy,2024-01-01\n", ("--at", "day")
+    for each, more in ((content, ("--name", "nick")), (grown, dated)):
+        assert "with other flags" in desk.load(each, *flags(target), *more, fails=True)
+    desk.load(grown, *flags(target), *dated, "--replace")
+    assert desk.scores(**target) == {"cy": 3, "bo": 2, "ada": 1}
+    desk.load(grown.replace("01-01", "01-02"), *flags(target), *dated)
+    assert desk.scores(**target) == {"cy": 6, "bo": 4, "ada": 2}
+
+
+@TARGETS
 def test_a_file_that_has_grown_adds_only_its_new_rows(desk, target):
     rng, rows = random.Random(1), []
     for more in (300, 1, 0, 70):

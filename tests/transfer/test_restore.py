@@ -48,31 +48,31 @@ async def test_a_season_that_is_being_played_is_never_closed_without_its_rewards
     assert (await engine.season("b")).season == "s1"
 
 
-async def test_a_record_that_has_been_played_on_is_kept(start):
+async def test_a_record_that_has_been_played_on_is_kept(start, clock):
     engine = await start()
-    rows = [RestoreRow(player, 5, submits=0) for player in ("ada", "bo")]
-    await engine.restore("b", "first", 0, rows)
-    await engine.submit("b", 9, "ada")
-    later = [RestoreRow(player, 7, submits=0) for player in ("ada", "bo")]
-    assert (await engine.restore("b", "second", 0, later)).kept == 1
-    assert standings(await engine.top("b")) == [(1, "ada", 9), (2, "bo", 7)]
+
+    async def kept(score, **flags):
+        clock.advance(timedelta(minutes=1))
+        rows = [RestoreRow(p, score, updated_at=clock.now_ms(), submits=score) for p in "ab"]
+        return (await engine.restore("b", f"run {score}", 0, rows, **flags)).kept
+
+    assert await kept(1, catch_up=True) == 0
+    await engine.submit("b", 9, "a")
+    await engine.player_rename("b", "Bo")
+    assert [await kept(5, catch_up=True), await kept(6), await kept(7, catch_up=True)] == [1, 2, 1]
+    assert standings(await engine.top("b")) == [(1, "a", 9), (2, "b", 7)]
 
 
 async def test_only_an_admin_overrules_what_is_there(host, clock):
     server = await host(WEEKLY, keys=[SERVER_KEY], metrics={"xp": {}})
     game, admin = await server.client(SERVER_KEY["key"]), await server.client()
-    await game.restore("b", "s", 0, ADA)
     for call in (
-        game.restore("b", "t", 0, ADA, overwrite=True),
-        game.restore("b", "t", 0, [RestoreRow("ada", remove=True)]),
-        game.restore("b", "t", 0, ADA, season="2026-W52"),
+        game.restore("b", "t", 0, ADA),
         game.call(Import("b", "t", 0, [ImportRow("ada", 1, fresh=True)])),
         game.metric_import("xp", "t", 0, [ImportRow("ada", 1)], banned=True),
     ):
-        with refused("forbidden", "role admin"):
+        with refused("forbidden", "admin"):
             await call
-    [refusal] = (await game.restore("b", "u", 0, [RestoreRow("ada", -1, submits=99)])).refusals
-    assert refusal.code == "forbidden"
     await admin.restore("b", "t", 0, ADA, overwrite=True)
     [entry] = (await admin.audit_list()).entries
     assert (entry.op, entry.details) == ("restore", {"source": "t", "overwrite": True})

@@ -35,13 +35,15 @@ class ImportFile(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fals
     """The file that rows come from, which `import.history` can later recognise.
 
     `version` stands for the file's contents, and `rows` counts them. `marks` has a number for each
-    row of this request, by which you can tell that row again.
+    row of this request, by which you can tell that row again. `reading` stands for the way in which
+    the file was read.
     """
 
     name: Source
     version: Source
     rows: Counter
     marks: list[Counter] = []
+    reading: Annotated[str, Meta(max_length=128)] = ""
 
 
 class Refusal(Answer, frozen=True):
@@ -95,6 +97,7 @@ class PastImport(Answer, frozen=True):
     marked: int
     is_same: bool
     is_traced: bool
+    reading: str
 
 
 class PastImports(Answer, frozen=True):
@@ -158,7 +161,7 @@ class RestoreRow(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=Fals
 
 
 class Restored(Imported, frozen=True):
-    """`kept` counts this request's rows that were skipped, because the player has played since."""
+    """`kept` counts this request's rows that were skipped because the player has a record."""
 
     season: str = ""
     kept: int = 0
@@ -167,14 +170,16 @@ class Restored(Imported, frozen=True):
 class Restore(Write[Restored], tag="restore"):
     """Put records on the lists of one season as they are, once for each row of `source`.
 
-    No operator, score bound, hook or ban applies, and no other list changes. A record that has more
-    `submits` or a later time than its row is kept, unless an admin sends `overwrite`. So is one in
-    another division of the league. Only an admin can change a record.
+    No operator, score bound, hook or ban applies, and no other list changes. A player who has a
+    record, also in another division of the league, keeps it unless you send `overwrite`. With
+    `catch_up`, a row also replaces a record that is still as an earlier `catch_up` left it.
 
-    An admin can also restore a season that is `closed`, or whose end has passed. It then gets its
-    summaries, but no event and no rewards. Restore such seasons in order, before the board has
-    closed a later one. Without `season`, `ends_at` chooses the schedule's season.
+    A season that is `closed`, or whose end has passed, gets its summaries, but no event and no
+    rewards. Restore such seasons in order, before the board has closed a later one. Without
+    `season`, `ends_at` chooses the schedule's season.
     """
+
+    role: ClassVar[Role] = "admin"
 
     board: str = ""
     source: Source | UnsetType = UNSET
@@ -188,6 +193,7 @@ class Restore(Write[Restored], tag="restore"):
     overwrite: bool = False
     tournament: str | None = None
     league: str | None = None
+    catch_up: bool = False
 
 
 class ExportRow(Answer, frozen=True):

@@ -172,9 +172,9 @@ def import_file(
         totals=totals,
     )
     filters = _filters(where or [])
-    intent = Intent(
-        [file.name.removesuffix(".gz"), sheet, rows, sorted(where or [])], again, replaces
-    )
+    chosen = [file.name.removesuffix(".gz"), sheet, rows, sorted(where or [])]
+    reading = [name, opponent_name, subscore, metadata, at, date_order, time_unit, encoding]
+    intent = Intent(chosen, reading, again, replaces)
 
     async def run(table: Table, spill: Spill) -> str:
         async with connect(url, tenant) as client:

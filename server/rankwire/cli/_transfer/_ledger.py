@@ -21,7 +21,7 @@ from rankwire.client import Client
 from .._consoles import err
 from .._files import Place, count
 from .._terminal import CliError, printable
-from ._results import Part, season_finder
+from ._results import HALF_A_MARK, Part, season_finder
 from ._shipment import Request, Row, Shipment, encode_row
 from ._spill import Spill
 
@@ -37,6 +37,7 @@ class Intent:
     """What the user has said about earlier imports."""
 
     file: list[Any]  # its name, and the flags that choose among its rows
+    reading: list[Any]  # the flags that give those rows their names, times and other details
     again: str = ""
     replaces: bool = False
     with_banned: bool = False
@@ -50,9 +51,12 @@ class Ledger:
         self._part = part
         self._intent = intent
         self._range = {"first": part.first, "last": part.last}
-        name = json.dumps([part.salt(intent.again), intent.file])
+        name, reading = (
+            hashlib.sha256(json.dumps(each).encode()).hexdigest()
+            for each in ([part.salt(intent.again), intent.file], intent.reading)
+        )
         version = part.digest(spill, intent.again)
-        self._file = ops.ImportFile(hashlib.sha256(name.encode()).hexdigest(), version, len(part))
+        self._file = ops.ImportFile(name, version, len(part), reading=reading)
 
     async def history(self) -> list[ops.PastImport]:
         asked = ops.ImportHistory(self._file.name, self._file.version, **self._part.target.fields)
@@ -77,9 +81,16 @@ class Ledger:
                 known = count(shipment.known, "row")
                 err.print(f"{self._part.target} has had the first {known}, so they are left out.")
                 return shipment
-            shared = await self._compare(past)
-            if shared and 2 * shared >= min(past.marked, len(self._part)):
+            shared, half = await self._compare(past), max(1, min(past.marked, len(self._part)) / 2)
+            if shared >= half:
                 raise CliError(self._explain_differences(past, shared))
+            has_new_flags = self._file.reading not in (past.reading, history[0].reading)
+            if has_new_flags and await self._compare(past, gists=True) >= half:
+                raise CliError(
+                    f"{self._part.target} has had these scores from a file of this name, with "
+                    "other flags such as --name or --at, so nothing was imported.\n"
+                    + self._choices()
+                )
             overlap = max(overlap, shared)
         if history:
             twice = f", with the {overlap:,} that the two share" if overlap else ""
@@ -128,7 +139,12 @@ class Ledger:
     async def _imports_to_take_out(self, history: list[ops.PastImport]) -> list[ops.PastImport]:
         target, replaced = self._part.target, _unfinished_replacement(history)
         if history and not replaced:
-            shared = [len(self._part) if e.is_same else await self._compare(e) for e in history]
+            shared = [
+                len(self._part)
+                if each.is_same
+                else await self._compare(each, gists=each.reading != self._file.reading)
+                for each in history
+            ]
             replaced = [history[shared.index(max(shared))]]
         if not replaced or not all(each.is_traced for each in replaced):
             raise CliError(
@@ -175,8 +191,13 @@ class Ledger:
         refused = past.refused if past.is_same else 0
         return Shipment(self._part.target, blank, size, rows, known, refused)
 
-    async def _compare(self, past: ops.PastImport, within: int | None = None) -> int:
-        """Pair the past rows with the file's, or with its first rows. Return how many pairs."""
+    async def _compare(
+        self, past: ops.PastImport, within: int | None = None, *, gists: bool = False
+    ) -> int:
+        """Pair the past rows with the file's, or with its first rows. Return how many pairs.
+
+        With `gists`, a pair needs only the same players and scores.
+        """
         spill, cursor = self._spill, None
         spill.executescript("""
             DROP TABLE IF EXISTS past; CREATE TABLE past (mark INT, score);
@@ -189,12 +210,13 @@ class Ledger:
             spill.executemany("INSERT INTO past VALUES (?, ?)", pairs)
             if (cursor := page.next) is None:
                 break
-        copy = "row_number() OVER (PARTITION BY mark ORDER BY rowid)"
+        mark = f"mark / {HALF_A_MARK}" if gists else "mark"
+        copy = f"row_number() OVER (PARTITION BY {mark} ORDER BY rowid)"
         return spill.execute(
             f"""INSERT INTO matched SELECT max(new), max(old) FROM (
-                SELECT rowid AS new, NULL AS old, mark, {copy} AS copy FROM rows
+                SELECT rowid AS new, NULL AS old, {mark} AS mark, {copy} AS copy FROM rows
                 WHERE {_IN_PART} AND number < :within
-                UNION ALL SELECT NULL, rowid, mark, {copy} FROM past
+                UNION ALL SELECT NULL, rowid, {mark}, {copy} FROM past
             ) GROUP BY mark, copy HAVING count(*) = 2""",
             self._range | {"within": len(self._part) if within is None else within},
         ).rowcount
@@ -216,20 +238,25 @@ class Ledger:
         lines += [f"    and {gone - _SHOWN_MAX:,} more"] * (gone > _SHOWN_MAX)
         lines += [f"  + {Place(line, item)}: {_in_words(row)}" for line, item, row in new]
         lines += [f"    and {added - _SHOWN_MAX:,} more"] * (added > _SHOWN_MAX)
-        replacing = {
-            "metric": "--replace takes that import's events out, and puts this file's in.",
-            "pool": "Ratings cannot be taken back, so --replace does not work; use a new pool.",
-        }.get(
-            target.kind, "--replace gives the file's players the records that it alone gives them."
-        )
         return "\n".join(
             [
                 f"{target} has had another version of this file, so nothing was imported. They "
                 f"share {count(shared, 'row')}, and differ in these:",
                 *lines,
-                replacing,
-                "--again LABEL applies every row of this file, on top of what is there.",
+                self._choices(),
             ]
+        )
+
+    def _choices(self) -> str:
+        replacing = {
+            "metric": "--replace takes that import's events out, and puts this file's in.",
+            "pool": "Ratings cannot be taken back, so --replace does not work; use a new pool.",
+        }.get(
+            self._part.target.kind,
+            "--replace gives the file's players the records that it alone gives them.",
+        )
+        return (
+            f"{replacing}\n--again LABEL applies every row of this file, on top of what is there."
         )
 
     async def _only_season(self) -> str:

@@ -163,7 +163,7 @@ class Migration:
             if there and season in records.seasons:
                 records.remove_others(season, key, there)
             shipment = records.shipment(season, secrets.token_hex(16), overwrite=self.replaces)
-            shipment.names_players = True
+            shipment.blank, shipment.names_players = replace(shipment.blank, catch_up=True), True
             outcome = await write(self.client, [shipment])
             agrees &= await self._compare(board, target, season, key, info.order)
             _tell_leftovers(outcome, [*unsent, *board.remarks])

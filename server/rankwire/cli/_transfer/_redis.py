@@ -54,7 +54,7 @@ class _SortedSets(Source):
     async def records(
         self, board: SourceBoard
     ) -> AsyncIterator[tuple[SeasonOfRows, ops.RestoreRow]]:
-        """No submits, so that a later run can tell who has played on Rankwire since."""
+        """A sorted set does not count submits."""
         async for member, score in self._redis.zscan_iter(board.name, count=_A_STEP):
             player = member.decode(errors="replace")
             if player.encode() == member and math.isfinite(score):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 from typing import Any
@@ -16,7 +17,7 @@ from ._spill import Spill
 from ._target import Target
 
 Where = list[tuple[str, Collection[str]]]
-_MARK_BYTES = 6  # every language's integers hold this many
+HALF_A_MARK = 2**26  # every language's integers hold the square of this
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,11 +196,12 @@ class ResultReader:
             player, score, name, at, board, season, first, second, third = cells
             if is_match:
                 encoded = encode_row(ops.MatchRow(player, first, score, second, at, name, third))
+                gist = encode_row((player, score, first, second))
             else:
                 row.player, row.name, row.at, row.metadata = player, name, at, third
                 row.score = sign * ((columns.value or 0) if score is None else score)
                 row.subscore, row.scope = sign * (first or 0), second or ""
-                encoded = encode_row(row)
+                encoded, gist = encode_row(row), encode_row((player, row.score, row.scope))
             if len(encoded) > ROW_BYTES_MAX:
                 table.faults.add(place, too_large(encoded))
                 continue
@@ -208,8 +210,13 @@ class ResultReader:
                 parts[key] = len(parts), Part(target, key[1], has_schedule)
             index, part = parts[key]
             part.last += 1
-            mark = int.from_bytes(hashlib.blake2b(encoded, digest_size=_MARK_BYTES).digest())
-            yield index, at, part.last, place.line, place.item, mark, encoded
+            yield index, at, part.last, place.line, place.item, _mark(gist, encoded), encoded
+
+
+def _mark(gist: bytes, row: bytes) -> int:
+    """The upper half stands only for who scored what. Servers store marks, so never change this."""
+    whole = int.from_bytes(hashlib.blake2b(row, digest_size=4).digest())
+    return zlib.crc32(gist) % HALF_A_MARK * HALF_A_MARK + whole % HALF_A_MARK
 
 
 def require_columns(table: Table, columns: Columns) -> None:

@@ -9,9 +9,10 @@ rows of a later version are new. It names no player. Everything is in the target
 | 0xFE, "n", a file's name | its latest sources, newest first |
 | 0xFE, "v", a file's version | its source |
 | 0xFE, "r", source, 0xFE, the first row's number | `LedgerPage` |
+| 0xFE, "c", a hash of a list and a player | a hash of the record that a catch-up left there |
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct, msgpack
@@ -43,6 +44,7 @@ class Progress(Struct, array_like=True):
     traced: int = 0  # and these were applied while it was kept
     rows: int = 0  # of the file
     version: str = ""
+    reading: str = ""
 
 
 class LedgerPage(Struct, array_like=True):
@@ -63,6 +65,10 @@ def version_key(version: str) -> bytes:
     return b"\xfev" + version.encode()
 
 
+def copy_key(digest: bytes) -> bytes:
+    return b"\xfec" + digest
+
+
 def ledger_range(source: str) -> tuple[bytes, bytes]:
     prefix = b"\xfer" + source.encode()
     return prefix + b"\xfe", prefix + b"\xff"
@@ -74,7 +80,7 @@ def import_once(
     request: ImportRequest,
     place: tuple[bytes, str],
     check: Callable[[Any], T],
-    load: Callable[[Iterable[T]], object],
+    load: Callable[[Collection[T]], object],
     apply: Callable[[T], Trace | None],
 ) -> Imported:
     """Apply the rows that are new. Their count commits with them, under a space and a source.
@@ -157,7 +163,11 @@ class _Ledger:
             cell.put(cell.space, version_key(file.version), cell.name)
             progress.marked += len(rows)
             progress.traced += applied
-            progress.rows, progress.version = file.rows, file.version
+            progress.rows, progress.version, progress.reading = (
+                file.rows,
+                file.version,
+                file.reading,
+            )
             cell.save()
         earlier: list[str] = msgpack.decode(self._named.value or b"\x90")
         if progress.done and earlier[:1] != [source]:

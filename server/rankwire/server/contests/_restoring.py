@@ -4,7 +4,9 @@ A season that is over is entered in the calendar as closed before its first reco
 job ever closes it, and nobody is rewarded again. Each commit writes its summaries anew.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from functools import partial
+from hashlib import blake2b
 from typing import NamedTuple
 
 from msgspec import UNSET, msgpack
@@ -22,7 +24,7 @@ from ._closing import summarize
 from ._contest import Board, Contest, EntryPolicy
 from ._exporting import imports_space
 from ._founders import note_departure
-from ._importing import audit_first_rows, import_once, require_admin
+from ._importing import audit_first_rows, copy_key, import_once
 from ._lists import ListActor
 from ._scores import ListWriter, check_not_closing
 from ._spaces import history_space
@@ -39,13 +41,11 @@ class _Checked(NamedTuple):
 def restore(contest: Contest, call: Call, request: ops.Restore) -> ops.Restored:
     if request.source is UNSET:
         raise lacking("restore", "source")
-    if request.overwrite or any(row.remove for row in request.rows):
-        require_admin(call, "overwriting records")
     contest.before_edit(call)
     place, named = (imports_space(contest, call), request.source), contest.board_for(call, request)
     if named.policy.source is not None:
         named.policy.source.refuse()
-    job = _Restore(named, call, _SeasonPlan(named, call, request))
+    job = _Restore(named, call, _SeasonPlan(named, call, request), place[0])
     answer = import_once(contest, call, request, place, job.check, job.load, job.apply)
     job.finish()
     audit_first_rows(contest, call, answer)
@@ -79,8 +79,6 @@ class _SeasonPlan:
         elif not self._plan_skip(call, 0, season.starts_at):
             cause = f"{contest.name} is in its season {current.key}, and {quote(season.key)}"
             raise RankwireError("not_open", f"{cause} is not over; give the season to restore to")
-        if self.number:
-            require_admin(call, "restoring a closed season")
 
     def enter(self, call: Call) -> None:
         """This may wait first. A handler that starts again afterwards finds the work done."""
@@ -151,7 +149,7 @@ class _SeasonPlan:
 
 
 class _Restore:
-    def __init__(self, named: Board, call: Call, plan: _SeasonPlan) -> None:
+    def __init__(self, named: Board, call: Call, plan: _SeasonPlan, imports_space: bytes) -> None:
         self.season = plan.season
         self.kept = 0
         self._named = named
@@ -161,6 +159,8 @@ class _Restore:
         self._lists: dict[tuple[Board, str], ListActor] = {}
         self._divisions: dict[str, dict[Board, ListActor]] = {}  # their lists, by scope
         self._entry_policy: EntryPolicy | None = None
+        self._imports_space = imports_space
+        self._copies: dict[bytes, bytes | None] = {}  # what earlier catch-ups have left
 
     def check(self, row: ops.RestoreRow) -> _Checked:
         contest, call, request = self._contest, self._call, self._call.request
@@ -181,7 +181,7 @@ class _Restore:
         reached_ms = at_ms if row.reached_at is None else to_ms(row.reached_at)
         return _Checked(row, board, player, replace(sent, submits=row.submits), reached_ms)
 
-    def load(self, rows: Iterable[_Checked]) -> None:
+    def load(self, rows: Collection[_Checked]) -> None:
         call, key = self._call, self.season.key
         places = {(each.board, each.row.scope) for each in rows}
         if not places:
@@ -197,6 +197,10 @@ class _Restore:
             for board in boards:
                 for each in board.lists(call, [board.space(key, scope) for scope in scopes]):
                     self._divisions.setdefault(each.scope, {})[board] = each
+        if call.request.catch_up:
+            contest, keys = self._contest, list(map(self._copy_key, rows))
+            read = partial(contest.host.reader.get, self._imports_space, keys, contest.partition)
+            self._copies = dict(zip(keys, contest.fetch(call, read), strict=True))
 
     def apply(self, checked: _Checked) -> None:
         row, board, player, record, reached_ms = checked
@@ -209,10 +213,9 @@ class _Restore:
             if old and not (call.request.overwrite or row.remove):
                 if record is None or _is_unchanged(old, record, row):
                     return
-                if _has_played_since(old, record):
+                if self._copies.get(self._copy_key(checked)) != _digest(old):
                     self.kept += 1
                     return
-                require_admin(call, "changing a record")
             seat = self._vacate(board, target, player)
             if row.remove:
                 if self._entry_policy is not None and not row.scope:
@@ -224,6 +227,9 @@ class _Restore:
             if record is not None:
                 writer = ListWriter(board, target)
                 writer.apply(call, writer.plan_exactly(call, record, reached_ms))
+                if call.request.catch_up:
+                    self._copies[key := self._copy_key(checked)] = digest = _digest(record)
+                    target.put(self._imports_space, key, digest)
         if self._entry_policy is not None:
             self._entry_policy.admit(board, player, scored=record is not None and not row.scope)
 
@@ -237,6 +243,10 @@ class _Restore:
                 )
             else:
                 board.note_played(self._call, season)
+
+    def _copy_key(self, checked: _Checked) -> bytes:
+        space = checked.board.space(self.season.key, checked.row.scope)
+        return copy_key(blake2b(msgpack.encode((space, checked.player)), digest_size=12).digest())
 
     def _leave_other_divisions(self, checked: _Checked) -> bool:
         """Nobody plays in two divisions of a season. Return False if a record keeps them there."""
@@ -273,5 +283,6 @@ def _is_unchanged(old: Record, new: Record, row: ops.RestoreRow) -> bool:
     return old == (new if row.updated_at is not None else replace(new, updated_at=old.updated_at))
 
 
-def _has_played_since(old: Record, new: Record) -> bool:
-    return old.submits > new.submits or (old.submits > 0 and old.updated_at > new.updated_at)
+def _digest(record: Record) -> bytes:
+    """Every score changes one of these two, and a new name changes neither."""
+    return blake2b(msgpack.encode((record.updated_at, record.submits)), digest_size=8).digest()

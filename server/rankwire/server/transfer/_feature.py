@@ -57,9 +57,8 @@ class Transfer(Feature):
             if row is not None:
                 each = msgpack.decode(row, type=Progress)
                 counts = each.done, each.refused, each.rows, each.marked
-                imports.append(
-                    ops.PastImport(source, *counts, source == same, each.traced == each.done)
-                )
+                is_same, is_traced = source == same, each.traced == each.done
+                imports.append(ops.PastImport(source, *counts, is_same, is_traced, each.reading))
         return ops.PastImports(imports)
 
     async def _marks(self, call: Call, request: ops.ImportMarks) -> ops.MarkedRows:
