@@ -153,8 +153,7 @@ def test_files_are_imported_exported_and_backed_up(site, run):
     [sample] = blocks("docs/import-export.md", "csv")
     (site.folder / "sample.csv").write_text(sample)
     run(["import", "sample.csv", "--board", "sample"])
-    exported = run(["export", "sample"])
-    assert exported == sample.replace("Z,3,", "Z,1,")  # `submits` is not restored
+    assert run(["export", "sample"]) == sample
 
     for args in commands("docs/backup.md"):
         if not re.search("////|postgresql", args[-1]):  # those are outside the folder

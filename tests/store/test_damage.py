@@ -264,8 +264,8 @@ async def test_damage_met_later_fails_one_board_and_no_other(tmp_path, caplog):
     async with Engine(store=SqliteStore(path)) as engine:
         for board in ("a", "b", "c"):
             for n in range(9):
-                await engine.submit(board, n, f"p{n}", name=f"name-{board}{n}")
-    overwrite(path, b"name-b4", b"name-b?")
+                await engine.submit(board, n, f"p{n}", metadata=f"note-{board}{n}")
+    overwrite(path, b"note-b4", b"note-b?")
 
     async with Engine(store=SqliteStore(path)) as engine:
         for _ in range(2):

@@ -25,7 +25,7 @@ class Store(SqliteStore):
 
     async def range(self, space, start, end, limit):
         page = await super().range(space, start, end, limit)
-        self.loaded_rows |= any(b"name of" in row for row in page.values())
+        self.loaded_rows |= space.startswith(b"list") and b"name of" in b"".join(page.values())
         return page
 
     async def commit(self, entries):

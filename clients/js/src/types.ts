@@ -834,13 +834,14 @@ export interface Import {
 /**
  * The file that rows come from, which `import.history` can later recognise. `version` stands for
  * the file's contents, and `rows` counts them. `marks` has a number for each row of this request,
- * by which you can tell that row again.
+ * by which you can tell that row again. `reading` stands for the way in which the file was read.
  */
 export interface ImportFile {
   name: string;
   version: string;
   rows: number;
   marks?: ReadonlyArray<number> | undefined;
+  reading?: string | undefined;
 }
 
 /** Get the import of a file's `version`, and the last eight of its `name`, newest first. */
@@ -1344,6 +1345,7 @@ export interface PastImport {
   marked: number;
   is_same: boolean;
   is_traced: boolean;
+  reading: string;
 }
 
 export interface PastImports {
@@ -1740,12 +1742,12 @@ export interface ResolveMatch {
 
 /**
  * Put records on the lists of one season as they are, once for each row of `source`. No operator,
- * score bound, hook or ban applies, and no other list changes. A record that has more `submits` or
- * a later time than its row is kept, unless an admin sends `overwrite`. So is one in another
- * division of the league. Only an admin can change a record. An admin can also restore a season
- * that is `closed`, or whose end has passed. It then gets its summaries, but no event and no
- * rewards. Restore such seasons in order, before the board has closed a later one. Without
- * `season`, `ends_at` chooses the schedule's season.
+ * score bound, hook or ban applies, and no other list changes. A player who has a record, also in
+ * another division of the league, keeps it unless you send `overwrite`. With `catch_up`, a row
+ * also replaces a record that is still as an earlier `catch_up` left it. A season that is
+ * `closed`, or whose end has passed, gets its summaries, but no event and no rewards. Restore such
+ * seasons in order, before the board has closed a later one. Without `season`, `ends_at` chooses
+ * the schedule's season.
  */
 export interface Restore {
   board?: string | undefined;
@@ -1760,6 +1762,7 @@ export interface Restore {
   overwrite?: boolean | undefined;
   tournament?: string | null | undefined;
   league?: string | null | undefined;
+  catch_up?: boolean | undefined;
   key?: string | null | undefined;
 }
 
@@ -1794,7 +1797,7 @@ export interface RestoreRow {
   remove?: boolean | undefined;
 }
 
-/** `kept` counts this request's rows that were skipped, because the player has played since. */
+/** `kept` counts this request's rows that were skipped because the player has a record. */
 export interface Restored {
   done: number;
   refused: number;

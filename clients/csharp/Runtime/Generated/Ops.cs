@@ -469,29 +469,30 @@ namespace Rankwire
             ImportMarksAsync(source, cursor: null, cancellationToken: cancellationToken);
 
         /// <summary>Put records on the lists of one season as they are, once for each row of `source`. No operator,
-        /// score bound, hook or ban applies, and no other list changes. A record that has more `submits` or a later
-        /// time than its row is kept, unless an admin sends `overwrite`. So is one in another division of the league.
-        /// Only an admin can change a record. An admin can also restore a season that is `closed`, or whose end has
-        /// passed. It then gets its summaries, but no event and no rewards. Restore such seasons in order, before the
-        /// board has closed a later one. Without `season`, `ends_at` chooses the schedule's season.</summary>
+        /// score bound, hook or ban applies, and no other list changes. A player who has a record, also in another
+        /// division of the league, keeps it unless you send `overwrite`. With `catch_up`, a row also replaces a record
+        /// that is still as an earlier `catch_up` left it. A season that is `closed`, or whose end has passed, gets its
+        /// summaries, but no event and no rewards. Restore such seasons in order, before the board has closed a later
+        /// one. Without `season`, `ends_at` chooses the schedule's season.</summary>
         public Task<Restored> RestoreAsync(
             string? board, string source, long? start = null, IEnumerable<RestoreRow>? rows = null, bool? check = null,
             string? season = null, Instant? startsAt = null, Instant? endsAt = null, bool? closed = null,
-            bool? overwrite = null, string? tournament = null, string? league = null, string? key = null,
-            CancellationToken cancellationToken = default) =>
+            bool? overwrite = null, string? tournament = null, string? league = null, bool? catchUp = null,
+            string? key = null, CancellationToken cancellationToken = default) =>
             Call("restore", new Fields
             {
                 { "board", board }, { "source", source }, { "start", start }, { "rows", rows }, { "check", check },
                 { "season", season }, { "starts_at", startsAt }, { "ends_at", endsAt }, { "closed", closed },
-                { "overwrite", overwrite }, { "tournament", tournament }, { "league", league }, { "key", key },
+                { "overwrite", overwrite }, { "tournament", tournament }, { "league", league }, { "catch_up", catchUp },
+                { "key", key },
             }, Rankwire.Restored.Read, cancellationToken);
 
         /// <summary>Put records on the lists of one season as they are, once for each row of `source`. No operator,
-        /// score bound, hook or ban applies, and no other list changes. A record that has more `submits` or a later
-        /// time than its row is kept, unless an admin sends `overwrite`. So is one in another division of the league.
-        /// Only an admin can change a record. An admin can also restore a season that is `closed`, or whose end has
-        /// passed. It then gets its summaries, but no event and no rewards. Restore such seasons in order, before the
-        /// board has closed a later one. Without `season`, `ends_at` chooses the schedule's season.</summary>
+        /// score bound, hook or ban applies, and no other list changes. A player who has a record, also in another
+        /// division of the league, keeps it unless you send `overwrite`. With `catch_up`, a row also replaces a record
+        /// that is still as an earlier `catch_up` left it. A season that is `closed`, or whose end has passed, gets its
+        /// summaries, but no event and no rewards. Restore such seasons in order, before the board has closed a later
+        /// one. Without `season`, `ends_at` chooses the schedule's season.</summary>
         public Task<Restored> RestoreAsync(
             string? board, string source, CancellationToken cancellationToken) =>
             RestoreAsync(board, source, start: null, cancellationToken: cancellationToken);

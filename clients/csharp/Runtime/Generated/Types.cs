@@ -645,17 +645,18 @@ namespace Rankwire
 
     /// <summary>The file that rows come from, which `import.history` can later recognise. `version` stands for the
     /// file's contents, and `rows` counts them. `marks` has a number for each row of this request, by which you can
-    /// tell that row again.</summary>
+    /// tell that row again. `reading` stands for the way in which the file was read.</summary>
     public sealed class ImportFile : IRequestPart
     {
         public string Name { get; set; } = null!;
         public string Version { get; set; } = null!;
         public long Rows { get; set; }
         public IEnumerable<long>? Marks { get; set; }
+        public string? Reading { get; set; }
 
         Fields IRequestPart.ToFields() => new()
         {
-            { "name", Name }, { "version", Version }, { "rows", Rows }, { "marks", Marks },
+            { "name", Name }, { "version", Version }, { "rows", Rows }, { "marks", Marks }, { "reading", Reading },
         };
     }
 
@@ -1182,6 +1183,7 @@ namespace Rankwire
         public long Marked { get; set; }
         public bool IsSame { get; set; }
         public bool IsTraced { get; set; }
+        public string Reading { get; set; } = null!;
 
         internal static PastImport Read(JToken json) => new()
         {
@@ -1192,6 +1194,7 @@ namespace Rankwire
             Marked = (long)json["marked"]!,
             IsSame = (bool)json["is_same"]!,
             IsTraced = (bool)json["is_traced"]!,
+            Reading = (string)json["reading"]!,
         };
     }
 
@@ -1635,7 +1638,7 @@ namespace Rankwire
         };
     }
 
-    /// <summary>`kept` counts this request's rows that were skipped, because the player has played since.</summary>
+    /// <summary>`kept` counts this request's rows that were skipped because the player has a record.</summary>
     public sealed class Restored
     {
         public long Done { get; set; }
