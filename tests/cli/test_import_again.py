@@ -45,6 +45,41 @@ def test_adding_a_flag_does_not_count_the_scores_again(desk, target):
 
 
 @TARGETS
+def test_a_log_that_drops_its_old_rows_counts_each_once(desk, target):
+    def load(days, *more, **outcome):
+        content = "player,score,day\n" + "".join(f"ada,1,2024-01-{day:02}\n" for day in days)
+        return desk.load(content, *flags(target), "--at", "day", *more, **outcome)
+
+    load(range(1, 6))
+    assert "--only-new" in load(range(5, 10), fails=True)
+    for days in (range(5, 10), range(5, 10), range(6, 11), range(11, 13), range(12, 15)):
+        load(days, "--only-new")
+        assert desk.scores(**target) == {"ada": days[-1]}
+
+
+@pytest.mark.parametrize("rows_sent", [None, 256, 512])
+def test_a_file_may_have_grown_since_an_import_that_kept_no_ledger(desk, monkeypatch, rows_sent):
+    old = [(f"p{n % 7}", n, 1_700_000_000_000 + n) for n in range(300)]
+    new = [(f"p{n % 5}", 1000 + n, 1_600_000_000_000) for n in range(300)]
+
+    def load(rows):
+        content = "player,score,at\n" + "".join("{},{},{}\n".format(*row) for row in rows)
+        desk.load(content, "--board", "sum", *SCORES, "--at", "at")
+
+    rows = [ImportRow(player, score, at=at) for player, score, at in old]
+    source = hashlib.sha256(b'["", ""]' + b"".join(map(_shipment.encode_row, rows))).hexdigest()
+    for start in (0, 256):
+        desk.api.call(Import("sum", source, start, rows[start : start + 256]))
+    if rows_sent:  # the first run is cut short
+        with monkeypatch.context() as patch:
+            whole, few = Shipment.requests, rows_sent // 256
+            patch.setattr(Shipment, "requests", lambda *a, **k: islice(whole(*a, **k), few))
+            load(old + new)
+    load(old + new)
+    assert desk.scores("sum") == sum((Counter({p: n}) for p, n, _ in old + new), Counter())
+
+
+@TARGETS
 def test_a_file_that_has_grown_adds_only_its_new_rows(desk, target):
     rng, rows = random.Random(1), []
     for more in (300, 1, 0, 70):

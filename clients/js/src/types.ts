@@ -1348,8 +1348,10 @@ export interface PastImport {
   reading: string;
 }
 
+/** If `imports` is empty, `unnamed` has the sources that came with no `file`, up to 1,000. */
 export interface PastImports {
   imports: Array<PastImport>;
+  unnamed: Array<PastImport>;
 }
 
 /** List the matches that are prepared and not yet applied, ordered by id. */

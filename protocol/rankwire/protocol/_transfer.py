@@ -101,7 +101,10 @@ class PastImport(Answer, frozen=True):
 
 
 class PastImports(Answer, frozen=True):
+    """If `imports` is empty, `unnamed` has the sources that came with no `file`, up to 1,000."""
+
     imports: list[PastImport]
+    unnamed: list[PastImport]
 
 
 class ImportRead(Request[A], kw_only=True):

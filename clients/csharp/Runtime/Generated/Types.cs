@@ -1198,13 +1198,16 @@ namespace Rankwire
         };
     }
 
+    /// <summary>If `imports` is empty, `unnamed` has the sources that came with no `file`, up to 1,000.</summary>
     public sealed class PastImports
     {
         public IReadOnlyList<PastImport> Imports { get; set; } = null!;
+        public IReadOnlyList<PastImport> Unnamed { get; set; } = null!;
 
         internal static PastImports Read(JToken json) => new()
         {
             Imports = Wire.List(json["imports"]!, item1 => Rankwire.PastImport.Read(item1)),
+            Unnamed = Wire.List(json["unnamed"]!, item1 => Rankwire.PastImport.Read(item1)),
         };
     }
 

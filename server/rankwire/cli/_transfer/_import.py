@@ -103,6 +103,9 @@ def import_file(
     replaces: Annotated[
         bool, typer.Option("--replace", help="Put this file in the place of what is there.")
     ] = False,
+    only_new: Annotated[
+        bool, typer.Option("--only-new", help="For a log that drops its old rows. It needs --at.")
+    ] = False,
     again: Annotated[
         str, typer.Option(metavar="LABEL", help="Apply the same rows once more for each new label.")
     ] = "",
@@ -142,6 +145,8 @@ def import_file(
     _refuse_both(("--board", board), ("--board-column", board_column))
     _refuse_both(("--score", score), ("--value", value))
     _refuse_both(("--replace", replaces or None), ("--again", again or None))
+    if only_new and (at is None or replaces):
+        raise CliError("--only-new needs --at to tell rows apart, and does not go with --replace")
     target = Target.among(board=board or board_column, **others)
     columns = Columns(
         player=player,
@@ -174,7 +179,7 @@ def import_file(
     filters = _filters(where or [])
     chosen = [file.name.removesuffix(".gz"), sheet, rows, sorted(where or [])]
     reading = [name, opponent_name, subscore, metadata, at, date_order, time_unit, encoding]
-    intent = Intent(chosen, reading, again, replaces)
+    intent = Intent(chosen, reading, again, replaces, at is not None, only_new)
 
     async def run(table: Table, spill: Spill) -> str:
         async with connect(url, tenant) as client:

@@ -40,6 +40,8 @@ class Intent:
     reading: list[Any]  # the flags that give those rows their names, times and other details
     again: str = ""
     replaces: bool = False
+    is_dated: bool = False  # an equal row is then most likely the same row
+    only_new: bool = False
     with_banned: bool = False
     starts_over: bool = False  # the caller removes what the file replaces
 
@@ -58,12 +60,10 @@ class Ledger:
         version = part.digest(spill, intent.again)
         self._file = ops.ImportFile(name, version, len(part), reading=reading)
 
-    async def history(self) -> list[ops.PastImport]:
-        asked = ops.ImportHistory(self._file.name, self._file.version, **self._part.target.fields)
-        return (await self._client.call(asked)).imports
-
     async def shipment(self) -> Shipment:
-        history = await self.history()
+        asked = ops.ImportHistory(self._file.name, self._file.version, **self._part.target.fields)
+        known = await self._client.call(asked)
+        history = known.imports
         if self._intent.replaces:
             return await self._replacing(history)
         if _unfinished_replacement(history):
@@ -73,16 +73,21 @@ class Ledger:
             raise CliError(f"{cause} replacing records; run it again with --replace")
         if history and history[0].is_same:
             return await self._resuming(history[0])
+        longest_first = sorted(known.unnamed, key=lambda each: -each.done)
+        if beginning := next(filter(self._begins_with, longest_first), None):
+            return await self._resuming(beginning)
         overlap = 0
         for past in history:
             shared = await self._compare(past, within=past.rows)
             if shared == past.marked == past.done and len(self._part) >= past.rows:
                 shipment = self._rest_of(past)
-                known = count(shipment.known, "row")
-                err.print(f"{self._part.target} has had the first {known}, so they are left out.")
+                had = count(shipment.known, "row")
+                err.print(f"{self._part.target} has had the first {had}, so they are left out.")
                 return shipment
             shared, half = await self._compare(past), max(1, min(past.marked, len(self._part)) / 2)
-            if shared >= half:
+            if shared and self._intent.only_new:
+                return self._rest_of(past)
+            if shared >= (1 if self._intent.is_dated else half):
                 raise CliError(self._explain_differences(past, shared))
             has_new_flags = self._file.reading not in (past.reading, history[0].reading)
             if has_new_flags and await self._compare(past, gists=True) >= half:
@@ -100,9 +105,18 @@ class Ledger:
             )
         return self._whole(self._file.version)
 
+    def _begins_with(self, past: ops.PastImport) -> bool:
+        """An import that has no ledger has the digest of its rows as its source."""
+        part, label = self._part, self._intent.again
+        return past.done < len(part) and part.digest(self._spill, label, past.done) == past.source
+
     async def _resuming(self, past: ops.PastImport) -> Shipment:
         if past.marked < past.done:  # it was imported without a ledger, which this now writes
             shipment = self._whole(past.source, past.marked)
+            if self._begins_with(past):  # those rows go first, even if a new one is dated earlier
+                query = f"""SELECT line, item, mark, row FROM rows WHERE {_IN_PART}
+                    ORDER BY number >= {past.done}, rowid LIMIT -1 OFFSET {past.marked}"""
+                shipment.rows = lambda: self._spill.execute(query, self._range)
             shipment.size, shipment.known = max(0, len(self._part) - past.done), past.done
             shipment.refused_before = past.refused
         elif past.marked >= past.rows:
@@ -187,6 +201,7 @@ class Ledger:
         )
         [(size,)] = self._spill.execute(f"SELECT count(*) FROM {pending}")
         rows = lambda: self._spill.execute(f"SELECT * FROM {pending} ORDER BY rowid")  # noqa: E731
+        self._file = replace(self._file, rows=past.marked + size)
         blank, known = self._blank(past.source, past.marked), len(self._part) - size
         refused = past.refused if past.is_same else 0
         return Shipment(self._part.target, blank, size, rows, known, refused)
@@ -244,6 +259,7 @@ class Ledger:
                 f"share {count(shared, 'row')}, and differ in these:",
                 *lines,
                 self._choices(),
+                *["--only-new adds only the rows marked +."] * self._intent.is_dated,
             ]
         )
 

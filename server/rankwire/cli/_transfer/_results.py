@@ -65,11 +65,11 @@ class Part:
         current = "current" if self.has_schedule else ""
         return [current if self.season in (None, "current") else self.season, label]
 
-    def digest(self, spill: Spill, label: str) -> str:
-        """Servers store this, so it must never change."""
+    def digest(self, spill: Spill, label: str, within: int | None = None) -> str:
+        """Cover the file's rows, or its first rows. Servers store this, so it must never change."""
         digest = hashlib.sha256(json.dumps(self.salt(label)).encode())
-        query = "SELECT row FROM rows WHERE rowid BETWEEN ? AND ? ORDER BY rowid"
-        for (row,) in spill.execute(query, (self.first, self.last)):
+        query = "SELECT row FROM rows WHERE rowid BETWEEN ? AND ? AND number < ? ORDER BY rowid"
+        for (row,) in spill.execute(query, (self.first, self.last, within or len(self))):
             digest.update(row)
         return digest.hexdigest()
 

@@ -33,6 +33,7 @@ from ._closing import close_lists, read_summary, seal
 from ._contest import Board, Contest
 from ._exporting import ContestExporter, Exporter, Look, Transferable, export_row, imports_space
 from ._importing import (
+    SOURCES_END,
     LedgerPage,
     Progress,
     ProgressCell,

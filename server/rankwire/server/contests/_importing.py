@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 Trace = tuple[str, bytes]  # where a row is stored: a scope and a key
 
+SOURCES_END = b"\xfe"  # no source starts with this, since it is not UTF-8
 _SOURCES_A_NAME = 8
 
 

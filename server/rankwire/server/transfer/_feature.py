@@ -8,10 +8,19 @@ from msgspec import msgpack
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, contest_named
 
-from ..contests import LedgerPage, Progress, Transferable, ledger_range, name_key, version_key
+from ..contests import (
+    SOURCES_END,
+    LedgerPage,
+    Progress,
+    Transferable,
+    ledger_range,
+    name_key,
+    version_key,
+)
 from ..runtime import Call, Caller, Feature, Group, Route, Runtime, fill_page, from_cursor
 from ._snapshots import Snapshots
 
+_UNNAMED_MAX = 1000
 _LEDGER_PAGES = 16  # in one answer
 
 
@@ -51,15 +60,17 @@ class Transfer(Feature):
         aliased, named = await reader.get(space, keys)
         same = request.version if aliased is None else aliased.decode()
         sources = list(dict.fromkeys([same, *(msgpack.decode(named) if named else ())]))
-        imports = []
         rows = await reader.get(space, [source.encode() for source in sources])
-        for source, row in zip(sources, rows, strict=True):
-            if row is not None:
-                each = msgpack.decode(row, type=Progress)
-                counts = each.done, each.refused, each.rows, each.marked
-                is_same, is_traced = source == same, each.traced == each.done
-                imports.append(ops.PastImport(source, *counts, is_same, is_traced, each.reading))
-        return ops.PastImports(imports)
+        found = zip(sources, rows, strict=True)
+        if imports := [_past_import(source, row, same) for source, row in found if row]:
+            return ops.PastImports(imports, [])
+        unnamed: list[ops.PastImport] = []
+        async for page in reader.pages(space, b"", SOURCES_END, _UNNAMED_MAX):
+            past = (_past_import(source.decode(), row, same) for source, row in page.items())
+            unnamed += (each for each in past if not each.marked)
+            if len(unnamed) >= _UNNAMED_MAX:
+                break
+        return ops.PastImports([], unnamed[:_UNNAMED_MAX])
 
     async def _marks(self, call: Call, request: ops.ImportMarks) -> ops.MarkedRows:
         space, (start, end) = await self._imports_space(call), ledger_range(request.source)
@@ -79,3 +90,9 @@ class Transfer(Feature):
             [key.hex() for page in pages for _, key in page.traces],
             cursor,
         )
+
+
+def _past_import(source: str, stored: bytes, same: str) -> ops.PastImport:
+    it = msgpack.decode(stored, type=Progress)
+    counts = it.done, it.refused, it.rows, it.marked
+    return ops.PastImport(source, *counts, source == same, it.traced == it.done, it.reading)
