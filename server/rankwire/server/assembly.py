@@ -5,7 +5,7 @@ from contextlib import suppress
 from ._durability import StoreMonitor
 from .boards import BoardRegistry, Boards
 from .brackets import Brackets
-from .cluster import Node, NodeEndpoint
+from .cluster import Node, NodeEndpoint, Terms
 from .config import Config
 from .events import Events
 from .leagues import Leagues
@@ -74,7 +74,7 @@ class Assembly:
         try:
             await self._events.open()
             if isinstance(store, SharedStore):
-                node = Node(runtime, store, endpoint, _shared_settings(self._config))
+                node = Node(runtime, store, endpoint, Terms(_shared_settings(self._config)))
                 await self._open_store()
                 await self._store_monitor.begin(store)
                 await node.start(self._check_config)

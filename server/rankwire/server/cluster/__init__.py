@@ -2,3 +2,4 @@
 
 from ._lease import NodeEndpoint
 from ._node import Node
+from ._terms import Terms

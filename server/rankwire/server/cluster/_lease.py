@@ -42,19 +42,6 @@ class NodeInfo(Struct, kw_only=True):
     state: Literal["starting", "serving", "leaving"] = "starting"
     has_mirrors: bool = False  # set when loading starts; the node must then hear of each change
 
-    def conflict_with(self, other: "NodeInfo") -> str | None:
-        """Return why the two nodes cannot work together, or None if they can."""
-        if other.port is None:
-            return "an Engine is using this store, and works only alone; close it first"
-        if self.port is None:
-            cause = f"the server at {other.port.address} is using this store"
-            return f"{cause}, and an Engine works only alone; use a Client of that server"
-        for topic, digest in self.digests.items():
-            if other.digests.get(topic, digest) != digest:
-                cause = f"the node at {other.port.address} differs from this one in {topic}"
-                return f"{cause}; give all nodes the same, and stop all of them to change it"
-        return None
-
 
 class LeaseLost(StoreError):
     """The lease has ended, or may have."""

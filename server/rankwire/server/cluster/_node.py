@@ -9,13 +9,11 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping, Set
+from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from zlib import crc32
 
-from msgspec import json
 from msgspec.structs import replace
 
 from rankwire.protocol import RankwireError
@@ -23,9 +21,10 @@ from rankwire.protocol import RankwireError
 from ..runtime import ALL_PARTITIONS, Runtime
 from ..store import Damaged, Incomplete, SharedStore, StoreError
 from ._lease import HEARTBEAT, TTL, LeaseLost, NodeEndpoint, NodeInfo, StoreLostData
-from ._link import VERSION, NodeCredentials
+from ._link import NodeCredentials
 from ._placement import surplus, to_give, wanted
 from ._session import LEASE_LOST, LeaseSession
+from ._terms import Terms
 
 log = logging.getLogger("rankwire")
 
@@ -43,20 +42,16 @@ class Node:
         runtime: Runtime,
         store: SharedStore,
         port: NodeEndpoint | None,
-        settings: Mapping[str, object],
+        terms: Terms,
     ) -> None:
-        """Open the store after this, and before `start`.
-
-        `settings` has, by topic, the config that decides where data is or what it means.
-        """
+        """Open the store after this, and before `start`."""
         self._runtime = runtime
         self._store = store
         self._credentials = NodeCredentials()
         self._port = port and replace(port, certificate=self._credentials.certificate)
         self._lease_s = runtime.limits.lease
         store.patience_s = TTL * self._lease_s
-        settings = {"its version of Rankwire": VERSION, **settings}
-        self._digests = {k: crc32(json.encode(v, order="sorted")) for k, v in settings.items()}
+        self._terms = terms
         self._started = asyncio.Event()
         self._reported = ""  # the last problem logged since the node last served
 
@@ -75,8 +70,8 @@ class Node:
     async def _run(self, check: Check) -> None:
         runtime = self._runtime
         while True:
-            member = NodeInfo(digests=self._digests, port=self._port)
-            session = LeaseSession(runtime, self._store, member, self._credentials)
+            member = NodeInfo(digests=self._terms.digests, port=self._port)
+            session = LeaseSession(runtime, self._store, member, self._credentials, self._terms)
             self.session = runtime.node.cluster = session
             runtime.journal.claimant = partial(self._store.claim_as, session.lease.node)
             try:
@@ -248,7 +243,7 @@ async def _claim_if_first(session: LeaseSession) -> str | None:
         return None if journal.tail.epochs.keys() == ALL_PARTITIONS else "another node is starting"
     if journal.tail.epochs:
         raise LeaseLost("another node was first")
-    if conflict := next(filter(None, map(lease.member.conflict_with, ahead)), None):
+    if conflict := next(filter(None, map(session.conflict_with, ahead)), None):
         return conflict
     for node in set(lease.owners.values()) & session.peers.keys():
         there, own = session.peers[node].port.address, lease.member.port

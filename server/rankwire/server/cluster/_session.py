@@ -17,6 +17,7 @@ from ._inbound import InboundLink, ProcedureInvoker
 from ._lease import Lease, NodeEndpoint, NodeInfo
 from ._link import NodeCredentials, Tunnel
 from ._outbound import OutboundLink, PartitionRoute, Peer
+from ._terms import Terms
 
 log = logging.getLogger("rankwire")
 
@@ -27,7 +28,12 @@ _LEAVE_S = 20
 
 class LeaseSession:
     def __init__(
-        self, runtime: Runtime, store: SharedStore, member: NodeInfo, credentials: NodeCredentials
+        self,
+        runtime: Runtime,
+        store: SharedStore,
+        member: NodeInfo,
+        credentials: NodeCredentials,
+        terms: Terms,
     ) -> None:
         self.runtime = runtime
         self.lease = Lease(store, runtime.limits.lease, member, self._on_renewal)
@@ -35,6 +41,7 @@ class LeaseSession:
         self.invoke = self.invoker.invoke
         self.peers: dict[int, Peer] = {}
         self.inbound: set[InboundLink] = set()
+        self._terms = terms
         self._new_tunnel = partial(Tunnel, credentials, self.lease.node)
         self._answering: set[asyncio.Task[None]] = set()
         self._routes = [
@@ -59,6 +66,15 @@ class LeaseSession:
         members = self.lease.members
         known = members.keys() & {self.lease.node, *self.peers}
         return {node for node in known if members[node].state == "serving"}
+
+    def conflict_with(self, other: NodeInfo) -> str | None:
+        """Return why the two nodes cannot work together, or None if they can."""
+        if other.port is None:
+            return "an Engine is using this store, and works only alone; close it first"
+        if self.lease.member.port is None:
+            cause = f"the server at {other.port.address} is using this store"
+            return f"{cause}, and an Engine works only alone; use a Client of that server"
+        return self._terms.conflict_with(other.port.address, other.digests)
 
     def describe(self) -> list[NodeStatus]:
         lease, counts = self.lease, Counter(self.lease.owners.values())
@@ -176,7 +192,7 @@ class LeaseSession:
             self.peers.pop(node).drop()
         for node, member in lease.members.items():
             is_new = node != lease.node and node not in self.peers
-            if is_new and member.port is not None and not lease.member.conflict_with(member):
+            if is_new and member.port is not None and not self.conflict_with(member):
                 self._add_peer(node, member.port)
         for link in list(self.inbound):
             is_silent = monotonic() - link.heard_at > self.runtime.limits.lease

@@ -102,6 +102,14 @@ class Claim(NamedTuple):
     journal: list[bytes]  # the entries not yet trimmed, oldest first
 
 
+class JournalPage(NamedTuple):
+    """Consecutive entries of one partition, for a node that does not own it."""
+
+    after: int  # the seq before the first entry
+    entries: list[bytes]
+    last: int  # the seq of the last entry committed, which a later page may hold
+
+
 class DumpPage(NamedTuple):
     """One part of a dump. The first page gives the data format of the whole dump."""
 
@@ -280,6 +288,13 @@ class SharedStore(Store):
         """Claims for the node each of the partitions that is free or already its own.
 
         It raises `Fenced` if the node's lease has ended.
+        """
+
+    @abstractmethod
+    async def follow(self, after: Mapping[int, int]) -> dict[int, JournalPage]:
+        """Returns the next entries of each partition after a `seq`, and changes nothing.
+
+        If some of those have been trimmed, the page starts at the oldest entry that is left.
         """
 
     @abstractmethod

@@ -29,6 +29,7 @@ from ._contract import (
     Fenced,
     Incomplete,
     JournalEntry,
+    JournalPage,
     Loss,
     Membership,
     NoStore,
@@ -155,6 +156,17 @@ class RemoteStore(SharedStore, Generic[C]):
 
     async def claim_as(self, node: int, partitions: Iterable[int]) -> dict[int, Claim]:
         return await self._recording_gaps(self._claim(node, sorted({*partitions})))
+
+    async def follow(self, after: Mapping[int, int]) -> dict[int, JournalPage]:
+        pages = {}
+        for partition, _, trimmed, last in await self._positions(self._reads):
+            if partition in after:
+                done = max(trimmed, after[partition])
+                entries = (
+                    await self._entries(self._reads, partition, done, last) if done < last else []
+                )
+                pages[partition] = JournalPage(done, entries, last)
+        return pages
 
     async def commit(self, entries: Sequence[JournalEntry]) -> None:
         own = self._own
