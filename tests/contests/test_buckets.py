@@ -7,7 +7,7 @@ import pytest
 from rankwire.protocol import Around, PlayerRecords, Rank, Seed, Top
 from rankwire.server import ConfigError, versioned
 from rankwire.server.boards import Record, Rules, rank_records
-from rankwire.server.contests._buckets import fnv1a
+from rankwire.server.contests._seating import fnv1a
 from tests.support import API_KEY, refused, standings, token
 
 

@@ -18,12 +18,15 @@ from ..contests import (
     BoardDeleted,
     BoardEmptied,
     BoardHeader,
+    BucketedReplica,
     Contest,
     ContestExporter,
     ListPlayerData,
     Policy,
+    RankingReplica,
     Searchable,
     SetScores,
+    TableReplica,
     Transferable,
     conflicting_settings,
     imports_space,
@@ -60,6 +63,7 @@ _contest_named = attrgetter("request.board", "request.tournament", "request.leag
 
 class Boards(Feature):
     spaces = SPACE_NAMES
+    replicas = (RankingReplica, BucketedReplica, TableReplica)
 
     def __init__(
         self,

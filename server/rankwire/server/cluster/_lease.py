@@ -41,6 +41,10 @@ class NodeInfo(Struct, kw_only=True):
     port: NodeEndpoint | None
     state: Literal["starting", "serving", "leaving"] = "starting"
     has_mirrors: bool = False  # set when loading starts; the node must then hear of each change
+    weights: dict[int, int] = {}  # of the partitions that it serves
+    follows: dict[int, bool] = {}  # the partitions that it is a standby for, and whether it is warm
+    unreachable: set[int] = set()  # the nodes that it has had no link with for a whole lease
+    has_clients: bool = False  # whether requests have reached it lately
 
 
 class LeaseLost(StoreError):
@@ -62,7 +66,12 @@ class StoreLostData(LeaseLost):
 
 class Lease:
     def __init__(
-        self, store: SharedStore, length_s: float, member: NodeInfo, on_renewal: Callable[[], None]
+        self,
+        store: SharedStore,
+        length_s: float,
+        member: NodeInfo,
+        before_renewal: Callable[[], None],
+        on_renewal: Callable[[], None],
     ) -> None:
         self.node = time.time_ns() // 1_000_000 << 20 | secrets.randbits(20)  # older sorts first
         self.member = member
@@ -73,6 +82,7 @@ class Lease:
         self._store = store
         self._length_s = length_s
         self._ttl_ms = round(1000 * TTL * length_s)
+        self._before_renewal = before_renewal
         self._on_renewal = on_renewal
         self._renewal_wanted = asyncio.Event()
         self._renewed = asyncio.Event()
@@ -124,6 +134,7 @@ class Lease:
             await self.next_renewal()
 
     async def _renew(self) -> None:
+        self._before_renewal()
         asked_at = monotonic()
         membership = await self._store.renew(self.node, msgpack.encode(self.member), self._ttl_ms)
         if membership.loss is not None:

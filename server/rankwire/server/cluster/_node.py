@@ -1,15 +1,14 @@
-"""A node joins the cluster, takes partitions over, hands them to other nodes, and leaves.
+"""A node joins the cluster, serves for as long as its lease lasts, and joins again.
 
-1. A node first joins (see `join`), and only then claims its share of the partitions.
-2. To hand a partition over, it holds new calls back, finishes the running ones, takes a checkpoint
-   and frees the partition. After a crash, the next owner replays the journal instead.
-3. A node that is not sure of its lease drops all its partitions, and joins again as a new node.
-4. While the store has a data loss on record, no node can join until an admin accepts the loss.
+1. A node first joins (see `join`). Only then does its `Balancer` claim partitions.
+2. A node that is not sure of its lease drops all its partitions, and joins again as a new node. So
+   does one that the other nodes cannot reach.
+3. While the store has a data loss on record, no node can join until an admin accepts the loss.
 """
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Set
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
@@ -20,15 +19,16 @@ from rankwire.protocol import RankwireError
 
 from ..runtime import ALL_PARTITIONS, Runtime
 from ..store import Damaged, Incomplete, SharedStore, StoreError
+from ._balancer import Balancer, CutOff
 from ._lease import HEARTBEAT, TTL, LeaseLost, NodeEndpoint, NodeInfo, StoreLostData
 from ._link import NodeCredentials
-from ._placement import surplus, to_give, wanted
 from ._session import LEASE_LOST, LeaseSession
+from ._standby import Order
+from ._standby_feed import FOLLOW
 from ._terms import Terms
 
 log = logging.getLogger("rankwire")
 
-_FINISH_S = 1  # how long a handover waits for running calls
 _STOP_S = 3
 
 Check = Callable[[], Awaitable[None]]
@@ -54,6 +54,7 @@ class Node:
         self._terms = terms
         self._started = asyncio.Event()
         self._reported = ""  # the last problem logged since the node last served
+        runtime.procedures.register(FOLLOW, self._follow)
 
     async def start(self, check: Check) -> None:
         """Return when the node serves. `check` runs once the store can be read, and may raise."""
@@ -67,6 +68,9 @@ class Node:
         if running.done():
             running.result()
 
+    async def _follow(self, owner: int, held: list[int], orders: dict[int, Order]) -> None:
+        await self.session.standby.follow(owner, held, orders)
+
     async def _run(self, check: Check) -> None:
         runtime = self._runtime
         while True:
@@ -74,6 +78,7 @@ class Node:
             session = LeaseSession(runtime, self._store, member, self._credentials, self._terms)
             self.session = runtime.node.cluster = session
             runtime.journal.claimant = partial(self._store.claim_as, session.lease.node)
+            runtime.journal.tail.before_trim = session.feed.wait_until_read
             try:
                 await self._serve_as_member(check)
             except Exception as error:
@@ -83,8 +88,7 @@ class Node:
                 session.lease.forfeit()
                 if runtime.is_closing:
                     return
-                reason = error.refusal if isinstance(error, StoreLostData) else LEASE_LOST
-                await runtime.step_down(reason)
+                await runtime.step_down(_refusal_after(error))
             finally:
                 await self._end(session)
             await asyncio.sleep(HEARTBEAT * self._lease_s)
@@ -113,8 +117,10 @@ class Node:
 
     async def _serve_as_member(self, check: Check) -> None:
         """Serve until an error ends the lease session."""
-        await self.session.lease.acquire()
-        tasks = list(map(asyncio.create_task, (self.session.lease.keep(), self._work(check))))
+        session = self.session
+        await session.lease.acquire()
+        loops = session.lease.keep(), self._work(check), session.meter.run(), session.feed.run()
+        tasks = list(map(asyncio.create_task, loops))
         try:
             await asyncio.gather(*tasks)
         finally:
@@ -144,59 +150,18 @@ class Node:
             log.warning("this node serves again", extra={"event": "rejoined"})
         self._started.set()
         self._reported = ""
+        balancer = Balancer(session, self._store)
         while True:
             if not runtime.is_closing:
-                await self._rebalance()
+                await balancer.step()
             await lease.next_renewal()
 
-    async def _rebalance(self) -> None:
-        """Take one step towards this node's share of the partitions."""
-        session, lease, held = self.session, self.session.lease, self._runtime.node.partitions
-        serving, owners = session.serving, lease.owners
-        # If the reply to a claim was lost, this node is still the owner.
-        unheld = {partition for partition in owners if owners[partition] == lease.node} - held
-        if gained := unheld | wanted(lease.node, serving, owners):
-            try:
-                await self._take_over(gained)
-            except Damaged:
-                raise
-            except StoreError as error:
-                log.warning("taking over will be tried again: %s", error)
-        elif count := surplus(lease.node, serving, owners):
-            is_reachable = all(map(session.link_to, serving - {lease.node}))
-            if lease.member.state == "serving" and not is_reachable:
-                return  # our clients could not reach the partitions at their new owner
-            await self._hand_over(to_give(count, self._runtime.entries_by_partition()))
-        else:
-            return
-        await lease.refresh()
-        session.announce()
 
-    async def _take_over(self, partitions: Set[int]) -> None:
-        journal, runtime = self._runtime.journal, self._runtime
-        if unclaimed := partitions - journal.tail.epochs.keys():
-            await journal.claim(sorted(unclaimed))
-        if claimed := journal.tail.epochs.keys() - runtime.node.partitions:
-            actions = await runtime.prepare(claimed)
-            self.session.drop_stand_ins()
-            runtime.serve(claimed, actions)
-            self.session.reroute()
-            log.info("took over %d partitions", len(claimed), extra={"event": "took_over"})
-
-    async def _hand_over(self, partitions: Set[int]) -> None:
-        """If this fails, the lease session ends, which also frees the partitions."""
-        journal, runtime = self._runtime.journal, self._runtime
-        if not await journal.tail.checkpoint():  # done early, to keep the pause short
-            return
-        self.session.reroute(closing=partitions)
-        deadline = monotonic() + _FINISH_S
-        while runtime.has_calls_in(partitions) and monotonic() < deadline:
-            await asyncio.sleep(0.002)
-        await runtime.release(partitions, "this is moving to another node; try again")
-        await journal.give_up(partitions)
-        await self._store.release(self.session.lease.node, partitions)
-        self.session.reroute(closing=set())
-        log.info("handed over %d partitions", len(partitions), extra={"event": "handed_over"})
+def _refusal_after(error: Exception) -> str:
+    """Return what callers are told until the node has joined again."""
+    if isinstance(error, CutOff | JoinRefused):
+        return "this node cannot work with the other nodes just now; try again"
+    return error.refusal if isinstance(error, StoreLostData) else LEASE_LOST
 
 
 async def _stop(task: "asyncio.Task[None]") -> None:
@@ -213,8 +178,8 @@ class JoinRefused(StoreError):
 async def join(session: LeaseSession) -> None:
     """Return when every partition can be read from this node, and the mirrors are loaded.
 
-    If other nodes serve, this one claims nothing, and waits for links to and from every owner. If
-    no node serves, the oldest starting node claims every partition.
+    If other nodes serve, this one claims nothing, and waits for links to and from each of them.
+    If no node serves, the oldest starting node claims every partition.
     """
     lease, lease_s = session.lease, session.runtime.limits.lease
     began, has_warned = monotonic(), False
@@ -245,7 +210,7 @@ async def _claim_if_first(session: LeaseSession) -> str | None:
         raise LeaseLost("another node was first")
     if conflict := next(filter(None, map(session.conflict_with, ahead)), None):
         return conflict
-    for node in set(lease.owners.values()) & session.peers.keys():
+    for node in {*lease.owners.values(), *session.serving} & session.peers.keys():
         there, own = session.peers[node].port.address, lease.member.port
         here = own and own.address
         if session.link_to(node) is None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, msgpack
 
-from rankwire.protocol import RankwireError, from_problem
+from rankwire.protocol import RankwireError, Write, from_problem
 
 from ..runtime import Call, Caller, Runtime, Session, View
 from ._lease import HEARTBEAT, NodeEndpoint
@@ -32,7 +32,7 @@ from ._link import (
 
 log = logging.getLogger("rankwire")
 
-_LOST = "the link to the node that owns this was lost"
+_WAIT_LEASES = 2  # a node that has crashed or been cut off loses its partitions within this
 _REDIAL_S = 0.05
 
 
@@ -148,11 +148,13 @@ class OutboundLink(ClientLink):
         for _, route, _ in calls.values():
             route.set_target(None)
         for call, route, _ in calls.values():
-            if call.route.op.writes:
-                advice = "this write may have been saved, so repeat it only with the same key"
-                route.finish(call, RankwireError("unavailable", f"{_LOST}; {advice}", unsure=True))
+            if not call.route.op.writes:
+                route.take_back(call)
+            elif _has_receipt(call):
+                call.done = partial(_answer_as_repeat, call.done)
+                route.take_back(call)
             else:
-                route.finish(call, RankwireError("unavailable", f"{_LOST}; try again"))
+                route.finish(call, _unsure())
         for number, answer in self._invocations.items():
             if not answer.cancelled():
                 answer.set_result(Reply(number, is_sent_back=True))
@@ -177,6 +179,23 @@ class OutboundLink(ClientLink):
             route.take_back(call)
         else:
             route.finish(call, result)
+
+
+def _has_receipt(call: Call) -> bool:
+    """Such a write can wait for the next owner, which applies it only if the last one did not."""
+    return isinstance(call.request, Write) and bool(call.request.seq or call.request.key)
+
+
+def _answer_as_repeat(done: Callable[[Call, Any], None], call: Call, result: Any) -> None:
+    """A refusal that may be retried says nothing about the first attempt."""
+    is_open = isinstance(result, RankwireError) and result.retry and not result.unsure
+    done(call, _unsure() if is_open else result)
+
+
+def _unsure() -> RankwireError:
+    cause = "the link to the node that owns this was lost"
+    advice = "this write may have been saved, so repeat it only with the same key"
+    return RankwireError("unavailable", f"{cause}; {advice}", unsure=True)
 
 
 @cache
@@ -225,8 +244,6 @@ class PartitionRoute:
         if self._link is not None:
             self._link.forward(call, self)
             self._in_flight += 1
-        elif self._has_waited_too_long():
-            raise _unreachable()
         else:
             self._waiting.append(call)
 
@@ -246,17 +263,26 @@ class PartitionRoute:
         self._open_if_clear()
 
     def expire(self) -> None:
-        if (self._sent_back or self._waiting) and self._has_waited_too_long():
+        """Refuse the calls that have waited too long, and those that would hold up others.
+
+        After a refusal, a client sends no write until all its writes have been answered.
+        """
+        if not (self._sent_back or self._waiting):
+            self._stuck_since = None
+            return
+        self._stuck_since = self._stuck_since or monotonic()
+        if monotonic() - self._stuck_since > _WAIT_LEASES * self._runtime.limits.lease:
+            self._stuck_since = None
             self.refuse_waiting(_unreachable())
+        for calls in (self._sent_back, self._waiting):
+            if fenced := [call for call in calls if _is_fenced(call)]:
+                calls[:] = [call for call in calls if not _is_fenced(call)]
+                for call in fenced:
+                    _answer(call, _unreachable())
 
     def refuse_waiting(self, error: RankwireError) -> None:
         for call in self._take_waiting():
             _answer(call, error)
-
-    def _has_waited_too_long(self) -> bool:
-        """A takeover takes at most one lease. After that, calls are refused at once."""
-        self._stuck_since = self._stuck_since or monotonic()
-        return monotonic() - self._stuck_since > self._runtime.limits.lease
 
     def _open_if_clear(self) -> None:
         if self._in_flight or self._target is None or self.is_here or self._link is not None:
@@ -281,6 +307,10 @@ class PartitionRoute:
     def _take_waiting(self) -> list[Call]:
         calls, self._sent_back, self._waiting = self._sent_back + self._waiting, [], []
         return calls
+
+
+def _is_fenced(call: Call) -> bool:
+    return bool(call.session.fence and isinstance(call.request, Write) and call.request.seq)
 
 
 def _answer(call: Call, result: Any) -> None:

@@ -1,47 +1,103 @@
-"""Gives each node an even share of the partitions, and moves as few as possible.
+"""Shares the partitions out by their weight, and decides who goes when nodes cannot talk.
 
-Each node works this out alone, from its latest view of the members. If two nodes claim the same
-partition, the database gives it to one, and the other sees that at its next renewal.
+Each node works the whole plan out alone, from its latest view of the members, and does its own
+part. If two nodes claim the same partition, the database gives it to one of them.
 """
 
-import math
 from collections import Counter
-from collections.abc import Collection, Mapping
-from itertools import islice
+from collections.abc import Collection, Mapping, Set
+from dataclasses import dataclass, field
+from functools import partial
 
 from ..runtime import ALL_PARTITIONS
 
-Owners = Mapping[int, int]  # the node that owns each partition
+# A move must leave the receiver lighter than the giver was, by this share of the giver's measured
+# load. So loads must change by twice as much before the move is undone.
+_MARGIN = 0.3
 
 
-def wanted(node: int, serving: Collection[int], owners: Owners) -> set[int]:
-    """Return the free partitions that a node should claim."""
-    free, counts = iter(sorted(ALL_PARTITIONS - owners.keys())), Counter(owners.values())
-    for other, share in _shares(serving, counts).items():
-        dealt = set(islice(free, max(0, share - counts[other])))
-        if other == node:
-            return dealt
-    return set()
+@dataclass(frozen=True)
+class Placement:
+    serving: Collection[int]  # only these nodes get partitions
+    owners: Mapping[int, int]  # by partition, like the next two
+    weights: Mapping[int, int] = field(default_factory=dict)  # an idle partition weighs 1
+    standbys: Mapping[int, int] = field(default_factory=dict)
+
+    def deal(self, partitions: Collection[int]) -> dict[int, int]:
+        """Find a new owner for each partition: its standby, or else the lightest node."""
+        if not self.serving:
+            return {}
+        loads = self._loads({p: node for p, node in self.owners.items() if p not in partitions})
+        dealt = {}
+        for partition in sorted(partitions, key=self._dealing_order):
+            node = self.standbys.get(partition)
+            dealt[partition] = node = node if node in loads else _lightest(loads)
+            loads[node] += self._weight(partition)
+        return dealt
+
+    def free(self) -> dict[int, int]:
+        """Return the node that should claim each free partition."""
+        return self.deal(ALL_PARTITIONS - self.owners.keys())
+
+    def moves(self) -> dict[int, int]:
+        """Return the next owner of each partition that should be handed over."""
+        kept = {partition for partition, node in self.owners.items() if node in self.serving}
+        owners = {**self.owners, **self.deal(ALL_PARTITIONS - kept)}
+        while self.serving and (move := self._next_move(owners)):
+            owners |= move
+        return {p: owners[p] for p, node in self.owners.items() if owners[p] != node}
+
+    def lightest_first(self) -> list[int]:
+        loads = self._loads(self.owners)
+        return sorted(loads, key=lambda node: (loads[node], node))
+
+    def _next_move(self, owners: Mapping[int, int]) -> dict[int, int]:
+        """Each move lowers the sum of the squares of the loads, so the moves come to an end."""
+        loads, counts = self._loads(owners), Counter(owners.values())
+        receiver = _lightest(loads)
+        for giver in sorted(loads, key=lambda node: (-loads[node], node)):
+            gap = loads[giver] - loads[receiver]
+            weight_max = gap - 1 - _MARGIN * (loads[giver] - counts[giver])
+            held = (partition for partition, node in owners.items() if node == giver)
+            if movable := [p for p in held if self._weight(p) <= weight_max]:
+                return {min(movable, key=partial(self._rank, gap)): receiver}
+        return {}
+
+    def _rank(self, gap: int, partition: int) -> tuple[int, bool, int]:
+        """The best move evens the two loads out. Among equals, it needs no new standby."""
+        return abs(gap - 2 * self._weight(partition)), partition in self.standbys, partition
+
+    def _dealing_order(self, partition: int) -> tuple[bool, int, int]:
+        return partition not in self.standbys, -self._weight(partition), partition
+
+    def _weight(self, partition: int) -> int:
+        return self.weights.get(partition, 1)
+
+    def _loads(self, owners: Mapping[int, int]) -> dict[int, int]:
+        loads = dict.fromkeys(self.serving, 0)
+        for partition, node in owners.items():
+            if node in loads:
+                loads[node] += self._weight(partition)
+        return loads
 
 
-def surplus(node: int, serving: Collection[int], owners: Owners) -> int:
-    """Return how many partitions a node should give away. Only `serving` nodes have a share."""
-    counts = Counter(owners.values())
-    return max(0, counts[node] - _shares(serving, counts).get(node, 0)) if serving else 0
+def _lightest(loads: Mapping[int, int]) -> int:
+    return min(loads, key=lambda node: (loads[node], node))
 
 
-def to_give(count: int, entries: Mapping[int, int]) -> set[int]:
-    """Choose `count` partitions to give away. `entries` says how large each is in memory.
+def cut_off(unreachable: Mapping[int, Set[int]], with_clients: Set[int]) -> set[int]:
+    """Return the nodes that must leave, so that all the others reach each other.
 
-    They are of mixed sizes, so that load moves too. The largest would take longest to load again,
-    so it goes only when all do.
+    `unreachable` has what each node reports. A broken link counts only if both ends report it,
+    because a node that has crashed reports nothing. The node with the most broken links goes first.
+    Among equals, one that clients still reach stays, and then the oldest.
     """
-    by_size = sorted(entries, key=lambda partition: -entries[partition])
-    return {by_size[math.ceil(n * len(by_size) / count) - 1] for n in range(1, count + 1)}
-
-
-def _shares(serving: Collection[int], counts: Counter[int]) -> dict[int, int]:
-    """Divide the partitions evenly. The nodes that own the most keep the remainder."""
-    each, odd = divmod(len(ALL_PARTITIONS), len(serving) or 1)
-    ordered = sorted(serving, key=lambda node: (-counts[node], node))
-    return {node: each + (place < odd) for place, node in enumerate(ordered)}
+    broken = {
+        node: {other for other in others if node in unreachable.get(other, ())}
+        for node, others in unreachable.items()
+    }
+    leaving = set[int]()
+    while affected := [node for node in broken.keys() - leaving if broken[node] - leaving]:
+        ranks = ((len(broken[node] - leaving), node not in with_clients, node) for node in affected)
+        leaving.add(max(ranks)[-1])
+    return leaving

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
@@ -16,7 +17,10 @@ from ..store import SharedStore
 from ._inbound import InboundLink, ProcedureInvoker
 from ._lease import Lease, NodeEndpoint, NodeInfo
 from ._link import NodeCredentials, Tunnel
+from ._load import LoadMeter
 from ._outbound import OutboundLink, PartitionRoute, Peer
+from ._standby import Standby
+from ._standby_feed import StandbyFeed
 from ._terms import Terms
 
 log = logging.getLogger("rankwire")
@@ -36,9 +40,14 @@ class LeaseSession:
         terms: Terms,
     ) -> None:
         self.runtime = runtime
-        self.lease = Lease(store, runtime.limits.lease, member, self._on_renewal)
+        self.lease = Lease(
+            store, runtime.limits.lease, member, self._describe_self, self._on_renewal
+        )
         self.invoker = ProcedureInvoker(self)
         self.invoke = self.invoker.invoke
+        self.meter = LoadMeter(runtime)
+        self.standby = Standby(runtime, store)
+        self.feed = StandbyFeed(runtime, self.lease.node, self.meter, self.link_to)
         self.peers: dict[int, Peer] = {}
         self.inbound: set[InboundLink] = set()
         self._terms = terms
@@ -51,6 +60,8 @@ class LeaseSession:
         # These groups belong to other nodes. They load nothing, and stay until the next renewal.
         self._stand_ins: list[Group] = []
         self._owners: dict[int, int] = {}
+        self._linked_at: dict[int, float] = {}  # by peer, when both links last worked
+        self._calls, self._called_at = 0, -math.inf
 
     @property
     def is_trusted(self) -> bool:
@@ -124,6 +135,10 @@ class LeaseSession:
         is_dialled = any(link.has_opened and link.node == node for link in self.inbound)
         return is_dialled and self.link_to(node) is not None
 
+    def shares_machine_with(self, node: int) -> bool:
+        ports = self.lease.member.port, self.lease.members[node].port
+        return len({port and port.address.rpartition(":")[0] for port in ports}) == 1
+
     def diverts(self, call: Call, group: Any) -> bool:
         if monotonic() >= self.lease.trusted_until:  # after a freeze, no timer has noticed yet
             raise RankwireError("unavailable", LEASE_LOST)
@@ -172,6 +187,7 @@ class LeaseSession:
 
     async def end(self) -> None:
         self.lease.forfeit()
+        self.standby.close()
         for route in self._routes:
             route.set_target(None)
         for task in self._answering:
@@ -205,6 +221,22 @@ class LeaseSession:
         if lease.owners != self._owners:
             self._owners = lease.owners
             self._recover_missed_changes()
+        self.standby.review(lease.owners, lease.node)
+
+    def _describe_self(self) -> None:
+        """Update what the next renewal tells the other nodes."""
+        member, now, lease_s = self.lease.member, monotonic(), self.runtime.limits.lease
+        heard_at = {link.node: link.heard_at for link in self.inbound if link.has_opened}
+        self._linked_at = {node: self._linked_at.get(node, now) for node in self.peers}
+        for node in heard_at:
+            if (link := self.link_to(node)) is not None:
+                both_at = min(heard_at[node], link.heard_at)
+                self._linked_at[node] = max(self._linked_at[node], both_at)
+        if (calls := self.runtime.dispatcher.traffic.calls) != self._calls:
+            self._calls, self._called_at = calls, now
+        member.unreachable = {node for node, at in self._linked_at.items() if now - at > lease_s}
+        member.has_clients = now - self._called_at < lease_s / 2
+        member.weights, member.follows = self.meter.weights, self.standby.progress()
 
     async def _answer(self, tunnel: Tunnel) -> None:
         with suppress(OSError):  # the caller is not a node, or is too slow

@@ -13,7 +13,7 @@ from ._all_time import (
     fetch_player_lists,
     is_same_write,
 )
-from ._buckets import BucketedList, check_own_bucket, check_traits
+from ._buckets import BucketedList, BucketedReplica, check_own_bucket, check_traits
 from ._calendar import Calendar, CalendarState, Closing, Season, Unclosed, stale_roll
 from ._catalog import (
     BOARD_CATALOG,
@@ -49,6 +49,7 @@ from ._lists import ListActor, PlayerTable, RankingActor
 from ._player_data import ListPlayerData
 from ._policy import FIXED, MetadataRules, Policy, ScoreSource, check_rewards, check_season
 from ._rank_spans import show_ranks
+from ._replicas import RankingReplica, TableReplica
 from ._restoring import restore
 from ._scores import (
     BoardDeleted,

@@ -28,11 +28,11 @@ from ..hooks import SUMMARY_ENTRIES, ClosingList
 from ..ranking import Ranking
 from ..runtime import KIB, Call, Reader, StepRunner, after, chunks, int_key, join, past, split
 from ..schedules import ENDLESS
-from ._buckets import Bucket
 from ._calendar import Closing, Season, Unclosed
 from ._contest import Board, Contest
 from ._lists import ListActor
 from ._policy import ranks_paid
+from ._seating import Bucket
 from ._spaces import history_space
 
 log = logging.getLogger("rankwire")

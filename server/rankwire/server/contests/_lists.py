@@ -8,9 +8,22 @@ from typing import Any
 from rankwire.protocol import Entry
 
 from ..ranking import ByPlayer, Change, RankChange, Ranking, Rules
-from ..runtime import EVERYWHERE, KIB, Actor, Group, LongRead, Sorter, Spans, int_key, int_of, split
+from ..runtime import (
+    EVERYWHERE,
+    KIB,
+    Actor,
+    Group,
+    LongRead,
+    ReplicaSpec,
+    Sorter,
+    Spans,
+    int_key,
+    int_of,
+    split,
+)
 from ..schedules import ENDLESS
 from ._rank_spans import touch_ranks
+from ._replicas import RankingReplica, TableReplica
 from ._spaces import REF_SLOTS, ref_key, refs_space, seats_space
 
 
@@ -36,6 +49,9 @@ class RankingActor(Actor):
             sorter.add(self._admit(page))
         async for run in sorter.runs(self.group.host.traffic.pacer()):
             self.ranking.append_run(run)
+
+    def adopt(self, replica: RankingReplica) -> None:
+        self.ranking = replica.ranking
 
     def _admit(self, page: dict[bytes, bytes]) -> list[bytes]:
         """Take a loaded page, and return the rows that belong in the order."""
@@ -137,6 +153,13 @@ class ListActor(RankingActor):
         if not self.exists:  # an image always has the counters
             await super().load()
 
+    def replica_spec(self) -> ReplicaSpec:
+        return RankingReplica.spec_for(self.ranking.rules, self.space)
+
+    def adopt(self, replica: RankingReplica) -> None:
+        super().adopt(replica)
+        self._take_counters(replica.counters)
+
     def take_image(self) -> Iterator[dict[bytes, bytes]] | None:
         """The pages are in rank order, so a load need not sort them."""
         if not self.exists or self.headcount < IMAGE_ENTRIES_MIN:
@@ -147,11 +170,14 @@ class ListActor(RankingActor):
         return chain([{b"": self._counters()}], ranking.rows_in_order(_IMAGE_PAGE_BYTES))
 
     def _admit(self, page: dict[bytes, bytes]) -> list[bytes]:
-        if (counters := page.pop(b"", None)) is not None:
+        self._take_counters(page.pop(b"", None))
+        return super()._admit(page)
+
+    def _take_counters(self, counters: bytes | None) -> None:
+        if counters is not None:
             self.exists = True
             self.arrivals = self.arrivals_reserved = int.from_bytes(counters[:8])
             self.clock_ms = int_of(counters[8:]) if counters[8:] else -ENDLESS
-        return super()._admit(page)
 
     @property
     def is_blank(self) -> bool:
@@ -224,6 +250,12 @@ class PlayerTable(Actor):
         async for page in self.group.host.reader.scan(self.space, read=self.long_read):
             self.values.update(page)
 
+    def replica_spec(self) -> ReplicaSpec:
+        return ReplicaSpec(TableReplica.kind, (self.space,))
+
+    def adopt(self, replica: TableReplica) -> None:
+        self.values = replica.values
+
     async def release(self) -> None:
         await self.group.host.traffic.repeat(self.values.shed)
 
@@ -238,14 +270,8 @@ class PlayerTable(Actor):
         return self.values.get(player) is not None
 
     def set(self, player: bytes, value: bytes | None) -> None:
-        self._hold(player, value)
+        self.values.set(player, value)
         self.put(self.space, player, value)
 
     def note_edit(self, space: bytes, key: bytes, old: bytes, new: bytes | None) -> None:
-        self._hold(key, new)
-
-    def _hold(self, player: bytes, value: bytes | None) -> None:
-        if value is not None:
-            (self.values.replace if self.has(player) else self.values.add)(player, value)
-        elif self.has(player):
-            self.values.remove(player)
+        self.values.set(key, new)

@@ -18,11 +18,12 @@ from ..ranking import Change, Record, StoredRecord, combine, reached_sooner
 from ..runtime import Call, Message, Sighting
 from ..schedules import ENDLESS
 from ._all_time import ListKey, PlayerLists, corrected, is_same_write, note_season_write
-from ._buckets import Bucket, BucketedList
+from ._buckets import BucketedList
 from ._calendar import Season
 from ._contest import SEEN_WITHIN_MS, Board, Contest, EntryPolicy
 from ._founders import check_room, note_arrival, note_departure
 from ._lists import ListActor
+from ._seating import Bucket
 from ._settings import Owner
 from ._spaces import REF_SLOTS, StoredRef, kept_rows, player_index_row, ref_key, refs_space
 

@@ -74,6 +74,7 @@ from ._roster import (
     DivisionStandings,
     LeagueMember,
     MemberPosition,
+    RosterReplica,
     decode_member,
     decode_page,
     rolled_space,
@@ -86,6 +87,7 @@ _ZONE_OF = {step: zone for zone, step in STEPS.items()}
 
 class Leagues(Feature):
     spaces = ("league", "members", "rolled", "moves")
+    replicas = (RosterReplica,)
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ from rankwire.protocol import Entry, RankwireError, Zone, quote
 
 from ..contests import Board, BucketSettings, Contest, ListActor
 from ..ranking import ByPlayer, Ranking, SortedIndex, id_key
-from ..runtime import Actor, LongRead, Sorter
+from ..runtime import Actor, LongRead, Replica, ReplicaSpec, Sorter
 
 STEPS: dict[Zone, int] = {"promotion": -1, "stay": 0, "relegation": 1}  # changes of division index
 
@@ -40,7 +40,99 @@ def rolled_space(members_space: bytes) -> bytes:
     return b"rolled\0" + members_space
 
 
-class LeagueRoster(Actor):
+class Members:
+    """Finds a season's members by id, and by division."""
+
+    def __init__(self, divisions: list[str]) -> None:
+        self.members: ByPlayer[bytes] = ByPlayer()
+        # Each member is in one of these three. The indexes hold `id_order` keys, by division.
+        self.idle = {name: SortedIndex() for name in divisions}
+        self.scored = {name: SortedIndex() for name in divisions}
+        self.banned: set[bytes] = set()  # these are in no table, and stay in their division
+        self._removed: set[bytes] = set()  # neither a page nor `predict` may bring these back
+        self._bottom = divisions[-1]
+
+    def entries(self) -> int:
+        return len(self.members)
+
+    def knows(self, player: bytes) -> bool:
+        """Tell whether memory has the player, as a member or as one who was removed."""
+        return self.members.get(player) is not None or player in self._removed
+
+    def take_in(self, player: bytes, stored: bytes) -> None:
+        """Add a player to memory only. They must not be there yet."""
+        member = self._read(stored)
+        self.members.add(player, stored)
+        self._enter(player, member, self._is_banned(player, member))
+
+    def take_all(self, other: "Members") -> None:
+        self.members, self.idle, self.scored = other.members, other.idle, other.scored
+        self._removed = other._removed
+
+    def shed(self) -> bool:
+        """Free a bounded part of the memory. Return False when nothing is left."""
+        indexes = (*self.idle.values(), *self.scored.values())
+        return bool(self.members.shed()) or any(index.shed() for index in indexes)
+
+    def _take_row(self, player: bytes, stored: bytes | None) -> None:
+        self._removed.discard(player)
+        if (old := self.members.get(player)) is not None:
+            self._leave(player, self._read(old))
+            self.members.remove(player)
+        if stored == REMOVED:
+            self._removed.add(player)
+        elif stored is not None:
+            self.take_in(player, stored)
+
+    def _enter(self, player: bytes, member: LeagueMember, is_banned: bool) -> None:
+        if is_banned:
+            self.banned.add(player)
+        else:
+            self._index(member.division, member.scored).insert_one(id_order(player))
+
+    def _leave(self, player: bytes, member: LeagueMember) -> None:
+        if player in self.banned:
+            self.banned.remove(player)
+        else:
+            self._index(member.division, member.scored).remove_one(id_order(player))
+
+    def _index(self, division: str, scored: bool) -> SortedIndex:
+        return (self.scored if scored else self.idle)[division]
+
+    def _is_banned(self, player: bytes, member: LeagueMember) -> bool:
+        return False
+
+    def _read(self, stored: bytes) -> LeagueMember:
+        member = decode_member(stored)
+        if member.division not in self.idle:  # the division has left the config
+            member.division, member.scored = self._bottom, False
+        return member
+
+
+class RosterReplica(Members, Replica):
+    kind = "roster"
+
+    def __init__(self, spec: ReplicaSpec) -> None:
+        Replica.__init__(self, spec)
+        Members.__init__(self, msgspec.msgpack.decode(spec.options))
+        self._in_pages: dict[bytes, bytes] = {}  # the ids in each page, joined
+
+    def apply(self, space: bytes, key: bytes, value: bytes | None) -> None:
+        if space == self.spec.spaces[0]:
+            self._take_row(key, value)
+            return
+        page = {} if value is None else decode_page(value)
+        if key in self._in_pages:  # only an erasure changes a page
+            for player in set(self._in_pages[key].split(b"\0")) - page.keys():
+                self._take_row(player, None)
+        else:
+            for player, stored in page.items():
+                if not self.knows(player):
+                    self.take_in(player, stored)
+        self._in_pages[key] = b"\0".join(page)
+
+
+class LeagueRoster(Members, Actor):
     """A roll stores the members in pages. A member who changes later gets a row of their own.
 
     If every member had a row, a roll of a million would wait minutes for checkpoints.
@@ -50,18 +142,12 @@ class LeagueRoster(Actor):
     """
 
     def __init__(self, league: Contest, key: bytes, divisions: list[str], has_pages: bool) -> None:
-        super().__init__(league, key)
+        Actor.__init__(self, league, key)
+        Members.__init__(self, divisions)
         self.long_read = LongRead(league.host.read_quota, is_reusable=True)
-        self.members: ByPlayer[bytes] = ByPlayer()
-        # Each member is in one of these three. The indexes hold `id_order` keys, by division.
-        self.idle = {name: SortedIndex() for name in divisions}
-        self.scored = {name: SortedIndex() for name in divisions}
-        self.banned: set[bytes] = set()  # these are in no table, and stay in their division
         self.predict: Callable[[bytes], LeagueMember | None] | None = None
         self._has_pages = has_pages
-        self._removed: set[bytes] = set()  # neither a page nor `predict` may bring these back
         self._league = league.name
-        self._bottom = divisions[-1]
 
     async def load(self) -> None:
         host, sorters = self.group.host, defaultdict[tuple[str, bool], Sorter](Sorter)
@@ -97,17 +183,17 @@ class LeagueRoster(Actor):
         return not self.members
 
     async def release(self) -> None:
-        traffic = self.group.host.traffic
-        await traffic.repeat(self.members.shed)
-        for index in (*self.idle.values(), *self.scored.values()):
-            await traffic.repeat(index.shed)
+        await self.group.host.traffic.repeat(self.shed)
 
-    def entries(self) -> int:
-        return len(self.members)
+    def replica_spec(self) -> ReplicaSpec | None:
+        """During a roll, the stored rows are only a part of the roster."""
+        if self.predict is not None or not (self._has_pages or self.ready):
+            return None
+        spaces = self.space, rolled_space(self.space)
+        return ReplicaSpec(RosterReplica.kind, spaces, msgspec.msgpack.encode([*self.idle]))
 
-    def knows(self, player: bytes) -> bool:
-        """Tell whether memory has the player, as a member or as one who was removed."""
-        return self.members.get(player) is not None or player in self._removed
+    def adopt(self, replica: RosterReplica) -> None:
+        self.take_all(replica)
 
     def member(self, player: bytes) -> LeagueMember | None:
         if (stored := self.members.get(player)) is None:
@@ -117,12 +203,6 @@ class LeagueRoster(Actor):
                 return None
             self.take_in(player, stored := encode_member(predicted))
         return self._read(stored)
-
-    def take_in(self, player: bytes, stored: bytes) -> None:
-        """Add a player to memory only. They must not be there yet."""
-        member = self._read(stored)
-        self.members.add(player, stored)
-        self._enter(player, member, self._is_banned(player, member))
 
     def division_of(self, player: bytes) -> str:
         member = self.member(player)
@@ -165,37 +245,12 @@ class LeagueRoster(Actor):
         """Remove the members that an erasure has taken out. No edit adds a member."""
         in_page = space != self.space and new is not None
         for player in decode_page(old).keys() - decode_page(new or b"") if in_page else [key]:
-            self._drop(player)
+            self._take_row(player, None)
 
     def _set(self, player: bytes, member: LeagueMember | None) -> None:
         stored = REMOVED if member is None else encode_member(member)
-        self._drop(player)
-        if member is None:
-            self._removed.add(player)
-        else:
-            self.take_in(player, stored)
+        self._take_row(player, stored)
         self.put(self.space, player, stored)
-
-    def _drop(self, player: bytes) -> None:
-        self._removed.discard(player)
-        if (stored := self.members.get(player)) is not None:
-            self._leave(player, self._read(stored))
-            self.members.remove(player)
-
-    def _enter(self, player: bytes, member: LeagueMember, is_banned: bool) -> None:
-        if is_banned:
-            self.banned.add(player)
-        else:
-            self._index(member.division, member.scored).insert_one(id_order(player))
-
-    def _leave(self, player: bytes, member: LeagueMember) -> None:
-        if player in self.banned:
-            self.banned.remove(player)
-        else:
-            self._index(member.division, member.scored).remove_one(id_order(player))
-
-    def _index(self, division: str, scored: bool) -> SortedIndex:
-        return (self.scored if scored else self.idle)[division]
 
     def _is_banned(self, player: bytes, member: LeagueMember) -> bool:
         return self.group.moderation.is_banned(player, member.division)
@@ -218,12 +273,6 @@ class LeagueRoster(Actor):
         if (member := self.member(player)) and member.scored and member.division == board.name:
             self.place(player, board.name, scored=False)
         return False
-
-    def _read(self, stored: bytes) -> LeagueMember:
-        member = decode_member(stored)
-        if member.division not in self.idle:  # the division has left the config
-            member.division, member.scored = self._bottom, False
-        return member
 
 
 def id_order(player: bytes) -> bytes:

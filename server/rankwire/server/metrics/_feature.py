@@ -38,13 +38,14 @@ from ..runtime import (
 )
 from . import _ops
 from ._export import MetricExporter
-from ._metric import Metric
+from ._metric import Metric, WindowReplica
 from ._rules import read_tally
 from ._stored import CATALOG, MetricSettings, MetricSpaces, decode_event, encode_event, read_header
 
 
 class Metrics(Feature):
     spaces = ("metrics", "metric", "metric spaces", "metric drafts", "metric imports")
+    replicas = (WindowReplica,)
 
     def __init__(self, host: Host, jobs: Jobs, tables: Mapping[str, MetricSettings]) -> None:
         self._host = host

@@ -15,7 +15,7 @@ from msgspec import msgpack
 
 from rankwire.protocol import Aggregate, MetricTies, RankwireError
 
-from ..contests import LedgerPage, RankingActor, ledger_range
+from ..contests import LedgerPage, RankingActor, RankingReplica, ledger_range
 from ..ranking import ByPlayer, Change
 from ..runtime import (
     KIB,
@@ -26,6 +26,7 @@ from ..runtime import (
     Host,
     LongRead,
     NotReady,
+    ReplicaSpec,
     Sighting,
     chunks,
     int_key,
@@ -327,6 +328,14 @@ class StoredWindow(RankingActor):
 
     def __init__(self, metric: Metric, key: bytes) -> None:
         super().__init__(metric, key, new_ranking(metric.rules))
+
+    def replica_spec(self) -> ReplicaSpec:
+        return WindowReplica.spec_for(self.ranking.rules, self.space)
+
+
+class WindowReplica(RankingReplica):
+    kind = "window"
+    record = Tally
 
 
 class ComputedWindow(RankingActor):

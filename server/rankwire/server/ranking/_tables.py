@@ -53,6 +53,13 @@ class ByPlayer(Generic[V]):
         del self._shards[hash(player) >> 24 & self._mask][player]
         self.size -= 1
 
+    def set(self, player: bytes, record: V | None) -> None:
+        """Add, replace or, for None, remove. The C twin does not have this."""
+        if record is not None:
+            (self.add if self.get(player) is None else self.replace)(player, record)
+        elif self.get(player) is not None:
+            self.remove(player)
+
     def update(self, records: Mapping[bytes, V]) -> None:
         shards, mask = self._shards, self._mask
         for player, record in records.items():

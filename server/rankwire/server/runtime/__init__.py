@@ -101,6 +101,8 @@ from .groups import (
     NotReady,
     PlayerData,
     ReceiptLog,
+    Replica,
+    ReplicaSpec,
     RowEditor,
     Sighting,
     Sightings,

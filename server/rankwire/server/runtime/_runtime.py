@@ -22,6 +22,8 @@ from .groups import (
     PlayerData,
     ReceiptLogs,
     ReceiptPlayerData,
+    Replica,
+    Replicas,
     expire_receipts,
     write_once,
 )
@@ -37,6 +39,7 @@ class Feature:
     """A feature's `_feature.py` subclasses this to declare all that it adds to the server."""
 
     spaces: ClassVar[Collection[str]] = ()  # the first name of each space that it stores keys in
+    replicas: ClassVar[Collection[type[Replica]]] = ()  # of its actors that can be large
     routes: Sequence[Route] = ()
     receivers: Sequence[Receiver[Any]] = ()
     timers: Mapping[str, TimerJob] = {}  # by the kind of group
@@ -81,6 +84,7 @@ class Runtime:
         self.reader = reader = Reader(store, journal, scheduler, traffic, node, procedures)
         self.jobs = jobs = Jobs(node, tasks, limits)
         self.views = Views(dispatcher)
+        actor_cache = ActorCache(dispatcher)
         self.host = Host(
             limits=limits,
             clock=clock,
@@ -94,7 +98,8 @@ class Runtime:
             timers=Timers(node, clock, tasks, jobs, reader),
             outbox=Outbox(dispatcher, procedures, jobs, journal, reader),
             dispatcher=dispatcher,
-            actor_cache=ActorCache(dispatcher),
+            actor_cache=actor_cache,
+            replicas=Replicas(actor_cache, clock, traffic),
             receipt_logs=ReceiptLogs(IndexHost(limits, clock, tasks, journal, reader)),
             write_once=write_once,
         )
@@ -109,6 +114,7 @@ class Runtime:
         self.spaces.update(feature.spaces)
         self.add_routes(feature.routes)
         self.host.outbox.receivers |= {each.message.kind: each for each in feature.receivers}
+        self.host.replicas.kinds |= {each.kind: each for each in feature.replicas}
         self.host.timers.handlers |= feature.timers
         self.player_data |= feature.player_data
         self.mirrors += feature.mirrors
@@ -148,13 +154,7 @@ class Runtime:
         self.host.timers.forget(partitions)
         self.host.outbox.forget(partitions)
         self.host.receipt_logs.forget(partitions)
-
-    def entries_by_partition(self) -> dict[int, int]:
-        entries = dict.fromkeys(self.node.partitions, 0)
-        for group in self.host.groups.values():
-            for actor in group.actors.values():
-                entries[group.partition] += actor.entries()
-        return entries
+        self.host.replicas.forget(partitions)
 
     def has_calls_in(self, partitions: Set[int]) -> bool:
         groups = self.host.groups.values()
@@ -236,6 +236,8 @@ class Runtime:
     def _on_change(self, effects: Effects, is_committed: bool) -> None:
         self.host.timers.note_changes(effects)
         self.host.outbox.note_changes(effects, is_committed)
+        if self.host.replicas.offers:
+            self.host.replicas.note_changes(effects)
         for observe in self.observers:
             observe(effects, is_committed)
         for spaces in (effects.spaces, effects.cleared):

@@ -97,6 +97,7 @@ class Limits(Struct, frozen=True, forbid_unknown_fields=True):
     idle_unload: Duration = Duration(600)
     resident_entries: Count = 20_000_000
     resident_actors: Count = 200_000
+    standby_entries: Count = 50_000
     concurrent_loads: Count = 2
     store_retry: Duration = Duration(1)
     lease: Duration = Duration(5)

@@ -9,6 +9,7 @@ from time import perf_counter
 from typing import Any, TypeVar
 
 from ...memory import untracked
+from ...store import PARTITIONS
 
 T = TypeVar("T")
 
@@ -71,6 +72,7 @@ class Traffic:
 
     def __init__(self) -> None:
         self.calls = 0
+        self.by_partition = [0] * PARTITIONS  # the calls that have run on this node
         self._calls_seen = 0
         self._busy_until = 0.0
 

@@ -62,6 +62,7 @@ class Dispatcher:
                 self.traffic.calls += 1
             group = route.locate(call.caller, call.request)
             if node.cluster is None or not node.cluster.diverts(call, group):
+                self.traffic.by_partition[group.partition] += 1
                 if route.then is not None:
                     call.done = partial(self._hold_answer, group.partition, call.done)
                 group.receive(call)
@@ -80,6 +81,7 @@ class Dispatcher:
             if (group := self._dispatch_unless_fenced(first)) is not None and rest:
                 for call in rest:
                     call.now_ms = first.now_ms
+                self.traffic.by_partition[group.partition] += len(rest)
                 rest = group.receive_run(rest)
             for call in rest:
                 self._dispatch_unless_fenced(call)

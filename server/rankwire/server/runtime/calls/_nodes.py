@@ -103,6 +103,10 @@ class Procedures:
         self._named[name] = _Procedure(work)
         return partial(self._invoke, "everywhere", name)
 
+    def register(self, name: str, work: Callable[..., Awaitable[object]]) -> None:
+        """Register `work` for the cluster itself, which chooses the node to run it."""
+        self._named[name] = _Procedure(work)
+
     async def perform(self, name: str, arguments: bytes) -> bytes:
         procedure = self._named[name]
         args = msgpack.decode(arguments, type=procedure.shapes[0])

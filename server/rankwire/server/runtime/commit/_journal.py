@@ -64,6 +64,7 @@ class Journal:
         """`on_change` gets the effects of each commit, and whether that commit succeeded."""
         self.tail = Tail(store, limits, traffic)
         self.batch = Batch()
+        self.seqs: dict[int, int] = {}  # of the last entry that the store has confirmed
         self.commits = 0
         self.failures = 0
         self.read_only = False  # true while the store is failing, or is unsafe to write to
@@ -79,16 +80,16 @@ class Journal:
         self._fenced = False
         self._is_failing = False
         self._unfitness: str | None = None
-        self._seqs: dict[int, int] = {}
         self._in_flight = Batch()
         self._due = asyncio.Event()
 
-    async def claim(self, partitions: Iterable[int]) -> None:
+    async def claim(self, partitions: Iterable[int]) -> dict[int, Claim]:
         """Become the writer of those of the partitions that `claimant` can get."""
         async with self._claiming:
             claims = await self.claimant(partitions)
-            self._seqs |= {partition: claim.seq for partition, claim in claims.items()}
+            self.seqs |= {partition: claim.seq for partition, claim in claims.items()}
             await self.tail.adopt(claims)
+            return claims
 
     async def give_up(self, partitions: Iterable[int]) -> None:
         """Checkpoint these partitions and stop writing them. Stage nothing more in them."""
@@ -171,7 +172,7 @@ class Journal:
         batch.settle(None)
 
     async def _commit(self, effects: dict[int, Effects]) -> None:
-        epochs, seqs = self.tail.epochs, self._seqs
+        epochs, seqs = self.tail.epochs, self.seqs
         entries = [
             JournalEntry(p, epochs[p], seqs[p] + 1, encode_effects(effects[p])) for p in effects
         ]
@@ -237,7 +238,7 @@ class Journal:
             if len(claims) < len(owned):
                 raise Fenced("another node has claimed this data")
             await self.tail.restore(claims)
-            self._seqs = {partition: claim.seq for partition, claim in claims.items()}
+            self.seqs = {partition: claim.seq for partition, claim in claims.items()}
             self.certain = True
 
     def _note(self, failure: Exception) -> None:

@@ -213,7 +213,11 @@ class Reader:
         tail = self._journal.tail
         if is_new and await tail.checkpoint():
             await _shielded(self._store.verify([space], None))
-        return self._with_tail([]) if tail.failure is None else self
+        return self.folded() if tail.failure is None else self
+
+    def folded(self) -> "Reader":
+        """Return a reader of the store's keys alone. They may be in any node's partition."""
+        return self._with_tail([])
 
     async def unfolded(self, space: bytes, start: bytes, end: bytes | None) -> Effects:
         """Return a copy of the tail's changes to a range."""

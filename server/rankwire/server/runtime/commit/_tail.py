@@ -8,7 +8,7 @@ layer is never folded again, because it could clear a space whose later rows hav
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import count
 
@@ -131,6 +131,8 @@ class Tail:
         self.size_bytes = 0
         self.checkpoints = 0
         self.failure: StoreError | None = None  # why the last checkpoint failed
+        # It gets the last `seq` of each partition, and may wait for standbys to read that far.
+        self.before_trim: Callable[[Mapping[int, int]], Awaitable[None]] | None = None
         self._due = asyncio.Event()
         self._folding = asyncio.Lock()
         self._rows_owed: int | None = None  # None between checkpoints
@@ -251,6 +253,8 @@ class Tail:
                     await pacer.rest()
             await self._fold_rows(layer.effects)
             layer.is_folded = True
+        if self.before_trim is not None:
+            await self.before_trim(layer.seqs)
         while not await store.trim(epochs, layer.seqs):
             self._note_progress(_FOLD_ROWS)
             await asyncio.sleep(0)

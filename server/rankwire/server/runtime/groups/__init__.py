@@ -16,4 +16,5 @@ from ._receipt_log import (
 )
 from ._receipt_removal import ReceiptPlayerData, expire_receipts
 from ._receipts import decode_keyed, write_once, writer_of
+from ._replicas import Replica, Replicas, ReplicaSpec
 from ._reports import NewAuditEntry, NewEvent, Sighting, Sightings, directory_address

@@ -63,6 +63,7 @@ from ..calls import (
 from ..commit import Journal, Reader
 from ._actor_cache import ActorCache
 from ._receipt_log import ReceiptLogs
+from ._replicas import Replicas, ReplicaSpec
 from ._reports import NewAuditEntry, NewEvent, Sighting, Sightings, directory_address
 
 log = logging.getLogger("rankwire")
@@ -90,6 +91,7 @@ class Host:
     outbox: Outbox
     dispatcher: Dispatcher
     actor_cache: ActorCache
+    replicas: Replicas
     receipt_logs: ReceiptLogs
     write_once: Callable[["Group", Call], Any]  # runs a write's handler, unless it is a repeat
     groups: dict[Address, Any] = field(default_factory=dict)  # the groups that are in memory
@@ -129,6 +131,14 @@ class Actor:
     def take_image(self) -> Iterator[dict[bytes, bytes]] | None:
         """Give up all rows of `space` as the server stops, in pages for `Reader.image`."""
         return None
+
+    def replica_spec(self) -> ReplicaSpec | None:
+        """Describe the copy that a standby should keep of this actor, if it is large."""
+        return None
+
+    def adopt(self, replica: Any) -> None:
+        """Take the state from a replica with this actor's spec, instead of a `load`."""
+        raise NotImplementedError
 
     def screen(self, player: bytes) -> None:
         """Hide or show a player whose bans have changed."""
@@ -189,12 +199,23 @@ class Actor:
         if not self.ready:
             if (stage := self.group.blocks_loads) is not None and not stage.settled:
                 await self.group.settled()
-            await self.load()
+            await self._load_or_adopt()
             self.ready = True
             if self.long_read is not None:
                 self.long_read.calls.clear()
             if not self.forgotten:
                 self.group.host.actor_cache.admit(self)
+
+    async def _load_or_adopt(self) -> None:
+        replicas, pacer = self.group.host.replicas, Pacer()
+        if not replicas.offers or (replica := replicas.take(self.replica_spec())) is None:
+            await self.load()
+            return
+        self.adopt(replica)
+        for player in list(self.group.moderation.bans):
+            self.screen(player)
+            if pacer.due:
+                await pacer.rest()
 
     async def _run(self) -> None:
         try:
