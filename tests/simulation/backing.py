@@ -7,6 +7,14 @@ from rankwire.server.store import MemoryStore, store_at
 from tests.support.stores import contents
 
 
+def at_once(call):
+    try:
+        call.send(None)
+    except StopIteration as done:
+        return done.value
+    raise AssertionError("a memory store never waits")
+
+
 class Backing:
     """Refuses a store that holds data, and leaves it empty again."""
 
@@ -34,11 +42,7 @@ class Backing:
     def do(self, call):
         if not isinstance(self.store, MemoryStore):
             return asyncio.run_coroutine_threadsafe(call, self._loop).result()
-        try:
-            call.send(None)
-        except StopIteration as done:
-            return done.value
-        raise AssertionError("a memory store never waits")
+        return at_once(call)
 
     async def _empty(self):
         partitions, _, keys, _ = await contents(self.store.dump())

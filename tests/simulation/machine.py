@@ -1,51 +1,49 @@
-"""A server that crashes, on a store that fails, in a time that passes only by waiting."""
+"""One server that crashes, on a store that fails."""
 
 import asyncio
-import selectors
 from collections import Counter
-from contextlib import ExitStack, contextmanager
-from itertools import count
-from unittest.mock import patch
 
 from rankwire.protocol import RankwireError
 from rankwire.server import ManualClock, StoreError
+from rankwire.server._engine import _Sink
 from rankwire.server.assembly import start_runtime
 from rankwire.server.config import load_config
-from rankwire.server.runtime import Caller, Session
+from rankwire.server.runtime import Caller, Session, Subscriptions
 from rankwire.server.store import NotWritten, Store
 from tests.support.stores import contents
 
 
-class VirtualLoop(asyncio.SelectorEventLoop):
-    def __init__(self):
-        self.now, loop = 0.0, self
-
-        class Skipper(selectors.SelectSelector):
-            def select(self, timeout=None):
-                assert timeout is not None, "every task is waiting for another"
-                loop.now += timeout + 1e-6
-                return []
-
-        super().__init__(Skipper())
-
-    def time(self):
-        return self.now
-
-    def run_in_executor(self, executor, work, *args):
-        (done := self.create_future()).set_result(work(*args))
-        return done
+async def all_bytes(store):
+    _, journal, keys, _ = await contents(store.dump())
+    return b"".join([*(key + value for _, key, value in keys), *(e for _, _, e in journal)])
 
 
-@contextmanager
-def virtual_time(loop):
-    """Slices of work end after so many looks at the stopwatch."""
-    looks = count()
-    with ExitStack() as stack:
-        for module in ("basics._pacing", "views._views"):
-            stopwatch = lambda: loop.now + next(looks) * 5e-5  # noqa: E731
-            stack.enter_context(patch(f"rankwire.server.runtime.{module}.perf_counter", stopwatch))
-        stack.enter_context(patch("rankwire.server.runtime.commit._tail.return_free_memory", int))
-        yield
+class Answer(asyncio.Future):
+    number = 0
+
+
+class Service:
+    """What the world talks to: one server, or a cluster."""
+
+    jump_step_ms = 1
+
+    async def ask(self, request, may_give_up=False):
+        """Until there is a verdict. None if it was given up, having surely not been applied."""
+        is_unsure = False
+        for _ in range(10_000):
+            await self.up()
+            [result] = await self.send_all([request])
+            if not isinstance(result, RankwireError) or not result.retry:
+                return result
+            is_unsure |= result.unsure
+            if may_give_up and not is_unsure:
+                return None
+            await asyncio.sleep(0.01)
+        raise AssertionError(f"{request} never gets an answer")
+
+    def _subscribe(self, runtime, session, request):
+        self.sink = _Sink()
+        Subscriptions(runtime.views, session, self.sink).subscribe(request, False, self.sink.begin)
 
 
 class Disk(Store):
@@ -118,12 +116,8 @@ class Disk(Store):
     async def load(self, pages):
         raise NotImplementedError("an engine does not load")
 
-    def contents(self):
-        _, journal, keys, _ = self._do(contents(self._store.dump()))
-        return b"".join([*(key + value for _, key, value in keys), *(e for _, _, e in journal)])
 
-
-class Machine:
+class Machine(Service):
     def __init__(self, config, rng, counts: Counter, backing):
         self.rng, self.counts = rng, counts
         self.clock, self.disk = ManualClock("2027-01-04T00:00Z"), Disk(rng, counts, backing)
@@ -131,27 +125,47 @@ class Machine:
         self._config = load_config(config)
         self._is_up = asyncio.Event()
         self._asked = set()
-        self.lives = 0
+        self._backing, self._watched = backing, None
 
     async def boot(self):
         self.runtime = await start_runtime(self._config, self.disk, self.clock)
         self.session = Session(Caller("admin", id="root"))
-        self.lives += 1
         self._is_up.set()
+
+    def stir(self):
+        self.disk.fault_rate = self.rng.choice([0, 0.03, 0.15])
+        self.crash_rate = self.rng.choice([0, 0, 0.02])
+
+    async def calm(self):
+        self.disk.fault_rate = self.crash_rate = 0
+        await self.up()
+        await asyncio.sleep(0.5)  # longer than any job waits to be tried again
+        await self.runtime.catch_up(None, 60)
+
+    def watch(self, request):
+        if self._watched is not self.runtime:
+            self._watched = self.runtime
+            self._subscribe(self.runtime, self.session, request)
+
+    def contents(self):
+        return self._backing.do(all_bytes(self._backing.store))
+
+    async def halt(self):
+        self._stop_dead()
 
     def crash(self):
         if self._is_up.is_set():
             self.counts["crashes"] += 1
-            self._booting = asyncio.create_task(self._reboot(self.halt()))
+            self._booting = asyncio.create_task(self._reboot(self._stop_dead()))
 
-    def halt(self):
+    def _stop_dead(self):
         """No answer gets out from here on, and no task takes another step."""
         self._is_up.clear()
         self.runtime.node.out_of_service = "it has crashed"
         for answer in sorted(self._asked, key=lambda each: each.number):
             if not answer.done():
                 answer.set_exception(RankwireError("unavailable", "it has crashed", unsure=True))
-        for task in sorted(self.runtime.tasks, key=lambda task: int(task.get_name()[5:])):
+        for task in list(self.runtime.tasks):
             task.cancel()
         return self.runtime
 
@@ -166,9 +180,13 @@ class Machine:
         while not self._is_up.is_set():
             await self._is_up.wait()
 
-    def send(self, request, session=None):
-        """One attempt. The machine must be up."""
-        answer = _Answer()
+    def send_all(self, requests, session=None):
+        """One attempt at each. The machine must be up. An error is a result too."""
+        sent = (self._send(request, session) for request in requests)
+        return asyncio.gather(*sent, return_exceptions=True)
+
+    def _send(self, request, session):
+        answer = Answer()
         answer.number = self.counts["requests"] = self.counts["requests"] + 1
         self._asked.add(answer)
         answer.add_done_callback(self._asked.discard)
@@ -186,23 +204,3 @@ class Machine:
 
         self.runtime.dispatcher.ask(session or self.session, request).add_done_callback(deliver)
         return answer
-
-    async def ask(self, request, may_give_up=False):
-        """Until there is a verdict. None if it was given up, having surely not been applied."""
-        is_unsure = False
-        for _ in range(10_000):
-            await self.up()
-            try:
-                return await self.send(request)
-            except RankwireError as error:
-                if not error.retry:
-                    return error
-                is_unsure |= error.unsure
-                if may_give_up and not is_unsure:
-                    return None
-                await asyncio.sleep(0.01)
-        raise AssertionError(f"{request} never gets an answer")
-
-
-class _Answer(asyncio.Future):
-    number = 0

@@ -24,6 +24,8 @@ CONFIG = {
         },
         "last": {"operator": "set"},
         "count": {"operator": "increment"},
+        "tally-*": {"operator": "increment"},
+        "brief": {"operator": "increment", "season": {"every": "10s"}},
         "gold": {},
         "silver": {},
     },
@@ -326,8 +328,7 @@ class Numbered(Feature):
             session = Session(Caller("server", id="pipeline"))
             session.writer = b"writer"
             writes = [ops.Submit("last", n, "piped", seq=n, ack=first - 1) for n in unanswered]
-            sent = [machine.send(write, session) for write in writes]
-            answers = await asyncio.gather(*sent, return_exceptions=True)
+            answers = await machine.send_all(writes, session)
             errors = {
                 n: a
                 for n, a in zip(unanswered, answers, strict=True)
@@ -340,6 +341,73 @@ class Numbered(Feature):
     async def check(self):
         entry = (await self.world.read(ops.Rank("last", "piped"))).entry
         assert (entry.score, entry.submits) == (self.seq, self.seq)
+
+
+class GameServers(Feature):
+    """Three servers pipeline numbered increments, each for its own players, while others read.
+
+    Each answer must show exactly the total so far, and each read a total that is no older than the
+    last answer. The seasons of `brief` are shorter than the skew between the nodes' clocks.
+    """
+
+    BOARDS = (*(f"tally-{n}" for n in range(6)), "brief")
+
+    def __init__(self, world, burst):
+        super().__init__(world)
+        self._burst, self._seqs = burst, Counter()
+
+    async def turn(self):
+        writing = asyncio.gather(*map(self._pipeline, "xyz"))
+        while not writing.done():
+            await self._read_one()
+            await asyncio.sleep(0.003)
+        await writing
+
+    async def _pipeline(self, name):
+        rng, machine, kept, session, left = self.rng, self.world.machine, [], None, self._burst // 3
+        while kept or left > 0:
+            if not kept:
+                ack, left = self._seqs[name], left - 200
+                for board in sorted(rng.choices(self.BOARDS, k=200)):
+                    self._seqs[name] += 1
+                    player, seq = f"{name}{rng.randrange(50)}", self._seqs[name]
+                    kept.append(ops.Increment(board, 1 + seq % 9, player, seq=seq, ack=ack))
+            if session is None:
+                session = Session(Caller("server", id="games"))
+                session.writer = name.encode()
+            answers = await machine.send_all(kept, session)
+            kept = [w for w, answer in zip(kept, answers, strict=True) if not self._take(w, answer)]
+            if kept:
+                session.fence, session = 0, rng.choice([session, None])  # resume, or reconnect
+                await asyncio.sleep(0.05)
+
+    def _take(self, write, answer):
+        if isinstance(answer, RankwireError):
+            assert answer.retry, (write, answer)
+            return False
+        scores = self.lists[write.board, answer.season]
+        scores[write.player] = scores.get(write.player, 0) + write.delta
+        assert answer.score == scores[write.player], (write, answer)
+        self.world.counts["writes"] += 1
+        return True
+
+    async def _read_one(self):
+        board, player = self.rng.choice(self.BOARDS[:-1]), f"x{self.rng.randrange(50)}"
+        least = self.lists[board, ""].get(player, 0)
+        entry = (await self.world.read(ops.Rank(board, player))).entry
+        assert (entry.score if entry else 0) >= least, ("a stale read", board, entry, least)
+
+    async def check(self):
+        seasons = sorted(season for board, season in self.lists if board == "brief")
+        for board, season in [*self.lists]:
+            if board != "brief" or season in seasons[-3:]:
+                await self.expect(ops.Top(board, 150, season=season), self.lists[board, season])
+        events = await self.world.events("season.closed")
+        closes = [(e.data["season"], e.data["total"]) for e in events if e.data["board"] == "brief"]
+        assert sorted(closes) == [(s, len(self.lists["brief", s])) for s in seasons[: len(closes)]]
+
+    def forget(self, player):
+        """Its players are never erased."""
 
 
 FEATURES = Best, Seasons, Tournaments, League, Metrics, Ratings, Brackets, Defined, Numbered

@@ -1,7 +1,6 @@
 """One episode: rounds of writes in a storm of faults, each followed by a check in the calm."""
 
 import asyncio
-import random
 from contextlib import suppress
 from datetime import timedelta
 from itertools import count
@@ -11,39 +10,37 @@ from msgspec.structs import replace
 
 from rankwire import protocol as ops
 from rankwire.protocol import RankwireError, named_in
-from rankwire.server._engine import _Sink
-from rankwire.server.runtime import Subscriptions
 
-from .machine import Machine
-from .model import CONFIG, FEATURES, HOUR_MS, League, Metrics
+from .model import HOUR_MS, League, Metrics
 
 PLAYERS = 24
+ROUND_MAX_S = 90
 
 
 class World:
-    def __init__(self, seed, counts, transcript, backing):
-        self.rng, self.counts, self._transcript = random.Random(seed), counts, transcript
-        self.machine = Machine(CONFIG, self.rng, counts, backing)
+    def __init__(self, machine, features, transcript):
+        self.machine, self.rng, self.counts = machine, machine.rng, machine.counts
+        self._transcript = transcript
         self.clock, self.latest_ms = self.machine.clock, self.machine.clock.now_ms()
         self._serials = count()
         self.players = [self._new_player() for _ in range(PLAYERS)]
         self.bans, self.names, self.erased, self.has_banned = {}, {}, set(), False
-        self.features = [kind(self) for kind in FEATURES]
+        self.features = [kind(self) for kind in features]
         self._answered, self._audited, self._counted, self._seen = [], 0, 0, 0
-        self._log, self._watched_in, self._doomed = [], 0, set()
+        self._log, self._doomed = [], set()
 
     async def run(self, rounds):
         await self.machine.boot()
         for feature in self.features:
             await feature.turn()
         for number in range(rounds):
-            await self._storm()
-            await self._calm(
-                self.features if number == rounds - 1 else self.rng.sample(self.features, 2)
-            )
+            async with asyncio.timeout(ROUND_MAX_S):
+                await self._storm()
+                is_last = number == rounds - 1
+                await self._calm(self.features if is_last else self.rng.sample(self.features, 2))
         audit = await self.read(ops.ListAudit(limit=1))
         assert audit.entries[0].id == self._audited
-        self.machine.halt()
+        await self.machine.halt()
 
     # For the features
 
@@ -91,16 +88,13 @@ class World:
 
     async def pushed(self):
         await asyncio.sleep(0.2)
-        return self._sink.latest._unread[0]
+        return self.machine.sink.latest._unread[0]
 
     # Rounds
 
     async def _storm(self):
-        rng, machine = self.rng, self.machine
-        machine.disk.fault_rate, machine.crash_rate = (
-            rng.choice([0, 0.03, 0.15]),
-            rng.choice([0, 0, 0.02]),
-        )
+        rng = self.rng
+        self.machine.stir()
         turning = [f for f in self.features if rng.random() < (0.1 if hasattr(f, "write") else 0.7)]
         writable = [f for f in self.features if hasattr(f, "write") and f not in turning]
         may_rule = not any(isinstance(each, League | Metrics) for each in turning)
@@ -118,30 +112,26 @@ class World:
                 await task
 
     async def _calm(self, features):
-        machine = self.machine
-        machine.disk.fault_rate = machine.crash_rate = 0
-        await machine.up()
-        await asyncio.sleep(0.5)  # longer than any job waits to be tried again
-        await machine.runtime.catch_up(None, 60)
-        if self._watched_in != machine.lives:
-            self._watched_in, self._sink = machine.lives, _Sink()
-            views = Subscriptions(machine.runtime.views, machine.session, self._sink)
-            views.subscribe(ops.Top("best", 100), False, self._sink.begin)
+        await self.machine.calm()
+        self.machine.watch(ops.Top("best", 100))
         for feature in features:
             await feature.check()
         if self.rng.random() < 0.1:
             self.counts["jumps back"] += 1
-            self.clock.advance(-timedelta(milliseconds=self.rng.randrange(2 * HOUR_MS)))
+            self.clock.advance(-self._jump())
 
     async def _strike(self):
         await asyncio.sleep(self.rng.uniform(0, 0.03))
         if self.rng.random() < 0.3:
             self.counts["jumps forward"] += 1
-            self.clock.advance(timedelta(milliseconds=self.rng.randrange(2 * HOUR_MS)))
+            self.clock.advance(self._jump())
             self.latest_ms = max(self.latest_ms, self.clock.now_ms())
         await asyncio.sleep(self.rng.uniform(0, 0.03))
         if self.rng.random() < 0.2:
             self.machine.crash()
+
+    def _jump(self):
+        return timedelta(milliseconds=self.rng.randrange(0, 2 * HOUR_MS, self.machine.jump_step_ms))
 
     async def _count(self):
         for _ in range(3):
@@ -183,7 +173,7 @@ class World:
             await self.insist(ops.BanPlayer(player))
             bans[""] = 2**62
         elif action == "ban for a while":
-            until = self.latest_ms + 3 * HOUR_MS
+            until = self.latest_ms + 3 * HOUR_MS + self.machine.jump_step_ms // 2
             await self.insist(ops.BanPlayer(player, "best", until))
             bans["best"] = until
         elif action == "unban":
@@ -200,7 +190,7 @@ class World:
         self.counts["erasures"] += 1
         answer = await self.machine.ask(ops.ErasePlayer(player, key=self.key()))
         assert not isinstance(answer, RankwireError), answer
-        assert player.encode() not in self.machine.disk.contents(), player
+        assert player.encode() not in self.machine.contents(), player
         self._audited += 1
         self.erased.add(player)
         self.players[self.players.index(player)] = self._new_player()

@@ -64,6 +64,11 @@ class StoreLostData(LeaseLost):
         )
 
 
+def new_node_id() -> int:
+    """An older node's id sorts first."""
+    return time.time_ns() // 1_000_000 << 20 | secrets.randbits(20)
+
+
 class Lease:
     def __init__(
         self,
@@ -73,7 +78,7 @@ class Lease:
         before_renewal: Callable[[], None],
         on_renewal: Callable[[], None],
     ) -> None:
-        self.node = time.time_ns() // 1_000_000 << 20 | secrets.randbits(20)  # older sorts first
+        self.node = new_node_id()
         self.member = member
         self.trusted_until = 0.0
         self.members: dict[int, NodeInfo] = {}

@@ -26,6 +26,7 @@ from ..calls import Call, Caller, Dispatcher, Session
 from ._snapshots import Snapshot, Watcher
 from ._spans import Span, SpanOwner, Spans
 
+_RETRY_S = 0.05  # otherwise refused views would take a whole core if `push_interval` is zero
 _SHARE = 0.4  # while writers are busy, a feed takes at most this share of the loop's time
 _SLICE_MAX_S = 0.005
 _PUSHES_AT_ONCE = 64  # they take about half of a slice
@@ -141,7 +142,7 @@ class Feed:
         self.views: dict[View, None] = {}
         self.spans = Spans[View]()
         self.dispatcher = dispatcher
-        self._stale = self._changed = False
+        self._stale = self._changed = self._was_refused = False
         self._doubted: dict[View, None] = {}
         self._task: asyncio.Task[None] | None = None
         self._alarm: asyncio.Task[None] | None = None
@@ -184,7 +185,10 @@ class Feed:
                 started, pacer = perf_counter(), _RoundPacer()
                 await self._refresh(await self._take_due(pacer), pacer)
                 await pacer.rest()
-                await asyncio.sleep(started + self.dispatcher.limits.push_interval - perf_counter())
+                interval_s: float = self.dispatcher.limits.push_interval
+                if self._was_refused:
+                    interval_s, self._was_refused = max(interval_s, _RETRY_S), False
+                await asyncio.sleep(started + interval_s - perf_counter())
                 # Rest for as long as the work took, counting the time spent waiting for others.
                 await self._rest(until=started + 2 * pacer.worked_s)
         finally:
@@ -268,7 +272,7 @@ class Feed:
             elif result.retry:
                 if result.code == "rate_limited":
                     view.pass_on()
-                self._doubted[view] = None
+                self._doubted[view], self._was_refused = None, True
             else:
                 for watcher in list(view.watchers):
                     watcher.end(result)
