@@ -20,6 +20,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SECRETS = Secrets(API_KEY, JWT_SECRET)
+
 
 @pytest.fixture
 def clock():
@@ -68,14 +70,20 @@ def start(store, clock, cleanup):
 class Hosted:
     """A server in this process, on a real port, and ways to connect to it."""
 
-    def __init__(self, serving, cleanup):
+    def __init__(self, serving, cleanup, file=None):
         self.url = serving.url
         self.runtime = serving.runtime
-        self.reload = serving.reload
+        self.reloader = serving.reloader
+        self.file = file
         self.admission = serving.gateway.admission
         self.connections = serving.gateway.connections
         self.http_connections = serving.gateway.http_connections
         self._cleanup = cleanup
+
+    async def reload(self, board=None, *, boards=None, secrets=SECRETS, **tables):
+        """Takes the same tables as `host`, and reloads as SIGHUP does."""
+        self.file[:] = _config(board, boards, tables), secrets
+        return await self.reloader.reload("test", on_all_nodes=False)
 
     async def wire(self, token=API_KEY, codec="json", **options):
         wire = await Wire.open(self.url, codec, **options)
@@ -105,9 +113,13 @@ def host(store, clock, cleanup):
     """Like `start`, with the gateway."""
 
     async def host(board=None, *, boards=None, hooks=None, **tables):
-        config = load_config(_config(board, boards, tables), hooks)
-        serving = serve(config, Secrets(API_KEY, JWT_SECRET), store, clock, "127.0.0.1", 0)
-        return Hosted(await cleanup.enter_async_context(serving), cleanup)
+        file = [_config(board, boards, tables), SECRETS]
+
+        def read(hooks):
+            return load_config(file[0], hooks), file[1]
+
+        serving = serve(*read(hooks), store, clock, "127.0.0.1", 0, read_again=read)
+        return Hosted(await cleanup.enter_async_context(serving), cleanup, file)
 
     return host
 

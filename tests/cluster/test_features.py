@@ -10,6 +10,7 @@ import pytest
 
 from rankwire.protocol import Boards, GetBracket, History, Methods, Rank, Status, Top
 from rankwire.server import Engine, StoreError
+from rankwire.server.cluster import Terms
 from rankwire.server.store import store_at
 from tests.cluster.conftest import board_on
 from tests.support import refused, standings, token, until
@@ -258,7 +259,7 @@ async def test_nodes_that_would_disagree_are_refused_or_warned_of(join, database
     await join(CONFIG)
     brief, ascending = CONFIG | {"limits": {"lease": "1s"}}, {"b": {"order": "asc"}}
     attempts = {
-        "leagues or their divisions.*stop all": join(brief | {"leagues": {}}),
+        "leagues or their divisions.*rankwire reload": join(brief | {"leagues": {}}),
         r'seasons of \[boards."b"\]': join(brief | {"boards": CONFIG["boards"] | ascending}),
         r'\[ratings."p"\]': join(brief | {"ratings": {"p": {"algorithm": "glicko2"}}}),
         "an Engine works only alone": Engine(brief, store=database.url).start(),
@@ -272,7 +273,8 @@ async def test_nodes_that_would_disagree_are_refused_or_warned_of(join, database
     assert "has another RANKWIRE_API_KEY or RANKWIRE_JWT_SECRET" in caplog.text
 
 
-async def test_what_one_node_made_is_not_misread_under_anothers_rules(join):
+async def test_what_one_node_made_is_not_misread_under_anothers_rules(join, monkeypatch):
+    monkeypatch.setattr(Terms, "conflict_with", lambda *_: None)  # it would keep `new` out
     old = await join({"boards": {"*": {}}, "ratings": {"*": {}}})
     new = await join(
         {"boards": {"b*": {"order": "asc"}}, "ratings": {"p*": {"algorithm": "glicko2"}}}

@@ -9,7 +9,6 @@ import time
 import jwt
 import pytest
 
-from rankwire.server.config import load_config
 from rankwire.server.gateway import _console, _spent_tokens, sign_link
 from rankwire.server.serving import Secrets
 from tests.support import API_KEY, JWT_SECRET, token, until
@@ -140,7 +139,7 @@ async def test_a_new_root_key_ends_links_and_their_sessions_while_the_old_key_li
     server, link = await host(), sign_link(API_KEY)
     by_link, by_key = [(await sign_in(server, each))["token"] for each in (link, API_KEY)]
     wire = await server.wire(by_link)
-    server.reload(load_config({}).settings, [], Secrets(API_KEY[::-1], JWT_SECRET, API_KEY))
+    await server.reload(secrets=Secrets(API_KEY[::-1], JWT_SECRET, API_KEY))
     assert await until(lambda: wire.socket.close_code) == 4401
     assert (await sign_in(server, link))["code"] == "unauthenticated"
     assert (await refusal_of(server, by_link))["code"] == "unauthenticated"

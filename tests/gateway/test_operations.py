@@ -140,13 +140,13 @@ async def test_keys_and_secrets_are_rotated_under_a_running_server(site, cleanup
     assert "nothing was reloaded" in await reload(new_key, new | {"RANKWIRE_API_KEY": "short"})
     assert "nothing was reloaded" in await reload("[[keys]", new)
     previous = {f"{name}_PREVIOUS": value for name, value in old.items()}
-    assert (await reload(old_key + new_key, new | previous)).endswith("secrets and access")
+    assert "changed RANKWIRE_API_KEY;" in await reload(old_key + new_key, new | previous)
     later = await wires(THEIRS, new_root, token(secret=new_secret))
     earlier += await wires(OURS, API_KEY, token())
     assert await later[0].ok("increment", **add) == answer
     assert all([await wire.ok("boards") for wire in earlier])
 
-    assert "changes to boards take a restart" in await reload("public = true\n" + new_key, new)
+    assert "changed boards.b (public)" in await reload("public = true\n" + new_key, new)
     assert [await wire.close_code() for wire in earlier] == [4401] * 6
     assert all([await wire.ok("boards") for wire in later])
     for credential in (OURS, API_KEY, token()):

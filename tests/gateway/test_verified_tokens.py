@@ -5,7 +5,6 @@ import time
 import jwt
 import pytest
 
-from rankwire.server.config import load_config
 from rankwire.server.gateway import _verified_tokens
 from rankwire.server.serving import Secrets
 from tests.support import API_KEY, JWT_SECRET, token
@@ -51,7 +50,7 @@ async def test_a_reload_takes_effect_on_the_next_request(host, auth, secret):
     server = await host({"submit": "player"})
     http = await server.http(token())
     assert await status(http) == 200
-    server.reload(load_config({"auth": auth}, None).settings, [], Secrets(API_KEY, secret))
+    await server.reload({"submit": "player"}, auth=auth, secrets=Secrets(API_KEY, secret))
     assert await status(http) == 401
 
 

@@ -53,7 +53,7 @@ KEYS = [
     for role in ("server", "admin")
 ]
 # These depend on how the server was started, and have tests of their own.
-UNTRIED = ("clock.set", "guest", "store.accept_loss")
+UNTRIED = ("clock.set", "config.reload", "guest", "store.accept_loss")
 TRIED = [op for op in OPS.values() if op.http and op.name not in UNTRIED]
 
 

@@ -5,9 +5,7 @@ import pytest
 
 from rankwire.protocol import Export, RankwireError, Reward, Top, TournamentStatus, to_ms
 from rankwire.server import ConfigError, Rejected
-from rankwire.server.config import load_config
-from rankwire.server.serving import Secrets
-from tests.support import API_KEY, JWT_SECRET, refused, standings, token, turns, until
+from tests.support import refused, standings, token, turns, until
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 OPENS, ENDS = to_ms("2027-01-04T01:00Z"), to_ms("2027-01-04T02:00Z")
@@ -316,8 +314,7 @@ async def test_a_declared_tournament_closes_with_no_request_at_all(start, clock,
 
 async def test_a_tenant_that_a_reload_adds_has_the_declared_ones_close(host, clock):
     server = await host(tournaments={"cup": CUP})
-    config = load_config({"keys": [{"key": "k" * 16, "role": "server", "tenant": "new"}]})
-    server.reload(config.settings, config.keys, Secrets(API_KEY, JWT_SECRET))
+    await server.reload(tournaments={"cup": CUP}, keys=[{"key": "k" * 16, "tenant": "new"}])
     client = await server.client("k" * 16)
     clock.set(ENDS)
     assert [event.type for event in await events(client)] == ["tournament.closed"]

@@ -47,6 +47,7 @@ export const UNNUMBERED = new Set([
   "guest",
   "clock.set",
   "store.accept_loss",
+  "config.reload",
   "status",
 ]);
 

@@ -94,6 +94,7 @@ export interface Ops {
   "guest": { fields: Guest; answer: GuestToken };
   "clock.set": { fields: SetClock; answer: Time };
   "store.accept_loss": { fields: AcceptLoss; answer: AcceptedLoss };
+  "config.reload": { fields: ReloadConfig; answer: Reloaded };
   "status": { fields: Status; answer: Vitals };
 }
 
@@ -471,6 +472,16 @@ export interface CloseTournament {
   board?: string | undefined;
   reason?: string | null | undefined;
   key?: string | null | undefined;
+}
+
+/**
+ * `setting` is a table or a single setting, such as `boards.arcade` or `limits.rate`. For a
+ * changed table, `keys` names its settings that differ. No value is ever shown.
+ */
+export interface ConfigChange {
+  setting: string;
+  change: "added" | "changed" | "removed";
+  keys: Array<string>;
 }
 
 /**
@@ -1658,6 +1669,23 @@ export interface Registration {
   player: string;
   registered: boolean;
   checked_in: boolean;
+}
+
+/**
+ * Make every node read its config file again, and apply all of it or none. Send it with the root
+ * key to any one node. A config that is refused gives `conflict`.
+ */
+export interface ReloadConfig {
+}
+
+/**
+ * `needs_restart` names the settings that differ in the file, and still have their old values.
+ * `nodes` has the address of each node that has read its file.
+ */
+export interface Reloaded {
+  changes: Array<ConfigChange>;
+  needs_restart: Array<string>;
+  nodes: Array<string>;
 }
 
 /** Remove a player and their scores of this season from a league. Closed seasons stay. */

@@ -146,6 +146,7 @@ class Methods:
     guest = _Method(_session.Guest)
     clock_set = _Method(_session.SetClock)
     store_accept_loss = _Method(_session.AcceptLoss)
+    config_reload = _Method(_session.ReloadConfig)
     status = _Method(_session.Status)
     snapshot = _Method(_snapshots.Snapshot)
     tournament_create = _Method(_tournaments.CreateTournament)

@@ -123,6 +123,37 @@ class AcceptLoss(Request[AcceptedLoss], tag="store.accept_loss"):
     role: ClassVar[Role] = "admin"
 
 
+class ConfigChange(Answer, frozen=True):
+    """`setting` is a table or a single setting, such as `boards.arcade` or `limits.rate`.
+
+    For a changed table, `keys` names its settings that differ. No value is ever shown.
+    """
+
+    setting: str
+    change: Literal["added", "changed", "removed"]
+    keys: list[str]
+
+
+class Reloaded(Answer, frozen=True):
+    """`needs_restart` names the settings that differ in the file, and still have their old values.
+
+    `nodes` has the address of each node that has read its file.
+    """
+
+    changes: list[ConfigChange]
+    needs_restart: list[str]
+    nodes: list[str]
+
+
+class ReloadConfig(Request[Reloaded], tag="config.reload"):
+    """Make every node read its config file again, and apply all of it or none.
+
+    Send it with the root key to any one node. A config that is refused gives `conflict`.
+    """
+
+    role: ClassVar[Role] = "admin"
+
+
 class Queues(Answer, frozen=True):
     """`waiting` counts the requests that wait for their turn or for their commit.
 

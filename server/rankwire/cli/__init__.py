@@ -16,6 +16,7 @@ _COMMANDS = {
     "demo": ("._demo", "demo"),
     "init": ("._setup", "init"),
     "check": ("._setup", "check"),
+    "reload": ("._remote", "reload"),
     "token": ("._setup", "token"),
     "top": ("._top", "top"),
     "call": ("._remote", "call"),

@@ -1,4 +1,4 @@
-"""`rankwire call`, and the options and helpers of all commands that talk to a server."""
+"""`call` and `reload`, and the options and helpers of all commands that talk to a server."""
 
 import asyncio
 import os
@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from rankwire.client import Client
-from rankwire.protocol import JSON, BoardInfo, TournamentState, find_op, parse
+from rankwire.protocol import JSON, BoardInfo, Reloaded, TournamentState, find_op, parse
 
 from ._secrets import find_api_key
-from ._terminal import CliError, print_json
+from ._terminal import CliError, print_json, printable
 
 DEFAULT_URL = "http://127.0.0.1:7400"
 
@@ -57,3 +57,20 @@ def call(
             return await client.call(request)
 
     print_json(asyncio.run(main()), indented=True)
+
+
+def reload(url: Url = DEFAULT_URL) -> None:
+    """Make a running server, with all its nodes, apply its config file."""
+
+    async def main() -> Reloaded:
+        async with connect(url, None) as client:
+            return await client.config_reload()
+
+    answer = asyncio.run(main())
+    where = f" on {len(answer.nodes)} nodes" if len(answer.nodes) > 1 else ""
+    print(f"Reloaded the config{where}{':' if answer.changes else '. Nothing has changed.'}")
+    for each in answer.changes:
+        keys = f" ({', '.join(each.keys)})" if each.keys else ""
+        print(printable(f"  {each.change:<8} {each.setting}{keys}"))
+    if answer.needs_restart:
+        print(f"These need a restart: {', '.join(answer.needs_restart)}")

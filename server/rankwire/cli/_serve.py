@@ -1,7 +1,6 @@
 """`rankwire serve`."""
 
 import asyncio
-import logging
 import os
 import signal
 import sys
@@ -12,11 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from msgspec.structs import replace
 
 from rankwire.server import ConfigError
-from rankwire.server.config import Config, Settings, load_access, load_config, load_settings
-from rankwire.server.gateway import LINK_TTL_S, sign_link
+from rankwire.server.config import Config, Settings, load_config, load_settings
+from rankwire.server.gateway import LINK_TTL_S, Secrets, sign_link
 from rankwire.server.process import new_event_loop, start_logging, tune_process
 from rankwire.server.ranking import HAS_SPEEDUPS
 from rankwire.server.runtime import Clock, ManualClock, SystemClock
@@ -26,20 +24,10 @@ from ._secrets import API_KEY, JWT_SECRET, ensure_secret, find_previous, find_se
 from ._terminal import CliError, printable
 
 if TYPE_CHECKING:
-    from rankwire.server.serving import Secrets, Serving
-
-log = logging.getLogger("rankwire")
+    from rankwire.server.reloading import ConfigReader
+    from rankwire.server.serving import Serving
 
 DEFAULT_CONFIG = Path("rankwire.toml")
-
-_RELOADED = (
-    "tls_cert",
-    "tls_key",
-    "origins",
-    "trusted_proxies",
-    "exempt_addresses",
-    "metrics_addresses",
-)
 
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", help="The config file; rankwire.toml if there is one.")
@@ -94,10 +82,18 @@ def serve(
     loaded = load_config(path)
     store = store or loaded.settings.server.store
 
+    def read_again(hooks: object) -> tuple[Config, Secrets]:
+        nonlocal path
+        path = config_file(path)  # a file that has been read must not go missing
+        try:
+            return load_config(path, hooks), _secrets()
+        except CliError as error:
+            raise ConfigError(str(error)) from None
+
     async def announce(serving: "Serving") -> None:
         if sys.platform != "win32":
             loop = asyncio.get_running_loop()
-            loop.add_signal_handler(signal.SIGHUP, _reload, serving, path, loaded.settings)
+            loop.add_signal_handler(signal.SIGHUP, serving.reloader.signal)
         print_banner(
             serving.url,
             # What is not a terminal is often a log, whose readers are not all admins.
@@ -109,26 +105,10 @@ def serve(
 
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload during a long start must not end it
-    run_server(loaded, store, _clock(clock), host, port, announce, advertise)
+    run_server(loaded, store, _clock(clock), host, port, announce, advertise, read_again)
 
 
-def _reload(serving: "Serving", path: Path | None, running: Settings) -> None:
-    try:
-        settings, keys = load_access(path)
-        serving.reload(settings, keys, _secrets())
-    except (ConfigError, CliError) as error:
-        log.error("nothing was reloaded: %s", error, extra={"event": "reload_failed"})
-        return
-    server = replace(settings.server, **{key: getattr(running.server, key) for key in _RELOADED})
-    rest = replace(settings, keys=running.keys, auth=running.auth, server=server)
-    stale = [key for key in rest.__struct_fields__ if getattr(rest, key) != getattr(running, key)]
-    note = f"; changes to {', '.join(stale)} take a restart" if stale else ""
-    log.warning("reloaded keys, secrets and access%s", note, extra={"event": "reloaded"})
-
-
-def _secrets() -> "Secrets":
-    from rankwire.server.serving import Secrets
-
+def _secrets() -> Secrets:
     api_key, jwt_secret = find_secret(API_KEY), find_secret(JWT_SECRET)
     if api_key is None or jwt_secret is None:
         raise CliError(f"{secrets_path()} is gone; put it back")
@@ -150,6 +130,7 @@ def run_server(
     port: int | None,
     alongside: Callable[["Serving"], Coroutine[Any, Any, None]],
     advertise: str | None = None,
+    read_again: "ConfigReader | None" = None,
 ) -> None:
     """Serve until SIGINT or SIGTERM, with `alongside` running meanwhile."""
     from rankwire.server.serving import (
@@ -174,7 +155,9 @@ def run_server(
 
         with _stop_signals_call(on_signal), suppress(asyncio.CancelledError):
             async with (
-                start_serving(config, secrets, store, clock, *address, advertise) as serving,
+                start_serving(
+                    config, secrets, store, clock, *address, advertise, read_again
+                ) as serving,
                 asyncio.TaskGroup() as tasks,
             ):
                 has_started = True

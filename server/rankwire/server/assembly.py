@@ -6,15 +6,15 @@ from ._durability import StoreMonitor
 from .boards import BoardRegistry, Boards
 from .brackets import Brackets
 from .cluster import Node, NodeEndpoint, Terms
-from .config import Config
+from .config import SHARED_TABLES, Config
 from .events import Events
 from .leagues import Leagues
 from .metrics import Metrics
 from .migrations import Migrator
 from .players import Players
 from .ratings import Pools
-from .runtime import ALL_PARTITIONS, Clock, Runtime, ServerOps
-from .settings import ConfigError
+from .runtime import ALL_PARTITIONS, Clock, Reader, Runtime, ServerOps
+from .settings import ConfigError, spelled
 from .store import Incomplete, Outdated, SharedStore, Store
 from .tournaments import Tournaments
 from .transfer import Transfer
@@ -27,14 +27,17 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
 
 
 class Assembly:
-    def __init__(self, config: Config, store: Store, clock: Clock) -> None:
-        self._config = config
-        self.runtime = runtime = Runtime(store, clock, config.settings.limits)
+    def __init__(
+        self, config: Config, store: Store, clock: Clock, reader: Reader | None = None
+    ) -> None:
+        self.config = config
+        self.terms = _terms(config)
+        self.runtime = runtime = Runtime(store, clock, config.settings.limits, reader)
         host, procedures, settings = runtime.host, runtime.procedures, config.settings
-        registry = BoardRegistry(runtime, config.policies, config.hooks)
+        self._registry = registry = BoardRegistry(runtime, config.policies, config.hooks)
         self._migrator = Migrator(runtime.host, store, config, registry)
         runtime.mirrors.append(self._migrator)
-        runtime.add_tenants({key.tenant for key in config.keys})
+        runtime.tenants |= {key.tenant for key in config.keys}
 
         tournaments = Tournaments(runtime, registry, config.tournaments)
         leagues = Leagues(host, registry, settings.leagues, config.policies)
@@ -74,7 +77,7 @@ class Assembly:
         try:
             await self._events.open()
             if isinstance(store, SharedStore):
-                node = Node(runtime, store, endpoint, Terms(_shared_settings(self._config)))
+                node = Node(runtime, store, endpoint, self.terms)
                 await self._open_store()
                 await self._store_monitor.begin(store)
                 await node.start(self._check_config)
@@ -100,6 +103,26 @@ class Assembly:
         finally:
             await store.close()
 
+    def successor(self, config: Config) -> "Assembly":
+        """Build the features for another config. They read this one's data, and never serve."""
+        runtime = self.runtime
+        return Assembly(config, runtime.store, runtime.clock, runtime.reader)
+
+    async def check_as_successor(self) -> None:
+        """Raise the `ConfigError` that a start would raise."""
+        await self._registry.definitions.load()
+        await self._check_config()
+
+    async def try_endpoints(self) -> None:
+        """Open the webhooks and close them again. The assembly is of no use afterwards."""
+        async with self.runtime.resources:
+            await self._events.open()
+
+    async def adopt(self, successor: "Assembly") -> None:
+        self.config = successor.config
+        self.terms.adopt(successor.terms)
+        await self.runtime.adopt(successor.runtime)
+
     async def _open_store(self) -> None:
         runtime, store = self.runtime, self.runtime.store
         await self._store_monitor.check_settings()
@@ -109,7 +132,7 @@ class Assembly:
             try:
                 # Check before migrating, so that the older Rankwire still works after a refusal.
                 with suppress(Incomplete):  # a node must start before an admin can accept a loss
-                    await Assembly(self._config, store, runtime.clock).check()
+                    await Assembly(self.config, store, runtime.clock).check()
             except Exception as refusal:
                 try:
                     await store.open()  # another node may have migrated it during the check
@@ -129,12 +152,16 @@ class Assembly:
             raise ConfigError("\n".join(complaints))
 
 
-def _shared_settings(config: Config) -> dict[str, object]:
-    leagues = {name: each.divisions for name, each in config.settings.leagues.items()}
-    boards = {name: (each.signature, each.schedule_label) for name, each in config.policies.items()}
-    pools = {name: each.signature for name, each in config.pools.items()}
-    return {
-        "its leagues or their divisions": leagues,
-        **{f'the rules or seasons of [boards."{name}"]': each for name, each in boards.items()},
-        **{f'the rules of [ratings."{name}"]': each for name, each in pools.items()},
-    }
+def _terms(config: Config) -> Terms:
+    settings, boards = config.settings, dict[str, object]()
+    for table, policy in config.policies.items():
+        for name in policy.settings.names or [table]:
+            if name == table or name not in config.policies:
+                boards[name] = policy.signature, policy.schedule_label
+    leagues = {name: each.divisions for name, each in settings.leagues.items()}
+    pools = {table: rules.signature for table, rules in config.pools.items()}
+    return Terms(
+        {"its leagues or their divisions": leagues},
+        {"boards": boards, "ratings": pools},
+        spelled([getattr(settings, table) for table in SHARED_TABLES]),
+    )

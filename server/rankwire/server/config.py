@@ -27,6 +27,9 @@ from .runtime import ROOT, TENANT_LENGTH_MAX, Families, Limits, SettingError, ch
 from .settings import ConfigError, in_table, parse
 from .tournaments import Tournaments, TournamentSettings, TournamentSpec
 
+# These give data its rules, so a reload changes them on all nodes at once.
+SHARED_TABLES = ("boards", "tournaments", "leagues", "metrics", "ratings")
+
 _PATH_LENGTH_MAX = 4096
 _KEY_FILE_BYTES_MAX = 4096
 
@@ -41,7 +44,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     webhooks: list[WebhookSettings] = []
     keys: list[ApiKey] = []
     auth: AuthSettings = AuthSettings()
-    limits: Limits = Limits()
+    limits: Limits = msgspec.field(default_factory=Limits)
     server: ServerSettings = ServerSettings()
 
     def table_of(self, board: str, key: str) -> str | None:
@@ -87,14 +90,6 @@ def load_settings(path: Path) -> Settings:
     """Read only the file. No hooks are imported, and no environment variable is read."""
     with _in_file(path):
         return parse(_read(path), Settings)
-
-
-def load_access(path: Path | None) -> tuple[Settings, list[ApiKey]]:
-    """Read the settings and keys that a running server can reload. Hooks are not imported."""
-    if path is None:
-        return load_config(None).settings, []
-    with _in_file(path):
-        return _resolve_access(parse(_read(path), Settings), path.resolve().parent)
 
 
 @contextmanager

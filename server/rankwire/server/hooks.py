@@ -16,6 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 log = logging.getLogger("rankwire")
 
 SUMMARY_ENTRIES = 10
+NO_HOOK = "there is no hook"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,7 +127,7 @@ class Versioned:
         """Raise `ValueError` if the hook is missing, or has no version."""
         hook = find_hook(hooks, name)
         if hook is None:
-            raise ValueError(f"there is no hook {name!r}; define it in the module named by `hooks`")
+            raise ValueError(f"{NO_HOOK} {name!r}; define it in the module named by `hooks`")
         if (version := getattr(hook, "rankwire_version", None)) is None:
             raise ValueError(f"the hook {name} needs a version; decorate it with @versioned(1)")
         self.function = hook

@@ -2,11 +2,9 @@
 
 import asyncio
 import errno
-import hashlib
 import logging
 import re
 import socket
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -18,55 +16,19 @@ from rankwire.protocol import Boards, Catalog, Overview, RankwireError, Status
 
 from .assembly import Assembly
 from .cluster import NodeEndpoint
-from .config import Config, Settings
+from .config import SHARED_TABLES, Config
 from .events import HookEndpoint
-from .gateway import (
-    KEY_LENGTH_MIN,
-    SECRET_BYTES_MIN,
-    AccessConfig,
-    ApiKey,
-    Gateway,
-    NetworkPolicy,
-    ServerSettings,
-)
+from .gateway import Gateway, Secrets
 from .hooks import find_hook
 from .ranking import HAS_SPEEDUPS
+from .reloading import ConfigReader, Loaded, Reloader
 from .runtime import ROOT, Call, Clock, Route, Runtime
 from .settings import ConfigError, spelled
 from .store import Store
 
+__all__ = ["Secrets", "Serving", "serve"]
+
 log = logging.getLogger("rankwire")
-
-
-@dataclass(frozen=True, repr=False)
-class Secrets:
-    """The previous key and secret are still accepted, while their users move to the new ones."""
-
-    api_key: str
-    jwt_secret: str
-    previous_api_key: str | None = None
-    previous_jwt_secret: str | None = None
-
-    def __post_init__(self) -> None:
-        remedy = "make one with `openssl rand -hex 32`, or unset it to have one generated"
-        for suffix, key, secret in [
-            ("", self.api_key, self.jwt_secret),
-            ("_PREVIOUS", self.previous_api_key, self.previous_jwt_secret),
-        ]:
-            if key is not None and len(key) < KEY_LENGTH_MIN:
-                raise ConfigError(
-                    f"RANKWIRE_API_KEY{suffix} needs {KEY_LENGTH_MIN} characters or more; {remedy}"
-                )
-            if secret is not None and len(secret.encode()) < SECRET_BYTES_MIN:
-                raise ConfigError(
-                    f"RANKWIRE_JWT_SECRET{suffix} needs {SECRET_BYTES_MIN} bytes or more; {remedy}"
-                )
-            remedy = "give the one that was in use, or unset it"
-
-    @property
-    def fingerprint(self) -> bytes:
-        """Two bytes are enough to show that nodes differ, and too few to reveal a secret."""
-        return hashlib.sha256(f"{self.api_key}\0{self.jwt_secret}".encode()).digest()[:2]
 
 
 @dataclass(frozen=True)
@@ -75,14 +37,7 @@ class Serving:
     address: str  # other nodes connect to this
     runtime: Runtime
     gateway: Gateway
-
-    def reload(self, settings: Settings, keys: list[ApiKey], secrets: Secrets) -> None:
-        """Replaces the access settings. If it raises `ConfigError`, nothing has changed."""
-        access = _access(settings, keys, secrets)
-        if (access.tls is None) != (self.gateway.tls is None):
-            raise ConfigError("server.tls_cert: turning TLS on or off takes a restart")
-        self.gateway.configure(access)
-        self.runtime.add_tenants({key.tenant for key in keys})
+    reloader: Reloader
 
 
 @asynccontextmanager
@@ -94,9 +49,11 @@ async def serve(
     host: str,
     port: int,
     advertise: str | None = None,
+    read_again: ConfigReader | None = None,
 ) -> AsyncIterator[Serving]:
     """Run a server. It answers probes and other nodes while it starts. Port 0 picks a free port."""
-    access = _access(config.settings, config.keys, secrets)
+    loaded = Loaded.of(config, secrets)
+    access = loaded.access
     with _listen(host, port) as listener:
         port = listener.getsockname()[1]
         shown = _address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
@@ -107,14 +64,17 @@ async def serve(
         runtime = assembly.runtime
         try:
             gateway = Gateway(runtime, access)
-            extend_status(gateway, config)
+            extend_status(gateway, assembly)
+            reloader = Reloader(assembly, gateway, loaded, read_again, address)
+            runtime.install(reloader)
+            runtime.mirrors.insert(1, reloader)  # after the migrator, as it may change the config
             async with gateway.serving(listener):
                 await assembly.start(endpoint)
                 log.info("listening on %s", url, extra={"event": "started", "url": url})
-                yield Serving(url, address, runtime, gateway)
+                yield Serving(url, address, runtime, gateway, reloader)
                 log.info("shutting down", extra={"event": "draining"})
                 gateway.leaving = True
-                await asyncio.sleep(config.settings.server.shutdown_delay)
+                await asyncio.sleep(assembly.config.settings.server.shutdown_delay)
                 if runtime.node.cluster is not None:
                     await runtime.node.cluster.hand_everything_over()
         finally:
@@ -138,36 +98,6 @@ def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _access(settings: Settings, keys: list[ApiKey], secrets: Secrets) -> AccessConfig:
-    roots = list(filter(None, (secrets.api_key, secrets.previous_api_key)))
-    if any(key.key in roots for key in keys):
-        raise ConfigError("a key in [[keys]] is the same as RANKWIRE_API_KEY; give each its own")
-    return AccessConfig(
-        [*keys, *(ApiKey(name=ROOT, key=key, role="admin") for key in roots)],
-        list(filter(None, (secrets.jwt_secret, secrets.previous_jwt_secret))),
-        settings.auth,
-        NetworkPolicy(settings.server),
-        _tls(settings.server),
-    )
-
-
-def _tls(settings: ServerSettings) -> ssl.SSLContext | None:
-    if settings.tls_cert is None:
-        return None
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.set_alpn_protocols(["http/1.1"])
-    try:
-        # With no password given, OpenSSL would stop and ask the terminal for one.
-        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
-    except OSError as error:
-        files = " and ".join(filter(None, (settings.tls_cert, settings.tls_key)))
-        raise ConfigError(
-            f"server.tls_cert: cannot use {files}: {error.strerror}; "
-            "give a certificate chain and its unencrypted key, in PEM"
-        ) from None
-    return context
-
-
 def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -184,14 +114,9 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-_DECLARED = ("boards", "tournaments", "leagues", "metrics", "ratings")
-
-
-def extend_status(gateway: Gateway, config: Config) -> None:
+def extend_status(gateway: Gateway, assembly: Assembly) -> None:
     runtime = gateway.runtime
     vitals = runtime.dispatcher.routes[Status].handle
-    declared = spelled({table: getattr(config.settings, table) for table in _DECLARED})
-    limits, hooks = spelled(runtime.limits), _hooks_in_use(config)
 
     async def status(call: Call, request: Status) -> Overview:
         overview: Overview = await vitals(call, request)
@@ -204,13 +129,15 @@ def extend_status(gateway: Gateway, config: Config) -> None:
             boards = await runtime.dispatcher.ask(call.session, Boards(), call)
         except RankwireError:  # an admin needs the rest most when the boards fail
             boards = None
+        config = assembly.config
+        declared = spelled({table: getattr(config.settings, table) for table in SHARED_TABLES})
         return replace(
             overview,
             websockets=sum(only in (None, each.caller.tenant) for each in gateway.connections),
             boards=boards,
             settings=declared | _access_status(gateway, only),
-            hooks=hooks,
-            limits=limits,
+            hooks=_hooks_in_use(config),
+            limits=spelled(runtime.limits),
         )
 
     runtime.add_routes([Route(Status, status)])

@@ -15,6 +15,7 @@ from .runtime import Duration, Moment, SettingError
 S = TypeVar("S")
 
 _MAY_BE_ZERO = ("limits.push_interval", "auth.leeway", "server.shutdown_delay", "season.grace")
+_MAY_BE_SECRET = ("keys", "webhooks", "server.store")
 _TOP_LEVEL = ("hooks",)
 _UNDER_SERVER = ("store", "host", "port", "advertise", "origins")
 
@@ -34,7 +35,7 @@ def parse(data: Mapping[str, Any], struct: type[S]) -> S:
 @contextmanager
 def in_table(table: str, name: str | None = None) -> Iterator[None]:
     """Turn an error about a setting into a `ConfigError` that names the setting's table."""
-    at = table if name is None else _below(table, name)
+    at = table if name is None else below(table, name)
     try:
         yield
     except SettingError as error:
@@ -80,14 +81,14 @@ def _check(value: Any, kind: kinds.Type, at: str) -> None:
         fields = {field.name: field.type for field in kind.fields}
         for key, item in _expect(value, Mapping, _table_like(at), at).items():
             if key not in fields:
-                raise ConfigError(f"{_below(at, key)} is not a setting; {_hint(key, fields, at)}")
-            _check(item, fields[key], _below(at, key))
+                raise ConfigError(f"{below(at, key)} is not a setting; {_hint(key, fields, at)}")
+            _check(item, fields[key], below(at, key))
         for field in kind.fields:
             if field.required and field.name not in value:
                 raise ConfigError(f"{at} needs the setting {field.name}")
     elif isinstance(kind, kinds.DictType):
         for key, item in _expect(value, Mapping, "a table", at).items():
-            _check(item, kind.value_type, _below(at, key))
+            _check(item, kind.value_type, below(at, key))
     elif isinstance(kind, kinds.ListType):
         tables = isinstance(kind.item_type, kinds.StructType)
         wanted = f"written as [[{at}]] tables" if tables else 'a list, such as ["a", "b"]'
@@ -130,7 +131,7 @@ def _check_scalar(value: Any, kind: kinds.Type, at: str) -> None:
 
 def _expect(value: Any, types: Any, wanted: str, at: str) -> Any:
     if not isinstance(value, types):
-        shown = "" if at.startswith(("keys", "webhooks")) else f", not {quote(value)}"
+        shown = "" if at.startswith(_MAY_BE_SECRET) else f", not {quote(value)}"
         raise ConfigError(f"{at} must be {wanted}{shown}")
     return value
 
@@ -151,6 +152,6 @@ def _hint(key: Any, fields: Mapping[str, Any], at: str) -> str:
     return suggest(str(key), fields)
 
 
-def _below(at: str, key: Any) -> str:
+def below(at: str, key: Any) -> str:
     shown = key if re.fullmatch(r"[\w-]+", str(key)) else msgspec.json.encode(str(key)).decode()
     return f"{at}.{shown}" if at else str(shown)

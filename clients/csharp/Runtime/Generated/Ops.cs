@@ -19,7 +19,8 @@ namespace Rankwire
             "metric.top", "metric.rank", "metric.around", "metric.get_rollup", "metric.list", "rating.get",
             "rating.pending", "rating.history", "rating.list", "bracket.get", "bracket.mine", "bracket.list",
             "player.search", "player.get", "player.bans", "player.submissions", "player.export", "audit.list",
-            "events.list", "webhook.list", "webhook.deliveries", "guest", "clock.set", "store.accept_loss", "status",
+            "events.list", "webhook.list", "webhook.deliveries", "guest", "clock.set", "store.accept_loss",
+            "config.reload", "status",
         };
 
         /// <summary>Only the client itself sends these ops.</summary>
@@ -1777,6 +1778,12 @@ namespace Rankwire
         public Task<AcceptedLoss> StoreAcceptLossAsync(
             CancellationToken cancellationToken = default) =>
             Call("store.accept_loss", new Fields(), Rankwire.AcceptedLoss.Read, cancellationToken);
+
+        /// <summary>Make every node read its config file again, and apply all of it or none. Send it with the root key
+        /// to any one node. A config that is refused gives `conflict`.</summary>
+        public Task<Reloaded> ConfigReloadAsync(
+            CancellationToken cancellationToken = default) =>
+            Call("config.reload", new Fields(), Rankwire.Reloaded.Read, cancellationToken);
 
         /// <summary>Get the server's settings and health. The counts are since it started. With `brief`, the fields
         /// from `queues` to `limits` are null, and the op is cheap enough to poll. Fields that describe the inside of

@@ -395,6 +395,22 @@ namespace Rankwire
         };
     }
 
+    /// <summary>`setting` is a table or a single setting, such as `boards.arcade` or `limits.rate`. For a changed
+    /// table, `keys` names its settings that differ. No value is ever shown.</summary>
+    public sealed class ConfigChange
+    {
+        public string Setting { get; set; } = null!;
+        public string Change { get; set; } = null!;
+        public IReadOnlyList<string> Keys { get; set; } = null!;
+
+        internal static ConfigChange Read(JToken json) => new()
+        {
+            Setting = (string)json["setting"]!,
+            Change = (string)json["change"]!,
+            Keys = Wire.List(json["keys"]!, item1 => (string)item1!),
+        };
+    }
+
     public sealed class DeliveriesAnswer
     {
         public IReadOnlyList<Delivery> Deliveries { get; set; } = null!;
@@ -1575,6 +1591,22 @@ namespace Rankwire
             Player = (string)json["player"]!,
             Registered = (bool)json["registered"]!,
             CheckedIn = (bool)json["checked_in"]!,
+        };
+    }
+
+    /// <summary>`needs_restart` names the settings that differ in the file, and still have their old values. `nodes`
+    /// has the address of each node that has read its file.</summary>
+    public sealed class Reloaded
+    {
+        public IReadOnlyList<ConfigChange> Changes { get; set; } = null!;
+        public IReadOnlyList<string> NeedsRestart { get; set; } = null!;
+        public IReadOnlyList<string> Nodes { get; set; } = null!;
+
+        internal static Reloaded Read(JToken json) => new()
+        {
+            Changes = Wire.List(json["changes"]!, item1 => Rankwire.ConfigChange.Read(item1)),
+            NeedsRestart = Wire.List(json["needs_restart"]!, item1 => (string)item1!),
+            Nodes = Wire.List(json["nodes"]!, item1 => (string)item1!),
         };
     }
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Set
 from contextlib import suppress
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -37,10 +37,12 @@ from ..contests import (
     stored_boards,
 )
 from ..runtime import (
+    Address,
     Call,
     Caller,
     DataRef,
     Feature,
+    Group,
     MessageBatch,
     Reader,
     Receiver,
@@ -127,10 +129,22 @@ class Boards(Feature):
                 complaints.setdefault((policy.table, "season"), complaint)
         return [*registry.definitions.config_errors.values(), *complaints.values()]
 
+    def differs(self, successor: Self, address: Address) -> bool:
+        kind, tenant, name = address
+        return kind == "board" and self._registry.differs(successor._registry, tenant, name)
+
+    async def adopt(self, successor: Self) -> None:
+        self._registry.adopt(successor._registry)
+
+    def update(self, group: Group) -> bool:
+        if not isinstance(group, StandaloneBoard):
+            return False
+        return group.update(self._registry.policy_for(group.tenant, group.name))
+
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         """Find the work that no timer knows of: unfinished purges, and changed settings."""
         registry, runtime = self._registry, self._runtime
-        await registry.definitions.take_over(partitions)
+        await registry.definitions.take_over(partitions - runtime.node.partitions)
         actions: list[StartupAction] = []
         changed: list[tuple[str, str]] = []
         async for tenant, name, header, policy in self._stored(runtime.reader):

@@ -43,6 +43,22 @@ class BoardRegistry:
         load_test = BoardSettings(operator="set", submit="player", public=True)
         self._load_test_policy = Policy("*", load_test, runtime.limits, None)
 
+    def differs(self, successor: "BoardRegistry", tenant: str, name: str) -> bool:
+        """Tell whether a new config has other settings for a board, or for its family."""
+        old, new = self.configured(tenant, name), successor.configured(tenant, name)
+        return (old and old.origin) != (new and new.origin)
+
+    def differs_anywhere(self, successor: "BoardRegistry") -> bool:
+        old, new = ([each.origin for each in one._policies.values()] for one in (self, successor))
+        return old != new
+
+    def adopt(self, successor: "BoardRegistry") -> None:
+        """If the successor has not loaded its definitions, load this one's afterwards."""
+        self.definitions.adopt(successor.definitions, partial(self.differs, successor))
+        self._policies, self._families = successor._policies, successor._families
+        for policy in self._policies.values():
+            policy.use_limits(self._limits)
+
     def known(self, tenant: str) -> list[str]:
         return [*self._families.declared, *self.definitions.of(tenant)]
 
@@ -151,6 +167,16 @@ class Definitions:
         defined.pop(name, None)
         if policy is not None:
             defined[name] = policy
+
+    def adopt(self, successor: "Definitions", differs: Callable[[str, str], bool]) -> None:
+        """Take the definitions whose families differ. Any other may have changed since."""
+        known = [(tenant, name) for tenant, names in self._by_tenant.items() for name in names]
+        known += [(t, name) for t, names in successor._by_tenant.items() for name in names]
+        for tenant, name in known:
+            if differs(tenant, name):
+                self.set(tenant, name, policy := successor.of(tenant).get(name))
+                if policy is not None:
+                    policy.use_limits(self.runtime.limits)
 
     def mark_uncertain(self, tenant: str, name: str) -> None:
         """Call this when the commit of a change has failed. Only the store knows the result."""

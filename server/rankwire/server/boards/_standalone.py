@@ -80,6 +80,15 @@ class StandaloneBoard(Contest):
         if policy is None or policy.layout != before.layout:
             self._unload()
 
+    def update(self, policy: Policy | None) -> bool:
+        """Go on under a reloaded policy, if the lists in memory fit it. Return whether they do."""
+        if self.is_vacant or policy is None or policy.parent is not None:
+            return False
+        if fits := policy.layout == self.board.policy.layout:
+            self._adopt(policy)
+            self.kept = None
+        return fits
+
     def empty(self, call: Call) -> None:
         if self.board.header(call).value is not None:
             self.set_timer(None)

@@ -89,6 +89,9 @@ class Policy:
     def schedule_label(self) -> str | None:
         return None if self.schedule is None else self.schedule.label
 
+    def use_limits(self, limits: Limits) -> None:
+        self.limits = self._metadata.limits = limits
+
     def for_one_list(self, rewards: list[Reward]) -> "Policy":
         """Return the same rules for scores, for one list with no schedule and no buckets."""
         policy = copy(self)
@@ -99,6 +102,11 @@ class Policy:
         policy.season_rules = SeasonRules(rewards=rewards)
         policy.is_open_family = False
         return policy
+
+    @property
+    def origin(self) -> object:
+        """Return what the policy was made from. A `repr` tells a payload of 1 from one of true."""
+        return self.table, repr(self.settings), self.parent, self.source
 
     @property
     def layout(self) -> object:
@@ -271,7 +279,7 @@ class MetadataRules:
 
     def __init__(self, schema: dict[str, Any] | None, limits: Limits) -> None:
         """Raises `ValueError` for a bad schema."""
-        self._limits = limits
+        self.limits = limits
         self._validator = None
         if schema is not None:
             self._validator = jsonschema_rs.validator_for(schema, retriever=_never_fetch)
@@ -283,13 +291,13 @@ class MetadataRules:
             size_bytes = len(_encode(metadata))
         except (TypeError, ValueError, RecursionError):
             size_bytes = 0  # `_walk` will say what is wrong
-        if size_bytes > self._limits.metadata_bytes:
+        if size_bytes > self.limits.metadata_bytes:
             raise RankwireError(
                 "too_large",
                 f"metadata takes {size_bytes} bytes as JSON and the limit is "
-                f"{self._limits.metadata_bytes}; keep large data elsewhere and send its id",
+                f"{self.limits.metadata_bytes}; keep large data elsewhere and send its id",
             )
-        self._walk(metadata, self._limits.metadata_depth)
+        self._walk(metadata, self.limits.metadata_depth)
         if self._validator is not None:
             try:
                 self._validator.validate({} if metadata is None else metadata)
@@ -302,7 +310,7 @@ class MetadataRules:
         kind = type(value)
         if kind is dict or kind is list:
             if not depth_left:
-                depth = self._limits.metadata_depth
+                depth = self.limits.metadata_depth
                 _refuse(f"is nested more than {depth} levels deep; flatten it")
             if kind is dict and any(type(key) is not str for key in value):
                 _refuse("has a key that is not a string")

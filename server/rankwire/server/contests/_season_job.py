@@ -49,7 +49,7 @@ def check_nothing_owed(contest: Contest, call: Call, calendar: Calendar) -> None
         if rules is not None and rules.rewards:
             raise RankwireError(
                 "conflict",
-                f"{contest.name} has yet to grant the rewards of {season.key}; start once with a "
+                f"{contest.name} has yet to grant the rewards of {season.key}; load a "
                 "config that has it, so that they are granted, and delete it then",
             )
 

@@ -4,8 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Sequence, Set
+from contextlib import AsyncExitStack
 from functools import partial
 from itertools import islice
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -14,6 +16,7 @@ from rankwire.protocol import Delivery, Event, RankwireError, page_size, quote, 
 
 from ..hooks import find_hook
 from ..runtime import (
+    Address,
     Call,
     Caller,
     Feature,
@@ -68,7 +71,8 @@ class Events(Feature):
     ) -> None:
         self._questions = questions
         self._runtime = runtime
-        self._endpoints = endpoints
+        self._endpoints = {endpoint.name: endpoint for endpoint in endpoints}
+        self._opened: dict[Endpoint, AsyncExitStack] = {}
         self._retry_timers: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._append = applied_once(runtime.host, self._log, EventLogGroup.append)
         self.routes = [
@@ -98,8 +102,38 @@ class Events(Feature):
         return endpoints
 
     async def open(self) -> None:
-        for endpoint in self._endpoints:
-            await self._runtime.resources.enter_async_context(endpoint.open(self._questions))
+        self._runtime.resources.push_async_callback(self._use, {})
+        await self._use(self._endpoints)
+
+    async def _use(self, endpoints: dict[str, Endpoint]) -> None:
+        """Open those of the endpoints that are new, and close all others."""
+        for endpoint in endpoints.values():
+            if endpoint not in self._opened:
+                self._opened[endpoint] = opened = AsyncExitStack()
+                await opened.enter_async_context(endpoint.open(self._questions))
+        self._endpoints = endpoints
+        for endpoint in self._opened.keys() - set(endpoints.values()):
+            await self._opened.pop(endpoint).aclose()
+
+    def differs(self, successor: Self, address: Address) -> bool:
+        kind, tenant, _ = address
+        if kind != "events":
+            return False
+        old, new = (
+            [e.settings for e in one._serving(tenant).values()] for one in (self, successor)
+        )
+        return old != new
+
+    async def adopt(self, successor: Self) -> None:
+        """An endpoint that has not changed keeps its connections."""
+        endpoints = dict(successor._endpoints)
+        for name, old in self._endpoints.items():
+            if name in endpoints and endpoints[name].settings == old.settings:
+                endpoints[name] = old
+        await self._use(endpoints)
+
+    def _serving(self, tenant: str) -> dict[str, Endpoint]:
+        return {n: e for n, e in self._endpoints.items() if e.settings.tenant in (None, tenant)}
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
         return [
@@ -116,8 +150,7 @@ class Events(Feature):
     def _log(self, caller: Caller, request: object = None) -> EventLogGroup:
         tenant = caller.tenant
         log: EventLogGroup | None = self._runtime.host.groups.get(("events", tenant, ""))
-        serving = {e.name: e for e in self._endpoints if e.settings.tenant in (None, tenant)}
-        return log or EventLogGroup(self._runtime.host, tenant, serving)
+        return log or EventLogGroup(self._runtime.host, tenant, self._serving(tenant))
 
     def _step(self, tenant: str) -> StepRunner[EventLogGroup]:
         return StepRunner(self._runtime.host, tenant, self._log)
@@ -170,28 +203,29 @@ class Events(Feature):
         for number, delivery in chosen.items():
             fresh = replace(delivery, status="retrying", attempts=0, retry_at=real_now_ms())
             deliveries.record(number, fresh)
-        self._wake(log.tenant, log.endpoints[request.webhook])
+        self._wake(log.tenant, request.webhook)
         more = request.event is None and len(deliveries.undelivered) > len(chosen)
         return ops.Redelivering(len(chosen), more)
 
     def _wake_all(self, tenant: str) -> None:
-        for endpoint in self._log(Caller("admin", tenant)).endpoints.values():
-            self._wake(tenant, endpoint)
+        for name in self._serving(tenant):
+            self._wake(tenant, name)
 
-    def _wake(self, tenant: str, endpoint: Endpoint) -> None:
-        name, work = ("deliver", tenant, endpoint.name), partial(self._deliver, tenant, endpoint)
-        self._runtime.jobs.kick(name, work, _partition(tenant), awaited=False)
+    def _wake(self, tenant: str, name: str) -> None:
+        job, work = ("events", tenant, "", name), partial(self._deliver, tenant, name)
+        self._runtime.jobs.kick(job, work, _partition(tenant), awaited=False)
 
-    async def _deliver(self, tenant: str, endpoint: Endpoint) -> None:
-        if (timer := self._retry_timers.pop(name := (tenant, endpoint.name), None)) is not None:
+    async def _deliver(self, tenant: str, name: str) -> None:
+        if (timer := self._retry_timers.pop((tenant, name), None)) is not None:
             timer.cancel()
-        if (retry_at := await deliver(self._step(tenant), endpoint)) is not None:
-            waiting = self._wake_at(retry_at, tenant, endpoint)
-            self._retry_timers[name] = self._runtime.tasks.spawn(waiting, _partition(tenant))
+        endpoint = self._serving(tenant).get(name)  # a reload may have removed it
+        if endpoint and (retry_at := await deliver(self._step(tenant), endpoint)) is not None:
+            waking = self._wake_at(retry_at, tenant, name)
+            self._retry_timers[tenant, name] = self._runtime.tasks.spawn(waking, _partition(tenant))
 
-    async def _wake_at(self, when_ms: int, tenant: str, endpoint: Endpoint) -> None:
+    async def _wake_at(self, when_ms: int, tenant: str, name: str) -> None:
         await asyncio.sleep((when_ms - real_now_ms() + 1) / 1000)
-        self._wake(tenant, endpoint)
+        self._wake(tenant, name)
 
 
 def _partition(tenant: str) -> int:

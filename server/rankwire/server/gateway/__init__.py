@@ -6,6 +6,7 @@ It knows the ops only through the op table. Start reading at `_gateway.py`.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._access import AccessConfig, Secrets, access_config
 from ._auth import KEY_LENGTH_MIN, SECRET_BYTES_MIN, Claims, sign_token
 from ._console import LINK_TTL_S, sign_link
 from ._frames import BINARY, to_frame
@@ -13,7 +14,7 @@ from ._perimeter import NetworkPolicy
 from ._settings import ApiKey, AuthSettings, Provider, ServerSettings
 
 if TYPE_CHECKING:
-    from ._gateway import AccessConfig, Gateway
+    from ._gateway import Gateway
 
 __all__ = [
     "BINARY",
@@ -27,7 +28,9 @@ __all__ = [
     "Gateway",
     "NetworkPolicy",
     "Provider",
+    "Secrets",
     "ServerSettings",
+    "access_config",
     "sign_link",
     "sign_token",
     "to_frame",

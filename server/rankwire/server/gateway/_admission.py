@@ -25,12 +25,17 @@ class AdmissionControl:
         self.dropped = Counter[str]()  # connections refused or cut off, by the name of the limit
         self.buffered_bytes = 0
         self._buffering: dict[ConnectionSlot, None] = {}  # in the order in which they began to
-        self.senders = Rate(
+        self.senders, self.addresses = Rate(), Rate()
+        self.follow_limits()
+
+    def follow_limits(self) -> None:
+        limits = self.limits
+        self.senders.configure(
             limits.rate,
             limits.rate_burst,
             f"more than {limits.rate:g} requests a second; slow down, or raise limits.rate",
         )
-        self.addresses = Rate(
+        self.addresses.configure(
             limits.address_rate,
             limits.address_burst,
             f"more than {limits.address_rate:g} requests a second from this address; "

@@ -302,8 +302,13 @@ class GuestIssuer:
     def __init__(self, authenticator: Authenticator, runtime: Runtime) -> None:
         self._runtime = runtime
         self._authenticator = authenticator
-        self._limits = limits = runtime.limits
-        self._newcomers = Rate(
+        self._limits = runtime.limits
+        self._newcomers = Rate()
+        self.follow_limits()
+
+    def follow_limits(self) -> None:
+        limits = self._limits
+        self._newcomers.configure(
             limits.address_guests / 3600,
             limits.address_guests,
             f"more than {limits.address_guests} new guests an hour from this address; "

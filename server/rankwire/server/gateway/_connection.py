@@ -71,7 +71,7 @@ class Connection(WebSocketProtocol):
     )
 
     def __init__(self, gateway: GatewayState, slot: ConnectionSlot) -> None:
-        super().__init__(gateway.runtime.limits)
+        super().__init__(gateway.socket_limits)
         self._gateway = gateway
         self._runtime = gateway.runtime
         self._slot = slot

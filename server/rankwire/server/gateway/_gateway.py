@@ -6,10 +6,9 @@ the routes in `_http.py`, and a websocket is handed over to `_connection.py`.
 
 import asyncio
 import socket
-import ssl
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from copy import copy
 from functools import partial
 from time import monotonic
 
@@ -20,37 +19,30 @@ from rankwire.protocol import CloseCode, Guest
 
 from ..runtime import Route, Runtime
 from ..store import SharedStore
+from ._access import AccessConfig
 from ._auth import GuestIssuer
 from ._http import serve_http
 from ._http_connection import HttpConnection
 from ._listener import Listener
-from ._perimeter import NetworkPolicy
-from ._settings import ApiKey, AuthSettings
 from ._state import GatewayState
 
 _GOODBYE_S = 3
 
 
-@dataclass(frozen=True, repr=False)
-class AccessConfig:
-    """The settings that a reload can replace while the server runs."""
-
-    keys: Sequence[ApiKey]
-    jwt_secrets: Sequence[str]
-    auth: AuthSettings
-    perimeter: NetworkPolicy
-    tls: ssl.SSLContext | None
-
-
 class Gateway(GatewayState, Collector):
     def __init__(self, runtime: Runtime, access: AccessConfig) -> None:
         super().__init__(runtime)
+        self._guests = GuestIssuer(self.authenticator, runtime)
         self.configure(access)
         self.metrics.registry.register(self)
-        runtime.add_routes([Route(Guest, GuestIssuer(self.authenticator, runtime).issue)])
+        runtime.add_routes([Route(Guest, self._guests.issue)])
 
     def configure(self, access: AccessConfig) -> None:
+        """Use these settings, and the limits that the runtime has now."""
         self.perimeter, self.tls = access.perimeter, access.tls
+        self.socket_limits = copy(self.runtime.limits)
+        self.admission.follow_limits()
+        self._guests.follow_limits()
         self.authenticator.configure(access.keys, access.jwt_secrets, access.auth)
 
     async def _shed_while_out_of_service(self) -> None:

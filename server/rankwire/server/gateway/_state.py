@@ -9,7 +9,7 @@ from typing import Protocol
 
 from rankwire.protocol import CloseCode, RankwireError
 
-from ..runtime import Call, Caller, Runtime
+from ..runtime import Call, Caller, Limits, Runtime
 from ._admission import AdmissionControl
 from ._auth import Authenticator
 from ._metrics import GatewayMetrics
@@ -38,8 +38,9 @@ class OpenConnection(Peer, Protocol):
 
 
 class GatewayState:
-    perimeter: NetworkPolicy  # a reload replaces this and `tls`
+    perimeter: NetworkPolicy  # a reload replaces these three
     tls: ssl.SSLContext | None
+    socket_limits: Limits  # a websocket keeps the ones that it began with, as its client does
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from msgspec import msgpack
 
@@ -32,6 +32,7 @@ from ..contests import (
 from ..hooks import Newcomer
 from ..ranking import checked
 from ..runtime import (
+    Address,
     Call,
     Caller,
     Cell,
@@ -172,10 +173,21 @@ class Leagues(Feature):
             if name not in divisions or self._policies[name].settings.ranks != ranks:
                 return (
                     f"the league {league!r} (tenant {tenant!r}) is in the middle of a roll, which "
-                    f'needs the division {name!r} with ranks = "{ranks}". Start with that until '
+                    f'needs the division {name!r} with ranks = "{ranks}". Keep that until '
                     "the event league.rolled, and change the config then."
                 )
         return None
+
+    def differs(self, successor: Self, address: Address) -> bool:
+        kind, _, name = address
+        return kind == "league" and self._origin(name) != successor._origin(name)
+
+    async def adopt(self, successor: Self) -> None:
+        self._tables, self._policies = successor._tables, successor._policies
+
+    def _origin(self, name: str) -> object:
+        league = self._tables.get(name)
+        return league and (league, [self._policies[each].origin for each in league.divisions])
 
     def _visible(self, caller: Caller) -> list[str]:
         return sorted(n for n, each in self._tables.items() if caller.may_read(n, each.public))
@@ -199,15 +211,17 @@ class Leagues(Feature):
         return await list_moves(self._host, self._to_league, call, request)
 
     async def _list(self, call: Call, request: ops.ListLeagues) -> ops.Leagues:
-        names = self._visible(call.caller)
-        return ops.Leagues([await self._describe(call, name) for name in names])
+        found = [await self._describe(call, name) for name in self._visible(call.caller)]
+        return ops.Leagues([*filter(None, found)])
 
-    async def _describe(self, call: Call, name: str) -> ops.LeagueInfo:
+    async def _describe(self, call: Call, name: str) -> ops.LeagueInfo | None:
         """Describe a league with the divisions and zones of its current season."""
         space = join("league", call.caller.tenant, name)
         if call.view is not None:
             call.view.depend_on(space)
         state = await read_state(await self._host.reader.across_nodes(space), space)
+        if name not in self._tables:  # a reload has removed it meanwhile
+            return None
         league, divisions = self._tables[name], []
         ladder = league.ladder(state.ladder)
         for index, division in enumerate(ladder.divisions):

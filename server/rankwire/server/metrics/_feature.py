@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping, Set
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from rankwire.protocol import RankwireError, quote, suggest
 from ..contests import Searchable, Transferable
 from ..ranking import StoredRecord
 from ..runtime import (
+    Address,
     Call,
     Caller,
     DataRef,
@@ -76,10 +77,20 @@ class Metrics(Feature):
             if settings is None or (partition := partition_of(address)) not in partitions:
                 continue
             if (state := read_header(stored)).deletion or not state.fits(settings):
-                step = StepRunner(self._host, tenant, partial(self._metric, name=name))
-                work = partial(step, Metric.header)
+                work = partial(self._bring_up_to_date, tenant, name)
                 actions.append(partial(self._jobs.kick, address, work, partition, awaited=False))
         return actions
+
+    async def _bring_up_to_date(self, tenant: str, name: str) -> None:
+        if self._settings_for(name) is not None:  # a reload may have removed it
+            await StepRunner(self._host, tenant, partial(self._metric, name=name))(Metric.header)
+
+    def differs(self, successor: Self, address: Address) -> bool:
+        kind, _, name = address
+        return kind == "metric" and self._settings_for(name) != successor._settings_for(name)
+
+    async def adopt(self, successor: Self) -> None:
+        self._tables, self._families = successor._tables, successor._families
 
     def _settings_for(self, name: str) -> MetricSettings | None:
         table = self._families.table_for(name)

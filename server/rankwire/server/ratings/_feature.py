@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Mapping, Set
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from msgspec import msgpack, to_builtins
 from msgspec.structs import replace
@@ -14,6 +14,7 @@ from rankwire.protocol import RankwireError, named_in, quote, redacted, suggest,
 
 from ..contests import BoardEmptied, Searchable, Transferable
 from ..runtime import (
+    Address,
     Call,
     Caller,
     DataRef,
@@ -99,6 +100,16 @@ class Pools(Feature):
             async for tenant, name, header, rules in self._stored(reader)
             for complaint in header.conflicts(rules)
         ]
+
+    def differs(self, successor: Self, address: Address) -> bool:
+        kind, _, name = address
+        if kind != "pool":
+            return False
+        old, new = self.rules_for(name), successor.rules_for(name)
+        return (old and old.settings) != (new and new.settings)
+
+    async def adopt(self, successor: Self) -> None:
+        self._tables, self._families = successor._tables, successor._families
 
     def find(self, caller: Caller, name: str) -> RatingPool:
         pool: RatingPool | None = self._host.groups.get(("pool", caller.tenant, name))

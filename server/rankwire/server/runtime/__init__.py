@@ -13,6 +13,7 @@ a handler, and `Feature` in `_runtime.py`.
 """
 
 from ._log import LogExtent, NumberedLog
+from ._pause import Pause
 from ._runtime import Feature, Runtime, StartupAction
 from ._server_ops import ServerOps
 from .background import (

@@ -4,19 +4,21 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import AsyncExitStack, suppress
 from time import monotonic
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from msgspec import msgpack
+from msgspec.structs import asdict
 
 from rankwire.protocol import RankwireError
 
 from ..store import Store, StoreError
 from .background import Jobs, Outbox, Receiver, TimerJob, Timers
-from .basics import ALL_PARTITIONS, Clock, Limits, Tasks
+from .basics import ALL_PARTITIONS, Address, Clock, Limits, Tasks
 from .calls import DEFAULT_TENANT, Dispatcher, Mirror, NodeState, Procedures, Route
 from .commit import Effects, Journal, Reader
 from .groups import (
     ActorCache,
+    Group,
     Host,
     IndexHost,
     PlayerData,
@@ -54,15 +56,29 @@ class Feature:
         """Look for unfinished work in partitions that this node is about to serve.
 
         The returned actions run, without a pause, at the moment that the node begins to serve.
+        After a reload, this is called again for the partitions that the node serves already.
         """
         return ()
 
-    def add_tenants(self, tenants: Set[str]) -> None:
-        """This is called when the config gets its first API keys for these tenants."""
+    # A reload builds each feature again from the new config. That `successor` never serves.
+
+    def differs(self, successor: Self, address: Address) -> bool:
+        """Tell whether the successor has other settings for a group. If so, the group is paused."""
+        return False
+
+    async def adopt(self, successor: Self) -> None:
+        """Take over the successor's settings."""
+
+    def update(self, group: Group) -> bool:
+        """Give a paused group the adopted settings. If no feature does, the group is unloaded."""
+        return False
 
 
 class Runtime:
-    def __init__(self, store: Store, clock: Clock, limits: Limits) -> None:
+    def __init__(
+        self, store: Store, clock: Clock, limits: Limits, reader: Reader | None = None
+    ) -> None:
+        """With another runtime's `reader`, it can check a config against that one's data."""
         self.store = store
         self.clock = clock
         self.limits = limits
@@ -81,7 +97,8 @@ class Runtime:
         self.dispatcher = dispatcher = Dispatcher(node, clock, limits, tasks)
         traffic, scheduler = dispatcher.traffic, dispatcher.read_scheduler
         self.journal = journal = Journal(store, limits, traffic, self._on_change, self._on_fenced)
-        self.reader = reader = Reader(store, journal, scheduler, traffic, node, procedures)
+        reader = reader or Reader(store, journal, scheduler, traffic, node, procedures)
+        self.reader = reader
         self.jobs = jobs = Jobs(node, tasks, limits)
         self.views = Views(dispatcher)
         actor_cache = ActorCache(dispatcher)
@@ -105,6 +122,8 @@ class Runtime:
         )
         self.player_data["receipts"] = ReceiptPlayerData(self.host)
         self._loops: list[asyncio.Task[None]] = []
+        self._sweeps: list[asyncio.Task[None]] = []
+        self._reloads = 0
         self._catch_up = procedures.at_each_owner("catch up", self.catch_up_here)
 
     def install(self, feature: Feature) -> None:
@@ -122,23 +141,46 @@ class Runtime:
     def add_routes(self, routes: Iterable[Route]) -> None:
         self.dispatcher.routes.update({route.request: route for route in routes})
 
-    def add_tenants(self, tenants: Set[str]) -> None:
-        new = tenants - self.tenants
-        self.tenants |= new
+    # Reloading
+
+    def differs(self, successor: "Runtime", address: Address) -> bool:
+        pairs = zip(self.features, successor.features, strict=False)
+        return any(feature.differs(new, address) for feature, new in pairs)
+
+    async def adopt(self, successor: "Runtime") -> None:
+        """Take over the settings of a runtime that was built from a new config."""
+        if successor.limits != self.limits:
+            for name, value in asdict(successor.limits).items():
+                setattr(self.limits, name, value)
+            self.dispatcher.follow_limits()
+            if self.node.out_of_service is None:
+                self._start_sweeps()
+        self.tenants = successor.tenants
+        self.host.started_at_ms = self.clock.now_ms()
+        for feature, new in zip(self.features, successor.features, strict=False):
+            await feature.adopt(new)
+        self._reloads += 1
+
+    async def find_new_work(self) -> None:
+        """Start the work that a start with the adopted settings would have found."""
+        self.host.outbox.retry_refused()
+        await self.host.timers.find_dropped()
         for feature in self.features:
-            feature.add_tenants(new)
+            for action in await feature.take_over(set(self.node.partitions)):
+                action()
 
     # Partitions
 
     async def prepare(self, partitions: Set[int]) -> list[StartupAction]:
         """Find the unfinished work in partitions that the journal has claimed."""
+        reloads = self._reloads
         actions: list[StartupAction] = [
             *await self.host.timers.take_over(partitions),
             *await self.host.outbox.take_over(partitions),
         ]
         for feature in self.features:
             actions += await feature.take_over(partitions)
-        return actions
+        return actions if reloads == self._reloads else await self.prepare(partitions)
 
     def serve(self, partitions: Set[int], actions: Iterable[StartupAction]) -> None:
         """Begin to run the groups and jobs of partitions, with the result of `prepare`."""
@@ -166,18 +208,25 @@ class Runtime:
         """Begin to serve the partitions that the journal has claimed."""
         partitions, host = set(self.journal.tail.epochs), self.host
         actions = await self.prepare(partitions)
-        loops = host.journal.run(), host.journal.tail.run(), host.actor_cache.run()
-        self._loops = [*map(self.tasks.spawn, (*loops, expire_receipts(host)))]
+        self._loops = [*map(self.tasks.spawn, (host.journal.run(), host.journal.tail.run()))]
+        self._start_sweeps()
         self.node.out_of_service = None
         self.serve(partitions, actions)
+
+    def _start_sweeps(self) -> None:
+        """Their periods follow from the limits, so they start again when those change."""
+        for task in self._sweeps:
+            task.cancel()
+        sweeps = self.host.actor_cache.run(), expire_receipts(self.host)
+        self._sweeps = [*map(self.tasks.spawn, sweeps)]
 
     async def step_down(self, reason: str) -> None:
         """Drop every partition at once. Views stay open, and `start` may be called again."""
         self.node.out_of_service, self.dispatcher.is_draining = reason, False
-        for task in self._loops:
+        for task in (loops := self._loops + self._sweeps):
             task.cancel()
         await self.release(ALL_PARTITIONS, reason)
-        await asyncio.gather(*self._loops, return_exceptions=True)
+        await asyncio.gather(*loops, return_exceptions=True)
         await self.journal.reset()
 
     async def catch_up(self, tenant: str | None, patience_s: float = 1) -> None:
@@ -231,7 +280,8 @@ class Runtime:
     def _has_calls(self) -> bool:
         cluster = self.node.cluster
         is_forwarding = cluster is not None and cluster.is_forwarding
-        return self.dispatcher.coroutines > 0 or is_forwarding or self.has_calls_in(ALL_PARTITIONS)
+        is_busy = self.dispatcher.coroutines > 0 or self.dispatcher.holds is not None
+        return is_busy or is_forwarding or self.has_calls_in(ALL_PARTITIONS)
 
     def _on_change(self, effects: Effects, is_committed: bool) -> None:
         self.host.timers.note_changes(effects)

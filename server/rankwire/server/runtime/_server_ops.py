@@ -1,4 +1,4 @@
-"""The ops about the server itself. A gateway extends `status` and replaces `guest`."""
+"""The ops about the server itself. A gateway extends `status` and replaces the refusals."""
 
 import asyncio
 import time
@@ -12,6 +12,7 @@ from rankwire.protocol import (
     Overview,
     Queues,
     RankwireError,
+    ReloadConfig,
     SetClock,
     Status,
     Time,
@@ -35,6 +36,7 @@ class ServerOps(Feature):
             Route(Status, self._status),
             Route(SetClock, self._set_clock),
             Route(Guest, _refuse_guest),
+            Route(ReloadConfig, _refuse_reload),
         ]
         self._runtime = runtime
         self._move_clocks = runtime.procedures.everywhere("set the clock", self._move_clock)
@@ -99,6 +101,10 @@ class ServerOps(Feature):
 def _queues(groups: Iterable[Group]) -> Queues:
     lengths = [group.pending for group in groups]
     return Queues(sum(lengths), max(lengths, default=0))
+
+
+async def _refuse_reload(call: Call, request: ReloadConfig) -> None:
+    raise RankwireError("forbidden", "an engine reads its config once; start a new engine")
 
 
 async def _refuse_guest(call: Call, request: Guest) -> None:

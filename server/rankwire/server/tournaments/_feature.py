@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Set
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 from msgspec.structs import replace
@@ -38,7 +38,7 @@ from ..contests import (
 )
 from ..ranking import Rules
 from ..runtime import (
-    ALL_PARTITIONS,
+    Address,
     Call,
     Caller,
     Cell,
@@ -113,15 +113,26 @@ class Tournaments(Feature):
                     complaints.setdefault((policy.table, setting), complaint)
         return list(complaints.values())
 
-    def add_tenants(self, tenants: Set[str]) -> None:
-        self._set_timers(tenants, ALL_PARTITIONS)
+    def differs(self, successor: Self, address: Address) -> bool:
+        kind, tenant, name = address
+        if kind != "tournament":
+            return False
+        if repr(self._declared.get(name)) != repr(successor._declared.get(name)):
+            return True
+        loaded: Tournament | None = self._host.groups.get(address)
+        if loaded is None or (board := loaded.rules_of) is None:
+            return self._boards.differs_anywhere(successor._boards)
+        return self._boards.differs(successor._boards, tenant, board)
+
+    async def adopt(self, successor: Self) -> None:
+        self._declared = successor._declared
 
     async def take_over(self, partitions: Set[int]) -> list[StartupAction]:
-        return [partial(self._set_timers, self._runtime.tenants, partitions)]
+        return [partial(self._set_timers, partitions)]
 
-    def _set_timers(self, tenants: Set[str], partitions: Set[int]) -> None:
+    def _set_timers(self, partitions: Set[int]) -> None:
         """Start the declared tournaments' jobs. In other tenants, the first entrant does that."""
-        for tenant, name in product(tenants, self._declared):
+        for tenant, name in product(self._runtime.tenants, self._declared):
             if (tournament := self.find(Caller("admin", tenant), name)).partition in partitions:
                 tournament.run_job()
 

@@ -60,6 +60,13 @@ class Tournament(Contest):
         self._board: Board | None = None
         self._spec_key = Cell.key_of(TOURNAMENT_CATALOG, join(tenant, name))
 
+    @property
+    def rules_of(self) -> str | None:
+        """Return the board whose rules it has, or None if that is not known yet."""
+        if self.declared is not None:
+            return self.declared.board
+        return None if self._board is None else self._board.rules_of
+
     def stored_spec(self, call: Call) -> Cell:
         cell = self.need(call, _SpecCell, self._spec_key)
         if cell.value == DELETED or _PURGE in self.long_tasks:

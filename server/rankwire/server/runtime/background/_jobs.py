@@ -31,6 +31,7 @@ _PARTITION_OF = {space: partition for partition, space in enumerate(TIMER_SPACES
 _RUNNING_MAX = 32  # these share commits and reads; with more, their steps would stall the loop
 _READ_AT_ONCE = 256
 _BACKOFF_DOUBLINGS_MAX = 5
+_POLL_S = 0.002
 
 Name = tuple[str, ...]  # a kind, a tenant or "" for all, and anything else
 TimerJob = Callable[[str, str], Awaitable[None]]  # gets the group's tenant and name
@@ -47,6 +48,9 @@ class Jobs:
         self._again: dict[Name, bool] = {}  # for each running job, whether it was kicked meanwhile
         self._awaited: set[Name] = set()
         self._progress = asyncio.Event()
+        self._attempts: dict[Name, asyncio.Timeout] = {}  # expiring one interrupts its job
+        self._is_suspended: Callable[[Name], bool] | None = None
+        self._resumed = asyncio.Event()
 
     def kick(
         self,
@@ -78,13 +82,41 @@ class Jobs:
                     self._progress.clear()
                     await self._progress.wait()
 
+    async def suspend(self, is_meant: Callable[[Name], bool], grace_s: float) -> None:
+        """Keep some jobs from running until `resume`. One that outlasts the grace starts again."""
+        self._is_suspended = is_meant
+        self._resumed.clear()
+        deadline = asyncio.get_running_loop().time() + grace_s
+        for name, attempt in self._attempts.items():
+            if is_meant(name) and attempt.when() is None:
+                attempt.reschedule(deadline)
+        while any(attempt.when() is not None for attempt in self._attempts.values()):
+            await asyncio.sleep(_POLL_S)
+
+    def resume(self) -> None:
+        self._is_suspended = None
+        self._resumed.set()
+
+    async def _attempt(self, name: Name, work: Callable[[], Awaitable[object]]) -> None:
+        while self._is_suspended is not None and self._is_suspended(name):
+            await self._resumed.wait()
+        try:
+            async with asyncio.timeout(None) as self._attempts[name]:
+                await work()
+        except TimeoutError:
+            if not self._attempts[name].expired():
+                raise
+            self._again[name] = True
+        finally:
+            del self._attempts[name]
+
     async def _run(self, name: Name, work: Callable[[], Awaitable[object]]) -> None:
         failures = 0
         try:
             while self._again[name] and self._node.out_of_service is None:
                 self._again[name] = False
                 try:
-                    await work()
+                    await self._attempt(name, work)
                     failures = 0
                 except Exception as error:
                     self._again[name] = True
@@ -127,6 +159,13 @@ class Timers:
             async for page in self._reader.scan(TIMER_SPACES[partition]):
                 actions += [partial(self._note, partition, *row) for row in page.items()]
         return [*actions, self.fire_due]
+
+    async def find_dropped(self) -> None:
+        """Pick up the timers that have waited for a config that has their groups."""
+        for partition in sorted(self._node.partitions):
+            async for page in self._reader.scan(TIMER_SPACES[partition]):
+                dropped = [key for key in page if key not in self._set and key not in self._running]
+                self._read_again(dict.fromkeys(dropped, partition))
 
     def forget(self, partitions: Set[int]) -> None:
         """Drop the timers of partitions that have left this node. Stop their jobs first."""

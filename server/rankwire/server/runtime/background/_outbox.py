@@ -141,6 +141,11 @@ class Outbox:
         for place in [place for place in self._queues if place[0] in partitions]:
             self._queues.pop(place).waiting.clear()
 
+    def retry_refused(self) -> None:
+        for queue in self._queues.values():
+            if queue.refused:
+                self._retry(queue)
+
     async def flush(
         self, tenant: str, *kinds: str, to: Address | None = None
     ) -> list[RefusedMessage]:

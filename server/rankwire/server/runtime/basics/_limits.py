@@ -36,7 +36,9 @@ class SettingError(ValueError):
         self.key = key
 
 
-class Limits(Struct, frozen=True, forbid_unknown_fields=True):
+class Limits(Struct, forbid_unknown_fields=True):
+    """All parts of a server share one instance, which a reload changes. So copy no value of it."""
+
     # Answers
     top_default: Count = 10
     top_max: Count = 1000

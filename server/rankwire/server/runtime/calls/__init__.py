@@ -6,6 +6,7 @@ from ._call import (
     TENANT_LENGTH_MAX,
     Call,
     Caller,
+    Destination,
     Route,
     Session,
     Step,

@@ -40,6 +40,12 @@ class Dispatcher:
         self.moderation = ModerationByTenant()
         self.is_draining = False  # true while it is out of service but finishing accepted calls
         self.coroutines = 0  # counts the calls that are running outside any group
+        self.holds: Callable[[Call, Destination], bool] | None = None  # see `Pause`
+
+    def follow_limits(self) -> None:
+        self.read_quota.follow(self.limits)
+        self.storage_quota.follow(self.limits)
+        self.read_scheduler.resize(self.limits.concurrent_loads)
 
     def dispatch(self, call: Call, inner: bool = False) -> Destination | None:
         """Send a call on its way. Returns the group, if one on this node has accepted the call.
@@ -61,6 +67,8 @@ class Dispatcher:
             if not inner and route.request is not Step:  # a job must not slow itself down
                 self.traffic.calls += 1
             group = route.locate(call.caller, call.request)
+            if self.holds is not None and self.holds(call, group):
+                return None
             if node.cluster is None or not node.cluster.diverts(call, group):
                 self.traffic.by_partition[group.partition] += 1
                 if route.then is not None:
@@ -78,23 +86,23 @@ class Dispatcher:
         """
         for _, alike in groupby(calls, calls[0].route.run_key):
             first, *rest = alike
-            if (group := self._dispatch_unless_fenced(first)) is not None and rest:
+            if (group := self.dispatch_unless_fenced(first)) is not None and rest:
                 for call in rest:
                     call.now_ms = first.now_ms
                 self.traffic.by_partition[group.partition] += len(rest)
                 rest = group.receive_run(rest)
             for call in rest:
-                self._dispatch_unless_fenced(call)
+                self.dispatch_unless_fenced(call)
 
-    def _dispatch_unless_fenced(self, call: Call) -> Destination | None:
-        """An earlier call of the run may have been refused since this one was taken."""
+    def dispatch_unless_fenced(self, call: Call, inner: bool = False) -> Destination | None:
+        """An earlier call of the session may have been refused since this one was taken."""
         if call.session.fence:
             try:
                 call.session.check_fence(call.request)
             except RankwireError as error:
                 call.refuse(error)
                 return None
-        return self.dispatch(call)
+        return self.dispatch(call, inner)
 
     def dispatch_read(self, call: Call, even_if_small: bool = False) -> None:
         """Dispatch a read, unless its caller has used up the read quota."""
@@ -153,7 +161,7 @@ class Dispatcher:
         partition = None
         if self.node.cluster is not None and call.route.home is not None:
             group = call.route.home(call.caller, call.request)
-            if self.node.cluster.diverts(call, group):
+            if (self.holds and self.holds(call, group)) or self.node.cluster.diverts(call, group):
                 return
             partition = group.partition
         if self.coroutines >= self.limits.mailbox * (2 if call.caller.trusted else 1):

@@ -67,16 +67,23 @@ class TokenBucket:
 class Rate:
     """Keeps a token bucket for each owner. A connection holds its bucket, so it needs no lookup."""
 
-    def __init__(
-        self, per_s: float, burst: int, complaint: str, now_s: Callable[[], float] = monotonic
-    ) -> None:
+    def __init__(self, now_s: Callable[[], float] = monotonic) -> None:
+        """Call `configure` before any other method."""
         self._now_s = now_s
+        self.cost_s = self.credit_s = 0.0
+        self._held: dict[Hashable, TokenBucket] = {}
+        self._idle: OrderedDict[Hashable, TokenBucket] = OrderedDict()  # these survive a reconnect
+
+    def configure(self, per_s: float, burst: int, complaint: str) -> None:
+        """A change refills the buckets, because they count in seconds of the former rate."""
+        if (self.cost_s, self.credit_s) != (1 / per_s, burst / per_s):
+            self._idle.clear()
+            for bucket in self._held.values():
+                bucket.full_at = 0.0
         self.cost_s = 1 / per_s
         self.credit_s = burst / per_s
         self.complaint = complaint
         self.count_max = max(1, burst // 2)  # so that even the largest charge can be afforded
-        self._held: dict[Hashable, TokenBucket] = {}
-        self._idle: OrderedDict[Hashable, TokenBucket] = OrderedDict()  # these survive a reconnect
 
     def holders(self, owner: Hashable) -> int:
         return bucket.holders if (bucket := self._held.get(owner)) else 0
@@ -141,7 +148,11 @@ class ReadQuota(Rate):
     """Counts entries and events, by `Caller.payer`."""
 
     def __init__(self, limits: Limits) -> None:
-        super().__init__(
+        super().__init__()
+        self.follow(limits)
+
+    def follow(self, limits: Limits) -> None:
+        self.configure(
             limits.read_rate,
             limits.read_burst,
             f"this caller's reads have covered more than {limits.read_rate:g} entries or events a "
@@ -173,12 +184,15 @@ class StorageQuota:
 
     def __init__(self, limits: Limits, clock: Clock) -> None:
         self.debtors: set[str] = set()  # identities; it is usually empty, so writes test it first
-        self._rate = Rate(
+        self._rate = Rate(lambda: clock.now_ms() / 1000)
+        self.follow(limits)
+
+    def follow(self, limits: Limits) -> None:
+        self._rate.configure(
             limits.player_bytes / _DAY_S,
             limits.player_bytes,
             f"this player has stored more than {limits.player_bytes} bytes in a day; send less "
             "metadata or fewer writes, or raise limits.player_bytes",
-            lambda: clock.now_ms() / 1000,
         )
 
     def charge(self, player: str, size_bytes: int) -> None:
@@ -279,6 +293,10 @@ class ReadQueue:
         self._no_key_runs = asyncio.Event()
         self._no_key_runs.set()
 
+    def resize(self, places: int) -> None:
+        self._places = places
+        self.advance()
+
     async def enter(self, read: LongRead) -> None:
         turn = self._waiting[read] = asyncio.Event()
         self.advance()
@@ -325,6 +343,10 @@ class ReadScheduler:
         self.ranges = ReadQueue(places)
         self._searches = ReadQueue(places)
         self._quota = quota
+
+    def resize(self, places: int) -> None:
+        for queue in (self.loads, self.ranges, self._searches):
+            queue.resize(places)
 
     def for_a_job(self) -> LongRead:
         return LongRead(self._quota)

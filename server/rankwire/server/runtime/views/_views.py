@@ -328,11 +328,11 @@ class Views:
     def spaces(self) -> list[bytes]:
         return [source for source in self._feeds if isinstance(source, bytes)]
 
-    async def refresh(self, tenant: str, review: bool = False) -> None:
-        """Answer a tenant's views again, as after a ban. `review` also checks watchers' rights."""
+    async def refresh(self, tenant: str | None, review: bool = False) -> None:
+        """Answer the views of a tenant, or of all, again. `review` also checks watchers' rights."""
         pacer = self.dispatcher.traffic.pacer()
         for view in list(self._views.values()):
-            if view.session.caller.tenant == tenant:
+            if tenant in (None, view.session.caller.tenant):
                 for watcher in list(view.watchers) if review else ():
                     watcher.review()
                 if not view.feeds:
