@@ -62,7 +62,7 @@ class Journal:
         on_fenced: Callable[[], None],
     ) -> None:
         """`on_change` gets the effects of each commit, and whether that commit succeeded."""
-        self.tail = Tail(store, limits, traffic)
+        self.tail = Tail(store, limits, traffic, self._note_fenced_fold)
         self.batch = Batch()
         self.seqs: dict[int, int] = {}  # of the last entry that the store has confirmed
         self.commits = 0
@@ -240,6 +240,10 @@ class Journal:
             await self.tail.restore(claims)
             self.seqs = {partition: claim.seq for partition, claim in claims.items()}
             self.certain = True
+
+    def _note_fenced_fold(self, refusal: Fenced) -> None:
+        if self.certain:  # otherwise this node is raising the epochs itself
+            self._note(refusal)
 
     def _note(self, failure: Exception) -> None:
         if isinstance(failure, Fenced):

@@ -15,7 +15,7 @@ from itertools import count
 import msgspec
 
 from ...memory import return_free_memory
-from ...store import Claim, Damaged, Row, Store, StoreError
+from ...store import Claim, Damaged, Fenced, Row, Store, StoreError
 from ..basics import KIB, MIB, Limits, Pacer, Traffic, sorted_runs
 
 log = logging.getLogger("rankwire")
@@ -122,7 +122,10 @@ class Layer:
 
 
 class Tail:
-    def __init__(self, store: Store, limits: Limits, traffic: Traffic) -> None:
+    def __init__(
+        self, store: Store, limits: Limits, traffic: Traffic, on_fenced: Callable[[Fenced], None]
+    ) -> None:
+        self._on_fenced = on_fenced
         self._store = store
         self._limits = limits
         self._traffic = traffic
@@ -229,6 +232,8 @@ class Tail:
             if self.failure is None:
                 log.warning("checkpoint failed, and will be tried again: %s", error)
             self.failure = error
+            if isinstance(error, Fenced):  # in an idle partition, no commit would notice that
+                self._on_fenced(error)
             raise
         finally:
             self._rows_owed = None
