@@ -16,6 +16,9 @@ from tests.support import API_KEY, JWT_SECRET, until
 from tests.support.processes import Site
 from tests.support.relay import Relay
 
+# For tests of the nodes' own rules, which are the same on every store.
+on_one_database = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+
 
 def quiet_port():
     """Find a free port below the system's own range, so that it stays free over a restart."""

@@ -221,29 +221,16 @@ async def test_a_node_is_cut_off_from_the_database_only(crowd):
     await crowd.check()
 
 
-async def test_a_node_is_cut_off_from_its_peers_only(crowd):
-    crowd.nodes.isolated = cut = crowd.nodes[0]
-
-    async def is_alone():
-        return [each.reachable for each in (await cut.status()).nodes].count(True) == 1
-
-    await until(is_alone)
-    wires = [await Wire.open(node.url) for node in crowd.nodes[:2]]
-    probes = [
-        {"id": n, "op": "submit", "board": f"best-probe-{n}", "score": 1, "player": "ada"}
-        for n in range(1, 25)
-    ]
-    for wire in wires:
-        await wire.ok("hello", token=API_KEY)
-        await wire.send(probes)
-    taken = []
-    for wire in wires:
-        replies = [await wire.receive() for _ in probes]
-        assert {each["error"]["code"] for each in replies if "error" in each} == {"unavailable"}
-        taken.append({each["id"] for each in replies if "ok" in each})
-        await wire.socket.close()
-    assert all(taken)  # each side serves what it owns, and nothing else
-    assert taken[0].isdisjoint(taken[1])
+async def test_a_node_that_is_cut_off_from_its_peers_only_gives_its_partitions_up(crowd):
+    cut, *others = crowd.nodes
+    crowd.nodes.isolated = cut
+    await crowd.nodes.settled(others)
+    await crowd.makes_progress()
+    async with others[0].client() as client:
+        await client.player_ban("ada")  # which waits for every node that serves
+    assert "cannot work with the other nodes" in await refusal_of_a_write(cut)
+    assert "it cannot reach the other nodes" in cut.log
+    assert not any("out of service" in node.log for node in others)
     crowd.nodes.isolated = None
     await crowd.check()
 

@@ -65,6 +65,8 @@ def test_busy_partitions_are_spread_out(seed):
 def test_two_busy_boards_on_one_node_are_parted_and_one_alone_stays():
     owners = {partition: partition % 2 for partition in range(64)}
     assert Placement({0, 1}, owners, {0: 200, 2: 200}).moves() == {0: 1}
+    idle_elsewhere = {partition: int(partition > 1) for partition in range(64)}
+    assert Placement({0, 1}, idle_elsewhere, {0: 20, 1: 20}).moves()[0] == 1
     moves = Placement({0, 1}, owners, {0: 200}).moves()
     assert moves == dict.fromkeys(range(2, 64, 2), 1)
 

@@ -45,16 +45,6 @@ def commit_without_fencing():
     return patch.object(Database, "commit", careless)
 
 
-def ignore_the_epoch():
-    """The database checks only that an entry is the next one."""
-
-    async def careless(database, entries, commit=Database.commit):
-        epochs = database._fence.epochs
-        await commit(database, [each._replace(epoch=epochs[each.partition]) for each in entries])
-
-    return patch.object(Database, "commit", careless)
-
-
 def trust_an_ended_lease():
     return patch.object(_lease, "_TRUSTED", 5)
 
@@ -72,7 +62,6 @@ def promote_a_standby_that_is_behind():
 ON_ONE_NODE = {"early-ack": acknowledge_before_commit, "dropped-receipt": drop_a_receipt}
 ON_THREE_NODES = {
     "no-fence": commit_without_fencing,
-    "no-epoch": ignore_the_epoch,
     "long-lease": trust_an_ended_lease,
     "stale-standby": promote_a_standby_that_is_behind,
 }

@@ -144,7 +144,10 @@ export class Connection {
     this.#clientId ||= randomId();
     const fresh = typeof token === "function" ? await this.#ask(token) : token;
     this.#identify(fresh);
-    return encodeRequest({ op: "hello" }, { token: fresh, tenant, client: this.#clientId });
+    return encodeRequest(
+      { op: "hello" },
+      { token: fresh, tenant, client: this.#clientId, waiting: true },
+    );
   }
 
   /** @param {unknown} token */
@@ -225,9 +228,10 @@ export class Connection {
 
   /** @param {Incoming} message */
   #receive(message) {
-    const { id, view, ok, error } = message;
+    const { id, view, ok, error, waiting } = message;
     if (view !== undefined) this.watches.receive(view, message);
     else if (typeof id === "number") this.queue.answer(id, error ? fromProblem(error) : ok);
+    else if (waiting !== undefined) this.queue.noteWaiting(waiting);
   }
 
   /** Calls that are made together travel together. */

@@ -17,7 +17,7 @@ import { fromProblem, RankwireError } from "./errors.js";
 /**
  * Any message from the server.
  * @typedef {{ id?: number | null, ok?: any, error?: Problem, view?: string, data?: any,
- *   base_seq?: number, keep?: Run[] }} Incoming
+ *   base_seq?: number, keep?: Run[], waiting?: number }} Incoming
  * @typedef {[to: number, from: number, count: number, shift: number]} Run
  */
 

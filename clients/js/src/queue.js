@@ -80,6 +80,8 @@ export class Queue {
   #ready = new Set();
   #inFlight = 0;
   #writesInFlight = 0;
+  /** Those in flight that wait for another node, and so do not count. */
+  #waiting = 0;
   /** @type {Pending | null} the refusal that has stopped writes */
   #halt = null;
   #resuming = false;
@@ -133,7 +135,7 @@ export class Queue {
    */
   takeFrame(terms) {
     const frame = [];
-    const room = Math.min(terms.frame_requests, terms.in_flight - this.#inFlight);
+    const room = Math.min(terms.frame_requests, terms.in_flight + this.#waiting - this.#inFlight);
     const ack = (this.#pending.keys().next().value ?? 1) - 1;
     let roomBytes = terms.frame_bytes;
     for (const pending of this.#ready) {
@@ -177,6 +179,12 @@ export class Queue {
     if (this.#ready.size) this.#onSendable();
   }
 
+  /** @param {number} requests */
+  noteWaiting(requests) {
+    this.#waiting = requests;
+    if (this.#ready.size) this.#onSendable();
+  }
+
   /**
    * All that was on its way will be sent again.
    * @param {RankwireError} error
@@ -184,7 +192,7 @@ export class Queue {
   disconnected(error) {
     for (const timer of this.#timers) clearTimeout(timer);
     this.#timers.clear();
-    this.#inFlight = this.#writesInFlight = 0;
+    this.#inFlight = this.#writesInFlight = this.#waiting = 0;
     for (const pending of this.#pending.values()) {
       if (pending.sent) pending.unsure = true;
       pending.sent = false;

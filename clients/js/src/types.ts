@@ -1281,13 +1281,20 @@ export interface Neighbours {
   bucket?: number;
 }
 
-/** One node, as the node that answers sees it. It owns `partitions` of the 64 partitions. */
+/**
+ * One node, as the node that answers sees it. It owns `partitions` of the 64 partitions. `load` is
+ * their total weight. `large` counts those that need a standby, and `cold` those of them whose
+ * standby is not warm.
+ */
 export interface NodeStatus {
   address: string;
   state: "leaving" | "serving" | "starting";
   partitions: number;
   reachable: boolean;
   self: boolean;
+  load?: number;
+  large?: number;
+  cold?: number;
 }
 
 /**

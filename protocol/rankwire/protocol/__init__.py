@@ -81,7 +81,7 @@ from ._seasons import (
 from ._session import (
     AcceptLoss, AcceptedLoss, ConfigChange, Durability, Failure, Guest, GuestToken, Hello,
     NodeStatus, Overview, Push, Queues, ReloadConfig, Reloaded, Resume, SetClock, Status, Subscribe,
-    Subscribed, Success, Terms, Time, Traffic, Unsubscribe, ViewEnded, Vitals, Welcome,
+    Subscribed, Success, Terms, Time, Traffic, Unsubscribe, ViewEnded, Vitals, Waiting, Welcome,
 )
 from ._snapshots import (
     BanInForce, ListRecord, ListSeat, Member, SeasonState, Snapshot, SnapshotPage, StoredEvent,
@@ -146,8 +146,8 @@ __all__ = [
     "Subscribed", "Subset", "Success", "Summaries", "Summary", "TEAMS_MAX", "TEAM_SIZE_MAX",
     "TablePoints", "Teammate", "Teams", "Terms", "Ties", "Time", "Top", "TournamentInfo",
     "TournamentState", "TournamentStatus", "Tournaments", "Traffic", "Trail", "UnbanPlayer",
-    "Unbanned", "Unparsed", "Unsubscribe", "ViewEnded", "Vitals", "WebhookInfo", "Webhooks",
-    "Welcome", "WindowName", "Withdraw", "Within", "Write", "Zone", "apply_diff",
+    "Unbanned", "Unparsed", "Unsubscribe", "ViewEnded", "Vitals", "Waiting", "WebhookInfo",
+    "Webhooks", "Welcome", "WindowName", "Withdraw", "Within", "Write", "Zone", "apply_diff",
     "can_name_players", "cause_of", "check_json", "contest_named", "describe", "explain_mistake",
     "find_op", "from_problem", "lacking", "make_diff", "named_in", "page_size", "parse", "quote",
     "redacted", "suggest", "to_datetime", "to_iso", "to_message", "to_ms", "to_problem",

@@ -36,11 +36,15 @@ class Welcome(Answer, frozen=True):
 
 
 class Hello(Control[Welcome], tag="hello"):
-    """Sign in, or renew a token. `client` is the id of the sender of numbered writes."""
+    """Sign in, or renew a token. `client` is the id of the sender of numbered writes.
+
+    With `waiting`, the server says how many requests wait for another node.
+    """
 
     token: str | None = None
     tenant: str | None = None
     client: Annotated[str, Meta(min_length=1, max_length=64)] | None = None
+    waiting: bool = False
 
 
 class Subscribed(Answer, frozen=True):
@@ -180,13 +184,20 @@ class Traffic(Answer, frozen=True):
 
 
 class NodeStatus(Answer, frozen=True):
-    """One node, as the node that answers sees it. It owns `partitions` of the 64 partitions."""
+    """One node, as the node that answers sees it. It owns `partitions` of the 64 partitions.
+
+    `load` is their total weight. `large` counts those that need a standby, and `cold` those of them
+    whose standby is not warm.
+    """
 
     address: str
     state: Literal["starting", "serving", "leaving"]
     partitions: int
     reachable: bool
     is_self: bool = field(name="self")
+    load: int = 0
+    large: int = 0
+    cold: int = 0
 
 
 class Overview(Answer, frozen=True, omit_defaults=False):
@@ -268,6 +279,12 @@ class Push(Struct, omit_defaults=True, gc=False):
     data: Any
     base_seq: int | None = None
     keep: list[tuple[int, int, int, int]] | None = None
+
+
+class Waiting(Struct, gc=False):
+    """So many of a connection's requests wait for another node, and are outside `in_flight`."""
+
+    waiting: int
 
 
 class ViewEnded(Struct, gc=False):

@@ -128,7 +128,7 @@ namespace Rankwire
 
         void Greet(string? token, Action<RankwireException> onError)
         {
-            var hello = Request.Of("hello", new Fields { { "token", token }, { "tenant", _options.Tenant }, { "client", _clientId } });
+            var hello = Request.Of("hello", new Fields { { "token", token }, { "tenant", _options.Tenant }, { "client", _clientId }, { "waiting", true } });
             _link!.Ask(hello, (welcome, error) =>
             {
                 if (error == null) Accept(hello, welcome!);
@@ -178,6 +178,7 @@ namespace Rankwire
             var error = message.Get("error") is { } problem ? RankwireException.Read(problem) : null;
             if ((string?)message["view"] is string view) Watches.Receive(view, message, error);
             else if ((long?)message["id"] is long id) _queue.Answer(id, message["ok"], error);
+            else if ((int?)message["waiting"] is int waiting) _queue.NoteWaiting(waiting);
         }
 
         void Link.IOwner.OnLoss(RankwireException error) => Recover(error);

@@ -31,6 +31,7 @@ namespace Rankwire
         long _lastId;
         int _inFlight;
         int _writesInFlight;
+        int _waiting; // those in flight that wait for another node, and so do not count
         int _epoch; // rises with each lost connection, whose timers then do nothing
 
         public RequestQueue(Mailbox mailbox, Action onSendable) => (_mailbox, _onSendable) = (mailbox, onSendable);
@@ -57,7 +58,7 @@ namespace Rankwire
         public List<string> TakeFrame(Terms terms)
         {
             var frame = new List<string>();
-            var room = Math.Min(terms.FrameRequests, terms.InFlight - _inFlight);
+            var room = Math.Min(terms.FrameRequests, terms.InFlight + _waiting - _inFlight);
             var roomBytes = terms.FrameBytes;
             var ack = _pending.Keys.DefaultIfEmpty(1).First() - 1;
             while (frame.Count < room && _ready.TryPeek(out var pending))
@@ -96,11 +97,17 @@ namespace Rankwire
             if (_ready.Count > 0) _onSendable();
         }
 
+        public void NoteWaiting(int requests)
+        {
+            _waiting = requests;
+            if (_ready.Count > 0) _onSendable();
+        }
+
         /// <summary>Prepares to send all unanswered requests again on the next connection.</summary>
         public void Disconnected(RankwireException error)
         {
             _epoch++;
-            _inFlight = _writesInFlight = 0;
+            _inFlight = _writesInFlight = _waiting = 0;
             foreach (var pending in _pending.Values.ToList())
             {
                 pending.IsUnsure |= pending.IsSent;

@@ -1070,7 +1070,9 @@ namespace Rankwire
         };
     }
 
-    /// <summary>One node, as the node that answers sees it. It owns `partitions` of the 64 partitions.</summary>
+    /// <summary>One node, as the node that answers sees it. It owns `partitions` of the 64 partitions. `load` is their
+    /// total weight. `large` counts those that need a standby, and `cold` those of them whose standby is not
+    /// warm.</summary>
     public sealed class NodeStatus
     {
         public string Address { get; set; } = null!;
@@ -1078,6 +1080,9 @@ namespace Rankwire
         public long Partitions { get; set; }
         public bool Reachable { get; set; }
         public bool IsSelf { get; set; }
+        public long Load { get; set; }
+        public long Large { get; set; }
+        public long Cold { get; set; }
 
         internal static NodeStatus Read(JToken json) => new()
         {
@@ -1086,6 +1091,9 @@ namespace Rankwire
             Partitions = (long)json["partitions"]!,
             Reachable = (bool)json["reachable"]!,
             IsSelf = (bool)json["self"]!,
+            Load = json.Get("load") is { } load ? (long)load : 0,
+            Large = json.Get("large") is { } large ? (long)large : 0,
+            Cold = json.Get("cold") is { } cold ? (long)cold : 0,
         };
     }
 

@@ -236,7 +236,7 @@ class Client(Methods):
             token = await asyncio.wait_for(token, self._timeout_s)
         if self._outbox is not None:
             self._outbox.identify(token)
-        return to_message(Hello(token, self._tenant, self._client_id))
+        return to_message(Hello(token, self._tenant, self._client_id, waiting=True))
 
     def _accept(self, answer: Any) -> Terms:
         welcome: Welcome = answer_decoder(self._codec, Welcome)(answer)
@@ -278,6 +278,8 @@ class Client(Methods):
                 elif message.id is not None:
                     result = message.ok if message.error is None else from_problem(message.error)
                     self._queue.answer(message.id, result)
+                elif message.waiting is not None:
+                    self._queue.note_waiting(message.waiting)
                 elif message.error is not None:  # about a whole frame, which will get no answers
                     raise RankwireError("unavailable", message.error.message)
 

@@ -25,6 +25,7 @@ class Incoming(Struct, gc=False):
     data: Raw = Raw()
     base_seq: int | None = None
     keep: list[tuple[int, int, int, int]] | None = None
+    waiting: int | None = None
 
 
 def websocket_url(url: str) -> str:

@@ -86,6 +86,7 @@ class Queue:
         self._ready: deque[Pending] = deque()
         self._in_flight = 0
         self._writes_in_flight = 0
+        self._waiting = 0  # those in flight that wait for another node, and so do not count
         self._halt: Pending | None = None  # the refusal that has stopped writes
         self._stalled: dict[str, int] = {}  # by target, the first write that reads wait for
         self._resumption: asyncio.TimerHandle | None = None
@@ -124,7 +125,7 @@ class Queue:
         """Encode and return as many requests as may be sent now in one frame."""
         frame: list[bytes] = []
         room_bytes = terms.frame_bytes - _FRAME_OVERHEAD_BYTES
-        room = min(terms.frame_requests, terms.in_flight - self._in_flight)
+        room = min(terms.frame_requests, terms.in_flight + self._waiting - self._in_flight)
         ack = next(iter(self._pending), 1) - 1
         while self._ready and len(frame) < room:
             pending = self._ready[0]
@@ -157,13 +158,17 @@ class Queue:
         if self._ready:
             self.sendable.set()
 
+    def note_waiting(self, requests: int) -> None:
+        self._waiting = requests
+        self.sendable.set()
+
     def disconnected(self, error: RankwireError) -> None:
         """Prepare to send all unanswered requests again on the next connection."""
         if self._resumption is not None:
             self._resumption.cancel()
         self._halt = self._resumption = None
         self._stalled.clear()
-        self._in_flight = self._writes_in_flight = 0
+        self._in_flight = self._writes_in_flight = self._waiting = 0
         for pending in list(self._pending.values()):
             pending.unsure |= pending.sent
             pending.sent = False

@@ -42,6 +42,7 @@ class NodeInfo(Struct, kw_only=True):
     state: Literal["starting", "serving", "leaving"] = "starting"
     has_mirrors: bool = False  # set when loading starts; the node must then hear of each change
     weights: dict[int, int] = {}  # of the partitions that it serves
+    large: set[int] = set()  # those of them that need a standby
     follows: dict[int, bool] = {}  # the partitions that it is a standby for, and whether it is warm
     unreachable: set[int] = set()  # the nodes that it has had no link with for a whole lease
     has_clients: bool = False  # whether requests have reached it lately

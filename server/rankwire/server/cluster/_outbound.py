@@ -33,6 +33,7 @@ from ._link import (
 log = logging.getLogger("rankwire")
 
 _WAIT_LEASES = 2  # a node that has crashed or been cut off loses its partitions within this
+_SILENT_HEARTBEATS = 1.5
 _REDIAL_S = 0.05
 
 
@@ -58,6 +59,7 @@ class OutboundLink(ClientLink):
         self._invocations: dict[int, asyncio.Future[Reply]] = {}
         self._sessions: dict[Session, _LinkSession] = {}
         self._spare_numbers: list[int] = []
+        self._is_silent = False
 
     @property
     def is_up(self) -> bool:
@@ -94,6 +96,15 @@ class OutboundLink(ClientLink):
         self._calls[sent.id] = call, route, remote
         self._next_frame.calls.append(sent)
         self.flush_soon()
+        if self._is_silent:
+            session.note_waiting(call)
+
+    def note_silence(self) -> None:
+        """The other node does not answer pings. It may be frozen, or its machine may be gone."""
+        if not self._is_silent:
+            self._is_silent = True
+            for call, _, _ in self._calls.values():
+                call.session.note_waiting(call)
 
     def _drop_reads(self, session: Session) -> None:
         if (remote := self._sessions.get(session)) is not None:
@@ -132,7 +143,7 @@ class OutboundLink(ClientLink):
         self._on_up()
 
     def on_frame(self, frame: bytes) -> None:
-        replies = _decode_replies(frame)
+        replies, self._is_silent = _decode_replies(frame), False
         for reply in replies.answers:
             if reply.id in self._calls:
                 self._return(reply)
@@ -246,6 +257,7 @@ class PartitionRoute:
             self._in_flight += 1
         else:
             self._waiting.append(call)
+            call.session.note_waiting(call)
 
     def finish(self, call: Call, result: Any) -> None:
         self._in_flight -= 1
@@ -257,6 +269,7 @@ class PartitionRoute:
     def take_back(self, call: Call) -> None:
         self._in_flight -= 1
         self._sent_back.append(call)
+        call.session.note_waiting(call)
         if self._link is not None:
             self.set_target(None)
         self._on_sent_back()
@@ -396,6 +409,8 @@ class Peer:
             while not link.closed.is_set() and monotonic() - link.heard_at < self._lease_s:
                 if link.has_opened:
                     link.flush_soon()
+                if monotonic() - link.heard_at > _SILENT_HEARTBEATS * HEARTBEAT * self._lease_s:
+                    link.note_silence()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(HEARTBEAT * self._lease_s):
                         await link.closed.wait()

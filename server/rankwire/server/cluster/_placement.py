@@ -2,12 +2,13 @@
 
 Each node works the whole plan out alone, from its latest view of the members, and does its own
 part. If two nodes claim the same partition, the database gives it to one of them.
+
+An idle partition weighs 1, and the rest of a weight is measured load. Partitions with a load are
+placed first, by that load alone. The idle ones then even out the whole weights.
 """
 
-from collections import Counter
 from collections.abc import Collection, Mapping, Set
 from dataclasses import dataclass, field
-from functools import partial
 
 from ..runtime import ALL_PARTITIONS
 
@@ -20,69 +21,71 @@ _MARGIN = 0.3
 class Placement:
     serving: Collection[int]  # only these nodes get partitions
     owners: Mapping[int, int]  # by partition, like the next two
-    weights: Mapping[int, int] = field(default_factory=dict)  # an idle partition weighs 1
+    weights: Mapping[int, int] = field(default_factory=dict)
     standbys: Mapping[int, int] = field(default_factory=dict)
-
-    def deal(self, partitions: Collection[int]) -> dict[int, int]:
-        """Find a new owner for each partition: its standby, or else the lightest node."""
-        if not self.serving:
-            return {}
-        loads = self._loads({p: node for p, node in self.owners.items() if p not in partitions})
-        dealt = {}
-        for partition in sorted(partitions, key=self._dealing_order):
-            node = self.standbys.get(partition)
-            dealt[partition] = node = node if node in loads else _lightest(loads)
-            loads[node] += self._weight(partition)
-        return dealt
 
     def free(self) -> dict[int, int]:
         """Return the node that should claim each free partition."""
-        return self.deal(ALL_PARTITIONS - self.owners.keys())
+        return self._deal(ALL_PARTITIONS - self.owners.keys())
 
     def moves(self) -> dict[int, int]:
         """Return the next owner of each partition that should be handed over."""
         kept = {partition for partition, node in self.owners.items() if node in self.serving}
-        owners = {**self.owners, **self.deal(ALL_PARTITIONS - kept)}
-        while self.serving and (move := self._next_move(owners)):
-            owners |= move
+        owners = {**self.owners, **self._deal(ALL_PARTITIONS - kept)}
+        for are_idle in (False, True) if self.serving else ():
+            while move := self._next_move(owners, are_idle):
+                owners |= move
         return {p: owners[p] for p, node in self.owners.items() if owners[p] != node}
 
     def lightest_first(self) -> list[int]:
-        loads = self._loads(self.owners)
-        return sorted(loads, key=lambda node: (loads[node], node))
+        return _lightest_first(self._loads(self.owners, with_idle=True))
 
-    def _next_move(self, owners: Mapping[int, int]) -> dict[int, int]:
+    def _deal(self, partitions: Collection[int]) -> dict[int, int]:
+        """Find a new owner for each partition: its standby, or else the lightest node."""
+        owners = {p: node for p, node in self.owners.items() if p not in partitions}
+        for partition in sorted(partitions, key=self._dealing_order) if self.serving else ():
+            if (node := self.standbys.get(partition)) is None or node not in self.serving:
+                node = _lightest_first(self._loads(owners, self._is_idle(partition)))[0]
+            owners[partition] = node
+        return {partition: owners[partition] for partition in owners.keys() & partitions}
+
+    def _next_move(self, owners: Mapping[int, int], is_idle: bool) -> dict[int, int]:
         """Each move lowers the sum of the squares of the loads, so the moves come to an end."""
-        loads, counts = self._loads(owners), Counter(owners.values())
-        receiver = _lightest(loads)
-        for giver in sorted(loads, key=lambda node: (-loads[node], node)):
+        loads, measured = self._loads(owners, is_idle), self._loads(owners, with_idle=False)
+        receiver, *givers = _lightest_first(loads)
+        for giver in reversed(givers):
             gap = loads[giver] - loads[receiver]
-            weight_max = gap - 1 - _MARGIN * (loads[giver] - counts[giver])
-            held = (partition for partition, node in owners.items() if node == giver)
-            if movable := [p for p in held if self._weight(p) <= weight_max]:
-                return {min(movable, key=partial(self._rank, gap)): receiver}
+            # The best move evens the two loads out. Among equals, it needs no new standby.
+            choices = [
+                (abs(gap - 2 * weight), partition in self.standbys, partition)
+                for partition, node in owners.items()
+                if node == giver and self._is_idle(partition) == is_idle
+                if (weight := self._weight(partition, is_idle))
+                <= gap - 1 - _MARGIN * measured[giver]
+            ]
+            if choices:
+                return {min(choices)[-1]: receiver}
         return {}
 
-    def _rank(self, gap: int, partition: int) -> tuple[int, bool, int]:
-        """The best move evens the two loads out. Among equals, it needs no new standby."""
-        return abs(gap - 2 * self._weight(partition)), partition in self.standbys, partition
-
     def _dealing_order(self, partition: int) -> tuple[bool, int, int]:
-        return partition not in self.standbys, -self._weight(partition), partition
+        return partition not in self.standbys, -self.weights.get(partition, 1), partition
 
-    def _weight(self, partition: int) -> int:
-        return self.weights.get(partition, 1)
+    def _is_idle(self, partition: int) -> bool:
+        return self.weights.get(partition, 1) == 1
 
-    def _loads(self, owners: Mapping[int, int]) -> dict[int, int]:
+    def _weight(self, partition: int, with_idle: bool) -> int:
+        return self.weights.get(partition, 1) - (not with_idle)
+
+    def _loads(self, owners: Mapping[int, int], with_idle: bool) -> dict[int, int]:
         loads = dict.fromkeys(self.serving, 0)
         for partition, node in owners.items():
             if node in loads:
-                loads[node] += self._weight(partition)
+                loads[node] += self._weight(partition, with_idle)
         return loads
 
 
-def _lightest(loads: Mapping[int, int]) -> int:
-    return min(loads, key=lambda node: (loads[node], node))
+def _lightest_first(loads: Mapping[int, int]) -> list[int]:
+    return sorted(loads, key=lambda node: (loads[node], node))
 
 
 def cut_off(unreachable: Mapping[int, Set[int]], with_clients: Set[int]) -> set[int]:

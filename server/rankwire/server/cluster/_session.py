@@ -89,6 +89,7 @@ class LeaseSession:
 
     def describe(self) -> list[NodeStatus]:
         lease, counts = self.lease, Counter(self.lease.owners.values())
+        warm = {p for each in lease.members.values() for p in each.follows if each.follows[p]}
         return [
             NodeStatus(
                 address=member.port.address,
@@ -96,6 +97,9 @@ class LeaseSession:
                 partitions=counts[node],
                 reachable=node == lease.node or self.is_linked_with(node),
                 is_self=node == lease.node,
+                load=sum(member.weights.values()),
+                large=len(member.large),
+                cold=len(member.large - warm),
             )
             for node, member in sorted(lease.members.items())
             if member.port is not None
@@ -237,6 +241,7 @@ class LeaseSession:
         member.unreachable = {node for node, at in self._linked_at.items() if now - at > lease_s}
         member.has_clients = now - self._called_at < lease_s / 2
         member.weights, member.follows = self.meter.weights, self.standby.progress()
+        member.large = self.meter.large.keys() & self.runtime.node.partitions
 
     async def _answer(self, tunnel: Tunnel) -> None:
         with suppress(OSError):  # the caller is not a node, or is too slow

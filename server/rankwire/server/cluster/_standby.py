@@ -114,6 +114,8 @@ class Standby:
                     if copy.changed is None and copy.seq == claim.seq:
                         self._runtime.host.replicas.offer(partition, copy.replica)
                         del followed.copies[spec]
+                        entries = f"{copy.replica.entries():,}"
+                        log.info("a standby had %s entries ready", entries, extra={"event": "warm"})
             finally:
                 self._drop_all(followed)
 

@@ -24,14 +24,17 @@ from rankwire.protocol import (
     Unparsed,
     Unsubscribe,
     ViewEnded,
+    Waiting,
     Welcome,
     to_problem,
 )
 
 from ..runtime import KIB, MIB, SLICE_S, Call, Caller, Session, Subscriptions, Update, writer_of
+from ..store import SharedStore
 from ._admission import BYTES_A_CHARGE, ConnectionSlot
 from ._frames import to_frame
 from ._metrics import TIMED_EVERY
+from ._parking import ParkedCalls
 from ._providers import KeyFetchPending
 from ._state import RUN_MAX, GatewayState
 from ._websocket import WebSocketProtocol
@@ -60,6 +63,7 @@ class Connection(WebSocketProtocol):
         "_in_flight",
         "_meter",
         "_outbox",
+        "_parked",
         "_requests",
         "_resuming",
         "_runtime",
@@ -80,8 +84,12 @@ class Connection(WebSocketProtocol):
         self._subscriptions: Subscriptions | None = None
         self._frames: deque[bytes] = deque()  # received, not yet decoded
         self._requests: deque[Request[Any] | Unparsed] = deque()  # decoded, not yet taken
-        self._outbox: list[Success | Failure | ViewEnded] = []
-        self._in_flight = 0
+        self._outbox: list[Success | Failure | ViewEnded | Waiting] = []
+        self._in_flight = 0  # without the parked calls
+        self._parked: ParkedCalls | None = None
+        if isinstance(self._runtime.store, SharedStore):
+            self._parked = ParkedCalls(self._limits, self._note_parked)
+            self._session.on_wait = self._park
         self._frame_bytes = 0  # of the frame that `_requests` came from
         self._resuming = False
         self._waiting = False  # for the rate limit, a pause, or the key that a `hello` needs
@@ -95,7 +103,7 @@ class Connection(WebSocketProtocol):
 
     @property
     def is_owed_answers(self) -> bool:
-        return self._in_flight > 0 or bool(self._outbox)
+        return self._in_flight > 0 or bool(self._outbox or self._parked)
 
     # Receiving
 
@@ -274,6 +282,16 @@ class Connection(WebSocketProtocol):
         entries: int = read.entries_asked(self._limits.top_max)
         return entries // 16
 
+    def _park(self, call: Call) -> None:
+        if self._parked is not None:
+            self._parked.add(
+                call, 1 + (self._extra_weight(call.request) if call.route.op.reads else 0)
+            )
+
+    def _note_parked(self, weight: int) -> None:
+        self._in_flight -= weight
+        self._gateway.call_soon(self, self.flush)
+
     def _control(self, request: Request[Any]) -> None:
         match request:
             case Hello():
@@ -331,6 +349,8 @@ class Connection(WebSocketProtocol):
             session.writer = writer_of(caller, request.client)
         if self._subscriptions is not None:
             self._subscriptions.review()
+        if self._parked is not None:
+            self._parked.is_reported = request.waiting
         self._watch_expiry()
         terms = None
         if session.writer is not None:
@@ -385,6 +405,8 @@ class Connection(WebSocketProtocol):
 
     def flush(self) -> None:
         messages, self._outbox = self._outbox, []
+        if self._parked is not None and (report := self._parked.take_report()) is not None:
+            messages.append(report)
         if messages and self.is_open:
             encode = self.codec.encode
             payload = encode(messages if len(messages) > 1 else messages[0])
@@ -420,6 +442,7 @@ class Connection(WebSocketProtocol):
     def on_closing(self) -> None:
         self.flush()
         self._runtime.dispatcher.waiting_reads.abandon(self._session)
+        self._session.on_wait = self._parked = None  # they refer back to this connection
         self._frames.clear()
         self._requests.clear()
         if self._expiry is not None:

@@ -167,7 +167,7 @@ def wrong_role(caller: Caller, route: Route) -> RankwireError:
 class Session:
     """A source of requests whose order matters, such as a connection."""
 
-    __slots__ = ("caller", "fence", "is_gone", "writer")
+    __slots__ = ("caller", "fence", "is_gone", "on_wait", "writer")
 
     def __init__(self, caller: Caller) -> None:
         self.caller = caller
@@ -176,6 +176,12 @@ class Session:
         # This is the first numbered write that was told to retry. Later ones are refused until the
         # client resumes. Otherwise its retry of `set 5` could be applied after its `set 7`.
         self.fence = 0
+        self.on_wait: Callable[[Call], None] | None = None
+
+    def note_waiting(self, call: "Call") -> None:
+        """The call waits for a node that is away, so it must not hold the session's others up."""
+        if self.on_wait is not None:
+            self.on_wait(call)
 
     def note_refusal(self, request: object, error: RankwireError) -> None:
         if error.retry and isinstance(request, Write) and request.seq:
