@@ -9,7 +9,8 @@ from rankwire.server import Engine, ManualClock
 from rankwire.server.config import load_config
 from rankwire.server.serving import Secrets, serve
 from tests.support import API_KEY, JWT_SECRET
-from tests.support.databases import KINDS, Databases
+from tests.support.databases import ALL_KINDS, Databases
+from tests.support.matrix import is_wanted
 from tests.support.processes import Site
 from tests.support.receiver import Receiver
 from tests.support.stores import FlakyStore
@@ -21,6 +22,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 SECRETS = Secrets(API_KEY, JWT_SECRET)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-stores", action="store_true", help="run each test on every database")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--all-stores"):
+        items[:] = filter(is_wanted, items)
 
 
 @pytest.fixture
@@ -39,7 +49,7 @@ def databases():
         yield databases
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=ALL_KINDS)
 def database(request, databases):
     """An empty database on a real server: `url`, `port`, `url_via(port)`, `kill()`, `start()`."""
     return databases.empty(request.param)

@@ -41,7 +41,7 @@ class Node(Site):
         self.folder.mkdir()
         self.port = quiet_port()  # others must reach it before it prints its banner
         self.ids = set()  # the node ids that other nodes have dialled
-        self.to_database = await cleanup.enter_async_context(Relay(lambda: database.port))
+        self.to_database = await cleanup.enter_async_context(Relay.before(database))
         self.from_peers = await cleanup.enter_async_context(Relay(lambda: self.port))
         self.address = f"127.0.0.1:{self.from_peers.port}"
         self._flags = (

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.release.frozen import NATIVE
+from tests.support.databases import ALL_KINDS
 
 
-@pytest.fixture(params=["sqlite", *NATIVE])
+@pytest.fixture(params=["sqlite", *ALL_KINDS])
 def empty(request, databases, tmp_path):
     """A database server, or None for SQLite; and the store's URL."""
     if request.param == "sqlite":

@@ -2,7 +2,7 @@
 
     python -m tests.release.freeze
 
-It needs PostgreSQL and Redis installed, and replaces `stored/<version>`. Run it for a release
+It needs PostgreSQL, MariaDB and Redis, and replaces `stored/<version>`. Run it for a release
 that stores anything new, once `story.py` uses that. Never run it for a version that is released:
 its folder stands for the data that users have.
 """
@@ -127,6 +127,15 @@ async def _repeated(step, served):
     return step
 
 
+async def freeze_databases(frozen, scratch):
+    backup = frozen.unpack("rankwire.backup", scratch)
+    for kind, (name, dump_native, _) in NATIVE.items():
+        if dump_native is not None:  # otherwise it reads another kind's file
+            with new_server(kind) as database:
+                await store_at(database.url).load(read_backup(backup))
+                frozen.write(name, dump_native(database))
+
+
 async def freeze(frozen, scratch):
     path = scratch / "sqlite.db"
     steps, unfinished = await live(SqliteStore(path))
@@ -138,12 +147,7 @@ async def freeze(frozen, scratch):
     assert len(dump.journal) > 50, "a timed checkpoint has folded the journal; run this again"
     await write_backup(backup := io.BytesIO(), SqliteStore(path).dump())
     frozen.write("rankwire.backup", backup.getvalue())
-    for kind, (name, dump_native, _) in NATIVE.items():
-        with new_server(kind) as database:
-            await store_at(database.url).load(
-                read_backup(frozen.unpack("rankwire.backup", scratch))
-            )
-            frozen.write(name, dump_native(database))
+    await freeze_databases(frozen, scratch)
 
     recording = await record(SqliteStore(path), steps, unfinished)
     frozen.write("recording.json", json.dumps(recording, indent=1).encode())

@@ -15,8 +15,10 @@ from rankwire.server import ManualClock, versioned
 from rankwire.server.config import load_config
 from rankwire.server.runtime import decode_entry
 from rankwire.server.serving import Secrets, serve
+from rankwire.server.store import read_backup, store_at
 from tests.release.corrections import corrected
 from tests.support import API_KEY, JWT_SECRET, token
+from tests.support.databases import run_aside
 from tests.support.receiver import Receiver
 from tests.support.wire import Wire
 
@@ -46,9 +48,13 @@ class Frozen:
         """Fills a database server, or with None, makes a SQLite file in the folder."""
         if database is None:
             self.unpack("sqlite.db", folder)
-        else:
-            name, _, load = NATIVE[database.kind]
+            return
+        name, _, load = NATIVE[database.kind]
+        if (self.folder / f"{name}.xz").exists():
             load(database, self.read(name))
+        else:  # the release had no such store, so its data can only have come through a backup
+            backup = read_backup(self.unpack("rankwire.backup", folder))
+            run_aside(store_at(database.url).load(backup))
 
     def recording(self):
         return corrected(self.folder.name, json.loads(self.read("recording.json")))
@@ -110,11 +116,30 @@ def load_postgresql(database, sql):
     assert done.returncode == 0, done.stderr
 
 
+def dump_mysql(database):
+    """As a list of statements, which both MySQL and MariaDB run."""
+    statements = []
+    for (table,) in database.sql("SHOW TABLES"):
+        statements.append(database.sql(f"SHOW CREATE TABLE {table}")[0][1])
+        if rows := database.sql(f"SELECT * FROM {table}"):
+            values = ",".join(f"({','.join(map(_sql_literal, row))})" for row in rows)
+            statements.append(f"INSERT INTO {table} VALUES {values}")
+    return json.dumps(statements, indent=0).encode()
+
+
+def _sql_literal(value):
+    return f"x'{value.hex()}'" if isinstance(value, bytes) else json.dumps(value)
+
+
+def load_mysql(database, statements):
+    database.sql(*json.loads(statements))
+
+
 def dump_redis(database):
     """As the commands that make each key, since DUMP's format is that of one Redis version."""
     commands = []
     with database.client() as redis:
-        for key in sorted(redis.keys()):
+        for key in database.key_names():
             match redis.type(key):
                 case b"hash":
                     fields = sorted(redis.hgetall(key).items())
@@ -139,4 +164,8 @@ def load_redis(database, commands):
 NATIVE = {
     "postgresql": ("postgresql.sql", dump_postgresql, load_postgresql),
     "redis": ("redis.msgpack", dump_redis, load_redis),
+    "redis+sentinel": ("redis.msgpack", None, load_redis),
+    "redis+cluster": ("redis-cluster.msgpack", dump_redis, load_redis),
+    "mariadb": ("mysql.json", dump_mysql, load_mysql),
+    "mysql": ("mysql.json", None, load_mysql),
 }

@@ -55,9 +55,7 @@ def format_of(database, folder):
     if database is None:
         with closing(sqlite3.connect(folder / "sqlite.db")) as db:
             return db.execute("PRAGMA user_version").fetchone()[0]
-    if database.kind == "redis":
-        return int(database.command("HGET", "rankwire:meta", "format"))
-    return int(*database.sql("SELECT format FROM rankwire.meta"))
+    return database.layout()
 
 
 @pytest.fixture(params=RELEASES, ids=lambda frozen: frozen.folder.name)

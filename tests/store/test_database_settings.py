@@ -21,20 +21,32 @@ WEAK = [
     ("redis", "appendfsync", "everysec"),
     ("redis", "no-appendfsync-on-rewrite", "yes"),
     ("redis", "maxmemory-policy", "allkeys-lru"),
+    ("mysql", "sync_binlog", "0"),
+    ("mariadb", "innodb_flush_log_at_trx_commit", "2"),
+    ("redis+cluster", "appendfsync", "everysec"),
+    ("redis+sentinel", "appendfsync", "everysec"),
 ]
 
 
 def run(database, commands):
     for command in commands:
-        if database.kind == "postgresql":
-            database.sql(command)
+        if database.kind.startswith("redis"):
+            _last_data_server(database).command(*command.split())
         else:
-            database.command(*command.split())
+            database.sql(command)
+
+
+def _last_data_server(database):
+    """Of a cluster, that is its third primary. Under Sentinel, it is the replica."""
+    place = {"redis+cluster": -1, "redis+sentinel": -2}.get(database.kind)
+    return database.servers[place] if place else database
 
 
 def weaken(database, name, value):
-    if database.kind == "redis":
+    if database.kind.startswith("redis"):
         run(database, [f"CONFIG SET {name} {value}"])
+    elif database.kind != "postgresql":
+        run(database, [f"SET GLOBAL {name} = {value}"])
     else:
         run(database, [f"ALTER SYSTEM SET {name} = {value}", "SELECT pg_reload_conf()"])
 

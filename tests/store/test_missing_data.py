@@ -10,6 +10,7 @@ from rankwire.loadtest.bench._databases import free_port
 from rankwire.server import Engine
 from rankwire.server.store import Damaged, JournalEntry, StoreError, store_at
 from tests.support import API_KEY, refusal_of, standings, until
+from tests.support.databases import ALL_KINDS
 from tests.support.stores import contents
 
 CONFIG = {"boards": {"*": {}}, "limits": {"lease": "1s"}}
@@ -48,14 +49,18 @@ class Place:
             which = f"AND key = '\\x{key.hex()}'" if key else ""
             space = f"space = '\\x{self.space.hex()}'"
             assert self.database.sql(f"DELETE FROM rankwire.keys WHERE {space} {which} RETURNING 1")
-        elif key:
-            assert self.database.command("HDEL", b"rankwire:values:" + self.space, key)
+        elif self.kind in ("mysql", "mariadb"):
+            which = f"AND key_tag = x'{key.hex()}'" if key else ""
+            where = f"WHERE space_tag = x'{self.space.hex()}' {which}"
+            deleting = f"DELETE FROM rankwire_keys {where}", "SELECT ROW_COUNT()"
+            assert self.database.sql(*deleting) != [(0,)]
         else:
-            names = (b"rankwire:%s:%s" % (kind, self.space) for kind in (b"keys", b"values"))
-            assert self.database.command("DEL", *names) == 2
+            ends = b":keys:" + self.space, b":values:" + self.space
+            keys, values = (name for name in self.database.key_names() if name.endswith(ends))
+            assert self.database.command(*(("HDEL", values, key) if key else ("DEL", keys, values)))
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "redis"])
+@pytest.fixture(params=["sqlite", *ALL_KINDS])
 async def place(request, databases, tmp_path):
     return await Place(request.param, databases, tmp_path).fill()
 
@@ -141,7 +146,7 @@ async def test_an_eviction_under_a_running_node_is_found_without_a_read(database
         assert "spoilt" not in error.message  # it may be another tenant's
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "postgresql", "redis"])
+@pytest.mark.parametrize("kind", ["sqlite", *ALL_KINDS])
 async def test_the_end_of_a_journal_is_missed(kind, databases, tmp_path):
     place = Place(kind, databases, tmp_path)
     store = store_at(place.url)
@@ -155,10 +160,32 @@ async def test_the_end_of_a_journal_is_missed(kind, databases, tmp_path):
             db.execute("DELETE FROM journal WHERE seq = 2")
     elif kind == "postgresql":
         place.database.sql("DELETE FROM rankwire.journal WHERE seq = 2")
+    elif kind in ("mysql", "mariadb"):
+        place.database.sql("DELETE FROM rankwire_journal WHERE seq = 2")
     else:
-        place.database.command("RPOP", "rankwire:journal:0")
+        place.database.command("RPOP", *place.database.key_names("*:journal:0"))
 
     with pytest.raises(Damaged, match="journal"):
         await contents(store.dump())
     with pytest.raises(StoreError, match="journal"):
         await place.engine().start()
+    if kind != "sqlite":
+        await store.open()
+        assert "journal" in (await store.accept_loss()).missing
+        assert (await store.claim([0]))[0][1:] == (1, [b"first"])
+        await store.close()
+
+
+async def test_a_server_of_a_cluster_that_comes_back_empty_is_missed(databases, tmp_path):
+    for emptied in (0, 1):  # the first has the leases and the epochs
+        place = await Place("redis+cluster", databases, tmp_path).fill()
+        place.database.servers[emptied].command("FLUSHALL")
+        with pytest.raises(StoreError, match="lost data"):
+            await place.engine().start()
+
+        await (store := store_at(place.url)).open()
+        assert (await store.accept_loss()).missing
+        await store.close()
+        async with place.engine() as engine:
+            assert (await engine.submit("new", 1, "ada")).rank == 1
+        await contents(store.dump())

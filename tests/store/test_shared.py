@@ -1,4 +1,4 @@
-"""What PostgreSQL and Redis add to the contract: leases, and a network on the way."""
+"""What the database servers add to the contract: a network on the way, and their own limits."""
 
 import asyncio
 import re
@@ -11,13 +11,12 @@ from rankwire.server.store import (
     DumpPage,
     Fenced,
     JournalEntry,
-    Membership,
     NotWritten,
     Outdated,
     StoreError,
-    _remote,
     store_at,
 )
+from rankwire.server.store.rules import _store
 from tests.release.frozen import NATIVE, STORED, Frozen
 from tests.support import until
 from tests.support.certificates import write_certificate
@@ -47,46 +46,14 @@ async def store(database, opened):
 
 @pytest.fixture
 async def relay(database, cleanup):
-    return await cleanup.enter_async_context(Relay(lambda: database.port))
-
-
-async def test_a_partition_has_one_owner_until_it_is_released_or_the_lease_ends(store):
-    await store.join(A, b"a", LONG)
-    await store.join(B, b"b", LONG)
-    await store.claim_as(A, [0, 1, 2])
-    await store.commit([JournalEntry(1, 1, 1, b"x")])
-    await store.release(B, [0])
-    await store.release(A, [2])
-    assert await store.claim_as(B, [0, 1, 2]) == {2: (2, 0, [])}
-    assert await store.claim_as(A, [2]) == {}
-    assert await store.claim_as(A, [0]) == {0: (2, 0, [])}
-    assert await store.renew(A, b"\0", 200) == Membership({A: b"\0", B: b"b"}, {0: A, 1: A, 2: B})
-    with pytest.raises(StoreError, match="is using"):
-        await store_at(str(store)).load(dump_of())
-
-    assert await until(lambda: store.claim_as(B, [1])) == {1: (2, 1, [b"x"])}
-    assert await store.renew(B, b"b", LONG) == Membership({B: b"b"}, {1: B, 2: B})
-    await store.leave(B)
-    for ended in (store.renew(A, b"", LONG), store.claim_as(A, [0]), store.renew(B, b"", LONG)):
-        with pytest.raises(Fenced):
-            await ended
-
-
-async def test_nodes_that_start_together_share_one_schema_and_no_partition(database, opened):
-    async def start(node):
-        store = await opened(database.url)
-        await store.join(node, b"", LONG)
-        return await store.claim_as(node, range(8 * node, 64))
-
-    claims = await asyncio.gather(*map(start, range(1, 7)))
-    assert sorted(partition for each in claims for partition in each) == [*range(8, 64)]
+    return await cleanup.enter_async_context(Relay.before(database))
 
 
 async def test_a_node_frozen_within_a_commit_holds_up_nobody(database, store, relay, opened):
     frozen = await opened(database.url_via(relay.port))
     await frozen.join(A, b"", LONG)
     await frozen.claim_as(A, [0])
-    await frozen.renew(A, b"", 300)
+    await frozen.renew(A, b"", 500)
     await store.join(B, b"", LONG)
     relay.stall_within = b"frozen"
     commit = asyncio.create_task(frozen.commit([JournalEntry(0, 1, 1, b"frozen")]))
@@ -125,16 +92,17 @@ async def test_a_lost_reply_is_uncertain_and_a_claim_settles_it(database, relay,
 
 
 async def test_calls_end_on_a_silent_network(database, relay, opened, monkeypatch):
-    monkeypatch.setattr(_remote, "_TIMEOUT_MIN_S", 1.5)
+    monkeypatch.setattr(_store, "_TIMEOUT_MIN_S", 1.5)
     store = await opened(database.url_via(relay.port), patience_s=0.1)
     await store.claim([0])
     await store.join(A, b"", LONG)
     relay.is_cut = lambda _: True
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(store.renew(A, b"", LONG), 0.05)
-    calls = store.commit([JournalEntry(0, 1, 1, b"x")]), store.get([(b"s", b"k")])
+    calls = store.commit([JournalEntry(0, 1, 1, b"x")]), store.follow({0: 0})
     commit, get = await asyncio.gather(*calls, return_exceptions=True)
-    assert (type(commit), type(get)) == (StoreError, NotWritten)  # the second never connected
+    assert isinstance(commit, StoreError)
+    assert isinstance(get, StoreError)
     relay.is_cut = lambda _: False
     assert (await store.renew(A, b"a", LONG)).members == {A: b"a"}
     relay.is_cut = lambda _: True
@@ -152,6 +120,7 @@ async def test_it_outlives_a_crash_of_the_database(database, store):
     assert await store.claim([0]) == {0: (2, 2, [b"a", b"b"])}
 
 
+@pytest.mark.parametrize("database", ["postgresql", "redis", "redis+cluster"], indirect=True)
 async def test_a_backup_puts_off_scrubbing(store):
     await anext(dump := store.dump())
     assert not await store.scrub()
@@ -160,10 +129,7 @@ async def test_a_backup_puts_off_scrubbing(store):
 
 
 async def test_a_newer_format_is_refused(database, store):
-    if database.kind == "redis":
-        database.command("HSET", "rankwire:meta", "format", 99)
-    else:
-        database.sql("UPDATE rankwire.meta SET format = 99")
+    database.set_layout(99)
     for use in (store.open(), contents(store.dump()), store.load(dump_of())):
         with pytest.raises(StoreError, match="format 99"):
             await use
@@ -184,14 +150,15 @@ async def test_a_redis_that_is_full(opened):
         assert await store.claim([0, 1]) == {0: (2, 0, []), 1: (2, 0, [])}
 
 
-async def test_redis_cluster_is_refused(opened):
+async def test_a_cluster_under_a_plain_url_is_refused(opened):
     with (
         new_server("redis", {"cluster-enabled": "yes", "cluster-port": str(free_port())}) as server,
-        pytest.raises(StoreError, match="single primary"),
+        pytest.raises(StoreError, match=r"redis\+cluster://"),
     ):
         await opened(server.url)
 
 
+@pytest.mark.parametrize("database", ["postgresql", "redis", "mysql", "mariadb"], indirect=True)
 async def test_mistakes_name_the_remedy_and_never_the_password(database, opened):
     scheme, place = database.kind, f"127.0.0.1:{database.port}"
     mistakes = {
@@ -202,6 +169,16 @@ async def test_mistakes_name_the_remedy_and_never_the_password(database, opened)
     }
     if scheme == "redis":
         mistakes[f"redis://{place}/99"] = "correct the database's number"
+        mistakes[f"redis+cluster://{place}"] = "begin the URL with redis://"
+        mistakes[f"redis+sentinel://{place}/game"] = "name the sentinels"
+        mistakes[f"redis+sentinel://:hunter2@{place}"] = "write it like"
+    elif scheme != "postgresql":
+        mistakes[f"{scheme}://nobody:hunter2@{place}/game"] = mistakes.pop(next(iter(mistakes)))
+        mistakes[f"{scheme}://admin@{place}/typo"] = "CREATE DATABASE"
+        mistakes[f"{scheme}://u:hunter2@{place}"] = "write it like"
+        mistakes[f"{scheme}://u:hunter2@{place}/game?charset=utf8"] = "takes only these"
+        mistakes[database.url.replace("/game", "/mysql")] = "give the user CREATE"
+        mistakes[f"{database.url}?sslrootcert=no-such.pem"] = "the URL's ssl options"
     else:
         database.sql("DROP ROLE IF EXISTS guest", "CREATE ROLE guest LOGIN")
         mistakes[f"postgres://guest:hunter2@{place}/postgres"] = "give the user CREATE"
@@ -216,14 +193,15 @@ async def test_mistakes_name_the_remedy_and_never_the_password(database, opened)
 
 def test_a_missing_driver_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
-    for module in ("postgres", "postgres._store", "postgres._driver"):
+    for module in ("postgres", "postgres._database", "postgres._driver"):
         monkeypatch.delitem(sys.modules, f"rankwire.server.store.{module}", raising=False)
     with pytest.raises(StoreError, match=r"rankwire\[postgresql\]"):
         store_at("postgresql://127.0.0.1/x")
 
 
-@pytest.fixture
-def outdated(database):
+@pytest.fixture(params=["postgresql", "redis"])
+def outdated(request, databases):
+    database = databases.empty(request.param)
     name, _, load = NATIVE[database.kind]
     load(database, Frozen(STORED / "0.1.0").read(name))
     return database

@@ -5,7 +5,8 @@ from contextlib import suppress
 
 
 class Relay:
-    def __init__(self, target):
+    def __init__(self, target, server_begins=False):
+        self.server_begins = server_begins  # as in MySQL's protocol
         self.target = target  # gives the port, when a connection comes
         self.is_cut = lambda first_bytes: False  # then nothing passes, and nothing is closed
         self.is_down = False  # then new connections are closed at once
@@ -14,6 +15,10 @@ class Relay:
         self.replies_lost = self.connections_made = self.connections_refused = 0
         self.overheard = None  # a bytearray, to keep all that passes
         self._tasks = set()
+
+    @classmethod
+    def before(cls, database):
+        return cls(lambda: database.port, server_begins=database.kind in ("mysql", "mariadb"))
 
     async def __aenter__(self):
         self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0)
@@ -38,7 +43,7 @@ class Relay:
         self.connections_made += 1
         writers, pumps = [client_writer], []
         with suppress(OSError, asyncio.CancelledError):
-            first = await client_reader.read(2**20)
+            first = b"" if self.server_begins else await client_reader.read(2**20)
             await self._while_cut(first)
             reader, writer = await asyncio.open_connection("127.0.0.1", self.target())
             writers.append(writer)
@@ -57,7 +62,7 @@ class Relay:
         self._tasks.discard(task)
 
     async def _requests(self, first, reader, writer, fate):
-        data = first
+        data = await reader.read(2**20) if self.server_begins else first
         while data:
             if self.lose_reply_to is not None and self.lose_reply_to in data:
                 self.lose_reply_to, fate["lost"] = None, True

@@ -3,25 +3,10 @@
 import asyncio
 import re
 
-from rankwire.server.store import FORMAT, DumpPage, MemoryStore, NotWritten, StoreError
+from rankwire.server.store import MemoryStore, NotWritten, StoreError
+from rankwire.server.store.testing import contents, dump_of, reopen
 
-
-async def contents(pages):
-    """A dump as one page, in an order that does not depend on the store."""
-    pages = [page async for page in pages]
-    parts = (sorted(row for page in pages for row in page[part]) for part in range(3))
-    return DumpPage(*parts, format=min([FORMAT, *(page.format for page in pages)]))
-
-
-async def dump_of(*pages):
-    for page in pages:
-        yield page
-
-
-async def reopen(store):
-    await store.close()
-    await store.open()
-    return await store.claim([0, 1])
+__all__ = ["FlakyStore", "WatchedStore", "contents", "dump_of", "reopen"]
 
 
 class FlakyStore(MemoryStore):

@@ -1,10 +1,11 @@
-"""Throwaway PostgreSQL and Redis servers on loopback, as durable as Rankwire asks."""
+"""Throwaway database servers on loopback, as durable as Rankwire asks."""
 
 import os
 import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from abc import ABC, abstractmethod
@@ -18,6 +19,19 @@ from .._plan import LoadTestError
 
 _START_S = 60
 _STOP_AGAIN_S = 1
+_SERVER_PATH = f"{os.environ.get('PATH', os.defpath)}:/usr/sbin"
+
+_MYSQL_INIT = """
+CREATE DATABASE IF NOT EXISTS game;
+CREATE USER IF NOT EXISTS rankwire IDENTIFIED BY 'rankwire-password';
+GRANT CREATE, SELECT, INSERT, UPDATE, DELETE ON game.* TO rankwire;
+CREATE USER IF NOT EXISTS admin;
+GRANT ALL ON *.* TO admin;
+"""
+
+
+class MissingProgram(LoadTestError):
+    pass
 
 
 def free_port() -> int:
@@ -111,7 +125,7 @@ class PostgresServer(Database):
     def __init__(self, parent: Path | None = None, settings: dict[str, str] | None = None) -> None:
         found = [*Path("/usr/lib/postgresql").glob("*/bin/initdb")]
         if not (initdb := shutil.which("initdb") or max(found, default=None)):
-            raise LoadTestError("this needs PostgreSQL: apt-get install postgresql")
+            raise MissingProgram("this needs PostgreSQL: apt-get install postgresql")
         super().__init__(parent, settings or {})
         self.programs = Path(initdb).resolve().parent
         self.database = "postgres"
@@ -142,10 +156,63 @@ class PostgresServer(Database):
         return "ready to accept connections" in log
 
 
+class MysqlServer(Database):
+    """MySQL itself. Debian has only MariaDB, so this also looks in `mysql/` of the virtualenv."""
+
+    scheme = "mysql"
+
+    def __init__(self, parent: Path | None = None, settings: dict[str, str] | None = None) -> None:
+        self._program = self._find_program()
+        super().__init__(parent, settings or {})
+        (self.folder / "init.sql").write_text(_MYSQL_INIT)
+        if (made := subprocess.run(self._initializing(), capture_output=True)).returncode:
+            self.close()
+            raise LoadTestError(f"{self.scheme} could not make its files: {made.stderr.decode()}")
+
+    def url_via(self, port: int) -> str:
+        return f"{self.scheme}://rankwire:rankwire-password@127.0.0.1:{port}/game"
+
+    def _find_program(self) -> str:
+        found = shutil.which("mysqld", path=f"{sys.prefix}/mysql/bin:{_SERVER_PATH}")
+        if found is None or "mariadb" in Path(found).resolve().name:
+            install = f"micromamba create -p {sys.prefix}/mysql -c conda-forge mysql-server"
+            raise MissingProgram(f"this needs MySQL: {install}")
+        return found
+
+    def _initializing(self) -> list[str]:
+        return [self._program, *self._flags(), "--initialize-insecure"]
+
+    def _flags(self) -> list[str]:
+        settings = {"datadir": self.folder / "data", "tmpdir": self.folder, **self.settings}
+        flags = [f"--{name}={value}" for name, value in settings.items()]
+        return ["--no-defaults", *flags, *["--user=root"] * (os.geteuid() == 0)]
+
+    def _command(self) -> list[str]:
+        place = "--bind-address=127.0.0.1", f"--port={self.port}", "--socket=socket"
+        start = f"--init-file={self.folder / 'init.sql'}", "--skip-name-resolve"
+        return [self._program, *self._flags(), *place, *start, "--loose-mysqlx=OFF"]
+
+    def _is_ready(self, log: str) -> bool:
+        return "ready for connections" in log
+
+
+class MariadbServer(MysqlServer):
+    scheme = "mariadb"
+
+    def _find_program(self) -> str:
+        if not (found := shutil.which("mariadbd", path=_SERVER_PATH)):
+            raise MissingProgram("this needs MariaDB: apt-get install mariadb-server")
+        return found
+
+    def _initializing(self) -> list[str]:
+        flags = "--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"
+        return ["mariadb-install-db", *self._flags(), *flags]
+
+
 class RedisServer(Database):
     def __init__(self, parent: Path | None = None, settings: dict[str, str] | None = None) -> None:
         if not (program := shutil.which("redis-server") or shutil.which("valkey-server")):
-            raise LoadTestError("this needs Redis: apt-get install redis-server")
+            raise MissingProgram("this needs Redis: apt-get install redis-server")
         super().__init__(parent, settings or {})
         self._program = program
 
@@ -155,8 +222,19 @@ class RedisServer(Database):
     def _command(self) -> list[str]:
         settings = {"bind": "127.0.0.1", "port": str(self.port), "save": ""}
         settings |= {"appendonly": "yes", "appendfsync": "always", **self.settings}
-        flags = [part for name, value in settings.items() for part in (f"--{name}", value)]
+        flags = [
+            part for name, value in settings.items() for part in (f"--{name}", *value.split(" "))
+        ]
         return [self._program, *flags]
 
     def _is_ready(self, log: str) -> bool:
         return "Ready to accept connections" in log
+
+    def client(self) -> Any:
+        import redis  # an extra
+
+        return redis.Redis("127.0.0.1", self.port, protocol=2)
+
+    def command(self, *words: object) -> Any:
+        with self.client() as client:
+            return client.execute_command(*words)

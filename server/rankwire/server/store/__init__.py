@@ -1,6 +1,4 @@
-"""Defines what Rankwire asks of a database, and implements it for each backend. Internal."""
-
-import re
+"""Defines what Rankwire asks of a database, and implements it for each backend."""
 
 from ._backup import read_backup, write_backup
 from ._connections import DatabaseUrl
@@ -26,15 +24,23 @@ from ._contract import (
     StoreError,
     UnsafeSetting,
     Unusable,
+    keys_gone,
 )
+from ._database import Cells, Checks, Database, Lookup, Session, Write
 from ._memory import MemoryStore
+from ._schemes import store_at
+from .rules import DatabaseStore, SharedDatabaseStore
 from .sqlite import SqliteStore
 
 __all__ = [
     "FORMAT",
     "PARTITIONS",
+    "Cells",
+    "Checks",
     "Claim",
     "Damaged",
+    "Database",
+    "DatabaseStore",
     "DatabaseUrl",
     "DumpPage",
     "Epochs",
@@ -42,6 +48,7 @@ __all__ = [
     "Incomplete",
     "JournalEntry",
     "JournalPage",
+    "Lookup",
     "Loss",
     "Membership",
     "MemoryStore",
@@ -49,43 +56,17 @@ __all__ = [
     "NotWritten",
     "Outdated",
     "Row",
+    "Session",
+    "SharedDatabaseStore",
     "SharedStore",
     "SqliteStore",
     "Store",
     "StoreError",
     "UnsafeSetting",
     "Unusable",
+    "Write",
+    "keys_gone",
     "read_backup",
     "store_at",
     "write_backup",
 ]
-
-_EXTRAS = {"asyncpg": "postgresql", "redis": "redis"}  # by the driver that they install
-
-
-def store_at(url: str) -> Store:
-    """Returns the store that a URL names, unopened. It imports a driver only when needed."""
-    if url in ("memory", "memory:", "memory://", "sqlite:///:memory:"):
-        return MemoryStore()
-    if url.startswith("sqlite:///") and (path := url.removeprefix("sqlite:///")):
-        return SqliteStore(path)
-    scheme = url.partition("://")[0] if "://" in url else None
-    try:
-        if scheme in ("postgresql", "postgres"):
-            from .postgres import PostgresStore
-
-            return PostgresStore(url)
-        if scheme in ("redis", "rediss", "valkey", "valkeys"):
-            from .redis import RedisStore
-
-            return RedisStore(url)
-    except ModuleNotFoundError as error:
-        if (driver := (error.name or "").partition(".")[0]) not in _EXTRAS:
-            raise
-        remedy = f"install it: pip install 'rankwire[{_EXTRAS[driver]}]'"
-        raise StoreError(f"this store needs the package {driver}; {remedy}") from None
-    shown = re.sub(r"(?s)(:/*|[=@]).+", r"\1...", url)  # the rest may hold a password
-    raise StoreError(
-        f"cannot use the store {shown!r}; give sqlite:///rankwire.db, "
-        "sqlite:////absolute/path.db, postgresql://host/database, redis://host or memory://"
-    )

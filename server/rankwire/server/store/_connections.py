@@ -2,18 +2,20 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Set
 from typing import Generic, Protocol, Self, TypeVar
-from urllib.parse import parse_qsl, unquote, urlencode
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from ._contract import Fenced, NotWritten, StoreError
 
 C = TypeVar("C")
 T = TypeVar("T")
 
+Address = tuple[str, int]
+
 _HOST = r"(?:\[[\w:.%]+\]|[\w.%-]*)(?::\d{1,5})?"
 _URL = re.compile(
-    r"(?P<scheme>\w+)://"
+    r"(?P<scheme>[\w+]+)://"
     r"(?:(?P<user>[^:@/?#\[\]]*)(?::(?P<password>[^@/?#\[\]]*))?@)?"
     rf"(?P<place>{_HOST}(?:,{_HOST})*(?:/[^@?#]*)?)"
     r"(?:\?(?P<query>[^@#]*))?"
@@ -32,6 +34,7 @@ class DatabaseUrl:
         if not (parts := _URL.fullmatch(text)) or not text.isprintable():
             raise self.malformed()
         self.scheme = parts["scheme"]
+        self.user, self.password = (unquote(parts[name] or "") for name in ("user", "password"))
         self.hosts, _, self.path = str(parts["place"]).partition("/")
         try:
             self.options = dict(parse_qsl(parts["query"] or "", strict_parsing=True))
@@ -41,13 +44,20 @@ class DatabaseUrl:
             raise self.malformed()
         public = {name: value for name, value in self.options.items() if "pass" not in name.lower()}
         hidden = [self.options[name] for name in self.options.keys() - public.keys()]
-        self._passwords = [each for each in (unquote(parts["password"] or ""), *hidden) if each]
+        self._passwords = [each for each in (self.password, *hidden) if each]
         user = f"{parts['user']}@" if parts["user"] else ""
-        query = f"?{urlencode(public, safe='/')}" if public else ""
+        query = f"?{urlencode(public, safe='/:,')}" if public else ""
         self._shown = f"{self.scheme}://{user}{parts['place']}{query}"
 
     def __str__(self) -> str:
         return self._shown
+
+    def addresses(self, default_port: int) -> list[Address]:
+        return [address_of(host, default_port) for host in self.hosts.split(",")]
+
+    def check_options(self, known: Set[str]) -> None:
+        if self.options.keys() - known:
+            raise StoreError(f"a {self.scheme}:// URL takes only these: {', '.join(sorted(known))}")
 
     def censor(self, message: object) -> str:
         """Hides the password in a message from a server or a driver."""
@@ -61,6 +71,15 @@ class DatabaseUrl:
             f"the store's URL is malformed; write it like {self._example}, "
             "with any of @ / ? # [ ] & % in the password percent-encoded"
         )
+
+
+def address_of(text: str, default_port: int) -> Address:
+    parts = urlsplit(f"//{text}")
+    return unquote(parts.hostname or "localhost"), parts.port or default_port
+
+
+class Unreachable(NotWritten):
+    """The call was never sent, because no connection could be made."""
 
 
 class Driver(Protocol[C]):
@@ -85,14 +104,14 @@ class Pool(Generic[C]):
     """
 
     def __init__(self, driver: Driver[C], name: object, size: int, timeout_s: float) -> None:
-        """A pool of size 0 is closed from the start."""
         self._driver = driver
         self._name = name
         self._timeout_s = timeout_s
-        self._room = asyncio.Semaphore(size or 1)
+        self._room = asyncio.Semaphore(size)
         self._idle: list[C] = []
         self._busy: set[C] = set()
-        self._is_closed = not size
+        self._is_closed = False
+        self.is_single_use = False  # then a lost connection closes it, with its transaction
 
     async def __aenter__(self) -> Self:
         return self
@@ -106,6 +125,8 @@ class Pool(Generic[C]):
             async with asyncio.timeout(timeout_s), self._room:
                 while not self._is_closed:
                     is_new = not self._idle
+                    if is_new and self.is_single_use:
+                        raise NotWritten(f"the connection to {self._name} was lost; try again")
                     connection = await self._driver.connect() if is_new else self._idle.pop()
                     self._busy.add(connection)
                     try:
@@ -129,7 +150,9 @@ class Pool(Generic[C]):
             failure = self._driver.explain(error)
         while self._idle and not isinstance(failure, Fenced):  # they are probably broken too
             await self._driver.abort(self._idle.pop())
-        raise failure if has_begun or type(failure) is not StoreError else NotWritten(*failure.args)
+        raise (
+            failure if has_begun or type(failure) is not StoreError else Unreachable(*failure.args)
+        )
 
     async def close(self) -> None:
         self._is_closed = True

@@ -37,7 +37,7 @@ class NotWritten(StoreError):
 
 
 class Fenced(NotWritten):
-    """The partition has another owner."""
+    """A partition has another owner, and was not changed. Other partitions may have been."""
 
 
 class NoStore(StoreError):
@@ -135,7 +135,7 @@ class UnsafeSetting(NamedTuple):
 
 
 class Store(ABC):
-    """A place for Rankwire's data. Its methods are for Rankwire alone, and may change."""
+    """A place for Rankwire's data. As text, it is its address without any password."""
 
     @abstractmethod
     async def open(self, migrate: bool = False) -> None:
@@ -159,7 +159,7 @@ class Store(ABC):
 
     @abstractmethod
     async def commit_format(self, data_format: int, entries: Sequence[JournalEntry]) -> None:
-        """Does a `commit` and sets the data format, in one transaction."""
+        """Does a `commit` and sets the data format. A later claim finds all of that, or none."""
 
     @abstractmethod
     async def close(self) -> None: ...
@@ -170,16 +170,19 @@ class Store(ABC):
 
     @abstractmethod
     async def commit(self, entries: Sequence[JournalEntry]) -> None:
-        """Appends one entry to each of some partitions, all or none, and makes that durable.
+        """Appends one entry to each of some partitions, and makes that durable.
 
-        It raises `Fenced` unless each entry has its partition's epoch and the next `seq`.
+        It raises `Fenced` unless each entry has its partition's epoch and the next `seq`. An entry
+        is written whole or not at all. If the call raises `Fenced` or a plain `StoreError`, some
+        of the entries may have been written without the others.
         """
 
     @abstractmethod
     async def fold(self, epochs: Epochs, rows: Sequence[Row]) -> None:
         """Puts and deletes distinct keys. It need not be atomic, because it can be repeated.
 
-        A fold or a clear that has raised never takes effect after a later one.
+        Folds and clears come one at a time. One that has raised never takes effect after a later
+        one has succeeded.
         """
 
     @abstractmethod
@@ -294,7 +297,8 @@ class SharedStore(Store):
     async def follow(self, after: Mapping[int, int]) -> dict[int, JournalPage]:
         """Returns the next entries of each partition after a `seq`, and changes nothing.
 
-        If some of those have been trimmed, the page starts at the oldest entry that is left.
+        If some of those have been trimmed, the page starts at the oldest entry that is left. It
+        holds no entry that a failover could take back, so it may be empty although `last` is later.
         """
 
     @abstractmethod
@@ -311,6 +315,10 @@ def holds_data(store: object) -> StoreError:
         f"{store} already holds data, and was not changed; "
         "restore to a new store, or move this one aside first"
     )
+
+
+def in_use(store: object) -> StoreError:
+    return StoreError(f"a server is using {store}; stop all nodes, and wait out the lease")
 
 
 def half_loaded(store: object) -> StoreError:

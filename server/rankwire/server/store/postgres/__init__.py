@@ -1,5 +1,5 @@
 """The store in PostgreSQL. Importing this needs asyncpg."""
 
-from ._store import PostgresStore
+from ._database import postgres_store
 
-__all__ = ["PostgresStore"]
+__all__ = ["postgres_store"]

@@ -6,13 +6,11 @@ from typing import Any, TypeAlias
 import asyncpg
 
 from .._connections import DatabaseUrl, Pool
-from .._contract import Damaged, NotWritten, StoreError
-from .._remote import refusal
+from .._contract import Damaged, NotWritten, StoreError, in_use
 
 Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
 LOCK_CLASS = 1381454162  # the first number of each of our advisory locks
-UPKEEP_S = 600  # the time limit for work that grows with the tables
 
 _VERSION_MIN = 13
 
@@ -22,6 +20,7 @@ _MEET_TYPES = "SELECT $1::bytea[], $2::int[], $3::bigint[]"
 
 # The remedy for each SQLSTATE or class. These errors only occur before a procedure commits.
 _REFUSALS = {
+    "23505": "try again",
     "25006": "name the primary server, and a database that takes writes",
     "28": "check the user and the password in the URL, and the server's pg_hba.conf",
     "3D000": "create it with `createdb`, or correct the URL",
@@ -81,10 +80,8 @@ class PostgresDriver:
     def explain(self, error: Exception) -> StoreError:
         state = getattr(error, "sqlstate", None) or ""
         message = error.args[0] if state else error  # the detail may quote players' data
-        if state == "RW000":
-            return refusal(self._url, str(message))
-        if state == "23505":  # two commits of one seq at once
-            return refusal(self._url, "fenced")
+        if state == "RW001":
+            return in_use(self._url)
         cause = f"{self._url}: {self._url.censor(message) or type(error).__name__}"
         if remedy := _REFUSALS.get(state) or _REFUSALS.get(state[:2]):
             return NotWritten(f"{cause}; {remedy}")
@@ -99,6 +96,20 @@ async def fetch(
     pool: Pool[Connection], query: str, *values: object, extra_s: float = 0
 ) -> list[Any]:
     return await pool.run(lambda db: db.fetch(query, *values), extra_s)
+
+
+async def fetch_if_passed(
+    pool: Pool[Connection], query: str, *values: object, extra_s: float = 0
+) -> list[Any] | None:
+    """Returns None if `rankwire.check` has stopped the query."""
+
+    async def attempt(db: Connection) -> list[Any] | None:
+        try:
+            return await db.fetch(query, *values)
+        except asyncpg.CheckViolationError:
+            return None
+
+    return await pool.run(attempt, extra_s)
 
 
 async def execute(pool: Pool[Connection], statements: str, extra_s: float = 0) -> str:

@@ -1,13 +1,14 @@
 """The queries that read a PostgreSQL store. Each can be sent in two ways.
 
-A node calls a query as a stored function, which keeps its plan and checks that the store has not
-gone back in time. A read-only user, such as a backup, sends the query's text inside a transaction.
-That also works on an older layout, which may not have the function.
+A node calls a query as a stored function, which keeps its plan, and may check some cells first.
+A read-only user, such as a backup, sends the query's text inside a transaction. That also
+works on an older layout, which may not have the function.
 """
 
 from typing import NamedTuple
 
-from .._remote import PAGE_BYTES
+from .._contract import PARTITIONS
+from .._database import PAGE_BYTES
 
 # Statistics lag behind a table that is filling up, so the planner is made to use the indexes.
 _PLANNER = (
@@ -33,20 +34,24 @@ class ReadQuery(NamedTuple):
 
     @property
     def definition(self) -> str:
-        """Returns the SQL that creates the function. Its last value is for `rankwire.expect`."""
+        """Returns the SQL that creates the function. Its last values are for `rankwire.check`."""
         return f"""
-            CREATE FUNCTION rankwire.{self.name}({", ".join(self.takes)}, expected bigint[])
+            CREATE FUNCTION rankwire.{self.name}(
+                {", ".join(self.takes)}, kinds text[], names text[], lows bigint[], highs bigint[]
+            )
             RETURNS TABLE ({self.gives}) LANGUAGE plpgsql STABLE SET {" SET ".join(_PLANNER)} AS $$
             #variable_conflict use_column
             BEGIN
-                PERFORM rankwire.expect(expected);
+                IF cardinality(kinds) > 0 THEN
+                    PERFORM rankwire.check(kinds, names, lows, highs);
+                END IF;
                 RETURN QUERY {self.query};
             END $$;
         """
 
     @property
     def call(self) -> str:
-        return f"SELECT * FROM rankwire.{self.name}({marks(len(self.takes) + 1)})"
+        return f"SELECT * FROM rankwire.{self.name}({marks(len(self.takes) + 4)})"
 
 
 def marks(count: int) -> str:
@@ -86,16 +91,53 @@ RANGE_BETWEEN = ReadQuery(
     _RANGE.format("AND rankwire.head(key) <= rankwire.head($4) AND key < $4"),
 )
 
+SCAN = ReadQuery(
+    "scan",
+    ("bytea", "bytea", "bigint"),
+    "space bytea, key bytea, value bytea",
+    """
+    SELECT * FROM rankwire.keys
+    WHERE (rankwire.tag(space), rankwire.head(key), rankwire.digest(key)) > (
+        rankwire.tag($1), rankwire.head($2), rankwire.digest($2)
+    )
+    ORDER BY rankwire.tag(space), rankwire.head(key), rankwire.digest(key) LIMIT $3
+    """,
+)
+SCAN_FIRST = ReadQuery(
+    "scan_first",
+    ("bigint",),
+    SCAN.gives,
+    """
+    SELECT * FROM rankwire.keys
+    ORDER BY rankwire.tag(space), rankwire.head(key), rankwire.digest(key) LIMIT $1
+    """,
+)
+
 ENTRIES = ReadQuery(
     "entries",
     ("int", "bigint", "bigint"),
-    "effects bytea",
+    "seq bigint, effects bytea",
     f"""
-    SELECT effects FROM (
-        SELECT seq, effects, row_number() OVER w AS n, sum(length(effects)) OVER w AS size
-        FROM rankwire.journal WHERE part = $1 AND seq > $2 AND seq <= least($3, $2 + 2048)
-        WINDOW w AS (ORDER BY seq ROWS UNBOUNDED PRECEDING)
-    ) page WHERE seq = $2 + n AND size - length(effects) < {PAGE_BYTES} ORDER BY seq
+    SELECT seq, effects FROM (
+        SELECT seq, effects, sum(length(effects)) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) size
+        FROM rankwire.journal WHERE part = $1 AND seq > $2 AND seq <= $3
+    ) page WHERE size - length(effects) < {PAGE_BYTES} ORDER BY seq
+    """,
+)
+
+# The first row has the time.
+CELLS = ReadQuery(
+    "cells_of",
+    ("text[]",),
+    "kind text, name text, value text",
+    f"""
+    SELECT '', '', (1000 * extract(epoch FROM clock_timestamp()))::bigint::text
+    UNION ALL SELECT kind, name, value FROM rankwire.cells WHERE kind = ANY ($1::text[])
+    UNION ALL SELECT kind, p::text, seq::text
+    FROM generate_series(0, {PARTITIONS - 1}) p, LATERAL (
+        SELECT 'oldest' AS kind, min(seq) AS seq FROM rankwire.journal WHERE part = p
+        UNION ALL SELECT 'newest', max(seq) FROM rankwire.journal WHERE part = p
+    ) ends WHERE $1 && '{{oldest, newest}}' AND seq IS NOT NULL
     """,
 )
 
@@ -120,6 +162,5 @@ MISCOUNTED_AMONG = ReadQuery(
     """,
 )
 
-DEFINITIONS = "".join(
-    read.definition for read in (GET, RANGE_FROM, RANGE_BETWEEN, ENTRIES, MISCOUNTED_AMONG)
-)
+_ALL = GET, RANGE_FROM, RANGE_BETWEEN, SCAN, SCAN_FIRST, ENTRIES, CELLS, MISCOUNTED_AMONG
+DEFINITIONS = "".join(read.definition for read in _ALL)

@@ -1,5 +1,5 @@
-"""The store in Redis or Valkey. Importing this needs redis-py."""
+"""The store in Redis or Valkey: one primary, Sentinel or a cluster. Importing it needs redis-py."""
 
-from ._store import RedisStore
+from ._database import redis_store
 
-__all__ = ["RedisStore"]
+__all__ = ["redis_store"]

@@ -1,34 +1,29 @@
-"""Connects to Redis or Valkey, explains its errors, and reads its settings."""
+"""Connects to one Redis or Valkey server, sends it commands, and explains its errors."""
 
-import asyncio
 import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from redis import exceptions
-from redis.asyncio.connection import Connection, SSLConnection, parse_url
+from redis.asyncio.connection import Connection, SSLConnection
 
-from .._connections import DatabaseUrl, Pool
-from .._contract import Incomplete, NotWritten, StoreError, UnsafeSetting, keys_gone
-from .._remote import refusal
+from .._connections import Address, DatabaseUrl, Pool
+from .._contract import Incomplete, NotWritten, StoreError, in_use, keys_gone
 
-_OPTIONS = {"db", "username", "password"}
-_TLS_OPTIONS = {
-    "ssl_ca_certs",
-    "ssl_certfile",
-    "ssl_keyfile",
-    "ssl_cert_reqs",
-    "ssl_check_hostname",
-}
+Command = Sequence[bytes | str | int]
+
+UNLISTED = "its list of what it holds is gone, or a part of that"
 
 # These errors mean that Redis did not run the command.
 _NOT_RUN = (
     exceptions.AuthenticationError,
     exceptions.BusyLoadingError,
+    exceptions.MasterDownError,
     exceptions.NoPermissionError,
     exceptions.OutOfMemoryError,
     exceptions.ReadOnlyError,
 )
-_NOT_RUN_CODES = ("UNWRITTEN ", "BUSY ", "MISCONF ", "MASTERDOWN ", "NOREPLICAS ")
+_NOT_RUN_CODES = ("UNWRITTEN ", "BUSY ", "MISCONF ", "NOREPLICAS ")
 
 _ACL_RULES = "~rankwire:* +@all -@dangerous +info +config|get"
 
@@ -39,45 +34,24 @@ _REMEDIES = {
     "permission|can't (run|access)|ACL": f"give the user {_ACL_RULES}",
     "cert|SSL|No such file": "check the ssl_ options in the URL, and the files they name",
     "DB index": "correct the database's number in the URL",
-    "cluster": "Redis Cluster cannot commit to several partitions at once, so use a single primary",
+    "cluster support disabled": "it is not a cluster, so begin the URL with redis://",
+    "unknown command .SENTINEL": "name the sentinels in the URL, not the servers",
     "WRONGTYPE": "another program uses keys that begin with rankwire:, so use another database",
     "MISCONF": "make room on its disk, and see its log",
     "loading the dataset": "wait until it has started",
     "": "check that Redis is running there, and see its log",
 }
-_FIRST_LOG_POLL_S = 0.05
-
-# Each row has a setting, the start of its unsafe values, their risk, and a safe value.
-_UNSAFE: list[tuple[str, str | tuple[str, ...], str, str]] = [
-    ("appendonly", "no", "a crash loses all writes since its last snapshot", "yes"),
-    ("appendfsync", ("everysec", "no"), "a power cut can lose acknowledged writes", "always"),
-    ("no-appendfsync-on-rewrite", "yes", "a power cut during a rewrite can lose writes", "no"),
-    ("maxmemory-policy", "allkeys", "it deletes boards when memory runs short", "noeviction"),
-]
 
 
 class RedisDriver:
     errors: tuple[type[Exception], ...] = (OSError, exceptions.RedisError)
 
-    def __init__(self, url: DatabaseUrl) -> None:
+    def __init__(self, url: DatabaseUrl, address: Address, options: Mapping[str, Any]) -> None:
         self._url = url
-        is_tls = url.scheme in ("rediss", "valkeys")
-        known = _OPTIONS | _TLS_OPTIONS if is_tls else _OPTIONS
-        if url.options.keys() - known:
-            raise StoreError(f"a {url.scheme}:// URL takes only these: {', '.join(sorted(known))}")
-        if "," in url.hosts or not re.fullmatch("[0-9]*", url.path):
-            raise url.malformed()
-        try:
-            given = parse_url("redis" + url.text.removeprefix(url.scheme))
-        except ValueError:
-            raise url.malformed() from None
-        self.user: str = given.get("username") or "default"
-        self._kind = SSLConnection if is_tls else Connection
-        self._options: dict[str, Any] = {}
-        if is_tls:  # redis-py's own default differs between its versions
-            self._options["ssl_check_hostname"] = given.get("ssl_cert_reqs") != "none"
+        self._kind = SSLConnection if "ssl_check_hostname" in options else Connection
         # A plain connection never repeats a command, and our pool sets the time limits.
-        self._options |= {**given, "protocol": 2, "socket_timeout": None}
+        self._options: dict[str, Any] = {**options, "protocol": 2, "socket_timeout": None}
+        self._options["host"], self._options["port"] = address
 
     async def connect(self) -> Connection:
         connection = self._kind(**self._options)
@@ -101,68 +75,48 @@ class RedisDriver:
         await connection.disconnect(nowait=True)
 
     def explain(self, error: Exception) -> StoreError:
-        if broken := re.match("RANKWIRE keys:([0-9a-f]*)", str(error)):
-            return Incomplete(self._url, keys_gone(bytes.fromhex(broken[1])))
-        if refused := re.match("RANKWIRE ([a-z ]+)", str(error)):
-            return refusal(self._url, refused[1])
-        remedy = next(r for sign, r in _REMEDIES.items() if re.search(sign, str(error), re.I))
-        cause = self._url.censor(re.sub("^UN(WRITTEN|FINISHED) ", "", str(error))).rstrip(".")
-        is_certain = isinstance(error, _NOT_RUN) or str(error).startswith(_NOT_RUN_CODES)
-        return (NotWritten if is_certain else StoreError)(f"{self._url}: {cause}; {remedy}")
+        return explain(self._url, error)
 
 
-async def command(connection: Connection, *words: bytes | str | int) -> Any:
+def explain(url: DatabaseUrl, error: Exception) -> StoreError:
+    message = re.sub("^UN(WRITTEN|FINISHED) ", "", str(error))
+    if broken := re.match("BROKEN ([0-9a-f]*)", message):
+        return Incomplete(url, keys_gone(bytes.fromhex(broken[1])))
+    if message.startswith("UNLISTED"):
+        return Incomplete(url, UNLISTED)
+    if message.startswith("IN_USE"):
+        return in_use(url)
+    remedy = next(r for sign, r in _REMEDIES.items() if re.search(sign, message, re.I))
+    is_certain = isinstance(error, _NOT_RUN) or str(error).startswith(_NOT_RUN_CODES)
+    cause = url.censor(message).rstrip(".")
+    return (NotWritten if is_certain else StoreError)(f"{url}: {cause}; {remedy}")
+
+
+async def pipeline(connection: Connection, commands: Sequence[Command]) -> list[Any]:
+    """Returns each command's reply, or the error with which Redis refused it."""
     if not connection.is_connected:  # redis-py would reconnect, and the pool would not know
         raise exceptions.ConnectionError("the connection is closed")
-    await connection.send_command(*words)
-    return await connection.read_response(disconnect_on_error=False)
+    await connection.send_packed_command(connection.pack_commands(commands))
+    replies = []
+    for _ in commands:
+        try:
+            replies.append(await connection.read_response(disconnect_on_error=False))
+        except (exceptions.ResponseError, exceptions.BusyLoadingError) as refusal:
+            replies.append(refusal)
+    return replies
+
+
+async def command(pool: Pool[Connection], *words: bytes | str | int) -> Any:
+    async def send(connection: Connection) -> Any:
+        [reply] = await pipeline(connection, [words])
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    return await pool.run(send)
 
 
 async def ask(pool: Pool[Connection], *words: bytes | str | int) -> Any:
     """Returns None if the command is denied or renamed, as it is on many managed servers."""
-
-    async def attempt(connection: Connection) -> Any:
-        try:
-            return await command(connection, *words)
-        except exceptions.ResponseError:
-            return None
-
-    return await pool.run(attempt)
-
-
-async def read_info(pool: Pool[Connection]) -> dict[str, str]:
-    lines = (await ask(pool, "INFO") or b"").decode(errors="replace").splitlines()
-    return dict(line.split(":", 1) for line in lines if ":" in line)
-
-
-def _writes_first_log(info: dict[str, str]) -> bool:
-    """After `CONFIG SET appendonly yes`, a crash still loses writes until that log is complete."""
-    is_writing = "1" in (info.get("aof_rewrite_in_progress"), info.get("aof_rewrite_scheduled"))
-    return is_writing and info.get("aof_base_size") == "0"
-
-
-async def find_unsafe_settings(pool: Pool[Connection], user: str) -> list[UnsafeSetting]:
-    while _writes_first_log(info := await read_info(pool)):
-        await asyncio.sleep(_FIRST_LOG_POLL_S)
-    shown = {
-        "appendonly": {"0": "no", "1": "yes"}.get(info.get("aof_enabled", "")),
-        "maxmemory-policy": info.get("maxmemory_policy"),
-    }
-    saving = [] if info.get("config_file") == "" else ["CONFIG REWRITE"]
-    has_config = await ask(pool, "COMMAND", "INFO", "CONFIG") != [None]
-    unsafe, unknown = [], []
-    for name, weak, risk, sound in _UNSAFE:
-        reply = await ask(pool, "CONFIG", "GET", name)
-        if (value := reply[1].decode() if reply else shown.get(name)) is None:
-            unknown.append(name)
-        elif value.startswith(weak):
-            said = f"Redis runs with {name} {value}, so {risk}"
-            if not (saving and has_config):
-                said += f". From now on, start it with --{name} {sound}"
-            commands = [f"CONFIG SET {name} {sound}", *saving] if has_config else []
-            unsafe.append(UnsafeSetting(said, commands))
-    if unknown:
-        said = f"Redis does not say what it has for {' or '.join(unknown)}, so it may lose writes"
-        commands = [f"ACL SETUSER {user} +config|get", *saving] if has_config else []
-        unsafe.append(UnsafeSetting(said, commands))
-    return unsafe
+    [reply] = await pool.run(lambda connection: pipeline(connection, [words]))
+    return None if isinstance(reply, exceptions.ResponseError) else reply

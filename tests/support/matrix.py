@@ -1,0 +1,27 @@
+"""Says which tests also run on the further databases, when `--all-stores` is not given."""
+
+from tests.support.databases import FURTHER_KINDS
+
+MYSQL, MARIADB, SENTINEL, CLUSTER = FURTHER_KINDS
+
+# By folder, module or test function. The most exact one counts.
+_ALSO_ON = {
+    "test_contract": FURTHER_KINDS,
+    "test_shared": FURTHER_KINDS,
+    "test_database_settings": FURTHER_KINDS,
+    "test_missing_data": [MARIADB, CLUSTER],
+    "test_each_node_is_killed_in_turn_while_seasons_end": [CLUSTER],
+    "test_an_owner_is_frozen_past_its_lease": [MARIADB],
+    "test_replies_to_commits_are_lost": [MYSQL],
+    "test_a_node_is_cut_off_from_the_database_only": [SENTINEL],
+    "test_nodes_refuse_until_an_admin_accepts_the_loss": [MARIADB, CLUSTER],
+    "test_lost_folds_are_no_loss_but_nothing_builds_on_them": [CLUSTER],
+    "test_a_frozen_backup_is_restored_whole": FURTHER_KINDS,
+}
+
+
+def is_wanted(item):
+    params = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    kinds = {each for each in params if isinstance(each, str)} & FURTHER_KINDS.keys()
+    names = item.originalname, item.path.stem, item.path.parent.name
+    return kinds <= {*next((_ALSO_ON[name] for name in names if name in _ALSO_ON), ())}
