@@ -266,7 +266,11 @@ class Brackets(Feature):
             self.number, size = self.number + 1, self.rng.randint(2, 7)
             format, kind = self.rng.choice([("double", DoubleElimination), ("swiss", Swiss)])
             entrants = list(range(1, size + 1))
-            await world.insist(ops.CreateBracket(f"c{self.number}", format, entrants, pool="fed"))
+            terms = {
+                "pool": "fed",
+                "starts_at": 0,
+            }  # by a slower clock, "now" would be in the future
+            await world.insist(ops.CreateBracket(f"c{self.number}", format, entrants, **terms))
             self.bracket = kind(size)
         elif self.bracket.finished:
             settled = await world.insist(ops.SettleBracket(f"c{self.number}"))

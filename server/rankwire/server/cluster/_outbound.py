@@ -239,6 +239,7 @@ class PartitionRoute:
         self._sent_back: list[Call] = []
         self._waiting: list[Call] = []
         self._stuck_since: float | None = None  # since then, calls wait and none has passed
+        self._closed_by: RankwireError | None = None
 
     @property
     def calls(self) -> int:
@@ -267,6 +268,9 @@ class PartitionRoute:
             self._open_if_clear()
 
     def take_back(self, call: Call) -> None:
+        if self._closed_by is not None:
+            self.finish(call, self._closed_by)
+            return
         self._in_flight -= 1
         self._sent_back.append(call)
         call.session.note_waiting(call)
@@ -286,14 +290,19 @@ class PartitionRoute:
         self._stuck_since = self._stuck_since or monotonic()
         if monotonic() - self._stuck_since > _WAIT_LEASES * self._runtime.limits.lease:
             self._stuck_since = None
-            self.refuse_waiting(_unreachable())
+            self._refuse_waiting(_unreachable())
         for calls in (self._sent_back, self._waiting):
             if fenced := [call for call in calls if _is_fenced(call)]:
                 calls[:] = [call for call in calls if not _is_fenced(call)]
                 for call in fenced:
                     _answer(call, _unreachable())
 
-    def refuse_waiting(self, error: RankwireError) -> None:
+    def close(self, error: RankwireError) -> None:
+        """Refuse the waiting calls, and those that a closing link has yet to give back."""
+        self._closed_by = error
+        self._refuse_waiting(error)
+
+    def _refuse_waiting(self, error: RankwireError) -> None:
         for call in self._take_waiting():
             _answer(call, error)
 

@@ -203,7 +203,7 @@ class LeaseSession:
         await asyncio.gather(*(peer.close() for peer in peers.values()))
         reason = self.runtime.node.out_of_service or LEASE_LOST
         for route in self._routes:
-            route.refuse_waiting(RankwireError("unavailable", reason))
+            route.close(RankwireError("unavailable", reason))
         self.drop_stand_ins()
 
     def _on_renewal(self) -> None:
