@@ -96,3 +96,9 @@ def test_a_secrets_file_that_leads_nowhere_is_left_alone(secrets_file):
     with pytest.raises(CliError, match=r"cannot write .* set RANKWIRE_API_KEY"):
         _secrets.ensure_secret(_secrets.API_KEY)
     assert secrets_file.is_symlink()
+
+
+def test_json_stays_json_in_a_terminal_that_has_only_ascii(site):
+    site.configure('[boards.b]\ntitle = "Café 🎲"').start()
+    site.env["PYTHONIOENCODING"] = "ascii"
+    assert json.loads(site.run("call", "boards").stdout)["boards"][0]["title"] == "Café 🎲"

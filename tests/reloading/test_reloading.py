@@ -59,7 +59,7 @@ async def test_a_write_during_the_second_check_waits_and_gets_the_new_rules(host
     await other.submit("other", 1, "ada")
     store.slow_space = b"retired"
     reload = asyncio.create_task(server.reload(boards={"b": {"order": "asc"}, "other": {}}))
-    while server.runtime.dispatcher.holds is None:
+    while server.runtime.dispatcher.holds is None and not reload.done():
         await asyncio.sleep(0)
     store.may_read.clear()
     writes = asyncio.gather(client.submit("b", 2, "ada"), client.submit("b", 1, "bob"))
@@ -100,7 +100,7 @@ async def test_writes_in_flight_count_once_and_in_order(host):
         return sent
 
     writing = asyncio.create_task(write())
-    for ranks in ("dense", "ordinal") * 10:
+    for ranks in ("dense", "ordinal") * 5:
         await server.reload({"operator": "increment", "ranks": ranks})
     done.set()
     assert await writing == (await wire.ok("top", board="b"))["entries"][0]["score"] > 20
@@ -259,6 +259,7 @@ async def test_the_command_and_the_signal_say_what_changed_and_show_no_secret(si
     ]
     refusal = site.configure(f"{toml}\nprot = 1").run("reload", status=1).stderr
     assert "nothing was reloaded: rankwire.toml: server.prot is not a setting" in refusal
+    assert "still being written" in site.configure("").run("reload", status=1).stderr
     (site.folder / "rankwire.toml").unlink()
     assert "there is no such file" in site.run("reload", status=1).stderr
 

@@ -8,7 +8,15 @@ from typing import Annotated, Any
 import typer
 
 from rankwire.client import Client
-from rankwire.protocol import JSON, BoardInfo, Reloaded, TournamentState, find_op, parse
+from rankwire.protocol import (
+    JSON,
+    BoardInfo,
+    RankwireError,
+    Reloaded,
+    TournamentState,
+    find_op,
+    parse,
+)
 
 from ._secrets import find_api_key
 from ._terminal import CliError, print_json, printable
@@ -64,7 +72,10 @@ def reload(url: Url = DEFAULT_URL) -> None:
 
     async def main() -> Reloaded:
         async with connect(url, None) as client:
-            return await client.config_reload()
+            try:
+                return await client.config_reload()
+            except RankwireError as error:
+                raise (CliError(error.message) if error.code == "conflict" else error) from None
 
     answer = asyncio.run(main())
     where = f" on {len(answer.nodes)} nodes" if len(answer.nodes) > 1 else ""

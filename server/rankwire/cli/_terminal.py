@@ -1,6 +1,9 @@
 """Safe output. Text from a player or a file must not be able to control the terminal."""
 
+import codecs
+import json
 import re
+import sys
 import unicodedata
 
 import msgspec
@@ -10,6 +13,7 @@ from rankwire.protocol import to_seconds
 
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 _STEERING = re.compile(f"[\x7f-\x9f\u2028\u2029{''.join(_REORDERING)}]")
+_NOT_ASCII = re.compile("[^\x00-\x7e]")
 
 
 class CliError(Exception):
@@ -36,7 +40,8 @@ def printable(text: str) -> str:
 
 
 def print_json(answer: object, *, indented: bool = False) -> None:
-    """Print JSON, with every character escaped that `printable` would escape."""
+    """Print JSON, escaping each character that `printable` would escape, or the output lacks."""
     option = orjson.OPT_INDENT_2 if indented else None
     text = orjson.dumps(msgspec.to_builtins(answer), option=option).decode()
-    print(_STEERING.sub(lambda found: f"\\u{ord(found[0]):04x}", text), flush=True)
+    escaped = _STEERING if codecs.lookup(sys.stdout.encoding).name == "utf-8" else _NOT_ASCII
+    print(escaped.sub(lambda found: json.dumps(found[0])[1:-1], text), flush=True)

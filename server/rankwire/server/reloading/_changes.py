@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from rankwire.protocol import ConfigChange
 
-from ..config import SHARED_TABLES, Config
+from ..config import SHARED_TABLES, Config, Settings
 from ..gateway import AccessConfig, Secrets, access_config
 from ..hooks import NO_HOOK
 from ..settings import ConfigError, below, spelled
@@ -49,6 +49,11 @@ class Loaded:
                 raise
             raise ConfigError(f"{error}. A hook that is new needs a restart") from None
         old, new = running.settings, config.settings
+        if _declares_any(old) and not _declares_any(new):
+            raise ConfigError(
+                "the file declares no board, metric or pool, as if it were still being written; "
+                "reload when it is whole, or restart the server to serve none"
+            )
         fixed = [key for key in _FIXED_IN_SERVER if _differ(old.server, new.server, key)]
         if (old.server.tls_cert is None) != (new.server.tls_cert is None):
             fixed += [k for k in ("tls_cert", "tls_key") if _differ(old.server, new.server, k)]
@@ -79,6 +84,10 @@ class Loaded:
 def describe(change: ConfigChange) -> str:
     keys = f" ({', '.join(change.keys)})" if change.keys else ""
     return f"{change.change} {change.setting}{keys}"
+
+
+def _declares_any(settings: Settings) -> bool:
+    return any(getattr(settings, table) for table in SHARED_TABLES)
 
 
 def _differ(old: object, new: object, key: str) -> bool:
