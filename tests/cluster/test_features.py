@@ -325,24 +325,14 @@ async def test_every_feature_comes_out_the_same_while_nodes_come_and_go(join, st
     async def live(api):
         await live_in(api, NAMES)
         await api.player_ban("k3", "b")
-
-    async def replace_a_node():
-        nonlocal passing
-        passing, leaving = await join(CONFIG), passing
-        await leaving.stop()
+        await api.player_erase("victim-4711")
 
     clients = [await stays.client(tenant=tenant, timeout=60) for tenant in tenants]
     living, passing = asyncio.gather(live(alone), *map(live, clients)), await join(CONFIG)
-    # A rename or an erasure starts again whenever a node goes, so the changes must end.
-    for _ in range(12):
-        if not living.done():
-            await replace_a_node()
+    while not living.done():
+        passing, leaving = await join(CONFIG), passing
+        await leaving.stop()
     await living
-
-    erasing = asyncio.gather(*(api.player_erase("victim-4711") for api in (alone, *clients)))
-    for _ in range(2):
-        await replace_a_node()
-    await erasing
     expected = await everything(alone)
     for client in clients:
         assert await everything(client) == expected

@@ -22,7 +22,7 @@ _FINISH_S = 1  # how long a handover waits for running calls
 
 # These are multiples of `limits.lease`.
 _FREE_MAX = 3 * HEARTBEAT  # nodes' views may differ, so that each leaves a partition to another
-_WARM_UP_MAX = 2  # how long a node that is leaving waits for a standby
+_WAIT_MAX = 2  # for work under way, and in a node that is leaving for a standby
 
 
 class CutOff(LeaseLost):
@@ -37,7 +37,7 @@ class Balancer:
         self._store = store
         self._weights: dict[int, int] = {}  # as last published, so a free partition has one too
         self._free_since: dict[int, float] = {}
-        self._leaving_since: float | None = None
+        self._planned_since: dict[int, float] = {}  # of the partitions that are to be handed over
 
     async def step(self) -> None:
         """Take one step towards the placement. Call it after each renewal."""
@@ -96,17 +96,20 @@ class Balancer:
         others = [node for node in placement.lightest_first() if node != lease.node]
         elsewhere = [node for node in others if not session.shares_machine_with(node)]
         session.feed.choose(elsewhere or others, moves)
-        if lease.member.state == "leaving":
-            self._leaving_since = self._leaving_since or monotonic()
-            if monotonic() - self._leaving_since > _WARM_UP_MAX * self._runtime.limits.lease:
-                return set(moves)
-        elif not all(map(session.link_to, others)):
+        self._planned_since = {p: self._planned_since.get(p, monotonic()) for p in moves}
+        if lease.member.state != "leaving" and not all(map(session.link_to, others)):
             return set()  # our clients could not reach the partitions at their new owner
-        return {
-            partition
-            for partition, to in moves.items()
-            if partition not in session.feed.standbys or lease.members[to].follows.get(partition)
-        }
+        return {partition for partition, to in moves.items() if self._is_ready(partition, to)}
+
+    def _is_ready(self, partition: int, to: int) -> bool:
+        """An erasure starts again on a new owner, so one that kept moving would never end."""
+        waited = (monotonic() - self._planned_since[partition]) / self._runtime.limits.lease
+        if self._runtime.dispatcher.follow_ups[partition] and waited < _WAIT_MAX:
+            return False
+        if partition in self._session.feed.standbys:
+            is_in_a_hurry = self._lease.member.state == "leaving" and waited >= _WAIT_MAX
+            return is_in_a_hurry or self._lease.members[to].follows.get(partition, False)
+        return True
 
     async def _take_over(self, partitions: Set[int]) -> None:
         runtime, session = self._runtime, self._session

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from contextlib import nullcontext
 from functools import partial
@@ -40,6 +41,7 @@ class Dispatcher:
         self.moderation = ModerationByTenant()
         self.is_draining = False  # true while it is out of service but finishing accepted calls
         self.coroutines = 0  # counts the calls that are running outside any group
+        self.follow_ups = Counter[int]()  # by partition, those of them that run a route's `then`
         self.holds: Callable[[Call, Destination], bool] | None = None  # see `Pause`
 
     def follow_limits(self) -> None:
@@ -197,12 +199,14 @@ class Dispatcher:
                 explain(error)  # this logs the error
             finally:
                 self.coroutines -= 1
+                self.follow_ups[partition] -= 1
                 done(call, result)
 
         if call.route.then is None or isinstance(answer, RankwireError):
             done(call, answer)
         else:
             self.coroutines += 1
+            self.follow_ups[partition] += 1
             self.tasks.spawn(follow_up(call.route.then), partition)
 
 
