@@ -5,7 +5,7 @@ import pytest
 
 from rankwire.protocol import Boards
 from rankwire.server.cluster import Terms
-from tests.cluster.conftest import Node
+from tests.cluster.conftest import Node, on_one_database
 from tests.support import refused, until
 
 LIMITS = '[limits]\nlease = "2s"\nstore_retry = "50ms"\n'
@@ -19,8 +19,6 @@ NEW = (
     + '[leagues.ladder]\ndivisions = ["gold", "iron"]\n'
 )
 BOARDS = [f"b{n}" for n in range(12)]
-
-on_one_database = pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 
 
 async def has_new_config(node):

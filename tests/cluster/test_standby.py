@@ -21,8 +21,8 @@ def adopted(monkeypatch):
     """Collects the replicas that actors have taken in place of a load."""
     adopted, take = [], Replicas.take
 
-    def noting(replicas, spec):
-        adopted.append(replica := take(replicas, spec))
+    def noting(*args):
+        adopted.append(replica := take(*args))
         return replica
 
     monkeypatch.setattr(Replicas, "take", noting)
@@ -138,3 +138,29 @@ async def test_the_standby_of_a_killed_node_has_every_score(cluster):
         assert (answer.rank, answer.total) == (72, 3073)
         await all_warm(client)  # the new owner has a standby again
     assert sum("a standby had 3,072 entries ready" in node.log for node in others) == 1
+
+
+@on_one_database
+async def test_a_replica_does_not_outlive_a_reload_that_moves_its_board(cluster):
+    """In a league, the board's scores go through the journal of another partition."""
+    alone = '[limits]\nlease = "2s"\nstandby_entries = 2\n[boards.gold]\n[boards.iron]\n'
+    nodes = await cluster(alone)
+
+    async def reload(client, toml):
+        for node in nodes:
+            node.configure(toml)
+        await client.config_reload()
+
+    async with nodes[0].client(timeout=40) as client:
+        for player in ("ada", "bo"):
+            await client.submit("gold", 1, player)
+        await all_warm(client)
+        [address] = [n.address for n in (await nodes[0].status()).nodes if n.large]
+        await reload(client, alone + '[leagues.ladder]\ndivisions = ["iron", "gold"]')
+        assert (await client.record_delete("gold", "ada", season="")).removed
+        await reload(client, alone)
+        await client.submit("gold", 1, "cy")
+        await all_warm(client)
+    next(node for node in nodes if node.address == address).kill()
+    async with next(n for n in nodes if n.address != address).client(timeout=40) as client:
+        assert (await client.top("gold")).total == 2

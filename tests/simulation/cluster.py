@@ -255,8 +255,8 @@ def repeatable_nodes(counts):
     ids = count(1)
     credentials = SimpleNamespace(certificate=b"", context=lambda *_, **__: None)
 
-    def counted_take(replicas, spec, take=Replicas.take):
-        counts["replicas adopted"] += (replica := take(replicas, spec)) is not None
+    def counted_take(replicas, *args, take=Replicas.take):
+        counts["replicas adopted"] += (replica := take(replicas, *args)) is not None
         return replica
 
     with ExitStack() as stack:

@@ -231,5 +231,6 @@ async def _load_mirrors(session: LeaseSession) -> str | None:
     except RankwireError as error:
         if not error.retry:
             raise
+        session.lease.member.has_mirrors = False  # so that nobody waits for it until it tries again
         return error.message
     return None

@@ -57,8 +57,9 @@ class _Copy:
 
 
 class _Followed:
-    def __init__(self, owner: int) -> None:
+    def __init__(self, owner: int, generation: int) -> None:
         self.owner = owner
+        self.generation = generation
         self.copies: dict[ReplicaSpec, _Copy] = {}
         self.wanted = 0  # how many replicas the owner has asked for
         self.ordered_at = monotonic()
@@ -91,12 +92,14 @@ class Standby:
 
     async def follow(self, owner: int, held: Sequence[int], orders: Mapping[int, Order]) -> None:
         """Carry out the orders of the node that holds these partitions, and drop its others."""
-        for partition in held:
-            followed = self._followed.get(partition)
-            if followed is not None and (partition not in orders or followed.owner != owner):
+        generation = self._runtime.host.replicas.generation
+        for partition in self._followed.keys() & held:
+            old = self._followed[partition]
+            if partition not in orders or (old.owner, old.generation) != (owner, generation):
                 self._forget(partition)
         for partition, order in orders.items():
-            self._take_order(self._followed.setdefault(partition, _Followed(owner)), order)
+            followed = self._followed.setdefault(partition, _Followed(owner, generation))
+            self._take_order(followed, order)
         try:
             await self._read_journals({partition: order.seq for partition, order in orders.items()})
         except StoreError as error:  # the lease reports a store that is away
@@ -104,15 +107,17 @@ class Standby:
 
     async def promote(self, claims: Mapping[int, Claim]) -> None:
         """Finish the replicas of partitions that this node has claimed, for actors to adopt."""
+        replicas = self._runtime.host.replicas
         for partition, claim in claims.items():
             if (followed := self._followed.pop(partition, None)) is None:
                 continue
             try:
                 trimmed = claim.seq - len(claim.journal)
                 await self._advance(partition, followed, trimmed, claim.journal)
+                is_trusted = followed.generation == replicas.generation
                 for spec, copy in list(followed.copies.items()):
-                    if copy.changed is None and copy.seq == claim.seq:
-                        self._runtime.host.replicas.offer(partition, copy.replica)
+                    if is_trusted and copy.changed is None and copy.seq == claim.seq:
+                        replicas.offer(partition, copy.replica)
                         del followed.copies[spec]
                         entries = f"{copy.replica.entries():,}"
                         log.info("a standby had %s entries ready", entries, extra={"event": "warm"})

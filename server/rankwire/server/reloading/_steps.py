@@ -64,6 +64,8 @@ class NodeReload:
             return
         self.is_applied, runtime = True, self._runtime
         await self._assembly.adopt(self._successor)
+        if self._moves_boards:
+            runtime.host.replicas.distrust_all()
         self._gateway.configure(self.new.access)
         level = self.new.config.settings.server.log_level
         if level != self.old.config.settings.server.log_level:

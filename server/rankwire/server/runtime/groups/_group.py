@@ -208,7 +208,8 @@ class Actor:
 
     async def _load_or_adopt(self) -> None:
         replicas, pacer = self.group.host.replicas, Pacer()
-        if not replicas.offers or (replica := replicas.take(self.replica_spec())) is None:
+        spec = self.replica_spec() if replicas.offers else None
+        if (replica := replicas.take(self.group.partition, spec)) is None:
             await self.load()
             return
         self.adopt(replica)

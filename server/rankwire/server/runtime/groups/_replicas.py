@@ -10,7 +10,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from ..basics import Clock, Traffic
+from ..basics import ALL_PARTITIONS, Clock, Traffic
 from ..commit import Effects
 from ._actor_cache import ActorCache
 
@@ -52,6 +52,7 @@ class Replicas:
     def __init__(self, cache: ActorCache, clock: Clock, traffic: Traffic) -> None:
         self.kinds: dict[str, type[Replica]] = {}
         self.offers: dict[ReplicaSpec, _Offer] = {}
+        self.generation = 0  # a replica that was begun in an earlier one must not be offered
         self.traffic = traffic
         self._cache = cache
         self._clock = clock
@@ -61,8 +62,8 @@ class Replicas:
         offer = self.offers[replica.spec] = _Offer(self, partition, replica, self._clock.now_ms())
         self._cache.admit(offer)
 
-    def take(self, spec: ReplicaSpec | None) -> Replica | None:
-        if spec is None or (offer := self.offers.get(spec)) is None:
+    def take(self, partition: int, spec: ReplicaSpec | None) -> Replica | None:
+        if spec is None or (offer := self.offers.get(spec)) is None or offer.partition != partition:
             return None
         offer.ready = False  # so that the cache does not release it
         self.withdraw(offer)
@@ -76,6 +77,11 @@ class Replicas:
     def forget(self, partitions: Set[int]) -> None:
         for offer in [each for each in self.offers.values() if each.partition in partitions]:
             self.withdraw(offer)
+
+    def distrust_all(self) -> None:
+        """Call this when a space moves to another partition, whose journal no replica has read."""
+        self.generation += 1
+        self.forget(ALL_PARTITIONS)
 
     def withdraw(self, offer: "_Offer") -> None:
         del self.offers[offer.replica.spec]
