@@ -19,6 +19,12 @@ class TestSqlite(StoreSuite):
         return lambda: SqliteStore(tmp_path / "a b?#.db")
 
 
+class TestEmbedded(StoreSuite):
+    @pytest.fixture(params=["libsql", "turso"])
+    def new_store(self, request, tmp_path):
+        return lambda: store_at(f"{request.param}:///{tmp_path}/a b.db")
+
+
 class TestServers(SharedStoreSuite):
     @pytest.fixture(params=ALL_KINDS)
     def new_store(self, request, databases):

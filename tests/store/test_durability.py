@@ -27,8 +27,9 @@ async def totals(client, board, scope=None):
     return Counter({entry.player: entry.score for entry in page.entries})
 
 
-async def test_killed_again_and_again_it_loses_and_doubles_nothing(site):
-    site.configure(COUNTERS).start()
+@pytest.mark.parametrize(("scheme", "kills"), [("sqlite", 10), ("libsql", 2), ("turso", 2)])
+async def test_killed_again_and_again_it_loses_and_doubles_nothing(site, scheme, kills):
+    site.configure(f'{COUNTERS}[server]\nstore = "{scheme}:///rankwire.db"').start()
     rng = random.Random(1)
     acknowledged = {"a": Counter(), "b": Counter()}
     writes = 0
@@ -47,7 +48,7 @@ async def test_killed_again_and_again_it_loses_and_doubles_nothing(site):
     async with clients[0], clients[1], asyncio.TaskGroup() as tasks:
         for n in range(64):
             tasks.create_task(write(clients[n % 2], keyed=n % 8 < 2))
-        for _ in range(10):
+        for _ in range(kills):
             goal = writes + rng.randint(100, 1500)
             await until(lambda goal=goal: writes >= goal, timeout=30)
             site.kill()

@@ -55,12 +55,12 @@ def acknowledged_early(trace):
     return early
 
 
-async def trace_of(site, *command):
+async def trace_of(site, *command, flags=()):
     if not shutil.which("strace"):
         missing("strace")
     site.command = [*STRACE, sys.executable, "-m", *command]
     site.env |= {"PYTHONPATH": str(ROOT), "UV_USE_IO_URING": "0"}
-    [server] = psutil.Process(site.start().server.pid).children()
+    [server] = psutil.Process(site.start(*flags).server.pid).children()
     try:
         wire = await Wire.open(site.url)
         await wire.ok("hello", token=API_KEY)
@@ -78,8 +78,10 @@ async def trace_of(site, *command):
     return (site.folder / "trace").read_text()
 
 
-async def test_the_sync_comes_before_the_acknowledgement(site):
-    assert acknowledged_early(await trace_of(site, "rankwire.cli")) == set()
+@pytest.mark.parametrize("scheme", ["sqlite", "libsql", "turso"])
+async def test_the_sync_comes_before_the_acknowledgement(site, scheme):
+    trace = await trace_of(site, "rankwire.cli", flags=["--store", f"{scheme}:///rankwire.db"])
+    assert acknowledged_early(trace) == set()
 
 
 @pytest.mark.parametrize("fault", ["never-sync", "answer-first"])

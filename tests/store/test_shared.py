@@ -28,18 +28,6 @@ A, B, LONG = 2**63 - 1, 2**63 - 2, 60_000
 
 
 @pytest.fixture
-def opened(cleanup):
-    async def opened(url, patience_s=4):
-        store = store_at(url)
-        store.patience_s = patience_s
-        cleanup.push_async_callback(store.close)
-        await store.open()
-        return store
-
-    return opened
-
-
-@pytest.fixture
 async def store(database, opened):
     return await opened(database.url)
 

@@ -144,6 +144,12 @@ class Sentinel(Rewindable, RedisKeys, RedisSentinel):
 class Cluster(Rewindable, RedisKeys, RedisCluster):
     kind = "redis+cluster"
 
+    def command(self, *words):
+        for server in self.primaries():
+            with suppress(redis.exceptions.MovedError):
+                return server.command(*words)
+        raise AssertionError(f"no server takes {words}")
+
     def client(self):
         return redis.RedisCluster("127.0.0.1", self.primaries()[0].port, protocol=2)
 

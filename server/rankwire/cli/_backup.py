@@ -15,6 +15,7 @@ from rich.filesize import decimal
 from rankwire.server.runtime import decode_entry
 from rankwire.server.store import (
     DumpPage,
+    EmbeddedStore,
     MemoryStore,
     SqliteStore,
     Store,
@@ -112,7 +113,7 @@ def _lasting_store(url: str) -> Store:
 
 
 def _check_destination(file: Path, source: Store, force: bool) -> None:
-    if isinstance(source, SqliteStore):
+    if isinstance(source, SqliteStore | EmbeddedStore):
         own = [
             f"{source.path}{suffix}"
             for suffix in ("", "-wal", "-shm", "-progress", "-journal", ".lock")

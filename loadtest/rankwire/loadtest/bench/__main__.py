@@ -21,6 +21,7 @@ from . import (
     _one_offs,
     _retries,
     _search,
+    _stores,
     _throughput,
 )
 from ._table import HEADING, Row, Scale
@@ -49,7 +50,7 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "match": _one_offs.largest_match,
     "erasure": _one_offs.erasure,
     "import": _importing.importing,
-    "stores": _nodes.stores,
+    "stores": _stores.stores,
     "forwarding": _nodes.forwarding,
     "takeover": _nodes.takeover,
     "soak": _footprint.soak,

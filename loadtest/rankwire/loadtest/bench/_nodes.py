@@ -1,4 +1,4 @@
-"""What other stores and further nodes cost."""
+"""What further nodes cost."""
 
 import asyncio
 import random
@@ -13,7 +13,7 @@ from rankwire.protocol import Rank, Status, Submit, Vitals
 from .._drive import Run
 from .._local_server import LocalServer
 from .._plan import Layout, LoadTestError, Watchers, Workload
-from ._databases import PostgresServer, RedisServer
+from ._databases import PostgresServer
 from ._table import PLAYERS, SERVERS, Row, Scale, cap, compare, figure
 from ._testbeds import PLAIN, Rankwire, Testbed, rankwire
 
@@ -21,28 +21,6 @@ _CROWDS = {"200 players": PLAYERS, "4 servers": SERVERS}
 _LEASE_S = 5
 _SETTLE_S = 180
 _UNFOLDED_WRITES = 100_000  # almost enough for a checkpoint, so the next owner has most to replay
-
-
-async def stores(scale: Scale) -> AsyncIterator[Row]:
-    with PostgresServer() as postgres, RedisServer() as redis:
-        async with (
-            rankwire(scale.board) as on_sqlite,
-            rankwire(scale.board, store=postgres.url) as on_postgres,
-            rankwire(scale.board, store=redis.url) as on_redis,
-        ):
-            for who, workload in _CROWDS.items():
-                seconds = scale.seconds * (2 if workload is SERVERS else 1)
-                runs = await scale.alternate(
-                    *(
-                        partial(testbed.run, scale.board, seconds, workload)
-                        for testbed in (on_sqlite, on_postgres, on_redis)
-                    )
-                )
-                sqlite, *rates = (
-                    median(r.throughput(workload.name) for r in each) for each in runs
-                )
-                for store, rate in zip(("PostgreSQL", "Redis"), rates, strict=True):
-                    yield compare(f"{who}, on {store}", "/s", rate, "SQLite", sqlite, "≥", 0.7)
 
 
 async def forwarding(scale: Scale) -> AsyncIterator[Row]:

@@ -29,6 +29,7 @@ from ._contract import (
 from ._database import Cells, Checks, Database, Lookup, Session, Write
 from ._memory import MemoryStore
 from ._schemes import store_at
+from .embedded import EmbeddedStore
 from .rules import DatabaseStore, SharedDatabaseStore
 from .sqlite import SqliteStore
 
@@ -43,6 +44,7 @@ __all__ = [
     "DatabaseStore",
     "DatabaseUrl",
     "DumpPage",
+    "EmbeddedStore",
     "Epochs",
     "Fenced",
     "Incomplete",

@@ -20,6 +20,8 @@ _OWN = {
     **dict.fromkeys(("postgresql", "postgres"), ("postgres:postgres_store", "postgresql")),
     **dict.fromkeys(("mysql", "mariadb"), ("mysql:mysql_store", "mysql")),
     **dict.fromkeys(_REDIS_SCHEMES, ("redis:redis_store", "redis")),
+    "libsql": ("embedded:libsql_store", "libsql"),
+    "turso": ("embedded:turso_store", "turso"),
 }
 
 
@@ -49,11 +51,11 @@ def store_at(url: str) -> Store:
 
 def _make(entry_point: EntryPoint, url: str, remedy: str) -> Store:
     try:
-        make = entry_point.load()
+        store = entry_point.load()(url)
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
-        raise StoreError(f"this store needs the package {package}; {remedy}") from None
-    if not isinstance(store := make(url), Store):
+        raise StoreError(f"this store needs the module {package}; {remedy}") from None
+    if not isinstance(store, Store):
         kind = type(store).__name__
         raise StoreError(f"{entry_point.value} gave a {kind}, not a Store; tell its authors")
     return store

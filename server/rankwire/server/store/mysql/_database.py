@@ -92,10 +92,11 @@ class MysqlSession(Session):
             await self._query(script.format(locks=locks, format=FORMAT).encode(), LARGE_PAGE_S)
 
     async def begin_snapshot(self) -> bool:
+        """The moment is that of the first read of a table. By then, all of them exist."""
         await self._query(
             b"SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;"
             b"SET SESSION wait_timeout = 600;"
-            b"START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"
+            b"START TRANSACTION READ ONLY"
         )
         self._pool.is_single_use = True
         return True

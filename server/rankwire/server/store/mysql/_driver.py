@@ -65,7 +65,8 @@ WHERE table_schema = DATABASE() AND table_name LIKE 'rankwire\\_%' AND engine <>
 
 
 class MysqlDriver:
-    errors: tuple[type[Exception], ...] = (OSError, EOFError, errors.MySQLError)
+    # The driver raises RuntimeError if the server closes a connection as soon as it is made.
+    errors: tuple[type[Exception], ...] = (OSError, EOFError, RuntimeError, errors.MySQLError)
 
     def __init__(self, url: DatabaseUrl) -> None:
         url.check_options(_OPTIONS)

@@ -73,6 +73,8 @@ class PostgresSession(Session):
 
     async def begin_snapshot(self) -> bool:
         lock = f"SELECT pg_advisory_xact_lock_shared({LOCK_CLASS}, {_SNAPSHOT_LOCK})"
+        if await _layout.read_layout(self._pool) == 1:  # a migration would drop its tables
+            lock = f"LOCK rankwire.meta IN ACCESS SHARE MODE; {lock}"
         await execute(self._pool, reads.BEGIN_READING + lock)
         self._in_snapshot = self._pool.is_single_use = True
         return True

@@ -1,5 +1,7 @@
 -- Changes layout 1 to layout 2, which has cells, and counts its keys.
 
+LOCK rankwire.meta;  -- waits for those who read layout 1
+
 CREATE TABLE rankwire.cells (
     kind text COLLATE "C", name text COLLATE "C", value text NOT NULL, PRIMARY KEY (kind, name)
 ) WITH (fillfactor = 50);

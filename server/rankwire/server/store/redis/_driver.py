@@ -119,4 +119,4 @@ async def command(pool: Pool[Connection], *words: bytes | str | int) -> Any:
 async def ask(pool: Pool[Connection], *words: bytes | str | int) -> Any:
     """Returns None if the command is denied or renamed, as it is on many managed servers."""
     [reply] = await pool.run(lambda connection: pipeline(connection, [words]))
-    return None if isinstance(reply, exceptions.ResponseError) else reply
+    return None if isinstance(reply, Exception) else reply

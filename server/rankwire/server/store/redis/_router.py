@@ -25,19 +25,15 @@ from redis.asyncio.connection import Connection
 
 from .._connections import Address, Pool, Unreachable
 from .._contract import NotWritten, StoreError
-from ._deployments import CLUSTER_REMEDY, Deployment, Replicas, Topology
+from ._deployments import CLUSTER_REMEDY, Cluster, Deployment, Replicas, Topology
 from ._driver import Command, RedisDriver, explain, pipeline
 
 _SCRIPT = (files(__package__) / "script.lua").read_bytes()
 _SCRIPT_SHA = sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 
-_MISDIRECTED = (
-    exceptions.AskError,  # a MovedError is one too
-    exceptions.TryAgainError,
-    exceptions.ClusterDownError,
-    exceptions.ReadOnlyError,
-    exceptions.BusyLoadingError,
-)
+# A MovedError is an AskError too.
+_SLOT_ELSEWHERE = exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError
+_NOT_PRIMARY = exceptions.ReadOnlyError, exceptions.MasterDownError, exceptions.BusyLoadingError
 
 _TOPOLOGY_AGE_S = 1
 _GUIDE_TIMEOUT_S = 2
@@ -225,15 +221,15 @@ class Router:
         )
 
     def _explain(self, error: Exception) -> StoreError:
-        is_demoted = str(error).startswith("UNWRITTEN READONLY")
-        if not self._deployment.has_guides:
-            if isinstance(error, _MISDIRECTED[:3]) or "same slot" in str(error):
-                return NotWritten(f"{self._url} is a cluster; begin the URL with redis+cluster://")
-        elif isinstance(error, _MISDIRECTED[:3]):
-            return Unreachable(f"{self._url} is down, or still moves a slot; {CLUSTER_REMEDY}")
-        elif isinstance(error, _MISDIRECTED) or is_demoted:
-            return Unreachable(f"{self._url} has no primary that is ready; see its servers' logs")
-        return explain(self._url, error)
+        url, has_guides = self._url, self._deployment.has_guides
+        if isinstance(error, _NOT_PRIMARY) or str(error).startswith("UNWRITTEN READONLY"):
+            if has_guides:
+                return Unreachable(f"{url} has no primary that is ready; see its servers' logs")
+        elif isinstance(error, _SLOT_ELSEWHERE) or "same slot" in str(error):
+            if isinstance(self._deployment, Cluster):
+                return Unreachable(f"{url} is down, or still moves a slot; {CLUSTER_REMEDY}")
+            return NotWritten(f"{url} is a cluster; begin the URL with redis+cluster://")
+        return explain(url, error)
 
     def _unreplicated(self) -> StoreError:
         return StoreError(

@@ -55,6 +55,18 @@ def journal_gap(shards: Sequence[Cells]) -> str | None:
     return None
 
 
+async def read_journals(session: Session, shards: Sequence[int], *kinds: str) -> list[Cells]:
+    """Reads the `JOURNAL_KINDS`, and any others.
+
+    Shards are read at different times, so a store's very first claim can look like a gap. That is
+    over by the second reading.
+    """
+    found = await session.read(shards, {*JOURNAL_KINDS, *kinds})
+    if len(shards) > 1 and journal_gap(found):
+        return await session.read(shards, {*JOURNAL_KINDS, *kinds})
+    return found
+
+
 def entry_gone(store: object, partition: int, seq: int) -> Incomplete:
     return Incomplete(store, f"entry {seq} of partition {partition} is gone from its journal")
 

@@ -37,7 +37,7 @@ from ._cells import (
     try_write,
     unchanged,
 )
-from ._journals import JOURNAL_KINDS, broken_journals, journal_gap, read_remains
+from ._journals import JOURNAL_KINDS, broken_journals, journal_gap, read_journals, read_remains
 
 LOSS_KINDS = COMMITS, COMMITTED_AT, LOSSES, GAPS
 
@@ -144,7 +144,7 @@ async def record_gap(session: Session, missing: str) -> None:
 
 async def find_gaps(session: Session, shards: Sequence[int]) -> list[str]:
     """Counts all keys and entries, and describes those that are missing."""
-    gaps = [gap] if (gap := journal_gap(await session.read(shards, JOURNAL_KINDS))) else []
+    gaps = [gap] if (gap := journal_gap(await read_journals(session, shards))) else []
     miscounted = {each for shard in shards for each in await session.miscounted(shard)}
     return gaps + sorted(miscounted, key=lambda each: each.partition("'")[2])  # by space
 

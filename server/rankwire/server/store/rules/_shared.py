@@ -41,7 +41,7 @@ from ._cells import (
     try_write,
     unchanged,
 )
-from ._journals import JOURNAL_KINDS, journal_gap, read_page
+from ._journals import journal_gap, read_journals, read_page
 from ._losses import LOSS_KINDS, Tally, Witness, prune, recorded_loss
 from ._store import DatabaseStore
 
@@ -66,7 +66,7 @@ class SharedDatabaseStore(DatabaseStore, SharedStore):
     async def patrol(self, after: bytes) -> bytes:
         """The first byte of the position is a shard."""
         async with self._recording_gaps():
-            if gap := journal_gap(await self._reads.read(self._shards, JOURNAL_KINDS)):
+            if gap := journal_gap(await read_journals(self._reads, self._shards)):
                 raise Incomplete(self, gap)
             first, within = after[0] if after else HOME, after[1:]
             for shard in self._shards[first:]:

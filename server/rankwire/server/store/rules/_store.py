@@ -87,6 +87,7 @@ from ._journals import (
     journal_gap,
     next_drops,
     positions,
+    read_journals,
     read_pages,
 )
 from ._losses import LOSS_KINDS, Tally, find_gaps, record_gap, recorded_loss, write_off
@@ -329,7 +330,7 @@ class DatabaseStore(Store):
     # Claiming
 
     async def _read_before_claim(self, *kinds: str) -> list[Cells]:
-        shards = await self._changes.read(self._shards, [*JOURNAL_KINDS, *kinds])
+        shards = await read_journals(self._changes, self._shards, *kinds)
         if shards[HOME].number(META, LOADING):
             raise half_loaded(self)
         if gap := journal_gap(shards):

@@ -1,5 +1,6 @@
 """The default store, which is one SQLite file."""
 
+from ._file import lock
 from ._store import SqliteStore
 
-__all__ = ["SqliteStore"]
+__all__ = ["SqliteStore", "lock"]

@@ -1,0 +1,80 @@
+"""A commit waits for the replicas of a Redis primary, and nobody builds on one that has not."""
+
+import asyncio
+import signal
+
+import pytest
+
+from rankwire.server.store import JournalEntry, NotWritten, StoreError
+from rankwire.server.store.rules import _store
+from tests.support import until
+from tests.support.databases import new_server
+from tests.support.relay import Relay
+
+A, B, LONG = 1, 2, 60_000
+
+
+@pytest.fixture
+async def pair(cleanup):
+    """Gives a primary, a replica, and the link between them."""
+    primary = cleanup.enter_context(new_server("redis", {"repl-diskless-sync-delay": "0"}))
+    replica = cleanup.enter_context(new_server("redis"))
+    link = await cleanup.enter_async_context(Relay.before(primary))
+    replica.command("REPLICAOF", "127.0.0.1", link.port)
+    primary.command("SET", "other", "program")
+
+    def is_following():
+        primary.command("PUBLISH", "news", "")
+        return primary.command("INFO", "replication").get("slave0", {}).get("offset")
+
+    await until(is_following, 30)
+    return primary, replica, link
+
+
+async def test_an_unreplicated_commit_is_neither_acknowledged_nor_missed(pair, opened, cleanup):
+    primary, replica, link = pair
+    serving = primary
+    address = await cleanup.enter_async_context(Relay(lambda: serving.port))
+    owner, other = await opened(primary.url), await opened(primary.url_via(address.port))
+    await owner.join(A, b"", LONG)
+    await other.join(B, b"", LONG)
+    await owner.claim_as(A, [0])
+    await owner.commit([JournalEntry(0, 1, 1, b"both")])
+    assert replica.command("LLEN", "rankwire:journal:0") == 1
+    assert (await until(lambda: entries_after(other, 0))) == [b"both"]
+
+    link.is_cut = lambda _: True
+    commit = asyncio.create_task(owner.commit([JournalEntry(0, 1, 2, b"only the primary")]))
+    await until(lambda: primary.command("LLEN", "rankwire:journal:0") == 2)
+    assert await entries_after(other, 1) == []
+    assert (await other.renew(B, b"", LONG)).loss is None
+    assert not commit.done()
+
+    primary.kill()
+    with pytest.raises(StoreError) as caught:
+        await commit
+    assert not isinstance(caught.value, NotWritten)
+    replica.command("REPLICAOF", "NO", "ONE")
+    serving = replica
+    await address.drop_connections()
+    await asyncio.gather(other.leave(A), return_exceptions=True)  # may meet a closed connection
+    assert (await other.renew(B, b"", LONG)).loss is None
+    assert (await other.claim([0]))[0].journal == [b"both"]
+
+
+async def entries_after(store, seq):
+    return (await store.follow({0: seq}))[0].entries
+
+
+async def test_commits_go_on_when_a_replica_stands_still_and_is_dropped(pair, opened, monkeypatch):
+    primary, replica, _ = pair
+    monkeypatch.setattr(_store, "_TIMEOUT_MIN_S", 2)
+    store = await opened(primary.url, patience_s=0.1)
+    await store.claim([0])
+    replica.process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(StoreError, match="a replica has not confirmed"):
+            await store.commit([JournalEntry(0, 1, 1, b"x")])
+    finally:
+        replica.kill()
+    assert await store.claim([0]) == {0: (2, 1, [b"x"])}
