@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import msgpack
 
-from ..ranking import ByPlayer, Ranking, Record, Rules
+from ..ranking import ByPlayer, Change, Ranking, Record, Rules
 from ..runtime import Replica, ReplicaSpec
 
 
@@ -25,11 +25,10 @@ class RankingReplica(Replica):
     def apply(self, space: bytes, key: bytes, value: bytes | None) -> None:
         if not key:
             self.counters = value
-            return
-        if key in self.ranking:
+        elif value is not None:
+            self.ranking.apply(Change(key, self.ranking.row_of(key), value))
+        elif key in self.ranking:
             self.ranking.remove(key)
-        if value is not None:
-            self.ranking.insert(key, value)
 
     def entries(self) -> int:
         return len(self.ranking)
