@@ -95,7 +95,9 @@ class Balancer:
             moves = _among(held, (placement := self._placement()).moves())
         others = [node for node in placement.lightest_first() if node != lease.node]
         elsewhere = [node for node in others if not session.shares_machine_with(node)]
-        session.feed.choose(elsewhere or others, moves)
+        # A standby in a sibling would double the memory that a server needs for its large boards.
+        apart = [node for node in others if node not in session.siblings]
+        session.feed.choose(elsewhere or apart, moves)
         self._planned_since = {p: self._planned_since.get(p, monotonic()) for p in moves}
         if lease.member.state != "leaving" and not all(map(session.link_to, others)):
             return set()  # our clients could not reach the partitions at their new owner

@@ -5,6 +5,7 @@ So the node always stops trusting the lease first, even after a slow request or 
 """
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Callable
@@ -25,6 +26,19 @@ _ATTEMPT = 0.25
 _HEARTBEAT_MIN_S = 0.01
 
 
+class WorkerId(Struct, frozen=True):
+    """Names a node that shares its port. The other workers of its supervisor are its *siblings*."""
+
+    supervisor: str  # random
+    number: int  # from 1; a replacement has the same
+    count: int
+
+    @property
+    def socket_name(self) -> str:
+        """Siblings dial this abstract Unix socket, because any worker may answer on the port."""
+        return f"\0rankwire-{self.supervisor}-{self.number}"
+
+
 class NodeEndpoint(Struct, frozen=True):
     """Says how to reach a node. `access` is a fingerprint of its root key and its JWT secret."""
 
@@ -32,6 +46,15 @@ class NodeEndpoint(Struct, frozen=True):
     tls: bool
     access: bytes
     certificate: bytes = b""  # `Node` fills this in
+    worker: WorkerId | None = None
+
+    @property
+    def name(self) -> str:
+        return self.address if self.worker is None else f"{self.address}/{self.worker.number}"
+
+    def is_sibling_of(self, other: "NodeEndpoint | None") -> bool:
+        ours, theirs = self.worker, other.worker if other else None
+        return ours is not None and theirs is not None and ours.supervisor == theirs.supervisor
 
 
 class NodeInfo(Struct, kw_only=True):
@@ -87,6 +110,7 @@ class Lease:
         self.asked_at = 0.0  # when the latest successful renewal was sent
         self._store = store
         self._length_s = length_s
+        self._trusted_s = _TRUSTED * length_s if store.leases_expire else math.inf
         self._ttl_ms = round(1000 * TTL * length_s)
         self._before_renewal = before_renewal
         self._on_renewal = on_renewal
@@ -96,7 +120,7 @@ class Lease:
     async def acquire(self) -> None:
         asked_at = monotonic()
         await self._store.join(self.node, msgpack.encode(self.member), self._ttl_ms)
-        self.trusted_until = asked_at + _TRUSTED * self._length_s
+        self.trusted_until = asked_at + self._trusted_s
 
     async def keep(self) -> None:
         """Renew the lease until that fails, and then raise `LeaseLost`."""
@@ -146,7 +170,7 @@ class Lease:
         if membership.loss is not None:
             raise StoreLostData(membership.loss)
         if self.trusted_until:
-            self.trusted_until = asked_at + _TRUSTED * self._length_s
+            self.trusted_until = asked_at + self._trusted_s
         self.members = {node: _read_member(about) for node, about in membership.members.items()}
         self.owners, self.asked_at = membership.owners, asked_at
         self._on_renewal()

@@ -8,6 +8,9 @@ A link uses the port that serves clients. It begins with this handshake:
 Then TLS begins, and each end trusts only the other's certificate. If the port has its own TLS, all
 this happens inside that, because the port's certificate names the service and not the node.
 
+Where workers share a port, the kernel chooses which one answers. Any but the wanted one hangs up,
+and the caller dials again.
+
 Frames have no size limit. The other end has proved that it is a node, so it can write to the
 database anyway. `PartitionRoute` limits the calls in flight.
 """
@@ -72,6 +75,10 @@ class NodeUnavailable(RankwireError):
 
     def __init__(self, message: str) -> None:
         super().__init__("unavailable", message)
+
+
+class WrongNode(ConnectionError):
+    """Something answers at a node's address, but not that node."""
 
 
 class CallerIdentity(Struct, array_like=True, gc=False):
@@ -275,14 +282,20 @@ class Tunnel(asyncio.Protocol):
         self._arrived = asyncio.Event()
         self._is_secure = self._is_lost = False
 
-    async def dial(self, node: int, port: NodeEndpoint) -> None:
+    async def dial(self, node: int, port: NodeEndpoint, is_sibling: bool = False) -> None:
         """Connect to a node. Raise `OSError` if it is not there."""
-        where = urlsplit(f"//{port.address}")
-        transport, _ = await self._loop.create_connection(
-            lambda: self, where.hostname or "", where.port or 0, ssl=_outer() if port.tls else None
-        )
-        transport.write(_GREETING.pack(self._own_node, node))
-        if await self._read(len(_GO_AHEAD)) != _GO_AHEAD:
+        if is_sibling and port.worker is not None:
+            await self._loop.create_unix_connection(lambda: self, port.worker.socket_name)
+        else:
+            where, outer = urlsplit(f"//{port.address}"), _outer() if port.tls else None
+            host, number = where.hostname or "", where.port or 0
+            await self._loop.create_connection(lambda: self, host, number, ssl=outer)
+        self._live_transport().write(_GREETING.pack(self._own_node, node))
+        try:
+            answer = await self._read(len(_GO_AHEAD))
+        except ConnectionError:
+            raise WrongNode from None
+        if answer != _GO_AHEAD:
             raise ConnectionError
         await self._secure(port.certificate, server_side=False)
 

@@ -26,6 +26,7 @@ from ._link import (
     ReplyFrame,
     RequestFrame,
     Tunnel,
+    WrongNode,
     encode,
     pack,
 )
@@ -35,6 +36,7 @@ log = logging.getLogger("rankwire")
 _WAIT_LEASES = 2  # a node that has crashed or been cut off loses its partitions within this
 _SILENT_HEARTBEATS = 1.5
 _REDIAL_S = 0.05
+_DIALS_A_WORKER = 3  # on a shared port, 19 rounds in 20 then reach the wanted worker
 
 
 class _LinkSession(Struct, gc=False):
@@ -359,6 +361,7 @@ class Peer:
         runtime: Runtime,
         node: int,
         port: NodeEndpoint,
+        is_sibling: bool,
         new_tunnel: Callable[[], Tunnel],
         on_up: Callable[[], None],
         on_down: Callable[[], None],
@@ -366,6 +369,7 @@ class Peer:
         self.port = port
         self._runtime = runtime
         self._node = node
+        self._is_sibling = is_sibling
         self._lease_s = runtime.limits.lease
         self._new_tunnel = new_tunnel
         self._on_up = on_up
@@ -402,18 +406,24 @@ class Peer:
                 has_warned = True  # a node that had stopped would no longer be a member by now
                 log.warning(
                     "cannot reach the node at %s: %s; check the network, and its --advertise",
-                    self.port.address,
+                    self.port.name,
                     cause,
                     extra={"event": "node_unreachable"},
                 )
             await asyncio.sleep(HEARTBEAT * self._lease_s if has_warned else _REDIAL_S)
 
+    async def _dial(self, link: OutboundLink) -> None:
+        worker = None if self._is_sibling else self.port.worker
+        for _ in range(1 if worker is None else _DIALS_A_WORKER * worker.count):
+            with closing(self._new_tunnel()) as tunnel, suppress(WrongNode):
+                async with asyncio.timeout(self._lease_s):
+                    await tunnel.dial(self._node, self.port, self._is_sibling)
+                return tunnel.hand_to(link)
+        raise WrongNode
+
     async def _hold(self, link: OutboundLink) -> None:
         """Dial, and return when the link closes or has been silent for one lease."""
-        with closing(self._new_tunnel()) as tunnel:
-            async with asyncio.timeout(self._lease_s):
-                await tunnel.dial(self._node, self.port)
-            tunnel.hand_to(link)
+        await self._dial(link)
         try:
             while not link.closed.is_set() and monotonic() - link.heard_at < self._lease_s:
                 if link.has_opened:

@@ -76,7 +76,14 @@ class LeaseSession:
         """Return the nodes that have a share of the partitions."""
         members = self.lease.members
         known = members.keys() & {self.lease.node, *self.peers}
+        if self.lease.member.state == "leaving":
+            known -= self.siblings  # they all stop together
         return {node for node in known if members[node].state == "serving"}
+
+    @property
+    def siblings(self) -> set[int]:
+        own = self.lease.member.port
+        return {node for node, peer in self.peers.items() if peer.port.is_sibling_of(own)}
 
     def conflict_with(self, other: NodeInfo) -> str | None:
         """Return why the two nodes cannot work together, or None if they can."""
@@ -92,7 +99,7 @@ class LeaseSession:
         warm = {p for each in lease.members.values() for p in each.follows if each.follows[p]}
         return [
             NodeStatus(
-                address=member.port.address,
+                address=member.port.name,
                 state=member.state,
                 partitions=counts[node],
                 reachable=node == lease.node or self.is_linked_with(node),
@@ -239,6 +246,7 @@ class LeaseSession:
         if (calls := self.runtime.dispatcher.traffic.calls) != self._calls:
             self._calls, self._called_at = calls, now
         member.unreachable = {node for node, at in self._linked_at.items() if now - at > lease_s}
+        member.unreachable -= self.siblings  # no network is between them, so one is only busy
         member.has_clients = now - self._called_at < lease_s / 2
         member.weights, member.follows = self.meter.weights, self.standby.progress()
         member.large = self.meter.large.keys() & self.runtime.node.partitions
@@ -256,10 +264,10 @@ class LeaseSession:
         return member.port if member else None
 
     def _add_peer(self, node: int, port: NodeEndpoint) -> None:
-        self.peers[node] = Peer(
-            self.runtime, node, port, self._new_tunnel, self._on_link_up, self._on_link_down
-        )
-        if (own := self.lease.member.port) is not None and own.access != port.access:
+        own, handlers = self.lease.member.port, (self._on_link_up, self._on_link_down)
+        is_sibling = port.is_sibling_of(own)
+        self.peers[node] = Peer(self.runtime, node, port, is_sibling, self._new_tunnel, *handlers)
+        if own is not None and own.access != port.access and not is_sibling:
             log.warning(
                 "the node at %s has another RANKWIRE_API_KEY or RANKWIRE_JWT_SECRET, so one node "
                 "may refuse what the other accepts; give all nodes the same",

@@ -263,6 +263,7 @@ class SharedStore(Store):
     """
 
     patience_s: float = 4  # how long a stalled client may keep locks; set it before `open`
+    leases_expire: ClassVar[bool] = True  # False if the store sees a node's process end instead
 
     @abstractmethod
     async def unsafe_settings(self) -> list[UnsafeSetting]:
