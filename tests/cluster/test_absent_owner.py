@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from rankwire.protocol import Top
+from rankwire.server.runtime import Caller, Session
 from tests.cluster.conftest import board_on, on_one_database, quiet_port
 from tests.support import API_KEY, until
 from tests.support.relay import Relay
@@ -92,3 +94,17 @@ async def test_a_refused_write_does_not_leave_the_client_waiting_for_an_absent_n
     assert not held.done()
     relay.is_down = False
     assert (await held).score == 1
+
+
+async def test_a_request_is_not_lost_in_the_moment_after_a_link_has_closed(two):
+    edge, _, far, _ = two
+    [peer] = edge.runtime.node.cluster.peers.values()
+    link, asked = peer.link, asyncio.get_running_loop().create_future()
+
+    def lose_and_ask(error, lose=link.connection_lost):
+        lose(error)
+        asked.set_result(edge.runtime.dispatcher.ask(Session(Caller("admin")), Top(far)))
+
+    link.connection_lost = lose_and_ask
+    link.transport.abort()
+    assert (await asyncio.wait_for(await asked, 10)).total == 1

@@ -255,6 +255,8 @@ class PartitionRoute:
     def send(self, call: Call) -> None:
         if self._in_flight + len(self._waiting) >= self._runtime.limits.mailbox:
             raise RankwireError("overloaded", "too many requests wait for another node; try again")
+        if self._link is not None and not self._link.is_up:  # its peer reports that a turn later
+            self.set_target(None)
         if self._link is not None:
             self._link.forward(call, self)
             self._in_flight += 1
