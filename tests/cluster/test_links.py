@@ -10,8 +10,9 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from rankwire.server.cluster._link import ClientLink, NodeCredentials, Tunnel
+from rankwire.server.runtime import partition_of
 from rankwire.server.store import store_at
-from tests.cluster.conftest import Node, board_on, quiet_port
+from tests.cluster.conftest import Node, board_on, on_one_database, quiet_port
 from tests.support import API_KEY, until
 from tests.support.certificates import write_certificate
 from tests.support.relay import Relay
@@ -109,3 +110,16 @@ async def test_a_stranger_is_told_nothing_and_leaves_nothing(join):
             assert await asyncio.wait_for(reader.read(), 5) in (b"", b"\0")
     await until(lambda: not node.admission.open_connections)
     assert not node.runtime.node.cluster.inbound
+
+
+@on_one_database
+async def test_a_node_joins_again_when_a_late_claim_raises_the_epoch_of_an_idle_partition(join):
+    """No commit would notice that, but every checkpoint would fail from then on."""
+    node = await join({"boards": {"b": {}}, "limits": {"lease": "2s"}})
+    runtime, client = node.runtime, await node.client()
+    await client.submit("b", 1, "ada")
+    first = runtime.node.cluster
+    await runtime.store.claim_as(first.lease.node, [partition_of(("board", "default", "idle"))])
+    assert not await runtime.journal.tail.checkpoint()
+    await until(lambda: runtime.node.cluster is not first and not runtime.node.out_of_service)
+    await client.player_erase("ada")  # which needs a checkpoint

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import time
 from collections import Counter
 
 import pytest
@@ -265,3 +266,21 @@ async def test_a_checkpoint_that_may_have_trimmed_is_not_folded_again(start, sto
     retry.cancel()
     store.may_fold.set()
     assert standings(await (await start()).top("b")) == [(1, "ada", 2)]
+
+
+async def test_a_view_that_is_refused_is_not_asked_again_at_once(start, store):
+    """The engine's `push_interval` is zero, so nothing else would slow it down."""
+    engine = await start()
+    await engine.submit("b", 1, "ada")
+    await anext(view := engine.watch(Top("b")))
+    runtime, refusals = engine._runtime, []
+    ask = runtime.dispatcher.dispatch_read
+    runtime.dispatcher.dispatch_read = lambda *args: (refusals.append(1), ask(*args))
+    runtime.node.out_of_service = "it is away"
+    runtime.views.note_changes(runtime.views.spaces)
+    began = time.monotonic()
+    await until(lambda: len(refusals) >= 4)
+    assert len(refusals) <= 2 + (time.monotonic() - began) / 0.04
+    runtime.node.out_of_service = None
+    await engine.submit("b", 2, "bo")
+    assert (await anext(view)).total == 2
