@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from rankwire.server.store import Fenced, JournalEntry, StoreError, store_at
+from rankwire.server.store import Fenced, JournalEntry, StoreError, Write, store_at
+from rankwire.server.store.mysql._database import Mysql
 from tests.support.certificates import write_certificate
 from tests.support.databases import new_server
 from tests.support.relay import Relay
@@ -32,6 +33,15 @@ async def test_a_refusal_leaves_the_connection_as_it_was(database, opened):
     with pytest.raises(Fenced):
         await store.commit([JournalEntry(0, 9, 1, b"x")])
     assert database.sql("SELECT COUNT(*) FROM information_schema.innodb_trx") == [(0,)]
+
+
+async def test_a_write_returns_the_sum_of_its_addition(database):
+    async with Mysql(database.url).session(1, 30) as session:
+        await session.set_up(0)
+        adding = Write(cells={"k": {"other": "text"}}, add=("k", "sum", 7))
+        assert [await session.write([adding]) for _ in range(3)] == [[7], [14], [21]]
+        assert (await session.read([0], ["k"]))[0].of("k") == {"other": "text", "sum": "21"}
+        assert await session.write([Write(cells={"k": {"other": None}})]) == [0]
 
 
 async def test_a_table_outside_innodb_is_unsafe(database, opened):

@@ -78,3 +78,34 @@ async def test_commits_go_on_when_a_replica_stands_still_and_is_dropped(pair, op
     finally:
         replica.kill()
     assert await store.claim([0]) == {0: (2, 1, [b"x"])}
+
+
+def restart_for_a_long_copy(primary, replica):
+    replica.kill()
+    primary.command("CONFIG", "SET", "repl-diskless-sync", "yes")
+    primary.command("CONFIG", "SET", "repl-diskless-sync-delay", 600)
+    primary.command("CONFIG", "SET", "repl-backlog-size", 1)
+    primary.command("PUBLISH", "news", bytes(10**6))  # more than the backlog keeps
+    replica.start()
+    return until(lambda: "wait_bgsave" in str(primary.command("INFO", "replication")), 30)
+
+
+async def test_sentinel_could_promote_a_copying_replica_so_commits_wait(opened, monkeypatch):
+    monkeypatch.setattr(_store, "_TIMEOUT_MIN_S", 2)
+    with new_server("redis+sentinel") as watched:
+        primary, replica, _ = watched.servers
+        store = await opened(watched.url, patience_s=0.1)
+        await store.claim([0])
+        await restart_for_a_long_copy(primary, replica)
+        with pytest.raises(StoreError, match="a replica has not confirmed"):
+            await store.commit([JournalEntry(0, 1, 1, b"x")])
+        replica.command("CONFIG", "SET", "replica-priority", 0)
+        await store.commit([JournalEntry(0, 1, 2, b"y")])
+
+
+async def test_a_cluster_cannot_promote_a_restarted_replica_so_commits_go_on(opened):
+    with new_server("redis+cluster", shards=1, replicas=1) as cluster:
+        store = await opened(cluster.url)
+        await store.claim([0])
+        await restart_for_a_long_copy(*cluster.servers)
+        await store.commit([JournalEntry(0, 1, 1, b"x")])

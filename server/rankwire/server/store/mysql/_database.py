@@ -28,10 +28,11 @@ from .._database import (
     Write,
 )
 from ..rules import SharedDatabaseStore
-from ._driver import MysqlDriver, error_number, find_unsafe_settings, query
+from ._driver import MysqlDriver, error_number, find_unsafe_settings, last_insert_id, query
 from ._statements import (
     CHECK_FAILED,
     KEY_HEAD,
+    ROLL_BACK,
     Transaction,
     among,
     checking,
@@ -111,11 +112,10 @@ class MysqlSession(Session):
             deadlocks = 0
             while True:
                 try:
-                    results = await query(connection, transaction)
-                    return int(results[-1][0][0]) if write.add else 0
+                    return await last_insert_id(connection, transaction)
                 except MySQLError as error:
                     if error_number(error) == CHECK_FAILED:
-                        await query(connection, b"ROLLBACK;SET SESSION wait_timeout = DEFAULT")
+                        await query(connection, ROLL_BACK)
                         return None
                     deadlocks += 1  # InnoDB has then rolled back the whole transaction
                     if error_number(error) != _DEADLOCK or deadlocks == _DEADLOCKS_MAX:

@@ -19,13 +19,13 @@ _TLS_MODES = "disable", "require", "verify-ca", "verify-full"
 _IDLE_S = 0.1
 
 # READ COMMITTED takes no gap locks, and a statement sees what was committed before its locks were
-# granted. MariaDB skips the last statement, which keeps long lists of keys on the index in MySQL.
+# granted. Latin-1 makes long values quicker to parse. MariaDB skips the last setting,
+# which keeps long lists of keys on the index in MySQL.
 _SESSION = b"""
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SELECT @@max_allowed_packet;
-SET SESSION sql_mode = 'TRADITIONAL', time_zone = '+00:00',
-    sql_notes = 0, sql_safe_updates = 0,
-    sql_select_limit = 18446744073709551615, completion_type = 0
+SET SESSION sql_mode = 'TRADITIONAL', time_zone = '+00:00', character_set_client = latin1,
+    sql_notes = 0, sql_safe_updates = 0, sql_select_limit = 18446744073709551615
     /*!80000 , range_optimizer_max_mem_size = 0 */
 """
 
@@ -158,6 +158,16 @@ async def query(connection: Connection, statements: bytes) -> list[Sequence[Any]
             results.append(await cursor.fetchall())
         if not await cursor.nextset():
             return results
+
+
+async def last_insert_id(connection: Connection, statements: bytes) -> int:
+    """Sends the statements as one message. Returns the id that one of them has set, or 0."""
+    cursor = connection.cursor()
+    await cursor.execute(statements)
+    found = 0
+    while await cursor.nextset():
+        found = cursor.lastrowid or found
+    return found
 
 
 async def find_unsafe_settings(pool: Pool[Connection]) -> list[UnsafeSetting]:

@@ -16,6 +16,10 @@ from .._database import CellChanges, Checks, Write
 
 CHECK_FAILED = 1242  # "subquery returns more than 1 row", which `checking` provokes
 
+# The server answers each statement by itself, so a transaction has as few as it can.
+_END = b"SET wait_timeout = DEFAULT, autocommit = 1"  # which commits
+ROLL_BACK = b"ROLLBACK;" + _END
+
 SPACE_HEAD, KEY_HEAD = 255 - 32, 767 - 32
 
 _PIECE_BYTES = 1024 * 1024
@@ -67,13 +71,13 @@ def checking(checks: Checks) -> bytes:
 
 
 class Transaction:
-    """`messages` are sent in order. The last result is the sum of the write's `add`, if any."""
+    """`messages` are sent in order. The sum of the write's `add` is the last insert id."""
 
     def __init__(self, write: Write) -> None:
         self.messages: list[bytes] = []
         self._room_bytes = _INLINE_BYTES
         statements = [
-            b"SET SESSION wait_timeout = 1;START TRANSACTION;",
+            b"SET wait_timeout = 1, autocommit = 0;",
             _locking(write.shared_locks, b"LOCK IN SHARE MODE"),
             _locking(write.locks, b"FOR UPDATE"),
             checking(write.checks),
@@ -84,7 +88,7 @@ class Transaction:
             *self._appending(write.entries),
             *self._changing_keys(write.rows),
             *_changing_cells(write.cells, write.add),
-            b"COMMIT;SET SESSION wait_timeout = DEFAULT",
+            _END,
             *(b", @v%d = NULL" % n for n in range(len(self.messages))),
         ]
         self.messages.append(b"".join(statements))
@@ -188,11 +192,13 @@ def _changing_cells(cells: CellChanges, add: tuple[str, str, int] | None) -> Ite
     )
     if gone := b",".join(name for name, text in changes if text is None):
         yield b"DELETE c FROM rankwire_cells c FORCE INDEX (PRIMARY) WHERE name IN (%b);" % gone
-    if kept := [b"(%b,%b)" % (name, literal(t.encode())) for name, t in changes if t is not None]:
-        yield b"INSERT INTO rankwire_cells VALUES %b" % b",".join(kept)
-        yield _or_update(b"value = %b", b"value")
+    kept = [b"(%b,%b)" % (name, literal(t.encode())) for name, t in changes if t is not None]
+    assignment = b"value = %b"
     if add is not None:
         name, amount = _cell(*add[:2]), add[2]
-        yield b"INSERT INTO rankwire_cells VALUES (%b, %d)" % (name, amount)
-        yield b" ON DUPLICATE KEY UPDATE value = CAST(value AS SIGNED) + %d;" % amount
-        yield b"SELECT value FROM rankwire_cells WHERE name = %b;" % name
+        kept.append(b"(%b,LAST_INSERT_ID(%d))" % (name, amount))
+        added = b"LAST_INSERT_ID(CAST(rankwire_cells.value AS SIGNED) + %d)" % amount
+        assignment = b"value = IF(rankwire_cells.name = %b, %b, %%b)" % (name, added)
+    if kept:
+        yield b"INSERT INTO rankwire_cells VALUES %b" % b",".join(kept)
+        yield _or_update(assignment, b"value")

@@ -36,6 +36,7 @@ from .._database import (
 from ..rules import SharedDatabaseStore
 from ._deployments import Deployment, deployment_at
 from ._driver import UNLISTED, command
+from ._locator import Sighting
 from ._router import Call, Replication, Router
 from ._settings import find_unsafe_settings, rewrite_log
 
@@ -56,13 +57,15 @@ def redis_store(url: str) -> SharedStore:
 class Redis(Database):
     def __init__(self, url: str) -> None:
         self._deployment = deployment_at(url)
+        self._sighting = Sighting()
         self.shards = len(self._deployment.prefixes)
 
     def __str__(self) -> str:
         return str(self._deployment.url)
 
     def session(self, connections: int, timeout_s: float) -> Session:
-        return RedisSession(self._deployment, Router(self._deployment, connections, timeout_s))
+        router = Router(self._deployment, self._sighting, connections, timeout_s)
+        return RedisSession(self._deployment, router)
 
 
 class RedisSession(Session):
@@ -177,7 +180,7 @@ class RedisSession(Session):
 
     async def unsafe_settings(self) -> list[UnsafeSetting]:
         """It also checks the replicas that it can reach, because one may be promoted."""
-        topology, deployment = await self._router.topology(), self._deployment
+        topology, deployment = await self._router.locator.topology(), self._deployment
         unsafe, user = [], deployment.user or "default"
         for primary in sorted({*topology.primaries}):
             replicas = topology.replicas[primary].up if primary in topology.replicas else ()
@@ -189,7 +192,7 @@ class RedisSession(Session):
 
     async def scrub(self) -> bool:
         """The append-only files still hold deleted values."""
-        primaries = {*(await self._router.topology(is_stale=True)).primaries}
+        primaries = {*(await self._router.locator.topology(is_stale=True)).primaries}
         return all([await rewrite_log(self._router.pool(server)) for server in primaries])
 
     async def _run(
@@ -221,7 +224,7 @@ class RedisSession(Session):
         """Finds broken spaces that no list may name. It looks at every key of every primary."""
         shard_of = {prefix: shard for shard, prefix in enumerate(self._deployment.prefixes)}
         broken = defaultdict[int, set[bytes]](set)
-        for server in {*(await self._router.topology(is_stale=True)).primaries}:
+        for server in {*(await self._router.locator.topology(is_stale=True)).primaries}:
             pool, cursor = self._router.pool(server), None
             while cursor != b"0":
                 words = "SCAN", cursor or b"0", "MATCH", "rankwire:*", "COUNT", 1000

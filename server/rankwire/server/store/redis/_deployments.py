@@ -81,6 +81,10 @@ class Deployment:
         """Raises `Unreachable` if another guide, or a later try, may know better."""
         return Topology(self.addresses)
 
+    def may_promote(self, info: Mapping[str, str]) -> bool:
+        """Says from a replica's `INFO` whether it could be promoted while it copies the data."""
+        return False
+
     def _reachable(self, host: str, port: int | str) -> Address:
         return self._remapped.get(announced := (host, int(port)), announced)
 
@@ -108,11 +112,16 @@ class Sentinels(Deployment):
         for fields in await command(pool, "SENTINEL", "REPLICAS", name):
             replica = dict(zip(fields[::2], fields[1::2], strict=True))
             address = self._reachable(replica[b"ip"].decode(), replica[b"port"])
+            if address == primary:  # the former primary is not listed as a replica yet
+                raise Unreachable(f"{self.url} is in the middle of a failover; try again")
             if has_quorum and b"s_down" in replica[b"flags"]:
                 down += 1
-            elif address != primary:  # a promoted one is listed until the failover has ended
+            else:
                 up.append(address)
         return Topology([primary], {primary: Replicas(up, down)})
+
+    def may_promote(self, info: Mapping[str, str]) -> bool:
+        return info.get("slave_priority") != "0"
 
 
 class Cluster(Deployment):
@@ -150,6 +159,10 @@ class Cluster(Deployment):
             for node, address in addresses.items()
         }
         return Topology([by_shard[s] for s in sorted(by_shard)], replicas, [*followed])
+
+    def may_promote(self, info: Mapping[str, str]) -> bool:
+        """One that has never had its primary's data says -1, or in Redis 6 the time since 1970."""
+        return 0 <= int(info.get("master_link_down_since_seconds", 0)) < 10**9
 
 
 CLUSTER_REMEDY = "see `redis-cli --cluster check`"

@@ -25,8 +25,10 @@ from redis.asyncio.connection import Connection
 
 from .._connections import Address, Pool, Unreachable
 from .._contract import NotWritten, StoreError
-from ._deployments import CLUSTER_REMEDY, Cluster, Deployment, Replicas, Topology
+from ._deployments import CLUSTER_REMEDY, Cluster, Deployment, Replicas
 from ._driver import Command, RedisDriver, explain, pipeline
+from ._locator import Locator, Sighting
+from ._settings import read_info
 
 _SCRIPT = (files(__package__) / "script.lua").read_bytes()
 _SCRIPT_SHA = sha1(_SCRIPT, usedforsecurity=False).hexdigest()
@@ -35,10 +37,11 @@ _SCRIPT_SHA = sha1(_SCRIPT, usedforsecurity=False).hexdigest()
 _SLOT_ELSEWHERE = exceptions.AskError, exceptions.TryAgainError, exceptions.ClusterDownError
 _NOT_PRIMARY = exceptions.ReadOnlyError, exceptions.MasterDownError, exceptions.BusyLoadingError
 
-_TOPOLOGY_AGE_S = 1
-_GUIDE_TIMEOUT_S = 2
 _RETRY_S = 0.02
 _WAIT_MS = 100
+
+_REPLICA = re.compile(rb"state=(\w+),offset=(\d+)")
+_LOST = Replicas(up=[("", 0)])  # a former primary's data can never be taken for settled
 
 
 class Call(NamedTuple):
@@ -64,40 +67,31 @@ class Reply(NamedTuple):
 
 
 class Router:
-    def __init__(self, deployment: Deployment, connections: int, timeout_s: float) -> None:
+    def __init__(
+        self, deployment: Deployment, sighting: Sighting, connections: int, timeout_s: float
+    ) -> None:
         self._deployment = deployment
         self._url = deployment.url
         self._connections = connections
         self._timeout_s = timeout_s
         self._pools: dict[Address, Pool[Connection]] = {}
-        self._guide_pools: dict[Address, Pool[Connection]] = {}
-        self._guides = [*deployment.addresses]
-        self._topology: Topology | None = None
-        self._located_at = 0.0
-        self._locating: asyncio.Task[Topology] | None = None
+        self.locator = Locator(deployment, sighting)
+        self._excused: dict[Address, int] = {}  # by primary
         self._is_closed = False
 
     async def close(self) -> None:
         self._is_closed = True
-        for pool in [*self._pools.values(), *self._guide_pools.values()]:
+        for pool in [*self._pools.values()]:
             await pool.close()
-        if self._locating is not None:
-            await asyncio.wait([self._locating])
+        await self.locator.close()
 
     def pool(self, address: Address) -> Pool[Connection]:
-        self._check_open()
+        if self._is_closed:
+            raise NotWritten(f"{self._url} is not open")
         if address not in self._pools:
             driver = RedisDriver(self._url, address, self._deployment.options)
             self._pools[address] = Pool(driver, self._url, self._connections, self._timeout_s)
         return self._pools[address]
-
-    async def topology(self, is_stale: bool = False) -> Topology:
-        """Looks again now and then, but waits for that only if the last answer has failed."""
-        if self._topology is None or is_stale:
-            return await asyncio.shield(self._start_locating())
-        if self._deployment.has_guides and monotonic() > self._located_at + _TOPOLOGY_AGE_S:
-            self._start_locating()
-        return self._topology
 
     async def run(
         self,
@@ -120,7 +114,7 @@ class Router:
                     replies[n] = outcome
             if not errors:
                 break
-            self._located_at, is_stale = 0, True
+            is_stale = True
             worst = max(errors, key=_gravity)
             if not (
                 _gravity(worst) == 0 and self._deployment.has_guides and monotonic() < deadline
@@ -133,7 +127,7 @@ class Router:
         self, calls: Sequence[Call], is_stale: bool, replication: Replication, extra_s: float
     ) -> list[Reply | StoreError]:
         try:
-            primaries = (await self.topology(is_stale)).primaries
+            primaries = (await self.locator.topology(is_stale)).primaries
         except NotWritten as error:
             return [error] * len(calls)
         by_server = defaultdict[Address, list[Call]](list)
@@ -150,16 +144,17 @@ class Router:
         async def exchange(connection: Connection) -> list[Reply | StoreError]:
             asks = [] if replication is Replication.IGNORE else [("INFO", "replication")]
             values = await _evaluate(connection, [*map(self._command, calls), *asks])
-            is_settled = not asks or not self._replicas_due(server, values.pop())
+            due = self._replicas_due(server, values.pop()) if asks else 0
+            is_settled = not due
             if not is_settled and not all(isinstance(each, Exception) for each in values):
                 if replication is Replication.AWAIT:
-                    is_settled = await self._await_replicas(connection, server, patience_s)
+                    is_settled = await self._await_replicas(connection, server, due, patience_s)
                     if not is_settled:
                         return [self._unreplicated()] * len(calls)
                 elif replication is Replication.SETTLE:
                     touch = self._command(Call(calls[0].shard, "touch", (), [b"meta"]))
                     if not isinstance((await _evaluate(connection, [touch]))[0], Exception):
-                        is_settled = await self._await_replicas(connection, server, 0)
+                        is_settled = await self._await_replicas(connection, server, due, 0)
             return [
                 self._explain(each) if isinstance(each, Exception) else Reply(each, is_settled)
                 for each in values
@@ -172,11 +167,10 @@ class Router:
             return [error] * len(calls)
 
     async def _await_replicas(
-        self, connection: Connection, server: Address, patience_s: float
+        self, connection: Connection, server: Address, due: int, patience_s: float
     ) -> bool:
         """Returns whether all replicas that are up have the connection's writes."""
-        deadline, have = monotonic() + patience_s, 0
-        due = max(1, len(self._believed(server).up))
+        deadline = monotonic() + patience_s
         while True:
             waiting: list[Command] = [("WAIT", due, _WAIT_MS), ("INFO", "replication")]
             have, info = await pipeline(connection, waiting)
@@ -187,23 +181,33 @@ class Router:
             if monotonic() >= deadline:
                 return False
             with suppress(NotWritten):
-                await self.topology(is_stale=True)
+                await self.locator.topology(is_stale=True)
+            await self._excuse_replicas(server, _count_replicas(info)[1])
 
     def _replicas_due(self, server: Address, info: bytes | Exception) -> int:
-        """A replica that is still copying the data set cannot be promoted, so it does not count."""
-        states = _REPLICA.findall(info) if isinstance(info, bytes) else []
-        copying = sum(state != b"online" or offset == b"0" for state, offset in states)
+        linked, copying = _count_replicas(info)
+        if not copying:
+            self._excused.pop(server, None)
         believed = self._believed(server)
-        return max(0, max(len(believed.up), len(states) - believed.down) - copying)
+        return max(0, len(believed.up) - self._excused.get(server, 0), linked - believed.down)
+
+    async def _excuse_replicas(self, server: Address, copying: int) -> None:
+        """A replica that is copying all the data is not waited for, unless it could be promoted."""
+        excused = 0
+        for replica in self._believed(server).up if copying else ():
+            with suppress(StoreError):
+                info = await read_info(self.locator.pool(replica, self._deployment.options))
+                is_linked = info.get("master_link_status") != "down"
+                excused += not (is_linked or self._deployment.may_promote(info))
+        self._excused[server] = excused
 
     def _believed(self, server: Address) -> Replicas:
-        assert self._topology is not None
-        return self._topology.replicas.get(
-            server, Replicas() if self._is_primary(server) else _LOST
-        )
+        if not self._is_primary(server):
+            return _LOST
+        return self.locator.latest.replicas.get(server, Replicas())
 
     def _is_primary(self, server: Address) -> bool:
-        return self._topology is not None and server in self._topology.primaries
+        return server in self.locator.latest.primaries
 
     def _command(self, call: Call) -> Command:
         prefix = self._deployment.prefixes[call.shard]
@@ -237,45 +241,16 @@ class Router:
             "check the replicas, and that the user may run WAIT"
         )
 
-    def _check_open(self) -> None:
-        if self._is_closed:
-            raise NotWritten(f"{self._url} is not open")
 
-    def _start_locating(self) -> "asyncio.Task[Topology]":
-        if self._locating is None or self._locating.done():
-            self._located_at = monotonic()
-            self._locating = asyncio.create_task(self._locate())
-            # Retrieve any error, because nobody may be waiting for it.
-            self._locating.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return self._locating
-
-    async def _locate(self) -> Topology:
-        """Asks one guide after another. One that has failed is asked last from then on."""
-        errors = []
-        for guide in [*self._guides]:
-            self._check_open()
-            if guide not in self._guide_pools:
-                driver = RedisDriver(self._url, guide, self._deployment.guide_options)
-                self._guide_pools[guide] = Pool(driver, self._url, 1, _GUIDE_TIMEOUT_S)
-            try:
-                self._topology = await self._deployment.locate(guide, self._guide_pools[guide])
-            except StoreError as error:
-                errors.append(error)
-                self._guides.append(self._guides.pop(self._guides.index(guide)))
-                continue
-            known = {*self._deployment.addresses, *self._topology.guides}
-            self._guides = [*dict.fromkeys(g for g in [*self._guides, *known] if g in known)]
-            return self._topology
-        worst = max(errors, key=_gravity)
-        is_passing = self._topology is not None and all(_gravity(each) != 1 for each in errors)
-        raise (Unreachable if is_passing else NotWritten)(*worst.args)
-
-
-_REPLICA = re.compile(rb"state=(\w+),offset=(\d+)")
-_LOST = Replicas(up=[("", 0)])  # a former primary's data can never be taken for settled
+def _count_replicas(info: bytes | Exception) -> tuple[int, int]:
+    """Returns how many replicas follow a primary, and how many are still copying its data."""
+    states = _REPLICA.findall(info) if isinstance(info, bytes) else []
+    linked = sum(state == b"online" and offset != b"0" for state, offset in states)
+    return linked, len(states) - linked
 
 
 def _gravity(error: StoreError) -> int:
+    """Returns 0 if the call can be sent again, 1 if it was refused, and 2 if it may have run."""
     return 0 if isinstance(error, Unreachable) else 1 if isinstance(error, NotWritten) else 2
 
 
