@@ -5,20 +5,21 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from rankwire.server import ConfigError
 from rankwire.server.config import Config, Settings, load_config, load_settings
-from rankwire.server.gateway import LINK_TTL_S, Secrets, sign_link
+from rankwire.server.gateway import LINK_TTL_S, WORKERS_MAX, Secrets, sign_link
 from rankwire.server.process import new_event_loop, start_logging, tune_process
 from rankwire.server.ranking import HAS_SPEEDUPS
 from rankwire.server.runtime import Clock, ManualClock, SystemClock
-from rankwire.server.store import store_at
+from rankwire.server.store import SharedStore, Store, store_at
 
 from ._secrets import API_KEY, JWT_SECRET, ensure_secret, find_previous, find_secret, secrets_path
 from ._terminal import CliError, printable
@@ -26,6 +27,9 @@ from ._terminal import CliError, printable
 if TYPE_CHECKING:
     from rankwire.server.reloading import ConfigReader
     from rankwire.server.serving import Serving
+    from rankwire.server.workers import Supervisor
+
+T = TypeVar("T")
 
 DEFAULT_CONFIG = Path("rankwire.toml")
 
@@ -58,6 +62,12 @@ def serve(
     ] = None,
     host: Host = None,
     port: Port = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=WORKERS_MAX, metavar="N", help="Processes that share the port; 1 by default."
+        ),
+    ] = None,
     advertise: Annotated[
         str | None,
         typer.Option(
@@ -81,31 +91,58 @@ def serve(
     path = config_file(config)
     loaded = load_config(path)
     store = store or loaded.settings.server.store
+    workers = workers or loaded.settings.server.workers
+    # What is not a terminal is often a log, whose readers are not all admins.
+    with_link = sys.stdout.isatty() if console_link is None else console_link
 
-    def read_again(hooks: object) -> tuple[Config, Secrets]:
-        nonlocal path
-        path = config_file(path)  # a file that has been read must not go missing
-        try:
-            return load_config(path, hooks), _secrets()
-        except CliError as error:
-            raise ConfigError(str(error)) from None
-
-    async def announce(serving: "Serving") -> None:
+    def announce(url: str, address: str, opened: Store, reload: Callable[[], None]) -> None:
         if sys.platform != "win32":
-            loop = asyncio.get_running_loop()
-            loop.add_signal_handler(signal.SIGHUP, serving.reloader.signal)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reload)
+        is_node = isinstance(opened, SharedStore)
         print_banner(
-            serving.url,
-            # What is not a terminal is often a log, whose readers are not all admins.
-            sys.stdout.isatty() if console_link is None else console_link,
+            url,
+            with_link,
             config=str(path) if path else "none, so servers can write to any board (rankwire init)",
-            store=str(serving.runtime.store) if serving.runtime.node.cluster else store,
-            **({"node": serving.address} if serving.runtime.node.cluster else {}),
+            store=str(opened) if is_node else store,
+            **({"node": address} if is_node else {}),
+            **({"workers": str(workers)} if workers > 1 else {}),
         )
+
+    async def with_one_process(serving: "Serving") -> None:
+        announce(serving.url, serving.address, serving.runtime.store, serving.reloader.signal)
+
+    async def with_workers(supervisor: "Supervisor") -> None:
+        announce(supervisor.url, supervisor.address, supervisor.store, supervisor.reload)
+        await supervisor.keep_running()
 
     if sys.platform != "win32":
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload during a long start must not end it
-    run_server(loaded, store, _clock(clock), host, port, announce, advertise, read_again)
+    read_again = _ConfigFileReader(path)
+    if workers == 1:
+        run_server(
+            loaded, store, _clock(clock), host, port, with_one_process, advertise, read_again
+        )
+    elif sys.platform != "linux":
+        raise CliError(
+            "several workers need Linux, which shares a port's connections among processes; "
+            "give --workers 1"
+        )
+    elif clock is not None:
+        raise CliError("a manual clock lives in one process; give --workers 1 with --clock")
+    else:
+        _run_workers(loaded, store, host, port, with_workers, advertise, read_again, workers)
+
+
+@dataclass
+class _ConfigFileReader:
+    path: Path | None
+
+    def __call__(self, hooks: object) -> tuple[Config, Secrets]:
+        self.path = config_file(self.path)  # a file that has been read must not go missing
+        try:
+            return load_config(self.path, hooks), _secrets()
+        except CliError as error:
+            raise ConfigError(str(error)) from None
 
 
 def _secrets() -> Secrets:
@@ -137,13 +174,49 @@ def run_server(
         serve as start_serving,  # the web stack would slow every other command's start
     )
 
+    store, address = store_at(store_url), _address(config, host, port)
+    server = start_serving(
+        config, _ensured_secrets(), store, clock, *address, advertise, read_again
+    )
+    _run_until_stopped(config, server, alongside)
+
+
+def _run_workers(
+    config: Config,
+    store_url: str,
+    host: str | None,
+    port: int | None,
+    alongside: Callable[["Supervisor"], Coroutine[Any, Any, None]],
+    advertise: str | None,
+    read_again: "ConfigReader",
+    count: int,
+) -> None:
+    from rankwire.server.workers import ServerPlan, WorkersFailed, supervise
+
+    address, secrets = _address(config, host, port), _ensured_secrets()
+    plan = ServerPlan(config.snapshot(), secrets, store_url, *address, advertise, read_again)
+    try:
+        _run_until_stopped(config, supervise(plan, count), alongside)
+    except* WorkersFailed as group:
+        raise CliError(str(group.exceptions[0])) from None
+
+
+def _address(config: Config, host: str | None, port: int | None) -> tuple[str, int]:
     defaults = config.settings.server
-    store = store_at(store_url)
+    return host or defaults.host, defaults.port if port is None else port
+
+
+def _ensured_secrets() -> Secrets:
     for name in (API_KEY, JWT_SECRET):
         ensure_secret(name)
-    secrets = _secrets()
-    address = host or defaults.host, defaults.port if port is None else port
+    return _secrets()
 
+
+def _run_until_stopped(
+    config: Config,
+    server: AbstractAsyncContextManager[T],
+    alongside: Callable[[T], Coroutine[Any, Any, None]],
+) -> None:
     async def main() -> None:
         stop, task, has_started = asyncio.Event(), asyncio.current_task(), False
 
@@ -154,18 +227,13 @@ def run_server(
             stop.set()
 
         with _stop_signals_call(on_signal), suppress(asyncio.CancelledError):
-            async with (
-                start_serving(
-                    config, secrets, store, clock, *address, advertise, read_again
-                ) as serving,
-                asyncio.TaskGroup() as tasks,
-            ):
+            async with server as serving, asyncio.TaskGroup() as tasks:
                 has_started = True
                 companion = tasks.create_task(alongside(serving))
                 await stop.wait()
                 companion.cancel()
 
-    start_logging(defaults)
+    start_logging(config.settings.server)
     tune_process()
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(main())

@@ -1,5 +1,6 @@
 """Installs the features on a runtime, and starts it. A server and an `Engine` both use this."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from ._durability import StoreMonitor
@@ -27,6 +28,8 @@ async def start_runtime(config: Config, store: Store, clock: Clock) -> Runtime:
 
 
 class Assembly:
+    node: Node  # only on a shared store, once it starts
+
     def __init__(
         self, config: Config, store: Store, clock: Clock, reader: Reader | None = None
     ) -> None:
@@ -71,18 +74,21 @@ class Assembly:
         self._store_monitor = StoreMonitor(runtime, settings.server.durability)
         runtime.install(self._store_monitor)  # last, because it extends the route for `status`
 
-    async def start(self, endpoint: NodeEndpoint | None) -> None:
+    async def start(
+        self, endpoint: NodeEndpoint | None, before_joining: Callable[[], None] = lambda: None
+    ) -> None:
         """Start to serve. On a shared store, other nodes reach this one at `endpoint`."""
         runtime, store = self.runtime, self.runtime.store
         try:
             await self._events.open()
             if isinstance(store, SharedStore):
-                node = Node(runtime, store, endpoint, self.terms)
-                await self._open_store()
+                self.node = Node(runtime, store, endpoint, self.terms)
+                await self.open_store()
                 await self._store_monitor.begin(store)
-                await node.start(self._check_config)
+                before_joining()
+                await self.node.start(self._check_config)
                 return
-            await self._open_store()
+            await self.open_store()
             await runtime.journal.claim(sorted(ALL_PARTITIONS))
             await self._load_mirrors()
             await self._check_config()
@@ -123,7 +129,8 @@ class Assembly:
         self.terms.adopt(successor.terms)
         await self.runtime.adopt(successor.runtime)
 
-    async def _open_store(self) -> None:
+    async def open_store(self) -> None:
+        """It is closed with the runtime's resources."""
         runtime, store = self.runtime, self.runtime.store
         await self._store_monitor.check_settings()
         try:

@@ -71,6 +71,21 @@ class Config:
     keys: list[ApiKey]  # with `key_env` and `key_file` resolved
     endpoints: list[Endpoint]
     hooks: object
+    folder: Path  # of the file
+
+    def snapshot(self) -> "ConfigSnapshot":
+        return ConfigSnapshot(msgspec.structs.replace(self.settings, keys=self.keys), self.folder)
+
+
+@dataclass(frozen=True, repr=False)
+class ConfigSnapshot:
+    """Lets another process run the same config, whatever the file says by then."""
+
+    settings: Settings
+    folder: Path
+
+    def load(self) -> Config:
+        return _resolve(self.settings, self.folder, None)
 
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -139,7 +154,9 @@ def _resolve(settings: Settings, folder: Path, hooks: object) -> Config:
     with in_table("hooks"):
         bracket_hooks = BracketHooks.find(hooks)
     endpoints = Events.resolve(settings.webhooks, hooks, reserved_names=BracketHooks._fields)
-    return Config(settings, policies, tournaments, pools, bracket_hooks, keys, endpoints, hooks)
+    return Config(
+        settings, policies, tournaments, pools, bracket_hooks, keys, endpoints, hooks, folder
+    )
 
 
 def _resolve_access(settings: Settings, folder: Path) -> tuple[Settings, list[ApiKey]]:

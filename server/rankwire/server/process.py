@@ -49,7 +49,8 @@ _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime", 
 
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        lines = [f"{self.formatTime(record)} {record.levelname} {record.getMessage()}"]
+        worker = f"[worker {record.worker}] " if hasattr(record, "worker") else ""
+        lines = [f"{self.formatTime(record)} {record.levelname} {worker}{record.getMessage()}"]
         if record.exc_info:
             lines += [f"  {line}" for line in self.formatException(record.exc_info).split("\n")]
         return "\n".join(_STEERING.sub(lambda found: ascii(found[0])[1:-1], each) for each in lines)
@@ -79,8 +80,14 @@ def _as_json_escapes(found: re.Match[str]) -> str:
     return "".join(f"\\u{unit}" for unit in found[0].encode("utf-16-be").hex(" ", 2).split())
 
 
-def start_logging(settings: ServerSettings) -> None:
+def start_logging(settings: ServerSettings, worker: int | None = None) -> None:
+    def name_worker(record: logging.LogRecord) -> bool:
+        record.worker = worker
+        return True
+
     handler = logging.StreamHandler()
+    if worker is not None:
+        handler.addFilter(name_worker)
     handler.setFormatter(JsonFormatter() if settings.log_format == "json" else TextFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)

@@ -19,6 +19,7 @@ import asyncio
 import logging
 import os
 import secrets
+import socket
 import ssl
 import struct
 import sys
@@ -285,7 +286,10 @@ class Tunnel(asyncio.Protocol):
     async def dial(self, node: int, port: NodeEndpoint, is_sibling: bool = False) -> None:
         """Connect to a node. Raise `OSError` if it is not there."""
         if is_sibling and port.worker is not None:
-            await self._loop.create_unix_connection(lambda: self, port.worker.socket_name)
+            with socket.socket(socket.AF_UNIX) as local:  # uvloop cannot dial an abstract name
+                local.setblocking(False)
+                local.connect(port.worker.socket_name)
+                await self._loop.create_unix_connection(lambda: self, sock=local.dup())
         else:
             where, outer = urlsplit(f"//{port.address}"), _outer() if port.tls else None
             host, number = where.hostname or "", where.port or 0
@@ -334,7 +338,8 @@ class Tunnel(asyncio.Protocol):
 
     async def _read(self, size: int) -> bytes:
         while len(self._unread) < size:
-            self._live_transport()
+            if self._is_lost:
+                raise ConnectionError
             self._arrived.clear()
             await self._arrived.wait()
         data, self._unread = bytes(self._unread[:size]), self._unread[size:]

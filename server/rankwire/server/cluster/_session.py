@@ -72,6 +72,10 @@ class LeaseSession:
         return any(route.calls for route in self._routes)
 
     @property
+    def standby_entries(self) -> int:
+        return self.standby.entries
+
+    @property
     def serving(self) -> set[int]:
         """Return the nodes that have a share of the partitions."""
         members = self.lease.members

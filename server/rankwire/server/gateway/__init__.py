@@ -11,7 +11,7 @@ from ._auth import KEY_LENGTH_MIN, SECRET_BYTES_MIN, Claims, sign_token
 from ._console import LINK_TTL_S, sign_link
 from ._frames import BINARY, to_frame
 from ._perimeter import NetworkPolicy
-from ._settings import ApiKey, AuthSettings, Provider, ServerSettings
+from ._settings import WORKERS_MAX, ApiKey, AuthSettings, Provider, ServerSettings
 
 if TYPE_CHECKING:
     from ._gateway import Gateway
@@ -21,6 +21,7 @@ __all__ = [
     "KEY_LENGTH_MIN",
     "LINK_TTL_S",
     "SECRET_BYTES_MIN",
+    "WORKERS_MAX",
     "AccessConfig",
     "ApiKey",
     "AuthSettings",

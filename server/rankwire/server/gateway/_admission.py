@@ -4,6 +4,7 @@ A connection gets a `ConnectionSlot` when it is accepted, before TLS or HTTP. Un
 key, it counts against its address, and its buffers count against one budget for all connections.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from time import monotonic
@@ -16,6 +17,7 @@ from ._perimeter import ClientAddress
 BYTES_A_CHARGE = KIB  # decoding blocks the loop, so each KiB counts as one request
 
 _RETRY_MS = 1000
+_FRAMES_BUFFERED_MIN = 4
 
 
 class AdmissionControl:
@@ -26,10 +28,19 @@ class AdmissionControl:
         self.buffered_bytes = 0
         self._buffering: dict[ConnectionSlot, None] = {}  # in the order in which they began to
         self.senders, self.addresses = Rate(), Rate()
+        self._workers = 1
+        self.follow_limits()
+
+    def share_with(self, workers: int) -> None:
+        """Keeps to one worker's share of the limits that protect the machine's memory."""
+        self._workers = workers
         self.follow_limits()
 
     def follow_limits(self) -> None:
         limits = self.limits
+        self._connections_max = math.ceil(limits.connections / self._workers)
+        a_few_frames = min(limits.buffer_bytes, _FRAMES_BUFFERED_MIN * limits.frame_bytes)
+        self._buffered_bytes_max = max(limits.buffer_bytes // self._workers, a_few_frames)
         self.senders.configure(
             limits.rate,
             limits.rate_burst,
@@ -43,8 +54,9 @@ class AdmissionControl:
         )
 
     def admit(self, peer: ClientAddress) -> "ConnectionSlot":
-        if self.open_connections >= self.limits.connections:
-            raise self.refusal("overloaded", "this server", "connections")
+        if self.open_connections >= self._connections_max:
+            who = "this server" if self._workers == 1 else "this worker"
+            raise self.refusal("overloaded", who, "connections", self._connections_max)
         slot = ConnectionSlot(self, peer)
         if not peer.is_proxy:
             slot.count_against(peer)
@@ -58,9 +70,9 @@ class AdmissionControl:
             if not address.exempt:
                 self.addresses.charge(address.name, count)
 
-    def refusal(self, code: str, who: str, limit: str) -> RankwireError:
+    def refusal(self, code: str, who: str, limit: str, share: int | None = None) -> RankwireError:
         self.dropped[limit] += 1
-        most = getattr(self.limits, limit)
+        most = share or getattr(self.limits, limit)
         message = f"{who} has {most} connections already; try again, or raise limits.{limit}"
         return RankwireError(code, message, _RETRY_MS)
 
@@ -72,7 +84,7 @@ class AdmissionControl:
             self._buffering.pop(slot, None)
             return
         self._buffering[slot] = None
-        while self.buffered_bytes > self.limits.buffer_bytes:
+        while self.buffered_bytes > self._buffered_bytes_max:
             oldest = next(iter(self._buffering))
             self.dropped["buffer_bytes"] += 1
             cut_off = oldest.cut_off

@@ -6,7 +6,7 @@ the routes in `_http.py`, and a websocket is handed over to `_connection.py`.
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 from copy import copy
 from functools import partial
@@ -58,14 +58,27 @@ class Gateway(GatewayState, Collector):
                         connection.close(CloseCode.GOING_AWAY, "this node is out of service")
 
     @asynccontextmanager
-    async def serving(self, listening: socket.socket) -> AsyncIterator[None]:
-        """Serves inside the block. At its end, accepted requests are answered before closing."""
+    async def serving(self, listening: socket.socket) -> AsyncIterator[Callable[[], None]]:
+        """Yields a function that begins to accept connections.
+
+        At the end of the block, accepted requests are answered before closing.
+        """
         http = partial(HttpConnection, self, partial(serve_http, self))
-        accepting = asyncio.create_task(Listener(self, http).run(listening))
+        is_listening = asyncio.Event()
+
+        def listen() -> None:
+            listening.listen(socket.SOMAXCONN)
+            is_listening.set()
+
+        async def accept() -> None:
+            await is_listening.wait()
+            await Listener(self, http).run(listening)
+
+        accepting = asyncio.create_task(accept())
         if isinstance(self.runtime.store, SharedStore):
             self.runtime.tasks.spawn(self._shed_while_out_of_service())
         try:
-            yield
+            yield listen
         finally:
             await self.runtime.drain()
             accepting.cancel()
@@ -96,6 +109,8 @@ class Gateway(GatewayState, Collector):
         failing = sum(each.failing for each in self.authenticator.key_sets.values())
         nodes = [] if runtime.node.cluster is None else runtime.node.cluster.describe()
         owned, unreachable = len(runtime.node.partitions), sum(not n.reachable for n in nodes)
+        own = [node for node in nodes if node.is_self]
+        copied = 0 if runtime.node.cluster is None else runtime.node.cluster.standby_entries
         for name, meaning, value in [
             ("ready", "1 while /readyz is 200.", self.unready() is None),
             ("read_only", "1 while the store takes no writes.", journal.read_only),
@@ -110,6 +125,10 @@ class Gateway(GatewayState, Collector):
             ("journal_bytes", "What checkpoints have yet to fold.", journal.tail.size_bytes),
             ("partitions", "Those of the 64 that this node owns.", owned),
             ("nodes_unreachable", "Nodes with no link from this.", unreachable),
+            ("load", "The weight of this node's partitions.", sum(node.load for node in own)),
+            ("large_partitions", "Those that need a standby.", sum(node.large for node in own)),
+            ("cold_partitions", "Large ones with no warm standby.", sum(node.cold for node in own)),
+            ("standby_entries", "Entries held as a standby for other nodes.", copied),
             ("jwks_failing", "JWKS URLs whose last fetch failed.", failing),
         ]:
             yield GaugeMetricFamily(f"rankwire_{name}", meaning, value)

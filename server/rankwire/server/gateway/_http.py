@@ -11,7 +11,6 @@ from functools import cache, partial
 from typing import Any
 
 from msgspec import DecodeError
-from prometheus_client import generate_latest
 
 from rankwire.protocol import JSON, Op, RankwireError, Request, find_op, parse
 
@@ -20,7 +19,7 @@ from ._admission import BYTES_A_CHARGE
 from ._cors import add_cors_headers, answer_preflight, is_preflight
 from ._http_connection import HttpConnection
 from ._http_messages import HttpRequest, Response, refusal, success
-from ._metrics import TIMED_EVERY, RequestMeter
+from ._metrics import TIMED_EVERY, RequestMeter, as_text
 from ._pages import find_page
 from ._perimeter import ClientAddress
 from ._providers import KeyFetchPending
@@ -185,7 +184,7 @@ class _Exchange:
                     "forbidden",
                     "send RANKWIRE_API_KEY, or list this address in server.metrics_addresses",
                 )
-        text = generate_latest(self._gateway.metrics.registry)
+        text = as_text(await self._gateway.collect_all())
         return Response(200, {"content-type": _METRICS_TYPE}, text)
 
     # The caller

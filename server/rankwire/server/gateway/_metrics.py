@@ -5,12 +5,14 @@ A request only adds to a few plain numbers. They are summed when someone reads t
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from rankwire.protocol import HTTP_STATUS, OP_OF, Op, Status, Traffic
 
@@ -22,6 +24,18 @@ _EXTRA_TIMINGS = 256  # timed after each reading, so that a quiet server shows l
 _BUCKETS_S = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _BOUNDS_MS = [step * 10**power / 100 for power in range(5) for step in (10, 15, 20, 30, 50, 70)]
 _WRITES = [kind for kind, op in OP_OF.items() if op.writes]
+
+
+@dataclass
+class _Collected(Collector):
+    metrics: Iterable[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.metrics
+
+
+def as_text(metrics: Iterable[Metric]) -> bytes:
+    return generate_latest(_Collected(metrics))
 
 
 class RequestMeter:

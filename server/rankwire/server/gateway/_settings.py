@@ -10,6 +10,7 @@ from rankwire.protocol import Durability
 from ..runtime import DEFAULT_TENANT, TENANT_LENGTH_MAX, Duration, Limits, SettingError, check_name
 
 GUEST_PREFIX = "guest:"
+WORKERS_MAX = 64  # one for each partition
 
 _GUEST_ID_LENGTH_MIN = 32
 _LOOPBACK = ["127.0.0.0/8", "::1"]
@@ -93,6 +94,7 @@ class ServerSettings(Struct, frozen=True, forbid_unknown_fields=True):
     durability: Durability = "strict"
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=0, le=65535)] = 7400
+    workers: Annotated[int, Meta(ge=1, le=WORKERS_MAX)] = 1
     advertise: str | None = None
     tls_cert: str | None = None
     tls_key: str | None = None

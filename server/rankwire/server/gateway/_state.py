@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import ssl
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from itertools import groupby
 from typing import Protocol
+
+from prometheus_client.core import Metric
 
 from rankwire.protocol import CloseCode, RankwireError
 
@@ -51,7 +53,13 @@ class GatewayState:
         self.lone_writes: dict[Call, Peer] = {}  # taken in this turn, and not yet dispatched
         self.http_connections: set[OpenHttpConnection] = set()
         self.leaving = False  # it still serves, but asks load balancers to send no more
+        # A worker sets these two, so that it answers for the whole server.
+        self.sibling_error: RankwireError | None = None
+        self.collect_all: Callable[[], Awaitable[Iterable[Metric]]] = self._collect_own
         self._due: list[tuple[Peer, Callable[[], None]]] = []
+
+    async def _collect_own(self) -> Iterable[Metric]:
+        return self.metrics.registry.collect()
 
     def _close_unaccepted(self) -> None:
         for connection in list(self.connections):
@@ -67,7 +75,7 @@ class GatewayState:
             self.runtime.journal.check_writable()
         except RankwireError as error:
             return error
-        return None
+        return self.sibling_error
 
     def call_soon(self, connection: Peer, work: Callable[[], None]) -> None:
         """Runs a connection's work in the next turn of the loop, with that of all others."""

@@ -20,7 +20,7 @@ from ..settings import ConfigError, below, spelled
 
 ConfigReader = Callable[[object], tuple[Config, Secrets]]  # gets the hooks that are in use
 
-_FIXED_IN_SERVER = ("store", "durability", "host", "port", "advertise", "log_format")
+_FIXED_IN_SERVER = ("store", "durability", "host", "port", "workers", "advertise", "log_format")
 _COMPARED = (*SHARED_TABLES, "webhooks", "keys", "auth", "limits")  # between nodes
 
 
@@ -29,6 +29,7 @@ class Loaded:
     """Holds a config with its secrets and its certificate, as they were read at one time."""
 
     config: Config
+    secrets: Secrets
     access: AccessConfig
     outline: dict[str, dict[str, Any]]  # by kind of table, the values by the name that is shown
     hooks_code: bytes | None
@@ -37,7 +38,7 @@ class Loaded:
     def of(cls, config: Config, secrets: Secrets) -> Self:
         access = access_config(config.settings.server, config.settings.auth, config.keys, secrets)
         code = _contents(getattr(config.hooks, "__file__", None))
-        return cls(config, access, _outline(config, secrets), code)
+        return cls(config, secrets, access, _outline(config, secrets), code)
 
     def read_again(self, read: ConfigReader) -> tuple[Self, list[str]]:
         """Return the config to run, and the changed settings that need a restart."""

@@ -14,7 +14,7 @@ first, and then compares its terms. A node that was out of service meanwhile rea
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +22,8 @@ from itertools import count
 from typing import Literal
 
 from msgspec import Struct
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from rankwire.protocol import ConfigChange, RankwireError, ReloadConfig, Reloaded
 
@@ -64,7 +66,7 @@ class _Attempt:
     watchdog: "asyncio.Task[None] | None" = None
 
 
-class Reloader(Feature):
+class Reloader(Feature, Collector):
     spaces = (SPACE.decode(),)
 
     def __init__(
@@ -75,6 +77,8 @@ class Reloader(Feature):
         read: ConfigReader | None,
         address: str,
     ) -> None:
+        self.on_applied: Callable[[Loaded], None] = lambda _: None
+        self._outcomes = {"applied": 0, "failed": 0}
         self._assembly = assembly
         self._runtime = runtime = assembly.runtime
         self._gateway = gateway
@@ -94,18 +98,28 @@ class Reloader(Feature):
         self._step_all = procedures.everywhere("take a step of a reload", self._step)
         self.routes = [Route(ReloadConfig, self._handle)]
         assembly.terms.on_conflict = self._note_conflict
+        gateway.metrics.registry.register(self)
+
+    def collect(self) -> Iterator[Metric]:
+        meaning = "Reloads that this node was asked for."
+        reloads = CounterMetricFamily("rankwire_reloads", meaning, labels=["outcome"])
+        for outcome, number in self._outcomes.items():
+            reloads.add_metric([outcome], number)
+        yield reloads
+        meaning = "A checksum of the tables that all nodes should share."
+        yield GaugeMetricFamily("rankwire_config_checksum", meaning, self._assembly.terms.config)
 
     async def _handle(self, call: Call, request: ReloadConfig) -> Reloaded:
         if call.caller.id != ROOT:
             raise RankwireError("forbidden", "the config is every tenant's; use RANKWIRE_API_KEY")
         return await self.reload(call.caller.name or ROOT, on_all_nodes=True)
 
-    def signal(self) -> None:
+    def signal(self, on_all_nodes: bool = False) -> None:
         """Reload in the background, and log the outcome. Signals that come meanwhile take turns."""
 
         async def reload() -> None:
             with suppress(RankwireError):
-                await self.reload("SIGHUP", on_all_nodes=False)
+                await self.reload("SIGHUP", on_all_nodes)
 
         if not self._runtime.is_closing:
             self._runtime.tasks.spawn(reload())
@@ -121,7 +135,9 @@ class Reloader(Feature):
         except RankwireError as error:
             cause = error.message if error.code == "conflict" else f"reloading failed: {error}"
             log.error("%s", cause, extra={"event": "reload_failed"})
+            self._outcomes["failed"] += 1
             raise
+        self._outcomes["applied"] += 1
         if here is None and not answer.changes:
             _log(answer.changes, answer.needs_restart)
         if here is not None and here.changes:  # as a job, because the store may be away
@@ -141,6 +157,7 @@ class Reloader(Feature):
 
     async def _apply(self, reload: NodeReload) -> None:
         self._loaded = reload.new
+        self.on_applied(reload.new)
         await reload.apply()
 
     async def _reload_alone(self) -> Reloaded | None:

@@ -28,6 +28,10 @@ class Cluster(Protocol):
     def is_forwarding(self) -> bool:
         """Whether any forwarded call is still waiting for its answer."""
 
+    @property
+    def standby_entries(self) -> int:
+        """How many entries this node holds as a standby."""
+
     def diverts(self, call: Call, group: Destination) -> bool:
         """Return False if the call should run here and now. Otherwise it is answered later."""
 
