@@ -75,7 +75,8 @@ class Balancer:
             for partition, is_warm in lease.members[node].follows.items()
         )
         standbys = {partition: node for _, node, partition in following}  # a warm one comes last
-        return Placement(serving, lease.owners, self._weights, standbys)
+        large = {partition for each in lease.members.values() for partition in each.large}
+        return Placement(serving, lease.owners, self._weights, standbys, large)
 
     def _to_take(self, placement: Placement) -> set[int]:
         node, owners, now = self._lease.node, placement.owners, monotonic()

@@ -23,6 +23,7 @@ class Placement:
     owners: Mapping[int, int]  # by partition, like the next two
     weights: Mapping[int, int] = field(default_factory=dict)
     standbys: Mapping[int, int] = field(default_factory=dict)
+    large: Set[int] = frozenset()  # among workers, these get a standby only in order to move
 
     def free(self) -> dict[int, int]:
         """Return the node that should claim each free partition."""
@@ -57,7 +58,7 @@ class Placement:
             gap = loads[giver] - loads[receiver]
             # The best move evens the two loads out. Among equals, it needs no new standby.
             choices = [
-                (abs(gap - 2 * weight), partition in self.standbys, partition)
+                (abs(gap - 2 * weight), self._is_large(partition), partition)
                 for partition, node in owners.items()
                 if node == giver and self._is_idle(partition) == is_idle
                 if (weight := self._weight(partition, is_idle))
@@ -69,6 +70,9 @@ class Placement:
 
     def _dealing_order(self, partition: int) -> tuple[bool, int, int]:
         return partition not in self.standbys, -self.weights.get(partition, 1), partition
+
+    def _is_large(self, partition: int) -> bool:
+        return partition in self.large or partition in self.standbys
 
     def _is_idle(self, partition: int) -> bool:
         return self.weights.get(partition, 1) == 1
