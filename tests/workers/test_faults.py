@@ -52,7 +52,7 @@ async def writing(server):
 
 async def test_no_score_is_lost_or_doubled_when_any_process_is_killed(server):
     server.port = quiet_port()
-    await server.configure(BOARDS + '[limits]\ncheckpoint_bytes = 4096\n').up()
+    await server.configure(BOARDS + "[limits]\ncheckpoint_bytes = 4096\n").up()
     async with writing(server) as progress:
         for _ in range(2):
             (oldest := min(server.workers, key=lambda each: each.create_time())).kill()
@@ -70,13 +70,33 @@ async def test_no_score_is_lost_or_doubled_when_any_process_is_killed(server):
         await server.up()
 
 
+async def test_large_boards_move_to_a_replacement_through_a_standby_that_is_not_kept(server):
+    async def holds(metric, value):
+        return {*(await server.metric(metric)).values()} == {value}
+
+    (server.folder / "failing.py").write_text(FAILING_HOOKS)
+    limits = '[limits]\nstandby_entries = 1\nlease = "2s"\n'
+    await server.configure(
+        f'hooks = "failing"\n{BOARDS}{limits}[server]\nlog_level = "info"\n'
+    ).up()
+    async with server.client(timeout=60) as client:
+        (server.folder / "crash").touch()
+        server.workers[0].kill()
+        await asyncio.gather(*(client.submit(f"b{n}", 1, "ada") for n in range(200)))
+        (server.folder / "crash").unlink()
+        await until(lambda: "a standby had 1 entries ready" in server.log, 60)
+        await until(lambda: holds("rankwire_partitions", 32), 60)
+        await until(lambda: holds("rankwire_standby_entries", 0), 60)
+        assert {(await client.top(f"b{n}")).total for n in range(200)} == {1}
+
+
 async def test_a_busy_worker_keeps_its_partitions_and_a_frozen_one_is_replaced(server):
-    server.configure(BOARDS + '[limits]\nlease = "500ms"\n[server]\nlog_level = "info"\n')
+    server.configure(BOARDS + '[limits]\nlease = "1s"\n[server]\nlog_level = "info"\n')
     await (await server.up()).settled()
     async with writing(server) as progress:
         worker = server.workers[0]
         worker.suspend()
-        await asyncio.sleep(1.5)  # three leases, by the real clock of other processes
+        await asyncio.sleep(2.5)  # over two leases, by the real clock of other processes
         worker.resume()
         await progress()
         assert "ERROR" not in server.log

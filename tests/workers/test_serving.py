@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import subprocess
 import sys
 from contextlib import AsyncExitStack
 
@@ -12,12 +11,17 @@ from typer.testing import CliRunner
 
 from rankwire.cli import build_app
 from rankwire.protocol import IMPORT_ROWS_MAX, Import, ImportRow, Status, Top
+from tests.release.frozen import STORED, Frozen
 from tests.support import refused, until
 from tests.workers.conftest import BOARDS, have_ended
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers need Linux")
 
 NAMES = [f"b{n}" for n in range(12)]
+FROZEN_HOOKS = """
+from rankwire.server import versioned
+fewest_moves = versioned("1")(lambda record: (record.metadata["moves"], "moves"))
+"""
 
 
 async def test_clients_of_all_workers_share_the_boards_and_the_figures(server):
@@ -100,12 +104,26 @@ async def test_a_config_that_does_not_fit_the_data_is_reported_once(server):
     del server.env["RANKWIRE_API_KEY"], server.env["RANKWIRE_JWT_SECRET"]
     await server.up()
     for _ in range(2):  # with the secrets that the supervisor has made
-        await asyncio.to_thread(server.run, "call", "submit", '{"board":"b","player":"a","score":1}')
+        await asyncio.to_thread(
+            server.run, "call", "submit", '{"board":"b","player":"a","score":1}'
+        )
     await server.down()
     server.configure(BOARDS + 'order = "asc"\n[server]\nworkers = 3\n')
     ran = await asyncio.to_thread(server.run, "serve", "--port", 0, status=1)
     alone = await asyncio.to_thread(server.run, "serve", "--port", 0, "--workers", 1, status=1)
     assert (ran.stdout, ran.stderr) == ("", alone.stderr)
+
+
+async def test_workers_upgrade_the_store_of_the_first_release(server):
+    (frozen := Frozen(STORED / "0.1.0")).unpack("sqlite.db", server.folder)
+    tables = frozen.config.read_text().partition("[[webhooks]]")[0]
+    (server.folder / "frozen_hooks.py").write_text(FROZEN_HOOKS)
+    server.configure(f'hooks = "frozen_hooks"\n{tables}[server]\nlog_level = "info"\n')
+    await (await server.up("--store", "sqlite:///sqlite.db")).settled()
+    async with server.client() as client:
+        assert (await client.top("b")).total > 0
+    await server.down()
+    assert server.log.count("upgraded") == 1
 
 
 async def test_the_workers_share_the_limit_on_connections(server):

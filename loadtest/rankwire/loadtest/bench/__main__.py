@@ -23,6 +23,7 @@ from . import (
     _search,
     _stores,
     _throughput,
+    _workers,
 )
 from ._table import HEADING, Row, Scale
 
@@ -53,6 +54,7 @@ PARTS: dict[str, Callable[[Scale], AsyncIterator[Row]]] = {
     "stores": _stores.stores,
     "forwarding": _nodes.forwarding,
     "takeover": _nodes.takeover,
+    "workers": _workers.workers,
     "soak": _footprint.soak,
 }
 ON_REQUEST = {"10m": _footprint.ten_million}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from itertools import zip_longest
 from typing import Any
 
 from msgspec.structs import replace
@@ -49,13 +50,12 @@ def merged_status(workers: Sequence[Overview]) -> Overview:
     if queues := all_of("queues"):
         totals["queues"] = Queues(sum(q.waiting for q in queues), max(q.longest for q in queues))
     if traffic := all_of("traffic"):
+        latencies = [each.latency_counts for each in traffic]  # empty before the first request
         totals["traffic"] = Traffic(
             requests=sum(each.requests for each in traffic),
             writes=sum(each.writes for each in traffic),
             errors=sum(each.errors for each in traffic),
             latency_bounds_ms=traffic[0].latency_bounds_ms,
-            latency_counts=[
-                *map(sum, zip(*(each.latency_counts for each in traffic), strict=True))
-            ],
+            latency_counts=[*map(sum, zip_longest(*latencies, fillvalue=0))],
         )
     return replace(first, read_only=any(all_of("read_only")), **totals)
