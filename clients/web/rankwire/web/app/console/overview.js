@@ -134,6 +134,9 @@ function Nodes({ nodes }) {
     ],
     ["state", (node) => html`<${NodeState} ...${node} />`],
     ["partitions", ({ partitions }) => partitions, "number"],
+    ["node.load", ({ load }) => load ?? 0, "number"],
+    ["node.large", ({ large }) => large ?? 0, "number"],
+    ["node.cold", ({ cold }) => cold ?? 0, "number"],
   ];
   return html`
     <${Card} title=${say("nodes")} tools=${aside(say("nodes.text"))}>

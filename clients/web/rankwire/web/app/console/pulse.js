@@ -51,6 +51,9 @@ class Series {
    */
   add(vitals) {
     const at = Date.now();
+    // The totals fall when one of the server's workers has been replaced.
+    const latest = Object.values(between(this.#answers.at(-1), vitals));
+    if (latest.some((rate) => rate !== null && rate < 0)) this.interrupt();
     this.#samples = this.#samples.filter((sample) => sample.at > at - KEPT_MS);
     this.#samples.push({ at, ...between(this.#answers[0], vitals) });
     this.#answers = [...this.#answers, vitals].slice(-SMOOTHED_OVER);

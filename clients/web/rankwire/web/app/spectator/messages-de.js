@@ -16,7 +16,8 @@ export const de = {
   "home.none_hint": "Was öffentlich wird, erscheint hier von selbst.",
   "welcome.title": "Rankwire läuft",
   "welcome.hint": "Noch ist nichts öffentlich. Wenn dies dein Server ist, geht es so weiter.",
-  "welcome.declare": "Mach in rankwire.toml eine Rangliste öffentlich und starte den Server neu.",
+  "welcome.declare":
+    "Mach in rankwire.toml eine Rangliste öffentlich und führe „rankwire reload“ aus.",
   "welcome.submit": "Sende ein Ergebnis. Es erscheint sofort auf dieser Seite.",
   "welcome.demo": "Oder beende den Server und sieh alles mit simulierten Spielenden in Aktion.",
 

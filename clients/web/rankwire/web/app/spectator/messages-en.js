@@ -16,7 +16,7 @@ export const en = {
   "home.none_hint": "Whatever is made public appears here by itself.",
   "welcome.title": "Rankwire is running",
   "welcome.hint": "Nothing is public yet. If this is your server, here is how to begin.",
-  "welcome.declare": "Make a board public in rankwire.toml, and restart the server.",
+  "welcome.declare": "Make a board public in rankwire.toml, and run “rankwire reload”.",
   "welcome.submit": "Send it a score, and watch it arrive on this page.",
   "welcome.demo": "Or stop the server, and see everything at work with simulated players.",
 
