@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from contextlib import asynccontextmanager
 
+import psutil
 import pytest
 
 from rankwire.protocol import Status
@@ -104,6 +105,22 @@ async def test_a_busy_worker_keeps_its_partitions_and_a_frozen_one_is_replaced(s
         worker.suspend()
         await until(lambda: "does not answer, so it is killed" in server.log, 60)
         await server.settled(without=[worker])
+
+
+async def test_no_worker_is_ready_while_the_disk_is_full(server):
+    async def all_say(status):
+        return {(await server.get("/readyz")).status_code for _ in range(12)} == {status}
+
+    await (await server.up()).settled()
+    supervisor, unlimited = psutil.Process(server.server.pid), psutil.RLIM_INFINITY
+    async with server.client(timeout=90) as client:
+        supervisor.rlimit(psutil.RLIMIT_FSIZE, (0, unlimited))
+        write = asyncio.ensure_future(client.submit("b", 1, "ada"))  # only its owner sees it fail
+        await until(lambda: all_say(503), 30)
+        supervisor.rlimit(psutil.RLIMIT_FSIZE, (unlimited, unlimited))
+        await until(lambda: all_say(200), 30)
+        await write
+        assert (await client.top("b")).entries[0].score == 1
 
 
 async def test_a_worker_that_cannot_start_is_tried_again_until_none_is_left(server):

@@ -55,8 +55,8 @@ class Process:
         accept()
         await self.assembly.start(endpoint)
 
-    async def wait_for_siblings(self) -> None:
-        """Return when the other workers have come as far in stopping."""
+    async def drain_with_siblings(self) -> None:
+        """Return when no other worker can still need this one for a request."""
 
 
 @asynccontextmanager
@@ -100,9 +100,7 @@ async def serve(
                 await asyncio.sleep(assembly.config.settings.server.shutdown_delay)
                 if runtime.node.cluster is not None:
                     await runtime.node.cluster.hand_everything_over()
-                await process.wait_for_siblings()
-                await runtime.drain()
-                await process.wait_for_siblings()
+                await process.drain_with_siblings()
         finally:
             await runtime.close()
     log.info("stopped", extra={"event": "stopped"})

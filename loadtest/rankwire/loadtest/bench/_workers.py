@@ -1,6 +1,7 @@
 """What a second worker gains. The generator needs CPU too, so two cores show only part of it."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ import psutil
 from .._drive import Run
 from .._plan import Layout, Watchers, Workload
 from ._table import PLAYERS, SERVERS, Row, Scale, compare, figure
-from ._testbeds import PLAIN, Rankwire, rankwire
+from ._testbeds import PLAIN, Rankwire, Testbed, rankwire
 
 _BOARDS = 16  # enough for each worker to own some
 
@@ -21,6 +22,10 @@ _BOARDS = 16  # enough for each worker to own some
 class _Outcome:
     run: Run
     shares: list[float]  # of one core, in percent: the first process, and then its workers
+
+    def busiest_us(self, workload: Workload) -> float:
+        """With cores to spare, this would bound the throughput."""
+        return 10_000 * max(self.shares) / (self.run.throughput(workload.name) or math.nan)
 
 
 async def workers(scale: Scale) -> AsyncIterator[Row]:
@@ -43,6 +48,8 @@ async def workers(scale: Scale) -> AsyncIterator[Row]:
             ours, alone = (median(o.run.throughput(workload.name) for o in each) for each in both)
             yield compare(f"{who}: {workload.name}, 2 workers", "/s", ours, "1 worker", alone)
             yield _shares(*both)
+            ours, alone = (median(o.busiest_us(workload) for o in each) for each in both)
+            yield compare("The busiest process's CPU for each", " µs", ours, "1 worker", alone)
 
 
 def _tables(workers: int) -> str:
@@ -59,7 +66,11 @@ async def _run(testbed: Rankwire, layout: Layout, seconds: float, workload: Work
         for process, used_s in zip(processes, before, strict=True):
             shares.append(100 * (_cpu_s(process) - used_s) / (monotonic() - began))
 
-    run = await testbed.run(layout, measure, workload)
+    # Asking for `status` would make each worker watch for stalls, which takes some of a core.
+    from_outside = Testbed(testbed.target, [process.pid for process in processes])
+    run = await from_outside.run(layout, measure, workload)
+    testbed.acked_by_layout[layout].add(run.acked)
+    await testbed.checkpoint()
     return _Outcome(run, [shares[0], *sorted(shares[1:], reverse=True)])
 
 

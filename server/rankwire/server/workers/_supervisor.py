@@ -173,9 +173,11 @@ class Supervisor:
         except ChannelClosed:
             await asyncio.shield(worker.ended)
             raise WorkersFailed(f"worker {worker.number} {worker.fate} while it started") from None
-        if worker.plan != self.plan:
-            raise WorkersFailed("the config was reloaded meanwhile")
-        worker.is_serving = not worker.ended.done()
+        if worker.plan == self.plan:
+            worker.is_serving = not worker.ended.done()
+        else:
+            log.warning("worker %d has missed a reload, so it is killed", worker.number)
+            worker.process.kill()
 
     async def _keep_running(self, number: int) -> None:
         delays_s = iter(_DELAYS_S)

@@ -162,7 +162,9 @@ class _Worker(Process):
             await assembly.start(endpoint)
             accept()
 
-    async def wait_for_siblings(self) -> None:
+    async def drain_with_siblings(self) -> None:
+        await self._supervisor.call("wait_for_siblings")
+        await self.assembly.runtime.drain()
         await self._supervisor.call("wait_for_siblings")
 
     async def own_status(self, caller: Caller, request: Status) -> Overview:
