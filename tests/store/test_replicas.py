@@ -1,15 +1,17 @@
 """A commit waits for the replicas of a Redis primary, and nobody builds on one that has not."""
 
 import asyncio
+import re
 import signal
 
 import pytest
 
 from rankwire.server.store import JournalEntry, NotWritten, StoreError
 from rankwire.server.store.rules import _store
-from tests.support import until
+from tests.support import ROOT, until
 from tests.support.databases import new_server
 from tests.support.relay import Relay
+from tests.support.stores import contents
 
 A, B, LONG = 1, 2, 60_000
 
@@ -109,3 +111,27 @@ async def test_a_cluster_cannot_promote_a_restarted_replica_so_commits_go_on(ope
         await store.claim([0])
         await restart_for_a_long_copy(*cluster.servers)
         await store.commit([JournalEntry(0, 1, 1, b"x")])
+
+
+@pytest.mark.parametrize("database", ["redis+sentinel", "redis+cluster"], indirect=True)
+async def test_the_rights_in_the_manual_are_enough(database, opened, cleanup):
+    [rights] = re.findall(r"needs the ACL `(.+?)`", (ROOT / "docs/stores.md").read_text("utf-8"))
+    url = database.url.replace("//", "//u:hunter2@")
+    for server in database.servers:
+        if server is getattr(database, "sentinel", None):
+            asks = (
+                f"+sentinel|{each}" for each in ("get-master-addr-by-name", "replicas", "ckquorum")
+            )
+            server.command("ACL", "SETUSER", "u", "on", ">other", *asks)
+            url += "?sentinel_username=u&sentinel_password=other"
+        else:
+            server.command("ACL", "SETUSER", "u", "on", ">hunter2", *rights.split())
+        cleanup.callback(server.command, "ACL", "DELUSER", "u")
+    store = await opened(url)
+    await store.claim([0])
+    await store.commit([JournalEntry(0, 1, 1, b"x")])
+    assert await store.unsafe_settings() == []
+    assert (await contents(store.dump())).journal == [(0, 1, b"x")]
+    assert not re.search("hunter2|other", str(store))
+    with pytest.raises(StoreError, match="check the user and the password"):
+        await opened(url.replace("hunter2", "wrong"), patience_s=0.1)

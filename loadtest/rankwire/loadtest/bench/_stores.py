@@ -33,7 +33,7 @@ _FILES = {"libSQL": "libsql", "Turso": "turso"}
 
 # There are nine contenders, so each gets less time than in other parts.
 _ROUNDS_MAX = 2
-_CROWDS = [("200 players", PLAYERS, 1 / 3), ("4 servers", SERVERS, 2 / 3)]
+_CROWDS = [("200 players", PLAYERS, 1 / 4), ("4 servers", SERVERS, 1 / 2)]
 
 
 async def stores(scale: Scale) -> AsyncIterator[Row]:
