@@ -69,7 +69,7 @@ async def _shares_of_commits(scale: Scale, cluster: RedisCluster, testbed: Rankw
         lasts = server.command("KEYS", "rankwire:*}:last")
         return sum(int(seq) for key in lasts for seq in server.command("HVALS", key))
 
-    many = replace(scale.board, name="many", entries=scale.board.entries // 10, boards=100)
+    many = replace(scale.board, name="many", entries=max(1000, scale.of(10_000)), boards=100)
     await testbed.seed(many)
     before = [*map(entries_on, cluster.servers)]
     await testbed.run(many, scale.seconds / 3, PLAYERS)
