@@ -100,7 +100,9 @@ async def _end_owner(
 async def _cluster(
     layout: Layout, count: int, standby_entries: int | None
 ) -> AsyncIterator[list[Rankwire]]:
-    tables = f"standby_entries = {standby_entries}\n{PLAIN}" if standby_entries else ""
+    tables = (
+        f"standby_entries = {standby_entries}\n{PLAIN}public = true\n" if standby_entries else ""
+    )
     async with AsyncExitStack() as stack:
         url = stack.enter_context(PostgresServer()).url
         nodes = [await stack.enter_async_context(rankwire(layout, tables=tables, store=url))]

@@ -22,6 +22,7 @@ _FINISH_S = 1  # how long a handover waits for running calls
 
 # These are multiples of `limits.lease`.
 _FREE_MAX = 3 * HEARTBEAT  # nodes' views may differ, so that each leaves a partition to another
+_REPORTS = 3 * HEARTBEAT  # until all nodes have reported links that broke at the same moment
 _WAIT_MAX = 2  # for work under way, and in a node that is leaving for a standby
 
 
@@ -37,6 +38,7 @@ class Balancer:
         self._store = store
         self._weights: dict[int, int] = {}  # as last published, so a free partition has one too
         self._free_since: dict[int, float] = {}
+        self._cut_off_since: float | None = None
         self._planned_since: dict[int, float] = {}  # of the partitions that are to be handed over
 
     async def step(self) -> None:
@@ -60,7 +62,13 @@ class Balancer:
     def _check_links(self) -> None:
         members = {n: each for n, each in self._lease.members.items() if each.state == "serving"}
         unreachable = {node: each.unreachable for node, each in members.items()}
-        if self._lease.node in cut_off(unreachable, {n for n in members if members[n].has_clients}):
+        if self._lease.node not in cut_off(
+            unreachable, {n for n in members if members[n].has_clients}
+        ):
+            self._cut_off_since = None
+            return
+        self._cut_off_since = self._cut_off_since or monotonic()
+        if monotonic() - self._cut_off_since > _REPORTS * self._runtime.limits.lease:
             raise CutOff("it cannot reach the other nodes, so it has left them its partitions")
 
     def _placement(self) -> Placement:
