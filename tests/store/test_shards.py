@@ -5,6 +5,8 @@ from collections import Counter
 
 import pytest
 
+from rankwire.server import Engine
+from rankwire.server.runtime import partition_of
 from rankwire.server.store import (
     FORMAT,
     PARTITIONS,
@@ -16,6 +18,7 @@ from rankwire.server.store import (
     store_at,
 )
 from rankwire.server.store.rules import _copying
+from tests.support import refused, until
 from tests.support.stores import contents, dump_of
 
 A, LONG = 1, 60_000
@@ -129,3 +132,31 @@ async def test_old_nodes_are_forgotten_and_not_missed(databases, opened):
         if seq % 70 == 1:
             assert (await witness.renew(A, b"", LONG)).loss is None
     assert redis.command("HLEN", "rankwire:commits") <= 64
+
+
+async def test_a_node_refuses_writes_for_as_long_as_one_server_is_full(cluster, cleanup):
+    """If it took them, each would fail its batch, and unload the other boards in that batch."""
+
+    async def add_to_each(key):
+        writes = (engine.increment(board, 1, "ada", key=key + board) for board in boards)
+        return await asyncio.gather(*writes, return_exceptions=True)
+
+    config = {"boards": {"*": {}}, "limits": {"store_retry": "50ms"}}
+    engine = await cleanup.enter_async_context(Engine(config, store=cluster.url))
+    boards = {f"b{n}": partition_of(("board", "default", f"b{n}")) for n in range(12)}
+    await add_to_each("first")
+    holders = {board: holder_of(cluster, partition) for board, partition in boards.items()}
+    [home] = [each for each in cluster.servers if each.command("KEYS", "*:epochs")]
+    full = next(each for each in holders.values() if each is not home)
+    cleanup.callback(full.command, "CONFIG", "SET", "maxmemory", 0)
+    full.command("CONFIG", "SET", "maxmemory", 1)
+
+    for board, error in zip(boards, await add_to_each("second"), strict=True):
+        is_saved = (await engine.top(board)).entries[0].score == 2
+        assert error.unsure or not is_saved
+        with refused("unavailable", "takes no writes"):
+            await engine.increment(board, 1, "ada")
+
+    full.command("CONFIG", "SET", "maxmemory", 0)
+    await until(lambda: not engine._runtime.journal.read_only)
+    assert {answer.score for answer in await add_to_each("second")} == {2}

@@ -6,7 +6,8 @@
 3. If a commit fails, the open batch fails too, because it was built on that commit. All their
    participants discard their state. Writes are refused until a test commit, the *probe*, succeeds.
 4. If it is unknown whether the commit happened, nothing is read from the store until the epochs
-   have been raised. After that, the commit can no longer arrive late.
+   have been raised. After that, the commit can no longer arrive late. It may have happened in only
+   some of its partitions, so no change may rely on sharing a batch with another partition's.
 """
 
 import asyncio
@@ -195,12 +196,12 @@ class Journal:
             participant.discard()
 
         # Most failures are brief. Try to recover before answering, so that a retry can succeed.
-        probe_bytes = max(MIB, failed[0].size_bytes)
+        probe_bytes, suspects = max(MIB, failed[0].size_bytes), {*failed[0].effects}
         unsure = not self.certain
         message = f"the store failed; {_UNSURE if unsure else 'nothing was changed, try again'}"
         self.verdict.clear()
         try:
-            await self._recover(probe_bytes)
+            await self._recover(probe_bytes, suspects)
         finally:
             self.verdict.set()
             for batch in failed:
@@ -211,22 +212,33 @@ class Journal:
 
         while self._is_failing and not self._fenced:
             await asyncio.sleep(self._limits.store_retry)
-            await self._recover(probe_bytes)
+            await self._recover(probe_bytes, suspects)
 
-    async def _recover(self, probe_bytes: int) -> None:
+    async def _recover(self, probe_bytes: int, suspects: set[int]) -> None:
         if self._fenced:
             return
         try:
             if not self.certain:
                 await self._claim_again()
             await self.tail.make_room()
-            if (partition := min(self.tail.epochs, default=None)) is not None:
-                await self._commit({partition: Effects(padding=bytes(probe_bytes))})
+            await self._probe(probe_bytes, suspects)
         except Exception as error:
             self._note(error)
         else:
             log.warning("the store is taking writes again")
             self._set_failing(False)
+
+    async def _probe(self, size_bytes: int, suspects: set[int]) -> None:
+        """A store with shards can fail in some partitions only, so this tries all the suspects.
+
+        They take turns, because a commit that lands in part would need new epochs each time.
+        """
+        held = self.tail.epochs.keys()
+        partitions = sorted(suspects & held) or sorted(held)[:1]
+        for partition in partitions:
+            padding = bytes(size_bytes if partition == partitions[-1] else 0)
+            await self._commit({partition: Effects(padding=padding)})
+            suspects.discard(partition)
 
     def _set_failing(self, is_failing: bool) -> None:
         self._is_failing = is_failing
