@@ -5,8 +5,11 @@ import re
 import signal
 
 import pytest
+import redis
 
 from rankwire.server.store import JournalEntry, NotWritten, StoreError
+from rankwire.server.store.redis._deployments import deployment_at
+from rankwire.server.store.redis._locator import Locator, Sighting
 from rankwire.server.store.rules import _store
 from tests.support import ROOT, until
 from tests.support.databases import new_server
@@ -103,6 +106,37 @@ async def test_sentinel_could_promote_a_copying_replica_so_commits_wait(opened, 
             await store.commit([JournalEntry(0, 1, 1, b"x")])
         replica.command("CONFIG", "SET", "replica-priority", 0)
         await store.commit([JournalEntry(0, 1, 2, b"y")])
+
+
+async def test_a_replica_that_sentinel_cannot_reach_confirms_nothing(opened, monkeypatch):
+    """The network splits, and the other replica is on Sentinel's side, so it would be promoted."""
+    monkeypatch.setattr(_store, "_TIMEOUT_MIN_S", 2)
+    with new_server("redis+sentinel", replicas=2, down_after_ms=3000) as watched:
+        _, hidden, promotable, sentinel = watched.servers
+        hidden.command("CONFIG", "SET", "requirepass", "unknown to Sentinel")
+        with redis.Redis("127.0.0.1", hidden.port, password="unknown to Sentinel") as client:
+            client.client_kill_filter(_type="normal")
+        await until(lambda: "s_down" in str(sentinel.command("SENTINEL", "REPLICAS", "game")), 30)
+        store = await opened(watched.url, patience_s=0.1)
+        await store.claim([0])
+        await store.commit([JournalEntry(0, 1, 1, b"x")])
+        promotable.command("CONFIG", "SET", "masterauth", "wrong")
+        promotable.command("CLIENT", "KILL", "TYPE", "master")
+        with pytest.raises(StoreError, match="a replica has not confirmed"):
+            await store.commit([JournalEntry(0, 1, 2, b"y")])
+
+
+async def test_a_primary_that_the_cluster_has_given_up_still_needs_its_replica(cleanup):
+    settings = {"cluster-node-timeout": "1000", "cluster-replica-no-failover": "yes"}
+    with new_server("redis+cluster", settings, replicas=1) as cluster:
+        primary, replica = cluster.servers[1], cluster.servers[4]
+        primary.kill()
+        guide = cluster.servers[0]
+        await until(lambda: re.search(rb"master,fail[, ]", guide.command("CLUSTER", "NODES")), 30)
+        locator = Locator(deployment_at(cluster.url), Sighting())
+        cleanup.push_async_callback(locator.close)
+        replicas = (await locator.topology()).replicas["127.0.0.1", primary.port]
+        assert replicas.up == [("127.0.0.1", replica.port)]
 
 
 async def test_a_cluster_cannot_promote_a_restarted_replica_so_commits_go_on(opened):

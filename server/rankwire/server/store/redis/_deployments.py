@@ -1,7 +1,7 @@
 """Finds the primaries of a deployment: one server, those that Sentinel watches, or a cluster."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import count
@@ -29,7 +29,7 @@ class Replicas(NamedTuple):
     """What Sentinel or the cluster believes about the replicas of one primary."""
 
     up: Sequence[Address] = ()
-    down: int = 0
+    down: Sequence[Address] = ()  # as announced, to match the primary's `INFO`
 
 
 class Topology(NamedTuple):
@@ -108,14 +108,15 @@ class Sentinels(Deployment):
         primary = self._reachable(found[0].decode(), found[1])
         # A sentinel that is cut off takes all replicas for dead, while the others promote one.
         has_quorum = await ask(pool, "SENTINEL", "CKQUORUM", name) is not None
-        up, down = [], 0
+        up, down = [], []
         for fields in await command(pool, "SENTINEL", "REPLICAS", name):
             replica = dict(zip(fields[::2], fields[1::2], strict=True))
-            address = self._reachable(replica[b"ip"].decode(), replica[b"port"])
+            announced = replica[b"ip"].decode(), int(replica[b"port"])
+            address = self._reachable(*announced)
             if address == primary:  # the former primary is not listed as a replica yet
                 raise Unreachable(f"{self.url} is in the middle of a failover; try again")
             if has_quorum and b"s_down" in replica[b"flags"]:
-                down += 1
+                down.append(announced)
             else:
                 up.append(address)
         return Topology([primary], {primary: Replicas(up, down)})
@@ -139,16 +140,18 @@ class Cluster(Deployment):
 
     async def locate(self, guide: Address, pool: Pool[Connection]) -> Topology:
         by_shard: dict[int, Address] = {}
-        addresses, followed, down = {}, {}, Counter[str]()
+        addresses, followed, down = {}, {}, defaultdict[str, list[Address]](list)
         for line in (await command(pool, "CLUSTER", "NODES")).decode().splitlines():
             node, endpoint, flags, primary, _, _, _, _, *slots = line.split()
             place, _, names = endpoint.partition(",")
             ip, _, port = place.partition("@")[0].rpartition(":")
             address = self._reachable(names.partition(",")[0] or ip or guide[0], port)
             if {"fail", "noaddr", "handshake"} & {*flags.split(",")}:
-                down[primary] += 1
+                down[primary].append((ip, int(port)))
             else:
-                addresses[node], followed[address] = address, primary
+                followed[address] = primary
+            if slots:  # a primary that has failed may still take writes, and needs its replicas
+                addresses[node] = address
             for first, _, last in (each.partition("-") for each in slots if each[0] != "["):
                 held = range(int(first), int(last or first) + 1)
                 by_shard |= {s: address for s, slot in enumerate(self._slots) if slot in held}

@@ -5,7 +5,8 @@ server is no longer a primary, or no connection could be made.
 
 **Replicas.** Any replica that is up may be the one that is promoted, so a write waits for all of
 them. Sentinel or the cluster says which are up. The primary alone cannot say that, because it is
-also without replicas when it has been cut off and replaced.
+also without replicas when it has been cut off and replaced. A replica that they take for down may
+still follow the primary, on its side of a split network. Its confirmation counts for nothing.
 """
 
 import asyncio
@@ -40,7 +41,8 @@ _NOT_PRIMARY = exceptions.ReadOnlyError, exceptions.MasterDownError, exceptions.
 _RETRY_S = 0.02
 _WAIT_MS = 100
 
-_REPLICA = re.compile(rb"state=(\w+),offset=(\d+)")
+_REPLICA = re.compile(rb"ip=([^,]*),port=(\d+),state=(\w+),offset=(\d+)")
+_OFFSET = re.compile(rb"master_repl_offset:(\d+)")
 _LOST = Replicas(up=[("", 0)])  # a former primary's data can never be taken for settled
 
 
@@ -64,6 +66,14 @@ class Replication(Enum):
 class Reply(NamedTuple):
     value: Any
     is_settled: bool
+
+
+class _Links(NamedTuple):
+    """What a primary's `INFO` says about its replicas."""
+
+    offset: int  # how much it has written
+    linked: list[tuple[Address, int]]  # those that follow it, and how much each has confirmed
+    copying: int  # how many are still copying its data
 
 
 class Router:
@@ -144,17 +154,17 @@ class Router:
         async def exchange(connection: Connection) -> list[Reply | StoreError]:
             asks = [] if replication is Replication.IGNORE else [("INFO", "replication")]
             values = await _evaluate(connection, [*map(self._command, calls), *asks])
-            due = self._replicas_due(server, values.pop()) if asks else 0
-            is_settled = not due
+            links = _links_in(values.pop() if asks else b"")
+            is_settled = not asks or not self._replicas_due(server, links)
             if not is_settled and not all(isinstance(each, Exception) for each in values):
                 if replication is Replication.AWAIT:
-                    is_settled = await self._await_replicas(connection, server, due, patience_s)
+                    is_settled = await self._await_replicas(connection, server, links, patience_s)
                     if not is_settled:
                         return [self._unreplicated()] * len(calls)
                 elif replication is Replication.SETTLE:
                     touch = self._command(Call(calls[0].shard, "touch", (), [b"meta"]))
                     if not isinstance((await _evaluate(connection, [touch]))[0], Exception):
-                        is_settled = await self._await_replicas(connection, server, due, 0)
+                        is_settled = await self._await_replicas(connection, server, links, 0)
             return [
                 self._explain(each) if isinstance(each, Exception) else Reply(each, is_settled)
                 for each in values
@@ -167,29 +177,34 @@ class Router:
             return [error] * len(calls)
 
     async def _await_replicas(
-        self, connection: Connection, server: Address, due: int, patience_s: float
+        self, connection: Connection, server: Address, links: _Links, patience_s: float
     ) -> bool:
         """Returns whether all replicas that are up have the connection's writes."""
-        deadline = monotonic() + patience_s
+        deadline, written = monotonic() + patience_s, links.offset
+        due, doubtful = self._replicas_due(server, links), 0
         while True:
-            waiting: list[Command] = [("WAIT", due, _WAIT_MS), ("INFO", "replication")]
+            waiting: list[Command] = [("WAIT", due + doubtful, _WAIT_MS), ("INFO", "replication")]
             have, info = await pipeline(connection, waiting)
             if isinstance(have, Exception) or not self._is_primary(server):
                 return False
-            if have >= (due := self._replicas_due(server, info)):
+            links, down = _links_in(info), self._believed(server).down
+            confirmed = [each for each, offset in links.linked if offset >= written]
+            doubtful = sum(each in down for each in confirmed)
+            if any(each in down for each, _ in links.linked):  # WAIT may have counted those
+                have = min(have, len(confirmed) - doubtful)
+            if have >= (due := self._replicas_due(server, links)):
                 return True
             if monotonic() >= deadline:
                 return False
             with suppress(NotWritten):
                 await self.locator.topology(is_stale=True)
-            await self._excuse_replicas(server, _count_replicas(info)[1])
+            await self._excuse_replicas(server, links.copying)
 
-    def _replicas_due(self, server: Address, info: bytes | Exception) -> int:
-        linked, copying = _count_replicas(info)
-        if not copying:
+    def _replicas_due(self, server: Address, links: _Links) -> int:
+        if not links.copying:
             self._excused.pop(server, None)
-        believed = self._believed(server)
-        return max(0, len(believed.up) - self._excused.get(server, 0), linked - believed.down)
+        up, down = self._believed(server)
+        return max(0, len(up) - self._excused.get(server, 0), len(links.linked) - len(down))
 
     async def _excuse_replicas(self, server: Address, copying: int) -> None:
         """A replica that is copying all the data is not waited for, unless it could be promoted."""
@@ -242,11 +257,15 @@ class Router:
         )
 
 
-def _count_replicas(info: bytes | Exception) -> tuple[int, int]:
-    """Returns how many replicas follow a primary, and how many are still copying its data."""
-    states = _REPLICA.findall(info) if isinstance(info, bytes) else []
-    linked = sum(state == b"online" and offset != b"0" for state, offset in states)
-    return linked, len(states) - linked
+def _links_in(info: bytes | Exception) -> _Links:
+    text = info if isinstance(info, bytes) else b""
+    replicas, written = _REPLICA.findall(text), _OFFSET.search(text)
+    linked = [
+        ((ip.decode(), int(port)), int(offset))
+        for ip, port, state, offset in replicas
+        if state == b"online" and offset != b"0"
+    ]
+    return _Links(int(written[1]) if written else 0, linked, len(replicas) - len(linked))
 
 
 def _gravity(error: StoreError) -> int:
