@@ -153,6 +153,7 @@ async def test_mistakes_name_the_remedy_and_never_the_password(database, opened)
         f"{scheme}://nobody:hunter2@{place}/0": "check the user and the password",
         f"{scheme}://u:1/hunter2@{place}/0": "percent-encoded",
         f"{scheme}://u:x@hunter2@{place}/0": "percent-encoded",
+        f"{scheme}://u:hunter2@[no]:1/0": "write it like",
         f"{scheme}:/u:hunter2@{place}/0": "give sqlite:///",
     }
     if scheme == "redis":

@@ -38,6 +38,7 @@ class DatabaseUrl:
         self.hosts, _, self.path = str(parts["place"]).partition("/")
         try:
             self.options = dict(parse_qsl(parts["query"] or "", strict_parsing=True))
+            self.addresses(1)
         except ValueError:
             raise self.malformed() from None
         if any(not 0 < int(port) < 2**16 for port in re.findall(r":(\d+)(?:,|$)", self.hosts)):
