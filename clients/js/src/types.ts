@@ -2364,10 +2364,10 @@ export interface Tournaments {
 }
 
 /**
- * The counts of requests, writes and errors on the node that answers. `requests` includes the
- * writes, and does not include `status`. `latency_counts` says how many timed requests took up to
- * each of the bounds, and its last number counts those that took longer. The server times one
- * request in 64, and the next 256 requests after each `status`.
+ * The counts of requests, writes and errors on the server that answers, with all its workers.
+ * `requests` includes the writes, and does not include `status`. `latency_counts` says how many
+ * timed requests took up to each of the bounds, and its last number counts those that took longer.
+ * The server times one request in 64, and the next 256 requests after each `status`.
  */
 export interface Traffic {
   requests: number;
@@ -2400,10 +2400,10 @@ export interface Unbanned {
 
 /**
  * The state of the server. Only the root key gets `cpu_s` and the fields after it, and its counts
- * include all tenants. With several `nodes`, the counts are those of the node that answers.
- * `boards` is the first page of the op `boards`, or null while the store cannot be read.
- * `stall_ms` is the longest time that the event loop was blocked since the last `status`, if that
- * was within 10 seconds. `journal_bytes` is the size of the journal that no checkpoint has
+ * include all tenants. With several servers, the counts are those of the one that answers, with
+ * all its workers. `boards` is the first page of the op `boards`, or null while the store cannot
+ * be read. `stall_ms` is the longest time that the event loop was blocked since the last `status`,
+ * if that was within 10 seconds. `journal_bytes` is the size of the journal that no checkpoint has
  * processed yet.
  */
 export interface Vitals {

@@ -169,7 +169,7 @@ class Queues(Answer, frozen=True):
 
 
 class Traffic(Answer, frozen=True):
-    """The counts of requests, writes and errors on the node that answers.
+    """The counts of requests, writes and errors on the server that answers, with all its workers.
 
     `requests` includes the writes, and does not include `status`. `latency_counts` says how many
     timed requests took up to each of the bounds, and its last number counts those that took longer.
@@ -227,7 +227,7 @@ class Vitals(Overview, frozen=True):
     """The state of the server.
 
     Only the root key gets `cpu_s` and the fields after it, and its counts include all tenants. With
-    several `nodes`, the counts are those of the node that answers.
+    several servers, the counts are those of the one that answers, with all its workers.
 
     `boards` is the first page of the op `boards`, or null while the store cannot be read.
     `stall_ms` is the longest time that the event loop was blocked since the last `status`, if that

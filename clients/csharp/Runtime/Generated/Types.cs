@@ -2235,10 +2235,10 @@ namespace Rankwire
         };
     }
 
-    /// <summary>The counts of requests, writes and errors on the node that answers. `requests` includes the writes, and
-    /// does not include `status`. `latency_counts` says how many timed requests took up to each of the bounds, and its
-    /// last number counts those that took longer. The server times one request in 64, and the next 256 requests after
-    /// each `status`.</summary>
+    /// <summary>The counts of requests, writes and errors on the server that answers, with all its workers. `requests`
+    /// includes the writes, and does not include `status`. `latency_counts` says how many timed requests took up to
+    /// each of the bounds, and its last number counts those that took longer. The server times one request in 64, and
+    /// the next 256 requests after each `status`.</summary>
     public sealed class Traffic
     {
         public long Requests { get; set; }
@@ -2286,10 +2286,10 @@ namespace Rankwire
     }
 
     /// <summary>The state of the server. Only the root key gets `cpu_s` and the fields after it, and its counts include
-    /// all tenants. With several `nodes`, the counts are those of the node that answers. `boards` is the first page of
-    /// the op `boards`, or null while the store cannot be read. `stall_ms` is the longest time that the event loop was
-    /// blocked since the last `status`, if that was within 10 seconds. `journal_bytes` is the size of the journal that
-    /// no checkpoint has processed yet.</summary>
+    /// all tenants. With several servers, the counts are those of the one that answers, with all its workers. `boards`
+    /// is the first page of the op `boards`, or null while the store cannot be read. `stall_ms` is the longest time
+    /// that the event loop was blocked since the last `status`, if that was within 10 seconds. `journal_bytes` is the
+    /// size of the journal that no checkpoint has processed yet.</summary>
     public sealed class Vitals
     {
         public string Version { get; set; } = null!;
