@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -63,6 +64,18 @@ def test_the_image_serves_and_is_unhealthy_once_it_stops(site):
     while httpx.get(f"{site.url}/readyz").is_success:
         pass
     assert not is_healthy(site.port)
+
+
+def test_the_commands_of_the_manual_work_in_their_order(site):
+    manual = (ROOT / "docs/docker.md").read_text("utf-8")
+    pattern = r"docker (?:run --detach|(?:run --rm .*?|exec rankwire) rankwire ([^`#\n]+))"
+    commands = re.findall(pattern, manual)
+    assert {"init", "call", "reload"} <= {each.split()[0] for each in commands if each}
+    for command in commands:
+        if command:
+            site.run(*shlex.split(command))
+        else:
+            site.start()
 
 
 @on_one_database

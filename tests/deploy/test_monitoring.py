@@ -86,6 +86,11 @@ def test_each_alert_fires_when_it_should():
     promtool("check", "config", "--syntax-only", DEPLOY / "prometheus.yml")
 
 
+def test_git_ignores_the_root_key_that_prometheus_reads():
+    key_file = re.search(r"credentials_file: (\S+)", (DEPLOY / "prometheus.yml").read_text())[1]
+    assert key_file in (ROOT / ".gitignore").read_text().splitlines()
+
+
 def test_the_rules_the_dashboard_and_the_manual_use_what_the_server_reports(site, tmp_path):
     samples = served_by(site)
     check_names(RULES, samples)
