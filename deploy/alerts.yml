@@ -131,7 +131,8 @@ groups:
           description: The log says how it ended. Signal 9 often means that memory ran out.
 
       - alert: RankwireReloadFailed
-        expr: sum by (job, instance) (increase(rankwire_reloads_total{outcome="failed"}[15m])) > 0
+        expr: max by (job, instance) (rankwire_reload_failed) == 1
+        for: 5m
         labels:
           severity: warning
         annotations:

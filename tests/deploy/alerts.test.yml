@@ -225,8 +225,8 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'rankwire_reloads_total{job="rankwire",instance="a",outcome="failed"}', values: 0x15 1x15}
-      - {series: 'rankwire_reloads_total{job="rankwire",instance="b",outcome="applied"}', values: 0x15 1x15}
+      - {series: 'rankwire_reload_failed{job="rankwire",instance="a"}', values: 0 1x30}
+      - {series: 'rankwire_reload_failed{job="rankwire",instance="b"}', values: 0x9 1x7 0x12}  # corrected
     alert_rule_test:
       - {alertname: RankwireReloadFailed, eval_time: 0m}
       - alertname: RankwireReloadFailed

@@ -79,6 +79,7 @@ class Reloader(Feature, Collector):
     ) -> None:
         self.on_applied: Callable[[Loaded], None] = lambda _: None
         self._outcomes = {"applied": 0, "failed": 0}
+        self._has_failed = False
         self._assembly = assembly
         self._runtime = runtime = assembly.runtime
         self._gateway = gateway
@@ -106,6 +107,8 @@ class Reloader(Feature, Collector):
         for outcome, number in self._outcomes.items():
             reloads.add_metric([outcome], number)
         yield reloads
+        meaning = "1 from a reload that failed on this node until the next one."
+        yield GaugeMetricFamily("rankwire_reload_failed", meaning, self._has_failed)
         meaning = "A checksum of the tables that all nodes should share."
         yield GaugeMetricFamily("rankwire_config_checksum", meaning, self._assembly.terms.config)
 
@@ -114,15 +117,14 @@ class Reloader(Feature, Collector):
             raise RankwireError("forbidden", "the config is every tenant's; use RANKWIRE_API_KEY")
         return await self.reload(call.caller.name or ROOT, on_all_nodes=True)
 
-    def signal(self, on_all_nodes: bool = False) -> None:
+    def signal(self, on_all_nodes: bool = False) -> "asyncio.Task[None] | None":
         """Reload in the background, and log the outcome. Signals that come meanwhile take turns."""
 
         async def reload() -> None:
             with suppress(RankwireError):
                 await self.reload("SIGHUP", on_all_nodes)
 
-        if not self._runtime.is_closing:
-            self._runtime.tasks.spawn(reload())
+        return None if self._runtime.is_closing else self._runtime.tasks.spawn(reload())
 
     async def reload(self, by: str, on_all_nodes: bool) -> Reloaded:
         """Without `on_all_nodes`, the other nodes take part only if a shared table has changed."""
@@ -136,8 +138,10 @@ class Reloader(Feature, Collector):
             cause = error.message if error.code == "conflict" else f"reloading failed: {error}"
             log.error("%s", cause, extra={"event": "reload_failed"})
             self._outcomes["failed"] += 1
+            self._has_failed = True
             raise
         self._outcomes["applied"] += 1
+        self._has_failed = False
         if here is None and not answer.changes:
             _log(answer.changes, answer.needs_restart)
         if here is not None and here.changes:  # as a job, because the store may be away
@@ -213,7 +217,9 @@ class Reloader(Feature, Collector):
                 reload = await self._begin()
                 await reload.prepare()
             except ConfigError as error:
+                self._has_failed = True
                 return _Report(self._address, str(error))
+            self._has_failed = False  # if this attempt fails too, the node that was asked says so
             self._attempt = _Attempt(number, reload)
         digests = reload.old.digests(), reload.new.digests(), reload.terms.config
         return _Report(self._address, None, reload.changes, reload.needs_restart, *digests)
@@ -329,9 +335,10 @@ def _merged(reports: list[_Report]) -> Reloaded:
 
 def _check_agreement(reports: list[_Report]) -> None:
     """Nodes may go on differing in a table that is not shared, if they did so before."""
+    is_unanimous = len({each.refusal for each in reports}) == 1
     for report in reports:
         if report.refusal is not None:
-            where = f"on the node at {report.address}: " if len(reports) > 1 else ""
+            where = "" if is_unanimous else f"on the node at {report.address}: "
             raise _refused(where + report.refusal)
     for kind in reports[0].after:
         if kind not in SHARED_TABLES and len({each.before[kind] for each in reports}) > 1:
