@@ -22,6 +22,13 @@ FROZEN_HOOKS = """
 from rankwire.server import versioned
 fewest_moves = versioned("1")(lambda record: (record.metadata["moves"], "moves"))
 """
+EDITING_HOOKS = """
+import os, pathlib, signal
+config = pathlib.Path("rankwire.toml")
+if "metrics" not in (text := config.read_text()):
+    config.write_text(text + "[metrics.xp]")
+    os.kill(os.getpid(), signal.SIGHUP)
+"""
 
 
 async def test_clients_of_all_workers_share_the_boards_and_the_figures(server):
@@ -95,9 +102,30 @@ async def test_a_reload_reaches_all_workers_and_a_replacement_ignores_later_edit
         async with server.client("reloaded-0123456789-0123456789") as client:
             await client.submit("b", 1, "ada")
     async with server.client() as client:
-        with refused("conflict", "not valid TOML"):
+        with refused("conflict", "nothing was reloaded: rankwire.toml.* not valid TOML"):
             await client.config_reload()
-    assert sum((await server.metric("rankwire_reloads_total", outcome="failed")).values()) == 1
+        assert sum((await server.metric("rankwire_reloads_total", outcome="failed")).values()) == 1
+        assert await server.metric("rankwire_reload_failed") == {"1": 1, "2": 1}
+        server.configure(BOARDS)
+        await client.config_reload()
+        assert await server.metric("rankwire_reload_failed") == {"1": 0, "2": 0}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+async def test_a_signal_during_the_start_reloads_once_the_server_runs(server, workers):
+    (server.folder / "rules.py").write_text(EDITING_HOOKS)
+    await server.configure('hooks = "rules"\n' + BOARDS).up(workers=workers)
+    await until(lambda: "reloaded the config: added metrics.xp" in server.log, 30)
+
+
+async def test_a_signal_that_no_worker_lived_to_act_on_reaches_a_replacement(server):
+    await (await server.up()).settled()
+    for worker in (killed := server.workers):
+        worker.suspend()  # so that none acts on the signal before it dies
+    server.configure(BOARDS + "[metrics.xp]").server.send_signal(signal.SIGHUP)
+    for worker in killed:
+        worker.kill()
+    await until(lambda: "reloaded the config: added metrics.xp" in server.log, 60)
 
 
 async def test_a_config_that_does_not_fit_the_data_is_reported_once(server):

@@ -88,6 +88,9 @@ def serve(
     ] = None,
 ) -> None:
     """Run the server."""
+    early_signals: list[int] = []
+    if sys.platform != "win32":  # a reload during a long start must not end it, or be lost
+        signal.signal(signal.SIGHUP, lambda number, _: early_signals.append(number))
     path = config_file(config)
     loaded = load_config(path)
     store = store or loaded.settings.server.store
@@ -95,9 +98,11 @@ def serve(
     # What is not a terminal is often a log, whose readers are not all admins.
     with_link = sys.stdout.isatty() if console_link is None else console_link
 
-    def announce(url: str, address: str, opened: Store, reload: Callable[[], None]) -> None:
+    def announce(url: str, address: str, opened: Store, reload: Callable[[], object]) -> None:
         if sys.platform != "win32":
             asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, reload)
+        if early_signals:
+            reload()
         is_node = isinstance(opened, SharedStore)
         print_banner(
             url,
@@ -115,8 +120,6 @@ def serve(
         announce(supervisor.url, supervisor.address, supervisor.store, supervisor.reload)
         await supervisor.keep_running()
 
-    if sys.platform != "win32":
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # a reload during a long start must not end it
     read_again = _ConfigFileReader(path)
     if workers == 1:
         run_server(

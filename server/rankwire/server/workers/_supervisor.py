@@ -81,13 +81,14 @@ class Supervisor:
         self.store = store
         self.holder = None if isinstance(store, SharedStore) else StoreHolder(store)
         self.workers: dict[int, _WorkerProcess] = {}
-        self.changed = asyncio.Condition()  # a worker has ended, or has taken a step of the stop
+        self.changed = asyncio.Condition()  # a worker has started, ended, or taken a step to stop
         self.began_at = monotonic()
         self._count = count
         self._waiters = waiters
         self._name = secrets.token_hex(8)
         self._replacements = 0
         self._failed_starts = 0
+        self._is_reload_due = asyncio.Event()
         self._watchdog = asyncio.create_task(self._kill_frozen_workers())
 
     @property
@@ -102,17 +103,19 @@ class Supervisor:
                 raise outcome
 
     async def keep_running(self) -> None:
-        """Replace each worker that ends. Cancel this before `stop`."""
+        """Replace each worker that ends, and pass reloads on. Cancel this before `stop`."""
         try:
             async with asyncio.TaskGroup() as tasks:
                 for number in self.workers:
                     tasks.create_task(self._keep_running(number))
+                while await self._is_reload_due.wait():
+                    self._is_reload_due.clear()
+                    tasks.create_task(self._pass_reload_on())
         except* WorkersFailed as group:
             raise group.exceptions[0] from None
 
     def reload(self) -> None:
-        for worker in self.serving[:1]:
-            worker.channel.notify("reload")
+        self._is_reload_due.set()
 
     async def stop(self) -> None:
         for worker in self.workers.values():
@@ -175,9 +178,24 @@ class Supervisor:
             raise WorkersFailed(f"worker {worker.number} {worker.fate} while it started") from None
         if worker.plan == self.plan:
             worker.is_serving = not worker.ended.done()
+            async with self.changed:
+                self.changed.notify_all()
         else:
             log.warning("worker %d has missed a reload, so it is killed", worker.number)
             worker.process.kill()
+
+    async def _pass_reload_on(self) -> None:
+        """One worker reloads all. If it ends before any has applied the file, another is asked."""
+        while True:
+            async with self.changed:
+                worker, *_ = await self.changed.wait_for(lambda: self.serving)
+            before = self.plan
+            with suppress(ChannelClosed):
+                await worker.channel.call("reload")
+                return
+            await asyncio.shield(worker.ended)
+            if self.plan is not before:
+                return
 
     async def _keep_running(self, number: int) -> None:
         delays_s = iter(_DELAYS_S)

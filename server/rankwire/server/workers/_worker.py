@@ -77,8 +77,9 @@ class _Orders:
             self.running.cancel()
         self.is_stopping.set()
 
-    def reload(self) -> None:
-        self._started.result().reloader.signal(on_all_nodes=True)
+    async def reload(self) -> None:
+        if (reloading := self._started.result().reloader.signal(on_all_nodes=True)) is not None:
+            await asyncio.wait([reloading])
 
     def metrics(self) -> list[Metric]:
         return list(self._started.result().gateway.metrics.registry.collect())
