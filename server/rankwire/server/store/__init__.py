@@ -26,7 +26,20 @@ from ._contract import (
     Unusable,
     keys_gone,
 )
-from ._database import Cells, Checks, Database, Lookup, Session, Write
+from ._database import (
+    LAST,
+    LOCKS,
+    NEWEST,
+    OLDEST,
+    PAGE_BYTES,
+    Cells,
+    Checks,
+    Database,
+    Lookup,
+    Session,
+    StoredRow,
+    Write,
+)
 from ._memory import MemoryStore
 from ._schemes import store_at
 from .embedded import EmbeddedStore
@@ -35,6 +48,11 @@ from .sqlite import SqliteStore
 
 __all__ = [
     "FORMAT",
+    "LAST",
+    "LOCKS",
+    "NEWEST",
+    "OLDEST",
+    "PAGE_BYTES",
     "PARTITIONS",
     "Cells",
     "Checks",
@@ -64,6 +82,7 @@ __all__ = [
     "SqliteStore",
     "Store",
     "StoreError",
+    "StoredRow",
     "UnsafeSetting",
     "Unusable",
     "Write",
