@@ -98,6 +98,17 @@ async def test_settings_that_cannot_be_read_are_worked_out_or_refused():
             assert (await engine.top("b")).total == 1
 
 
+async def test_a_redis_that_hides_its_replicas_is_refused():
+    with new_server("redis") as redis:
+        redis.command(*ACL, "-info", "+config|get")
+        url = redis.url.replace("//", "//u:pw@")
+        with pytest.raises(StoreError, match="cannot wait for its replicas") as caught:
+            await Engine(CONFIG, store=store_at(url)).start()
+        run(redis, advice(str(caught.value)))
+        async with Engine(CONFIG, store=store_at(url)) as engine:
+            assert (await engine.submit("b", 1, "ada")).rank == 1
+
+
 async def test_a_redis_that_has_just_been_told_to_keep_a_log_loses_nothing():
     with new_server("redis", {"appendonly": "no"}) as redis:
         redis.command("SET", "other", "program")

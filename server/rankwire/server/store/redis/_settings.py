@@ -59,6 +59,9 @@ async def find_unsafe_settings(
         )
         commands = [f"ACL SETUSER {user} +config|get", *saving] if has_config else []
         unsafe.append(UnsafeSetting(said, commands))
+    if not info:
+        said = f"{server} does not allow INFO, so writes cannot wait for its replicas"
+        unsafe.append(UnsafeSetting(said, [f"ACL SETUSER {user} +info"]))
     return unsafe
 
 
