@@ -10,6 +10,7 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Literal
 
@@ -32,11 +33,13 @@ class WorkerId(Struct, frozen=True):
     supervisor: str  # random
     number: int  # from 1; a replacement has the same
     count: int
+    # Any local user can take a socket's name while it is free, so a replacement has a new one.
+    life: str = field(default_factory=partial(secrets.token_hex, 8))
 
     @property
     def socket_name(self) -> str:
         """Siblings dial this abstract Unix socket, because any worker may answer on the port."""
-        return f"\0rankwire-{self.supervisor}-{self.number}"
+        return f"\0rankwire-{self.supervisor}-{self.number}-{self.life}"
 
 
 class NodeEndpoint(Struct, frozen=True):
