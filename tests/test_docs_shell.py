@@ -124,7 +124,7 @@ async def test_the_systemd_unit_starts_and_reloads_a_server(site):
     site.configure("[boards.arcade]").start(*flags)
     reload = service["ExecReload"].replace("$MAINPID", str(site.server.pid))
     subprocess.run(reload.removeprefix("/bin/"), shell=True, check=True)
-    await until(lambda: "reloaded keys" in site.log)
+    await until(lambda: "reloaded the config" in site.log)
 
 
 def test_a_season_is_closed(site, run):

@@ -135,7 +135,7 @@ async def test_store_urls(tmp_path, monkeypatch):
     with pytest.raises(StoreError, match="does not exist"):
         await store_at("sqlite:///no/such/folder.db").open()
     with pytest.raises(StoreError, match="give sqlite:///") as caught:
-        store_at("mysql://user:hunter2@db/x")
+        store_at("mssql://user:hunter2@db/x")
     assert "hunter2" not in str(caught.value)
 
 
