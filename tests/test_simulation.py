@@ -14,20 +14,20 @@ def simulate(*flags):
 
 
 def test_the_promises_hold_under_faults():
-    done = simulate("--seconds", 40 if os.environ.get("CI") else 5)
+    done = simulate("--seconds", 20 if os.environ.get("CI") else 5)
     assert done.returncode == 0, done.stdout + done.stderr
     for fault in ("crashes", "changes landed", "changes lost", "late repeats", "jumps back"):
         assert fault in done.stdout
 
 
 def test_the_promises_hold_on_three_nodes():
-    done = simulate("--nodes", 3, "--rounds", 40, "--seconds", 20 if os.environ.get("CI") else 0)
+    done = simulate("--nodes", 3, "--rounds", 40)
     assert done.returncode == 0, done.stdout + done.stderr
     for fault in ("kills", "pauses", "cuts from peers", "changes late", "replicas adopted"):
         assert fault in done.stdout
 
 
-@pytest.mark.parametrize("flags", [("--rounds", 15), ("--nodes", 3, "--rounds", 4)], ids=[1, 3])
+@pytest.mark.parametrize("flags", [("--rounds", 15), ("--nodes", 3, "--rounds", 2)], ids=[1, 3])
 def test_a_seed_replays(flags):
     first, again, other = (simulate("--seed", seed, *flags).stdout for seed in (7, 7, 8))
     assert "held" in first

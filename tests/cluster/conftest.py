@@ -77,6 +77,8 @@ class Cluster(list):
                     shares = [each.partitions for each in status.nodes if each.reachable]
                     if len(status.nodes) != len(nodes) or len(shares) != len(nodes):
                         break
+                    if any(each.load < each.partitions for each in status.nodes):
+                        break  # it has claimed them, and does not serve them yet
                     if sum(shares) != 64 or max(shares) > min(shares) + 1:
                         break
                 else:

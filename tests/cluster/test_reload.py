@@ -150,8 +150,6 @@ def stall(tmp_path, monkeypatch):
             (tmp_path / "commits").touch()
         for node in nodes:
             node.configure(NEW)
-            async with node.client() as client:  # it waits until every partition is served
-                await client.boards()
         for node in nodes:
             node.server.send_signal(signal.SIGHUP)
         return (await until(lambda: [n for n in nodes if (n.folder / "stalled").exists()], 40))[0]

@@ -68,6 +68,12 @@ async def test_every_kind_of_replica_reads_as_a_load_would(join, start, adopted)
         await api.submit("weekly", 9, "new")
         await api.rating_match("p", "later", [["k1"], ["k2"]], [1, 2])
         await api.player_unban("k3")
+
+    async def is_published():
+        return await client.top("skill") == await alone.top("skill")
+
+    await alone.events_list()  # which waits for the jobs that are due
+    await until(is_published, 30)
     assert await everything(client) == await everything(alone)
     for player in ("k1", "new"):
         assert await client.around("weekly", player) == await alone.around("weekly", player)

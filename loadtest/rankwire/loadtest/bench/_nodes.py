@@ -47,9 +47,9 @@ async def forwarding(scale: Scale) -> AsyncIterator[Row]:
 
 
 async def takeover(scale: Scale) -> AsyncIterator[Row]:
-    for entries in (100_000, 3_000_000):
+    for entries in (100_000, 3_000_000)[: 1 if scale.is_trial else 2]:
         layout = Layout("board", max(1000, scale.of(entries)))
-        async with _cluster(layout, 3, standby_entries=500 if scale.divisor > 1 else None) as nodes:
+        async with _cluster(layout, 3, standby_entries=500 if scale.is_trial else None) as nodes:
             if entries == 100_000:
                 yield await _standby_cost(scale, layout, nodes)
             killed, stopped = await scale.alternate(

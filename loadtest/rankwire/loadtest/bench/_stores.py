@@ -41,14 +41,15 @@ async def stores(scale: Scale) -> AsyncIterator[Row]:
     async with AsyncExitStack() as stack:
         databases: dict[str, Database | RedisDeployment] = {}
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        for name, server in _SERVERS.items():
+        for name in ("MariaDB", _CLUSTER) if scale.is_trial else _SERVERS:
             try:
-                stack.enter_context(database := server())
+                stack.enter_context(database := _SERVERS[name]())
                 databases[name] = database
             except MissingProgram as error:
                 print(f"There is no row for {name}, because {error}", file=sys.stderr)
         urls = {"SQLite": None} | {name: each.url for name, each in databases.items()}
-        urls |= {name: f"{kind}:///{folder}/{kind}.db" for name, kind in _FILES.items()}
+        for name, kind in () if scale.is_trial else _FILES.items():
+            urls[name] = f"{kind}:///{folder}/{kind}.db"
         testbeds = {
             name: await stack.enter_async_context(rankwire(scale.board, store=url))
             for name, url in urls.items()

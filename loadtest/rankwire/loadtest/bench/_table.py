@@ -22,6 +22,11 @@ class Scale:
     rounds: int = 3
     divisor: int = 1  # of every size; more than 1 only to check that the benchmark runs
 
+    @property
+    def is_trial(self) -> bool:
+        """A trial may leave out the rows that only repeat another's code."""
+        return self.divisor > 1
+
     def of(self, size: int) -> int:
         return size // self.divisor
 

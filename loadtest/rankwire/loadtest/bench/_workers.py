@@ -41,7 +41,7 @@ async def workers(scale: Scale) -> AsyncIterator[Row]:
         rankwire(scale.board, several, tables=_tables(2)) as two,
         rankwire(scale.board, several, tables=_tables(1)) as one,
     ):
-        for who, (layout, workload) in cases.items():
+        for who, (layout, workload) in [*cases.items()][: 2 if scale.is_trial else None]:
             both = await scale.alternate(
                 *(partial(_run, each, layout, scale.seconds / 2, workload) for each in (two, one))
             )

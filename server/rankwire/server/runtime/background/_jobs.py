@@ -13,7 +13,7 @@ import logging
 from collections.abc import Awaitable, Callable, Set
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from sortedcontainers import SortedList
 
@@ -154,11 +154,14 @@ class Timers:
         self._alarm: asyncio.Task[None] | None = None
 
     async def take_over(self, partitions: Set[int]) -> list[Callable[[], None]]:
-        actions: list[Callable[[], None]] = []
-        for partition in partitions:
-            async for page in self._reader.scan(TIMER_SPACES[partition]):
-                actions += [partial(self._note, partition, *row) for row in page.items()]
-        return [*actions, self.fire_due]
+        async def find(partition: int) -> list[Callable[[], None]]:
+            pages = self._reader.scan(TIMER_SPACES[partition])
+            return [
+                partial(self._note, partition, *r) async for page in pages for r in page.items()
+            ]
+
+        found = await asyncio.gather(*map(find, sorted(partitions)))
+        return [*chain.from_iterable(found), self.fire_due]
 
     async def find_dropped(self) -> None:
         """Pick up the timers that have waited for a config that has their groups."""

@@ -129,12 +129,11 @@ class Outbox:
                 self._add(partition, [key for key, value in changes if value or not is_committed])
 
     async def take_over(self, partitions: Set[int]) -> list[Callable[[], None]]:
-        actions: list[Callable[[], None]] = []
-        for partition in sorted(partitions):
+        async def find(partition: int) -> Callable[[], None]:
             pages = self._reader.scan(OUTBOX_SPACES[partition])
-            keys = [key async for page in pages for key in page]
-            actions.append(partial(self._add, partition, keys))
-        return actions
+            return partial(self._add, partition, [key async for page in pages for key in page])
+
+        return await asyncio.gather(*map(find, sorted(partitions)))
 
     def forget(self, partitions: Set[int]) -> None:
         """Drop the queues of partitions that have left this node. Stop their jobs first."""
