@@ -90,9 +90,12 @@ async def test_a_replica_starts_again_after_its_board_is_reset(join, adopted):
     await client.board_reset(board)
     await client.submit(board, 2, "bo")
     await owner.runtime.journal.tail.checkpoint()
-    [followed] = standby.runtime.node.cluster.standby._followed.values()
-    await until(lambda: any(b"bo" in each.replica.ranking for each in followed.copies.values()))
-    await until(lambda: followed.is_warm)
+
+    def has_new_replica():
+        warm = (f for f in standby.runtime.node.cluster.standby._followed.values() if f.is_warm)
+        return any(b"bo" in copy.replica.ranking for each in warm for copy in each.copies.values())
+
+    await until(has_new_replica, 30)
     await owner.stop()
     assert standings(await client.top(board)) == [(1, "bo", 2)]
     assert [replica.entries() for replica in adopted()] == [1]
