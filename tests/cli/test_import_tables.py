@@ -125,3 +125,18 @@ def test_a_dry_run_of_matches_starts_from_the_pools_ratings(desk):
     top = [line.split()[1:] for line in said.split("\n\n")[1].splitlines()[2:]]
     assert top == [["A", "1516"], ["Z", "1510"], ["B", "1484"]]
     assert desk.api.rating_get("world", "B").games == 0
+
+
+def test_a_row_that_two_filters_choose_counts_once(desk):
+    laps = "player,score,car,track\nada,1,GT,spa\nbo,2,GT,monza\ncy,3,F1,spa\ndi,4,F1,monza\n"
+    flags = "--board", "coins", "--player", "player", "--score", "score"
+    assert "Imported 2 rows" in desk.load(laps, *flags, "--where", "car=GT")
+    for overlapping in (("--where", "track=spa"), ()):
+        assert "a different --where" in desk.load(laps, *flags, *overlapping, fails=True)
+    assert "Imported 2 rows" in desk.load(laps, *flags, "--where", "car=F1")
+    assert "Nothing changed" in desk.load(laps, *flags, "--where", "car=GT")
+    assert desk.scores("coins") == {"ada": 1, "bo": 2, "cy": 3, "di": 4}
+
+    flags = "--metric", "xp", *flags[2:]
+    assert "Imported 4 rows" in desk.load(laps, *flags)
+    assert "a different --where" in desk.load(laps, *flags, "--where", "car=GT", fails=True)

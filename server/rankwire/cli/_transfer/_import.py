@@ -177,9 +177,9 @@ def import_file(
         totals=totals,
     )
     filters = _filters(where or [])
-    chosen = [file.name.removesuffix(".gz"), sheet, rows, sorted(where or [])]
+    chosen = [file.name.removesuffix(".gz"), sheet, rows]
     reading = [name, opponent_name, subscore, metadata, at, date_order, time_unit, encoding]
-    intent = Intent(chosen, reading, again, replaces, at is not None, only_new)
+    intent = Intent(chosen, sorted(where or []), reading, again, replaces, at is not None, only_new)
 
     async def run(table: Table, spill: Spill) -> str:
         async with connect(url, tenant) as client:

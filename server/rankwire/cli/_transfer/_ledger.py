@@ -28,6 +28,7 @@ from ._spill import Spill
 _SHOWN_MAX = 10
 _REPLACING = "replacing-"  # begins the source of an import with --replace
 _TAG_LENGTH = 8
+_ANY_WHERE = "any"  # each import with --where is also listed under this, in place of its flags
 _IN_PART = "rowid BETWEEN :first AND :last"
 _decode_row = msgspec.json.Decoder(ops.ImportRow).decode
 
@@ -36,7 +37,8 @@ _decode_row = msgspec.json.Decoder(ops.ImportRow).decode
 class Intent:
     """What the user has said about earlier imports."""
 
-    file: list[Any]  # its name, and the flags that choose among its rows
+    file: list[Any]  # its name, and the flags that choose a table in it
+    where: list[str]
     reading: list[Any]  # the flags that give those rows their names, times and other details
     again: str = ""
     replaces: bool = False
@@ -53,16 +55,40 @@ class Ledger:
         self._part = part
         self._intent = intent
         self._range = {"first": part.first, "last": part.last}
-        name, reading = (
-            hashlib.sha256(json.dumps(each).encode()).hexdigest()
-            for each in ([part.salt(intent.again), intent.file], intent.reading)
-        )
-        version = part.digest(spill, intent.again)
-        self._file = ops.ImportFile(name, version, len(part), reading=reading)
+        name, version = self._name(intent.where), part.digest(spill, intent.again)
+        self._file = ops.ImportFile(name, version, len(part), reading=_digest(intent.reading))
 
     async def shipment(self) -> Shipment:
-        asked = ops.ImportHistory(self._file.name, self._file.version, **self._part.target.fields)
-        known = await self._client.call(asked)
+        known = await self._history(self._file.name)
+        await self._refuse_overlap(known.imports)
+        shipment = await self._choose_rows(known)
+        if self._intent.where:
+            listed = replace(self._file, name=self._name(_ANY_WHERE))
+            shipment.after.append(replace(shipment.blank, file=listed))
+        return shipment
+
+    def _name(self, where: object) -> str:
+        return _digest([self._part.salt(self._intent.again), [*self._intent.file, where]])
+
+    async def _history(self, name: str) -> ops.PastImports:
+        target = self._part.target
+        return await self._client.call(ops.ImportHistory(name, self._file.version, **target.fields))
+
+    async def _refuse_overlap(self, own: list[ops.PastImport]) -> None:
+        """Stop if an import of this file with another --where, or with none, had a row of these."""
+        intent, target, sources = self._intent, self._part.target, {each.source for each in own}
+        if (own and own[0].is_same) or (intent.replaces and target.has_lists):
+            return
+        for name in [self._name(_ANY_WHERE), *([self._name([])] if intent.where else [])]:
+            for past in (await self._history(name)).imports:
+                if past.source not in sources and (shared := await self._compare(past)):
+                    raise CliError(
+                        f"{target} has had {shared:,} of these rows from this file with a "
+                        "different --where, so nothing was imported. Choose only the other rows, "
+                        "or add --again LABEL to apply them all on top of what is there."
+                    )
+
+    async def _choose_rows(self, known: ops.PastImports) -> Shipment:
         history = known.imports
         if self._intent.replaces:
             return await self._replacing(history)
@@ -313,6 +339,10 @@ class Ledger:
                 yield line, item, mark, fresh
 
         return rows
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()
 
 
 def _tag(past: ops.PastImport) -> str:
